@@ -1,0 +1,37 @@
+# Everything that the build fetches from outside npm.
+#
+# gclient can read this file. So can build/lib/deps.mjs, which needs each value to
+# be JSON and each comment to have a line of its own.
+
+use_relative_paths = True
+
+vars = {
+  "v8_version": "15.0.245.13",
+  "llvm_version": "22",
+
+  # V8's source is inside this Debian source package.
+  "chromium_package": "chromium=150.0.7871.100-1~deb12u1",
+  "chromium_source_file": "chromium_150.0.7871.100.orig.tar.xz",
+  "chromium_source_sha256": "2d39244586a0e28242ea082777dbfa877e9d374e62bf9f2d86a92b0a142118cd",
+  "chromium_debian_file": "chromium_150.0.7871.100-1~deb12u1.debian.tar.xz",
+  "chromium_debian_sha256": "d9641a650e66d8106038ea40869b1fce681a1a4721b288fc941234f34b73f1a7",
+
+  # Booted under QEMU: one kernel that can run `keys`, and one that must refuse to.
+  "kernel_package": "linux-image-6.12.122+deb12-cloud-amd64=6.12.122-1~deb12u1",
+  "kernel_file": "linux-image-6.12.122+deb12-cloud-amd64_6.12.122-1~deb12u1_amd64.deb",
+  "kernel_sha256": "95d806d878289b463e581b1e8c186bb657f336befb09d0b89f61955132b5b099",
+  "old_kernel_package": "linux-image-6.1.0-50-cloud-amd64=6.1.176-1",
+  "old_kernel_file": "linux-image-6.1.0-50-cloud-amd64_6.1.176-1_amd64.deb",
+  "old_kernel_sha256": "efe19f605b6f54a8352e68d85a629abb2d30b72a085faef603a9152590baa791",
+
+  # Tools that apt installs. They are pinned to Debian 12 and checked by its
+  # signatures, not by hashes here, because Debian withdraws a build that it fixes.
+  "apt_build": "clang-22 lld-22 llvm-22 libc++-22-dev libc++abi-22-dev libc6-dev generate-ninja ninja-build python3 patch xz-utils",
+  "apt_test": "googletest qemu-system-x86 busybox cpio",
+  "apt_lint": "clang-format-22 clang-tidy-22 shellcheck"
+}
+
+# The same V8, for a depot_tools checkout. See docs/building.md.
+deps = {
+  "third_party/v8": "https://chromium.googlesource.com/v8/v8.git@968f19a8970f8d91702d86f0ec1522f3909781b7"
+}

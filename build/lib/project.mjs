@@ -1,0 +1,102 @@
+// Sets the machine up, and builds everything of ours into dist/ and out/.
+import {
+  chmodSync,
+  copyFileSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { buildV8, licencesOf } from '../v8/build.mjs';
+import { installTools } from './apt.mjs';
+import { hashOf } from './cache.mjs';
+import { ROOT } from './deps.mjs';
+import { LLVM, llvmEnv } from './llvm.mjs';
+import { ninja } from './ninja.mjs';
+import { run, say } from './shell.mjs';
+
+export const OUT = join(ROOT, 'out');
+export const DIST = join(ROOT, 'dist');
+
+const SHIPPED = ['donky.node', 'donky-engine', 'donky-space', 'donky-key-probe'];
+
+/** @param {string} name */
+export function npmTool(name) {
+  return join(ROOT, 'node_modules/.bin', name);
+}
+
+/**
+ * Installs the tools of the named lists in DEPS, and the packages from npm.
+ * @param {string[]} lists
+ */
+export function setUp(lists) {
+  if (process.platform !== 'linux' || process.arch !== 'x64') {
+    throw new Error(`Donky builds on Linux on x86-64, and this is ${process.platform} on ${process.arch}`);
+  }
+  installTools(lists);
+  // When npm runs `prepare` for an install, it has just done this itself.
+  if (process.env.npm_lifecycle_event === 'prepare' && existsSync(npmTool('tsc'))) return;
+  const stamp = join(ROOT, 'node_modules/.donky-lock-hash');
+  const hash = hashOf(readFileSync(join(ROOT, 'package-lock.json'), 'utf8'));
+  if (existsSync(stamp) && readFileSync(stamp, 'utf8') === hash) return;
+  say('installing the packages in package-lock.json');
+  // `npm pack --dry-run` and `npm install --global` would pass their flags on.
+  const flags = ['--include=dev', '--ignore-scripts', '--no-dry-run', '--no-global', '--no-audit', '--no-fund'];
+  run('npm', ['ci', ...flags], { cwd: ROOT });
+  writeFileSync(stamp, hash);
+}
+
+/**
+ * Writes Ninja's files and compile_commands.json, and returns V8's folder.
+ * @param {boolean} withTests
+ */
+export async function configure(withTests) {
+  const v8 = await buildV8();
+  const googletest = withTests ? process.env.DONKY_GOOGLETEST || '/usr/src/googletest/googletest' : '';
+  const args = Object.entries({ v8_dir: v8, llvm_dir: LLVM, googletest_dir: googletest })
+    .map(([name, value]) => `${name}=${JSON.stringify(value)}`)
+    .join(' ');
+  run('gn', ['gen', '-q', OUT, `--args=${args}`, '--export-compile-commands'], { cwd: ROOT, env: llvmEnv() });
+  return v8;
+}
+
+/**
+ * A running process may have the old file mapped, so it is replaced and never overwritten.
+ * @param {string} name
+ */
+function ship(name) {
+  const [from, to] = [join(OUT, name), join(DIST, 'native', name)];
+  if (existsSync(to) && statSync(to).mtimeMs >= statSync(from).mtimeMs) return;
+  copyFileSync(from, `${to}.new`);
+  renameSync(`${to}.new`, to);
+}
+
+/** @param {string} v8 */
+function shipLicences(v8) {
+  const licences = [
+    ...licencesOf(v8).map(({ path, file }) => [file, `v8/${path}`]),
+    [join(ROOT, 'node_modules/object-inspect/LICENSE'), 'object-inspect'],
+  ];
+  // Other distributions keep these elsewhere; THIRD_PARTY_NOTICES.md names the licences.
+  for (const name of ['libc6', 'libc++-22-dev', 'libgcc-12-dev']) {
+    const file = `/usr/share/doc/${name}/copyright`;
+    if (existsSync(file)) licences.push([file, name]);
+  }
+  for (const [from = '', to = ''] of licences) cpSync(from, join(DIST, 'licences', to), { dereference: true });
+}
+
+/** @param {boolean} withTests */
+export async function build(withTests) {
+  setUp(withTests ? ['build', 'test'] : ['build']);
+  const v8 = await configure(withTests);
+  await ninja('the monitor, the engine and the addon', OUT, [withTests ? 'tests' : 'product'], llvmEnv());
+  mkdirSync(join(DIST, 'native'), { recursive: true });
+  SHIPPED.forEach(ship);
+  shipLicences(v8);
+  run(npmTool('tsc'), ['--project', join(ROOT, 'node-addon')]);
+  chmodSync(join(DIST, 'cli/main.js'), 0o755);
+}

@@ -1,0 +1,84 @@
+// Builds V8, or finds it in the cache.
+import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { isDebian12 } from '../lib/apt.mjs';
+import { CACHE, cached, hashOf } from '../lib/cache.mjs';
+import { ROOT, pin } from '../lib/deps.mjs';
+import { LLVM, llvmEnv } from '../lib/llvm.mjs';
+import { ninja } from '../lib/ninja.mjs';
+import { capture, say } from '../lib/shell.mjs';
+import { applyStack, readList, stackFiles, unpackDebianSource } from './source.mjs';
+
+const HERE = join(ROOT, 'build/v8');
+const ARCHIVE = 'out/donky/obj/libv8_monolith.a';
+
+// Debian's shared libc++ is older than its headers, so the build's own tools link it statically.
+const TOOLCHAIN = {
+  CC: 'clang',
+  CXX: 'clang++',
+  AR: 'llvm-ar',
+  NM: 'llvm-nm',
+  CPPFLAGS: '',
+  CFLAGS: '-Wno-unknown-warning-option',
+  CXXFLAGS: '-stdlib=libc++ -Wno-unknown-warning-option',
+  LDFLAGS: '-stdlib=libc++ -static-libstdc++',
+};
+
+/** @param {string} tree */
+async function compile(tree) {
+  const env = { ...llvmEnv(), ...TOOLCHAIN };
+  const out = join(tree, 'out/donky');
+  mkdirSync(out, { recursive: true });
+  const llvm = `clang_base_path = ${JSON.stringify(LLVM)}\nclang_version = "${pin('llvm_version')}"\n`;
+  writeFileSync(join(out, 'args.gn'), readFileSync(join(HERE, 'args.gn'), 'utf8') + llvm);
+  capture('gn', ['gen', out], { cwd: tree, env, stdio: ['ignore', 2, 2] });
+  await ninja('V8', out, ['v8_monolith'], env);
+}
+
+/**
+ * The licences of what the archive holds, as paths in a tree.
+ * @param {string} tree
+ */
+export function licencesOf(tree) {
+  return readList(join(HERE, 'licences')).map((path) => ({ path, file: join(tree, path) }));
+}
+
+/** Changes whenever the archive would. */
+function inputs() {
+  const files = ['args.gn', 'debian-patches', 'licences', 'old-gn.patch', 'system-llvm.patch'];
+  return hashOf([
+    ['chromium_source_sha256', 'chromium_debian_sha256', 'llvm_version'].map(pin),
+    TOOLCHAIN,
+    [...files.map((name) => join(HERE, name)), ...stackFiles()].map((file) => readFileSync(file, 'utf8')),
+  ]);
+}
+
+/** Returns a folder with V8's `include/`, its licences and its archive, laid out as in its tree. */
+export async function buildV8() {
+  if (process.env.DONKY_V8_CHECKOUT) {
+    const tree = resolve(process.env.DONKY_V8_CHECKOUT);
+    applyStack(tree);
+    await compile(tree);
+    return tree;
+  }
+  const hash = inputs();
+  return cached(`v8-${hash}`, async (result) => {
+    if (!isDebian12()) {
+      throw new Error("V8's source comes from Debian 12. Elsewhere, set DONKY_V8_CHECKOUT; see docs/building.md.");
+    }
+    say(
+      `V8 ${pin('v8_version')} is built once, in ${CACHE}. That takes a download of 950 MB, 3 GB of ` +
+        'disk and about an hour of CPU time. It resumes if it is interrupted.',
+    );
+    const tree = await cached(`v8-${hash}-tree`, async (folder) => {
+      await unpackDebianSource(folder);
+      applyStack(folder);
+    });
+    await compile(tree);
+    for (const path of ['include', ARCHIVE, ...licencesOf(tree).map((licence) => licence.path)]) {
+      cpSync(join(tree, path), join(result, path), { recursive: true });
+    }
+  }).finally(() => {
+    if (existsSync(join(CACHE, `v8-${hash}`))) rmSync(join(CACHE, `v8-${hash}-tree`), { recursive: true, force: true });
+  });
+}

@@ -1,0 +1,116 @@
+// V8's source tree: taking it out of Debian's Chromium, and patching it.
+import { spawnSync } from 'node:child_process';
+import { cpSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { download } from '../lib/apt.mjs';
+import { ROOT, pin } from '../lib/deps.mjs';
+import { capture, run, say } from '../lib/shell.mjs';
+
+/** The commit below the patch stack. */
+export const BASE_TAG = 'donky-base';
+export const STACK = join(ROOT, 'v8-patches');
+
+// Chromium has these beside V8, and V8 on its own has them inside.
+const PARTS = [
+  'build',
+  'tools/clang',
+  ...['abseil-cpp', 'googletest', 'icu', 'jinja2', 'markupsafe', 'simdutf'].map((name) => `third_party/${name}`),
+  // V8 has its own build files for these.
+  ...['dragonbox', 'fast_float', 'fp16', 'highway'].map((name) => `third_party/${name}/src`),
+];
+
+/**
+ * The entries of a list with one on each line, and comments.
+ * @param {string} path
+ */
+export function readList(path) {
+  return readFileSync(path, 'utf8')
+    .split('\n')
+    .map((line) => line.trim())
+    .filter((line) => line !== '' && !line.startsWith('#'));
+}
+
+export function stackFiles() {
+  return readList(join(STACK, '.patches')).map((name) => join(STACK, name));
+}
+
+/**
+ * @param {string} cwd
+ * @param {string[]} args
+ */
+export function git(cwd, ...args) {
+  const settings = ['user.name=Donky', 'user.email=donky@example.invalid', 'commit.gpgsign=false', 'gc.auto=0'];
+  return capture('git', [...settings.flatMap((setting) => ['-c', setting]), ...args], { cwd });
+}
+
+/**
+ * @param {string} cwd
+ * @param {string} text
+ */
+function patch(cwd, text) {
+  run('patch', ['-p1', '--silent', '--force', '--no-backup-if-mismatch'], { cwd, input: text, stdio: ['pipe', 2, 2] });
+}
+
+/**
+ * Makes `tree` a git repository with what a depot_tools checkout has.
+ * @param {string} tree an empty folder
+ */
+export async function unpackDebianSource(tree) {
+  const [source = '', debian = ''] = await download('deb-src', 'chromium', ['chromium_source', 'chromium_debian']);
+  say("unpacking V8's source, which takes about a minute");
+  const chromium = join(tree, '.chromium');
+  mkdirSync(chromium);
+  const top = basename(source).replace('_', '-').replace('.orig.tar.xz', '');
+  const members = ['v8', ...PARTS].map((part) => `${top}/${part}`);
+  run('tar', ['-xf', source, '-I', 'xz -T0', '-C', chromium, '--strip-components=1', '--no-same-owner', ...members]);
+  run('tar', ['-xf', debian, '-C', chromium, 'debian/patches']);
+  for (const name of readList(join(ROOT, 'build/v8/debian-patches'))) {
+    // Some also change parts of Chromium that are not here.
+    const sections = readFileSync(join(chromium, 'debian/patches', name), 'utf8').split(/^(?=--- (?:a\/|\/dev\/null))/m);
+    patch(chromium, sections.filter((section) => /^(?:---|\+\+\+) [ab]\/(?:v8|build|third_party\/abseil-cpp)\//m.test(section)).join(''));
+  }
+  cpSync(join(chromium, 'v8'), tree, { recursive: true, verbatimSymlinks: true });
+  for (const part of PARTS) {
+    rmSync(join(tree, part), { recursive: true, force: true });
+    mkdirSync(dirname(join(tree, part)), { recursive: true });
+    renameSync(join(chromium, part), join(tree, part));
+  }
+  rmSync(chromium, { recursive: true });
+  writeFileSync(join(tree, 'build/config/gclient_args.gni'), '');
+  patch(tree, readFileSync(join(ROOT, 'build/v8/old-gn.patch'), 'utf8'));
+  git(tree, 'init', '--quiet');
+  git(tree, 'add', '--all');
+  git(tree, 'commit', '--quiet', '--message', `V8 ${pin('v8_version')}, from Debian`);
+}
+
+/** @param {string} tree */
+function checkVersion(tree) {
+  const header = join(tree, 'include/v8-version.h');
+  if (!existsSync(header)) throw new Error(`${tree} is not a checkout of V8`);
+  const fields = readFileSync(header, 'utf8').matchAll(/^#define V8_(?:M\w+_VERSION|BUILD_NUMBER|PATCH_LEVEL) (\d+)/gm);
+  const version = [...fields].map((match) => match[1]).join('.');
+  if (version !== pin('v8_version')) {
+    throw new Error(`${tree} has V8 ${version}, and DEPS pins ${pin('v8_version')}`);
+  }
+}
+
+/**
+ * Applies the stack as commits, unless that has been done.
+ * @param {string} tree
+ * @param {string} [older] a tree with the stack on an older V8, to merge against
+ */
+export function applyStack(tree, older) {
+  checkVersion(tree);
+  if (spawnSync('git', ['rev-parse', '--verify', BASE_TAG], { cwd: tree }).status === 0) {
+    if (existsSync(join(tree, '.git/rebase-apply'))) {
+      throw new Error(`a patch is half applied in ${tree}; finish with 'git am --continue'`);
+    }
+    return;
+  }
+  say(`applying v8-patches/ to ${tree}`);
+  patch(tree, readFileSync(join(ROOT, 'build/v8/system-llvm.patch'), 'utf8'));
+  git(tree, 'commit', '--quiet', '--all', '--message', "Build with the system's LLVM");
+  git(tree, 'tag', BASE_TAG);
+  if (older) git(tree, 'fetch', '--quiet', '--no-tags', older, 'HEAD');
+  git(tree, 'am', '--3way', ...stackFiles());
+}

@@ -1,0 +1,32 @@
+// Starting a backend's helper program.
+#ifndef DONKY_BACKENDS_HELPER_H_
+#define DONKY_BACKENDS_HELPER_H_
+
+#include <sys/types.h>
+
+#include "donky-core/monitor/base.h"
+
+namespace donky {
+
+// A child with no environment and default signal handling. It has a session of
+// its own, so the terminal's signals reach the host alone. Its standard input is
+// the other end of `socket()`, and it must exit when that closes.
+class Helper : Immovable {
+ public:
+  Helper() = default;
+  ~Helper();
+
+  bool Start(const char* directory, const char* name, donky_error* error);
+  int socket() const { return socket_.get(); }
+
+  // Waits for the helper's next message. Returns false if it has gone.
+  bool Receive(int64_t* message) const;
+
+ private:
+  UniqueFd socket_;
+  pid_t pid_ = 0;
+};
+
+}  // namespace donky
+
+#endif  // DONKY_BACKENDS_HELPER_H_

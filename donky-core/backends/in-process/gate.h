@@ -1,0 +1,126 @@
+// The call gate's data, for C++ and for gate.S.
+#ifndef DONKY_BACKENDS_IN_PROCESS_GATE_H_
+#define DONKY_BACKENDS_IN_PROCESS_GATE_H_
+
+#define GATE_MAX_THREADS 1024
+#define GATE_THREAD_SHIFT 6
+
+// In place of a PKRU value: the domain has no key, and the register is left
+// alone. A real one denies key 0, so it has both low bits set.
+#define GATE_NO_KEY 1
+
+#define GATE_SELECTOR_ALLOW 0
+#define GATE_SELECTOR_BLOCK 1
+
+#define GATE_VECTORS_SSE 0
+#define GATE_VECTORS_AVX 1
+#define GATE_VECTORS_AVX512 2
+
+#define THREAD_HOST_SP 0
+#define THREAD_HOST_FS 8
+#define THREAD_SELECTOR 16
+#define THREAD_CONTEXT 24
+#define THREAD_HOST_PKRU 32
+#define THREAD_RUNNING 36
+#define THREAD_TOKEN 40
+
+#define CONTEXT_IP 0
+#define CONTEXT_SP 8
+#define CONTEXT_FS 16
+#define CONTEXT_BRIDGE 24
+#define CONTEXT_PKRU 32
+#define CONTEXT_MXCSR 36
+#define CONTEXT_FCW 40
+
+#ifndef __ASSEMBLER__
+
+#include <atomic>
+#include <cstddef>
+
+#include "donky-core/monitor/backend.h"
+
+namespace donky {
+
+constexpr uint32_t kDefaultMxcsr = 0x1f80;
+constexpr uint16_t kDefaultFcw = 0x37f;
+
+// A domain's thread of control while it is not running.
+struct GateContext {
+  uintptr_t ip = 0;
+  uintptr_t sp = 0;
+  uintptr_t fs = 0;
+  uintptr_t bridge = 0;
+  uint32_t pkru = GATE_NO_KEY;
+  uint32_t mxcsr = kDefaultMxcsr;
+  uint16_t fcw = kDefaultFcw;
+  uintptr_t entry = 0;
+  Stop stop;
+};
+
+// A host thread that enters domains.
+struct alignas(1 << GATE_THREAD_SHIFT) GateThread {
+  uintptr_t host_sp;
+  uintptr_t host_fs;
+  // Syscall User Dispatch reads this. It also says whose code is running.
+  volatile char* selector;
+  GateContext* context;
+  uint32_t host_pkru;
+  // The context's `pkru` while it runs, and otherwise 0.
+  uint32_t running;
+  // The index in donky_gate_threads.
+  uint32_t token;
+  // For the watchdog. kNever unless a domain is running.
+  std::atomic<Nanos> deadline;
+};
+
+// What donky_gate_enter leaves at `host_sp`.
+struct GateFrame {
+  uint64_t float_control;
+  uint64_t r15, r14, r13, r12, rbx, rbp;
+  uint64_t return_address;
+};
+
+static_assert(sizeof(GateThread) == 1 << GATE_THREAD_SHIFT);
+static_assert(offsetof(GateThread, host_sp) == THREAD_HOST_SP);
+static_assert(offsetof(GateThread, host_fs) == THREAD_HOST_FS);
+static_assert(offsetof(GateThread, selector) == THREAD_SELECTOR);
+static_assert(offsetof(GateThread, context) == THREAD_CONTEXT);
+static_assert(offsetof(GateThread, host_pkru) == THREAD_HOST_PKRU);
+static_assert(offsetof(GateThread, running) == THREAD_RUNNING);
+static_assert(offsetof(GateThread, token) == THREAD_TOKEN);
+static_assert(offsetof(GateContext, ip) == CONTEXT_IP);
+static_assert(offsetof(GateContext, sp) == CONTEXT_SP);
+static_assert(offsetof(GateContext, fs) == CONTEXT_FS);
+static_assert(offsetof(GateContext, bridge) == CONTEXT_BRIDGE);
+static_assert(offsetof(GateContext, pkru) == CONTEXT_PKRU);
+static_assert(offsetof(GateContext, mxcsr) == CONTEXT_MXCSR);
+static_assert(offsetof(GateContext, fcw) == CONTEXT_FCW);
+
+extern "C" {
+extern GateThread donky_gate_threads[GATE_MAX_THREADS];
+extern uint8_t donky_gate_vectors;
+
+// Runs `context` until it yields, or until a signal handler aborts it.
+void donky_gate_enter(GateThread* thread, GateContext* context);
+
+// Not for C++ to call. A domain calls an exit; a signal handler returns to an
+// abort, with the thread in RDI.
+void donky_gate_exit_keyed();
+void donky_gate_exit_plain();
+void donky_gate_abort_keyed();
+void donky_gate_abort_plain();
+
+// The signal restorer, and the address just after its system call.
+void donky_sigreturn();
+void donky_sigreturn_end();
+
+uintptr_t donky_read_fs();
+void donky_write_fs(uintptr_t base);
+// Clears `bits` in PKRU.
+void donky_open_keys(uint32_t bits);
+}
+
+}  // namespace donky
+
+#endif  // __ASSEMBLER__
+#endif  // DONKY_BACKENDS_IN_PROCESS_GATE_H_

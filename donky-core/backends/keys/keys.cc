@@ -1,0 +1,83 @@
+#include "donky-core/backends/keys/keys.h"
+
+#include <cpuid.h>
+#include <sys/mman.h>
+#include <sys/utsname.h>
+
+#include <mutex>
+
+#include "donky-core/backends/helper.h"
+#include "donky-core/backends/in-process/host-thread.h"
+#include "donky-core/backends/in-process/in-process.h"
+
+namespace donky {
+namespace {
+
+// Keys come from the kernel as they are needed and go back to it, so the host
+// can have those that no domain is using.
+class KeySeats final : public Seating::Seats {
+ public:
+  std::optional<int> Open() override {
+    const int key = pkey_alloc(0, PKEY_DISABLE_ACCESS);
+    return key < 0 ? std::nullopt : std::optional(key);
+  }
+
+  void Close(int seat, Range arena) override {
+    Stash(arena, seat);
+    pkey_free(seat);
+  }
+};
+
+bool CpuHasKeys() {
+  unsigned eax = 0;
+  unsigned ebx = 0;
+  unsigned ecx = 0;
+  unsigned edx = 0;
+  return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) != 0 &&
+         (ecx & bit_OSPKE) != 0;
+}
+
+bool Probe(const char* helper_directory, donky_error* error) {
+  Helper probe;
+  if (!probe.Start(helper_directory, "donky-key-probe", error)) return false;
+  int64_t failure = 0;
+  if (probe.Receive(&failure)) {
+    return failure == 0 || FailErrno(error, static_cast<int>(failure),
+                                     "allocate a protection key");
+  }
+  utsname system{};
+  uname(&system);
+  return Fail(error, DONKY_UNSUPPORTED,
+              "Linux %s cannot deliver a signal while key 0 is denied; that "
+              "takes 6.12 or later",
+              system.release);
+}
+
+}  // namespace
+
+bool CheckKeys(const char* helper_directory, donky_error* error) {
+  static const bool cpu_has_keys = CpuHasKeys();
+  if (!cpu_has_keys) {
+    return Fail(error, DONKY_UNSUPPORTED,
+                "the CPU has no protection keys, or the kernel or the "
+                "hypervisor has turned them off");
+  }
+  static constinit std::mutex mutex;
+  static donky_error result{.code = DONKY_LIMIT};
+  {
+    const std::scoped_lock lock(mutex);
+    // A lack of processes or descriptors may pass, so it is not remembered.
+    if (result.code == DONKY_LIMIT && Probe(helper_directory, &result)) {
+      result = {};
+    }
+    *error = result;
+  }
+  return error->code == DONKY_OK && CheckInProcess(error);
+}
+
+std::unique_ptr<Backend> LaunchKeys(const Launch& launch, donky_error* error) {
+  static auto* const seating = new Seating(new KeySeats, MappingBudget());
+  return LaunchInProcess(launch, seating, true, error);
+}
+
+}  // namespace donky

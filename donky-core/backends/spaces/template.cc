@@ -1,0 +1,107 @@
+// donky-space: the template from which every space is forked. It keeps nothing
+// of the host's, gives up its privileges, and serves requests until the host's
+// end of its socket closes. When it exits, the kernel kills every space.
+#include <linux/capability.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "donky-core/backends/freestanding.h"
+#include "donky-core/backends/spaces/space.h"
+
+// From the linker, which puts this program below every arena.
+extern "C" char end[];
+
+namespace donky {
+namespace {
+
+using spaces::Request;
+
+long Must(long result) {
+  if (result >= 0) return result;
+  TellHost(result);
+  Exit(1);
+}
+
+void DropPrivileges() {
+  constexpr int kNobody = 65534;
+  // These fail for a user who has no privileges to begin with, and in a user
+  // namespace that has no such ID. Either way the capabilities go below.
+  Syscall(SYS_setgroups, 0, nullptr);
+  Syscall(SYS_setresgid, kNobody, kNobody, kNobody);
+  Syscall(SYS_setresuid, kNobody, kNobody, kNobody);
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  const __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
+  Must(Syscall(SYS_capset, &header, none));
+  Must(Syscall(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+}
+
+void Prepare() {
+  // The first stack, with the arguments and the auxiliary vector, and the vDSO.
+  constexpr uintptr_t kUserTop = 0x7fff'ffff'f000;
+  const uintptr_t above = PageUp(reinterpret_cast<uintptr_t>(end));
+  Must(Syscall(SYS_munmap, above, kUserTop - above));
+  Must(Syscall(SYS_chdir, "/"));
+  Must(SetLimit(RLIMIT_CORE, 0));
+  DropPrivileges();
+  const uint32_t action = SECCOMP_RET_TRAP;
+  Must(Syscall(SYS_seccomp, SECCOMP_GET_ACTION_AVAIL, 0, &action));
+}
+
+long Create(const Request& request, const int (&files)[2]) {
+  const long self = Syscall(SYS_getpid);
+  const long pid = Syscall(SYS_fork);
+  if (pid == 0) spaces::BecomeSpace(request, self, files[0], files[1]);
+  for (const int fd : files) Syscall(SYS_close, fd);
+  return pid;
+}
+
+long IsAlive(long pid) {
+  siginfo_t info{};
+  return Syscall(SYS_waitid, P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT,
+                 nullptr) == 0 &&
+         info.si_pid == 0;
+}
+
+long Destroy(long pid) {
+  Syscall(SYS_kill, pid, SIGKILL);
+  return Syscall(SYS_wait4, pid, nullptr, 0, nullptr);
+}
+
+long ServeOne() {
+  Request request{};
+  // One SCM_RIGHTS message: a cmsghdr and its data.
+  struct {
+    size_t size;
+    int level;
+    int type;
+    int files[2];
+  } rights{};
+  iovec data{&request, sizeof request};
+  msghdr message{.msg_iov = &data,
+                 .msg_iovlen = 1,
+                 .msg_control = &rights,
+                 .msg_controllen = sizeof rights};
+  if (Syscall(SYS_recvmsg, kHostSocket, &message, 0) != sizeof request) Exit(0);
+  switch (request.kind) {
+    case Request::kCreate:
+      if (rights.size != sizeof rights) return -EMFILE;
+      return Create(request, rights.files);
+    case Request::kIsAlive:
+      return IsAlive(request.pid);
+    case Request::kDestroy:
+      return Destroy(request.pid);
+  }
+  return -EINVAL;
+}
+
+}  // namespace
+
+void donky_helper_main() {
+  Prepare();
+  TellHost(reinterpret_cast<int64_t>(spaces::Gate));
+  for (;;) TellHost(ServeOne());
+}
+
+}  // namespace donky

@@ -1,0 +1,47 @@
+#include "donky-core/monitor/base.h"
+
+#include <cerrno>
+#include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <ctime>
+
+namespace donky {
+
+Nanos Now() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * kSecond + now.tv_nsec;
+}
+
+void FillRandom(void* to, size_t size) {
+  if (getentropy(to, size) != 0) abort();
+}
+
+uint64_t RandomBelow(uint64_t bound) {
+  uint64_t value = 0;
+  FillRandom(&value, sizeof value);
+  return value % bound;
+}
+
+bool Fail(donky_error* error, donky_code code, const char* format, ...) {
+  error->code = code;
+  error->access = DONKY_ACCESS_NONE;
+  error->address = 0;
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(error->message, sizeof error->message, format, arguments);
+  va_end(arguments);
+  return false;
+}
+
+bool FailErrno(donky_error* error, int number, const char* action) {
+  const bool exhausted = number == ENOMEM || number == EAGAIN ||
+                         number == EMFILE || number == ENFILE ||
+                         number == ENOSPC;
+  return Fail(error, exhausted ? DONKY_LIMIT : DONKY_UNSUPPORTED,
+              "could not %s: %s", action, strerror(number));
+}
+
+}  // namespace donky

@@ -1,0 +1,87 @@
+// Small types that the whole monitor uses.
+#ifndef DONKY_MONITOR_BASE_H_
+#define DONKY_MONITOR_BASE_H_
+
+#include <unistd.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <utility>
+
+#include "donky/donky.h"
+
+namespace donky {
+
+constexpr size_t kKiB = 1024;
+constexpr size_t kMiB = 1024 * kKiB;
+constexpr size_t kGiB = 1024 * kMiB;
+constexpr size_t kPageSize = 4 * kKiB;
+
+constexpr uintptr_t PageDown(uintptr_t n) { return n & ~(kPageSize - 1); }
+constexpr uintptr_t PageUp(uintptr_t n) { return PageDown(n + kPageSize - 1); }
+
+// Addresses in a domain. The monitor passes them to the kernel and never reads
+// or writes through them.
+struct Range {
+  uintptr_t begin = 0;
+  uintptr_t end = 0;
+
+  constexpr size_t size() const { return end - begin; }
+  bool operator==(const Range&) const = default;
+};
+
+// Nanoseconds on CLOCK_MONOTONIC.
+using Nanos = int64_t;
+constexpr Nanos kMillisecond = 1'000'000;
+constexpr Nanos kSecond = 1000 * kMillisecond;
+constexpr Nanos kNever = std::numeric_limits<Nanos>::max();
+Nanos Now();
+
+// Fills at most 256 bytes from the kernel's generator.
+void FillRandom(void* to, size_t size);
+uint64_t RandomBelow(uint64_t bound);
+
+// Fills in `error` and returns false.
+__attribute__((format(printf, 3, 4))) bool Fail(donky_error* error,
+                                                donky_code code,
+                                                const char* format, ...);
+
+// Fails because `action` did with `number`, an errno: DONKY_LIMIT if the system
+// ran out of something, and DONKY_UNSUPPORTED otherwise.
+bool FailErrno(donky_error* error, int number, const char* action);
+
+class UniqueFd {
+ public:
+  UniqueFd() = default;
+  explicit UniqueFd(int fd) : fd_(fd) {}
+  UniqueFd(UniqueFd&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  UniqueFd& operator=(UniqueFd&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~UniqueFd() {
+    if (fd_ >= 0) close(fd_);
+  }
+
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+
+ private:
+  int fd_ = -1;
+};
+
+// For objects that own a mapping, or that others point to.
+class Immovable {
+ public:
+  Immovable(const Immovable&) = delete;
+  Immovable& operator=(const Immovable&) = delete;
+
+ protected:
+  Immovable() = default;
+  ~Immovable() = default;
+};
+
+}  // namespace donky
+
+#endif  // DONKY_MONITOR_BASE_H_

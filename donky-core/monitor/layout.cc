@@ -1,0 +1,37 @@
+#include "donky-core/monitor/layout.h"
+
+#include <sys/mman.h>
+
+namespace donky {
+
+static_assert(sizeof(donky_bridge) % kPageSize == 0);
+
+Layout PlanLayout(Range arena, const Image& image, size_t slide) {
+  constexpr size_t kGap = kMiB;
+  Layout layout{.arena = arena};
+  uintptr_t next = arena.begin;
+  const auto place = [&](size_t size, int prot) {
+    const Range range{next, next + size};
+    if (size != 0) layout.pinned.push_back({range, prot});
+    next = range.end;
+    return range;
+  };
+
+  const uintptr_t base = place(slide + kGap, PROT_NONE).end;
+  layout.entry = base + image.entry;
+  for (const Segment& segment : image.segments) {
+    place(base + segment.pages.begin - next, PROT_NONE);
+    const uintptr_t begin = place(segment.pages.size(), segment.prot).begin;
+    if (segment.file_size == 0) continue;
+    layout.image.push_back(
+        {{begin, begin + segment.file_size}, segment.file_offset});
+  }
+  place(kGap, PROT_NONE);
+  layout.bridge = place(sizeof(donky_bridge), PROT_READ | PROT_WRITE);
+  place(kGap, PROT_NONE);
+  layout.stack = place(DONKY_STACK_SIZE, PROT_READ | PROT_WRITE);
+  place(kGap, PROT_NONE);
+  return layout;
+}
+
+}  // namespace donky

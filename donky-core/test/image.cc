@@ -1,0 +1,166 @@
+// A small image that misbehaves on request.
+#include "donky-core/test/image.h"
+
+#include <sys/syscall.h>
+#include <xmmintrin.h>
+
+#include <cfenv>
+#include <cstddef>
+#include <cstdio>
+#include <cstdlib>
+#include <ctime>
+
+#include "donky-core/guest/runtime.h"
+
+// NOLINTBEGIN(performance-no-int-to-ptr): the tests pass addresses.
+extern "C" {
+uint64_t donky_yield(uint64_t token, uint64_t gate);
+void yield_and_save(uint64_t token, uint64_t gate, uint64_t value, void* saved);
+}
+
+namespace donky::test {
+namespace {
+
+volatile uint64_t global = 1234;
+thread_local volatile uint64_t local = 5678;
+
+donky_message* Message() {
+  return &reinterpret_cast<donky_bridge*>(donky_bridge_data() -
+                                          offsetof(donky_bridge, data))
+              ->message;
+}
+
+uint64_t Syscall(const uint64_t* word) {
+  uint64_t result = word[0];
+  asm volatile("mov %4, %%r10; mov $-1, %%r8; xor %%r9d, %%r9d; syscall"
+               : "+a"(result)
+               : "D"(word[1]), "S"(word[2]), "d"(word[3]), "r"(word[4])
+               : "rcx", "r8", "r9", "r10", "r11", "memory");
+  return result;
+}
+
+// What hijacked control flow can do: use someone else's `syscall; ret`.
+uint64_t SyscallAt(const uint64_t* word) {
+  uint64_t result = word[1];
+  asm volatile("sub $128, %%rsp; call *%1; add $128, %%rsp"
+               : "+a"(result)
+               : "b"(word[0]), "D"(word[2]), "S"(word[3]), "d"(word[4])
+               : "rcx", "r11", "memory");
+  return result;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): it is meant to overflow.
+uint64_t Recurse(const volatile uint64_t* outer) {
+  const volatile uint64_t inner[64] = {*outer};
+  return global == 0 ? 0 : Recurse(inner) + inner[0];
+}
+
+void DoCrash(uint64_t how) {
+  if (how == kIllegal) asm volatile("ud2");
+  if (how == kDivide) asm volatile("div %0" : : "c"(0), "a"(1), "d"(0));
+  if (how == kBreakpoint) asm volatile("int3");
+  if (how == kOverflow) global = Recurse(&global);
+  fputs("my last\n\x1b[31mwords", stderr);
+  abort();
+}
+
+uint64_t Nanos() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return static_cast<uint64_t>(now.tv_sec * 1'000'000'000 + now.tv_nsec);
+}
+
+void ReadClockFor(uint64_t* word) {
+  const uint64_t first = Nanos();
+  uint64_t last = first;
+  uint64_t readings = 0;
+  for (; last - first < word[0] * 1'000'000; ++readings) {
+    const uint64_t now = Nanos();
+    if (now < last) abort();
+    last = now;
+  }
+  word[0] = first;
+  word[1] = last;
+  word[2] = readings;
+}
+
+void DisturbFloats(donky_words* words) {
+  fesetround(FE_DOWNWARD);
+  Message()->kind = DONKY_MESSAGE_CALL;
+  asm volatile("std");
+  donky_yield(guest::Token(), guest::Gate());
+  asm volatile("cld");
+  words->word[0] = fegetround() == FE_DOWNWARD &&
+                   _MM_GET_ROUNDING_MODE() == _MM_ROUND_DOWN;
+}
+
+void Serve(uint32_t entry, donky_words* words) {
+  uint64_t* word = words->word;
+  switch (entry) {
+    case kAdd:
+      word[0] += word[1];
+      break;
+    case kAddresses:
+      *words = {{reinterpret_cast<uint64_t>(&global),
+                 reinterpret_cast<uint64_t>(&local),
+                 reinterpret_cast<uint64_t>(__builtin_frame_address(0)),
+                 reinterpret_cast<uint64_t>(&Serve), guest::Gate()}};
+      break;
+    case kRead:
+      word[0] = *reinterpret_cast<volatile uint64_t*>(word[0]);
+      break;
+    case kWrite:
+      *reinterpret_cast<volatile uint64_t*>(word[0]) = word[1];
+      break;
+    case kExecute:
+      reinterpret_cast<void (*)()>(word[0])();
+      break;
+    case kSyscall:
+      word[0] = Syscall(word);
+      break;
+    case kSyscall32:
+      asm volatile("int $0x80" : "+a"(word[0]) : : "memory");
+      break;
+    case kSyscallAt:
+      word[0] = SyscallAt(word);
+      break;
+    case kCallHost:
+      donky_call_host(0, words);
+      break;
+    case kSpin:
+      for (;;) global = global + 1;
+    case kSpinInSyscalls:
+      for (word[0] = SYS_getuid;;) Syscall(word);
+    case kCrash:
+      DoCrash(word[0]);
+      break;
+    case kForgeMessage:
+      Message()->kind = static_cast<uint32_t>(word[0]);
+      Message()->serial += word[1];
+      donky_yield(guest::Token(), guest::Gate());
+      break;
+    case kForgeToken:
+      Message()->kind = DONKY_MESSAGE_RETURN;
+      donky_yield(guest::Token() + word[0], guest::Gate());
+      break;
+    case kRegisters:
+      Message()->kind = DONKY_MESSAGE_CALL;
+      yield_and_save(guest::Token(), guest::Gate(), kDomainSecret,
+                     donky_bridge_data());
+      break;
+    case kDisturbFloats:
+      DisturbFloats(words);
+      break;
+    case kClock:
+      ReadClockFor(word);
+      break;
+    default:
+      abort();
+  }
+}
+
+}  // namespace
+}  // namespace donky::test
+// NOLINTEND(performance-no-int-to-ptr)
+
+int main() { donky_serve(donky::test::Serve); }

@@ -1,0 +1,109 @@
+#include "allocators/budget.h"
+
+#include <malloc.h>
+
+#include <algorithm>
+#include <cstdint>
+
+#include "donky/guest.h"
+
+namespace donky {
+namespace {
+
+constexpr size_t kMiB = size_t{1024} * 1024;
+// The stack, the image's data, V8's read-only heap and its first malloc.
+constexpr size_t kEngineSize = 4 * kMiB;
+constexpr size_t kCodeRangeSize = 128 * kMiB;
+
+// V8 has two of these, and one more for large young objects.
+size_t SemiSpaceSize() {
+  return __builtin_align_down(
+      std::clamp(donky_memory_limit() / 32, kMiB / 2, 16 * kMiB), kMiB / 4);
+}
+
+// A scavenge may promote a whole semi-space while the other one is in use.
+size_t Ceiling() { return donky_memory_limit() - 2 * SemiSpaceSize() - kMiB; }
+
+v8::Isolate* watched = nullptr;
+
+// Bytes in malloc's holes, which are charged but can be used again. It is exact
+// after a collection, and then errs low.
+size_t reusable = 0;
+
+constexpr size_t kRequested = SIZE_MAX;
+// The usage at which to ask for a full collection, unless it has been requested.
+size_t trigger = kRequested;
+
+size_t Usage() {
+  return donky_memory_used() - std::min(reusable, donky_memory_used());
+}
+
+// Halfway to the limit, so that collections stay few while live data grows. The
+// young generation has just been shrunk, and growing back must not set it off.
+void MoveTrigger() {
+  reusable = mallinfo2().fordblks;
+  trigger = Usage() + std::max((donky_memory_limit() - Usage()) / 2,
+                               4 * SemiSpaceSize());
+}
+
+void CollectIfRequested(v8::Isolate* isolate, void* /*data*/) {
+  if (trigger != kRequested) return;
+  isolate->MemoryPressureNotification(v8::MemoryPressureLevel::kCritical);
+  MoveTrigger();
+}
+
+void BeforeMalloc(size_t size) {
+  reusable -= std::min(reusable, size);
+  if (Usage() <= trigger) return;
+  trigger = kRequested;
+  watched->RequestInterrupt(CollectIfRequested, nullptr);
+}
+
+// A loop may run thousands of times between interrupts, and each of these leaves
+// tens of kilobytes in ICU that V8 does not count. They report their use on
+// entry, where it is safe to collect.
+void OnUse(v8::Isolate* isolate, v8::Isolate::UseCounterFeature feature) {
+  using enum v8::Isolate::UseCounterFeature;
+  static constexpr v8::Isolate::UseCounterFeature kIntl[] = {
+      kCollator, kDateTimeFormat, kDateToLocaleDateString, kDateToLocaleString,
+      kDateToLocaleTimeString, kDisplayNames, kDurationFormat, kListFormat,
+      kNumberFormat, kNumberToLocaleString, kPluralRules, kRelativeTimeFormat,
+      kSegmenter, kStringLocaleCompare};
+  if (std::ranges::count(kIntl, feature) != 0) {
+    CollectIfRequested(isolate, nullptr);
+  }
+}
+
+}  // namespace
+
+v8::ResourceConstraints HeapConstraints() {
+  const size_t young = 3 * SemiSpaceSize();
+  v8::ResourceConstraints constraints;
+  constraints.set_max_young_generation_size_in_bytes(young);
+  constraints.set_max_old_generation_size_in_bytes(donky_memory_limit() - young -
+                                                   kEngineSize);
+  constraints.set_code_range_size_in_bytes(kCodeRangeSize);
+  return constraints;
+}
+
+void CollectBeforeTheLimit(v8::Isolate* isolate) {
+  watched = isolate;
+  isolate->SetUseCounterCallback(OnUse);
+  MoveTrigger();
+}
+
+bool HasRoomFor(size_t size) {
+  return size <= Ceiling() && donky_memory_used() <= Ceiling() - size;
+}
+
+}  // namespace donky
+
+// The linker sends malloc() here. Whatever makes a domain grow also calls it, and
+// unlike a system call it is a safe place to ask for a collection.
+// NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names.
+extern "C" void* __real_malloc(size_t size);
+extern "C" void* __wrap_malloc(size_t size) {
+  donky::BeforeMalloc(size);
+  return __real_malloc(size);
+}
+// NOLINTEND(bugprone-reserved-identifier)

@@ -1,0 +1,46 @@
+#include "allocators/buffer-allocator.h"
+
+#include <algorithm>
+
+#include "allocators/budget.h"
+#include "v8-platform.h"
+
+namespace donky {
+namespace {
+
+constexpr size_t kLargeBuffer = size_t{256} * 1024;
+constexpr size_t kPageSize = 4096;
+// What V8's pool rounds a size up to.
+constexpr size_t kPoolGranule = 128;
+
+}  // namespace
+
+void* BufferAllocator::Allocate(size_t size) {
+  if (size >= kLargeBuffer) {
+    if (!HasRoomFor(size)) return nullptr;
+    return GetPageAllocator()->AllocatePages(
+        nullptr, __builtin_align_up(size, kPageSize), kPageSize,
+        v8::PageAllocator::kReadWrite);
+  }
+  // Below its peak, the pool reuses memory that is charged already.
+  const size_t pooled = pooled_ + __builtin_align_up(size, kPoolGranule);
+  if (pooled > peak_pooled_ && !HasRoomFor(size)) return nullptr;
+  void* data = pool_->Allocate(size);
+  if (data != nullptr) {
+    pooled_ = pooled;
+    peak_pooled_ = std::max(peak_pooled_, pooled);
+  }
+  return data;
+}
+
+void BufferAllocator::Free(void* data, size_t size) {
+  if (data == nullptr) return;
+  if (size >= kLargeBuffer) {
+    GetPageAllocator()->FreePages(data, __builtin_align_up(size, kPageSize));
+    return;
+  }
+  pool_->Free(data, size);
+  pooled_ -= __builtin_align_up(size, kPoolGranule);
+}
+
+}  // namespace donky

@@ -1,0 +1,97 @@
+#include "engine/engine.h"
+
+#include <malloc.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <string>
+
+#include "allocators/budget.h"
+#include "allocators/buffer-allocator.h"
+#include "engine/host.h"
+#include "engine/runner.h"
+
+namespace donky {
+namespace {
+
+// What is left of the stack when a script overflows it, for C++ and the trap.
+constexpr size_t kStackReserve = size_t{256} * 1024;
+constexpr size_t kWasmPageSize = size_t{64} * 1024;
+
+// Nothing here is ever destroyed. The monitor unmaps the domain instead.
+Runner* runner;
+
+std::string Flags() {
+  return "--single-threaded"
+         // With one thread, a loop that enters Maglev's code never leaves it.
+         " --no-maglev-osr"
+         // Otherwise every tenant has the same hash seed.
+         " --rehash-snapshot"
+         // Otherwise V8 makes do with a partly reserved sandbox, in silence.
+         " --sandbox-prohibit-insecure-mode"
+         // A domain cannot allocate keys.
+         " --no-memory-protection-keys"
+         // Pooled pages would stay charged until a timer that never fires.
+         " --no-memory-pool"
+         // It would spend some later call's time on an idle-time collection.
+         " --no-memory-reducer"
+         " --stack-size=" +
+         std::to_string((DONKY_STACK_SIZE - kStackReserve) / 1024) +
+         // Each memory reserves this much of the sandbox, unless it asks for less.
+         " --wasm-max-mem-pages=" +
+         std::to_string(donky_memory_limit() / kWasmPageSize);
+}
+
+void OnOutOfMemory(const char* /*location*/, const v8::OOMDetails& /*details*/) {
+  ExitOutOfMemory();
+}
+
+// The monitor reports the domain's output with its crash.
+void OnFatalError(const char* file, int line, const char* message) {
+  fprintf(stderr, "%s (%s:%d)", message, file, line);
+  abort();
+}
+
+v8::Isolate* NewIsolate(Platform* platform) {
+  v8::V8::SetFatalErrorHandler(OnFatalError);
+  v8::V8::SetFatalMemoryErrorCallback(OnOutOfMemory);
+  v8::V8::SetEntropySource([](unsigned char* to, size_t size) {
+    return getentropy(to, size) == 0;
+  });
+  v8::V8::SetFlagsFromString(Flags().c_str());
+  v8::V8::InitializeICU();
+  v8::V8::InitializePlatform(platform);
+  v8::V8::Initialize();
+
+  v8::Isolate::CreateParams parameters;
+  parameters.constraints = HeapConstraints();
+  parameters.array_buffer_allocator = new BufferAllocator;
+  parameters.allow_atomics_wait = false;
+  parameters.oom_error_callback = OnOutOfMemory;
+  v8::Isolate* isolate = v8::Isolate::New(parameters);
+  isolate->SetMicrotasksPolicy(v8::MicrotasksPolicy::kExplicit);
+  CollectBeforeTheLimit(isolate);
+  return isolate;
+}
+
+}  // namespace
+
+void RunEngine(void (*extend)()) {
+  // A fixed threshold, so that large blocks are always given back when freed.
+  mallopt(M_MMAP_THRESHOLD, 256 * 1024);
+  auto* platform = new Platform;
+  v8::Isolate* isolate = NewIsolate(platform);
+  isolate->Enter();
+  const v8::HandleScope handles(isolate);
+  v8::Context::New(isolate)->Enter();
+  runner = new Runner(isolate, platform);
+  isolate->SetPromiseRejectCallback(
+      [](v8::PromiseRejectMessage event) { runner->OnRejection(event); });
+  InstallConsole();
+  if (extend != nullptr) extend();
+  donky_serve([](uint32_t request, donky_words* words) {
+    *words = Send(runner->Serve(request, Receive(*words)));
+  });
+}
+
+}  // namespace donky

@@ -1,0 +1,4 @@
+// The engine that the package ships.
+#include "engine/engine.h"
+
+int main() { donky::RunEngine(nullptr); }

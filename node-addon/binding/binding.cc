@@ -1,0 +1,227 @@
+// The Node-API binding. Its only caller is src/binding.ts, which has the types of
+// these functions. It uses the C API alone, because that can be called safely
+// while a worker thread is being terminated: every call then simply fails.
+#include <node_api.h>
+
+#include <array>
+#include <string>
+
+#include "node-addon/binding/channel.h"
+
+namespace donky {
+namespace {
+
+template <size_t kCount>
+std::array<napi_value, kCount> Arguments(napi_env env,
+                                         napi_callback_info info) {
+  std::array<napi_value, kCount> values{};
+  size_t count = kCount;
+  napi_get_cb_info(env, info, &count, values.data(), nullptr, nullptr);
+  return values;
+}
+
+std::string ToString(napi_env env, napi_value value) {
+  size_t size = 0;
+  napi_get_value_string_utf8(env, value, nullptr, 0, &size);
+  std::string text(size, '\0');
+  napi_get_value_string_utf8(env, value, text.data(), size + 1, &size);
+  return text;
+}
+
+uint64_t ToNumber(napi_env env, napi_value value) {
+  int64_t number = 0;
+  napi_get_value_int64(env, value, &number);
+  return static_cast<uint64_t>(number);
+}
+
+// Valid while `value` is alive.
+Bytes ToBytes(napi_env env, napi_value value) {
+  void* data = nullptr;
+  size_t size = 0;
+  napi_get_buffer_info(env, value, &data, &size);
+  return {static_cast<const uint8_t*>(data), size};
+}
+
+template <typename T>
+T* ToHandle(napi_env env, napi_value value) {
+  void* handle = nullptr;
+  napi_get_value_external(env, value, &handle);
+  return static_cast<T*>(handle);
+}
+
+napi_value FromNumber(napi_env env, uint64_t number) {
+  napi_value value = nullptr;
+  napi_create_double(env, static_cast<double>(number), &value);
+  return value;
+}
+
+napi_value FromBytes(napi_env env, Bytes bytes) {
+  napi_value value = nullptr;
+  napi_create_buffer_copy(env, bytes.size(), bytes.data(), nullptr, &value);
+  return value;
+}
+
+napi_value FromFields(
+    napi_env env,
+    std::initializer_list<std::pair<const char*, napi_value>> fields) {
+  napi_value object = nullptr;
+  napi_create_object(env, &object);
+  for (const auto& [name, value] : fields) {
+    napi_set_named_property(env, object, name, value);
+  }
+  return object;
+}
+
+// Unless an exception is pending already, which then goes on.
+napi_value Throw(napi_env env, const donky_error& error) {
+  napi_value message = nullptr;
+  napi_value address = nullptr;
+  napi_create_string_utf8(env, error.message, NAPI_AUTO_LENGTH, &message);
+  napi_create_bigint_uint64(env, error.address, &address);
+  napi_throw(env, FromFields(env, {{"donkyStatus", FromNumber(env, error.code)},
+                                   {"access", FromNumber(env, error.access)},
+                                   {"address", address},
+                                   {"message", message}}));
+  return nullptr;
+}
+
+// JavaScript owns `handle` from now on.
+template <auto kFree, typename T>
+napi_value FromHandle(napi_env env, T* handle, const donky_error& error) {
+  if (handle == nullptr) return Throw(env, error);
+  napi_value value = nullptr;
+  const napi_finalize finalize = [](napi_env /*env*/, void* data,
+                                    void* /*hint*/) {
+    kFree(static_cast<T*>(data));
+  };
+  if (napi_create_external(env, handle, finalize, nullptr, &value) != napi_ok) {
+    kFree(handle);
+  }
+  return value;
+}
+
+// Calls a JavaScript function for each host call. A request may make millions, so
+// each has a handle scope, which stays open as long as its answer is needed.
+class JsHandler {
+ public:
+  JsHandler(napi_env env, napi_value function, donky_domain* domain)
+      : env_(env), function_(function), domain_(domain) {}
+  JsHandler(const JsHandler&) = delete;
+  JsHandler& operator=(const JsHandler&) = delete;
+  ~JsHandler() { CloseScope(); }
+
+  Bytes operator()(uint32_t call, Bytes message) {
+    CloseScope();
+    napi_open_handle_scope(env_, &scope_);
+    const napi_value arguments[] = {FromNumber(env_, call),
+                                    FromBytes(env_, message)};
+    napi_value answer = nullptr;
+    if (napi_call_function(env_, function_, function_, 2, arguments, &answer) ==
+        napi_ok) {
+      return ToBytes(env_, answer);
+    }
+    donky_domain_end(domain_, DONKY_DISPOSED,
+                     "was ended because the host could not answer its call");
+    return {};
+  }
+
+ private:
+  void CloseScope() {
+    if (scope_ != nullptr) napi_close_handle_scope(env_, scope_);
+    scope_ = nullptr;
+  }
+
+  napi_env env_;
+  napi_value function_;
+  donky_domain* domain_;
+  napi_handle_scope scope_ = nullptr;
+};
+
+napi_value Check(napi_env env, napi_callback_info info) {
+  const auto [isolation, helpers] = Arguments<2>(env, info);
+  donky_error error;
+  return donky_isolation_check(ToString(env, isolation).c_str(),
+                               ToString(env, helpers).c_str(), &error)
+             ? nullptr
+             : Throw(env, error);
+}
+
+napi_value OpenImage(napi_env env, napi_callback_info info) {
+  const auto [path] = Arguments<1>(env, info);
+  donky_error error;
+  return FromHandle<donky_image_close>(
+      env, donky_image_open(ToString(env, path).c_str(), &error), error);
+}
+
+napi_value Create(napi_env env, napi_callback_info info) {
+  const auto [image, isolation, helpers, limit] = Arguments<4>(env, info);
+  const std::string name = ToString(env, isolation);
+  const std::string directory = ToString(env, helpers);
+  const donky_domain_options options{name.c_str(), directory.c_str(),
+                                     ToNumber(env, limit)};
+  donky_error error;
+  return FromHandle<donky_domain_destroy>(
+      env,
+      donky_domain_create(ToHandle<donky_image>(env, image), &options, &error),
+      error);
+}
+
+napi_value Send(napi_env env, napi_callback_info info) {
+  const auto [handle, request, message, timeout, function] =
+      Arguments<5>(env, info);
+  auto* domain = ToHandle<donky_domain>(env, handle);
+  std::vector<uint8_t> reply;
+  donky_error error;
+  bool answered = false;
+  {
+    JsHandler handler(env, function, domain);
+    answered = Request(domain, static_cast<uint32_t>(ToNumber(env, request)),
+                       ToBytes(env, message), ToNumber(env, timeout),
+                       std::ref(handler), &reply, &error);
+  }
+  return answered ? FromBytes(env, reply) : Throw(env, error);
+}
+
+napi_value Stats(napi_env env, napi_callback_info info) {
+  const auto [handle] = Arguments<1>(env, info);
+  const donky_stats stats =
+      donky_domain_stats(ToHandle<donky_domain>(env, handle));
+  return FromFields(
+      env, {{"memoryBytes", FromNumber(env, stats.memory)},
+            {"peakMemoryBytes", FromNumber(env, stats.peak_memory)},
+            {"systemCalls", FromNumber(env, stats.syscalls)},
+            {"deniedSystemCalls", FromNumber(env, stats.denied_syscalls)}});
+}
+
+napi_value IsAlive(napi_env env, napi_callback_info info) {
+  const auto [handle] = Arguments<1>(env, info);
+  napi_value alive = nullptr;
+  napi_get_boolean(env, donky_domain_alive(ToHandle<donky_domain>(env, handle)),
+                   &alive);
+  return alive;
+}
+
+napi_value End(napi_env env, napi_callback_info info) {
+  const auto [handle, status, message] = Arguments<3>(env, info);
+  donky_domain_end(ToHandle<donky_domain>(env, handle),
+                   static_cast<donky_code>(ToNumber(env, status)),
+                   ToString(env, message).c_str());
+  return nullptr;
+}
+
+}  // namespace
+}  // namespace donky
+
+NAPI_MODULE_INIT() {
+  const napi_property_descriptor functions[] = {
+      {.utf8name = "check", .method = donky::Check},
+      {.utf8name = "openImage", .method = donky::OpenImage},
+      {.utf8name = "create", .method = donky::Create},
+      {.utf8name = "send", .method = donky::Send},
+      {.utf8name = "stats", .method = donky::Stats},
+      {.utf8name = "isAlive", .method = donky::IsAlive},
+      {.utf8name = "end", .method = donky::End},
+  };
+  napi_define_properties(env, exports, std::size(functions), functions);
+  return exports;
+}

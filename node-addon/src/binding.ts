@@ -1,0 +1,102 @@
+// Loads the native binding, and turns its failures into DonkyErrors.
+import { join } from 'node:path';
+import { DonkyError } from './errors';
+
+/** The addon, the engine and the backends' helper programs. */
+export const NATIVE_DIRECTORY = join(__dirname, 'native');
+
+declare const brand: unique symbol;
+export interface ImageHandle {
+  readonly [brand]: 'image';
+}
+export interface DomainHandle {
+  readonly [brand]: 'domain';
+}
+
+export interface DomainStats {
+  /** What counts against the limit now: every page that the tenant can write. 0 once it has ended. */
+  memoryBytes: number;
+  peakMemoryBytes: number;
+  /** Requests to the monitor for memory, time, randomness or anything else. */
+  systemCalls: number;
+  /** Those that the monitor refused as a matter of policy. A few are normal at start-up. */
+  deniedSystemCalls: number;
+}
+
+interface Binding {
+  check(isolation: string, helperDirectory: string): void;
+  openImage(path: string): ImageHandle;
+  create(image: ImageHandle, isolation: string, helperDirectory: string, limit: number): DomainHandle;
+  /** `timeoutNs` is 0 for none. If `serve` throws, the domain ends. */
+  send(
+    domain: DomainHandle,
+    request: number,
+    message: Buffer,
+    timeoutNs: number,
+    serve: (call: number, message: Buffer) => Buffer,
+  ): Buffer;
+  stats(domain: DomainHandle): DomainStats;
+  isAlive(domain: DomainHandle): boolean;
+  end(domain: DomainHandle, status: number, message: string): void;
+}
+
+/** What the binding throws: a donky_error. */
+interface Failure {
+  donkyStatus: 1 | 2 | 3 | 4 | 5 | 6;
+  access: 0 | 1 | 2 | 3;
+  address: bigint;
+  message: string;
+}
+
+export const Status = { fault: 3, disposed: 4 } as const;
+const CODES = {
+  1: 'ERR_DONKY_TIMEOUT',
+  2: 'ERR_DONKY_MEMORY_LIMIT',
+  3: 'ERR_DONKY_FAULT',
+  4: 'ERR_DONKY_DISPOSED',
+  5: 'ERR_DONKY_LIMIT',
+  6: 'ERR_DONKY_UNSUPPORTED',
+} as const;
+const ACCESSES = [undefined, 'read', 'write', 'execute'] as const;
+
+function isFailure(thrown: unknown): thrown is Failure {
+  return typeof thrown === 'object' && thrown !== null && 'donkyStatus' in thrown;
+}
+
+/**
+ * The monitor describes a domain's own end without a subject ("ran past its time limit"), and
+ * anything else as a clause, which follows `context`.
+ */
+export function translate(thrown: unknown, context: string): unknown {
+  if (!isFailure(thrown)) return thrown;
+  const { donkyStatus: status, address, message, access: accessNumber } = thrown;
+  const access = ACCESSES[accessNumber];
+  const text = status <= Status.disposed ? `The tenant ${message.trim()}` : `${context}: ${message}`;
+  return new DonkyError(CODES[status], text, access && { address, access });
+}
+
+function load(): Binding {
+  if (process.platform !== 'linux' || process.arch !== 'x64') {
+    throw new DonkyError(
+      'ERR_DONKY_UNSUPPORTED',
+      `Donky needs Linux on x86-64, and this is ${process.platform} on ${process.arch}`,
+    );
+  }
+  try {
+    // eslint-disable-next-line @typescript-eslint/no-require-imports -- an addon cannot be imported
+    return require(join(NATIVE_DIRECTORY, 'donky.node')) as Binding;
+  } catch (error) {
+    const reason = (error as Error).message.split('\n', 1).join();
+    throw new DonkyError(
+      'ERR_DONKY_UNSUPPORTED',
+      `Donky's addon, which needs glibc 2.36 or later, did not load: ${reason}`,
+    );
+  }
+}
+
+let loaded: Binding | undefined;
+
+/** Loaded on first use, so that the package can be imported on any platform. */
+export function binding(): Binding {
+  return (loaded ??= load());
+}

@@ -1,0 +1,86 @@
+// `donky doctor`: what this machine can enforce, and why not the rest.
+import { release } from 'node:os';
+import { ISOLATIONS, type Isolation, resolveIsolation } from '../isolation';
+import { defaultIsolation } from '../options';
+import { Tenant } from '../tenant';
+
+interface Description {
+  mechanism: string;
+  protects: string;
+  doesNotProtect: string;
+}
+
+export const DESCRIPTIONS: Record<Isolation, Description> = {
+  keys: {
+    mechanism: 'in the process, by protection keys',
+    protects: 'other tenants, the host and the monitor from reads and writes of any address',
+    doesNotProtect: 'against an attacker who hijacks control flow, or against side channels',
+  },
+  pages: {
+    mechanism: 'in the process, by making idle tenants inaccessible',
+    protects: 'other tenants from stray reads and writes',
+    doesNotProtect: "the host's and the monitor's memory, so it is no boundary against an attacker",
+  },
+  spaces: {
+    mechanism: 'by a page table for each tenant, under seccomp',
+    protects: 'other tenants, the host and the monitor from reads and writes of any address',
+    doesNotProtect: 'against bugs in the kernel, or against side channels',
+  },
+};
+
+interface Finding extends Description {
+  available: boolean;
+  /** Why not, or null. */
+  reason: string | null;
+}
+
+export interface Report {
+  platform: string;
+  arch: string;
+  kernel: string;
+  node: string;
+  /** What `new Tenant()` would use, or null if it would fail. */
+  default: Isolation | null;
+  backends: Record<Isolation, Finding>;
+}
+
+/** A backend counts as available only when a tenant has run on it. */
+function examine(isolation: Isolation): Finding {
+  let reason = null;
+  try {
+    const tenant = new Tenant({ isolation });
+    tenant.evalSync('1 + 1');
+    tenant.dispose();
+  } catch (error) {
+    reason = (error as Error).message;
+  }
+  return { available: reason === null, reason, ...DESCRIPTIONS[isolation] };
+}
+
+export function diagnose(): Report {
+  const wanted = defaultIsolation();
+  const backends = Object.fromEntries(ISOLATIONS.map((name) => [name, examine(name)])) as Report['backends'];
+  const candidates = wanted === 'auto' ? [backends.keys, backends.spaces] : [backends[wanted]];
+  return {
+    platform: process.platform,
+    arch: process.arch,
+    kernel: release(),
+    node: process.version,
+    default: candidates.some((finding) => finding.available) ? resolveIsolation(wanted) : null,
+    backends,
+  };
+}
+
+export function formatReport(report: Report): string {
+  const sections = ISOLATIONS.map((name) => {
+    const { reason, mechanism, protects, doesNotProtect } = report.backends[name];
+    return reason === null
+      ? `${name}: available, ${mechanism}\n  Protects ${protects}.\n  Does not protect ${doesNotProtect}.`
+      : `${name}: not available\n  ${reason}.`;
+  });
+  return [
+    `${report.platform} ${report.kernel} on ${report.arch}, Node ${report.node}`,
+    ...sections,
+    report.default ? `Tenants use ${report.default} by default.` : 'The default isolation cannot run here.',
+  ].join('\n\n');
+}

@@ -1,0 +1,38 @@
+// Where a tenant's text goes in the host.
+import { types } from 'node:util';
+
+export const LEVELS = ['log', 'info', 'debug', 'warn', 'error'] as const;
+export type Level = (typeof LEVELS)[number];
+
+/** A level with no method of its own goes to `log`, if there is one. */
+export type TenantConsole = Partial<Record<Level, (line: string) => void>>;
+
+/** The engine cuts lines at 2^20 characters, and adds a note. */
+export const MAX_LINE_LENGTH = 2 ** 20 + 64;
+
+// Control characters but tab and newline, and those that reorder the text around them.
+const UNPRINTABLE = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
+
+/** Keeps a tenant's text from steering the terminal that shows it. */
+export function printable(text: string): string {
+  return text
+    .replaceAll('\r\n', '\n')
+    .replace(UNPRINTABLE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
+/** Describes what a tenant threw. It does not look inside objects, which may be vast. */
+export function describeThrown(thrown: unknown): string {
+  const parts: unknown[] = types.isNativeError(thrown) ? [thrown.stack, thrown.message] : [];
+  if (typeof thrown === 'bigint') return 'a BigInt';
+  if (typeof thrown !== 'object' || thrown === null) parts.push(String(thrown));
+  else parts.push((thrown as { message?: unknown }).message);
+  const text = parts.find((part) => typeof part === 'string');
+  return text?.slice(0, MAX_LINE_LENGTH) ?? 'an object that is not an Error';
+}
+
+export function lineWriter(target: TenantConsole | false | undefined): (level: Level, line: string) => void {
+  return (level, line) => {
+    if (target === undefined) console[level](printable(line));
+    else if (target) (target[level] ?? target.log)?.call(target, line);
+  };
+}

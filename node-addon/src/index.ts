@@ -1,0 +1,6 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+export type { TenantConsole } from './console';
+export { type Access, DonkyError, type DonkyErrorCode } from './errors';
+export type { Isolation } from './isolation';
+export type { CallOptions, EvalOptions, TenantOptions } from './options';
+export { Tenant, type TenantStats } from './tenant';

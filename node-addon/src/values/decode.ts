@@ -1,0 +1,280 @@
+// Turns a tenant's message into values. Every byte of it is hostile. It yields only data, and runs no
+// setter of the host's.
+import {
+  ERROR_TYPES,
+  ErrorTag,
+  MAX_DEPTH,
+  MAX_OBJECTS,
+  MAX_VALUES,
+  REGEXP_FLAGS,
+  Tag,
+  VERSION,
+  VIEW_TYPES,
+  cloneError,
+  limitError,
+  tooDeep,
+} from './format';
+import { MalformedMessage, Reader } from './reader';
+
+const LAST_INDEX = 2 ** 32 - 2;
+// V8 hashes longer strings by their length alone, so many of them as keys take quadratic time.
+const MAX_HASHED_LENGTH = 16383;
+const MAX_UNHASHED_KEYS = 256;
+
+interface ViewType {
+  new (buffer: ArrayBuffer, offset: number, length: number): object;
+  BYTES_PER_ELEMENT?: number;
+}
+
+export function define(target: object, key: PropertyKey, value: unknown, enumerable = true): void {
+  if (!Reflect.defineProperty(target, key, { value, enumerable, writable: true, configurable: true })) {
+    throw new MalformedMessage();
+  }
+}
+
+/** Makes V8 keep `target`'s indices in a table, or a few bytes could make it allocate megabytes. */
+function makeSparse(target: object): void {
+  define(target, LAST_INDEX, 0);
+  Reflect.deleteProperty(target, LAST_INDEX);
+}
+
+/** For a constructor that rejects what the tenant's V8 accepts, or what it would never send. */
+function construct<T>(what: string, make: () => T): T {
+  try {
+    return make();
+  } catch {
+    throw cloneError(`${what} could not be cloned: this version of Node does not support it.`);
+  }
+}
+
+class Decoder {
+  readonly #in: Reader;
+  readonly #objects: object[] = [];
+  #values = 0;
+  #depth = 0;
+  #unhashedKeys = 0;
+
+  constructor(reader: Reader) {
+    this.#in = reader;
+  }
+
+  value(): unknown {
+    this.#charge(1);
+    const tag = this.#in.tag();
+    switch (tag) {
+      case Tag.undefined:
+        return undefined;
+      case Tag.null:
+        return null;
+      case Tag.true:
+        return true;
+      case Tag.false:
+        return false;
+      case Tag.int32: {
+        const zigzag = this.#in.varint();
+        return (zigzag >>> 1) ^ -(zigzag & 1);
+      }
+      case Tag.double:
+        return this.#in.double();
+      case Tag.bigint:
+        return this.#bigint();
+      case Tag.oneByteString:
+      case Tag.twoByteString:
+        return this.#string(tag);
+    }
+    if (++this.#depth > MAX_DEPTH) throw tooDeep();
+    const object = this.#object(tag);
+    this.#depth--;
+    return object instanceof ArrayBuffer && this.#in.accept(Tag.view) ? this.#view(object) : object;
+  }
+
+  #object(tag: number): object {
+    switch (tag) {
+      case Tag.reference:
+        return this.#objects[this.#in.varint()] ?? this.#malformed();
+      case Tag.object:
+        return this.#properties(this.#add({}), Tag.objectEnd);
+      case Tag.denseArray:
+        return this.#denseArray();
+      case Tag.sparseArray:
+        return this.#sparseArray();
+      case Tag.date:
+        return this.#add(new Date(this.#in.double()));
+      case Tag.trueObject:
+      case Tag.falseObject:
+        return this.#add(Object(tag === Tag.trueObject) as object);
+      case Tag.numberObject:
+        return this.#add(Object(this.#in.double()) as object);
+      case Tag.bigintObject:
+        return this.#add(Object(this.#bigint()) as object);
+      case Tag.stringObject:
+        return this.#add(Object(this.#string()) as object);
+      case Tag.regExp:
+        return this.#regExp();
+      case Tag.map: {
+        const map = this.#add(new Map<unknown, unknown>());
+        while (!this.#in.accept(Tag.mapEnd)) map.set(this.#key(), this.value());
+        this.#in.varint();
+        return map;
+      }
+      case Tag.set: {
+        const set = this.#add(new Set<unknown>());
+        while (!this.#in.accept(Tag.setEnd)) set.add(this.#key());
+        this.#in.varint();
+        return set;
+      }
+      case Tag.buffer:
+      case Tag.immutableBuffer:
+      case Tag.resizableBuffer: {
+        const size = this.#in.varint();
+        // It arrives with a fixed length, or the tenant could reserve the host's address space.
+        if (tag === Tag.resizableBuffer) this.#in.varint();
+        return this.#add(new Uint8Array(this.#in.bytes(size)).buffer, 4);
+      }
+      case Tag.error:
+        return this.#error();
+      default:
+        return this.#malformed();
+    }
+  }
+
+  #malformed(): never {
+    throw new MalformedMessage();
+  }
+
+  #charge(values: number): void {
+    this.#values += values;
+    if (this.#values > MAX_VALUES) throw limitError(`holds more than ${String(MAX_VALUES)} values`);
+  }
+
+  /** `extra` is for objects that cost the host more than most, in values. */
+  #add<T extends object>(object: T, extra = 0): T {
+    this.#charge(extra);
+    if (this.#objects.push(object) > MAX_OBJECTS) {
+      throw limitError(`holds more than ${String(MAX_OBJECTS)} objects`);
+    }
+    return object;
+  }
+
+  #key(): unknown {
+    const key = this.value();
+    const unhashed = typeof key === 'string' && key.length > MAX_HASHED_LENGTH;
+    if (unhashed && ++this.#unhashedKeys > MAX_UNHASHED_KEYS) {
+      throw limitError(`has more than ${String(MAX_UNHASHED_KEYS)} keys of 16 KiB or more`);
+    }
+    return key;
+  }
+
+  #string(tag = this.#in.tag()): string {
+    if (tag === Tag.oneByteString) return this.#in.text('latin1');
+    return tag === Tag.twoByteString ? this.#in.text('utf16le') : this.#malformed();
+  }
+
+  #bigint(): bigint {
+    const header = this.#in.varint();
+    const digits = Buffer.from(this.#in.bytes(Math.floor(header / 2))).reverse();
+    const magnitude = construct('A BigInt', () => BigInt(`0x0${digits.toString('hex')}`));
+    return header % 2 ? -magnitude : magnitude;
+  }
+
+  #properties<T extends object>(target: T, end: number): T {
+    const isArray = Array.isArray(target);
+    let sparse = isArray;
+    while (!this.#in.accept(end)) {
+      const key = this.#key();
+      if (typeof key !== 'string' && typeof key !== 'number') this.#malformed();
+      const index = typeof key === 'number' || key.charCodeAt(0) <= 0x39 ? Number(key) : NaN;
+      if (isArray && (key === 'length' || (index >= target.length && index <= LAST_INDEX && String(index >>> 0) === String(key)))) {
+        this.#malformed();
+      }
+      if (!sparse && index >= 0) {
+        makeSparse(target);
+        sparse = true;
+      }
+      const value = this.value();
+      // Assigning is much faster, and is the same unless a prototype has the key.
+      if (key in target) define(target, key, value);
+      else (target as Record<PropertyKey, unknown>)[key] = value;
+    }
+    this.#in.varint();
+    if (isArray) this.#in.varint();
+    return target;
+  }
+
+  #denseArray(): unknown[] {
+    const array = this.#add<unknown[]>([]);
+    for (let left = this.#in.varint(); left > 0; left--) {
+      if (this.#in.accept(Tag.hole)) {
+        this.#charge(1);
+        array.length++;
+      } else {
+        array.push(this.value());
+      }
+    }
+    return this.#properties(array, Tag.denseArrayEnd);
+  }
+
+  /** V8 sends any array that has ever had a hole this way, such as `new Array(n).fill(0)`. */
+  #sparseArray(): unknown[] {
+    const length = this.#in.varint();
+    if (length > LAST_INDEX + 1) this.#malformed();
+    const array = this.#add<unknown[]>([]);
+    if (length <= this.#in.remaining && length <= (MAX_VALUES - this.#values) / 4) this.#charge(length);
+    else makeSparse(array);
+    array.length = length;
+    return this.#properties(array, Tag.sparseArrayEnd);
+  }
+
+  #regExp(): RegExp {
+    const source = this.#string();
+    const bits = this.#in.varint();
+    const flags = REGEXP_FLAGS.filter((_, bit) => bits & (1 << bit)).join('');
+    // Parsing a pattern can cost kilobytes for each character, as in \p{L}.
+    this.#charge(64 * source.length);
+    return this.#add(construct('A RegExp', () => new RegExp(source, flags)));
+  }
+
+  #view(buffer: ArrayBuffer): object {
+    const name = VIEW_TYPES.get(this.#in.varint()) ?? this.#malformed();
+    const offset = this.#in.varint();
+    const size = this.#in.varint();
+    const tracksLength = this.#in.varint() % 2 === 1;
+    const type = Reflect.get(globalThis, name) as ViewType;
+    const bytes = tracksLength ? buffer.byteLength - offset : size;
+    return this.#add(
+      construct(`A ${name}`, () => new type(buffer, offset, Math.floor(bytes / (type.BYTES_PER_ELEMENT ?? 1)))),
+    );
+  }
+
+  #error(): Error {
+    let tag = this.#in.byte();
+    const type = ERROR_TYPES.get(tag);
+    if (type) tag = this.#in.byte();
+    const error = this.#add(new (type ?? Error)(), 256);
+    if (tag === ErrorTag.message) {
+      define(error, 'message', this.#string(), false);
+      tag = this.#in.byte();
+    }
+    const hasStack = tag === ErrorTag.stack;
+    Reflect.deleteProperty(error, 'stack');
+    define(error, 'stack', hasStack ? this.#string() : undefined, false);
+    if (hasStack) tag = this.#in.byte();
+    if (tag === ErrorTag.cause) {
+      define(error, 'cause', this.value(), false);
+      tag = this.#in.byte();
+    }
+    return tag === ErrorTag.end ? error : this.#malformed();
+  }
+}
+
+/** Throws MalformedMessage, a DataCloneError, or a DonkyError for a limit. */
+export function decode(message: Buffer): unknown[] {
+  const reader = new Reader(message);
+  if (reader.byte() !== Tag.version || reader.varint() !== VERSION) throw new MalformedMessage();
+  const decoder = new Decoder(reader);
+  const values: unknown[] = [];
+  while (reader.remaining > 0) {
+    if (values.push(decoder.value()) > 3) throw new MalformedMessage();
+  }
+  return values;
+}

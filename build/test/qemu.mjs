@@ -1,0 +1,100 @@
+// Runs a shell script in an emulated machine whose CPU has protection keys.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { chmodSync, cpSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { download } from '../lib/apt.mjs';
+import { cached, hashOf } from '../lib/cache.mjs';
+import { ROOT, pin } from '../lib/deps.mjs';
+import { OUT } from '../lib/project.mjs';
+import { capture, run } from '../lib/shell.mjs';
+
+const STATUS = 'donky-exit-status:';
+const TIME_LIMIT_MS = 40 * 60_000;
+
+// What the tests read, as paths in the checkout.
+const FILES = [
+  'package.json',
+  'dist',
+  'examples',
+  'exploit-sim',
+  'node-addon/test',
+  'node_modules/lodash/lodash.min.js',
+  'node_modules/marked/lib/marked.umd.js',
+  ...['armed-engine', 'core-test', 'key-probe', 'rogue-engine', 'space', 'test-image'].map((name) => `out/donky-${name}`),
+  'out/late-addon.node',
+];
+
+/** @param {'kernel' | 'old_kernel'} name */
+async function kernelImage(name) {
+  const given = process.env[`DONKY_TEST_${name.toUpperCase()}`];
+  if (given) return given;
+  const folder = await cached(`${name}-${hashOf(pin(`${name}_sha256`))}`, async (into) => {
+    const [deb = ''] = await download('deb', name);
+    const unpacked = join(into, 'package');
+    run('dpkg-deb', ['--extract', deb, unpacked]);
+    const [image = ''] = readdirSync(join(unpacked, 'boot')).filter((file) => file.startsWith('vmlinuz'));
+    renameSync(join(unpacked, 'boot', image), join(into, 'vmlinuz'));
+    rmSync(unpacked, { recursive: true });
+  });
+  return join(folder, 'vmlinuz');
+}
+
+/** Returns an initramfs with Node, BusyBox and the tests. Its init runs the kernel's arguments. */
+export function makeInitramfs() {
+  const root = join(OUT, 'initramfs');
+  rmSync(root, { recursive: true, force: true });
+  /** @type {(from: string, to: string) => void} */
+  const copy = (from, to) => {
+    cpSync(from, join(root, to), { recursive: true, dereference: true });
+  };
+  const busybox = capture('sh', ['-c', 'command -v busybox']).trim();
+  copy(busybox, 'bin/busybox');
+  copy(process.execPath, 'bin/node');
+  // ldd fails for a static BusyBox, which needs nothing.
+  const linked = capture('sh', ['-c', 'ldd "$@" || true', 'sh', busybox, process.execPath, join(OUT, 'donky-core-test')]);
+  for (const [library] of linked.matchAll(/\/\S+(?= \(0x)/g)) copy(library, library);
+  for (const path of FILES) copy(join(ROOT, path), join('donky', path));
+  for (const folder of ['dev', 'proc', 'tmp']) mkdirSync(join(root, folder));
+  writeFileSync(
+    join(root, 'init'),
+    `#!/bin/busybox sh
+/bin/busybox --install -s /bin
+mount -t proc proc /proc
+mount -t devtmpfs dev /dev
+export PATH=/bin DONKY_TEST_EMULATED=1
+cd /donky
+{ sh -c "$(echo "$1" | xxd -r -p)"; echo "${STATUS}$?"; } 2>&1 | cat
+poweroff -f
+`,
+  );
+  chmodSync(join(root, 'init'), 0o755);
+  run('sh', ['-c', 'find . | cpio --quiet --create --format=newc --owner=0:0 > ../initramfs.cpio'], { cwd: root });
+  rmSync(root, { recursive: true });
+  return join(OUT, 'initramfs.cpio');
+}
+
+/**
+ * Returns whether `command` succeeded. A machine that never says is a failure.
+ * @param {'kernel' | 'old_kernel'} kernel
+ * @param {string} initramfs
+ * @param {string} command
+ * @param {(line: string) => void} onLine
+ */
+export async function runEmulated(kernel, initramfs, command, onLine) {
+  const args = [
+    ...['-accel', 'tcg', '-cpu', 'max,la57=off', '-smp', '2', '-m', '2G'],
+    ...['-nodefaults', '-display', 'none', '-serial', 'stdio', '-no-reboot'],
+    ...['-kernel', await kernelImage(kernel), '-initrd', initramfs],
+    ...['-append', `console=ttyS0 loglevel=1 panic=-1 mitigations=off -- ${Buffer.from(command).toString('hex')}`],
+  ];
+  const machine = spawn('qemu-system-x86_64', args, { stdio: ['ignore', 'pipe', 'inherit'], timeout: TIME_LIMIT_MS });
+  let passed = false;
+  createInterface(machine.stdout).on('line', (line) => {
+    if (line.startsWith(STATUS)) passed = line === `${STATUS}0`;
+    else onLine(line);
+  });
+  await once(machine, 'close');
+  return passed;
+}

@@ -1,0 +1,84 @@
+import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { it } from 'node:test';
+import { BACKENDS, ROOT, runNode, temporaryFolder } from './support.mjs';
+
+function donky(args, options) {
+  const { status, stdout, stderr } = runNode([join(ROOT, 'dist/cli/main.js'), ...args], options);
+  return { status, stdout, stderr };
+}
+
+function run(context, source, ...flags) {
+  const cwd = temporaryFolder(context);
+  writeFileSync(join(cwd, 'a.js'), source);
+  return donky(['run', ...flags, 'a.js'], { cwd });
+}
+
+const failure = (stderr, status = 1) => ({ status, stdout: '', stderr: `${stderr}\n` });
+
+it('runs a file as people save it', (context) => {
+  const source = 'console.log(`é\n1`);\nconsole.error("two");\n() => {}';
+  for (const saved of [source, `\ufeff#!/usr/bin/env donky\n${source}`.replaceAll('\n', '\r\n')]) {
+    assert.deepEqual(run(context, saved), { status: 0, stdout: 'é\n1\n', stderr: 'two\n' });
+  }
+});
+
+it("keeps a script's text from steering the terminal", (context) => {
+  assert.deepEqual(run(context, 'console.log("\\x1b[2J%s\\r\\u202e\\t"); throw "\\x07"'), {
+    status: 1,
+    stdout: '\\u001b[2J%s\\u000d\\u202e\t\n',
+    stderr: 'Uncaught \\u0007\n',
+  });
+});
+
+it('says where a script went wrong', (context) => {
+  assert.deepEqual(run(context, '\nlet a = ;'), failure("Uncaught SyntaxError: Unexpected token ';'\n    at a.js:2:9"));
+  assert.deepEqual(run(context, 'Promise.reject(Error("late")); 0'), failure('Uncaught Error: late\n    at a.js:1:16'));
+});
+
+it('applies its limits', (context) => {
+  assert.deepEqual(
+    run(context, 'for (;;);', '--timeout-ms', '50'),
+    failure('donky: The tenant ran past its time limit (ERR_DONKY_TIMEOUT)'),
+  );
+  assert.deepEqual(
+    run(context, 'for (const a = []; ; ) a.push([])', '--memory-mb=16', '--isolation=pages', '--timeout-ms=Infinity'),
+    failure('donky: The tenant reached its memory limit of 16 MiB (ERR_DONKY_MEMORY_LIMIT)'),
+  );
+});
+
+it('names a file that it cannot read', (context) => {
+  assert.deepEqual(donky(['run', 'missing.js']), failure('donky: Cannot read missing.js: no such file or directory'));
+  assert.match(run(context, Buffer.from('\ufeff1', 'utf16le')).stderr, /^donky: Cannot read a\.js: .*utf-8\n$/);
+});
+
+it('names a mistake on the command line', () => {
+  const mistake = (message) => failure(`donky: ${message} (see 'donky --help')`, 2);
+  assert.deepEqual(donky(['walk']), mistake("Unknown command 'walk'"));
+  assert.deepEqual(donky(['run']), mistake('run takes one file'));
+  assert.deepEqual(
+    donky(['run', '--memory-mb', '1G', 'a.js']),
+    mistake("--memory-mb must be a whole number from 16 to 4096, not '1G'"),
+  );
+  assert.match(donky(['doctor', '--fast']).stderr, /^donky: Unknown option '--fast'.*\n$/);
+  assert.match(donky(['--help']).stdout, /^Usage: donky run/);
+});
+
+it('says what the machine can enforce', () => {
+  const report = JSON.parse(donky(['doctor', '--json'], { env: {} }).stdout);
+  assert.equal(report.default, BACKENDS.includes('keys') ? 'keys' : 'spaces');
+  const text = donky(['doctor']).stdout;
+  for (const name of ['keys', 'pages', 'spaces']) {
+    const { available, reason, doesNotProtect } = report.backends[name];
+    assert.equal(available, BACKENDS.includes(name));
+    assert.ok(text.includes(available ? doesNotProtect : reason));
+  }
+});
+
+it('fails the doctor when the default cannot run', () => {
+  const pretend = `data:text/javascript,Object.defineProperty(process, 'arch', { value: 'arm64' })`;
+  const { status, stdout } = runNode(['--import', pretend, join(ROOT, 'dist/cli/main.js'), 'doctor']);
+  assert.equal(status, 1);
+  assert.match(stdout, /spaces: not available\n {2}Donky needs Linux on x86-64, and this is linux on arm64/);
+});

@@ -1,0 +1,60 @@
+// What the kernel says about this process and the processes of `spaces`.
+import { readFileSync, readdirSync } from 'node:fs';
+
+function readIfAlive(path) {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch (error) {
+    if (error.code === 'ENOENT' || error.code === 'ESRCH') return '';
+    throw error;
+  }
+}
+
+export function statusOf(pid) {
+  const lines = readIfAlive(`/proc/${pid}/status`).matchAll(/^(\w+):\s*(.*?)\s*$/gm);
+  return Object.fromEntries([...lines].map(([, name, value]) => [name, value]));
+}
+
+export function isRunning(pid) {
+  return /^[RSD]/.test(statusOf(pid).State ?? '');
+}
+
+function childrenOf(parent) {
+  const pids = readdirSync('/proc').filter((name) => /^\d+$/.test(name));
+  return pids.map(Number).filter((pid) => {
+    const status = statusOf(pid);
+    return status.PPid === String(parent) && status.Name === 'donky-space';
+  });
+}
+
+export function spacesOf(host = process.pid) {
+  const [template] = childrenOf(host);
+  return { template, spaces: template ? childrenOf(template) : [] };
+}
+
+export function mappingsOf(pid = 'self') {
+  return readFileSync(`/proc/${pid}/smaps`, 'utf8')
+    .split(/^(?=[0-9a-f]+-)/m)
+    .map((entry) => {
+      const [, begin, end, permissions, name] = /^(\w+)-(\w+) (\S+) \S+ \S+ \S+ *(.*)/.exec(entry);
+      return {
+        begin: BigInt(`0x${begin}`),
+        end: BigInt(`0x${end}`),
+        permissions,
+        name,
+        anonymousBytes: 1024 * Number(/^Anonymous: +(\d+)/m.exec(entry)[1]),
+        flags: /^VmFlags: (.*)/m.exec(entry)[1].split(' '),
+      };
+    });
+}
+
+const ARENAS_BEGIN = 1n << 40n;
+const ARENA_SIZE = 120n << 30n;
+
+/** The mappings in the arena of an armed tenant. Under `spaces` it must be the only tenant. */
+export function arenaOf(tenant) {
+  const address = tenant.evalSync('addressOf(new ArrayBuffer(8))');
+  const begin = address - ((address - ARENAS_BEGIN) % ARENA_SIZE);
+  const pid = tenant.isolation === 'spaces' ? spacesOf().spaces[0] : 'self';
+  return mappingsOf(pid).filter((mapping) => mapping.end > begin && mapping.begin < begin + ARENA_SIZE);
+}

@@ -1,0 +1,61 @@
+// Shared by the tests. They run on the backends in DONKY_TEST_BACKENDS, which build/test.mjs sets.
+import assert from 'node:assert/strict';
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterEach, describe } from 'node:test';
+import { fileURLToPath } from 'node:url';
+import { DonkyError, Tenant } from '../../dist/index.js';
+import { armedTenant } from '../../exploit-sim/index.js';
+
+export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+export const MB = 2 ** 20;
+
+assert.ok(process.env.DONKY_TEST_BACKENDS, 'set DONKY_TEST_BACKENDS, for example to pages,spaces');
+export const BACKENDS = process.env.DONKY_TEST_BACKENDS.split(',');
+
+/** Under emulation, long loops are shortened. No test is left out. */
+export const EMULATED = process.env.DONKY_TEST_EMULATED === '1';
+
+/** So that no test depends on the speed of the machine. */
+export const PATIENT = 300_000;
+
+/** Calls `define` with factories for each backend. Their tenants are disposed after each test. */
+export function onEachBackend(define, wanted = BACKENDS) {
+  for (const isolation of BACKENDS.filter((name) => wanted.includes(name))) {
+    describe(isolation, () => {
+      const made = [];
+      const factory = (make) => (options) => {
+        made.push(make({ isolation, timeoutMs: PATIENT, ...options }));
+        return made.at(-1);
+      };
+      afterEach(() => made.splice(0).forEach((tenant) => tenant.dispose()));
+      define({ isolation, create: factory((options) => new Tenant(options)), arm: factory(armedTenant) });
+    });
+  }
+}
+
+export function assertFails(action, code, fields = {}) {
+  assert.throws(action, donkyErrorWith({ code, ...fields }));
+}
+
+function donkyErrorWith(expected) {
+  return (error) => {
+    assert.ok(error instanceof DonkyError, error);
+    assert.throws(() => {
+      throw error;
+    }, expected);
+    return true;
+  };
+}
+
+export function runNode(args, options = {}) {
+  return spawnSync(process.execPath, args, { encoding: 'utf8', timeout: PATIENT, ...options });
+}
+
+export function temporaryFolder(context) {
+  const folder = mkdtempSync(join(tmpdir(), 'donky-'));
+  context.after(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}

@@ -31,7 +31,8 @@ v8::Isolate* watched = nullptr;
 size_t reusable = 0;
 
 constexpr size_t kRequested = SIZE_MAX;
-// The usage at which to ask for a full collection, unless it has been requested.
+// The usage at which to ask for a full collection, unless it has been
+// requested.
 size_t trigger = kRequested;
 
 size_t Usage() {
@@ -42,8 +43,8 @@ size_t Usage() {
 // young generation has just been shrunk, and growing back must not set it off.
 void MoveTrigger() {
   reusable = mallinfo2().fordblks;
-  trigger = Usage() + std::max((donky_memory_limit() - Usage()) / 2,
-                               4 * SemiSpaceSize());
+  trigger = Usage() +
+            std::max((donky_memory_limit() - Usage()) / 2, 4 * SemiSpaceSize());
 }
 
 void CollectIfRequested(v8::Isolate* isolate, void* /*data*/) {
@@ -59,16 +60,26 @@ void BeforeMalloc(size_t size) {
   watched->RequestInterrupt(CollectIfRequested, nullptr);
 }
 
-// A loop may run thousands of times between interrupts, and each of these leaves
-// tens of kilobytes in ICU that V8 does not count. They report their use on
-// entry, where it is safe to collect.
+// A loop may run thousands of times between interrupts, and each of these
+// leaves tens of kilobytes in ICU that V8 does not count. They report their use
+// on entry, where it is safe to collect.
 void OnUse(v8::Isolate* isolate, v8::Isolate::UseCounterFeature feature) {
   using enum v8::Isolate::UseCounterFeature;
   static constexpr v8::Isolate::UseCounterFeature kIntl[] = {
-      kCollator, kDateTimeFormat, kDateToLocaleDateString, kDateToLocaleString,
-      kDateToLocaleTimeString, kDisplayNames, kDurationFormat, kListFormat,
-      kNumberFormat, kNumberToLocaleString, kPluralRules, kRelativeTimeFormat,
-      kSegmenter, kStringLocaleCompare};
+      kCollator,
+      kDateTimeFormat,
+      kDateToLocaleDateString,
+      kDateToLocaleString,
+      kDateToLocaleTimeString,
+      kDisplayNames,
+      kDurationFormat,
+      kListFormat,
+      kNumberFormat,
+      kNumberToLocaleString,
+      kPluralRules,
+      kRelativeTimeFormat,
+      kSegmenter,
+      kStringLocaleCompare};
   if (std::ranges::count(kIntl, feature) != 0) {
     CollectIfRequested(isolate, nullptr);
   }
@@ -80,8 +91,8 @@ v8::ResourceConstraints HeapConstraints() {
   const size_t young = 3 * SemiSpaceSize();
   v8::ResourceConstraints constraints;
   constraints.set_max_young_generation_size_in_bytes(young);
-  constraints.set_max_old_generation_size_in_bytes(donky_memory_limit() - young -
-                                                   kEngineSize);
+  constraints.set_max_old_generation_size_in_bytes(donky_memory_limit() -
+                                                   young - kEngineSize);
   constraints.set_code_range_size_in_bytes(kCodeRangeSize);
   return constraints;
 }
@@ -89,6 +100,12 @@ v8::ResourceConstraints HeapConstraints() {
 void CollectBeforeTheLimit(v8::Isolate* isolate) {
   watched = isolate;
   isolate->SetUseCounterCallback(OnUse);
+  // Scavenges go on promoting objects while the interrupt waits.
+  isolate->AddGCEpilogueCallback(
+      [](v8::Isolate* collected, v8::GCType, v8::GCCallbackFlags) {
+        CollectIfRequested(collected, nullptr);
+      },
+      v8::kGCTypeScavenge);
   MoveTrigger();
 }
 
@@ -98,8 +115,8 @@ bool HasRoomFor(size_t size) {
 
 }  // namespace donky
 
-// The linker sends malloc() here. Whatever makes a domain grow also calls it, and
-// unlike a system call it is a safe place to ask for a collection.
+// The linker sends malloc() here. Whatever makes a domain grow also calls it,
+// and unlike a system call it is a safe place to ask for a collection.
 // NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names.
 extern "C" void* __real_malloc(size_t size);
 extern "C" void* __wrap_malloc(size_t size) {

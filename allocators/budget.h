@@ -1,8 +1,9 @@
 // Fits V8 to the domain's one memory limit.
 //
 // The monitor refuses any page beyond the limit, and a refusal in the middle of
-// a collection is fatal. V8's own heuristics see only its heap. So these make it
-// collect garbage before the limit is in reach, whatever is using the memory.
+// a collection is fatal. V8's own heuristics see only its heap. So these make
+// it collect garbage before the limit is in reach, whatever is using the
+// memory.
 #ifndef DONKY_ALLOCATORS_BUDGET_H_
 #define DONKY_ALLOCATORS_BUDGET_H_
 

@@ -23,7 +23,8 @@ int ProtOf(v8::PageAllocator::Permission permission) {
 }
 
 void* Reserve(void* hint, size_t size, int flags) {
-  return mmap(hint, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+  return mmap(hint, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1,
+              0);
 }
 
 }  // namespace

@@ -49,8 +49,13 @@ async function installNodes() {
   const hash = hashOf(readFileSync(join(source, 'package-lock.json'), 'utf8'));
   const folder = await cached(`nodes-${hash}`, (cwd) => {
     say('installing Node 20, 22 and 24 from npm, to test the package on');
-    for (const file of ['package.json', 'package-lock.json']) copyFileSync(join(source, file), join(cwd, file));
-    run('npm', ['ci', '--prefix', cwd, '--ignore-scripts', '--no-bin-links', '--no-audit', '--no-fund'], { cwd });
+    for (const file of ['package.json', 'package-lock.json'])
+      copyFileSync(join(source, file), join(cwd, file));
+    run(
+      'npm',
+      ['ci', '--prefix', cwd, '--ignore-scripts', '--no-bin-links', '--no-audit', '--no-fund'],
+      { cwd },
+    );
   });
   return join(folder, 'node_modules');
 }
@@ -58,7 +63,11 @@ async function installNodes() {
 /** @param {string} command */
 async function runNatively(command) {
   const env = { ...process.env, DONKY_TEST_NODES: await installNodes() };
-  const child = spawn('sh', ['-c', command], { cwd: ROOT, env, stdio: ['ignore', 'pipe', 'inherit'] });
+  const child = spawn('sh', ['-c', command], {
+    cwd: ROOT,
+    env,
+    stdio: ['ignore', 'pipe', 'inherit'],
+  });
   createInterface(child.stdout).on('line', show);
   const [status] = await once(child, 'close');
   return status === 0;
@@ -74,21 +83,41 @@ function hasKeys() {
 
 await main(async () => {
   await build(true);
-  const files = FOLDERS.flatMap((folder) => readdirSync(join(ROOT, folder)).map((name) => `${folder}/${name}`))
-    .filter((path) => path.endsWith('.test.mjs') && path !== OLD_KERNEL_TEST);
+  const files = FOLDERS.flatMap((folder) =>
+    readdirSync(join(ROOT, folder)).map((name) => `${folder}/${name}`),
+  ).filter((path) => path.endsWith('.test.mjs') && path !== OLD_KERNEL_TEST);
   const native = hasKeys() ? ['keys', 'pages', 'spaces'] : ['pages', 'spaces'];
   const initramfs = makeInitramfs();
 
   /** @type {Record<string, [string, () => Promise<boolean>]>} */
   const stages = {
-    native: [`${native.join(', ')} on this machine`, () => runNatively(commandFor(native, files, true))],
+    native: [
+      `${native.join(', ')} on this machine`,
+      () => runNatively(commandFor(native, files, true)),
+    ],
     keys: [
       'keys under QEMU, on Linux 6.12',
-      () => runEmulated('kernel', initramfs, commandFor(['keys'], files.filter((path) => !NATIVE_ONLY.test(path)), true), show),
+      () =>
+        runEmulated(
+          'kernel',
+          initramfs,
+          commandFor(
+            ['keys'],
+            files.filter((path) => !NATIVE_ONLY.test(path)),
+            true,
+          ),
+          show,
+        ),
     ],
     'old-kernel': [
       'the refusal of keys under QEMU, on Linux 6.1',
-      () => runEmulated('old_kernel', initramfs, commandFor(['pages', 'spaces'], [OLD_KERNEL_TEST], false), show),
+      () =>
+        runEmulated(
+          'old_kernel',
+          initramfs,
+          commandFor(['pages', 'spaces'], [OLD_KERNEL_TEST], false),
+          show,
+        ),
     ],
   };
   const needed = Object.keys(stages).filter((name) => name !== 'keys' || !native.includes('keys'));
@@ -97,11 +126,16 @@ await main(async () => {
   const summary = [];
   for (const name of chosen) {
     const [title, test] = stages[name] ?? [];
-    if (!test) throw new Error(`there is no stage '${name}'; the stages are ${Object.keys(stages).join(', ')}`);
+    if (!test)
+      throw new Error(
+        `there is no stage '${name}'; the stages are ${Object.keys(stages).join(', ')}`,
+      );
     console.log(`\nTesting ${title}\n`);
     const [start, before] = [Date.now(), totals.passed];
     const passed = (await test()) && totals.passed > before;
-    summary.push(`${passed ? 'ok    ' : 'FAILED'} ${title} (${Math.round((Date.now() - start) / 1000)} s)`);
+    summary.push(
+      `${passed ? 'ok    ' : 'FAILED'} ${title} (${Math.round((Date.now() - start) / 1000)} s)`,
+    );
     if (!passed) process.exitCode = 1;
   }
   console.log(`\n${summary.join('\n')}\n${totals.passed} passed, ${totals.failed} failed`);

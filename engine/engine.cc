@@ -37,12 +37,14 @@ std::string Flags() {
          " --no-memory-reducer"
          " --stack-size=" +
          std::to_string((DONKY_STACK_SIZE - kStackReserve) / 1024) +
-         // Each memory reserves this much of the sandbox, unless it asks for less.
+         // Each memory reserves this much of the sandbox, unless it asks for
+         // less.
          " --wasm-max-mem-pages=" +
          std::to_string(donky_memory_limit() / kWasmPageSize);
 }
 
-void OnOutOfMemory(const char* /*location*/, const v8::OOMDetails& /*details*/) {
+void OnOutOfMemory(const char* /*location*/,
+                   const v8::OOMDetails& /*details*/) {
   ExitOutOfMemory();
 }
 
@@ -55,9 +57,8 @@ void OnFatalError(const char* file, int line, const char* message) {
 v8::Isolate* NewIsolate(Platform* platform) {
   v8::V8::SetFatalErrorHandler(OnFatalError);
   v8::V8::SetFatalMemoryErrorCallback(OnOutOfMemory);
-  v8::V8::SetEntropySource([](unsigned char* to, size_t size) {
-    return getentropy(to, size) == 0;
-  });
+  v8::V8::SetEntropySource(
+      [](unsigned char* to, size_t size) { return getentropy(to, size) == 0; });
   v8::V8::SetFlagsFromString(Flags().c_str());
   v8::V8::InitializeICU();
   v8::V8::InitializePlatform(platform);

@@ -5,7 +5,7 @@ namespace {
 
 // runtime/console.ts, bundled. It declares `runtime`.
 constexpr char kConsoleSource[] = {
-#embed <engine/console.js>
+#embed < engine / console.js>
 };
 
 Message CallHost(protocol::HostCall call, const Message& message) {
@@ -40,7 +40,13 @@ void CallHostFunction(const v8::FunctionCallbackInfo<v8::Value>& info) {
     return;
   }
   Value outcome[3];
-  if (!Decode(CallHost(protocol::kFunction, *request), outcome)) return;
+  const Message answer = CallHost(protocol::kFunction, *request);
+  if (answer.size == 0) {
+    isolate->ThrowException(v8::Exception::RangeError(
+        Text("Maximum call stack size exceeded in the host")));
+    return;
+  }
+  if (!Decode(answer, outcome)) return;
   if (outcome[0].As<v8::Uint32>()->Value() == protocol::kReturned) {
     info.GetReturnValue().Set(outcome[1]);
   } else {
@@ -53,8 +59,7 @@ void LoadConsole(v8::Local<v8::Name> /*name*/,
   v8::Isolate* isolate = info.GetIsolate();
   const v8::Local<v8::Context> context = CurrentContext();
   v8::ScriptCompiler::Source source(
-      v8::String::Concat(isolate,
-                         Text({kConsoleSource, sizeof kConsoleSource}),
+      v8::String::Concat(isolate, Text({kConsoleSource, sizeof kConsoleSource}),
                          Text("return runtime.createConsole(arguments[0])")),
       v8::ScriptOrigin(Text("donky:console")));
   v8::Local<v8::Function> create;

@@ -1,10 +1,11 @@
-// The bridge protocol between the addon and the engine. node-addon/src/protocol.ts
-// has the same numbers.
+// The bridge protocol between the addon and the engine.
+// node-addon/src/protocol.ts has the same numbers.
 //
 // A message is V8's serialisation header and then a sequence of values. It
-// travels with a dcall or its return, whose word 0 is its size. What does not fit
-// in the bridge at once is moved by the engine, with kPull and kPush. The host's
-// messages always have three values, padded with undefined.
+// travels with a dcall or its return, whose word 0 is its size. What does not
+// fit in the bridge at once is moved by the engine, with kPull and kPush. The
+// host's messages always have three values, padded with undefined, except for
+// the empty answer of a host whose stack is full.
 #ifndef DONKY_ENGINE_PROTOCOL_H_
 #define DONKY_ENGINE_PROTOCOL_H_
 

@@ -22,9 +22,9 @@ void AddPosition(const v8::TryCatch& caught, Value filename) {
   const v8::TryCatch ignored(isolate);
   v8::Local<v8::String> summary;
   if (error->ToString(context).ToLocal(&summary)) {
-    std::ignore = error->Set(
-        context, Text("stack"),
-        v8::String::Concat(isolate, summary, Text(position)));
+    std::ignore =
+        error->Set(context, Text("stack"),
+                   v8::String::Concat(isolate, summary, Text(position)));
   }
 }
 
@@ -53,7 +53,8 @@ Message Runner::Serve(uint32_t request, Message message) {
     if (promise->State() == v8::Promise::kPending) {
       outcome = protocol::kPending;
     } else {
-      if (promise->State() == v8::Promise::kRejected) outcome = protocol::kThrew;
+      if (promise->State() == v8::Promise::kRejected)
+        outcome = protocol::kThrew;
       value = promise->Result();
     }
   }
@@ -108,8 +109,9 @@ v8::MaybeLocal<v8::Value> Runner::Eval(Value source, Value filename) {
   return script->Run(CurrentContext());
 }
 
-// Through compiled code, because a top-level `const` is no property of the global
-// object, and so that a method gets its `this`. The host has checked the name.
+// Through compiled code, because a top-level `const` is no property of the
+// global object, and so that a method gets its `this`. The host has checked the
+// name.
 v8::MaybeLocal<v8::Value> Runner::Call(Value name, Value arguments) {
   const v8::Local<v8::Context> context = CurrentContext();
   const v8::Local<v8::Map> callers = callers_.Get(isolate_);
@@ -117,10 +119,10 @@ v8::MaybeLocal<v8::Value> Runner::Call(Value name, Value arguments) {
   if (!callers->Get(context, name).ToLocal(&caller)) return {};
   if (caller->IsUndefined()) {
     v8::ScriptCompiler::Source source(
-        v8::String::Concat(
-            isolate_,
-            v8::String::Concat(isolate_, Text("return "), name.As<v8::String>()),
-            Text("(...arguments[0])")),
+        v8::String::Concat(isolate_,
+                           v8::String::Concat(isolate_, Text("return "),
+                                              name.As<v8::String>()),
+                           Text("(...arguments[0])")),
         v8::ScriptOrigin(Text("donky:call")));
     if (!v8::ScriptCompiler::CompileFunction(context, &source)
              .ToLocal(&caller) ||

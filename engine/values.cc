@@ -17,7 +17,8 @@ class Writer final : public v8::ValueSerializer::Delegate {
   }
 
   // V8 would report a failure as a value that cannot be cloned.
-  void* ReallocateBufferMemory(void* old, size_t size, size_t* actual) override {
+  void* ReallocateBufferMemory(void* old, size_t size,
+                               size_t* actual) override {
     void* grown = realloc(old, size);
     if (grown == nullptr) ExitOutOfMemory();
     *actual = size;
@@ -64,11 +65,10 @@ bool ForEachProperty(v8::Local<v8::Object> object, Visit visit) {
   const v8::Local<v8::Context> context = CurrentContext();
   v8::Local<v8::Array> keys;
   if (!object
-           ->GetOwnPropertyNames(
-               context,
-               static_cast<v8::PropertyFilter>(v8::ONLY_ENUMERABLE |
-                                               v8::SKIP_SYMBOLS),
-               v8::KeyConversionMode::kConvertToString)
+           ->GetOwnPropertyNames(context,
+                                 static_cast<v8::PropertyFilter>(
+                                     v8::ONLY_ENUMERABLE | v8::SKIP_SYMBOLS),
+                                 v8::KeyConversionMode::kConvertToString)
            .ToLocal(&keys)) {
     return false;
   }
@@ -84,8 +84,8 @@ bool ForEachProperty(v8::Local<v8::Object> object, Visit visit) {
   return true;
 }
 
-// What structured clone leaves out of an error: a name of its own, and its other
-// fields, as far as they can be copied.
+// What structured clone leaves out of an error: a name of its own, and its
+// other fields, as far as they can be copied.
 Value FieldsOf(Value thrown) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   if (!thrown->IsNativeError()) return v8::Undefined(isolate);
@@ -138,7 +138,8 @@ std::optional<Message> Encode(uint32_t tag,
 }
 
 Message EncodeTag(uint32_t tag) {
-  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): no value, so no failure.
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): no value, so no
+  // failure.
   return *Encode(tag, {});
 }
 

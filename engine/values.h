@@ -23,7 +23,8 @@ inline v8::Local<v8::Context> CurrentContext() {
 }
 
 // These run getters, and may throw.
-std::optional<Message> Encode(uint32_t tag, std::initializer_list<Value> values);
+std::optional<Message> Encode(uint32_t tag,
+                              std::initializer_list<Value> values);
 bool Decode(const Message& message, std::span<Value> values);
 
 // These never throw. What cannot be copied becomes an error that says so.

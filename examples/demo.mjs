@@ -5,7 +5,10 @@ import { diagnose } from '../dist/cli/doctor.js';
 import { DonkyError, Tenant } from '../dist/index.js';
 import { armedTenant } from '../exploit-sim/index.js';
 
-const MARKED = readFileSync(new URL('../node_modules/marked/lib/marked.umd.js', import.meta.url), 'utf8');
+const MARKED = readFileSync(
+  new URL('../node_modules/marked/lib/marked.umd.js', import.meta.url),
+  'utf8',
+);
 
 /**
  * @param {string} who
@@ -42,12 +45,16 @@ function demonstrate(isolation) {
     const options = { isolation, globals: { name } };
     const tenant = name === 'carol' ? armedTenant(options) : new Tenant(options);
     tenant.evalSync(MARKED, { filename: 'marked.js', discardResult: true });
-    tenant.evalSync('let served = 0; const render = (text) => marked.parse(`**${name}** ${text} #${++served}`)');
+    tenant.evalSync(
+      'let served = 0; const render = (text) => marked.parse(`**${name}** ${text} #${++served}`)',
+    );
     show(name, tenant.callSync('render', ['says _hello_']));
     return { name, tenant };
   });
 
-  console.log('\n  Three more misbehave. Mallory can read any address, as a bug in V8 would let her:');
+  console.log(
+    '\n  Three more misbehave. Mallory can read any address, as a bug in V8 would let her:',
+  );
   const carol = customers.at(-1)?.tenant;
   const address = /** @type {bigint} */ (
     carol?.evalSync('const secret = BigUint64Array.of(42n); addressOf(secret.buffer)')

@@ -8,6 +8,9 @@ it('shows three failures and the survivors, on each backend', () => {
   assert.equal(status, 0, stderr);
   for (const backend of BACKENDS) {
     const section = stdout.split(/^(?=\w+: )/m).find((text) => text.startsWith(backend));
-    assert.match(section, /ERR_DONKY_FAULT.*ERR_DONKY_MEMORY_LIMIT.*ERR_DONKY_TIMEOUT.*carol.*#2.*does not protect/s);
+    assert.match(
+      section,
+      /ERR_DONKY_FAULT.*ERR_DONKY_MEMORY_LIMIT.*ERR_DONKY_TIMEOUT.*carol.*#2.*does not protect/s,
+    );
   }
 });

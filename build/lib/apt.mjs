@@ -17,8 +17,16 @@ export function isDebian12() {
  */
 export function installTools(lists) {
   if (!isDebian12()) return;
-  const { stdout } = spawnSync('dpkg-query', ['-W', '-f=${db:Status-Status} ${Package} ${Provides}\n']);
-  const installed = new Set(String(stdout).match(/^installed .*/gm)?.join(' ').split(/[\s,]+/));
+  const { stdout } = spawnSync('dpkg-query', [
+    '-W',
+    '-f=${db:Status-Status} ${Package} ${Provides}\n',
+  ]);
+  const installed = new Set(
+    String(stdout)
+      .match(/^installed .*/gm)
+      ?.join(' ')
+      .split(/[\s,]+/),
+  );
   const missing = lists
     .flatMap((list) => pin(`apt_${list}`).split(' '))
     .filter((name) => !installed.has(name));
@@ -71,7 +79,8 @@ export async function download(type, name, files = [name]) {
   const spec = pin(`${name}_package`);
   const sums = files.map((file) => `${pin(`${file}_sha256`)}  ${pin(`${file}_file`)}\n`).join('');
   const folder = await cached(`download-${name}-${hashOf(sums)}`, (cwd) => {
-    if (!isDebian12()) throw new Error(`downloading ${spec} takes Debian 12's apt; see docs/building.md`);
+    if (!isDebian12())
+      throw new Error(`downloading ${spec} takes Debian 12's apt; see docs/building.md`);
     say(`downloading ${spec}`);
     const options = privateApt(type, join(cwd, 'apt'));
     // Another vendor's source may fail here. The download says whether that matters.

@@ -25,7 +25,10 @@ function weightOf(step) {
  */
 export async function ninja(title, folder, targets, baseEnv) {
   const env = { ...baseEnv, NINJA_STATUS: STEP };
-  const jobs = Math.max(1, Math.min(availableParallelism(), Math.floor(totalmem() / BYTES_PER_JOB)));
+  const jobs = Math.max(
+    1,
+    Math.min(availableParallelism(), Math.floor(totalmem() / BYTES_PER_JOB)),
+  );
   const args = ['-C', folder, `-j${jobs}`, ...targets];
   const total = capture('ninja', ['-n', ...args], { env })
     .split('\n')

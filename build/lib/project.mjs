@@ -35,7 +35,9 @@ export function npmTool(name) {
  */
 export function setUp(lists) {
   if (process.platform !== 'linux' || process.arch !== 'x64') {
-    throw new Error(`Donky builds on Linux on x86-64, and this is ${process.platform} on ${process.arch}`);
+    throw new Error(
+      `Donky builds on Linux on x86-64, and this is ${process.platform} on ${process.arch}`,
+    );
   }
   installTools(lists);
   // When npm runs `prepare` for an install, it has just done this itself.
@@ -45,7 +47,14 @@ export function setUp(lists) {
   if (existsSync(stamp) && readFileSync(stamp, 'utf8') === hash) return;
   say('installing the packages in package-lock.json');
   // `npm pack --dry-run` and `npm install --global` would pass their flags on.
-  const flags = ['--include=dev', '--ignore-scripts', '--no-dry-run', '--no-global', '--no-audit', '--no-fund'];
+  const flags = [
+    '--include=dev',
+    '--ignore-scripts',
+    '--no-dry-run',
+    '--no-global',
+    '--no-audit',
+    '--no-fund',
+  ];
   run('npm', ['ci', ...flags], { cwd: ROOT });
   writeFileSync(stamp, hash);
 }
@@ -54,13 +63,18 @@ export function setUp(lists) {
  * Writes Ninja's files and compile_commands.json, and returns V8's folder.
  * @param {boolean} withTests
  */
-export async function configure(withTests) {
+async function configure(withTests) {
   const v8 = await buildV8();
-  const googletest = withTests ? process.env.DONKY_GOOGLETEST || '/usr/src/googletest/googletest' : '';
+  const googletest = withTests
+    ? process.env.DONKY_GOOGLETEST || '/usr/src/googletest/googletest'
+    : '';
   const args = Object.entries({ v8_dir: v8, llvm_dir: LLVM, googletest_dir: googletest })
     .map(([name, value]) => `${name}=${JSON.stringify(value)}`)
     .join(' ');
-  run('gn', ['gen', '-q', OUT, `--args=${args}`, '--export-compile-commands'], { cwd: ROOT, env: llvmEnv() });
+  run('gn', ['gen', '-q', OUT, `--args=${args}`, '--export-compile-commands'], {
+    cwd: ROOT,
+    env: llvmEnv(),
+  });
   return v8;
 }
 
@@ -86,14 +100,20 @@ function shipLicences(v8) {
     const file = `/usr/share/doc/${name}/copyright`;
     if (existsSync(file)) licences.push([file, name]);
   }
-  for (const [from = '', to = ''] of licences) cpSync(from, join(DIST, 'licences', to), { dereference: true });
+  for (const [from = '', to = ''] of licences)
+    cpSync(from, join(DIST, 'licences', to), { dereference: true });
 }
 
 /** @param {boolean} withTests */
 export async function build(withTests) {
   setUp(withTests ? ['build', 'test'] : ['build']);
   const v8 = await configure(withTests);
-  await ninja('the monitor, the engine and the addon', OUT, [withTests ? 'tests' : 'product'], llvmEnv());
+  await ninja(
+    'the monitor, the engine and the addon',
+    OUT,
+    [withTests ? 'tests' : 'product'],
+    llvmEnv(),
+  );
   mkdirSync(join(DIST, 'native'), { recursive: true });
   SHIPPED.forEach(ship);
   shipLicences(v8);

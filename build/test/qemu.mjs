@@ -1,7 +1,15 @@
 // Runs a shell script in an emulated machine whose CPU has protection keys.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, cpSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  cpSync,
+  mkdirSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { download } from '../lib/apt.mjs';
@@ -22,7 +30,9 @@ const FILES = [
   'node-addon/test',
   'node_modules/lodash/lodash.min.js',
   'node_modules/marked/lib/marked.umd.js',
-  ...['armed-engine', 'core-test', 'key-probe', 'rogue-engine', 'space', 'test-image'].map((name) => `out/donky-${name}`),
+  ...['armed-engine', 'core-test', 'key-probe', 'rogue-engine', 'space', 'test-image'].map(
+    (name) => `out/donky-${name}`,
+  ),
   'out/late-addon.node',
 ];
 
@@ -34,7 +44,9 @@ async function kernelImage(name) {
     const [deb = ''] = await download('deb', name);
     const unpacked = join(into, 'package');
     run('dpkg-deb', ['--extract', deb, unpacked]);
-    const [image = ''] = readdirSync(join(unpacked, 'boot')).filter((file) => file.startsWith('vmlinuz'));
+    const [image = ''] = readdirSync(join(unpacked, 'boot')).filter((file) =>
+      file.startsWith('vmlinuz'),
+    );
     renameSync(join(unpacked, 'boot', image), join(into, 'vmlinuz'));
     rmSync(unpacked, { recursive: true });
   });
@@ -53,7 +65,14 @@ export function makeInitramfs() {
   copy(busybox, 'bin/busybox');
   copy(process.execPath, 'bin/node');
   // ldd fails for a static BusyBox, which needs nothing.
-  const linked = capture('sh', ['-c', 'ldd "$@" || true', 'sh', busybox, process.execPath, join(OUT, 'donky-core-test')]);
+  const linked = capture('sh', [
+    '-c',
+    'ldd "$@" || true',
+    'sh',
+    busybox,
+    process.execPath,
+    join(OUT, 'donky-core-test'),
+  ]);
   for (const [library] of linked.matchAll(/\/\S+(?= \(0x)/g)) copy(library, library);
   for (const path of FILES) copy(join(ROOT, path), join('donky', path));
   for (const folder of ['dev', 'proc', 'tmp']) mkdirSync(join(root, folder));
@@ -70,7 +89,11 @@ poweroff -f
 `,
   );
   chmodSync(join(root, 'init'), 0o755);
-  run('sh', ['-c', 'find . | cpio --quiet --create --format=newc --owner=0:0 > ../initramfs.cpio'], { cwd: root });
+  run(
+    'sh',
+    ['-c', 'find . | cpio --quiet --create --format=newc --owner=0:0 > ../initramfs.cpio'],
+    { cwd: root },
+  );
   rmSync(root, { recursive: true });
   return join(OUT, 'initramfs.cpio');
 }
@@ -87,9 +110,15 @@ export async function runEmulated(kernel, initramfs, command, onLine) {
     ...['-accel', 'tcg', '-cpu', 'max,la57=off', '-smp', '2', '-m', '2G'],
     ...['-nodefaults', '-display', 'none', '-serial', 'stdio', '-no-reboot'],
     ...['-kernel', await kernelImage(kernel), '-initrd', initramfs],
-    ...['-append', `console=ttyS0 loglevel=1 panic=-1 mitigations=off -- ${Buffer.from(command).toString('hex')}`],
+    ...[
+      '-append',
+      `console=ttyS0 loglevel=1 panic=-1 mitigations=off -- ${Buffer.from(command).toString('hex')}`,
+    ],
   ];
-  const machine = spawn('qemu-system-x86_64', args, { stdio: ['ignore', 'pipe', 'inherit'], timeout: TIME_LIMIT_MS });
+  const machine = spawn('qemu-system-x86_64', args, {
+    stdio: ['ignore', 'pipe', 'inherit'],
+    timeout: TIME_LIMIT_MS,
+  });
   let passed = false;
   createInterface(machine.stdout).on('line', (line) => {
     if (line.startsWith(STATUS)) passed = line === `${STATUS}0`;

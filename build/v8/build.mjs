@@ -49,7 +49,9 @@ function inputs() {
   return hashOf([
     ['chromium_source_sha256', 'chromium_debian_sha256', 'llvm_version'].map(pin),
     TOOLCHAIN,
-    [...files.map((name) => join(HERE, name)), ...stackFiles()].map((file) => readFileSync(file, 'utf8')),
+    [...files.map((name) => join(HERE, name)), ...stackFiles()].map((file) =>
+      readFileSync(file, 'utf8'),
+    ),
   ]);
 }
 
@@ -64,7 +66,9 @@ export async function buildV8() {
   const hash = inputs();
   return cached(`v8-${hash}`, async (result) => {
     if (!isDebian12()) {
-      throw new Error("V8's source comes from Debian 12. Elsewhere, set DONKY_V8_CHECKOUT; see docs/building.md.");
+      throw new Error(
+        "V8's source comes from Debian 12. Elsewhere, set DONKY_V8_CHECKOUT; see docs/building.md.",
+      );
     }
     say(
       `V8 ${pin('v8_version')} is built once, in ${CACHE}. That takes a download of 950 MB, 3 GB of ` +
@@ -79,6 +83,7 @@ export async function buildV8() {
       cpSync(join(tree, path), join(result, path), { recursive: true });
     }
   }).finally(() => {
-    if (existsSync(join(CACHE, `v8-${hash}`))) rmSync(join(CACHE, `v8-${hash}-tree`), { recursive: true, force: true });
+    if (existsSync(join(CACHE, `v8-${hash}`)))
+      rmSync(join(CACHE, `v8-${hash}-tree`), { recursive: true, force: true });
   });
 }

@@ -30,12 +30,15 @@ async function apply(tree, older) {
 /** @param {string} tree */
 function exportStack(tree) {
   const range = `${BASE_TAG}..HEAD`;
-  if (git(tree, 'rev-list', range) === '') throw new Error(`${tree} has no commits above ${BASE_TAG}`);
+  if (git(tree, 'rev-list', range) === '')
+    throw new Error(`${tree} has no commits above ${BASE_TAG}`);
   for (const name of readdirSync(STACK)) {
     if (name.endsWith('.patch')) rmSync(join(STACK, name));
   }
   const flags = ['--keep-subject', '--zero-commit', '--full-index', '--no-signature', '--no-stat'];
-  const files = git(tree, 'format-patch', ...flags, '-o', STACK, range).trim().split('\n');
+  const files = git(tree, 'format-patch', ...flags, '-o', STACK, range)
+    .trim()
+    .split('\n');
   for (const file of files) {
     // Without who and when, a patch changes only with its content, and so does the cache's key.
     const text = readFileSync(file, 'utf8')

@@ -1,6 +1,14 @@
 // V8's source tree: taking it out of Debian's Chromium, and patching it.
 import { spawnSync } from 'node:child_process';
-import { cpSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { download } from '../lib/apt.mjs';
 import { ROOT, pin } from '../lib/deps.mjs';
@@ -14,7 +22,9 @@ export const STACK = join(ROOT, 'v8-patches');
 const PARTS = [
   'build',
   'tools/clang',
-  ...['abseil-cpp', 'googletest', 'icu', 'jinja2', 'markupsafe', 'simdutf'].map((name) => `third_party/${name}`),
+  ...['abseil-cpp', 'googletest', 'icu', 'jinja2', 'markupsafe', 'simdutf'].map(
+    (name) => `third_party/${name}`,
+  ),
   // V8 has its own build files for these.
   ...['dragonbox', 'fast_float', 'fp16', 'highway'].map((name) => `third_party/${name}/src`),
 ];
@@ -39,7 +49,12 @@ export function stackFiles() {
  * @param {string[]} args
  */
 export function git(cwd, ...args) {
-  const settings = ['user.name=Donky', 'user.email=donky@example.invalid', 'commit.gpgsign=false', 'gc.auto=0'];
+  const settings = [
+    'user.name=Donky',
+    'user.email=donky@example.invalid',
+    'commit.gpgsign=false',
+    'gc.auto=0',
+  ];
   return capture('git', [...settings.flatMap((setting) => ['-c', setting]), ...args], { cwd });
 }
 
@@ -48,7 +63,11 @@ export function git(cwd, ...args) {
  * @param {string} text
  */
 function patch(cwd, text) {
-  run('patch', ['-p1', '--silent', '--force', '--no-backup-if-mismatch'], { cwd, input: text, stdio: ['pipe', 2, 2] });
+  run('patch', ['-p1', '--silent', '--force', '--no-backup-if-mismatch'], {
+    cwd,
+    input: text,
+    stdio: ['pipe', 2, 2],
+  });
 }
 
 /**
@@ -56,18 +75,40 @@ function patch(cwd, text) {
  * @param {string} tree an empty folder
  */
 export async function unpackDebianSource(tree) {
-  const [source = '', debian = ''] = await download('deb-src', 'chromium', ['chromium_source', 'chromium_debian']);
+  const [source = '', debian = ''] = await download('deb-src', 'chromium', [
+    'chromium_source',
+    'chromium_debian',
+  ]);
   say("unpacking V8's source, which takes about a minute");
   const chromium = join(tree, '.chromium');
   mkdirSync(chromium);
   const top = basename(source).replace('_', '-').replace('.orig.tar.xz', '');
   const members = ['v8', ...PARTS].map((part) => `${top}/${part}`);
-  run('tar', ['-xf', source, '-I', 'xz -T0', '-C', chromium, '--strip-components=1', '--no-same-owner', ...members]);
+  run('tar', [
+    '-xf',
+    source,
+    '-I',
+    'xz -T0',
+    '-C',
+    chromium,
+    '--strip-components=1',
+    '--no-same-owner',
+    ...members,
+  ]);
   run('tar', ['-xf', debian, '-C', chromium, 'debian/patches']);
   for (const name of readList(join(ROOT, 'build/v8/debian-patches'))) {
     // Some also change parts of Chromium that are not here.
-    const sections = readFileSync(join(chromium, 'debian/patches', name), 'utf8').split(/^(?=--- (?:a\/|\/dev\/null))/m);
-    patch(chromium, sections.filter((section) => /^(?:---|\+\+\+) [ab]\/(?:v8|build|third_party\/abseil-cpp)\//m.test(section)).join(''));
+    const sections = readFileSync(join(chromium, 'debian/patches', name), 'utf8').split(
+      /^(?=--- (?:a\/|\/dev\/null))/m,
+    );
+    patch(
+      chromium,
+      sections
+        .filter((section) =>
+          /^(?:---|\+\+\+) [ab]\/(?:v8|build|third_party\/abseil-cpp)\//m.test(section),
+        )
+        .join(''),
+    );
   }
   cpSync(join(chromium, 'v8'), tree, { recursive: true, verbatimSymlinks: true });
   for (const part of PARTS) {
@@ -87,7 +128,9 @@ export async function unpackDebianSource(tree) {
 function checkVersion(tree) {
   const header = join(tree, 'include/v8-version.h');
   if (!existsSync(header)) throw new Error(`${tree} is not a checkout of V8`);
-  const fields = readFileSync(header, 'utf8').matchAll(/^#define V8_(?:M\w+_VERSION|BUILD_NUMBER|PATCH_LEVEL) (\d+)/gm);
+  const fields = readFileSync(header, 'utf8').matchAll(
+    /^#define V8_(?:M\w+_VERSION|BUILD_NUMBER|PATCH_LEVEL) (\d+)/gm,
+  );
   const version = [...fields].map((match) => match[1]).join('.');
   if (version !== pin('v8_version')) {
     throw new Error(`${tree} has V8 ${version}, and DEPS pins ${pin('v8_version')}`);

@@ -9,8 +9,8 @@
 namespace donky {
 
 // A child with no environment and default signal handling. It has a session of
-// its own, so the terminal's signals reach the host alone. Its standard input is
-// the other end of `socket()`, and it must exit when that closes.
+// its own, so the terminal's signals reach the host alone. Its standard input
+// is the other end of `socket()`, and it must exit when that closes.
 class Helper : Immovable {
  public:
   Helper() = default;

@@ -1,5 +1,5 @@
-// The domain's clock. A script may read it a million times a second and the vDSO
-// is out of reach, so between readings from the monitor it counts cycles.
+// The domain's clock. A script may read it a million times a second and the
+// vDSO is out of reach, so between readings from the monitor it counts cycles.
 #include <sys/syscall.h>
 #include <x86intrin.h>
 
@@ -39,8 +39,8 @@ void Resynchronise() {
   } else if (span != 0) {
     rate = (elapsed << kRateShift) / span;
     // A fraction of the span keeps the error below that of one reading.
-    valid_cycles = span / 8 < kMaxExtrapolationCycles ? span / 8
-                                                      : kMaxExtrapolationCycles;
+    valid_cycles =
+        span / 8 < kMaxExtrapolationCycles ? span / 8 : kMaxExtrapolationCycles;
   }
 }
 

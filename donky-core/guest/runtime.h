@@ -24,8 +24,8 @@ void Say(const char* text, size_t size);
 // Nanoseconds, from CLOCK_REALTIME or else from CLOCK_MONOTONIC.
 uint64_t ReadClock(bool realtime);
 
-// Makes the next reading come from the monitor, so that a call never sees a time
-// earlier than its caller did.
+// Makes the next reading come from the monitor, so that a call never sees a
+// time earlier than its caller did.
 void ExpireClock();
 
 }  // namespace donky::guest

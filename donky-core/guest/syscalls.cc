@@ -1,5 +1,6 @@
-// Turns Linux system calls into requests that carry no pointer, and answers those
-// that concern the domain alone. The monitor denies what it does not know.
+// Turns Linux system calls into requests that carry no pointer, and answers
+// those that concern the domain alone. The monitor denies what it does not
+// know.
 #include <asm/prctl.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>

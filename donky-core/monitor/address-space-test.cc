@@ -15,7 +15,7 @@ using Verdict = AddressSpace::Verdict;
 constexpr size_t kPages = 48;
 constexpr size_t kLimitPages = 16;
 constexpr size_t kMaxRegions = 14;
-constexpr Range kArena{kGiB, kGiB + kPages* kPageSize};
+constexpr Range kArena{kGiB, kGiB + kPages * kPageSize};
 
 enum Operation : uint8_t { kMap, kUnmap, kProtect, kDiscard, kPin };
 
@@ -102,12 +102,14 @@ TEST(AddressSpace, AgreesWithAModel) {
       const auto operation = step < 2 ? kPin : Operation(random() % kPin);
       const size_t first = random() % (kPages + 2);
       const size_t count = random() % 9;
-      const int prot = std::array{PROT_NONE, PROT_READ, PROT_READ | PROT_WRITE}[random() % 3];
+      const int prot = std::array{PROT_NONE, PROT_READ,
+                                  PROT_READ | PROT_WRITE}[random() % 3];
       const uintptr_t begin = kArena.begin + first * kPageSize;
       const Verdict verdict = model.Apply(operation, first, count, prot);
       seen[verdict]++;
-      ASSERT_EQ(Apply(&space, operation, {begin, begin + count * kPageSize}, prot),
-                verdict);
+      ASSERT_EQ(
+          Apply(&space, operation, {begin, begin + count * kPageSize}, prot),
+          verdict);
       ASSERT_EQ(space.charged(), model.Charged() * kPageSize);
       ASSERT_EQ(space.regions(), model.Regions());
       for (size_t i = 0; i < kPages; ++i) {

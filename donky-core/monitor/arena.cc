@@ -18,10 +18,10 @@ bool Arena::Reserve(donky_error* error) {
   const size_t first = RandomBelow(kPlaces);
   for (size_t i = 0; i < kPlaces; ++i) {
     const uintptr_t at = kArenaArea.begin + (first + i) % kPlaces * kArenaSize;
-    if (syscall(SYS_mmap, at, kArenaSize, PROT_NONE,
-                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE |
-                    MAP_FIXED_NOREPLACE,
-                -1, 0) != -1) {
+    if (syscall(
+            SYS_mmap, at, kArenaSize, PROT_NONE,
+            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE,
+            -1, 0) != -1) {
       range_ = {at, at + kArenaSize};
       return true;
     }

@@ -31,7 +31,8 @@ class Backend : Immovable {
   virtual uintptr_t gate() const = 0;
 
   // Readies the domain to run on this thread until Park(), and adds any time
-  // spent waiting for other domains to `waited`. A parked domain may be evicted.
+  // spent waiting for other domains to `waited`. A parked domain may be
+  // evicted.
   virtual bool Unpark(Nanos* waited, donky_error* error) = 0;
   virtual void Park() = 0;
 
@@ -43,7 +44,8 @@ class Backend : Immovable {
   virtual Stop Resume(Nanos deadline) = 0;
 };
 
-// What a backend needs to start a domain. `space` and `backend_area` outlive it.
+// What a backend needs to start a domain. `space` and `backend_area` outlive
+// it.
 struct Launch {
   const Layout& layout;
   const AddressSpace& space;

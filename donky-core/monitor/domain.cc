@@ -74,7 +74,8 @@ bool Domain::Call(uint32_t entry, donky_words* words, uint64_t timeout_ns,
   if (!live_) {
     *error = end_reason_;
     return end_reason_.code != DONKY_DISPOSED &&
-           Fail(error, DONKY_DISPOSED, "ended earlier: %s", end_reason_.message);
+           Fail(error, DONKY_DISPOSED, "ended earlier: %s",
+                end_reason_.message);
   }
   if (depth_ == kMaxDepth) {
     return Fail(error, DONKY_LIMIT, "calls are nested more than %d deep",

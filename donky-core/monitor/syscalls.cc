@@ -65,7 +65,8 @@ int64_t Syscalls::Dispatch(uint32_t number, const donky_words& in,
       timespec real{};
       clock_gettime(CLOCK_REALTIME, &real);
       out->word[1] = static_cast<uint64_t>(Now());
-      out->word[2] = static_cast<uint64_t>(real.tv_sec * kSecond + real.tv_nsec);
+      out->word[2] =
+          static_cast<uint64_t>(real.tv_sec * kSecond + real.tv_nsec);
       return 0;
     }
     case SYS_getrandom:

@@ -21,7 +21,8 @@ uint64_t AddressOf(T* pointer) {
 }
 
 ptrdiff_t CountDescriptors() {
-  return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+  return std::distance(std::filesystem::directory_iterator("/proc/self/fd"),
+                       {});
 }
 
 size_t CountFreeKeys() {
@@ -262,7 +263,8 @@ TEST_P(Domains, HaveAClockThatFollowsTheHostsAndRarelyAsks) {
   const Reply reply = domain.Call(kClock, {{200}});
   EXPECT_GE(reply.result(), before);
   EXPECT_LE(static_cast<Nanos>(reply.words.word[1]), Now() + 20 * kMillisecond);
-  EXPECT_LT(donky_domain_stats(domain.get()).syscalls, reply.words.word[2] / 10);
+  EXPECT_LT(donky_domain_stats(domain.get()).syscalls,
+            reply.words.word[2] / 10);
 }
 
 }  // namespace

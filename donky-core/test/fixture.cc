@@ -35,9 +35,9 @@ const std::string& OutDirectory() {
 }
 
 std::vector<std::string> Backends(const std::vector<std::string>& wanted) {
-  const std::string tested =
-      Require(getenv("DONKY_TEST_BACKENDS"),
-              {.message = "set DONKY_TEST_BACKENDS, for example to pages,spaces"});
+  const std::string tested = Require(
+      getenv("DONKY_TEST_BACKENDS"),
+      {.message = "set DONKY_TEST_BACKENDS, for example to pages,spaces"});
   std::vector<std::string> backends;
   std::ranges::copy_if(wanted, std::back_inserter(backends),
                        [&](const std::string& name) {

@@ -53,9 +53,9 @@ void ExpectEnd(const Reply& reply, donky_code code, const std::string& text);
 
 using BackendTest = testing::TestWithParam<std::string>;
 
-#define BACKEND_SUITE(Suite, ...)                                        \
-  class Suite : public BackendTest {};                                   \
-  GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Suite);                  \
+#define BACKEND_SUITE(Suite, ...)                                             \
+  class Suite : public BackendTest {};                                        \
+  GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(Suite);                       \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(Backends(__VA_ARGS__)), \
                            [](const auto& info) { return info.param; })
 

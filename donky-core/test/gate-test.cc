@@ -81,8 +81,9 @@ TEST_P(Gate, ChecksReturns) {
 TEST_P(Gate, RefusesAReturnPastAnInnerCall) {
   TestDomain domain(GetParam());
   domain.host = [&](donky_words* /*words*/) {
-    ExpectEnd(domain.Call(kForgeMessage, {{DONKY_MESSAGE_RETURN, ~uint64_t{0}}}),
-              DONKY_FAULT, "call it was not in");
+    ExpectEnd(
+        domain.Call(kForgeMessage, {{DONKY_MESSAGE_RETURN, ~uint64_t{0}}}),
+        DONKY_FAULT, "call it was not in");
   };
   ExpectEnd(domain.Call(kCallHost), DONKY_FAULT, "call it was not in");
 }
@@ -90,9 +91,8 @@ TEST_P(Gate, RefusesAReturnPastAnInnerCall) {
 TEST_P(InProcessGate, RefusesAnotherThreadsToken) {
   TestDomain(GetParam()).Call(kForgeToken, {{0}}).value();
   // It has the next token. Under keys, it is running in a domain meanwhile.
-  std::thread other([] {
-    TestDomain(GetParam()).Call(kSpin, {}, 300 * kMillisecond);
-  });
+  std::thread other(
+      [] { TestDomain(GetParam()).Call(kSpin, {}, 300 * kMillisecond); });
   std::this_thread::sleep_for(std::chrono::milliseconds(100));
   for (const uint64_t offset : {1U, 2U, 1023U}) {
     ExpectEnd(TestDomain(GetParam()).Call(kForgeToken, {{offset}}), DONKY_FAULT,

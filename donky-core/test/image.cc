@@ -90,8 +90,8 @@ void DisturbFloats(donky_words* words) {
   asm volatile("std");
   donky_yield(guest::Token(), guest::Gate());
   asm volatile("cld");
-  words->word[0] = fegetround() == FE_DOWNWARD &&
-                   _MM_GET_ROUNDING_MODE() == _MM_ROUND_DOWN;
+  words->word[0] =
+      fegetround() == FE_DOWNWARD && _MM_GET_ROUNDING_MODE() == _MM_ROUND_DOWN;
 }
 
 void Serve(uint32_t entry, donky_words* words) {

@@ -79,7 +79,8 @@ TEST_P(Syscalls, ChangeOnlyTheCallersOwnMemory) {
     EXPECT_GE(Ask(domain, words), 0);
   }
   const uint64_t code = PageDown(domain.Call(kAddresses).words.word[3]);
-  for (const uint64_t page : {theirs, reinterpret_cast<uint64_t>(hosts), code}) {
+  for (const uint64_t page :
+       {theirs, reinterpret_cast<uint64_t>(hosts), code}) {
     for (const donky_words& words : attempts(page)) {
       EXPECT_EQ(Ask(domain, words), -EPERM);
     }
@@ -165,9 +166,9 @@ TEST_P(Spaces, HoldADomainThatSkipsTheMonitor) {
   const uint64_t seen = donky_domain_stats(domain.get()).syscalls;
   EXPECT_EQ(direct(SYS_mprotect, area, kMiB, kReadWrite), 0);
   EXPECT_EQ(direct(SYS_mprotect, area, 32 * kMiB, kReadWrite), -ENOMEM);
-  for (const uint64_t number :
-       std::initializer_list<uint64_t>{SYS_getppid, SYS_open, SYS_socket, SYS_fork, SYS_mmap, SYS_prctl,
-        SYS_madvise, SYS_arch_prctl}) {
+  for (const uint64_t number : std::initializer_list<uint64_t>{
+           SYS_getppid, SYS_open, SYS_socket, SYS_fork, SYS_mmap, SYS_prctl,
+           SYS_madvise, SYS_arch_prctl}) {
     EXPECT_EQ(direct(number, 0, 0, 0), -EPERM) << "system call " << number;
   }
   EXPECT_EQ(donky_domain_stats(domain.get()).syscalls, seen);

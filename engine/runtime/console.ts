@@ -87,7 +87,8 @@ export function createConsole(emit: (level: Level, line: string) => void): objec
       error([`Trace: ${format(values)}`, ...frames].join('\n'));
     },
     assert: (holds: unknown, ...values: unknown[]): void => {
-      if (!holds) error(values.length > 0 ? `Assertion failed: ${format(values)}` : 'Assertion failed');
+      if (!holds)
+        error(values.length > 0 ? `Assertion failed: ${format(values)}` : 'Assertion failed');
     },
     count: (label = 'default'): void => {
       const count = (counts.get(label) ?? 0) + 1;

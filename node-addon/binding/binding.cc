@@ -1,6 +1,7 @@
-// The Node-API binding. Its only caller is src/binding.ts, which has the types of
-// these functions. It uses the C API alone, because that can be called safely
-// while a worker thread is being terminated: every call then simply fails.
+// The Node-API binding. Its only caller is src/binding.ts, which has the types
+// of these functions. It uses the C API alone, because that can be called
+// safely while a worker thread is being terminated: every call then simply
+// fails.
 #include <node_api.h>
 
 #include <array>
@@ -72,23 +73,22 @@ napi_value FromFields(
   return object;
 }
 
-// Unless an exception is pending already, which then goes on.
-napi_value Throw(napi_env env, const donky_error& error) {
+// A failure is returned, so that it is never confused with an exception.
+napi_value FromError(napi_env env, const donky_error& error) {
   napi_value message = nullptr;
   napi_value address = nullptr;
   napi_create_string_utf8(env, error.message, NAPI_AUTO_LENGTH, &message);
   napi_create_bigint_uint64(env, error.address, &address);
-  napi_throw(env, FromFields(env, {{"donkyStatus", FromNumber(env, error.code)},
-                                   {"access", FromNumber(env, error.access)},
-                                   {"address", address},
-                                   {"message", message}}));
-  return nullptr;
+  return FromFields(env, {{"status", FromNumber(env, error.code)},
+                          {"access", FromNumber(env, error.access)},
+                          {"address", address},
+                          {"message", message}});
 }
 
 // JavaScript owns `handle` from now on.
 template <auto kFree, typename T>
 napi_value FromHandle(napi_env env, T* handle, const donky_error& error) {
-  if (handle == nullptr) return Throw(env, error);
+  if (handle == nullptr) return FromError(env, error);
   napi_value value = nullptr;
   const napi_finalize finalize = [](napi_env /*env*/, void* data,
                                     void* /*hint*/) {
@@ -100,8 +100,8 @@ napi_value FromHandle(napi_env env, T* handle, const donky_error& error) {
   return value;
 }
 
-// Calls a JavaScript function for each host call. A request may make millions, so
-// each has a handle scope, which stays open as long as its answer is needed.
+// Calls a JavaScript function for each host call. A request may make millions,
+// so each has a handle scope, which stays open as long as its answer is needed.
 class JsHandler {
  public:
   JsHandler(napi_env env, napi_value function, donky_domain* domain)
@@ -120,8 +120,15 @@ class JsHandler {
         napi_ok) {
       return ToBytes(env_, answer);
     }
-    donky_domain_end(domain_, DONKY_DISPOSED,
-                     "was ended because the host could not answer its call");
+    // An error means that the stack is full, which need not be this tenant's
+    // doing. Anything else means that the thread is being terminated.
+    napi_value thrown = nullptr;
+    bool is_error = false;
+    napi_get_and_clear_last_exception(env_, &thrown);
+    napi_is_error(env_, thrown, &is_error);
+    if (!is_error) {
+      donky_domain_end(domain_, DONKY_DISPOSED, "was ended with its caller");
+    }
     return {};
   }
 
@@ -143,7 +150,7 @@ napi_value Check(napi_env env, napi_callback_info info) {
   return donky_isolation_check(ToString(env, isolation).c_str(),
                                ToString(env, helpers).c_str(), &error)
              ? nullptr
-             : Throw(env, error);
+             : FromError(env, error);
 }
 
 napi_value OpenImage(napi_env env, napi_callback_info info) {
@@ -179,7 +186,7 @@ napi_value Send(napi_env env, napi_callback_info info) {
                        ToBytes(env, message), ToNumber(env, timeout),
                        std::ref(handler), &reply, &error);
   }
-  return answered ? FromBytes(env, reply) : Throw(env, error);
+  return answered ? FromBytes(env, reply) : FromError(env, error);
 }
 
 napi_value Stats(napi_env env, napi_callback_info info) {

@@ -1,5 +1,5 @@
-// The host's end of the bridge protocol (engine/protocol.h): messages of any size
-// over dcalls. It knows nothing of Node.
+// The host's end of the bridge protocol (engine/protocol.h): messages of any
+// size over dcalls. It knows nothing of Node.
 #ifndef DONKY_NODE_ADDON_BINDING_CHANNEL_H_
 #define DONKY_NODE_ADDON_BINDING_CHANNEL_H_
 

@@ -24,25 +24,30 @@ export interface DomainStats {
 }
 
 interface Binding {
-  check(isolation: string, helperDirectory: string): void;
-  openImage(path: string): ImageHandle;
-  create(image: ImageHandle, isolation: string, helperDirectory: string, limit: number): DomainHandle;
-  /** `timeoutNs` is 0 for none. If `serve` throws, the domain ends. */
+  check(isolation: string, helperDirectory: string): Failure | undefined;
+  openImage(path: string): ImageHandle | Failure;
+  create(
+    image: ImageHandle,
+    isolation: string,
+    helperDirectory: string,
+    limit: number,
+  ): DomainHandle | Failure;
+  /** `timeoutNs` is 0 for none. `serve` throws only if the stack is full. */
   send(
     domain: DomainHandle,
     request: number,
     message: Buffer,
     timeoutNs: number,
     serve: (call: number, message: Buffer) => Buffer,
-  ): Buffer;
+  ): Buffer | Failure;
   stats(domain: DomainHandle): DomainStats;
   isAlive(domain: DomainHandle): boolean;
   end(domain: DomainHandle, status: number, message: string): void;
 }
 
-/** What the binding throws: a donky_error. */
+/** A donky_error. */
 interface Failure {
-  donkyStatus: 1 | 2 | 3 | 4 | 5 | 6;
+  status: 1 | 2 | 3 | 4 | 5 | 6;
   access: 0 | 1 | 2 | 3;
   address: bigint;
   message: string;
@@ -59,20 +64,21 @@ const CODES = {
 } as const;
 const ACCESSES = [undefined, 'read', 'write', 'execute'] as const;
 
-function isFailure(thrown: unknown): thrown is Failure {
-  return typeof thrown === 'object' && thrown !== null && 'donkyStatus' in thrown;
-}
-
 /**
  * The monitor describes a domain's own end without a subject ("ran past its time limit"), and
  * anything else as a clause, which follows `context`.
  */
-export function translate(thrown: unknown, context: string): unknown {
-  if (!isFailure(thrown)) return thrown;
-  const { donkyStatus: status, address, message, access: accessNumber } = thrown;
-  const access = ACCESSES[accessNumber];
-  const text = status <= Status.disposed ? `The tenant ${message.trim()}` : `${context}: ${message}`;
+export function errorOf(failure: Failure, context: string): DonkyError {
+  const { status, address, message } = failure;
+  const access = ACCESSES[failure.access];
+  const text =
+    status <= Status.disposed ? `The tenant ${message.trim()}` : `${context}: ${message}`;
   return new DonkyError(CODES[status], text, access && { address, access });
+}
+
+export function orThrow<T extends object>(result: T | Failure, context: string): T {
+  if ('status' in result) throw errorOf(result, context);
+  return result;
 }
 
 function load(): Binding {

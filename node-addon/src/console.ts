@@ -1,5 +1,6 @@
 // Where a tenant's text goes in the host.
 import { types } from 'node:util';
+import { DonkyError } from './errors';
 
 export const LEVELS = ['log', 'info', 'debug', 'warn', 'error'] as const;
 export type Level = (typeof LEVELS)[number];
@@ -17,7 +18,10 @@ const UNPRINTABLE = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
 export function printable(text: string): string {
   return text
     .replaceAll('\r\n', '\n')
-    .replace(UNPRINTABLE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+    .replace(
+      UNPRINTABLE,
+      (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+    );
 }
 
 /** Describes what a tenant threw. It does not look inside objects, which may be vast. */
@@ -30,9 +34,31 @@ export function describeThrown(thrown: unknown): string {
   return text?.slice(0, MAX_LINE_LENGTH) ?? 'an object that is not an Error';
 }
 
-export function lineWriter(target: TenantConsole | false | undefined): (level: Level, line: string) => void {
+const MAX_BACKLOG = 32 * 2 ** 20;
+const LINE_OVERHEAD = 128;
+const backlog = { stdout: 0, stderr: 0 };
+
+/** Node queues what a pipe will not take, and cannot empty the queue during a synchronous call. */
+function print(level: Level, line: string): void {
+  const stream = level === 'warn' || level === 'error' ? 'stderr' : 'stdout';
+  const queued = process[stream].writableLength;
+  backlog[stream] = Math.min(backlog[stream], queued * LINE_OVERHEAD);
+  if (backlog[stream] > MAX_BACKLOG) {
+    throw new DonkyError(
+      'ERR_DONKY_LIMIT',
+      `More than 32 MiB are waiting for the host's ${stream}`,
+    );
+  }
+  const text = printable(line);
+  backlog[stream] += text.length + LINE_OVERHEAD;
+  console[level](text);
+}
+
+export function lineWriter(
+  target: TenantConsole | false | undefined,
+): (level: Level, line: string) => void {
   return (level, line) => {
-    if (target === undefined) console[level](printable(line));
+    if (target === undefined) print(level, line);
     else if (target) (target[level] ?? target.log)?.call(target, line);
   };
 }

@@ -35,14 +35,16 @@ export class Host {
       if (!types.isPromise(result)) return result;
       // Nobody can wait for it, and its rejection must not end the host.
       result.catch(() => undefined);
-      throw new TypeError(`The host function ${fn.name} returned a promise, but must be synchronous.`);
+      throw new TypeError(
+        `The host function ${fn.name} returned a promise, but must be synchronous.`,
+      );
     }) - 1;
 
-  /** Throws only MalformedMessage, or what `onUnhandledRejection` throws. */
-  readonly serve = (call: number, message: Buffer): Buffer => {
+  /** Throws MalformedMessage, what `onUnhandledRejection` throws, or a stack overflow. */
+  serve(call: number, message: Buffer, timeoutMs: number): Buffer {
     let values: unknown[];
     try {
-      values = decode(message);
+      values = decode(message, timeoutMs);
     } catch (error) {
       if (error instanceof MalformedMessage) throw error;
       if (call === HostCall.rejection) this.#onRejection(error);
@@ -58,8 +60,9 @@ export class Host {
     const fn = typeof number === 'number' ? this.#functions[number] : undefined;
     if (call !== HostCall.function || !fn || !Array.isArray(args)) throw new MalformedMessage();
     return outcomeOf(() => {
-      if (args.length > MAX_ARGUMENTS) throw new RangeError('A host function takes at most 65535 arguments.');
+      if (args.length > MAX_ARGUMENTS)
+        throw new RangeError('A host function takes at most 65535 arguments.');
       return fn(...(args as unknown[]));
     });
-  };
+  }
 }

@@ -88,7 +88,12 @@ function typeOf(value: unknown): string {
 export function check(name: string, value: unknown, rule: Rule): void {
   const typed = [rule.type].flat().includes(typeOf(value));
   if (typed && (rule.holds?.(value as never) ?? true)) return;
-  const shown = inspect(value, { depth: 0, maxStringLength: 60, maxArrayLength: 3, breakLength: Infinity });
+  const shown = inspect(value, {
+    depth: 0,
+    maxStringLength: 60,
+    maxArrayLength: 3,
+    breakLength: Infinity,
+  });
   const message = `${name} must be ${rule.expected}, not ${shown}`;
   throw typed ? new RangeError(message) : new TypeError(message);
 }
@@ -99,7 +104,9 @@ export function checkOptions(options: object | undefined, rules: Record<string, 
   for (const [name, value] of Object.entries(options)) {
     const rule = Object.hasOwn(rules, name) ? rules[name] : undefined;
     if (!rule) {
-      throw new TypeError(`Unknown option '${name}'; the options are ${Object.keys(rules).join(', ')}`);
+      throw new TypeError(
+        `Unknown option '${name}'; the options are ${Object.keys(rules).join(', ')}`,
+      );
     }
     if (value !== undefined) check(name, value, rule);
   }

@@ -15,7 +15,8 @@ function withFields(thrown: unknown, fields: unknown): unknown {
   for (const [key, value] of Object.entries(fields)) {
     // Code that handles errors takes these for strings, and calls their methods.
     const textual = key === 'name' || key === 'message' || key === 'stack';
-    if (textual ? typeof value !== 'string' || value === thrown[key] : key in Object.prototype) continue;
+    if (textual ? typeof value !== 'string' || value === thrown[key] : key in Object.prototype)
+      continue;
     define(thrown, key, value, !textual);
   }
   return thrown;
@@ -46,9 +47,11 @@ export function outcomeOf(action: () => unknown): Buffer {
     return encode([Outcome.returned, action()]);
   } catch (thrown) {
     try {
-      return encode([Outcome.threw, thrown, fieldsOf(thrown)]);
+      return encode([Outcome.threw, thrown, fieldsOf(thrown)], { plainCauses: true });
     } catch {
-      const summary = new Error(thrown instanceof Error ? thrown.message : 'The host function failed.');
+      const summary = new Error(
+        thrown instanceof Error ? thrown.message : 'The host function failed.',
+      );
       return encode([Outcome.threw, summary, fieldsOf(thrown) ?? {}]);
     }
   }

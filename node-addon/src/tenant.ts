@@ -6,7 +6,7 @@ import {
   NATIVE_DIRECTORY,
   Status,
   binding,
-  translate,
+  orThrow,
 } from './binding';
 import { DonkyError } from './errors';
 import { Host } from './host';
@@ -23,7 +23,7 @@ import {
   defaultIsolation,
 } from './options';
 import { failureOf } from './outcome';
-import { Outcome, Request } from './protocol';
+import { HostCall, Outcome, Request } from './protocol';
 import { decode } from './values/decode';
 import { encode } from './values/encode';
 import { MalformedMessage } from './values/reader';
@@ -37,6 +37,7 @@ export interface TenantStats extends DomainStats {
 /** The key of an option that names another engine, for the containment tests. Not public. */
 export const ENGINE = Symbol('engine');
 
+const MALFORMED = 'sent a malformed message';
 const SOURCE = { type: 'string', expected: 'a string' };
 const DOTTED_NAME = /^(?:[\p{ID_Start}$_][\p{ID_Continue}$]*(?:\.(?!$)|$))+$/u;
 const NAME = {
@@ -48,13 +49,10 @@ const NAME = {
 const images = new Map<string, ImageHandle>();
 
 function createDomain(engine: string, isolation: Isolation, limit: number): DomainHandle {
-  try {
-    const image = images.get(engine) ?? binding().openImage(engine);
-    images.set(engine, image);
-    return binding().create(image, isolation, NATIVE_DIRECTORY, limit);
-  } catch (error) {
-    throw translate(error, 'A tenant could not be created');
-  }
+  const context = 'A tenant could not be created';
+  const image = images.get(engine) ?? orThrow(binding().openImage(engine), context);
+  images.set(engine, image);
+  return orThrow(binding().create(image, isolation, NATIVE_DIRECTORY, limit), context);
 }
 
 /**
@@ -78,8 +76,10 @@ export class Tenant {
     this.#memoryLimit = (options.memoryMb ?? 128) * 2 ** 20;
     this.#timeoutMs = options.timeoutMs ?? 5000;
     this.#host = new Host(options);
-    const globals = options.globals && encode([{ ...options.globals }], this.#host.export);
-    const engine = (options as { [ENGINE]?: string })[ENGINE] ?? join(NATIVE_DIRECTORY, 'donky-engine');
+    const globals =
+      options.globals && encode([{ ...options.globals }], { exportFunction: this.#host.export });
+    const engine =
+      (options as { [ENGINE]?: string })[ENGINE] ?? join(NATIVE_DIRECTORY, 'donky-engine');
     this.#domain = createDomain(engine, this.isolation, this.#memoryLimit);
     try {
       // No script has run yet, so this takes only as long as the host's own data makes it.
@@ -121,7 +121,11 @@ export class Tenant {
 
   /** From the monitor's own count. It works after the tenant has ended, too. */
   stats(): TenantStats {
-    return { ...binding().stats(this.#domain), memoryLimitBytes: this.#memoryLimit, calls: this.#calls };
+    return {
+      ...binding().stats(this.#domain),
+      memoryLimitBytes: this.#memoryLimit,
+      calls: this.#calls,
+    };
   }
 
   /** Ends the tenant and frees its memory at once. It is safe to call at any time, and again. */
@@ -135,16 +139,35 @@ export class Tenant {
 
   #send(request: number, message: Buffer, timeoutMs = this.#timeoutMs): unknown {
     const timeoutNs = timeoutMs === Infinity ? 0 : Math.ceil(timeoutMs * 1e6);
-    let failure: unknown;
+    // What `onUnhandledRejection` throws waits until the tenant has finished its call.
+    const deferred: unknown[] = [];
+    const serve = (call: number, bytes: Buffer): Buffer => {
+      try {
+        return this.#host.serve(call, bytes, timeoutMs);
+      } catch (error) {
+        if (error instanceof MalformedMessage) this.#endForMalformed();
+        else if (call === HostCall.rejection) deferred[0] ??= error;
+        else throw error;
+        return Buffer.alloc(0);
+      }
+    };
+    const reply = orThrow(
+      binding().send(this.#domain, request, message, timeoutNs, serve),
+      'The call could not be made',
+    );
+    if (deferred.length > 0) throw deferred[0];
     try {
-      const values = decode(binding().send(this.#domain, request, message, timeoutNs, this.#host.serve));
+      const values = decode(reply, timeoutMs);
       if (values[0] === Outcome.returned) return values[1];
-      failure = failureOf(values);
+      throw failureOf(values);
     } catch (error) {
-      if (!(error instanceof MalformedMessage)) throw translate(error, 'The call could not be made');
-      binding().end(this.#domain, Status.fault, 'sent a malformed message');
-      throw new DonkyError('ERR_DONKY_FAULT', 'The tenant sent a malformed message');
+      if (!(error instanceof MalformedMessage)) throw error;
+      this.#endForMalformed();
+      throw new DonkyError('ERR_DONKY_FAULT', `The tenant ${MALFORMED}`);
     }
-    throw failure;
+  }
+
+  #endForMalformed(): void {
+    binding().end(this.#domain, Status.fault, MALFORMED);
   }
 }

@@ -24,6 +24,11 @@ it('runs a file as people save it', (context) => {
   }
 });
 
+it('prints more than a pipe holds', (context) => {
+  const script = 'for (let i = 0; i < 40; i++) console.log("x".repeat(1e6 - 1))';
+  assert.equal(run(context, script, '--timeout-ms=Infinity').stdout.length, 40e6);
+});
+
 it("keeps a script's text from steering the terminal", (context) => {
   assert.deepEqual(run(context, 'console.log("\\x1b[2J%s\\r\\u202e\\t"); throw "\\x07"'), {
     status: 1,
@@ -33,8 +38,14 @@ it("keeps a script's text from steering the terminal", (context) => {
 });
 
 it('says where a script went wrong', (context) => {
-  assert.deepEqual(run(context, '\nlet a = ;'), failure("Uncaught SyntaxError: Unexpected token ';'\n    at a.js:2:9"));
-  assert.deepEqual(run(context, 'Promise.reject(Error("late")); 0'), failure('Uncaught Error: late\n    at a.js:1:16'));
+  assert.deepEqual(
+    run(context, '\nlet a = ;'),
+    failure("Uncaught SyntaxError: Unexpected token ';'\n    at a.js:2:9"),
+  );
+  assert.deepEqual(
+    run(context, 'Promise.reject(Error("late")); 0'),
+    failure('Uncaught Error: late\n    at a.js:1:16'),
+  );
 });
 
 it('applies its limits', (context) => {
@@ -43,14 +54,26 @@ it('applies its limits', (context) => {
     failure('donky: The tenant ran past its time limit (ERR_DONKY_TIMEOUT)'),
   );
   assert.deepEqual(
-    run(context, 'for (const a = []; ; ) a.push([])', '--memory-mb=16', '--isolation=pages', '--timeout-ms=Infinity'),
+    run(
+      context,
+      'for (const a = []; ; ) a.push([])',
+      '--memory-mb=16',
+      '--isolation=pages',
+      '--timeout-ms=Infinity',
+    ),
     failure('donky: The tenant reached its memory limit of 16 MiB (ERR_DONKY_MEMORY_LIMIT)'),
   );
 });
 
 it('names a file that it cannot read', (context) => {
-  assert.deepEqual(donky(['run', 'missing.js']), failure('donky: Cannot read missing.js: no such file or directory'));
-  assert.match(run(context, Buffer.from('\ufeff1', 'utf16le')).stderr, /^donky: Cannot read a\.js: .*utf-8\n$/);
+  assert.deepEqual(
+    donky(['run', 'missing.js']),
+    failure('donky: Cannot read missing.js: no such file or directory'),
+  );
+  assert.match(
+    run(context, Buffer.from('\ufeff1', 'utf16le')).stderr,
+    /^donky: Cannot read a\.js: .*utf-8\n$/,
+  );
 });
 
 it('names a mistake on the command line', () => {
@@ -78,7 +101,15 @@ it('says what the machine can enforce', () => {
 
 it('fails the doctor when the default cannot run', () => {
   const pretend = `data:text/javascript,Object.defineProperty(process, 'arch', { value: 'arm64' })`;
-  const { status, stdout } = runNode(['--import', pretend, join(ROOT, 'dist/cli/main.js'), 'doctor']);
+  const { status, stdout } = runNode([
+    '--import',
+    pretend,
+    join(ROOT, 'dist/cli/main.js'),
+    'doctor',
+  ]);
   assert.equal(status, 1);
-  assert.match(stdout, /spaces: not available\n {2}Donky needs Linux on x86-64, and this is linux on arm64/);
+  assert.match(
+    stdout,
+    /spaces: not available\n {2}Donky needs Linux on x86-64, and this is linux on arm64/,
+  );
 });

@@ -39,7 +39,8 @@ const SCENARIOS = {
   },
 
   async children() {
-    const signalState = async () => (await promisify(execFile)('grep', ['^Sig[BI]', '/proc/self/status'])).stdout;
+    const signalState = async () =>
+      (await promisify(execFile)('grep', ['^Sig[BI]', '/proc/self/status'])).stdout;
     const ownMask = () => /^SigBlk.*/m.exec(readFileSync('/proc/thread-self/status', 'utf8'))[0];
     const before = [await signalState(), ownMask()];
     const tenant = create();
@@ -131,6 +132,20 @@ const SCENARIOS = {
     };
     descend();
     assert.equal(tenant.evalSync('one()'), 1);
+  },
+
+  hugeResult() {
+    const script = 'Array.from({ length: 2000 }, () => Array.from({ length: 4000 }, () => "ab"))';
+    assert.throws(() => create().evalSync(script), {
+      code: 'ERR_DONKY_LIMIT',
+      message: /host's heap/,
+    });
+  },
+
+  flood() {
+    const script = 'const line = "x".repeat(1e6); for (;;) console.log(line)';
+    assert.throws(() => create().evalSync(script), { code: 'ERR_DONKY_LIMIT', message: /stdout/ });
+    process.exit(0);
   },
 
   crash: () => create({ globals: { crash: loadAddon().crash } }).evalSync('crash()'),

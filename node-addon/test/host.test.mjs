@@ -20,7 +20,10 @@ onEachBackend(({ isolation, arm }) => {
     });
   const play = (...args) => under('-c 0', ...args);
   const assertFinishes = ({ status, signal, stdout, stderr }) =>
-    assert.deepEqual({ status, signal, stdout, stderr }, { status: 0, signal: null, stdout: 'finished\n', stderr: '' });
+    assert.deepEqual(
+      { status, signal, stdout, stderr },
+      { status: 0, signal: null, stdout: 'finished\n', stderr: '' },
+    );
 
   for (const [scenario, title] of Object.entries({
     signals: 'runs signal handlers, installed before or after the first tenant',
@@ -38,7 +41,9 @@ onEachBackend(({ isolation, arm }) => {
   it('runs under --cpu-prof, and exits by itself with a tenant alive', (context) => {
     const folder = temporaryFolder(context);
     assertFinishes(play('--cpu-prof', `--cpu-prof-dir=${folder}`, SCENARIOS, 'spin'));
-    assert.ok(JSON.parse(readFileSync(join(folder, readdirSync(folder)[0]), 'utf8')).samples.length > 10);
+    assert.ok(
+      JSON.parse(readFileSync(join(folder, readdirSync(folder)[0]), 'utf8')).samples.length > 10,
+    );
   });
 
   it('still crashes and exits normally', () => {
@@ -49,7 +54,8 @@ onEachBackend(({ isolation, arm }) => {
   });
 
   it('can be interrupted or killed while a tenant spins', () => {
-    for (const signal of ['SIGINT', 'SIGSEGV']) assert.equal(play(SCENARIOS, 'killed', signal).signal, signal);
+    for (const signal of ['SIGINT', 'SIGSEGV'])
+      assert.equal(play(SCENARIOS, 'killed', signal).signal, signal);
   });
 
   it('gets an error, not a smaller sandbox, when address space is limited', () => {
@@ -63,7 +69,10 @@ onEachBackend(({ isolation, arm }) => {
   it("does not copy a tenant's pages when it forks", () => {
     const mappings = arenaOf(arm());
     assert.ok(mappings.length > 20);
-    assert.deepEqual(mappings.filter((mapping) => !mapping.flags.includes('dc')), []);
+    assert.deepEqual(
+      mappings.filter((mapping) => !mapping.flags.includes('dc')),
+      [],
+    );
   });
 
   it('refuses to let a second copy of the addon take over', (context) => {

@@ -8,15 +8,18 @@ import { WASM } from './wasm.mjs';
 const HOARDS = {
   objects: 'kept.push({ i })',
   'large arrays': 'kept.push(Array(1e5).fill(i))',
-  'compiled code': 'kept.push(RegExp(`(a|b)*${i}` + "c?".repeat(500))); kept[i].test("a"); kept[i].test("a")',
-  'WebAssembly code': 'kept.push(new WebAssembly.Instance(new WebAssembly.Module(Uint8Array.of(...WASM.slice(0, 8), 0, 3, 0, i, i >> 8))))',
+  'compiled code':
+    'kept.push(RegExp(`(a|b)*${i}` + "c?".repeat(500))); kept[i].test("a"); kept[i].test("a")',
+  'WebAssembly code':
+    'kept.push(new WebAssembly.Instance(new WebAssembly.Module(Uint8Array.of(...WASM.slice(0, 8), 0, 3, 0, i, i >> 8))))',
   'Intl objects': 'kept.push(new Intl.DateTimeFormat("de", { dateStyle: "long" }))',
   "the parser's zones": 'eval("[" + "a,".repeat(2e6) + "]")',
 };
 
 const REFUSED = {
   'large buffers': 'kept.push(new Uint8Array(1 << 20).fill(1))',
-  'WebAssembly memory': '(kept[0] ??= new WebAssembly.Memory({ initial: 1 })).grow(16); new Uint8Array(kept[0].buffer).fill(1)',
+  'WebAssembly memory':
+    '(kept[0] ??= new WebAssembly.Memory({ initial: 1 })).grow(16); new Uint8Array(kept[0].buffer).fill(1)',
 };
 
 // Each makes several times the limit in all.
@@ -24,7 +27,8 @@ const LITTER = {
   'large buffers': 'for (let i = 0; i < 100; i++) new Uint8Array(1 << 20)',
   'small buffers': 'for (let i = 0; i < 2000; i++) new Uint8Array(50000)',
   'WebAssembly memory': 'for (let i = 0; i < 100; i++) new WebAssembly.Memory({ initial: 16 })',
-  'Intl objects': 'for (let i = 0; i < 4000; i++) new Date(i).toLocaleDateString("de", { month: "long" })',
+  'Intl objects':
+    'for (let i = 0; i < 4000; i++) new Date(i).toLocaleDateString("de", { month: "long" })',
   'old objects beside a live buffer':
     'const live = new Uint8Array(12 << 20), ring = []; for (let i = 0; i < 8000; i++) ring[i % 200] = Array(2500).fill(i)',
 };
@@ -33,9 +37,13 @@ onEachBackend(({ create, arm }) => {
   for (const [kind, step] of Object.entries(HOARDS)) {
     it(`ends a tenant that hoards ${kind}`, () => {
       const [tenant, other] = [create({ memoryMb: 16, globals: { WASM } }), create()];
-      assertFails(() => tenant.evalSync(`const kept = []; for (let i = 0; ; i++) { ${step} }`), 'ERR_DONKY_MEMORY_LIMIT', {
-        message: /16 MiB/,
-      });
+      assertFails(
+        () => tenant.evalSync(`const kept = []; for (let i = 0; ; i++) { ${step} }`),
+        'ERR_DONKY_MEMORY_LIMIT',
+        {
+          message: /16 MiB/,
+        },
+      );
       assert.ok(tenant.stats().peakMemoryBytes <= 16 * MB);
       assert.equal(other.evalSync('1 + 1'), 2);
     });
@@ -44,11 +52,13 @@ onEachBackend(({ create, arm }) => {
   for (const [kind, step] of Object.entries(REFUSED)) {
     it(`counts ${kind}, and refuses more with a RangeError`, () => {
       const tenant = arm({ memoryMb: 32 });
+      const resident = () =>
+        arenaOf(tenant).reduce((sum, mapping) => sum + mapping.anonymousBytes, 0);
+      assert.ok(resident() < 8 * MB);
       assert.throws(() => tenant.evalSync(`const kept = []; for (;;) { ${step} }`), RangeError);
       const { memoryBytes } = tenant.stats();
       assert.ok(memoryBytes > 24 * MB && memoryBytes <= 32 * MB, String(memoryBytes));
-      const resident = arenaOf(tenant).reduce((sum, mapping) => sum + mapping.anonymousBytes, 0);
-      assert.ok(resident > 16 * MB && resident <= tenant.stats().memoryBytes, String(resident));
+      assert.ok(resident() > 16 * MB && resident() <= memoryBytes, String(resident()));
     });
   }
 
@@ -83,6 +93,9 @@ onEachBackend(({ create, arm }) => {
   });
 
   it('ends a tenant that is sent more than it can hold', () => {
-    assertFails(() => create({ memoryMb: 16 }).callSync('String', ['x'.repeat(20 * MB)]), 'ERR_DONKY_MEMORY_LIMIT');
+    assertFails(
+      () => create({ memoryMb: 16 }).callSync('String', ['x'.repeat(20 * MB)]),
+      'ERR_DONKY_MEMORY_LIMIT',
+    );
   });
 });

@@ -6,7 +6,8 @@ import { assertFails, onEachBackend } from './support.mjs';
 
 it('refuses keys, says why, and picks spaces', () => {
   assertFails(() => new Tenant({ isolation: 'keys' }), 'ERR_DONKY_UNSUPPORTED', {
-    message: /Linux 6\.1\.\S+ cannot deliver a signal while key 0 is denied; that takes 6\.12 or later/,
+    message:
+      /Linux 6\.1\.\S+ cannot deliver a signal while key 0 is denied; that takes 6\.12 or later/,
   });
   assert.equal(new Tenant().isolation, 'spaces');
 });

@@ -6,23 +6,43 @@ import { BACKENDS, ROOT, assertFails, runNode } from './support.mjs';
 
 for (const [options, name, message] of [
   [null, 'TypeError', 'The options must be an object, not null'],
-  [{ memoryMB: 64 }, 'TypeError', /^Unknown option 'memoryMB'; the options are isolation, memoryMb, /],
+  [
+    { memoryMB: 64 },
+    'TypeError',
+    /^Unknown option 'memoryMB'; the options are isolation, memoryMb, /,
+  ],
   [{ memoryMb: '64' }, 'TypeError', "memoryMb must be a whole number from 16 to 4096, not '64'"],
   [{ memoryMb: 8 }, 'RangeError', 'memoryMb must be a whole number from 16 to 4096, not 8'],
-  [{ timeoutMs: 0 }, 'RangeError', 'timeoutMs must be a positive number of milliseconds, or Infinity, not 0'],
+  [
+    { timeoutMs: 0 },
+    'RangeError',
+    'timeoutMs must be a positive number of milliseconds, or Infinity, not 0',
+  ],
   [{ timeoutMs: NaN }, 'RangeError', /^timeoutMs must be .* not NaN$/],
-  [{ isolation: 'none' }, 'RangeError', "isolation must be 'auto', 'keys', 'pages' or 'spaces', not 'none'"],
+  [
+    { isolation: 'none' },
+    'RangeError',
+    "isolation must be 'auto', 'keys', 'pages' or 'spaces', not 'none'",
+  ],
   [{ globals: new Map() }, 'TypeError', /^globals must be an object of names and values/],
   [{ globals: { a: Symbol('a') } }, 'DataCloneError', 'Symbol(a) could not be cloned.'],
-  [{ console: { log: 1 } }, 'RangeError', /^console must be false, or an object with any of the methods log, /],
+  [
+    { console: { log: 1 } },
+    'RangeError',
+    /^console must be false, or an object with any of the methods log, /,
+  ],
 ]) {
-  it(`refuses options with ${name}: ${message}`, () => assert.throws(() => new Tenant(options), { name, message }));
+  it(`refuses options with ${name}: ${message}`, () =>
+    assert.throws(() => new Tenant(options), { name, message }));
 }
 
 it('checks the arguments of a call', () => {
   const tenant = new Tenant({ memoryMb: undefined, timeoutMs: 1e300 });
   assert.throws(() => tenant.evalSync(42), { message: 'The source must be a string, not 42' });
-  assert.throws(() => tenant.evalSync('1', { timeout: 5 }), /Unknown option 'timeout'; the options are timeoutMs/);
+  assert.throws(
+    () => tenant.evalSync('1', { timeout: 5 }),
+    /Unknown option 'timeout'; the options are timeoutMs/,
+  );
   assert.throws(() => tenant.callSync('String', 1), { message: 'The arguments must be an array' });
   assert.equal(tenant.evalSync('1'), 1);
 });
@@ -32,15 +52,22 @@ it('picks keys if it can and otherwise spaces, and never swaps a backend that wa
   assert.equal(new Tenant({ isolation: 'auto' }).isolation, hasKeys ? 'keys' : 'spaces');
   const ask = () => new Tenant({ isolation: 'keys' }).isolation;
   if (hasKeys) assert.equal(ask(), 'keys');
-  else assertFails(ask, 'ERR_DONKY_UNSUPPORTED', { message: /^Isolation 'keys' is not available: .*(no protection keys|6\.12)/ });
+  else
+    assertFails(ask, 'ERR_DONKY_UNSUPPORTED', {
+      message: /^Isolation 'keys' is not available: .*(no protection keys|6\.12)/,
+    });
 });
 
 const CREATE = `try { console.log(new (require(process.argv[1]).Tenant)().isolation) } catch (e) { console.log(e.code, e.message) }`;
 
 it('takes its default from DONKY_ISOLATION', () => {
-  const given = (value) => runNode(['-e', CREATE, ROOT], { env: { DONKY_ISOLATION: value } }).stdout;
+  const given = (value) =>
+    runNode(['-e', CREATE, ROOT], { env: { DONKY_ISOLATION: value } }).stdout;
   assert.equal(given('pages'), 'pages\n');
-  assert.match(given('page'), /DONKY_ISOLATION must be 'auto', 'keys', 'pages' or 'spaces', not 'page'/);
+  assert.match(
+    given('page'),
+    /DONKY_ISOLATION must be 'auto', 'keys', 'pages' or 'spaces', not 'page'/,
+  );
 });
 
 it('names an unsupported platform', () => {

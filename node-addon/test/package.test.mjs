@@ -6,7 +6,8 @@ import { join } from 'node:path';
 import { it } from 'node:test';
 import { BACKENDS, ROOT, temporaryFolder } from './support.mjs';
 
-const run = (cwd, program, args, env = process.env) => execFileSync(program, args, { cwd, env, encoding: 'utf8', stdio: 'pipe' });
+const run = (cwd, program, args, env = process.env) =>
+  execFileSync(program, args, { cwd, env, encoding: 'utf8', stdio: 'pipe' });
 
 function newProject(context) {
   const folder = temporaryFolder(context);
@@ -35,15 +36,26 @@ it('packs, installs with no script, and runs on Node 20, 22 and 24', (context) =
   // Other tests are using dist/, and some versions of npm would rebuild it whatever they are told.
   const source = join(project, 'source');
   const { scripts, ...manifest } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
-  assert.deepEqual(Object.keys(scripts).filter((name) => name.includes('install')), []);
+  assert.deepEqual(
+    Object.keys(scripts).filter((name) => name.includes('install')),
+    [],
+  );
   assert.equal(manifest.dependencies, undefined);
-  for (const path of manifest.files) cpSync(join(ROOT, path), join(source, path), { recursive: true });
+  for (const path of manifest.files)
+    cpSync(join(ROOT, path), join(source, path), { recursive: true });
   writeFileSync(join(source, 'package.json'), JSON.stringify(manifest));
   const [{ filename, files }] = JSON.parse(run(source, 'npm', ['pack', '--json']));
-  assert.deepEqual(files.filter(({ path }) => /armed|exploit|\.gyp$/.test(path)), []);
+  assert.deepEqual(
+    files.filter(({ path }) => /armed|exploit|\.gyp$/.test(path)),
+    [],
+  );
   run(project, 'npm', ['install', '--offline', '--ignore-scripts', join(source, filename)]);
   assert.ok(existsSync(join(project, 'node_modules/donky/dist/licences/v8/LICENSE')));
-  assert.ok(!readFileSync(join(project, 'node_modules/donky/dist/native/donky-engine')).includes('write64 takes'));
+  assert.ok(
+    !readFileSync(join(project, 'node_modules/donky/dist/native/donky-engine')).includes(
+      'write64 takes',
+    ),
+  );
   assert.ok(readFileSync(join(ROOT, 'out/donky-armed-engine')).includes('write64 takes'));
 
   writeFileSync(join(project, 'use.mjs'), USE);
@@ -51,9 +63,15 @@ it('packs, installs with no script, and runs on Node 20, 22 and 24', (context) =
     const node = join(process.env.DONKY_TEST_NODES, `node${version}/bin/node`);
     for (const isolation of BACKENDS) {
       const env = { DONKY_ISOLATION: isolation, PATH: process.env.PATH };
-      assert.match(run(project, node, ['use.mjs'], env), new RegExp(`^v${version}\\.\\S+ ${isolation} 42 true\n$`));
+      assert.match(
+        run(project, node, ['use.mjs'], env),
+        new RegExp(`^v${version}\\.\\S+ ${isolation} 42 true\n$`),
+      );
       for (const scenario of ['signals', 'wasm', 'lateAddon', 'profiler']) {
-        assert.equal(run(ROOT, node, ['node-addon/test/host-scenarios.mjs', scenario], env), 'finished\n');
+        assert.equal(
+          run(ROOT, node, ['node-addon/test/host-scenarios.mjs', scenario], env),
+          'finished\n',
+        );
       }
     }
   }
@@ -69,10 +87,19 @@ it('installs from git, with V8 from the cache', (context) => {
   // The working tree as it is now, committed or not.
   const repository = join(project, 'repository');
   mkdirSync(repository);
-  const git = (...args) => run(ROOT, 'git', [`--git-dir=${repository}`, `--work-tree=${ROOT}`, ...args]);
+  const git = (...args) =>
+    run(ROOT, 'git', [`--git-dir=${repository}`, `--work-tree=${ROOT}`, ...args]);
   run(repository, 'git', ['init', '--quiet', '--bare']);
   git('add', '--all');
-  git('-c', 'user.name=Test', '-c', 'user.email=test@example.invalid', 'commit', '--no-gpg-sign', '--message=Test');
+  git(
+    '-c',
+    'user.name=Test',
+    '-c',
+    'user.email=test@example.invalid',
+    'commit',
+    '--no-gpg-sign',
+    '--message=Test',
+  );
   run(project, 'npm', ['install', `git+file://${repository}`]);
   writeFileSync(join(project, 'use.mjs'), USE);
   assert.match(run(project, process.execPath, ['use.mjs']), / 42 true\n$/);

@@ -53,8 +53,10 @@ const ARENA_SIZE = 120n << 30n;
 
 /** The mappings in the arena of an armed tenant. Under `spaces` it must be the only tenant. */
 export function arenaOf(tenant) {
-  const address = tenant.evalSync('addressOf(new ArrayBuffer(8))');
+  const address = tenant.evalSync('addressOf((globalThis.landmark ??= new ArrayBuffer(8)))');
   const begin = address - ((address - ARENAS_BEGIN) % ARENA_SIZE);
   const pid = tenant.isolation === 'spaces' ? spacesOf().spaces[0] : 'self';
-  return mappingsOf(pid).filter((mapping) => mapping.end > begin && mapping.begin < begin + ARENA_SIZE);
+  return mappingsOf(pid).filter(
+    (mapping) => mapping.end > begin && mapping.begin < begin + ARENA_SIZE,
+  );
 }

@@ -24,10 +24,20 @@ onEachBackend(({ create }) => {
     assert.equal(rogue().evalSync('behave'), 42);
   });
 
-  for (const misdeed of ['oversized', 'garbage', 'flood', 'overread', 'short', 'unknown call', 'unknown function']) {
+  for (const misdeed of [
+    'oversized',
+    'garbage',
+    'flood',
+    'overread',
+    'short',
+    'unknown call',
+    'unknown function',
+  ]) {
     it(`ends a tenant for a message that is hostile: ${misdeed}`, () => {
       const tenant = rogue();
-      assertFails(() => tenant.evalSync(misdeed), 'ERR_DONKY_FAULT', { message: /protocol|malformed/ });
+      assertFails(() => tenant.evalSync(misdeed), 'ERR_DONKY_FAULT', {
+        message: /protocol|malformed/,
+      });
       assert.equal(tenant.disposed, true);
     });
   }

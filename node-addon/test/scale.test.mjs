@@ -61,23 +61,33 @@ onEachBackend(({ isolation, create }) => {
     const tenants = Array.from({ length: 31 }, (_, id) => create({ globals: { id } }));
     for (let step = 0; step < 93; step++) {
       const id = (step * 17) % 31;
-      assert.deepEqual(tenants[id].evalSync('[id, globalThis.calls = (globalThis.calls ?? 0) + 1]'), [id, Math.floor(step / 31) + 1]);
+      assert.deepEqual(
+        tenants[id].evalSync('[id, globalThis.calls = (globalThis.calls ?? 0) + 1]'),
+        [id, Math.floor(step / 31) + 1],
+      );
     }
   });
 });
 
 // The limit is that of arenas, which is the same for every backend. `pages` has the most mappings.
-onEachBackend(({ create }) => {
-  it('refuses one tenant too many, and leaves the host room to work', (context) => {
-    const tenants = [];
-    assertFails(() => {
-      for (;;) tenants.push(create());
-    }, 'ERR_DONKY_LIMIT', { message: /no address space for another domain/ });
-    const mappings = mappingsOf().length;
-    context.diagnostic(`${tenants.length} tenants, ${mappings} mappings`);
-    assert.ok(tenants.length > 400 && mappings < 65530 / 4);
-    assert.equal(spawnSync('true').status, 0);
-    tenants.pop().dispose();
-    assert.equal(create().evalSync('1') + tenants[0].evalSync('1'), 2);
-  });
-}, ['pages']);
+onEachBackend(
+  ({ create }) => {
+    it('refuses one tenant too many, and leaves the host room to work', (context) => {
+      const tenants = [];
+      assertFails(
+        () => {
+          for (;;) tenants.push(create());
+        },
+        'ERR_DONKY_LIMIT',
+        { message: /no address space for another domain/ },
+      );
+      const mappings = mappingsOf().length;
+      context.diagnostic(`${tenants.length} tenants, ${mappings} mappings`);
+      assert.ok(tenants.length > 400 && mappings < 65530 / 4);
+      assert.equal(spawnSync('true').status, 0);
+      tenants.pop().dispose();
+      assert.equal(create().evalSync('1') + tenants[0].evalSync('1'), 2);
+    });
+  },
+  ['pages'],
+);

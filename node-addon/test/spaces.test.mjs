@@ -13,61 +13,82 @@ async function until(holds) {
   while (!holds()) await setTimeout(10);
 }
 
-onEachBackend(({ create }) => {
-  it("has no privilege, and none of the host's memory, environment or descriptors", () => {
-    openSync(process.execPath);
-    create();
-    const { template, spaces: [pid] } = spacesOf();
-    const status = statusOf(pid);
-    assert.deepEqual(
-      [status.Seccomp, status.NoNewPrivs, BigInt(`0x${status.CapPrm}`), BigInt(`0x${status.CapEff}`)],
-      ['2', '1', 0n, 0n],
-    );
-    assert.ok(!status.Uid.split('\t').includes('0'), status.Uid);
-    assert.deepEqual(readdirSync(`/proc/${pid}/fd`), []);
-    assert.deepEqual(readdirSync(`/proc/${template}/fd`), ['0']);
-    assert.equal(readFileSync(`/proc/${pid}/environ`, 'utf8'), '');
-    const names = new Set(mappingsOf(pid).map((mapping) => basename(mapping.name)));
-    for (const name of ['', '[vsyscall]']) names.delete(name);
-    assert.deepEqual([...names].sort(), ['donky-engine', 'donky-space', 'memfd:donky-bridge (deleted)']);
-  });
+onEachBackend(
+  ({ create }) => {
+    it("has no privilege, and none of the host's memory, environment or descriptors", () => {
+      openSync(process.execPath);
+      create();
+      const {
+        template,
+        spaces: [pid],
+      } = spacesOf();
+      const status = statusOf(pid);
+      assert.deepEqual(
+        [
+          status.Seccomp,
+          status.NoNewPrivs,
+          BigInt(`0x${status.CapPrm}`),
+          BigInt(`0x${status.CapEff}`),
+        ],
+        ['2', '1', 0n, 0n],
+      );
+      assert.ok(!status.Uid.split('\t').includes('0'), status.Uid);
+      assert.deepEqual(readdirSync(`/proc/${pid}/fd`), []);
+      assert.deepEqual(readdirSync(`/proc/${template}/fd`), ['0']);
+      assert.equal(readFileSync(`/proc/${pid}/environ`, 'utf8'), '');
+      const names = new Set(mappingsOf(pid).map((mapping) => basename(mapping.name)));
+      for (const name of ['', '[vsyscall]']) names.delete(name);
+      assert.deepEqual([...names].sort(), [
+        'donky-engine',
+        'donky-space',
+        'memfd:donky-bridge (deleted)',
+      ]);
+    });
 
-  it('sleeps when it is idle', { timeout: PATIENT }, async () => {
-    const tenant = create();
-    const [pid] = spacesOf().spaces;
-    await until(() => statusOf(pid).State.startsWith('S'));
-    assert.equal(tenant.evalSync('1 + 1'), 2);
-  });
-
-  it('is gone as soon as it is disposed or times out', () => {
-    const [first, second] = [create(), create()];
-    assert.equal(spacesOf().spaces.length, 2);
-    first.dispose();
-    assertFails(() => second.evalSync('for (;;);', { timeoutMs: 10 }), 'ERR_DONKY_TIMEOUT');
-    assert.deepEqual(spacesOf().spaces, []);
-  });
-
-  it('is reported when something kills it or the template, and new tenants work', { timeout: PATIENT }, async () => {
-    for (const victim of [({ spaces }) => spaces[0], ({ template }) => template]) {
+    it('sleeps when it is idle', { timeout: PATIENT }, async () => {
       const tenant = create();
-      const processes = spacesOf();
-      process.kill(victim(processes), 'SIGKILL');
-      await until(() => !isRunning(processes.spaces[0]));
-      assertFails(() => tenant.evalSync('1'), 'ERR_DONKY_FAULT', { message: /lost its process/ });
-    }
-    assert.equal(create().evalSync('1 + 1'), 2);
-  });
+      const [pid] = spacesOf().spaces;
+      await until(() => statusOf(pid).State.startsWith('S'));
+      assert.equal(tenant.evalSync('1 + 1'), 2);
+    });
 
-  it('ends when the host is killed, idle or busy', { timeout: PATIENT }, async () => {
-    const script = `const { Tenant } = require(process.argv[1]);
+    it('is gone as soon as it is disposed or times out', () => {
+      const [first, second] = [create(), create()];
+      assert.equal(spacesOf().spaces.length, 2);
+      first.dispose();
+      assertFails(() => second.evalSync('for (;;);', { timeoutMs: 10 }), 'ERR_DONKY_TIMEOUT');
+      assert.deepEqual(spacesOf().spaces, []);
+    });
+
+    it(
+      'is reported when something kills it or the template, and new tenants work',
+      { timeout: PATIENT },
+      async () => {
+        for (const victim of [({ spaces }) => spaces[0], ({ template }) => template]) {
+          const tenant = create();
+          const processes = spacesOf();
+          process.kill(victim(processes), 'SIGKILL');
+          await until(() => !isRunning(processes.spaces[0]));
+          assertFails(() => tenant.evalSync('1'), 'ERR_DONKY_FAULT', {
+            message: /lost its process/,
+          });
+        }
+        assert.equal(create().evalSync('1 + 1'), 2);
+      },
+    );
+
+    it('ends when the host is killed, idle or busy', { timeout: PATIENT }, async () => {
+      const script = `const { Tenant } = require(process.argv[1]);
       const options = { isolation: 'spaces', timeoutMs: Infinity };
       globalThis.idle = new Tenant(options);
       new Tenant(options).evalSync('console.log("ready"); for (;;);')`;
-    const host = spawn(process.execPath, ['-e', script, ROOT]);
-    await once(host.stdout, 'data');
-    const { template, spaces } = spacesOf(host.pid);
-    assert.equal([template, ...spaces].filter(isRunning).length, 3);
-    host.kill('SIGKILL');
-    await until(() => ![template, ...spaces].some(isRunning));
-  });
-}, ['spaces']);
+      const host = spawn(process.execPath, ['-e', script, ROOT]);
+      await once(host.stdout, 'data');
+      const { template, spaces } = spacesOf(host.pid);
+      assert.equal([template, ...spaces].filter(isRunning).length, 3);
+      host.kill('SIGKILL');
+      await until(() => ![template, ...spaces].some(isRunning));
+    });
+  },
+  ['spaces'],
+);

@@ -31,7 +31,11 @@ export function onEachBackend(define, wanted = BACKENDS) {
         return made.at(-1);
       };
       afterEach(() => made.splice(0).forEach((tenant) => tenant.dispose()));
-      define({ isolation, create: factory((options) => new Tenant(options)), arm: factory(armedTenant) });
+      define({
+        isolation,
+        create: factory((options) => new Tenant(options)),
+        arm: factory(armedTenant),
+      });
     });
   }
 }
@@ -51,7 +55,12 @@ function donkyErrorWith(expected) {
 }
 
 export function runNode(args, options = {}) {
-  return spawnSync(process.execPath, args, { encoding: 'utf8', timeout: PATIENT, ...options });
+  return spawnSync(process.execPath, args, {
+    encoding: 'utf8',
+    timeout: PATIENT,
+    maxBuffer: Infinity,
+    ...options,
+  });
 }
 
 export function temporaryFolder(context) {

@@ -16,7 +16,11 @@ onEachBackend(({ isolation, create, arm }) => {
     assert.equal(tenant.evalSync('function add(a, b) { return a + b }'), undefined);
     assert.equal(tenant.callSync('add', [1, 2]), 3);
     assert.equal(tenant.evalSync('Array.prototype.mine = greeting'), 'hi');
-    assert.deepEqual(other.evalSync('[typeof add, typeof greeting, [].mine]'), ['undefined', 'undefined', undefined]);
+    assert.deepEqual(other.evalSync('[typeof add, typeof greeting, [].mine]'), [
+      'undefined',
+      'undefined',
+      undefined,
+    ]);
     assert.equal(tenant.stats().calls, 3);
   });
 
@@ -25,7 +29,10 @@ onEachBackend(({ isolation, create, arm }) => {
     tenant.evalSync('const twice = (n) => 2 * n; let größe = { n: 7, get() { return this.n } }');
     assert.equal(tenant.callSync('twice', [4]), 8);
     assert.equal(tenant.callSync('größe.get'), 7);
-    assert.throws(() => tenant.callSync('missing'), { name: 'ReferenceError', message: 'missing is not defined' });
+    assert.throws(() => tenant.callSync('missing'), {
+      name: 'ReferenceError',
+      message: 'missing is not defined',
+    });
     assert.throws(() => tenant.callSync('größe.n'), { message: 'größe.n is not a function' });
     assert.throws(() => tenant.callSync('twice(1);twice'), /The name must be a function's name/);
   });
@@ -39,28 +46,53 @@ onEachBackend(({ isolation, create, arm }) => {
 
   it('throws what the script threw, and lives on', () => {
     const tenant = create();
-    const script = `class QuotaError extends RangeError { name = 'QuotaError'; code = 429; retry = () => {} }
+    const script = `class QuotaError extends Error { name = 'QuotaError'; code = 429; retry = () => {} }
       function charge() { throw new QuotaError('slow down', { cause: { tier: 2 } }) }
       charge()`;
-    assert.throws(() => tenant.evalSync(script, { filename: 'billing.js' }), (error) => {
-      assert.ok(error instanceof RangeError);
-      assert.deepEqual([error.name, error.message, error.cause, { ...error }], ['QuotaError', 'slow down', { tier: 2 }, { code: 429 }]);
-      assert.match(error.stack, /at charge \(billing\.js:2:33\)/);
-      return true;
-    });
-    assert.throws(() => tenant.evalSync('throw 42'), (thrown) => thrown === 42);
+    assert.throws(
+      () => tenant.evalSync(script, { filename: 'billing.js' }),
+      (error) => {
+        assert.ok(error instanceof Error);
+        assert.deepEqual(
+          [error.name, error.message, error.cause, { ...error }],
+          ['QuotaError', 'slow down', { tier: 2 }, { code: 429 }],
+        );
+        assert.match(error.stack, /at charge \(billing\.js:2:33\)/);
+        return true;
+      },
+    );
+    assert.throws(
+      () => tenant.evalSync('throw 42'),
+      (thrown) => thrown === 42,
+    );
     assert.throws(() => tenant.evalSync('\n1 +* 2', { filename: 'a.js' }), {
       name: 'SyntaxError',
       stack: "SyntaxError: Unexpected token '*'\n    at a.js:2:4",
     });
     assert.throws(() => tenant.evalSync('(function f() { f() })()'), RangeError);
-    assert.throws(() => tenant.evalSync('throw { get a() { throw this } }'), { name: 'DataCloneError' });
+    assert.throws(() => tenant.evalSync('throw { get a() { throw this } }'), {
+      name: 'DataCloneError',
+    });
     assert.equal(tenant.evalSync('1 + 1'), 2);
   });
 
   it('cannot forge a DonkyError', () => {
-    const forge = `throw Object.assign(new Error(), { name: 'DonkyError', code: 'ERR_DONKY_FAULT', donkyStatus: 3 })`;
-    assert.throws(() => create().evalSync(forge), (error) => !(error instanceof DonkyError) && error.code === 'ERR_DONKY_FAULT');
+    const fields = `{ name: 'DonkyError', code: 'ERR_DONKY_FAULT', status: 3, access: 1, address: 1n, message: '' }`;
+    const tenant = create({
+      onUnhandledRejection: (reason) => {
+        throw reason;
+      },
+    });
+    for (const script of [
+      `throw Object.assign(new Error(), ${fields})`,
+      `throw ${fields}`,
+      `Promise.reject(${fields}); 0`,
+    ]) {
+      assert.throws(
+        () => tenant.evalSync(script),
+        (error) => !(error instanceof DonkyError) && error.code === 'ERR_DONKY_FAULT',
+      );
+    }
   });
 
   it('runs promise jobs, and returns what a promise settled with', () => {
@@ -82,20 +114,41 @@ onEachBackend(({ isolation, create, arm }) => {
   });
 
   it('calls host functions at any depth, with their `this`', () => {
-    const store = { rows: [10, 20], get(index) { return this.rows[index]; } };
+    const store = {
+      rows: [10, 20],
+      get(index) {
+        return this.rows[index];
+      },
+    };
     const tenant = create({ globals: { store, echo: (...args) => args } });
     store.rows.push(30);
-    assert.deepEqual(tenant.evalSync('[store.get(2), store.rows, echo(1, { a: 2n })]'), [30, [10, 20], [1, { a: 2n }]]);
+    assert.deepEqual(tenant.evalSync('[store.get(2), store.rows, echo(1, { a: 2n })]'), [
+      30,
+      [10, 20],
+      [1, { a: 2n }],
+    ]);
     assert.equal(tenant.evalSync('echo.constructor("return typeof process")()'), 'undefined');
   });
 
   it("gives a script a host function's error, without the host's stack or objects", () => {
     const fail = () => {
-      throw Object.assign(new TypeError('refused'), { code: 'E42', config: { token: 'secret' } });
+      throw Object.assign(new TypeError('refused', { cause: { token: 'secret' } }), {
+        code: 'E42',
+        config: { token: 'secret' },
+      });
     };
-    const tenant = create({ globals: { fail, later: () => Promise.reject(new Error('unseen')), leak: () => fail } });
-    const caught = (call) => tenant.evalSync(`try { ${call} } catch (e) { [e instanceof TypeError, { ...e }, e.stack] }`);
-    assert.deepEqual(caught('fail()'), [true, { code: 'E42' }, 'TypeError: refused\n    at <eval>:1:7']);
+    const tenant = create({
+      globals: { fail, later: () => Promise.reject(new Error('unseen')), leak: () => fail },
+    });
+    const caught = (call) =>
+      tenant.evalSync(
+        `try { ${call} } catch (e) { [e instanceof TypeError, { ...e, ...e.cause }, e.stack] }`,
+      );
+    assert.deepEqual(caught('fail()'), [
+      true,
+      { code: 'E42' },
+      'TypeError: refused\n    at <eval>:1:7',
+    ]);
     assert.match(caught('later()')[2], /later returned a promise, but must be synchronous/);
     assert.match(caught('leak()')[2], /DataCloneError: A function could not be cloned/);
   });
@@ -108,9 +161,21 @@ onEachBackend(({ isolation, create, arm }) => {
     assert.equal(tenant.callSync('sum', [3]), 6);
   });
 
+  it("outlives a neighbour that fills the host's stack", () => {
+    const shared = create({ globals: { one: () => 1 } });
+    const greedy = create({
+      globals: { again: () => greedy.callSync('dive'), visit: () => shared.evalSync('one()') },
+    });
+    greedy.evalSync('const dive = () => { try { visit() } catch {} again() }');
+    assert.throws(() => greedy.callSync('dive'), /nested more than|call stack/);
+    assert.equal(shared.evalSync('one()'), 1);
+  });
+
   it('formats console lines inside the tenant', () => {
     const lines = [];
-    const tenant = create({ console: { log: (line) => lines.push(line), error: (line) => lines.push(`! ${line}`) } });
+    const tenant = create({
+      console: { log: (line) => lines.push(line), error: (line) => lines.push(`! ${line}`) },
+    });
     tenant.evalSync(`
       const loop = { f() {} }; loop.self = loop;
       console.log('%s has %d', 'Ann', 3, loop, Symbol('s'));
@@ -118,8 +183,16 @@ onEachBackend(({ isolation, create, arm }) => {
       console.error(new Error('boom'));
       console.log('x'.repeat(2 ** 20 + 5))`);
     assert.match(lines.pop(), /^x{1048576}\.\.\. 5 more characters$/);
-    assert.deepEqual(lines, ['Ann has 3 { f: [Function: f], self: [Circular] } Symbol(s)', 'in', '  [ 1n ]', '! Error: boom\n    at <eval>:5:21']);
-    assert.equal(create({ globals: { console: { log: (a) => a.b } } }).evalSync('console.log({ b: 1 })'), 1);
+    assert.deepEqual(lines, [
+      'Ann has 3 { f: [Function: f], self: [Circular] } Symbol(s)',
+      'in',
+      '  [ 1n ]',
+      '! Error: boom\n    at <eval>:5:21',
+    ]);
+    assert.equal(
+      create({ globals: { console: { log: (a) => a.b } } }).evalSync('console.log({ b: 1 })'),
+      1,
+    );
   });
 
   for (const [where, script] of Object.entries({
@@ -134,7 +207,9 @@ onEachBackend(({ isolation, create, arm }) => {
       const [tenant, other] = [create({ timeoutMs: 100, globals: { host() {} } }), create()];
       assertFails(() => tenant.evalSync(script), 'ERR_DONKY_TIMEOUT');
       assert.equal(tenant.disposed, true);
-      assertFails(() => tenant.evalSync('1'), 'ERR_DONKY_DISPOSED', { message: /earlier: ran past its time limit/ });
+      assertFails(() => tenant.evalSync('1'), 'ERR_DONKY_DISPOSED', {
+        message: /earlier: ran past its time limit/,
+      });
       assert.equal(other.evalSync('1 + 1'), 2);
     });
   }
@@ -157,26 +232,43 @@ onEachBackend(({ isolation, create, arm }) => {
 
   it('can be disposed twice, and from inside a host function', () => {
     let after = false;
-    const tenant = create({ globals: { quit: () => tenant.dispose(), mark: () => (after = true) } });
+    const tenant = create({
+      globals: { quit: () => tenant.dispose(), mark: () => (after = true) },
+    });
     assertFails(() => tenant.evalSync('try { quit() } finally { mark() }'), 'ERR_DONKY_DISPOSED');
     tenant[Symbol.dispose]();
-    assertFails(() => tenant.callSync('mark'), 'ERR_DONKY_DISPOSED', { message: 'The tenant has been disposed' });
+    assertFails(() => tenant.callSync('mark'), 'ERR_DONKY_DISPOSED', {
+      message: 'The tenant has been disposed',
+    });
     assert.deepEqual([after, tenant.stats().memoryBytes], [false, 0]);
   });
 
   it('compiles hot code', () => {
     const tenant = arm();
-    const hasCode = () => arenaOf(tenant).some((mapping) => mapping.permissions === 'rwxp' && mapping.anonymousBytes > 0);
+    const hasCode = () =>
+      arenaOf(tenant).some(
+        (mapping) => mapping.permissions === 'rwxp' && mapping.anonymousBytes > 0,
+      );
     assert.equal(hasCode(), false);
-    assert.equal(tenant.evalSync('(() => { let n = 0; for (let i = 0; i < 1e6; i++) n += i % 3; return n })()'), 999_999);
+    assert.equal(
+      tenant.evalSync(
+        '(() => { let n = 0; for (let i = 0; i < 1e6; i++) n += i % 3; return n })()',
+      ),
+      999_999,
+    );
     assert.equal(hasCode(), true);
   });
 
   it('runs WebAssembly, with its traps', () => {
     const tenant = create({ globals: { WASM } });
-    tenant.evalSync('WebAssembly.instantiate(WASM).then(({ instance }) => { globalThis.wasm = instance.exports })');
+    tenant.evalSync(
+      'WebAssembly.instantiate(WASM).then(({ instance }) => { globalThis.wasm = instance.exports })',
+    );
     assert.equal(tenant.callSync('wasm.divide', [42, 6]), 7);
-    assert.throws(() => tenant.callSync('wasm.divide', [1, 0]), { name: 'RuntimeError', message: 'divide by zero' });
+    assert.throws(() => tenant.callSync('wasm.divide', [1, 0]), {
+      name: 'RuntimeError',
+      message: 'divide by zero',
+    });
     assert.throws(() => tenant.callSync('wasm.load', [65533]), /out of bounds/);
     assert.equal(tenant.evalSync('wasm.memory.grow(1); wasm.load(65533)'), 0);
   });

@@ -1,12 +1,15 @@
 // Copying values. It is the same on every backend, so it runs on one.
 import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
 import { it } from 'node:test';
 import fc from 'fast-check';
 import { DonkyError } from '../../dist/index.js';
 import { decode } from '../../dist/values/decode.js';
 import { encode } from '../../dist/values/encode.js';
 import { MalformedMessage } from '../../dist/values/reader.js';
-import { BACKENDS, MB, assertFails, onEachBackend } from './support.mjs';
+import { BACKENDS, MB, ROOT, assertFails, onEachBackend, runNode } from './support.mjs';
 
 const anything = fc.anything({
   withBigInt: true,
@@ -17,7 +20,11 @@ const anything = fc.anything({
   withSparseArray: true,
   withTypedArray: true,
   stringUnit: 'binary',
-  key: fc.oneof(fc.string(), fc.nat(2000).map(String), fc.constantFrom('__proto__', 'length', 'toString')),
+  key: fc.oneof(
+    fc.string(),
+    fc.nat(2000).map(String),
+    fc.constantFrom('__proto__', 'length', 'toString'),
+  ),
 });
 
 const hasInvalidDate = (value) => fc.stringify(value).includes('new Date(NaN)');
@@ -30,10 +37,15 @@ it('decodes any mutated message to data, or refuses it', () => {
       const message = encode([value, new RangeError('x', { cause: /a/g })]);
       for (const [at, byte] of changes) message[at % message.length] = byte;
       try {
-        structuredClone(decode(message));
+        structuredClone(decode(message, Infinity));
         seen.add('decoded');
       } catch (error) {
-        assert.ok(error instanceof MalformedMessage || error instanceof DonkyError || error.name === 'DataCloneError', error);
+        assert.ok(
+          error instanceof MalformedMessage ||
+            error instanceof DonkyError ||
+            error.name === 'DataCloneError',
+          error,
+        );
         seen.add('refused');
       }
     }),
@@ -43,83 +55,133 @@ it('decodes any mutated message to data, or refuses it', () => {
   assert.deepEqual(Object.keys(Object.prototype), []);
 });
 
-onEachBackend(({ create }) => {
-  const echoing = (options) => {
-    const tenant = create(options);
-    tenant.evalSync('const echo = (value) => value');
-    return (value) => tenant.callSync('echo', [value]);
-  };
+it('gives up on a forged message that is slow to decode', () => {
+  const bytesOf = (value) => encode([value]).subarray(2, -2);
+  // V8 hashes a BigInt by its lowest digit.
+  const collisions = Array.from({ length: 300_000 }, (_, i) => bytesOf(BigInt(i + 1) << 64n));
+  const patterns = Array.from({ length: 20_000 }, (_, i) =>
+    Buffer.concat([Buffer.from('R'), bytesOf(`\\p{RGI_Emoji}${i}`), bytesOf(/./iv).subarray(-2)]),
+  );
+  for (const members of [collisions, patterns]) {
+    const set = Buffer.concat([Buffer.from("\xff\x10'", 'latin1'), ...members, Buffer.from(',\0')]);
+    assertFails(() => decode(set, 50), 'ERR_DONKY_LIMIT', { message: /time limit/ });
+  }
+});
 
-  it('copies there and back as structuredClone does', () => {
-    const echo = echoing();
-    fc.assert(
-      fc.property(anything, (value) => {
-        fc.pre(!hasInvalidDate(value));
-        assert.deepEqual(echo(value), structuredClone(value));
-      }),
-      { seed: 1, numRuns: 1500 },
-    );
-  });
-
-  it('keeps cycles, shared references and the less common types', () => {
-    const bytes = Uint8Array.of(1, 2, 3, 4);
-    const value = {
-      bytes,
-      view: new DataView(bytes.buffer),
-      others: [/a.b/dgis, -0, '\ud800', 2n ** 200n, -1n, Object.assign([1], { note: 2 }), new Date(5)],
-      error: new URIError('bad', { cause: 1 }),
+onEachBackend(
+  ({ create }) => {
+    const echoing = (options) => {
+      const tenant = create(options);
+      tenant.evalSync('const echo = (value) => value');
+      return (value) => tenant.callSync('echo', [value]);
     };
-    value.self = value;
-    const copy = echoing()(value);
-    assert.deepEqual(copy, value);
-    assert.equal(copy.self, copy);
-    assert.equal(copy.view.buffer, copy.bytes.buffer);
-  });
 
-  it("sends only a Buffer's own bytes, not its pool", () => {
-    const tenant = create({ globals: { small: Buffer.from('abc') } });
-    assert.deepEqual(tenant.evalSync('[...new Uint8Array(small.buffer)]'), [97, 98, 99]);
-  });
+    it('copies there and back as structuredClone does', () => {
+      const echo = echoing();
+      fc.assert(
+        fc.property(anything, (value) => {
+          fc.pre(!hasInvalidDate(value));
+          assert.deepEqual(echo(value), structuredClone(value));
+        }),
+        { seed: 1, numRuns: 1500 },
+      );
+    });
 
-  it('keeps __proto__ a plain key', () => {
-    const copy = create().evalSync(`JSON.parse('{"__proto__": {"admin": true}}')`);
-    assert.deepEqual([copy.admin, Object.keys(copy)], [undefined, ['__proto__']]);
-  });
+    it('keeps cycles, shared references and the less common types', () => {
+      const bytes = Uint8Array.of(1, 2, 3, 4);
+      const value = {
+        bytes,
+        view: new DataView(bytes.buffer),
+        others: [
+          /a.b/dgis,
+          -0,
+          '\ud800',
+          2n ** 200n,
+          -1n,
+          Object.assign([1], { note: 2 }),
+          new Date(5),
+        ],
+        error: new URIError('bad', { cause: 1 }),
+      };
+      value.self = value;
+      const copy = echoing()(value);
+      assert.deepEqual(copy, value);
+      assert.equal(copy.self, copy);
+      assert.equal(copy.view.buffer, copy.bytes.buffer);
+    });
 
-  it('names what cannot be copied, and the tenant lives on', () => {
-    const tenant = create();
-    for (const source of ['() => {}', 'Symbol()', '({ a: new WeakMap() })', 'new SharedArrayBuffer(1)', '[Promise.resolve()]']) {
-      const refusal = { name: 'DataCloneError', message: /could not be cloned/ };
-      assert.throws(() => tenant.evalSync(source), refusal);
-      assert.throws(() => tenant.callSync('String', [(0, eval)(source)]), refusal);
-    }
-    assert.equal(tenant.evalSync('1 + 1'), 2);
-  });
+    it("sends only a Buffer's own bytes, not its pool", () => {
+      const tenant = create({ globals: { small: Buffer.from('abc') } });
+      assert.deepEqual(tenant.evalSync('[...new Uint8Array(small.buffer)]'), [97, 98, 99]);
+    });
 
-  it('has limits on depth, count and size, and the tenant lives on', () => {
-    const tenant = create({ memoryMb: 1024 });
-    const nest = (depth) => Array.from({ length: depth }).reduce((inner) => [inner], 0);
-    tenant.evalSync(`const nest = ${nest}`);
-    assert.equal(JSON.stringify(tenant.callSync('nest', [1000])).length, 2001);
-    assertFails(() => tenant.callSync('nest', [1001]), 'ERR_DONKY_LIMIT', { message: /1000 deep/ });
-    assertFails(() => tenant.callSync('nest', [nest(1001)]), 'ERR_DONKY_LIMIT', { message: /1000 deep/ });
-    assertFails(() => tenant.evalSync('new Uint8Array(2 ** 27)'), 'ERR_DONKY_LIMIT', { message: /128 MiB/ });
-    assertFails(() => tenant.callSync('nest', [new Uint8Array(128 * MB)]), 'ERR_DONKY_LIMIT', { message: /128 MiB/ });
-    assertFails(() => tenant.evalSync('Array.from({ length: 2 ** 24 }, () => null)'), 'ERR_DONKY_LIMIT', { message: /values/ });
-    const longKeys = 'new Set(Array.from({ length: 300 }, (_, i) => "k".repeat(16384) + i))';
-    assertFails(() => tenant.evalSync(longKeys), 'ERR_DONKY_LIMIT', { message: /keys/ });
-    assert.equal(tenant.evalSync('Array.from({ length: 1e6 }, (_, id) => ({ id }))')[999_999].id, 999_999);
-  });
+    it('keeps __proto__ a plain key', () => {
+      const copy = create().evalSync(`JSON.parse('{"__proto__": {"admin": true}}')`);
+      assert.deepEqual([copy.admin, Object.keys(copy)], [undefined, ['__proto__']]);
+    });
 
-  it('does not let a small message take much of the host', () => {
-    const tenant = create();
-    const before = process.memoryUsage().heapUsed;
-    const copy = tenant.evalSync(`Array.from({ length: 4000 }, () => {
+    it('names what cannot be copied, and the tenant lives on', () => {
+      const tenant = create();
+      for (const source of [
+        '() => {}',
+        'Symbol()',
+        '({ a: new WeakMap() })',
+        'new SharedArrayBuffer(1)',
+        '[Promise.resolve()]',
+      ]) {
+        const refusal = { name: 'DataCloneError', message: /could not be cloned/ };
+        assert.throws(() => tenant.evalSync(source), refusal);
+        assert.throws(() => tenant.callSync('String', [(0, eval)(source)]), refusal);
+      }
+      assert.throws(() => tenant.callSync('String', [new Proxy(new Map(), {})]), /Proxy/);
+      assert.equal(tenant.evalSync('1 + 1'), 2);
+    });
+
+    it('has limits on depth and size, and the tenant lives on', () => {
+      const tenant = create({ memoryMb: 1024 });
+      const nest = (depth) => Array.from({ length: depth }).reduce((inner) => [inner], 0);
+      tenant.evalSync(`const nest = ${nest}`);
+      assert.equal(JSON.stringify(tenant.callSync('nest', [1000])).length, 2001);
+      assertFails(() => tenant.callSync('nest', [1001]), 'ERR_DONKY_LIMIT', {
+        message: /1000 deep/,
+      });
+      assertFails(() => tenant.callSync('nest', [nest(1001)]), 'ERR_DONKY_LIMIT', {
+        message: /1000 deep/,
+      });
+      assertFails(() => tenant.evalSync('new Uint8Array(2 ** 27)'), 'ERR_DONKY_LIMIT', {
+        message: /128 MiB/,
+      });
+      assertFails(() => tenant.callSync('nest', [new Uint8Array(128 * MB)]), 'ERR_DONKY_LIMIT', {
+        message: /128 MiB/,
+      });
+      assertFails(() => tenant.evalSync('RegExp("a".repeat(257), "v")'), 'ERR_DONKY_LIMIT', {
+        message: /RegExp/,
+      });
+      assert.equal(
+        tenant.evalSync('Array.from({ length: 1e6 }, (_, id) => ({ id }))')[999_999].id,
+        999_999,
+      );
+    });
+
+    it('refuses what would fill a small heap, or a pipe that nobody reads', async () => {
+      const host = ['--max-old-space-size=128', join(ROOT, 'node-addon/test/host-scenarios.mjs')];
+      assert.equal(runNode([...host, 'hugeResult']).stdout, 'finished\n');
+      const flooding = spawn(process.execPath, [...host, 'flood']);
+      flooding.stdout.pause();
+      assert.deepEqual(await once(flooding, 'exit'), [0, null]);
+    });
+
+    it('does not let a small message take much of the host', () => {
+      const tenant = create();
+      const before = process.memoryUsage().heapUsed;
+      const copy = tenant.evalSync(`Array.from({ length: 4000 }, () => {
       const array = []; array[2 ** 30] = 1; array.length = 3e7;
       const object = { [2 ** 30]: 1, 1000: 1, 2500: 1 };
       return [array, object];
     })`);
-    assert.ok(process.memoryUsage().heapUsed - before < 16 * MB);
-    assert.equal(copy[3999][0].length, 3e7);
-  });
-}, BACKENDS.slice(0, 1));
+      assert.ok(process.memoryUsage().heapUsed - before < 16 * MB);
+      assert.equal(copy[3999][0].length, 3e7);
+    });
+  },
+  BACKENDS.slice(0, 1),
+);

@@ -45,8 +45,9 @@ class Seating : Immovable {
   Seating(Seats* seats, size_t max_weight)
       : seats_(seats), max_weight_(max_weight) {}
 
-  // Makes `guest` busy, evicting the least recently used idle guests if need be.
-  // Threads that must wait do so asleep and in order, and add it to `waited`.
+  // Makes `guest` busy, evicting the least recently used idle guests if need
+  // be. Threads that must wait do so asleep and in order, and add it to
+  // `waited`.
   Result Acquire(Guest* guest, Nanos* waited);
   void Release(Guest* guest);
   // Frees the guest's seat, if it has one.

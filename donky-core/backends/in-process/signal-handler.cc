@@ -1,8 +1,8 @@
 // The one signal handler of the process.
 //
 // It may start with a domain's FS base and with system calls blocked, and the
-// kernel gives it key 0 alone. Until it has undone that it uses no TLS, not even
-// for a stack canary, and makes no system call.
+// kernel gives it key 0 alone. Until it has undone that it uses no TLS, not
+// even for a stack canary, and makes no system call.
 #include <algorithm>
 #include <cstring>
 
@@ -24,9 +24,9 @@ void Abort(GateThread* thread, const Stop& stop, ucontext_t* frame) {
   GateContext* context = thread->context;
   if (context->stop.why == Stop::Why::kYield) context->stop = stop;
   greg_t* registers = frame->uc_mcontext.gregs;
-  registers[REG_RIP] = ToRegister(context->pkru == GATE_NO_KEY
-                                      ? donky_gate_abort_plain
-                                      : donky_gate_abort_keyed);
+  registers[REG_RIP] =
+      ToRegister(context->pkru == GATE_NO_KEY ? donky_gate_abort_plain
+                                              : donky_gate_abort_keyed);
   registers[REG_RSP] = static_cast<greg_t>(thread->host_sp);
   registers[REG_RDI] = ToRegister(thread);
   // Single-stepping and alignment checks would raise the signal again.

@@ -1,6 +1,6 @@
 // donky-key-probe: takes a signal while key 0 is denied, as a faulting domain
-// does. A kernel that cannot deliver it kills the process, so the host learns the
-// answer from a child: 0, an errno, or silence.
+// does. A kernel that cannot deliver it kills the process, so the host learns
+// the answer from a child: 0, an errno, or silence.
 #include "donky-core/backends/freestanding.h"
 
 namespace donky {
@@ -19,11 +19,10 @@ void donky_helper_main() {
   long result = Syscall(SYS_pkey_alloc, 0, 0);
   if (result >= 0) result = CatchFaults(SkipInstruction);
   if (result >= 0) {
-    asm volatile(
-        "mov $3, %%eax; wrpkru; ud2; xor %%eax, %%eax; wrpkru"
-        :
-        : "c"(0), "d"(0)
-        : "rax", "cc", "memory");
+    asm volatile("mov $3, %%eax; wrpkru; ud2; xor %%eax, %%eax; wrpkru"
+                 :
+                 : "c"(0), "d"(0)
+                 : "rax", "cc", "memory");
   }
   TellHost(-result);
   Exit(0);

@@ -1,4 +1,5 @@
-// What the host, the template and a space say to each other. It uses no library.
+// What the host, the template and a space say to each other. It uses no
+// library.
 //
 //   host --socket--> template --fork--> space
 //     \____________ Control, in the bridge ___/
@@ -37,7 +38,8 @@ struct Request {
   size_t image_count;
   FileMapping image[kMaxSegments];
 };
-// A space can read its request, so there is no padding to hold the host's bytes.
+// A space can read its request, so there is no padding to hold the host's
+// bytes.
 static_assert(std::has_unique_object_representations_v<Request>);
 
 // A system call that the monitor has approved, for the space to make.
@@ -82,8 +84,8 @@ inline bool SpinForTurn(const Control& control, uint32_t whose,
   return true;
 }
 
-// Returns the value to pass to FUTEX_WAIT, which returns at once if the turn has
-// come meanwhile.
+// Returns the value to pass to FUTEX_WAIT, which returns at once if the turn
+// has come meanwhile.
 inline uint32_t AnnounceSleep(Control* control, uint32_t whose) {
   uint32_t theirs = whose ^ kDomainsTurn;
   const uint32_t asleep = theirs | kAsleep;

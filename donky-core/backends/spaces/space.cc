@@ -1,5 +1,5 @@
-// Once the filter is on, this code has no more rights than the domain, which can
-// overwrite its data. The kernel is the boundary.
+// Once the filter is on, this code has no more rights than the domain, which
+// can overwrite its data. The kernel is the boundary.
 #include "donky-core/backends/spaces/space.h"
 
 #include <asm/prctl.h>

@@ -18,8 +18,8 @@ namespace {
 // How often a sleeping host asks whether the space has been killed.
 constexpr Nanos kLivenessInterval = 50 * kMillisecond;
 
-// About what it costs to wake a sleeping core. With one CPU, spinning only keeps
-// the other side from running.
+// About what it costs to wake a sleeping core. With one CPU, spinning only
+// keeps the other side from running.
 uint64_t SpinCycles() {
   cpu_set_t cpus;
   const bool alone =

@@ -1,6 +1,7 @@
 // donky-space: the template from which every space is forked. It keeps nothing
 // of the host's, gives up its privileges, and serves requests until the host's
 // end of its socket closes. When it exits, the kernel kills every space.
+#include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
@@ -37,6 +38,14 @@ void DropPrivileges() {
   Must(Syscall(SYS_prctl, PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
 }
 
+// If memory runs out, the kernel should kill a space before it kills the host.
+void VolunteerForOomKiller() {
+  const long fd = Syscall(SYS_open, "/proc/self/oom_score_adj", O_WRONLY);
+  if (fd < 0) return;
+  Syscall(SYS_write, fd, "1000", 4);
+  Syscall(SYS_close, fd);
+}
+
 void Prepare() {
   // The first stack, with the arguments and the auxiliary vector, and the vDSO.
   constexpr uintptr_t kUserTop = 0x7fff'ffff'f000;
@@ -44,6 +53,7 @@ void Prepare() {
   Must(Syscall(SYS_munmap, above, kUserTop - above));
   Must(Syscall(SYS_chdir, "/"));
   Must(SetLimit(RLIMIT_CORE, 0));
+  VolunteerForOomKiller();
   DropPrivileges();
   const uint32_t action = SECCOMP_RET_TRAP;
   Must(Syscall(SYS_seccomp, SECCOMP_GET_ACTION_AVAIL, 0, &action));

@@ -60,7 +60,8 @@ typedef struct donky_stats {
 } donky_stats;
 
 // Serves the domain's calls to the host, replacing `words` with the results.
-// It runs to its end whatever the deadline, and may call into or end any domain.
+// It runs to its end whatever the deadline, and may call into or end any
+// domain.
 typedef struct donky_host {
   void (*call)(void* user, uint32_t entry, donky_words* words);
   void* user;

@@ -59,7 +59,9 @@ function examine(isolation: Isolation): Finding {
 
 export function diagnose(): Report {
   const wanted = defaultIsolation();
-  const backends = Object.fromEntries(ISOLATIONS.map((name) => [name, examine(name)])) as Report['backends'];
+  const backends = Object.fromEntries(
+    ISOLATIONS.map((name) => [name, examine(name)]),
+  ) as Report['backends'];
   const candidates = wanted === 'auto' ? [backends.keys, backends.spaces] : [backends[wanted]];
   return {
     platform: process.platform,
@@ -81,6 +83,8 @@ export function formatReport(report: Report): string {
   return [
     `${report.platform} ${report.kernel} on ${report.arch}, Node ${report.node}`,
     ...sections,
-    report.default ? `Tenants use ${report.default} by default.` : 'The default isolation cannot run here.',
+    report.default
+      ? `Tenants use ${report.default} by default.`
+      : 'The default isolation cannot run here.',
   ].join('\n\n');
 }

@@ -16,7 +16,11 @@ Options of run:
   --memory-mb N      the memory limit, from 16 to 4096 (default: 128)
   --timeout-ms N     the time limit, or Infinity (default: 5000)`;
 
-const FLAGS = { isolation: 'isolation', 'memory-mb': 'memoryMb', 'timeout-ms': 'timeoutMs' } as const;
+const FLAGS = {
+  isolation: 'isolation',
+  'memory-mb': 'memoryMb',
+  'timeout-ms': 'timeoutMs',
+} as const;
 
 /** Parses the command line, and returns the work to do. What it throws is a mistake in usage. */
 function parse([command, ...args]: string[]): () => number {
@@ -35,11 +39,16 @@ function parse([command, ...args]: string[]): () => number {
     const { json } = parseArgs({ args, options: { json: { type: 'boolean' } } }).values;
     return () => {
       const report = diagnose();
-      return print(json ? JSON.stringify(report, null, 2) : formatReport(report), report.default ? 0 : 1);
+      return print(
+        json ? JSON.stringify(report, null, 2) : formatReport(report),
+        report.default ? 0 : 1,
+      );
     };
   }
   if (command !== 'run') {
-    throw new Error(command === undefined ? 'No command was given' : `Unknown command '${command}'`);
+    throw new Error(
+      command === undefined ? 'No command was given' : `Unknown command '${command}'`,
+    );
   }
   const text = { type: 'string' } as const;
   const { values, positionals } = parseArgs({

@@ -1,11 +1,10 @@
 // Turns a tenant's message into values. Every byte of it is hostile. It yields only data, and runs no
 // setter of the host's.
+import { Allowance, Cost } from './allowance';
 import {
   ERROR_TYPES,
   ErrorTag,
   MAX_DEPTH,
-  MAX_OBJECTS,
-  MAX_VALUES,
   REGEXP_FLAGS,
   Tag,
   VERSION,
@@ -17,9 +16,8 @@ import {
 import { MalformedMessage, Reader } from './reader';
 
 const LAST_INDEX = 2 ** 32 - 2;
-// V8 hashes longer strings by their length alone, so many of them as keys take quadratic time.
-const MAX_HASHED_LENGTH = 16383;
-const MAX_UNHASHED_KEYS = 256;
+// Parsing a pattern cannot be interrupted, and one \p{...} can take tens of milliseconds.
+const MAX_PATTERN_LENGTH = { v: 256, u: 4096, other: 65536 };
 
 interface ViewType {
   new (buffer: ArrayBuffer, offset: number, length: number): object;
@@ -27,7 +25,9 @@ interface ViewType {
 }
 
 export function define(target: object, key: PropertyKey, value: unknown, enumerable = true): void {
-  if (!Reflect.defineProperty(target, key, { value, enumerable, writable: true, configurable: true })) {
+  if (
+    !Reflect.defineProperty(target, key, { value, enumerable, writable: true, configurable: true })
+  ) {
     throw new MalformedMessage();
   }
 }
@@ -50,16 +50,16 @@ function construct<T>(what: string, make: () => T): T {
 class Decoder {
   readonly #in: Reader;
   readonly #objects: object[] = [];
-  #values = 0;
+  readonly #allowance: Allowance;
   #depth = 0;
-  #unhashedKeys = 0;
 
-  constructor(reader: Reader) {
+  constructor(reader: Reader, allowance: Allowance) {
+    this.#allowance = allowance;
     this.#in = reader;
   }
 
   value(): unknown {
-    this.#charge(1);
+    this.#allowance.spend(Cost.slot);
     const tag = this.#in.tag();
     switch (tag) {
       case Tag.undefined:
@@ -75,6 +75,7 @@ class Decoder {
         return (zigzag >>> 1) ^ -(zigzag & 1);
       }
       case Tag.double:
+        this.#allowance.spend(Cost.boxed);
         return this.#in.double();
       case Tag.bigint:
         return this.#bigint();
@@ -93,7 +94,7 @@ class Decoder {
       case Tag.reference:
         return this.#objects[this.#in.varint()] ?? this.#malformed();
       case Tag.object:
-        return this.#properties(this.#add({}), Tag.objectEnd);
+        return this.#properties(this.#add({}, Cost.object), Tag.objectEnd);
       case Tag.denseArray:
         return this.#denseArray();
       case Tag.sparseArray:
@@ -113,13 +114,13 @@ class Decoder {
         return this.#regExp();
       case Tag.map: {
         const map = this.#add(new Map<unknown, unknown>());
-        while (!this.#in.accept(Tag.mapEnd)) map.set(this.#key(), this.value());
+        while (!this.#in.accept(Tag.mapEnd)) map.set(this.#key(Cost.entry), this.value());
         this.#in.varint();
         return map;
       }
       case Tag.set: {
         const set = this.#add(new Set<unknown>());
-        while (!this.#in.accept(Tag.setEnd)) set.add(this.#key());
+        while (!this.#in.accept(Tag.setEnd)) set.add(this.#key(Cost.entry));
         this.#in.varint();
         return set;
       }
@@ -129,7 +130,7 @@ class Decoder {
         const size = this.#in.varint();
         // It arrives with a fixed length, or the tenant could reserve the host's address space.
         if (tag === Tag.resizableBuffer) this.#in.varint();
-        return this.#add(new Uint8Array(this.#in.bytes(size)).buffer, 4);
+        return this.#add(new Uint8Array(this.#in.bytes(size)).buffer);
       }
       case Tag.error:
         return this.#error();
@@ -142,37 +143,30 @@ class Decoder {
     throw new MalformedMessage();
   }
 
-  #charge(values: number): void {
-    this.#values += values;
-    if (this.#values > MAX_VALUES) throw limitError(`holds more than ${String(MAX_VALUES)} values`);
-  }
-
-  /** `extra` is for objects that cost the host more than most, in values. */
-  #add<T extends object>(object: T, extra = 0): T {
-    this.#charge(extra);
-    if (this.#objects.push(object) > MAX_OBJECTS) {
-      throw limitError(`holds more than ${String(MAX_OBJECTS)} objects`);
-    }
+  #add<T extends object>(object: T, cost: number = Cost.container): T {
+    this.#allowance.spend(cost);
+    this.#objects.push(object);
     return object;
   }
 
-  #key(): unknown {
-    const key = this.value();
-    const unhashed = typeof key === 'string' && key.length > MAX_HASHED_LENGTH;
-    if (unhashed && ++this.#unhashedKeys > MAX_UNHASHED_KEYS) {
-      throw limitError(`has more than ${String(MAX_UNHASHED_KEYS)} keys of 16 KiB or more`);
-    }
-    return key;
+  #key(cost: number): unknown {
+    this.#allowance.spend(cost);
+    return this.value();
   }
 
   #string(tag = this.#in.tag()): string {
-    if (tag === Tag.oneByteString) return this.#in.text('latin1');
-    return tag === Tag.twoByteString ? this.#in.text('utf16le') : this.#malformed();
+    if (tag !== Tag.oneByteString && tag !== Tag.twoByteString) this.#malformed();
+    const twoByte = tag === Tag.twoByteString;
+    const size = this.#in.varint();
+    if (size > this.#in.remaining) this.#malformed();
+    this.#allowance.spend(Cost.boxed + size);
+    return this.#in.text(size, twoByte ? 'utf16le' : 'latin1');
   }
 
   #bigint(): bigint {
     const header = this.#in.varint();
     const digits = Buffer.from(this.#in.bytes(Math.floor(header / 2))).reverse();
+    this.#allowance.spend(Cost.boxed + 3 * digits.length);
     const magnitude = construct('A BigInt', () => BigInt(`0x0${digits.toString('hex')}`));
     return header % 2 ? -magnitude : magnitude;
   }
@@ -181,13 +175,18 @@ class Decoder {
     const isArray = Array.isArray(target);
     let sparse = isArray;
     while (!this.#in.accept(end)) {
-      const key = this.#key();
+      const key = this.#key(0);
       if (typeof key !== 'string' && typeof key !== 'number') this.#malformed();
       const index = typeof key === 'number' || key.charCodeAt(0) <= 0x39 ? Number(key) : NaN;
-      if (isArray && (key === 'length' || (index >= target.length && index <= LAST_INDEX && String(index >>> 0) === String(key)))) {
+      if (
+        isArray &&
+        (key === 'length' ||
+          (index >= target.length && index <= LAST_INDEX && String(index >>> 0) === String(key)))
+      ) {
         this.#malformed();
       }
       if (!sparse && index >= 0) {
+        this.#allowance.spend(Cost.container);
         makeSparse(target);
         sparse = true;
       }
@@ -205,7 +204,7 @@ class Decoder {
     const array = this.#add<unknown[]>([]);
     for (let left = this.#in.varint(); left > 0; left--) {
       if (this.#in.accept(Tag.hole)) {
-        this.#charge(1);
+        this.#allowance.spend(Cost.slot);
         array.length++;
       } else {
         array.push(this.value());
@@ -219,7 +218,7 @@ class Decoder {
     const length = this.#in.varint();
     if (length > LAST_INDEX + 1) this.#malformed();
     const array = this.#add<unknown[]>([]);
-    if (length <= this.#in.remaining && length <= (MAX_VALUES - this.#values) / 4) this.#charge(length);
+    if (length <= this.#in.remaining) this.#allowance.spend(length * Cost.slot);
     else makeSparse(array);
     array.length = length;
     return this.#properties(array, Tag.sparseArrayEnd);
@@ -229,8 +228,11 @@ class Decoder {
     const source = this.#string();
     const bits = this.#in.varint();
     const flags = REGEXP_FLAGS.filter((_, bit) => bits & (1 << bit)).join('');
-    // Parsing a pattern can cost kilobytes for each character, as in \p{L}.
-    this.#charge(64 * source.length);
+    const limit =
+      MAX_PATTERN_LENGTH[flags.includes('v') ? 'v' : flags.includes('u') ? 'u' : 'other'];
+    if (source.length > limit)
+      throw limitError(`has a RegExp of more than ${String(limit)} characters`);
+    this.#allowance.spend(Cost.slow);
     return this.#add(construct('A RegExp', () => new RegExp(source, flags)));
   }
 
@@ -242,7 +244,10 @@ class Decoder {
     const type = Reflect.get(globalThis, name) as ViewType;
     const bytes = tracksLength ? buffer.byteLength - offset : size;
     return this.#add(
-      construct(`A ${name}`, () => new type(buffer, offset, Math.floor(bytes / (type.BYTES_PER_ELEMENT ?? 1)))),
+      construct(
+        `A ${name}`,
+        () => new type(buffer, offset, Math.floor(bytes / (type.BYTES_PER_ELEMENT ?? 1))),
+      ),
     );
   }
 
@@ -250,7 +255,7 @@ class Decoder {
     let tag = this.#in.byte();
     const type = ERROR_TYPES.get(tag);
     if (type) tag = this.#in.byte();
-    const error = this.#add(new (type ?? Error)(), 256);
+    const error = this.#add(new (type ?? Error)(), 4 * Cost.container);
     if (tag === ErrorTag.message) {
       define(error, 'message', this.#string(), false);
       tag = this.#in.byte();
@@ -268,10 +273,10 @@ class Decoder {
 }
 
 /** Throws MalformedMessage, a DataCloneError, or a DonkyError for a limit. */
-export function decode(message: Buffer): unknown[] {
+export function decode(message: Buffer, timeoutMs: number): unknown[] {
   const reader = new Reader(message);
   if (reader.byte() !== Tag.version || reader.varint() !== VERSION) throw new MalformedMessage();
-  const decoder = new Decoder(reader);
+  const decoder = new Decoder(reader, new Allowance(timeoutMs));
   const values: unknown[] = [];
   while (reader.remaining > 0) {
     if (values.push(decoder.value()) > 3) throw new MalformedMessage();

@@ -20,25 +20,37 @@ export type HostFunction = (...args: unknown[]) => unknown;
 /** Returns the number by which the tenant calls `fn`, with `holder` as its `this`. */
 export type ExportFunction = (fn: HostFunction, holder: unknown) => number;
 
+interface EncodeOptions {
+  /** Without it, a function cannot be copied. */
+  exportFunction?: ExportFunction;
+  /** Leaves out a `cause` that is an object and not an error, for the reason given at `fieldsOf`. */
+  plainCauses?: boolean;
+}
+
 const ERROR_TAGS = new Map([...ERROR_TYPES].map(([tag, type]) => [type.name, tag]));
 const VIEW_TAGS = new Map([...VIEW_TYPES].map(([tag, name]) => [name, tag]));
 const TWO_BYTE = /[\u0100-\uffff]/;
 // Their contents are not properties, so a copy would be empty.
-const OPAQUE = /^\[object (?:Promise|Weak\w+|Symbol|SharedArrayBuffer|\w*Generator|[\w ]*Iterator|WebAssembly\.\w+|Intl\.\w+|URL|URLSearchParams|Blob|File|Headers|Request|Response|\w+Stream)\]$/;
+const OPAQUE =
+  /^\[object (?:Promise|Weak\w+|Symbol|SharedArrayBuffer|\w*Generator|[\w ]*Iterator|WebAssembly\.\w+|Intl\.\w+|URL|URLSearchParams|Blob|File|Headers|Request|Response|\w+Stream)\]$/;
 
 function isError(value: unknown): value is Error {
   return types.isNativeError(value) || value instanceof Error;
 }
 
+function isPlain(value: unknown): boolean {
+  return typeof value !== 'symbol' && Object(value) !== value;
+}
+
 class Encoder {
   readonly out = new Writer();
-  readonly #export: ExportFunction | undefined;
+  readonly #options: EncodeOptions;
   readonly #ids = new Map<object, number>();
   #nextId = 0;
   #depth = 0;
 
-  constructor(exportFunction: ExportFunction | undefined) {
-    this.#export = exportFunction;
+  constructor(options: EncodeOptions) {
+    this.#options = options;
   }
 
   value(value: unknown, holder?: object): void {
@@ -49,7 +61,8 @@ class Encoder {
     else if (value === undefined) out.byte(Tag.undefined);
     else if (value === null) out.byte(Tag.null);
     else if (typeof value === 'bigint') this.#bigint(Tag.bigint, value);
-    else if (typeof value === 'symbol') throw cloneError(`${value.toString()} could not be cloned.`);
+    else if (typeof value === 'symbol')
+      throw cloneError(`${value.toString()} could not be cloned.`);
     else if (typeof value === 'function') this.#function(value as HostFunction, holder);
     else this.#objectOrReference(value);
   }
@@ -83,12 +96,15 @@ class Encoder {
   }
 
   #function(fn: HostFunction, holder: object | undefined): void {
-    if (!this.#export) {
-      throw cloneError('A function could not be cloned. Only the functions in `globals` reach a tenant.');
+    const { exportFunction } = this.#options;
+    if (!exportFunction) {
+      throw cloneError(
+        'A function could not be cloned. Only the functions in `globals` reach a tenant.',
+      );
     }
     this.#nextId++;
     this.out.byte(Tag.hostObject);
-    this.out.varint(this.#export(fn, holder));
+    this.out.varint(exportFunction(fn, holder));
   }
 
   #objectOrReference(object: object): void {
@@ -125,13 +141,16 @@ class Encoder {
     else if (isError(object)) this.#error(object);
     else if (types.isRegExp(object)) this.#regExp(object);
     else if (types.isNumberObject(object)) this.#double(Tag.numberObject, object.valueOf());
-    else if (types.isBooleanObject(object)) out.byte(object.valueOf() ? Tag.trueObject : Tag.falseObject);
+    else if (types.isBooleanObject(object))
+      out.byte(object.valueOf() ? Tag.trueObject : Tag.falseObject);
     else if (types.isBigIntObject(object)) this.#bigint(Tag.bigintObject, object.valueOf());
     else if (types.isStringObject(object)) {
       out.byte(Tag.stringObject);
       this.#string(object.valueOf());
     } else {
       const kind = Object.prototype.toString.call(object);
+      if (types.isProxy(object))
+        throw cloneError('A Proxy of a class instance could not be cloned.');
       if (OPAQUE.test(kind)) throw cloneError(`${kind} could not be cloned.`);
       return false;
     }
@@ -173,7 +192,9 @@ class Encoder {
   #regExp({ source, flags }: RegExp): void {
     this.out.byte(Tag.regExp);
     this.#string(source);
-    this.out.varint(REGEXP_FLAGS.reduce((bits, flag, bit) => bits | (Number(flags.includes(flag)) << bit), 0));
+    this.out.varint(
+      REGEXP_FLAGS.reduce((bits, flag, bit) => bits | (Number(flags.includes(flag)) << bit), 0),
+    );
   }
 
   #buffer(bytes: Uint8Array): void {
@@ -210,7 +231,8 @@ class Encoder {
       out.byte(ErrorTag.message);
       this.#string(String(message));
     }
-    if (Object.hasOwn(error, 'cause')) {
+    const withheld = this.#options.plainCauses && !isPlain(error.cause) && !isError(error.cause);
+    if (Object.hasOwn(error, 'cause') && !withheld) {
       out.byte(ErrorTag.cause);
       this.value(error.cause);
     }
@@ -219,8 +241,8 @@ class Encoder {
 }
 
 /** Throws a DataCloneError, a DonkyError for a limit, or whatever a getter throws. */
-export function encode(values: Triple, exportFunction?: ExportFunction): Buffer {
-  const encoder = new Encoder(exportFunction);
+export function encode(values: Triple, options: EncodeOptions = {}): Buffer {
+  const encoder = new Encoder(options);
   encoder.out.byte(Tag.version);
   encoder.out.varint(VERSION);
   for (let i = 0; i < 3; i++) encoder.value(values[i]);
@@ -233,9 +255,7 @@ export function encode(values: Triple, exportFunction?: ExportFunction): Buffer 
  */
 export function fieldsOf(thrown: unknown): object | undefined {
   if (!isError(thrown)) return undefined;
-  const fields = Object.entries(thrown).filter(
-    ([key, value]) => key !== 'stack' && typeof value !== 'symbol' && Object(value) !== value,
-  );
+  const fields = Object.entries(thrown).filter(([key, value]) => key !== 'stack' && isPlain(value));
   if (thrown.name !== 'Error' && !ERROR_TAGS.has(thrown.name)) fields.push(['name', thrown.name]);
   return Object.fromEntries(fields);
 }

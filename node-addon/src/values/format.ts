@@ -5,10 +5,7 @@ import { DonkyError } from '../errors';
 
 export const VERSION = 16;
 
-/** Limits on one message. Together they bound the host's work and memory in reading it. */
 export const MAX_DEPTH = 1000;
-export const MAX_VALUES = 2 ** 24;
-export const MAX_OBJECTS = 2 ** 22;
 
 const code = (character: string): number => character.charCodeAt(0);
 
@@ -51,7 +48,12 @@ export const Tag = {
   error: code('r'),
 } as const;
 
-export const ErrorTag = { message: code('m'), stack: code('s'), cause: code('c'), end: code('.') } as const;
+export const ErrorTag = {
+  message: code('m'),
+  stack: code('s'),
+  cause: code('c'),
+  end: code('.'),
+} as const;
 
 export const ERROR_TYPES = new Map<number, ErrorConstructor>([
   [code('E'), EvalError],
@@ -90,5 +92,6 @@ export function limitError(excess: string): DonkyError {
   return new DonkyError('ERR_DONKY_LIMIT', `A value cannot be copied because it ${excess}`);
 }
 
-export const tooDeep = (): DonkyError => limitError(`is nested more than ${String(MAX_DEPTH)} deep`);
+export const tooDeep = (): DonkyError =>
+  limitError(`is nested more than ${String(MAX_DEPTH)} deep`);
 export const tooLarge = (): DonkyError => limitError('takes more than 128 MiB');

@@ -60,8 +60,8 @@ export class Reader {
     return this.#bytes.subarray(this.#advance(size), this.#offset);
   }
 
-  text(encoding: 'latin1' | 'utf16le'): string {
-    return this.#bytes.toString(encoding, this.#advance(this.varint()), this.#offset);
+  text(size: number, encoding: 'latin1' | 'utf16le'): string {
+    return this.#bytes.toString(encoding, this.#advance(size), this.#offset);
   }
 
   #advance(size: number): number {

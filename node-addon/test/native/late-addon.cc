@@ -1,5 +1,5 @@
-// Stands for any other addon in the host: it installs a signal handler after the
-// monitor has started, as profilers do, and it can crash.
+// Stands for any other addon in the host: it installs a signal handler after
+// the monitor has started, as profilers do, and it can crash.
 #include <node_api.h>
 #include <sys/mman.h>
 #include <unistd.h>

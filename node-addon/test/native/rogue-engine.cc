@@ -1,5 +1,5 @@
-// Stands for an engine that an attacker controls. It breaks the bridge protocol in
-// the way that the script names.
+// Stands for an engine that an attacker controls. It breaks the bridge protocol
+// in the way that the script names.
 #include <cstring>
 #include <string_view>
 
@@ -21,7 +21,9 @@ void Call(uint32_t call, donky_words words) { donky_call_host(call, &words); }
 void Serve(uint32_t /*request*/, donky_words* words) {
   const std::string_view script(reinterpret_cast<char*>(donky_bridge_data()),
                                 words->word[0]);
-  const auto is = [&](const char* name) { return script.find(name) != script.npos; };
+  const auto is = [&](const char* name) {
+    return script.find(name) != script.npos;
+  };
   if (is("oversized")) {
     *words = {{DONKY_BRIDGE_DATA_SIZE + 1}};
     return;
@@ -37,7 +39,8 @@ void Serve(uint32_t /*request*/, donky_words* words) {
   if (is("short")) Call(protocol::kPush, {});
   if (is("unknown call")) Call(99, Put("\xff\x10I\0A\0$\0\0"sv));
   if (is("unknown function")) {
-    Call(protocol::kFunction, Put("\xff\x10I\x7e" "A\0$\0\0"sv));
+    Call(protocol::kFunction, Put("\xff\x10I\x7e"
+                                  "A\0$\0\0"sv));
   }
   *words = Put("\xff\x10I\0I\x54"sv);  // It returned 42.
 }

@@ -5,7 +5,7 @@ namespace {
 
 // runtime/console.ts, bundled. It declares `runtime`.
 constexpr char kConsoleSource[] = {
-#embed < engine / console.js>
+#embed "engine/console.js"
 };
 
 Message CallHost(protocol::HostCall call, const Message& message) {

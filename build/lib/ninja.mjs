@@ -30,6 +30,8 @@ export async function ninja(title, folder, targets, baseEnv) {
     Math.min(availableParallelism(), Math.floor(totalmem() / BYTES_PER_JOB)),
   );
   const args = ['-C', folder, `-j${jobs}`, ...targets];
+  // A dry run stops short if Ninja's own files are out of date.
+  capture('ninja', ['-C', folder, 'build.ninja'], { env });
   const total = capture('ninja', ['-n', ...args], { env })
     .split('\n')
     .filter((line) => line.startsWith(STEP))

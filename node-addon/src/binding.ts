@@ -95,7 +95,7 @@ function load(): Binding {
     const reason = (error as Error).message.split('\n', 1).join();
     throw new DonkyError(
       'ERR_DONKY_UNSUPPORTED',
-      `Donky's addon, which needs glibc 2.36 or later, did not load: ${reason}`,
+      `Donky's addon, which needs glibc 2.35 or later, did not load: ${reason}`,
     );
   }
 }

@@ -137,11 +137,7 @@ std::optional<Message> Encode(uint32_t tag,
   return Message{decltype(Message::bytes)(bytes), size};
 }
 
-Message EncodeTag(uint32_t tag) {
-  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): no value, so no
-  // failure.
-  return *Encode(tag, {});
-}
+Message EncodeTag(uint32_t tag) { return Encode(tag, {}).value_or(Message{}); }
 
 bool Decode(const Message& message, std::span<Value> values) {
   const v8::Local<v8::Context> context = CurrentContext();

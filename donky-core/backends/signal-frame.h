@@ -48,7 +48,7 @@ inline void RedirectSyscall(const siginfo_t& info, uintptr_t entry,
   }
   registers[REG_RAX] = info.si_syscall;
   registers[REG_RCX] = registers[REG_RIP];
-  registers[REG_RIP] = static_cast<greg_t>(entry + DONKY_TRAP_OFFSET);
+  registers[REG_RIP] = static_cast<greg_t>(entry) + DONKY_TRAP_OFFSET;
 }
 
 }  // namespace donky

@@ -66,11 +66,11 @@ onEachBackend(({ isolation, arm }) => {
 
   if (isolation === 'spaces') return;
 
-  it("does not copy a tenant's pages when it forks", () => {
+  it("does not copy a tenant's pages when it forks or dumps core", () => {
     const mappings = arenaOf(arm());
     assert.ok(mappings.length > 20);
     assert.deepEqual(
-      mappings.filter((mapping) => !mapping.flags.includes('dc')),
+      mappings.filter((mapping) => !mapping.flags.includes('dc') || !mapping.flags.includes('dd')),
       [],
     );
   });

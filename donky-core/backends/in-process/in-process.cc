@@ -128,8 +128,10 @@ std::unique_ptr<Backend> LaunchInProcess(const Launch& launch, Seating* seating,
   for (const auto& [range, offset] : layout.image) {
     mapped = mapped && MapFile(range, MAP_PRIVATE, launch.image_fd, offset);
   }
-  // Otherwise each child process that the host starts copies every page table.
-  if (!mapped || !Advise(layout.arena, MADV_DONTFORK)) {
+  // Otherwise each child process that the host starts copies every page table,
+  // and a crash of the host dumps 120 GiB for each domain.
+  if (!mapped || !Advise(layout.arena, MADV_DONTFORK) ||
+      !Advise(layout.arena, MADV_DONTDUMP)) {
     FailErrno(error, errno, "map the image");
     return nullptr;
   }

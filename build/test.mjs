@@ -8,39 +8,71 @@ import { cached, hashOf } from './lib/cache.mjs';
 import { ROOT } from './lib/deps.mjs';
 import { DIST, build } from './lib/project.mjs';
 import { capture, main, run, say } from './lib/shell.mjs';
-import { makeInitramfs, runEmulated } from './test/qemu.mjs';
+import { kernelImage, makeInitramfs, runEmulated } from './test/qemu.mjs';
 
 const FOLDERS = ['build/v8', 'examples', 'exploit-sim', 'node-addon/test'];
+const CORE_TEST = 'out/donky-core-test --gtest_color=no';
+const SCALE_TEST = 'node-addon/test/scale.test.mjs';
 const OLD_KERNEL_TEST = 'node-addon/test/old-kernel.test.mjs';
 // These need the build's tools, or do the same on every backend.
 const NATIVE_ONLY = /\/(cli|package|patches|spaces|values)\.test/;
 
+// Node 24's own V8 uses protection keys too.
+const ON_NODE_24 =
+  'node24 --test --test-reporter=spec --test-name-pattern="neighbour|signal|WebAssembly|profiles" ' +
+  'exploit-sim/containment.test.mjs node-addon/test/host.test.mjs';
+
+/**
+ * @typedef {object} Stage
+ * @property {string} title
+ * @property {boolean} [alone] whether it waits for the others
+ * @property {(onLine: (line: string) => void) => Promise<boolean>} run
+ */
+
 const totals = { passed: 0, failed: 0 };
 
 /**
- * Shows a line of a test runner's, and adds up the runners' own counts.
- * @param {string} line
+ * Adds up the test runners' own counts, and returns a line for the summary.
+ * @param {Stage} stage
+ * @param {(line: string) => void} print
  */
-function show(line) {
-  if (!/^(\[ RUN|\[------|$)/.test(line)) console.log(line);
-  totals.passed += Number(/^(?:ℹ pass|\[ {2}PASSED {2}\]) (\d+)/.exec(line)?.[1] ?? 0);
-  totals.failed += Number(/^(?:ℹ fail|ℹ cancelled|\[ {2}FAILED {2}\]) (\d+)/.exec(line)?.[1] ?? 0);
+async function runStage(stage, print) {
+  const start = Date.now();
+  let passed = 0;
+  print(`\nTesting ${stage.title}\n`);
+  const succeeded = await stage.run((line) => {
+    if (!/^(\[ RUN|\[------|$)/.test(line)) print(line);
+    passed += Number(/^(?:ℹ pass|\[ {2}PASSED {2}\]) (\d+)/.exec(line)?.[1] ?? 0);
+    totals.failed += Number(
+      /^(?:ℹ fail|ℹ cancelled|\[ {2}FAILED {2}\]) (\d+)/.exec(line)?.[1] ?? 0,
+    );
+  });
+  totals.passed += passed;
+  const ok = succeeded && passed > 0;
+  if (!ok) process.exitCode = 1;
+  return `${ok ? 'ok    ' : 'FAILED'} ${stage.title} (${Math.round((Date.now() - start) / 1000)} s)`;
 }
 
 /**
- * One file at a time, so that a test that spins does not starve another.
+ * A shell script that runs every one of `commands`, and fails if any does.
  * @param {string[]} backends
- * @param {string[]} files
- * @param {boolean} withCore
+ * @param {string[]} commands
  */
-function commandFor(backends, files, withCore) {
+function script(backends, ...commands) {
   const turnover = process.env.DONKY_TEST_TURNOVER;
   return [
-    `export DONKY_TEST_BACKENDS=${backends.join()}${turnover ? ` DONKY_TEST_TURNOVER=${Number(turnover)}` : ''}`,
-    'unset DONKY_ISOLATION',
-    withCore ? 'out/donky-core-test --gtest_color=no; core=$?' : 'core=0',
-    `node --test --test-reporter=spec --test-concurrency=1 ${files.join(' ')} && exit $core`,
+    `export NO_COLOR=1 DONKY_TEST_BACKENDS=${backends.join()}`,
+    ...(turnover ? [`export DONKY_TEST_TURNOVER=${Number(turnover)}`] : []),
+    'unset DONKY_ISOLATION FORCE_COLOR',
+    'status=0',
+    ...commands.map((command) => `${command} || status=1`),
+    'exit $status',
   ].join('; ');
+}
+
+/** @param {string[]} files */
+function nodeTest(files) {
+  return `node --test --test-reporter=spec --test-concurrency=1 ${files.join(' ')}`;
 }
 
 /** Returns a folder with node20, node22 and node24. */
@@ -60,15 +92,19 @@ async function installNodes() {
   return join(folder, 'node_modules');
 }
 
-/** @param {string} command */
-async function runNatively(command) {
-  const env = { ...process.env, DONKY_TEST_NODES: await installNodes() };
+/**
+ * @param {string} command
+ * @param {string} nodes
+ * @param {(line: string) => void} onLine
+ */
+async function runNatively(command, nodes, onLine) {
+  const env = { ...process.env, DONKY_TEST_NODES: nodes };
   const child = spawn('sh', ['-c', command], {
     cwd: ROOT,
     env,
     stdio: ['ignore', 'pipe', 'inherit'],
   });
-  createInterface(child.stdout).on('line', show);
+  createInterface(child.stdout).on('line', onLine);
   const [status] = await once(child, 'close');
   return status === 0;
 }
@@ -87,56 +123,67 @@ await main(async () => {
     readdirSync(join(ROOT, folder)).map((name) => `${folder}/${name}`),
   ).filter((path) => path.endsWith('.test.mjs') && path !== OLD_KERNEL_TEST);
   const native = hasKeys() ? ['keys', 'pages', 'spaces'] : ['pages', 'spaces'];
-  const initramfs = makeInitramfs();
+  const nodes = await installNodes();
+  const [kernel, oldKernel] = [await kernelImage('kernel'), await kernelImage('old_kernel')];
+  const natively = [
+    script(native, CORE_TEST, nodeTest(files.filter((path) => path !== SCALE_TEST))),
+    script(
+      native.filter((name) => name !== 'spaces'),
+      nodeTest([SCALE_TEST]),
+    ),
+  ]
+    .map((part) => `(${part})`)
+    .join(' && ');
+  const withKeys = script(
+    ['keys'],
+    CORE_TEST,
+    nodeTest(files.filter((path) => !NATIVE_ONLY.test(path))),
+    ON_NODE_24,
+  );
+  const withoutKeys = script(['pages', 'spaces'], nodeTest([OLD_KERNEL_TEST]));
+  const initramfs = makeInitramfs(join(nodes, 'node24/bin/node'), { withKeys, withoutKeys });
 
-  /** @type {Record<string, [string, () => Promise<boolean>]>} */
+  /** @type {Record<string, Stage>} */
   const stages = {
-    native: [
-      `${native.join(', ')} on this machine`,
-      () => runNatively(commandFor(native, files, true)),
-    ],
-    keys: [
-      'keys under QEMU, on Linux 6.12',
-      () =>
-        runEmulated(
-          'kernel',
-          initramfs,
-          commandFor(
-            ['keys'],
-            files.filter((path) => !NATIVE_ONLY.test(path)),
-            true,
-          ),
-          show,
-        ),
-    ],
-    'old-kernel': [
-      'the refusal of keys under QEMU, on Linux 6.1',
-      () =>
-        runEmulated(
-          'old_kernel',
-          initramfs,
-          commandFor(['pages', 'spaces'], [OLD_KERNEL_TEST], false),
-          show,
-        ),
-    ],
+    native: {
+      title: `${native.join(', ')} on this machine`,
+      run: (onLine) => runNatively(natively, nodes, onLine),
+    },
+    keys: {
+      title: 'keys under QEMU, on Linux 6.12',
+      run: (onLine) => runEmulated(kernel, initramfs, 'withKeys', onLine),
+    },
+    'old-kernel': {
+      title: 'the refusal of keys under QEMU, on Linux 6.1',
+      run: (onLine) => runEmulated(oldKernel, initramfs, 'withoutKeys', onLine),
+    },
+    // A space and its host spin for each other, which is slow unless each has a core.
+    'many-spaces': {
+      title: 'many tenants under spaces, on this machine',
+      alone: true,
+      run: (onLine) => runNatively(script(['spaces'], nodeTest([SCALE_TEST])), nodes, onLine),
+    },
   };
   const needed = Object.keys(stages).filter((name) => name !== 'keys' || !native.includes('keys'));
-  const chosen = process.argv.length > 2 ? process.argv.slice(2) : needed;
-
-  const summary = [];
-  for (const name of chosen) {
-    const [title, test] = stages[name] ?? [];
-    if (!test)
-      throw new Error(
-        `there is no stage '${name}'; the stages are ${Object.keys(stages).join(', ')}`,
-      );
-    console.log(`\nTesting ${title}\n`);
-    const [start, before] = [Date.now(), totals.passed];
-    const passed = (await test()) && totals.passed > before;
-    summary.push(
-      `${passed ? 'ok    ' : 'FAILED'} ${title} (${Math.round((Date.now() - start) / 1000)} s)`,
+  const chosen = (process.argv.length > 2 ? process.argv.slice(2) : needed).map((name) => {
+    const stage = stages[name];
+    if (stage) return stage;
+    throw new Error(
+      `there is no stage '${name}'; the stages are ${Object.keys(stages).join(', ')}`,
     );
-    if (!passed) process.exitCode = 1;
+  });
+
+  // The first shows its lines as they come, and the others afterwards.
+  const together = chosen.filter((stage) => !stage.alone);
+  const held = together.map(() => /** @type {string[]} */ ([]));
+  const summary = await Promise.all(
+    together.map((stage, i) =>
+      runStage(stage, i === 0 ? console.log : (line) => held[i]?.push(line)),
+    ),
+  );
+  console.log(held.flat().join('\n'));
+  for (const stage of chosen) {
+    if (stage.alone) summary.push(await runStage(stage, console.log));
   }
   console.log(`\n${summary.join('\n')}\n${totals.passed} passed, ${totals.failed} failed`);
 });

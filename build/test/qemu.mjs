@@ -37,7 +37,7 @@ const FILES = [
 ];
 
 /** @param {'kernel' | 'old_kernel'} name */
-async function kernelImage(name) {
+export async function kernelImage(name) {
   const given = process.env[`DONKY_TEST_${name.toUpperCase()}`];
   if (given) return given;
   const folder = await cached(`${name}-${hashOf(pin(`${name}_sha256`))}`, async (into) => {
@@ -53,8 +53,12 @@ async function kernelImage(name) {
   return join(folder, 'vmlinuz');
 }
 
-/** Returns an initramfs with Node, BusyBox and the tests. Its init runs the kernel's arguments. */
-export function makeInitramfs() {
+/**
+ * Returns an initramfs with BusyBox, this Node, `node24` and the tests.
+ * @param {string} node24
+ * @param {Record<string, string>} scripts by name
+ */
+export function makeInitramfs(node24, scripts) {
   const root = join(OUT, 'initramfs');
   rmSync(root, { recursive: true, force: true });
   /** @type {(from: string, to: string) => void} */
@@ -64,6 +68,7 @@ export function makeInitramfs() {
   const busybox = capture('sh', ['-c', 'command -v busybox']).trim();
   copy(busybox, 'bin/busybox');
   copy(process.execPath, 'bin/node');
+  copy(node24, 'bin/node24');
   // ldd fails for a static BusyBox, which needs nothing.
   const linked = capture('sh', [
     '-c',
@@ -71,11 +76,14 @@ export function makeInitramfs() {
     'sh',
     busybox,
     process.execPath,
+    node24,
     join(OUT, 'donky-core-test'),
   ]);
   for (const [library] of linked.matchAll(/\/\S+(?= \(0x)/g)) copy(library, library);
   for (const path of FILES) copy(join(ROOT, path), join('donky', path));
-  for (const folder of ['dev', 'proc', 'tmp']) mkdirSync(join(root, folder));
+  for (const folder of ['dev', 'proc', 'scripts', 'tmp']) mkdirSync(join(root, folder));
+  for (const [name, text] of Object.entries(scripts))
+    writeFileSync(join(root, 'scripts', name), text);
   writeFileSync(
     join(root, 'init'),
     `#!/bin/busybox sh
@@ -84,7 +92,7 @@ mount -t proc proc /proc
 mount -t devtmpfs dev /dev
 export PATH=/bin DONKY_TEST_EMULATED=1
 cd /donky
-{ sh -c "$(echo "$1" | xxd -r -p)"; echo "${STATUS}$?"; } 2>&1 | cat
+{ sh /scripts/$1; echo "${STATUS}$?"; } 2>&1 | cat
 poweroff -f
 `,
   );
@@ -99,21 +107,18 @@ poweroff -f
 }
 
 /**
- * Returns whether `command` succeeded. A machine that never says is a failure.
- * @param {'kernel' | 'old_kernel'} kernel
+ * Returns whether the named script succeeded. A machine that never says is a failure.
+ * @param {string} kernel
  * @param {string} initramfs
- * @param {string} command
+ * @param {string} script
  * @param {(line: string) => void} onLine
  */
-export async function runEmulated(kernel, initramfs, command, onLine) {
+export async function runEmulated(kernel, initramfs, script, onLine) {
   const args = [
     ...['-accel', 'tcg', '-cpu', 'max,la57=off', '-smp', '2', '-m', '2G'],
     ...['-nodefaults', '-display', 'none', '-serial', 'stdio', '-no-reboot'],
-    ...['-kernel', await kernelImage(kernel), '-initrd', initramfs],
-    ...[
-      '-append',
-      `console=ttyS0 loglevel=1 panic=-1 mitigations=off -- ${Buffer.from(command).toString('hex')}`,
-    ],
+    ...['-kernel', kernel, '-initrd', initramfs],
+    ...['-append', `console=ttyS0 loglevel=1 panic=-1 mitigations=off -- ${script}`],
   ];
   const machine = spawn('qemu-system-x86_64', args, {
     stdio: ['ignore', 'pipe', 'inherit'],

@@ -54,6 +54,7 @@ export function git(cwd, ...args) {
     'user.email=donky@example.invalid',
     'commit.gpgsign=false',
     'gc.auto=0',
+    'init.defaultBranch=main',
   ];
   return capture('git', [...settings.flatMap((setting) => ['-c', setting]), ...args], { cwd });
 }

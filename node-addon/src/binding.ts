@@ -1,6 +1,7 @@
 // Loads the native binding, and turns its failures into DonkyErrors.
 import { join } from 'node:path';
 import { DonkyError } from './errors';
+import type { TenantStats } from './stats';
 
 /** The addon, the engine and the backends' helper programs. */
 export const NATIVE_DIRECTORY = join(__dirname, 'native');
@@ -11,16 +12,6 @@ export interface ImageHandle {
 }
 export interface DomainHandle {
   readonly [brand]: 'domain';
-}
-
-export interface DomainStats {
-  /** What counts against the limit now: every page that the tenant can write. 0 once it has ended. */
-  memoryBytes: number;
-  peakMemoryBytes: number;
-  /** Requests to the monitor for memory, time, randomness or anything else. */
-  systemCalls: number;
-  /** Those that the monitor refused as a matter of policy. A few are normal at start-up. */
-  deniedSystemCalls: number;
 }
 
 interface Binding {
@@ -40,7 +31,7 @@ interface Binding {
     timeoutNs: number,
     serve: (call: number, message: Buffer) => Buffer,
   ): Buffer | Failure;
-  stats(domain: DomainHandle): DomainStats;
+  stats(domain: DomainHandle): Omit<TenantStats, 'memoryLimitBytes' | 'calls'>;
   isAlive(domain: DomainHandle): boolean;
   end(domain: DomainHandle, status: number, message: string): void;
 }

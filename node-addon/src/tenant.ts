@@ -1,7 +1,6 @@
 import { join } from 'node:path';
 import {
   type DomainHandle,
-  type DomainStats,
   type ImageHandle,
   NATIVE_DIRECTORY,
   Status,
@@ -24,15 +23,10 @@ import {
 } from './options';
 import { failureOf } from './outcome';
 import { HostCall, Outcome, Request } from './protocol';
+import type { TenantStats } from './stats';
 import { decode } from './values/decode';
 import { encode } from './values/encode';
 import { MalformedMessage } from './values/reader';
-
-export interface TenantStats extends DomainStats {
-  memoryLimitBytes: number;
-  /** Calls of `evalSync` and `callSync`. */
-  calls: number;
-}
 
 /** The key of an option that names another engine, for the containment tests. Not public. */
 export const ENGINE = Symbol('engine');

@@ -27,6 +27,8 @@ function signalSoon(signal) {
 
 const SCENARIOS = {
   async signals() {
+    // Listening for a signal does not keep Node alive.
+    const alive = setTimeout(() => assert.fail('a signal was lost'), 120_000);
     const early = once(process, 'SIGUSR2');
     const tenant = create();
     const late = ['SIGINT', 'SIGHUP'].map((signal) => once(process, signal));
@@ -35,6 +37,7 @@ const SCENARIOS = {
     await Promise.all([early, ...late, ...senders]);
     // And with no tenant running.
     await Promise.all([once(process, 'SIGUSR2'), signalSoon('SIGUSR2')]);
+    clearTimeout(alive);
     spin(tenant, 1);
   },
 

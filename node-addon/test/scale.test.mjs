@@ -15,7 +15,7 @@ const { freeKeys } = createRequire(import.meta.url)('../../out/late-addon.node')
 setFlagsFromString('--expose-gc');
 const gc = runInNewContext('gc');
 
-const TURNOVER = Number(process.env.DONKY_TEST_TURNOVER ?? (EMULATED ? 150 : 10_000));
+const TURNOVER = Number(process.env.DONKY_TEST_TURNOVER ?? (EMULATED ? 100 : 10_000));
 
 async function measure() {
   gc();

@@ -115,7 +115,8 @@ poweroff -f
  */
 export async function runEmulated(kernel, initramfs, script, onLine) {
   const args = [
-    ...['-accel', 'tcg', '-cpu', 'max,la57=off', '-smp', '2', '-m', '2G'],
+    // With two CPUs, QEMU 7.2 sometimes runs stale code while the kernel patches itself, which panics.
+    ...['-accel', 'tcg', '-cpu', 'max,la57=off', '-smp', '1', '-m', '2G'],
     ...['-nodefaults', '-display', 'none', '-serial', 'stdio', '-no-reboot'],
     ...['-kernel', kernel, '-initrd', initramfs],
     ...['-append', `console=ttyS0 loglevel=1 panic=-1 mitigations=off -- ${script}`],

@@ -36,22 +36,24 @@ export function describeThrown(thrown: unknown): string {
 
 const MAX_BACKLOG = 32 * 2 ** 20;
 const LINE_OVERHEAD = 128;
-const backlog = { stdout: 0, stderr: 0 };
+// For each stream, its queue's length after our last line, and what our lines in it cost.
+const backlogs = { stdout: { length: 0, cost: 0 }, stderr: { length: 0, cost: 0 } };
 
 /** Node queues what a pipe will not take, and cannot empty the queue during a synchronous call. */
 function print(level: Level, line: string): void {
-  const stream = level === 'warn' || level === 'error' ? 'stderr' : 'stdout';
-  const queued = process[stream].writableLength;
-  backlog[stream] = Math.min(backlog[stream], queued * LINE_OVERHEAD);
-  if (backlog[stream] > MAX_BACKLOG) {
-    throw new DonkyError(
-      'ERR_DONKY_LIMIT',
-      `More than 32 MiB are waiting for the host's ${stream}`,
-    );
+  const name = level === 'warn' || level === 'error' ? 'stderr' : 'stdout';
+  const backlog = backlogs[name];
+  const { writableLength } = process[name];
+  if (writableLength === 0) backlog.cost = 0;
+  else if (writableLength < backlog.length) backlog.cost *= writableLength / backlog.length;
+  backlog.length = writableLength;
+  if (backlog.cost > MAX_BACKLOG) {
+    throw new DonkyError('ERR_DONKY_LIMIT', `More than 32 MiB are waiting for the host's ${name}`);
   }
   const text = printable(line);
-  backlog[stream] += text.length + LINE_OVERHEAD;
   console[level](text);
+  backlog.cost += text.length + LINE_OVERHEAD;
+  backlog.length = process[name].writableLength;
 }
 
 export function lineWriter(

@@ -145,6 +145,14 @@ const SCENARIOS = {
     });
   },
 
+  async chatter() {
+    const tenant = create();
+    for (let line = 0; line < 200; line++) {
+      tenant.evalSync('console.log("x".repeat(499_999))');
+      while (process.stdout.writableLength > 2e6) await setImmediate();
+    }
+  },
+
   flood() {
     const script = 'const line = "x".repeat(1e6); for (;;) console.log(line)';
     assert.throws(() => create().evalSync(script), { code: 'ERR_DONKY_LIMIT', message: /stdout/ });

@@ -166,6 +166,7 @@ onEachBackend(
     it('refuses what would fill a small heap, or a pipe that nobody reads', async () => {
       const host = ['--max-old-space-size=128', join(ROOT, 'node-addon/test/host-scenarios.mjs')];
       assert.equal(runNode([...host, 'hugeResult']).stdout, 'finished\n');
+      assert.equal(runNode([...host, 'chatter']).stdout.length, 100e6 + 'finished\n'.length);
       const flooding = spawn(process.execPath, [...host, 'flood']);
       flooding.stdout.pause();
       assert.deepEqual(await once(flooding, 'exit'), [0, null]);

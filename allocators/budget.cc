@@ -3,7 +3,6 @@
 #include <malloc.h>
 
 #include <algorithm>
-#include <cstdint>
 
 #include "donky/guest.h"
 
@@ -30,33 +29,41 @@ v8::Isolate* watched = nullptr;
 // after a collection, and then errs low.
 size_t reusable = 0;
 
-constexpr size_t kRequested = SIZE_MAX;
-// The usage at which to ask for a full collection, unless it has been
-// requested.
-size_t trigger = kRequested;
+// The least usage since our last collection: about what is live.
+size_t low_water = 0;
+bool requested = false;
 
 size_t Usage() {
   return donky_memory_used() - std::min(reusable, donky_memory_used());
 }
 
-// Halfway to the limit, so that collections stay few while live data grows. The
-// young generation has just been shrunk, and growing back must not set it off.
-void MoveTrigger() {
+// Halfway to the limit, so that collections stay few while live data grows. A
+// collection shrinks the young generation, and growing back must not set it
+// off.
+size_t Trigger() {
+  return low_water +
+         std::max((donky_memory_limit() - low_water) / 2, 4 * SemiSpaceSize());
+}
+
+void Measure() {
   reusable = mallinfo2().fordblks;
-  trigger = Usage() +
-            std::max((donky_memory_limit() - Usage()) / 2, 4 * SemiSpaceSize());
+  low_water = Usage();
+  requested = false;
 }
 
 void CollectIfRequested(v8::Isolate* isolate, void* /*data*/) {
-  if (trigger != kRequested) return;
+  if (!requested) return;
   isolate->MemoryPressureNotification(v8::MemoryPressureLevel::kCritical);
-  MoveTrigger();
+  Measure();
 }
 
 void BeforeMalloc(size_t size) {
+  if (watched == nullptr || requested) return;
   reusable -= std::min(reusable, size);
-  if (Usage() <= trigger) return;
-  trigger = kRequested;
+  const size_t usage = Usage();
+  low_water = std::min(low_water, usage);
+  if (usage <= Trigger()) return;
+  requested = true;
   watched->RequestInterrupt(CollectIfRequested, nullptr);
 }
 
@@ -106,7 +113,7 @@ void CollectBeforeTheLimit(v8::Isolate* isolate) {
         CollectIfRequested(collected, nullptr);
       },
       v8::kGCTypeScavenge);
-  MoveTrigger();
+  Measure();
 }
 
 bool HasRoomFor(size_t size) {

@@ -68,6 +68,18 @@ onEachBackend(({ create, arm }) => {
     });
   }
 
+  it('goes on collecting early after it has once been nearly full', () => {
+    const tenant = create({ memoryMb: 128 });
+    tenant.evalSync(`let kept = [];
+      new Intl.DateTimeFormat('de', { month: 'long' });
+      try { for (;;) kept.push(new Uint8Array(1 << 20)) } catch {}`);
+    tenant.evalSync('kept = null; new Uint8Array(8 << 20).length');
+    assert.equal(
+      tenant.evalSync(`${LITTER['Intl objects']}; ${LITTER['Intl objects']}; 'done'`),
+      'done',
+    );
+  });
+
   it('counts exactly what the kernel lets the tenant write', () => {
     const tenant = arm();
     tenant.evalSync('const kept = [new Uint8Array(3e6), Array(1e6).fill(0), new Intl.Collator()]');

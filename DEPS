@@ -24,6 +24,11 @@ vars = {
   "old_kernel_file": "linux-image-6.1.0-50-cloud-amd64_6.1.176-1_amd64.deb",
   "old_kernel_sha256": "efe19f605b6f54a8352e68d85a629abb2d30b72a085faef603a9152590baa791",
 
+  # test262 is inside this source package of Debian 13.
+  "test262_package": "mozjs128=128.14.0-1~deb13u1",
+  "test262_file": "mozjs128_128.14.0.orig.tar.xz",
+  "test262_sha256": "41cca35149710ce45fbabc5fefcf86a01fdf833fdb783941964fca3a55fb72dd",
+
   # Tools that apt installs. They are pinned to Debian 12 and checked by its
   # signatures, not by hashes here, because Debian withdraws a build that it fixes.
   "apt_build": "clang-22 lld-22 llvm-22 libc++-22-dev libc++abi-22-dev libc6-dev generate-ninja ninja-build python3 patch xz-utils",

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "engine/protocol.h"
-
 namespace donky {
 namespace {
 
@@ -14,10 +12,15 @@ constexpr size_t kPart = DONKY_BRIDGE_DATA_SIZE;
 
 }  // namespace
 
-Message Receive(const donky_words& words) {
-  Message message{.size = words.word[0]};
-  message.bytes.reset(static_cast<uint8_t*>(malloc(message.size)));
+Message NewMessage(size_t size) {
+  Message message{.size = size};
+  message.bytes.reset(static_cast<uint8_t*>(malloc(size)));
   if (message.bytes == nullptr) ExitOutOfMemory();
+  return message;
+}
+
+Message Receive(const donky_words& words) {
+  Message message = NewMessage(words.word[0]);
   for (size_t offset = 0; offset < message.size; offset += kPart) {
     if (offset != 0) {
       donky_words pull{{offset}};
@@ -39,6 +42,15 @@ donky_words Send(const Message& message) {
            std::min(kPart, message.size - offset));
   }
   return {{message.size}};
+}
+
+Message CallHost(protocol::HostCall call, const Message& message,
+                 uint64_t first, uint64_t second) {
+  donky_words words = Send(message);
+  words.word[1] = first;
+  words.word[2] = second;
+  donky_call_host(call, &words);
+  return Receive(words);
 }
 
 void ExitOutOfMemory() { _exit(DONKY_EXIT_OUT_OF_MEMORY); }

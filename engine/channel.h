@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "donky/guest.h"
+#include "engine/protocol.h"
 
 namespace donky {
 
@@ -18,11 +19,17 @@ struct Message {
   size_t size = 0;
 };
 
+Message NewMessage(size_t size);
+
 // Takes the message that came with `words`.
 Message Receive(const donky_words& words);
 
 // Returns the words to send it with.
 donky_words Send(const Message& message);
+
+// Returns the host's answer.
+Message CallHost(protocol::HostCall call, const Message& message,
+                 uint64_t first = 0, uint64_t second = 0);
 
 // Ends the domain with DONKY_MEMORY_LIMIT.
 [[noreturn]] void ExitOutOfMemory();

@@ -4,12 +4,16 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <cstring>
 #include <string>
 
 #include "allocators/budget.h"
 #include "allocators/buffer-allocator.h"
-#include "engine/host.h"
+#include "engine/globals.h"
+#include "engine/jobs.h"
+#include "engine/modules.h"
 #include "engine/runner.h"
+#include "engine/stop.h"
 
 namespace donky {
 namespace {
@@ -17,9 +21,6 @@ namespace {
 // What is left of the stack when a script overflows it, for C++ and the trap.
 constexpr size_t kStackReserve = size_t{256} * 1024;
 constexpr size_t kWasmPageSize = size_t{64} * 1024;
-
-// Nothing here is ever destroyed. The monitor unmaps the domain instead.
-Runner* runner;
 
 std::string Flags() {
   return "--single-threaded"
@@ -50,6 +51,8 @@ void OnOutOfMemory(const char* /*location*/,
 
 // The monitor reports the domain's output with its crash.
 void OnFatalError(const char* file, int line, const char* message) {
+  // An array or a table that is larger than V8 can make under any limit.
+  if (strstr(message, "invalid size error") != nullptr) ExitOutOfMemory();
   fprintf(stderr, "%s (%s:%d)", message, file, line);
   abort();
 }
@@ -77,6 +80,7 @@ v8::Isolate* NewIsolate(Platform* platform) {
 
 }  // namespace
 
+// Nothing is ever destroyed. The monitor unmaps the domain instead.
 void RunEngine(void (*extend)()) {
   // A fixed threshold, so that large blocks are always given back when freed.
   mallopt(M_MMAP_THRESHOLD, 256 * 1024);
@@ -84,15 +88,14 @@ void RunEngine(void (*extend)()) {
   v8::Isolate* isolate = NewIsolate(platform);
   isolate->Enter();
   const v8::HandleScope handles(isolate);
-  v8::Context::New(isolate)->Enter();
-  runner = new Runner(isolate, platform);
-  isolate->SetPromiseRejectCallback(
-      [](v8::PromiseRejectMessage event) { runner->OnRejection(event); });
-  InstallConsole();
+  const v8::Local<v8::Context> context = v8::Context::New(isolate);
+  InstallJobs(context, platform);
+  context->Enter();
+  InstallGlobals();
+  modules::Install(isolate);
+  InstallSignalHandlers(isolate);
   if (extend != nullptr) extend();
-  donky_serve([](uint32_t request, donky_words* words) {
-    *words = Send(runner->Serve(request, Receive(*words)));
-  });
+  donky_serve(Serve);
 }
 
 }  // namespace donky

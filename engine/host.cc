@@ -1,97 +1,141 @@
 #include "engine/host.h"
 
+#include <map>
+#include <tuple>
+
+#include "engine/stop.h"
+
 namespace donky {
 namespace {
 
-// runtime/console.ts, bundled. It declares `runtime`.
-constexpr char kConsoleSource[] = {
-#embed "engine/console.js"
+using Resolver = v8::Local<v8::Promise::Resolver>;
+// A call, and the number of one of its promises.
+using Key = std::pair<CallId, uint64_t>;
+
+struct Invocation {
+  uint32_t function;
+  Message arguments;
 };
 
-Message CallHost(protocol::HostCall call, const Message& message) {
-  donky_words words = Send(message);
-  donky_call_host(call, &words);
-  return Receive(words);
-}
+struct Answer {
+  protocol::Outcome outcome;
+  Value value;
+};
 
-void Throw(Value thrown, Value fields) {
-  if (thrown->IsNativeError()) {
-    const v8::Local<v8::Object> error = thrown.As<v8::Object>();
-    // The host never sends its stack. This gives it the script's.
-    if (!CopyProperties(fields.As<v8::Object>(), error) ||
-        v8::Exception::CaptureStackTrace(CurrentContext(), error).IsNothing()) {
-      return;
-    }
+uint64_t last_promise = 0;
+std::map<Key, v8::Global<v8::Promise::Resolver>> promises;
+// What the host had no room for. It waits here, in the tenant's own memory.
+std::map<Key, Invocation> backlog;
+
+Answer Read(const Message& message) {
+  if (message.size == 0) {
+    return {protocol::kThrew,
+            v8::Exception::RangeError(
+                Text("Maximum call stack size exceeded in the host"))};
   }
-  v8::Isolate::GetCurrent()->ThrowException(thrown);
+  const v8::TryCatch caught(v8::Isolate::GetCurrent());
+  Value outcome;
+  Value value;
+  if (!Decode(message, &outcome, &value)) {
+    return {Stopping() ? protocol::kStopped : protocol::kThrew,
+            caught.Exception()};
+  }
+  return {static_cast<protocol::Outcome>(outcome.As<v8::Uint32>()->Value()),
+          value};
 }
 
-void CallHostFunction(const v8::FunctionCallbackInfo<v8::Value>& info) {
+Answer Invoke(const Invocation& invocation, uint64_t promise) {
+  Answer answer{protocol::kStopped};
+  if (!Stopping()) {
+    answer = Read(CallHost(protocol::kFunction, invocation.arguments,
+                           invocation.function, promise));
+  }
+  if (answer.outcome != protocol::kStopped && !Stopping()) return answer;
+  StopScript();
+  return {protocol::kStopped};
+}
+
+void Settle(const Key& key, const Answer& answer) {
+  if (answer.outcome != protocol::kReturned &&
+      answer.outcome != protocol::kThrew) {
+    return;
+  }
+  const auto entry = promises.extract(key);
+  if (entry.empty()) return;
+  const Resolver resolver = entry.mapped().Get(v8::Isolate::GetCurrent());
+  std::ignore = answer.outcome == protocol::kReturned
+                    ? resolver->Resolve(CurrentContext(), answer.value)
+                    : resolver->Reject(CurrentContext(), answer.value);
+}
+
+void CallHostFunction(const CallInfo& info) {
   v8::Isolate* isolate = info.GetIsolate();
   v8::LocalVector<v8::Value> arguments(isolate);
   for (int i = 0; i < info.Length(); ++i) arguments.push_back(info[i]);
-  const std::optional<Message> request =
-      Encode(info.Data().As<v8::Uint32>()->Value(),
-             {v8::Array::New(isolate, arguments.data(), arguments.size())});
-  if (!request) return;
-  if (request->size > protocol::kMaxMessageSize) {
-    isolate->ThrowException(v8::Exception::RangeError(
-        Text("The arguments of a host function take more than 128 MiB.")));
+  std::optional<Message> message =
+      Encode(0, v8::Array::New(isolate, arguments.data(), arguments.size()));
+  if (!message) {
+    if (Stopping()) StopScript();
     return;
   }
-  Value outcome[3];
-  const Message answer = CallHost(protocol::kFunction, *request);
-  if (answer.size == 0) {
-    isolate->ThrowException(v8::Exception::RangeError(
-        Text("Maximum call stack size exceeded in the host")));
+  if (message->size > protocol::kMaxMessageSize) {
+    ThrowRangeError("The arguments of a host function take more than 128 MiB.");
     return;
   }
-  if (!Decode(answer, outcome)) return;
-  if (outcome[0].As<v8::Uint32>()->Value() == protocol::kReturned) {
-    info.GetReturnValue().Set(outcome[1]);
-  } else {
-    Throw(outcome[1], outcome[2]);
+  Invocation invocation{info.Data().As<v8::Uint32>()->Value(),
+                        std::move(*message)};
+  const Key key{Turn::Owner(), ++last_promise};
+  const auto [outcome, value] = Invoke(invocation, key.second);
+  Resolver resolver;
+  if (outcome == protocol::kReturned) {
+    info.GetReturnValue().Set(value);
+  } else if (outcome == protocol::kThrew) {
+    isolate->ThrowException(value);
+  } else if (outcome != protocol::kStopped &&
+             v8::Promise::Resolver::New(CurrentContext()).ToLocal(&resolver)) {
+    promises[key].Reset(isolate, resolver);
+    if (outcome == protocol::kBusy) backlog[key] = std::move(invocation);
+    info.GetReturnValue().Set(resolver->GetPromise());
   }
 }
 
-void LoadConsole(v8::Local<v8::Name> /*name*/,
-                 const v8::PropertyCallbackInfo<v8::Value>& info) {
-  v8::Isolate* isolate = info.GetIsolate();
-  const v8::Local<v8::Context> context = CurrentContext();
-  v8::ScriptCompiler::Source source(
-      v8::String::Concat(isolate, Text({kConsoleSource, sizeof kConsoleSource}),
-                         Text("return runtime.createConsole(arguments[0])")),
-      v8::ScriptOrigin(Text("donky:console")));
-  v8::Local<v8::Function> create;
-  Value emit;
-  Value console;
-  if (v8::ScriptCompiler::CompileFunction(context, &source).ToLocal(&create) &&
-      NewHostFunction(protocol::kConsoleFunction).ToLocal(&emit) &&
-      create->Call(context, v8::Undefined(isolate), 1, &emit)
-          .ToLocal(&console)) {
-    info.GetReturnValue().Set(console);
+void SendBacklog(CallId call) {
+  while (!Stopping()) {
+    const auto next = backlog.lower_bound({call, 0});
+    if (next == backlog.end() || next->first.first != call) return;
+    const v8::HandleScope handles(v8::Isolate::GetCurrent());
+    auto entry = backlog.extract(next);
+    const Answer answer = Invoke(entry.mapped(), entry.key().second);
+    if (answer.outcome == protocol::kBusy) {
+      backlog.insert(std::move(entry));
+      return;
+    }
+    Settle(entry.key(), answer);
   }
 }
 
 }  // namespace
 
 v8::MaybeLocal<v8::Function> NewHostFunction(uint32_t number) {
-  return v8::Function::New(
-      CurrentContext(), CallHostFunction,
-      v8::Integer::NewFromUnsigned(v8::Isolate::GetCurrent(), number), 0,
-      v8::ConstructorBehavior::kThrow);
+  return NewFunction(CallHostFunction, v8::Integer::NewFromUnsigned(
+                                           v8::Isolate::GetCurrent(), number));
 }
 
-void InstallConsole() {
-  const v8::Local<v8::Context> context = CurrentContext();
-  context->Global()
-      ->SetLazyDataProperty(context, Text("console"), LoadConsole, {},
-                            v8::DontEnum)
-      .Check();
+void SettleHostPromise(uint64_t promise, const Message& outcome) {
+  Settle({Turn::Owner(), promise}, Read(outcome));
+  SendBacklog(Turn::Owner());
 }
 
-void ReportRejection(Value reason) {
-  CallHost(protocol::kRejection, EncodeThrown(reason));
+void DropHostPromises(CallId call) {
+  const Key first{call, 0};
+  const Key end{call + 1, 0};
+  promises.erase(promises.lower_bound(first), promises.lower_bound(end));
+  backlog.erase(backlog.lower_bound(first), backlog.lower_bound(end));
+}
+
+void ReportUncaught(Value thrown) {
+  const Message outcome = EncodeThrown(thrown);
+  if (!Stopping()) CallHost(protocol::kUncaught, outcome);
 }
 
 }  // namespace donky

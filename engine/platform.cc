@@ -1,12 +1,12 @@
 #include "engine/platform.h"
 
 #include <chrono>
+#include <cmath>
 #include <map>
 
 #include "libplatform/libplatform.h"
 
 namespace donky {
-namespace {
 
 double Seconds() {
   return std::chrono::duration<double>(
@@ -14,13 +14,15 @@ double Seconds() {
       .count();
 }
 
-}  // namespace
-
 class Platform::Tasks final : public v8::TaskRunner {
  public:
   std::unique_ptr<v8::Task> TakeDue() {
-    if (queue_.empty() || queue_.begin()->first > Seconds()) return nullptr;
+    if (queue_.empty() || NextTime() > Seconds()) return nullptr;
     return std::move(queue_.extract(queue_.begin()).mapped());
+  }
+
+  double NextTime() const {
+    return queue_.empty() ? INFINITY : queue_.begin()->first;
   }
 
   bool IdleTasksEnabled() override { return false; }
@@ -58,6 +60,8 @@ bool Platform::RunTask() {
   if (task != nullptr) task->Run();
   return task != nullptr;
 }
+
+double Platform::NextTaskTime() const { return tasks_->NextTime(); }
 
 // V8's sandbox wants the lowest 4 GB out of reach, and no arena is near them.
 // `keys` and `spaces` deny them; `pages` leaves Node's executable open there.

@@ -9,12 +9,18 @@
 
 namespace donky {
 
+// By the monotonic clock.
+double Seconds();
+
 class Platform final : public v8::Platform {
  public:
   Platform();
 
   // Runs one task that is due, if there is one. No script may be on the stack.
   bool RunTask();
+
+  // When the next task is due, in Seconds(), or infinity.
+  double NextTaskTime() const;
 
   v8::PageAllocator* GetPageAllocator() override { return &pages_; }
   size_t GetZeroSegmentSize() override;

@@ -1,14 +1,20 @@
 // The bridge protocol between the addon and the engine.
 // node-addon/src/protocol.ts has the same numbers.
 //
-// A message is V8's serialisation header and then a sequence of values. It
-// travels with a dcall or its return, whose word 0 is its size. What does not
-// fit in the bridge at once is moved by the engine, with kPull and kPush. The
-// host's messages always have three values, padded with undefined, except for
-// the empty answer of a host whose stack is full.
+// A message is V8's serialisation header and up to three values. The third, if
+// it is an array, alternates the errors that the second holds with objects of
+// their fields, which structured clone leaves out. A message travels with a
+// dcall or its return, whose word 0 is its size. What does not fit in the
+// bridge at once is moved by the engine, with kPull and kPush.
+//
+// The engine never waits. Each request is one *turn* of a *call*: it runs some
+// script, and then the promise jobs. The timers and the host's promises that a
+// turn starts belong to its call, and the host gives the call further turns for
+// them until its deadline.
 #ifndef DONKY_ENGINE_PROTOCOL_H_
 #define DONKY_ENGINE_PROTOCOL_H_
 
+#include <csignal>
 #include <cstddef>
 #include <cstdint>
 
@@ -16,37 +22,69 @@ namespace donky::protocol {
 
 constexpr size_t kMaxMessageSize = size_t{128} * 1024 * 1024;
 
-// From the host. Each is answered by an outcome.
+// From the host. Word 1 is the call's number, and word 2 is an argument. Each
+// is answered by the call's outcome.
 enum Request : uint8_t {
-  kDefine = 1,  // An object, whose properties become globals.
-  kEval = 2,    // The source, its name, and whether to discard the result.
-  kCall = 3,    // A dotted name, and an array of arguments.
+  // Whether there is `fetch`, and an object whose properties become globals.
+  kDefine = 1,
+  // The source, and an array of its name and its code cache. The argument is
+  // whether to discard the result.
+  kEval = 2,
+  // A dotted name, and an array of arguments.
+  kCall = 3,
+  // The name of an export of runtime/modules.ts, and an array of arguments. The
+  // argument is as for kEval.
+  kLoad = 4,
+  // No message. Runs the call's timers that are due.
+  kResume = 5,
+  // The outcome of the host's promise whose number is the argument.
+  kSettle = 6,
+  // No message, and no script runs. Forgets the call. It must follow a turn
+  // that has been stopped.
+  kDrop = 7,
+  // No message. The domain has been reset.
+  kReseed = 8,
+  // A global's name, and an array of a region's size in bytes and the length to
+  // show. The argument is the region.
+  kShare = 9,
 };
 
-// From the engine.
+// From the engine. Words 1 and 2 are arguments.
 enum HostCall : uint8_t {
   // No message. Fills the bridge from the host's latest message, at the offset
   // in word 0.
   kPull = 1,
   // No message. A full bridge is the next part of the engine's coming message.
   kPush = 2,
-  // The function's number, and an array of arguments. Answered by an outcome.
+  // Word 1 is the function, and word 2 a number for its promise if it returns
+  // one. The second value is an array of arguments. Answered by an outcome, or
+  // by nothing if the host's stack is full.
   kFunction = 3,
-  // The outcome of a promise that nothing handled. Answered by an outcome.
-  kRejection = 4,
+  // An outcome that no call has: what nothing caught.
+  kUncaught = 4,
+  // No message. Word 1 is a call, which wants kResume in word 2 microseconds.
+  // Each turn of a call cancels what was asked for it earlier.
+  kSchedule = 5,
+  // No message, and no answer. The engine has had kPollSignal.
+  kPoll = 6,
 };
 
 // The first value of an outcome.
 enum Outcome : uint8_t {
   kReturned = 0,  // Then the value.
-  kThrew = 1,     // Then the value, and for an error an object of its fields.
-  kPending = 2,   // The result is a promise that nothing can settle.
+  kThrew = 1,     // Then the value.
+  // There is no result yet, or it has been given already.
+  kPending = 2,
   kTooLarge = 3,
   kUncopyable = 4,  // Nor could the error that copying threw be copied.
+  // From the engine, the turn was cut short. From the host, it must be.
+  kStopped = 5,
+  // From the host. Ask again when one of the call's promises has settled.
+  kBusy = 6,
 };
 
-// The host function behind `console`. It takes a level and a line.
-constexpr uint32_t kConsoleFunction = 0;
+// The monitor sends SIGALRM to stop a turn, and the addon sends this.
+constexpr int kPollSignal = SIGUSR1;
 
 }  // namespace donky::protocol
 

@@ -1,18 +1,32 @@
 #include "engine/values.h"
 
+#include <cstring>
+#include <tuple>
+
+#include "engine/error-fields.h"
 #include "engine/host.h"
+#include "engine/stop.h"
 
 namespace donky {
 namespace {
 
 class Writer final : public v8::ValueSerializer::Delegate {
  public:
+  Writer() : values_(v8::Isolate::GetCurrent(), this) { values_.WriteHeader(); }
+
+  bool Write(Value value) {
+    return !Stopping() && values_.WriteValue(CurrentContext(), value).IsJust();
+  }
+
+  Message Finish() {
+    const auto [bytes, size] = values_.Release();
+    return {decltype(Message::bytes)(bytes), size};
+  }
+
   void ThrowDataCloneError(v8::Local<v8::String> message) override {
     const Value error = v8::Exception::Error(message);
-    error.As<v8::Object>()
-        ->CreateDataProperty(CurrentContext(), Text("name"),
-                             Text("DataCloneError"))
-        .Check();
+    std::ignore = error.As<v8::Object>()->CreateDataProperty(
+        CurrentContext(), Text("name"), Text("DataCloneError"));
     v8::Isolate::GetCurrent()->ThrowException(error);
   }
 
@@ -38,6 +52,9 @@ class Writer final : public v8::ValueSerializer::Delegate {
     ThrowDataCloneError(Text("A SharedArrayBuffer could not be cloned."));
     return v8::Nothing<uint32_t>();
   }
+
+ private:
+  v8::ValueSerializer values_;
 };
 
 class Reader final : public v8::ValueDeserializer::Delegate {
@@ -60,51 +77,17 @@ class Reader final : public v8::ValueDeserializer::Delegate {
   v8::ValueDeserializer values;
 };
 
-template <typename Visit>
-bool ForEachProperty(v8::Local<v8::Object> object, Visit visit) {
-  const v8::Local<v8::Context> context = CurrentContext();
-  v8::Local<v8::Array> keys;
-  if (!object
-           ->GetOwnPropertyNames(context,
-                                 static_cast<v8::PropertyFilter>(
-                                     v8::ONLY_ENUMERABLE | v8::SKIP_SYMBOLS),
-                                 v8::KeyConversionMode::kConvertToString)
-           .ToLocal(&keys)) {
-    return false;
+std::optional<Message> Serialize(std::initializer_list<Value> values) {
+  Writer writer;
+  for (const Value value : values) {
+    if (!writer.Write(value)) return std::nullopt;
   }
-  for (uint32_t i = 0; i < keys->Length(); ++i) {
-    Value key;
-    Value value;
-    if (!keys->Get(context, i).ToLocal(&key) ||
-        !object->Get(context, key).ToLocal(&value) ||
-        !visit(key.As<v8::Name>(), value)) {
-      return false;
-    }
-  }
-  return true;
+  return writer.Finish();
 }
 
-// What structured clone leaves out of an error: a name of its own, and its
-// other fields, as far as they can be copied.
-Value FieldsOf(Value thrown) {
-  v8::Isolate* isolate = v8::Isolate::GetCurrent();
-  if (!thrown->IsNativeError()) return v8::Undefined(isolate);
-  const v8::Local<v8::Object> error = thrown.As<v8::Object>();
-  const v8::Local<v8::Object> fields = v8::Object::New(isolate);
-  const auto add = [&](v8::Local<v8::Name> key, Value value) {
-    const v8::TryCatch ignored(isolate);
-    if (Encode(0, {value})) {
-      fields->CreateDataProperty(CurrentContext(), key, value).Check();
-    }
-    return true;
-  };
-  const v8::TryCatch ignored(isolate);
-  Value name;
-  if (error->Get(CurrentContext(), Text("name")).ToLocal(&name)) {
-    add(Text("name"), name);
-    ForEachProperty(error, add);
-  }
-  return fields;
+bool CanCopy(Value value) {
+  const v8::TryCatch ignored(v8::Isolate::GetCurrent());
+  return Serialize({value}).has_value();
 }
 
 Message WithinLimit(Message outcome) {
@@ -121,39 +104,81 @@ v8::Local<v8::String> Text(std::string_view utf8) {
       .ToLocalChecked();
 }
 
-std::optional<Message> Encode(uint32_t tag,
-                              std::initializer_list<Value> values) {
-  v8::Isolate* isolate = v8::Isolate::GetCurrent();
-  const v8::Local<v8::Context> context = CurrentContext();
-  Writer writer;
-  v8::ValueSerializer serializer(isolate, &writer);
-  serializer.WriteHeader();
-  serializer.WriteValue(context, v8::Integer::NewFromUnsigned(isolate, tag))
-      .Check();
-  for (const Value value : values) {
-    if (serializer.WriteValue(context, value).IsNothing()) return std::nullopt;
-  }
-  const auto [bytes, size] = serializer.Release();
-  return Message{decltype(Message::bytes)(bytes), size};
+void ThrowTypeError(std::string_view message) {
+  v8::Isolate::GetCurrent()->ThrowException(
+      v8::Exception::TypeError(Text(message)));
 }
 
-Message EncodeTag(uint32_t tag) { return Encode(tag, {}).value_or(Message{}); }
+void ThrowRangeError(std::string_view message) {
+  v8::Isolate::GetCurrent()->ThrowException(
+      v8::Exception::RangeError(Text(message)));
+}
 
-bool Decode(const Message& message, std::span<Value> values) {
+v8::MaybeLocal<v8::Function> NewFunction(v8::FunctionCallback callback,
+                                         Value data) {
+  return v8::Function::New(CurrentContext(), callback, data, 0,
+                           v8::ConstructorBehavior::kThrow);
+}
+
+Value ElementOf(Value array, uint32_t index) {
+  return array.As<v8::Array>()
+      ->Get(CurrentContext(), index)
+      .FromMaybe(Value(v8::Undefined(v8::Isolate::GetCurrent())));
+}
+
+std::span<uint8_t> BytesOf(Value view) {
+  if (!view->IsArrayBufferView()) return {};
+  const v8::Local<v8::ArrayBufferView> bytes = view.As<v8::ArrayBufferView>();
+  if (bytes->ByteLength() == 0) return {};
+  return {static_cast<uint8_t*>(bytes->Buffer()->Data()) + bytes->ByteOffset(),
+          bytes->ByteLength()};
+}
+
+std::optional<Message> Encode(uint32_t tag, Value value) {
+  const Value first =
+      v8::Integer::NewFromUnsigned(v8::Isolate::GetCurrent(), tag);
+  if (!value->IsNativeError()) {
+    std::optional<Message> message = Serialize({first, value});
+    if (!message || !value->IsObject() ||
+        !MayHoldError({message->bytes.get(), message->size})) {
+      return message;
+    }
+  }
+  return Serialize({first, value, ListErrors(value, CanCopy)});
+}
+
+bool Decode(const Message& message, Value* first, Value* second) {
   const v8::Local<v8::Context> context = CurrentContext();
   Reader reader(message);
-  if (reader.values.ReadHeader(context).IsNothing()) return false;
-  for (Value& value : values) {
-    if (!reader.values.ReadValue(context).ToLocal(&value)) return false;
-  }
-  return true;
+  Value errors;
+  return reader.values.ReadHeader(context).IsJust() &&
+         reader.values.ReadValue(context).ToLocal(first) &&
+         reader.values.ReadValue(context).ToLocal(second) &&
+         reader.values.ReadValue(context).ToLocal(&errors) &&
+         (!errors->IsArray() || RestoreErrors(errors.As<v8::Array>()));
+}
+
+v8::MaybeLocal<v8::Value> Clone(Value value) {
+  const std::optional<Message> message = Serialize({value});
+  if (!message) return {};
+  Reader reader(*message);
+  if (reader.values.ReadHeader(CurrentContext()).IsNothing()) return {};
+  return reader.values.ReadValue(CurrentContext());
+}
+
+// By hand, because it must work while V8 is terminating a script.
+Message EncodeTag(protocol::Outcome tag) {
+  const uint8_t bytes[] = {0xff, 16, 'I', static_cast<uint8_t>(2 * tag)};
+  Message message = NewMessage(sizeof bytes);
+  memcpy(message.bytes.get(), bytes, sizeof bytes);
+  return message;
 }
 
 Message EncodeReturned(Value value) {
   Value failure;
   {
     const v8::TryCatch caught(v8::Isolate::GetCurrent());
-    if (auto outcome = Encode(protocol::kReturned, {value})) {
+    if (auto outcome = Encode(protocol::kReturned, value)) {
       return WithinLimit(std::move(*outcome));
     }
     failure = caught.Exception();
@@ -162,23 +187,19 @@ Message EncodeReturned(Value value) {
 }
 
 Message EncodeThrown(Value thrown) {
-  v8::Isolate* isolate = v8::Isolate::GetCurrent();
   // Copying may throw something else, which may not be copied either.
-  for (int attempt = 0; attempt < 2; ++attempt) {
-    const Value fields = FieldsOf(thrown);
-    const v8::TryCatch caught(isolate);
-    if (auto outcome = Encode(protocol::kThrew, {thrown, fields})) {
+  for (int attempt = 0; attempt < 2 && !Stopping(); ++attempt) {
+    const v8::TryCatch caught(v8::Isolate::GetCurrent());
+    if (auto outcome = Encode(protocol::kThrew, thrown)) {
       return WithinLimit(std::move(*outcome));
     }
-    thrown = caught.Exception();
+    if (Stopping()) break;
+    const Value failure = caught.Exception();
+    thrown = attempt == 0 && thrown->IsNativeError()
+                 ? WithoutCause(thrown.As<v8::Object>())
+                 : failure;
   }
   return EncodeTag(protocol::kUncopyable);
-}
-
-bool CopyProperties(v8::Local<v8::Object> from, v8::Local<v8::Object> to) {
-  return ForEachProperty(from, [&](v8::Local<v8::Name> key, Value value) {
-    return to->CreateDataProperty(CurrentContext(), key, value).IsJust();
-  });
 }
 
 }  // namespace donky

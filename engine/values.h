@@ -3,7 +3,6 @@
 #ifndef DONKY_ENGINE_VALUES_H_
 #define DONKY_ENGINE_VALUES_H_
 
-#include <initializer_list>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -15,6 +14,7 @@
 namespace donky {
 
 using Value = v8::Local<v8::Value>;
+using CallInfo = v8::FunctionCallbackInfo<v8::Value>;
 
 v8::Local<v8::String> Text(std::string_view utf8);
 
@@ -22,18 +22,27 @@ inline v8::Local<v8::Context> CurrentContext() {
   return v8::Isolate::GetCurrent()->GetCurrentContext();
 }
 
-// These run getters, and may throw.
-std::optional<Message> Encode(uint32_t tag,
-                              std::initializer_list<Value> values);
-bool Decode(const Message& message, std::span<Value> values);
+void ThrowTypeError(std::string_view message);
+void ThrowRangeError(std::string_view message);
+
+v8::MaybeLocal<v8::Function> NewFunction(v8::FunctionCallback callback,
+                                         Value data = {});
+
+// For an array that the host or the runtime made.
+Value ElementOf(Value array, uint32_t index);
+
+// The bytes of a typed array or a DataView, until a script next runs.
+std::span<uint8_t> BytesOf(Value view);
+
+// These run getters. They fail by throwing, or because the turn is stopping.
+std::optional<Message> Encode(uint32_t tag, Value value);
+bool Decode(const Message& message, Value* first, Value* second);
+v8::MaybeLocal<v8::Value> Clone(Value value);
 
 // These never throw. What cannot be copied becomes an error that says so.
-Message EncodeTag(uint32_t tag);
+Message EncodeTag(protocol::Outcome tag);
 Message EncodeReturned(Value value);
 Message EncodeThrown(Value thrown);
-
-// Copies the own enumerable properties of `from`. May throw.
-bool CopyProperties(v8::Local<v8::Object> from, v8::Local<v8::Object> to);
 
 }  // namespace donky
 

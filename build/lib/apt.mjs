@@ -49,13 +49,17 @@ export function installTools(lists) {
  * Options that give apt lists of its own in `folder`, so that nothing of the system's changes.
  * @param {'deb' | 'deb-src'} type
  * @param {string} folder
+ * @param {string} release
  */
-function privateApt(type, folder) {
+function privateApt(type, folder, release) {
   const indices = capture('apt-get', ['update', '--print-uris']).matchAll(
     /^'(.+)\/dists\/(bookworm(?:-security)?)\/main\/binary-amd64\/Packages/gm,
   );
   const keyring = '[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]';
-  const lines = [...indices].map(([, uri, suite]) => `${type} ${keyring} ${uri} ${suite} main\n`);
+  const lines = [...indices].map(
+    ([, uri, suite = '']) =>
+      `${type} ${keyring} ${uri} ${suite.replace('bookworm', release)} main\n`,
+  );
   if (lines.length === 0) throw new Error("apt has no source for Debian 12's main suite");
   mkdirSync(join(folder, 'lists/partial'), { recursive: true });
   mkdirSync(join(folder, 'parts'));
@@ -74,15 +78,16 @@ function privateApt(type, folder) {
  * @param {'deb' | 'deb-src'} type
  * @param {string} name the prefix of its `_package` variable
  * @param {string[]} files the prefixes of its `_file` and `_sha256` variables
+ * @param {string} release the release of Debian that has it
  */
-export async function download(type, name, files = [name]) {
+export async function download(type, name, files = [name], release = 'bookworm') {
   const spec = pin(`${name}_package`);
   const sums = files.map((file) => `${pin(`${file}_sha256`)}  ${pin(`${file}_file`)}\n`).join('');
   const folder = await cached(`download-${name}-${hashOf(sums)}`, (cwd) => {
     if (!isDebian12())
       throw new Error(`downloading ${spec} takes Debian 12's apt; see docs/building.md`);
     say(`downloading ${spec}`);
-    const options = privateApt(type, join(cwd, 'apt'));
+    const options = privateApt(type, join(cwd, 'apt'), release);
     // Another vendor's source may fail here. The download says whether that matters.
     spawnSync('apt-get', [...options, '-q', 'update'], { stdio: ['ignore', 2, 2] });
     const verb = type === 'deb' ? ['download'] : ['source', '--download-only'];

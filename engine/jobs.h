@@ -1,0 +1,31 @@
+// Promise jobs and V8's own tasks, and what they leave uncaught.
+#ifndef DONKY_ENGINE_JOBS_H_
+#define DONKY_ENGINE_JOBS_H_
+
+#include "engine/platform.h"
+#include "engine/values.h"
+
+namespace donky {
+
+// Call it once, with the tenant's context made but not entered.
+void InstallJobs(v8::Local<v8::Context> context, Platform* platform);
+
+void QueueMicrotask(const CallInfo& info);
+
+// The following need a turn that is not nested.
+
+// Runs until none is left, and then reports the rejections that have no handler.
+void RunJobs();
+
+// Forgets all that a stopped turn has left, or a later call would run it.
+void DiscardJobs();
+
+// When V8's next task is due, in Seconds(), or infinity.
+double NextJobTime();
+
+// Keeps a rejection from being reported.
+void MarkAsHandled(v8::Local<v8::Promise> promise);
+
+}  // namespace donky
+
+#endif  // DONKY_ENGINE_JOBS_H_

@@ -1,0 +1,14 @@
+// The object that the runtime's parts know as `engine`. runtime/engine.d.ts has
+// its type.
+#ifndef DONKY_ENGINE_NATIVES_H_
+#define DONKY_ENGINE_NATIVES_H_
+
+#include "engine/values.h"
+
+namespace donky {
+
+v8::MaybeLocal<v8::Value> Natives();
+
+}  // namespace donky
+
+#endif  // DONKY_ENGINE_NATIVES_H_

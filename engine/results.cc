@@ -1,0 +1,62 @@
+#include "engine/results.h"
+
+#include <map>
+#include <tuple>
+
+#include "engine/stop.h"
+
+namespace donky {
+namespace {
+
+struct Result {
+  v8::Global<v8::Promise> promise;
+  bool discard;
+};
+
+std::map<CallId, Result> results;
+
+void OnSettled(const CallInfo& info) {
+  const auto call = static_cast<CallId>(info.Data().As<v8::Number>()->Value());
+  if (call != Turn::Owner() && AwaitsResult(call) && !Stopping()) {
+    CallHost(protocol::kSchedule, {}, call, 0);
+  }
+}
+
+}  // namespace
+
+void AwaitResult(CallId call, v8::Local<v8::Promise> promise, bool discard) {
+  v8::Isolate* isolate = v8::Isolate::GetCurrent();
+  results[call] = {{isolate, promise}, discard};
+  v8::Local<v8::Function> wake;
+  if (NewFunction(OnSettled, v8::Number::New(isolate, static_cast<double>(call)))
+          .ToLocal(&wake)) {
+    std::ignore = promise->Then(CurrentContext(), wake, wake);
+  }
+}
+
+bool AwaitsResult(CallId call) { return results.contains(call); }
+
+Message TakeResult(CallId call) {
+  if (const auto found = results.find(call); found != results.end()) {
+    const v8::Local<v8::Promise> promise =
+        found->second.promise.Get(v8::Isolate::GetCurrent());
+    if (promise->State() != v8::Promise::kPending) {
+      const bool discard = found->second.discard;
+      results.erase(found);
+      return EncodeSettled(promise, discard);
+    }
+  }
+  return EncodeTag(protocol::kPending);
+}
+
+Message EncodeSettled(v8::Local<v8::Promise> promise, bool discard) {
+  if (promise->State() == v8::Promise::kRejected) {
+    return EncodeThrown(promise->Result());
+  }
+  return discard ? EncodeTag(protocol::kReturned)
+                 : EncodeReturned(promise->Result());
+}
+
+void DropResult(CallId call) { results.erase(call); }
+
+}  // namespace donky

@@ -1,0 +1,24 @@
+// Stopping a script, and keeping the tenant.
+#ifndef DONKY_ENGINE_STOP_H_
+#define DONKY_ENGINE_STOP_H_
+
+#include "v8-isolate.h"
+
+namespace donky {
+
+void InstallSignalHandlers(v8::Isolate* isolate);
+
+// Whether this turn must end. V8 forgets a termination once it has unwound the
+// script, so test this before anything that could run more of it.
+bool Stopping();
+
+// For a function that a script has called. Makes its return unwind the script,
+// where V8 would run on to the next loop or call.
+void StopScript();
+
+// Lets scripts run again.
+void EndStop();
+
+}  // namespace donky
+
+#endif  // DONKY_ENGINE_STOP_H_

@@ -8,18 +8,35 @@ namespace donky {
 namespace {
 
 using Page = AddressSpace::Page;
+using Use = AddressSpace::Use;
 using MaybePage = std::optional<Page>;
 
-constexpr Page kOutside{.pinned = true};
+constexpr Page kOutside{Use::kLocked};
 
 bool Writable(int prot) { return (prot & PROT_WRITE) != 0; }
 
+Page Emptied(int prot) { return {Use::kOwn, prot, Writable(prot)}; }
+
+bool IsMonitors(const Page& page) { return page.use > Use::kOwn; }
+
+// How often the piece changes along some edges.
+template <typename Iterator>
+size_t CountSeams(uint64_t piece, Iterator first, Iterator past) {
+  size_t seams = 0;
+  for (; first != past; ++first) {
+    if (std::exchange(piece, first->second.piece) != piece) seams++;
+  }
+  return seams;
+}
+
 }  // namespace
 
-AddressSpace::AddressSpace(Range arena, size_t memory_limit, size_t max_regions)
+AddressSpace::AddressSpace(Range arena, size_t max_regions, Ticket memory,
+                           Ticket pieces)
     : arena_(arena),
-      memory_limit_(memory_limit),
       max_regions_(max_regions),
+      memory_(std::move(memory)),
+      pieces_(std::move(pieces)),
       edges_{{0, kOutside}, {arena.begin, Page{}}, {arena.end, kOutside}} {}
 
 const Page& AddressSpace::At(uintptr_t address) const {
@@ -31,99 +48,133 @@ bool AddressSpace::Holds(Range range) const {
          range.end <= arena_.end && (range.begin | range.end) % kPageSize == 0;
 }
 
+// `range` must be held.
+template <typename Test>
+bool AddressSpace::AnyPage(Range range, Test test) const {
+  return std::any_of(std::prev(edges_.upper_bound(range.begin)),
+                     edges_.lower_bound(range.end),
+                     [&](const auto& edge) { return test(edge.second); });
+}
+
+std::vector<AddressSpace::Region> AddressSpace::Regions(Range range) const {
+  std::vector<Region> regions;
+  for (auto it = std::prev(edges_.upper_bound(range.begin));
+       it->first < range.end; ++it) {
+    regions.push_back({{std::max(it->first, range.begin),
+                        std::min(std::next(it)->first, range.end)},
+                       it->second});
+  }
+  return regions;
+}
+
 template <typename Change>
 AddressSpace::Outcome AddressSpace::Update(Range range, Change change) {
   if (!Holds(range)) return {};
   Outcome outcome{.verdict = Verdict::kDone};
-  size_t charged = charged_;
+  size_t charged = memory_.amount();
   std::vector<std::pair<uintptr_t, Page>> edges;
-  Page last = At(range.begin - 1);
-  for (auto it = std::prev(edges_.upper_bound(range.begin));
-       it->first < range.end; ++it) {
-    const Page& before = it->second;
+  const Page below = At(range.begin - 1);
+  Page last = below;
+  for (const auto& [run, before] : Regions(range)) {
     const MaybePage after = change(before);
     if (!after) return {};
-    const Range piece{std::max(it->first, range.begin),
-                      std::min(std::next(it)->first, range.end)};
-    if (before.charged) charged -= piece.size();
-    if (after->charged) charged += piece.size();
+    if (before.charged) charged -= run.size();
+    if (after->charged) charged += run.size();
     outcome.protection_changed |= before.prot != after->prot;
     outcome.held_data |= before.charged;
-    if (*after != last) edges.emplace_back(piece.begin, *after);
+    if (*after != last) edges.emplace_back(run.begin, *after);
     last = *after;
   }
   if (At(range.end) != last) edges.emplace_back(range.end, At(range.end));
 
-  if (charged > memory_limit_) return {.verdict = Verdict::kOverMemoryLimit};
   const auto first = edges_.lower_bound(range.begin);
   const auto past = edges_.upper_bound(range.end);
   const auto replaced = static_cast<size_t>(std::distance(first, past));
+  const size_t pieces_before = pieces_.amount();
   if (edges_.size() - replaced + edges.size() > max_regions_) {
     return {.verdict = Verdict::kTooManyRegions};
   }
+  const size_t pieces = pieces_before - CountSeams(below.piece, first, past) +
+                        CountSeams(below.piece, edges.begin(), edges.end());
+  // Shrinking cannot be undone, so it comes after all that can fail.
+  if (!pieces_.Resize(std::max(pieces, pieces_before))) {
+    return {.verdict = Verdict::kTooManyPieces};
+  }
+  const bool fits = memory_.Resize(charged);
+  pieces_.Resize(fits ? pieces : pieces_before);
+  if (!fits) return {.verdict = Verdict::kOverMemoryLimit};
   edges_.erase(first, past);
   edges_.insert(edges.begin(), edges.end());
-  charged_ = charged;
   return outcome;
 }
 
-AddressSpace::Outcome AddressSpace::Pin(Range range, int prot) {
-  return Update(range, [prot](const Page& page) -> MaybePage {
-    if (page.mapped) return std::nullopt;
-    return Page{prot, true, Writable(prot), true};
+template <typename Change>
+AddressSpace::Outcome AddressSpace::Empty(Range range, Change change) {
+  if (!IsReplaceable(range)) return {};
+  const bool replaced =
+      AnyPage(range, [](const Page& page) { return page.from_file; });
+  if (replaced) last_piece_++;
+  Outcome outcome = Update(range, [&](const Page& page) {
+    MaybePage after = change(page);
+    if (after) after->piece = replaced ? last_piece_ : page.piece;
+    return after;
   });
+  outcome.replaced = replaced;
+  return outcome;
 }
 
 AddressSpace::Outcome AddressSpace::Map(Range range, int prot) {
-  return Update(range, [prot](const Page& page) -> MaybePage {
-    if (page.pinned) return std::nullopt;
-    return Page{prot, true, Writable(prot)};
-  });
+  return Empty(range, [prot](const Page& /*page*/) { return Emptied(prot); });
 }
 
 AddressSpace::Outcome AddressSpace::Unmap(Range range) {
-  return Update(range, [](const Page& page) -> MaybePage {
-    if (page.pinned) return std::nullopt;
-    return Page{};
+  return Empty(range, [](const Page& /*page*/) { return Page{}; });
+}
+
+AddressSpace::Outcome AddressSpace::Discard(Range range) {
+  return Empty(range, [](const Page& page) -> MaybePage {
+    if (page.use == Use::kFree) return std::nullopt;
+    return Emptied(page.prot);
   });
 }
 
 AddressSpace::Outcome AddressSpace::Protect(Range range, int prot) {
-  return Update(range, [prot](const Page& page) -> MaybePage {
-    if (!page.mapped) return std::nullopt;
-    if (page.pinned && (prot & ~page.prot) != 0) return std::nullopt;
-    return Page{prot, true, page.charged || Writable(prot), page.pinned};
+  return Update(range, [prot](Page page) -> MaybePage {
+    const bool adds_rights = (prot & ~page.prot) != 0;
+    if (page.use != Use::kOwn && (page.use != Use::kPinned || adds_rights)) {
+      return std::nullopt;
+    }
+    page.prot = prot;
+    page.charged |= Writable(prot);
+    return page;
   });
 }
 
-AddressSpace::Outcome AddressSpace::Discard(Range range) {
-  return Update(range, [](const Page& page) -> MaybePage {
-    if (!page.mapped || page.pinned) return std::nullopt;
-    return Page{page.prot, true, Writable(page.prot)};
-  });
+AddressSpace::Verdict AddressSpace::Place(Range range, Page page) {
+  if (page.piece == 0) page.piece = last_piece_ + 1;
+  last_piece_ = std::max(last_piece_, page.piece);
+  return Update(range, [&](const Page& /*before*/) { return page; }).verdict;
+}
+
+bool AddressSpace::IsReplaceable(Range range) const {
+  return Holds(range) && !AnyPage(range, IsMonitors);
 }
 
 std::optional<uintptr_t> AddressSpace::FindFree(uintptr_t hint,
                                                 size_t size) const {
-  if (Holds({hint, hint + size}) && !At(hint).mapped &&
-      edges_.upper_bound(hint)->first >= hint + size) {
+  const auto taken = [](const Page& page) { return page.use != Use::kFree; };
+  if (Holds({hint, hint + size}) && !AnyPage({hint, hint + size}, taken)) {
     return hint;
   }
   uintptr_t end = arena_.end;
   for (auto it = std::next(edges_.rbegin()); it->first != 0; ++it) {
-    if (!it->second.mapped && end - it->first >= size) return end - size;
-    end = it->first;
+    if (taken(it->second)) {
+      end = it->first;
+    } else if (end - it->first >= size) {
+      return end - size;
+    }
   }
   return std::nullopt;
-}
-
-std::vector<AddressSpace::Region> AddressSpace::Accessible() const {
-  std::vector<Region> regions;
-  for (auto it = edges_.begin(); it != edges_.end(); ++it) {
-    if (it->second.prot == PROT_NONE) continue;
-    regions.push_back({{it->first, std::next(it)->first}, it->second.prot});
-  }
-  return regions;
 }
 
 }  // namespace donky

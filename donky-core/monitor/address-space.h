@@ -7,19 +7,32 @@
 #include <optional>
 #include <vector>
 
-#include "donky-core/monitor/base.h"
+#include "donky-core/monitor/account.h"
 
 namespace donky {
 
 class AddressSpace {
  public:
+  // What the domain may do to a page.
+  enum class Use : uint8_t {
+    kFree,
+    kOwn,
+    // Placed by the loader. It may only take rights away.
+    kPinned,
+    // A context's, or a region's. It may change nothing.
+    kLocked,
+  };
+
   struct Page {
+    Use use = Use::kFree;
     int prot = 0;
-    bool mapped = false;
     // Writable now, or at some time since it was last emptied.
     bool charged = false;
-    // Placed by the loader. The domain may only take rights away.
-    bool pinned = false;
+    // From a checkpoint, so discarding it would bring the old bytes back.
+    bool from_file = false;
+    // Which mmap() put it there. The kernel may never merge two pieces, so
+    // neither does the record, and it has no fewer regions than the kernel has.
+    uint64_t piece = 0;
 
     bool operator==(const Page&) const = default;
   };
@@ -28,7 +41,8 @@ class AddressSpace {
     kDone,
     kDenied,
     kOverMemoryLimit,
-    kTooManyRegions
+    kTooManyRegions,
+    kTooManyPieces,
   };
 
   // A change happens whole or not at all. The flags say what the caller must
@@ -37,43 +51,56 @@ class AddressSpace {
     Verdict verdict = Verdict::kDenied;
     bool protection_changed = false;
     bool held_data = false;
+    // The range is a new piece, to be mapped afresh.
+    bool replaced = false;
   };
 
   struct Region {
     Range range;
-    int prot;
+    Page page;
   };
 
-  AddressSpace(Range arena, size_t memory_limit, size_t max_regions);
+  // `memory` follows the bytes charged, and `pieces` the runs of one piece.
+  AddressSpace(Range arena, size_t max_regions, Ticket memory,
+               Ticket pieces = {});
 
-  // Ranges must be whole pages inside the arena; others are denied.
-  Outcome Pin(Range range, int prot);
+  // For the domain. Ranges must be whole pages inside the arena.
   Outcome Map(Range range, int prot);
   Outcome Unmap(Range range);
   Outcome Protect(Range range, int prot);
   Outcome Discard(Range range);
 
+  // For the monitor. Place() gives the range a new piece, unless `page` has one.
+  Verdict Place(Range range, Page page);
+  // Whether the pages are all free or the domain's own.
+  bool IsReplaceable(Range range) const;
+
   // `hint` if it is free, or else the highest place with room.
   std::optional<uintptr_t> FindFree(uintptr_t hint, size_t size) const;
 
-  // The runs of accessible pages.
-  std::vector<Region> Accessible() const;
+  // The runs of like pages in `range`, cut to it.
+  std::vector<Region> Regions(Range range) const;
 
   const Page& At(uintptr_t address) const;
-  size_t charged() const { return charged_; }
-  size_t memory_limit() const { return memory_limit_; }
+  Range arena() const { return arena_; }
+  size_t charged() const { return memory_.amount(); }
   size_t max_regions() const { return max_regions_; }
   size_t regions() const { return edges_.size(); }
 
  private:
   bool Holds(Range range) const;
+  template <typename Test>
+  bool AnyPage(Range range, Test test) const;
   template <typename Change>
   Outcome Update(Range range, Change change);
+  template <typename Change>
+  Outcome Empty(Range range, Change change);
 
   Range arena_;
-  size_t memory_limit_;
   size_t max_regions_;
-  size_t charged_ = 0;
+  Ticket memory_;
+  Ticket pieces_;
+  uint64_t last_piece_ = 0;
   // Each entry describes the pages up to the next, and differs from it.
   std::map<uintptr_t, Page> edges_;
 };

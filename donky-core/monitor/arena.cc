@@ -3,42 +3,49 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include <atomic>
 #include <cerrno>
 
 namespace donky {
 namespace {
 
-// Above the helper program of `spaces`, and below the host's shared libraries.
-constexpr Range kArenaArea{0x100'0000'0000, 0x6f00'0000'0000};
-constexpr size_t kPlaces = kArenaArea.size() / kArenaSize;
+size_t CountPlaces(size_t size) { return kArenaArea.size() / size; }
+
+Range PlaceAt(size_t index, size_t size) {
+  const uintptr_t begin = kArenaArea.begin + index % CountPlaces(size) * size;
+  return {begin, begin + size};
+}
 
 }  // namespace
 
-bool Arena::Reserve(donky_error* error) {
-  const size_t first = RandomBelow(kPlaces);
-  for (size_t i = 0; i < kPlaces; ++i) {
-    const uintptr_t at = kArenaArea.begin + (first + i) % kPlaces * kArenaSize;
-    if (syscall(
-            SYS_mmap, at, kArenaSize, PROT_NONE,
-            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE,
-            -1, 0) != -1) {
-      range_ = {at, at + kArenaSize};
-      return true;
-    }
+bool Arena::Reserve(size_t size, donky_error* error) {
+  const size_t first = RandomBelow(CountPlaces(size));
+  for (size_t i = 0; i < CountPlaces(size); ++i) {
+    range_ = PlaceAt(first + i, size);
+    reserved_ = syscall(SYS_mmap, range_.begin, size, PROT_NONE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE |
+                            MAP_FIXED_NOREPLACE,
+                        -1, 0) != -1;
+    if (reserved_) return true;
     if (errno != EEXIST) {
       return FailErrno(error, errno,
-                       "reserve 120 GiB of address space for a domain (see "
-                       "ulimit -v and vm.max_map_count)");
+                       "reserve address space for a domain (see ulimit -v and "
+                       "vm.max_map_count)");
     }
   }
   return Fail(error, DONKY_LIMIT,
               "the process has no address space for another domain; each "
-              "takes 120 GiB, and at most %zu fit",
-              kPlaces);
+              "takes %zu GiB, and at most %zu fit",
+              size / kGiB, CountPlaces(size));
+}
+
+void Arena::Choose(size_t size) {
+  static std::atomic<size_t> next = RandomBelow(kArenaArea.size());
+  range_ = PlaceAt(next++, size);
 }
 
 Arena::~Arena() {
-  if (range_.size() != 0) syscall(SYS_munmap, range_.begin, range_.size());
+  if (reserved_) syscall(SYS_munmap, range_.begin, range_.size());
 }
 
 }  // namespace donky

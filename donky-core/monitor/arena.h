@@ -1,5 +1,4 @@
-// A domain's range of addresses, reserved in the host whatever the backend. No
-// address is then valid in two places, so a stray pointer always faults.
+// A domain's range of addresses.
 #ifndef DONKY_MONITOR_ARENA_H_
 #define DONKY_MONITOR_ARENA_H_
 
@@ -7,20 +6,27 @@
 
 namespace donky {
 
-// V8's sandbox takes 96 GiB of this.
-constexpr size_t kArenaSize = 120 * kGiB;
+// Above the helper program of `spaces`, and below the host's shared libraries.
+constexpr Range kArenaArea{0x100'0000'0000, 0x6f00'0000'0000};
+constexpr size_t kMinArenaSize = 4 * kGiB;
 
 class Arena : Immovable {
  public:
   Arena() = default;
   ~Arena();
 
-  // Reserves inaccessible pages at a random place.
-  bool Reserve(donky_error* error);
+  // `size` is a whole number of GiB. Reserves inaccessible pages in the host, at
+  // a random place.
+  bool Reserve(size_t size, donky_error* error);
+  // For a domain with a page table of its own. Places are taken in turn, so that
+  // a stray pointer from a neighbour is unlikely to be valid there.
+  void Choose(size_t size);
+
   Range range() const { return range_; }
 
  private:
   Range range_;
+  bool reserved_ = false;
 };
 
 }  // namespace donky

@@ -1,10 +1,11 @@
 // All that the monitor knows of an isolation mechanism. A backend gives a
-// domain's pages their protection and runs its context; what the domain may ask
+// domain's pages their protection and runs its contexts; what the domain may ask
 // for, and what its messages mean, is decided above this interface.
 #ifndef DONKY_MONITOR_BACKEND_H_
 #define DONKY_MONITOR_BACKEND_H_
 
 #include <memory>
+#include <mutex>
 #include <span>
 
 #include "donky-core/monitor/address-space.h"
@@ -12,9 +13,17 @@
 
 namespace donky {
 
-// Why a domain stopped running. Only after kYield can it run again.
+// Why a context stopped running. After the first three it can go on, and after
+// kFault that means trying the instruction again.
 struct Stop {
-  enum class Why : uint8_t { kYield, kTimeout, kSignal, kVanished };
+  enum class Why : uint8_t {
+    kYield,
+    kInterrupted,
+    kFault,
+    kCrash,
+    kUnresponsive,
+    kVanished,
+  };
 
   Why why = Why::kYield;
   int signal = 0;
@@ -22,49 +31,92 @@ struct Stop {
   uint64_t address = 0;
 };
 
-// One domain's instance of a backend.
+// The registers of one context. All but Interrupt() is for the thread that holds
+// the context.
+class Runner : Immovable {
+ public:
+  virtual ~Runner() = default;
+
+  // Readies the context to run on this thread until Park(), forgets earlier
+  // interrupts, and adds any time lost to other domains to `waited`. A domain
+  // may be evicted while all its contexts are parked.
+  virtual bool Unpark(Nanos* waited, donky_error* error) = 0;
+  virtual void Park() = 0;
+
+  // Runs it until it stops. At `deadline` it is interrupted.
+  virtual Stop Resume(Nanos deadline) = 0;
+  // From any thread: makes the current Resume(), or the next, return soon.
+  virtual void Interrupt() = 0;
+
+  // Sets aside what the context is doing, which at first is nothing, so that it
+  // next starts at the image's entry point; and goes back to that. An
+  // interrupted context stays on its thread until it has been resumed.
+  virtual void Divert() = 0;
+  virtual void Undivert() = 0;
+
+  virtual void SetThreadPointer(uintptr_t address) = 0;
+};
+
+// One domain's instance of a backend. The caller holds the launch's `mutex`.
 class Backend : Immovable {
  public:
+  // What Map() puts in place of the pages that were there.
+  struct Source {
+    // -1 for zeros.
+    int fd = -1;
+    bool shared = false;
+  };
+
   virtual ~Backend() = default;
 
   // The address that the domain calls to yield.
   virtual uintptr_t gate() const = 0;
 
-  // Readies the domain to run on this thread until Park(), and adds any time
-  // spent waiting for other domains to `waited`. A parked domain may be
-  // evicted.
-  virtual bool Unpark(Nanos* waited, donky_error* error) = 0;
-  virtual void Park() = 0;
+  // Maps the context's bridge and signal stack. The backend owns the runner.
+  // `area` is the host's view of the bridge's `backend` field.
+  virtual Runner* AddRunner(const ContextLayout& layout, int bridge_fd,
+                            void* area, donky_error* error) = 0;
 
-  // The rest need the domain unparked. A change takes effect before the domain
-  // next runs. After a failure, which sets errno, it must not run again.
+  // These set errno on failure, after which the domain must not run again.
+  // Map() holds at once, against a domain that resists. The other two are for
+  // the domain's own pages, and hold before the context that asked runs again.
+  virtual bool Map(std::span<const FileMapping> mappings, Source source,
+                   int prot) = 0;
   virtual bool Protect(Range range, int prot) = 0;
   virtual bool Discard(Range range) = 0;
-  virtual bool SetThreadPointer(uintptr_t address) = 0;
-  virtual Stop Resume(Nanos deadline) = 0;
+
+  virtual void Pin(bool pinned) = 0;
+
+  // When it returns, none of the domain's code is running, or ever will.
+  virtual void Halt() = 0;
+
+  virtual Nanos CpuTime() const = 0;
+  virtual uint64_t evictions() const = 0;
 };
 
-// What a backend needs to start a domain. `space` and `backend_area` outlive
-// it.
+// What a backend needs to start a domain. `space` and `mutex`, which guards it,
+// outlive the backend.
 struct Launch {
-  const Layout& layout;
   const AddressSpace& space;
-  int image_fd;
-  int bridge_fd;
-  void* backend_area;
+  std::mutex& mutex;
+  uintptr_t entry;
+  size_t memory_limit;
   const char* helper_directory;
 };
 
 struct BackendType {
   const char* name;
+  // Whether its arenas are in the host's own address space.
+  bool in_host;
+  // Whether "auto" may pick it. The first that can run wins.
+  bool automatic;
   bool (*check)(const char* helper_directory, donky_error* error);
-  // Only after `check` has passed. The domain starts parked.
+  // Only after `check` has passed. The arena starts empty and inaccessible.
   std::unique_ptr<Backend> (*launch)(const Launch& launch, donky_error* error);
 };
 
-// Each processor's list of backends defines these.
+// Each processor has its own list.
 std::span<const BackendType> BackendTypes();
-extern const uint16_t kElfMachine;
 
 }  // namespace donky
 

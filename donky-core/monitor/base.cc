@@ -5,13 +5,14 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <ctime>
 
 namespace donky {
 
-Nanos Now() {
+Nanos Now() { return TimeOn(CLOCK_MONOTONIC); }
+
+Nanos TimeOn(clockid_t clock) {
   timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
+  clock_gettime(clock, &now);
   return now.tv_sec * kSecond + now.tv_nsec;
 }
 
@@ -26,6 +27,7 @@ uint64_t RandomBelow(uint64_t bound) {
 }
 
 bool Fail(donky_error* error, donky_code code, const char* format, ...) {
+  if (error == nullptr) return false;
   error->code = code;
   error->access = DONKY_ACCESS_NONE;
   error->address = 0;
@@ -33,6 +35,11 @@ bool Fail(donky_error* error, donky_code code, const char* format, ...) {
   va_start(arguments, format);
   vsnprintf(error->message, sizeof error->message, format, arguments);
   va_end(arguments);
+  return false;
+}
+
+bool FailAs(donky_error* error, const donky_error& reason) {
+  if (error != nullptr) *error = reason;
   return false;
 }
 

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <ctime>
 #include <limits>
 #include <utility>
 
@@ -28,6 +29,9 @@ struct Range {
   uintptr_t end = 0;
 
   constexpr size_t size() const { return end - begin; }
+  constexpr bool Has(uintptr_t address) const {
+    return begin <= address && address < end;
+  }
   bool operator==(const Range&) const = default;
 };
 
@@ -37,15 +41,18 @@ constexpr Nanos kMillisecond = 1'000'000;
 constexpr Nanos kSecond = 1000 * kMillisecond;
 constexpr Nanos kNever = std::numeric_limits<Nanos>::max();
 Nanos Now();
+// Of any clock. 0 if it cannot be read.
+Nanos TimeOn(clockid_t clock);
 
 // Fills at most 256 bytes from the kernel's generator.
 void FillRandom(void* to, size_t size);
 uint64_t RandomBelow(uint64_t bound);
 
-// Fills in `error` and returns false.
+// These fill in `error`, unless it is null, and return false.
 __attribute__((format(printf, 3, 4))) bool Fail(donky_error* error,
                                                 donky_code code,
                                                 const char* format, ...);
+bool FailAs(donky_error* error, const donky_error& reason);
 
 // Fails because `action` did with `number`, an errno: DONKY_LIMIT if the system
 // ran out of something, and DONKY_UNSUPPORTED otherwise.

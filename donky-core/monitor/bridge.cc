@@ -2,8 +2,10 @@
 
 #include <sys/mman.h>
 
-#include <cerrno>
 #include <cstring>
+
+#include "donky-core/monitor/memory-file.h"
+#include "donky-core/monitor/room.h"
 
 namespace donky {
 namespace {
@@ -17,19 +19,12 @@ void CopyOnce(void* to, const void* from, size_t size) {
 }  // namespace
 
 UniqueFd Bridge::Open(donky_error* error) {
-  UniqueFd file(memfd_create("donky-bridge", MFD_CLOEXEC));
-  void* view = MAP_FAILED;
-  if (file && ftruncate(file.get(), sizeof *view_) == 0) {
-    view = mmap(nullptr, sizeof *view_, PROT_READ | PROT_WRITE, MAP_SHARED,
-                file.get(), 0);
-  }
-  if (view == MAP_FAILED) {
-    FailErrno(error, errno, "create a domain's bridge");
-    return {};
-  }
-  madvise(view, sizeof *view_, MADV_DONTFORK);
-  view_ = static_cast<donky_bridge*>(view);
-  return file;
+  if (!MappingRoom().Take(1, &mapping_, error)) return {};
+  UniqueFd file = CreateMemoryFile("donky-bridge", sizeof *view_, error);
+  if (!file) return {};
+  view_ = static_cast<donky_bridge*>(
+      MapMemoryFile(file.get(), sizeof *view_, PROT_READ | PROT_WRITE, error));
+  return view_ != nullptr ? std::move(file) : UniqueFd();
 }
 
 Bridge::~Bridge() {
@@ -52,6 +47,34 @@ bool Bridge::Read(void* to, size_t size) const {
   if (size > sizeof view_->data) return false;
   if (size != 0) CopyOnce(to, view_->data, size);
   return true;
+}
+
+std::string Bridge::ReadPath(size_t index) const {
+  char copy[DONKY_PATH_SIZE];
+  CopyOnce(copy, view_->io.paths[index], sizeof copy);
+  return {copy, strnlen(copy, sizeof copy)};
+}
+
+std::string Bridge::ReadIo(size_t size) const {
+  std::string copy(size, '\0');
+  CopyOnce(copy.data(), view_->io.buffer, size);
+  return copy;
+}
+
+void Bridge::WriteIo(std::string_view bytes) {
+  bytes.copy(view_->io.buffer, sizeof view_->io.buffer);
+}
+
+std::unique_ptr<Bridge::Saved> Bridge::Save() const {
+  auto saved = std::make_unique_for_overwrite<Saved>();
+  saved->message = view_->message;
+  saved->io = view_->io;
+  return saved;
+}
+
+void Bridge::Restore(const Saved& saved) {
+  view_->message = saved.message;
+  view_->io = saved.io;
 }
 
 std::string Bridge::LastWords() const {

@@ -3,9 +3,11 @@
 #ifndef DONKY_MONITOR_BRIDGE_H_
 #define DONKY_MONITOR_BRIDGE_H_
 
+#include <memory>
 #include <string>
+#include <string_view>
 
-#include "donky-core/monitor/base.h"
+#include "donky-core/monitor/account.h"
 
 namespace donky {
 
@@ -23,6 +25,19 @@ class Bridge : Immovable {
   bool Write(const void* from, size_t size);
   bool Read(void* to, size_t size) const;
 
+  // A system call's arguments and results. Sizes are at most DONKY_IO_SIZE.
+  std::string ReadPath(size_t index) const;
+  std::string ReadIo(size_t size) const;
+  void WriteIo(std::string_view bytes);
+
+  // All that a signal handler's own messages overwrite.
+  struct Saved {
+    donky_message message;
+    donky_io io;
+  };
+  std::unique_ptr<Saved> Save() const;
+  void Restore(const Saved& saved);
+
   // As one line of printable ASCII.
   std::string LastWords() const;
 
@@ -30,6 +45,7 @@ class Bridge : Immovable {
 
  private:
   donky_bridge* view_ = nullptr;
+  Ticket mapping_;
 };
 
 }  // namespace donky

@@ -1,207 +1,233 @@
+// Loading a domain, ending it, and changing it from outside.
 #include "donky-core/monitor/domain.h"
 
-#include <sys/syscall.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cinttypes>
-#include <csignal>
-#include <cstring>
+
+#include "donky-core/monitor/registry.h"
 
 namespace donky {
-namespace {
 
-using Verdict = AddressSpace::Verdict;
-
-constexpr int kMaxDepth = 512;
-constexpr uint64_t kBootTimeout = 60 * kSecond;
-constexpr uint64_t kMaxTimeout = kNever / 2;
-
-// Enough for a heap of 256 KiB pages in which every other page is free.
-size_t MaxRegions(size_t memory_limit) {
-  return std::min<size_t>(1024 + memory_limit / (128 * kKiB), 16384);
+Domain::Domain(donky_id id, Plan plan)
+    : id_(id),
+      plan_(std::move(plan)),
+      account_(std::make_shared<Account>(plan_.options.memory_limit)) {
+  if (plan_.family.memory == nullptr) {
+    plan_.family = {account_,
+                    std::make_shared<Account>(plan_.options.max_objects)};
+  }
 }
 
-const char* Verb(donky_access access) {
-  if (access == DONKY_ACCESS_READ) return "read";
-  return access == DONKY_ACCESS_WRITE ? "write" : "execute";
+Domain::~Domain() = default;
+
+bool Domain::Start(uint64_t timeout_ns, donky_error* error) {
+  std::unique_lock lock(mutex_);
+  if (ended_) return FailAs(error, end_reason_);
+  Context* context = Load(error);
+  lock.unlock();
+  if (context == nullptr && error->code == DONKY_MEMORY_LIMIT) {
+    Fail(error, DONKY_MEMORY_LIMIT,
+         "does not fit in a memory limit of %" PRIu64 " bytes",
+         plan_.options.memory_limit);
+  }
+  return Boot(context, DONKY_MESSAGE_BOOT, timeout_ns, error);
 }
 
-}  // namespace
+Context* Domain::Load(donky_error* error) {
+  arena_ = std::make_unique<Arena>();
+  if (!plan_.type->in_host) {
+    arena_->Choose(plan_.options.address_space);
+  } else if (!arena_->Reserve(plan_.options.address_space, error)) {
+    return nullptr;
+  }
+  layout_ = PlanLayout(arena_->range(), *plan_.image,
+                       PageDown(RandomBelow(kMaxSlide)));
+  if (!Launch(error)) return nullptr;
+  for (const auto& [range, prot] : layout_.parts) {
+    const AddressSpace::Page page{AddressSpace::Use::kPinned, prot,
+                                  (prot & PROT_WRITE) != 0};
+    if (!instance_->memory.Place(range, page, error)) return nullptr;
+  }
+  return Finish(error);
+}
 
-bool Domain::Start(const BackendType& type, const Image& image,
-                   const donky_domain_options& options, donky_error* error) {
-  auto live = std::make_unique<Live>();
-  if (!live->arena.Reserve(error)) return false;
-  const UniqueFd bridge_file = live->bridge.Open(error);
-  if (!bridge_file) return false;
+// Starts an instance, with the image mapped and nothing in its record.
+bool Domain::Launch(donky_error* error) {
+  auto instance = std::make_unique<Instance>(arena_->range(), account_,
+                                             plan_.type->in_host);
+  Memory& memory = instance->memory;
+  if (!memory.Launch(*plan_.type,
+                     {memory.space(), mutex_, layout_.entry, account_->limit(),
+                      plan_.helper_directory.c_str()},
+                     error)) {
+    return false;
+  }
+  instance_ = std::move(instance);
+  memory.backend()->Pin(pinned_);
+  return memory.backend()->Map(layout_.image, {plan_.image->file.get()},
+                               PROT_NONE) ||
+         FailErrno(error, errno, "map the image");
+}
 
-  const Layout layout =
-      PlanLayout(live->arena.range(), image, PageDown(RandomBelow(kMaxSlide)));
-  live->space = std::make_unique<AddressSpace>(
-      layout.arena, options.memory_limit, MaxRegions(options.memory_limit));
-  for (const auto& [range, prot] : layout.pinned) {
-    if (live->space->Pin(range, prot).verdict != Verdict::kDone) {
-      return Fail(error, DONKY_MEMORY_LIMIT,
-                  "the image does not fit in a memory limit of %" PRIu64
-                  " bytes",
-                  options.memory_limit);
+// Gives the instance its first context, and holds that.
+Context* Domain::Finish(donky_error* error) {
+  Context* context = AddContext(layout_.first_context, error);
+  if (context == nullptr || !instance_->memory.Open(error)) return nullptr;
+  context->serving = true;
+  serving_ = 1;
+  Hold(context);
+  return context;
+}
+
+// Runs the first context as far as donky_serve(), and releases it. If it is
+// null, `error` says why.
+bool Domain::Boot(Context* context, uint16_t kind, uint64_t timeout_ns,
+                  donky_error* error) {
+  constexpr uint64_t kDefaultTimeout = 60 * kSecond;
+  bool booted = context != nullptr;
+  if (booted) {
+    donky_message message{.kind = kind, .peer = id_};
+    uint64_t* word = message.words.word;
+    word[DONKY_BOOT_VERSION] = DONKY_ABI_VERSION;
+    word[DONKY_BOOT_GATE] = instance_->memory.backend()->gate();
+    word[DONKY_BOOT_MEMORY_LIMIT] = account_->limit();
+    word[DONKY_BOOT_STACK] = layout_.stack.end;
+    FillRandom(&word[DONKY_BOOT_RANDOM], 2 * sizeof *word);
+    booted = context->Transact(
+        &message, {timeout_ns != 0 ? timeout_ns : kDefaultTimeout}, error);
+    if (booted && word[DONKY_BOOT_VERSION] != DONKY_ABI_VERSION) {
+      booted = Fail(error, DONKY_UNSUPPORTED,
+                    "the image was built for another version of the monitor");
     }
   }
-  live->backend =
-      type.launch({layout, *live->space, image.file.get(), bridge_file.get(),
-                   live->bridge.backend_area(), options.helper_directory},
-                  error);
-  if (!live->backend) return false;
-  live->syscalls = std::make_unique<Syscalls>(live->space.get(),
-                                              live->backend.get(), &stats_);
-  live_ = std::move(live);
-
-  donky_message boot{.kind = DONKY_MESSAGE_BOOT};
-  uint64_t* word = boot.words.word;
-  word[DONKY_BOOT_VERSION] = DONKY_ABI_VERSION;
-  word[DONKY_BOOT_GATE] = live_->backend->gate();
-  word[DONKY_BOOT_MEMORY_LIMIT] = options.memory_limit;
-  FillRandom(&word[DONKY_BOOT_RANDOM], 2 * sizeof *word);
-  if (!Transact(&boot, kBootTimeout, {}, error)) return false;
-  return word[DONKY_BOOT_VERSION] == DONKY_ABI_VERSION ||
-         Fail(error, DONKY_UNSUPPORTED,
-              "the image was built for another version of the monitor");
+  if (!booted) Registry::Get().End(this, *error);
+  if (context != nullptr) Release(context);
+  return booted;
 }
 
-bool Domain::Call(uint32_t entry, donky_words* words, uint64_t timeout_ns,
-                  donky_host host, donky_error* error) {
-  if (!live_) {
-    *error = end_reason_;
-    return end_reason_.code != DONKY_DISPOSED &&
-           Fail(error, DONKY_DISPOSED, "ended earlier: %s",
-                end_reason_.message);
-  }
-  if (depth_ == kMaxDepth) {
-    return Fail(error, DONKY_LIMIT, "calls are nested more than %d deep",
-                kMaxDepth);
-  }
-  donky_message message{DONKY_MESSAGE_CALL, entry, 0, *words};
-  if (!Transact(&message, timeout_ns, host, error)) return false;
-  *words = message.words;
-  return true;
+void Domain::Halt(const donky_error& reason) {
+  const std::scoped_lock lock(mutex_);
+  HaltLocked(reason);
 }
 
-void Domain::End(const donky_error& reason) {
-  if (!live_) return;
+void Domain::HaltLocked(const donky_error& reason) {
+  if (ended_) return;
   end_reason_ = reason;
-  live_.reset();
-  stats_.memory = 0;
+  ended_ = true;
+  snapshot_ = nullptr;
+  context_freed_.notify_all();
+  if (instance_ != nullptr) instance_->memory.backend()->Halt();
+  WakeAll(false);
+  if (held_ == 0) Retire();
 }
 
-bool Domain::Transact(donky_message* message, uint64_t timeout_ns,
-                      donky_host host, donky_error* error) {
-  const Nanos outer_deadline = deadline_;
-  if (timeout_ns != 0 && timeout_ns < kMaxTimeout) {
-    deadline_ =
-        std::min(deadline_, Now() - waited_ + static_cast<Nanos>(timeout_ns));
+// Frees the instance, of which no context is held.
+void Domain::Retire() {
+  if (instance_ != nullptr) {
+    Backend* backend = instance_->memory.backend();
+    backend->Halt();
+    earlier_cpu_ += backend->CpuTime();
+    earlier_evictions_ += backend->evictions();
+    instance_ = nullptr;
   }
-  live_->syscalls->ForgetGrowth();
-  depth_++;
-  const bool returned = Converse(message, host, error);
-  depth_--;
-  deadline_ = outer_deadline;
-  if (!returned) End(*error);
-  return returned;
+  if (ended_) arena_ = nullptr;
 }
 
-// Sends `message` and serves the domain's calls until it returns.
-bool Domain::Converse(donky_message* message, donky_host host,
-                      donky_error* error) {
-  const uint64_t serial = message->serial = ++serial_;
-  for (;;) {
-    if (!live_->backend->Unpark(&waited_, error)) return false;
-    const bool yielded = RunUntilHostIsNeeded(message, error);
-    live_->backend->Park();
-    if (!yielded) return false;
-    if (message->kind == DONKY_MESSAGE_RETURN) {
-      return message->serial == serial ||
-             Fail(error, DONKY_FAULT, "returned from a call it was not in");
-    }
-    if (message->kind != DONKY_MESSAGE_CALL || host.call == nullptr) {
-      return Fail(error, DONKY_FAULT, "sent a message that was not expected");
-    }
-    host.call(host.user, message->entry, &message->words);
-    if (!live_) {
-      *error = end_reason_;
-      return false;
-    }
-    if (Now() - waited_ >= deadline_) {
-      return Explain({.why = Stop::Why::kTimeout}, error);
-    }
-    message->kind = DONKY_MESSAGE_RETURN;
-  }
+bool Domain::FailEndedEarlier(donky_error* error) const {
+  return end_reason_.code == DONKY_DISPOSED
+             ? FailAs(error, end_reason_)
+             : Fail(error, DONKY_DISPOSED, "ended earlier: %s",
+                    end_reason_.message);
 }
 
-// Sends `message`, serves system calls, and replaces it with the first message
-// that is not one.
-bool Domain::RunUntilHostIsNeeded(donky_message* message, donky_error* error) {
-  const Nanos deadline = deadline_ == kNever ? kNever : deadline_ + waited_;
-  for (;;) {
-    live_->bridge.Send(*message);
-    const Stop stop = live_->backend->Resume(deadline);
-    if (stop.why != Stop::Why::kYield) return Explain(stop, error);
-    *message = live_->bridge.Receive();
-    if (message->kind != DONKY_MESSAGE_SYSCALL) return true;
-    if (message->entry == SYS_exit_group) {
-      return ExplainExit(message->words.word[0], error);
-    }
-    if (!live_->syscalls->Serve(message->entry, &message->words)) {
-      return FailErrno(error, errno, "change the domain's memory");
-    }
-    if (Now() >= deadline) return Explain({.why = Stop::Why::kTimeout}, error);
-    message->kind = DONKY_MESSAGE_RETURN;
-  }
+donky_stats Domain::stats() const {
+  const std::scoped_lock lock(mutex_);
+  const Backend* backend = instance_ ? instance_->memory.backend() : nullptr;
+  return {
+      .memory = ended_ ? 0 : account_->used(),
+      .peak_memory = account_->peak(),
+      .syscalls = syscalls_,
+      .denied_syscalls = denied_syscalls_,
+      .cpu_ns = static_cast<uint64_t>(earlier_cpu_ +
+                                      (backend ? backend->CpuTime() : 0)),
+      .evictions = earlier_evictions_ + (backend ? backend->evictions() : 0),
+  };
 }
 
-// These fill in `error` and return false.
+void Domain::Pin(bool pinned) {
+  const std::scoped_lock lock(mutex_);
+  pinned_ = pinned;
+  if (instance_ != nullptr) instance_->memory.backend()->Pin(pinned);
+}
 
-bool Domain::Explain(const Stop& stop, donky_error* error) const {
-  if (stop.why == Stop::Why::kTimeout) {
-    return Fail(error, DONKY_TIMEOUT, "ran past its time limit");
+void Domain::Signal(int signal) {
+  pending_signals_ |= SignalBit(signal);
+  Interrupt();
+}
+
+void Domain::Interrupt() {
+  const std::scoped_lock lock(mutex_);
+  WakeAll(true);
+}
+
+void Domain::WakeAll(bool interrupt) {
+  if (instance_ == nullptr) return;
+  for (const auto& context : instance_->contexts) context->Wake(interrupt);
+}
+
+void Domain::SetFilter(std::shared_ptr<const Filter> filter) {
+  const std::scoped_lock lock(mutex_);
+  filter_ = std::move(filter);
+}
+
+bool Domain::Attach(donky_id region, uintptr_t at, size_t size,
+                    uintptr_t* address, donky_error* error) {
+  const std::scoped_lock lock(mutex_);
+  if (ended_) return FailEndedEarlier(error);
+  Memory& memory = instance_->memory;
+  const Memory::View* view = memory.views().contains(region)
+                                 ? &memory.views().at(region)
+                                 : memory.Attach(region, at, size, error);
+  if (view == nullptr) return false;
+  *address = view->range.begin;
+  return at == 0 || at == *address ||
+         Fail(error, DONKY_BUSY, "the region is attached elsewhere");
+}
+
+bool Domain::Show(donky_id region, int fd, unsigned rights) {
+  const std::scoped_lock lock(mutex_);
+  if (ended_ || !instance_->memory.views().contains(region)) return false;
+  return Shown(instance_->memory.Show(region, fd, ProtOfRights(rights)));
+}
+
+bool Domain::Detach(donky_id region, bool by_domain) {
+  const std::scoped_lock lock(mutex_);
+  if (ended_ || !instance_->memory.views().contains(region)) return false;
+  return Shown(instance_->memory.Detach(region, by_domain));
+}
+
+bool Domain::Shown(bool succeeded) {
+  if (succeeded) {
+    // One may be waiting for a thaw.
+    WakeAll(false);
+    return true;
   }
-  if (stop.why == Stop::Why::kVanished) {
-    return Fail(error, DONKY_FAULT, "lost its process");
-  }
-  // Code that is refused memory traps, or uses the null pointer that it got.
-  if (live_->syscalls->last_growth() != Verdict::kDone &&
-      stop.address < kPageSize) {
-    return ExplainShortage(error);
-  }
-  if (stop.access == DONKY_ACCESS_NONE) {
-    const char* name = sigabbrev_np(stop.signal);
-    return Fail(error, DONKY_FAULT, "crashed (SIG%s) %s", name ? name : "?",
-                live_->bridge.LastWords().c_str());
-  }
-  Fail(error, DONKY_FAULT, "tried to %s 0x%" PRIx64 ", which it may not",
-       Verb(stop.access), stop.address);
-  error->access = stop.access;
-  error->address = stop.address;
+  donky_error reason;
+  FailErrno(&reason, errno, "change the domain's view of a region");
+  HaltLocked(reason);
   return false;
 }
 
-bool Domain::ExplainExit(uint64_t status, donky_error* error) const {
-  if (status == DONKY_EXIT_OUT_OF_MEMORY ||
-      live_->syscalls->last_growth() != Verdict::kDone) {
-    return ExplainShortage(error);
+donky_id Domain::RegionAt(uintptr_t address) const {
+  const std::scoped_lock lock(mutex_);
+  if (ended_) return 0;
+  for (const auto& [region, view] : instance_->memory.views()) {
+    if (view.range.Has(address)) return region;
   }
-  return Fail(error, DONKY_FAULT, "crashed (status %" PRIu64 ") %s", status,
-              live_->bridge.LastWords().c_str());
-}
-
-bool Domain::ExplainShortage(donky_error* error) const {
-  if (live_->syscalls->last_growth() == Verdict::kTooManyRegions) {
-    return Fail(error, DONKY_MEMORY_LIMIT,
-                "split its memory into more than %zu mappings",
-                live_->space->max_regions());
-  }
-  return Fail(error, DONKY_MEMORY_LIMIT, "reached its memory limit of %zu MiB",
-              live_->space->memory_limit() / kMiB);
+  return 0;
 }
 
 }  // namespace donky

@@ -1,57 +1,141 @@
-// A domain's life: loading it, the protocol of its calls, and its end.
+// A domain's life, and the pool of its contexts.
+//
+// Locks are taken in this order: the registry's, a domain's, a backend's. None is
+// held while a domain, or any of the host's callbacks, runs.
 #ifndef DONKY_MONITOR_DOMAIN_H_
 #define DONKY_MONITOR_DOMAIN_H_
 
-#include <memory>
-#include <optional>
+#include <condition_variable>
+#include <string>
 
+#include "donky-core/filter/files.h"
 #include "donky-core/monitor/arena.h"
-#include "donky-core/monitor/backend.h"
-#include "donky-core/monitor/bridge.h"
-#include "donky-core/monitor/syscalls.h"
+#include "donky-core/monitor/context.h"
+#include "donky-core/monitor/memory.h"
 
 namespace donky {
 
-class Domain : Immovable {
- public:
-  bool Start(const BackendType& type, const Image& image,
-             const donky_domain_options& options, donky_error* error);
-  bool Call(uint32_t entry, donky_words* words, uint64_t timeout_ns,
-            donky_host host, donky_error* error);
-  void End(const donky_error& reason);
+// What a domain that the host created shares with all its descendants.
+struct Family {
+  std::shared_ptr<Account> memory;
+  std::shared_ptr<Account> objects;
+};
 
-  bool alive() const { return live_ != nullptr; }
-  Bridge* bridge() const { return live_ ? &live_->bridge : nullptr; }
-  const donky_stats& stats() const { return stats_; }
+struct Plan {
+  const BackendType* type;
+  std::shared_ptr<const Image> image;
+  std::string helper_directory;
+  // With the defaults filled in, and none of the pointers to data.
+  donky_domain_options options;
+  // Empty for a child of the host.
+  Family family;
+};
+
+class Domain : public std::enable_shared_from_this<Domain>, Immovable {
+ public:
+  Domain(donky_id id, Plan plan);
+  ~Domain();
+
+  donky_id id() const { return id_; }
+  const Plan& plan() const { return plan_; }
+  bool alive() const { return !ended_; }
+  donky_stats stats() const;
+
+  bool Start(uint64_t timeout_ns, donky_error* error);
+  // Stops it for good. Registry::End() also takes away its rights.
+  void Halt(const donky_error& reason);
+
+  // In domain-contexts.cc. `patience` bounds the wait; 0 is for ever.
+  Context* Acquire(uint64_t patience_ns, donky_error* error);
+  void Release(Context* context);
+
+  // In domain-checkpoint.cc.
+  bool Checkpoint(donky_error* error);
+  bool Reset(donky_error* error);
+
+  void Pin(bool pinned);
+  void Signal(int signal);
+  // Brings every context back to the monitor, to look at what has changed.
+  void Interrupt();
+  void SetFilter(std::shared_ptr<const Filter> filter);
+
+  // The domain's views of regions, for the registry. A domain whose view cannot
+  // be changed is halted. Show() returns whether the region is attached.
+  bool Attach(donky_id region, uintptr_t at, size_t size, uintptr_t* address,
+              donky_error* error);
+  bool Show(donky_id region, int fd, unsigned rights);
+  bool Detach(donky_id region, bool by_domain);
+  donky_id RegionAt(uintptr_t address) const;
 
  private:
-  // All that ending the domain frees, last member first. A frame that finds it
-  // gone unwinds without touching the domain.
-  struct Live {
-    Arena arena;
-    Bridge bridge;
-    std::unique_ptr<AddressSpace> space;
-    std::unique_ptr<Backend> backend;
-    std::unique_ptr<Syscalls> syscalls;
+  friend class Context;
+  struct Snapshot;
+
+  // All that ending or resetting the domain frees, last member first.
+  struct Instance {
+    Instance(Range arena, std::shared_ptr<Account> account, bool in_host)
+        : memory(arena, std::move(account), in_host) {}
+
+    std::vector<std::unique_ptr<Context>> contexts;
+    // Waiting for calls, the next one last; and those whose threads have exited.
+    std::vector<Context*> idle;
+    std::vector<Context*> finished;
+    // Whether a context that `serving_` counts is still on its way.
+    bool growing = false;
+    uint64_t last_wake = 0;
+    Files files;
+    Memory memory;
   };
 
-  bool Transact(donky_message* message, uint64_t timeout_ns, donky_host host,
-                donky_error* error);
-  bool Converse(donky_message* message, donky_host host, donky_error* error);
-  bool RunUntilHostIsNeeded(donky_message* message, donky_error* error);
-  bool Explain(const Stop& stop, donky_error* error) const;
-  bool ExplainExit(uint64_t status, donky_error* error) const;
-  bool ExplainShortage(donky_error* error) const;
+  // These need the mutex.
+  bool Launch(donky_error* error);
+  Context* Finish(donky_error* error);
+  Context* AddContext(uintptr_t address, donky_error* error);
+  Context* Load(donky_error* error);
+  Context* Load(const Snapshot& snapshot, donky_error* error);
+  void Hold(Context* context);
+  Context* HoldIfQuiet(donky_error* error);
+  void HaltLocked(const donky_error& reason);
+  void Retire();
+  void WakeAll(bool interrupt);
+  bool Shown(bool succeeded);
+  bool FailEndedEarlier(donky_error* error) const;
 
-  std::unique_ptr<Live> live_;
+  bool Boot(Context* context, uint16_t kind, uint64_t timeout_ns,
+            donky_error* error);
+  bool Grow(Context* context, donky_error* error);
+  int64_t StartThread(const donky_words& words, uint64_t blocked);
+  void RunThread(Context* context);
+  bool Dump(Context* context, Range range, Snapshot* snapshot,
+            donky_error* error);
+
+  const donky_id id_;
+  Plan plan_;
+  const std::shared_ptr<Account> account_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable context_freed_;
+  std::unique_ptr<Arena> arena_;
+  Layout layout_;
+  // Stays for as long as a context is held.
+  std::unique_ptr<Instance> instance_;
+  std::shared_ptr<const Snapshot> snapshot_;
+  std::shared_ptr<const Filter> filter_;
+  size_t held_ = 0;
+  bool pinned_ = false;
+  // Written once, before `ended_`.
   donky_error end_reason_{};
-  donky_stats stats_{};
-  uint64_t serial_ = 0;
-  int depth_ = 0;
-  // Deadlines are on the domain's own clock, Now() - waited_, so that a
-  // neighbour who holds the only key cannot make it time out.
-  Nanos deadline_ = kNever;
-  Nanos waited_ = 0;
+  // Of instances that have gone.
+  Nanos earlier_cpu_ = 0;
+  uint64_t earlier_evictions_ = 0;
+
+  std::atomic<bool> ended_ = false;
+  // How many contexts serve calls.
+  std::atomic<size_t> serving_ = 0;
+  std::atomic<uint64_t> caught_signals_ = 0;
+  std::atomic<uint64_t> pending_signals_ = 0;
+  std::atomic<uint64_t> syscalls_ = 0;
+  std::atomic<uint64_t> denied_syscalls_ = 0;
 };
 
 }  // namespace donky

@@ -10,10 +10,10 @@
 #include <cstring>
 #include <string>
 
-#include "donky-core/monitor/backend.h"
-
 namespace donky {
 namespace {
+
+constexpr uint16_t kElfMachine = EM_X86_64;
 
 template <typename T>
 bool ReadAt(int fd, uint64_t offset, T* to) {
@@ -87,7 +87,7 @@ const char* Parse(uint64_t file_size, Image* image) {
 }  // namespace
 
 bool OpenImage(const char* path, Image* image, donky_error* error) {
-  image->file = UniqueFd(open(path, O_RDONLY | O_CLOEXEC));
+  image->file = UniqueFd(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat status{};
   if (!image->file || fstat(image->file.get(), &status) != 0) {
     const int number = errno;

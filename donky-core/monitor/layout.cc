@@ -7,12 +7,11 @@ namespace donky {
 static_assert(sizeof(donky_bridge) % kPageSize == 0);
 
 Layout PlanLayout(Range arena, const Image& image, size_t slide) {
-  constexpr size_t kGap = kMiB;
-  Layout layout{.arena = arena};
+  Layout layout;
   uintptr_t next = arena.begin;
   const auto place = [&](size_t size, int prot) {
     const Range range{next, next + size};
-    if (size != 0) layout.pinned.push_back({range, prot});
+    if (size != 0) layout.parts.push_back({range, prot});
     next = range.end;
     return range;
   };
@@ -27,10 +26,8 @@ Layout PlanLayout(Range arena, const Image& image, size_t slide) {
         {{begin, begin + segment.file_size}, segment.file_offset});
   }
   place(kGap, PROT_NONE);
-  layout.bridge = place(sizeof(donky_bridge), PROT_READ | PROT_WRITE);
-  place(kGap, PROT_NONE);
   layout.stack = place(DONKY_STACK_SIZE, PROT_READ | PROT_WRITE);
-  place(kGap, PROT_NONE);
+  layout.first_context = next;
   return layout;
 }
 

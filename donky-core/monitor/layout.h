@@ -1,37 +1,57 @@
 // Where things go in a domain's arena. Pure.
 //
-//   arena.begin                                                    arena.end
-//   | slide | gap | image | gap | bridge | gap | stack | gap | ...  <- mmap |
+//   arena.begin                                                   arena.end
+//   | slide | gap | image | gap | stack | context | ...           <- mmap |
+//
+//   a context:  | gap | signal stack | bridge |
 //
 // The gaps are never accessible, so an overrun faults. The domain's own
-// mappings grow down from the top, which leaves room for V8 to put its code
-// range within a direct jump of the image.
+// mappings, its regions and its further contexts grow down from the top, which
+// leaves room for V8 to put its code range within a direct jump of the image.
 #ifndef DONKY_MONITOR_LAYOUT_H_
 #define DONKY_MONITOR_LAYOUT_H_
 
 #include <vector>
 
-#include "donky-core/monitor/address-space.h"
 #include "donky-core/monitor/image.h"
 
 namespace donky {
 
 constexpr size_t kMaxSlide = kGiB;
+constexpr size_t kGap = kMiB;
 
 struct FileMapping {
   Range range;
   uint64_t offset;
 };
 
-struct Layout {
-  Range arena;
+struct ContextLayout {
+  static constexpr size_t kSize =
+      kGap + DONKY_SIGNAL_STACK_SIZE + sizeof(donky_bridge);
+
+  explicit ContextLayout(uintptr_t begin)
+      : gap{begin, begin + kGap},
+        signal_stack{gap.end, gap.end + DONKY_SIGNAL_STACK_SIZE},
+        bridge{signal_stack.end, begin + kSize} {}
+
+  Range gap;
+  Range signal_stack;
   Range bridge;
+};
+
+struct Layout {
+  struct Part {
+    Range range;
+    int prot;
+  };
+
   Range stack;
+  uintptr_t first_context = 0;
   uintptr_t entry = 0;
   // The parts of the arena that the image file backs.
   std::vector<FileMapping> image;
-  // Everything that the loader places, gaps included.
-  std::vector<AddressSpace::Region> pinned;
+  // Everything below the first context, gaps included.
+  std::vector<Part> parts;
 };
 
 // `slide` is a whole number of pages, less than kMaxSlide.

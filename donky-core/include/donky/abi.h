@@ -1,65 +1,104 @@
-// What the monitor and a domain agree on: the layout of the bridge, the only
-// memory that both of them map.
+// What the monitor and a domain agree on: the layout of a context's bridge, and
+// the messages in it. Programs need only the sizes.
 #ifndef DONKY_ABI_H_
 #define DONKY_ABI_H_
 
-#include <stdint.h>
+#include "donky/api.h"
 
 enum {
   DONKY_ABI_VERSION = 1,
-  DONKY_WORD_COUNT = 6,
   DONKY_LAST_WORDS_SIZE = 960,
   DONKY_BRIDGE_DATA_SIZE = 128 * 1024,
+  DONKY_PATH_SIZE = 4096,
+  DONKY_IO_SIZE = 32 * 1024,
   DONKY_STACK_SIZE = 1280 * 1024,
+  DONKY_SIGNAL_STACK_SIZE = 64 * 1024,
   // A trapped system call resumes this far past the image's entry point, with
   // the registers that the kernel would have seen.
   DONKY_TRAP_OFFSET = 8,
   // The exit status with which a domain says that it ran out of memory.
   DONKY_EXIT_OUT_OF_MEMORY = 12,
-  // Linux has no number for this that is the same on every processor.
-  DONKY_SYSCALL_SET_THREAD_POINTER = 0x10000,
 };
 
-// The arguments or the results of a dcall. No pointer means anything here.
-typedef struct donky_words {
-  uint64_t word[DONKY_WORD_COUNT];
-} donky_words;
-
+// Every message is answered by a return. One from the domain carries the serial
+// of the innermost message that it has not answered.
 enum {
-  // To the domain, once; answered by a return. The words are DONKY_BOOT_*.
+  // These five start the context afresh at the image's entry point, over
+  // whatever it was doing. Boot and restore have the words DONKY_BOOT_*.
   DONKY_MESSAGE_BOOT = 1,
-  // Either way.
+  DONKY_MESSAGE_RESTORE,
+  // The words of DONKY_SYSCALL_NEW_THREAD. It returns if it goes on to serve.
+  DONKY_MESSAGE_THREAD,
+  // The signal, and the address of a fault.
+  DONKY_MESSAGE_SIGNAL,
+  // An address and a size, to copy to the bridge's data.
+  DONKY_MESSAGE_DUMP,
+  // To the domain: start one more thread that serves. Returns whether it did.
+  DONKY_MESSAGE_SPAWN,
+  // Either way. `peer` is the callee on the way out and the caller on the way
+  // in. The return's entry is a donky_code.
   DONKY_MESSAGE_CALL,
-  // Either way. To the monitor, it carries the serial of the innermost call.
-  DONKY_MESSAGE_RETURN,
-  // To the monitor. The entry is a Linux system call number. The return has the
-  // result in word 0, any data in words 1 to 4, and the bytes charged to the
-  // domain in word 5.
+  // To the monitor. The entry is a Linux system call number, or one of
+  // DONKY_SYSCALL_*. The return has the result in word 0, any data in words 1
+  // to 4, and the bytes charged to the domain in word 5.
   DONKY_MESSAGE_SYSCALL,
+  // To the monitor: a function of api.h. The return's entry is a donky_code.
+  DONKY_MESSAGE_REQUEST,
+  DONKY_MESSAGE_RETURN,
 };
 
+// `peer` is the domain's own ID.
 enum {
   DONKY_BOOT_VERSION,  // Replaced by the domain's own in the return.
   DONKY_BOOT_GATE,
   DONKY_BOOT_MEMORY_LIMIT,
+  DONKY_BOOT_STACK,
   DONKY_BOOT_RANDOM,  // Two words.
 };
 
+// In place of the Linux calls that take a pointer, or that differ by processor.
+// In a set of signals, bit 0 is signal 1.
+enum {
+  DONKY_SYSCALL_SET_THREAD_POINTER = 0x10000,
+  // The new thread's ID, and five words for the thread itself.
+  DONKY_SYSCALL_NEW_THREAD,
+  // An address, a count of wakes so far, and a time on CLOCK_MONOTONIC. Returns
+  // at once if a later wake has been made.
+  DONKY_SYSCALL_WAIT,
+  // An address, this wake's place in that count, and how many to wake.
+  DONKY_SYSCALL_WAKE,
+  // A signal, and whether the domain has a handler for it.
+  DONKY_SYSCALL_CATCH,
+  // The sets to unblock and then to block. Word 1 returns the earlier mask.
+  DONKY_SYSCALL_MASK,
+  // A thread ID or 0, and a signal.
+  DONKY_SYSCALL_RAISE,
+};
+
 typedef struct donky_message {
-  uint32_t kind;
+  uint16_t kind;
+  uint16_t serial;
   uint32_t entry;
-  uint64_t serial;
+  donky_id peer;
   donky_words words;
 } donky_message;
+
+// What a system call's pointers point to.
+typedef struct donky_io {
+  char paths[2][DONKY_PATH_SIZE];
+  char buffer[DONKY_IO_SIZE];
+} donky_io;
 
 typedef struct donky_bridge {
   donky_message message;
   // The start of what the domain wrote to its standard output and error.
   char last_words[DONKY_LAST_WORDS_SIZE];
-  // For a backend's own signalling.
-  uint64_t backend[384];
+  // For a backend's own signalling, and for the guest runtime's own state.
+  uint64_t backend[352];
+  uint64_t guest[32];
   // For the two ends of a dcall.
   uint8_t data[DONKY_BRIDGE_DATA_SIZE];
+  donky_io io;
 } donky_bridge;
 
 #endif  // DONKY_ABI_H_

@@ -1,55 +1,65 @@
-// The monitor's API, for the host.
+// The host's part of the Donky API. api.h has the conventions, and the part that
+// domains share.
 //
 // A domain is a private instance of an image, a static-PIE program linked with
-// the guest runtime (guest.h). Any thread may use a domain, one at a time.
-// A function that returns false or null has filled in its `error`.
+// the guest runtime (guest.h). A context is a stack, a TLS block and a thread ID
+// in a domain. One host thread at a time runs a context, and any may.
 #ifndef DONKY_DONKY_H_
 #define DONKY_DONKY_H_
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include "donky/abi.h"
+#include "donky/api.h"
+#include "donky/filter.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-typedef enum donky_code {
-  DONKY_OK,
-  DONKY_TIMEOUT,
-  DONKY_MEMORY_LIMIT,
-  DONKY_FAULT,
-  DONKY_DISPOSED,
-  DONKY_LIMIT,
-  DONKY_UNSUPPORTED,
-} donky_code;
-
-typedef enum donky_access {
-  DONKY_ACCESS_NONE,  // Not a page fault; there is no address.
-  DONKY_ACCESS_READ,
-  DONKY_ACCESS_WRITE,
-  DONKY_ACCESS_EXECUTE,
-} donky_access;
-
-typedef struct donky_error {
-  donky_code code;
-  donky_access access;
-  uint64_t address;
-  char message[512];
-} donky_error;
+#pragma GCC visibility push(default)
 
 typedef struct donky_image donky_image;
 typedef struct donky_domain donky_domain;
+typedef struct donky_context donky_context;
 
+// Serves a domain's calls to the host, replacing `words` with the results. It
+// runs to its end whatever the deadline, and may call into or end any domain.
+typedef struct donky_host {
+  void (*call)(void* user, donky_context* context, uint32_t entry,
+               donky_words* words);
+  void* user;
+} donky_host;
+
+// Hears of a fault that would end a domain, on the thread that was running it.
+// It may use the whole API. If it returns true, the instruction is tried again.
+typedef struct donky_fault_handler {
+  bool (*handle)(void* user, donky_id domain, const donky_error* fault);
+  void* user;
+} donky_fault_handler;
+
+// Only `isolation` and `memory_limit` must be set.
 typedef struct donky_domain_options {
-  // "keys", "pages" or "spaces".
+  // "keys", "pages", "spaces", or "auto" for the first of keys and spaces.
   const char* isolation;
-  // Where the backends' helper programs are.
+  // Where the backends' helper programs are, if not beside this library.
   const char* helper_directory;
-  // Covers every page that the domain can write, or has written and not freed.
+  // Covers every page that the domain can write, or has written and not freed,
+  // and the regions and the domains that it creates.
   uint64_t memory_limit;
+  // Bytes of addresses. The default is 8 GiB more than twice the memory limit.
+  uint64_t address_space;
+  // How many threads may be calling it at once. It makes a context for each as
+  // they come. The default is 1.
+  uint32_t max_callers;
+  // How many threads of its own it may run.
+  uint32_t max_threads;
+  // How many domains, keys, regions and permissions to call it and its
+  // descendants may have created at a time.
+  uint32_t max_objects;
+  // For starting up, and for donky_dcall().
+  uint64_t timeout_ns;
+  // For calls that name no host of their own, and for the domain's own threads.
+  donky_host host;
+  donky_fault_handler fault_handler;
+  const donky_filter* filter;
 } donky_domain_options;
 
 typedef struct donky_stats {
@@ -57,15 +67,11 @@ typedef struct donky_stats {
   uint64_t peak_memory;
   uint64_t syscalls;
   uint64_t denied_syscalls;
+  // Under `spaces` it includes the time that the domain spins for its turn.
+  uint64_t cpu_ns;
+  // How often it has been stashed to make room for another domain.
+  uint64_t evictions;
 } donky_stats;
-
-// Serves the domain's calls to the host, replacing `words` with the results.
-// It runs to its end whatever the deadline, and may call into or end any
-// domain.
-typedef struct donky_host {
-  void (*call)(void* user, uint32_t entry, donky_words* words);
-  void* user;
-} donky_host;
 
 // Whether this machine can enforce `isolation`. If not, `error` says why.
 bool donky_isolation_check(const char* isolation, const char* helper_directory,
@@ -75,34 +81,84 @@ bool donky_isolation_check(const char* isolation, const char* helper_directory,
 donky_image* donky_image_open(const char* path, donky_error* error);
 void donky_image_close(donky_image* image);
 
-// Loads `image` into a new domain and runs it as far as donky_serve().
+// Lets a domain create children from `image`, by the ID that this returns.
+donky_id donky_image_lend(const donky_image* image, donky_id domain,
+                          donky_error* error);
+
+// Loads `image` into a new child of the host, and runs it as far as
+// donky_serve().
 donky_domain* donky_domain_create(const donky_image* image,
                                   const donky_domain_options* options,
                                   donky_error* error);
 
-// Calls `entry` in the domain and replaces `words` with its results, which are
-// hostile. A `timeout_ns` of 0 is none; within one domain the earliest deadline
-// wins. A timeout, a fault or a fatal lack of memory ends the domain, and every
-// call in progress fails for that reason. Later calls fail with DONKY_DISPOSED.
-bool donky_call(donky_domain* domain, uint32_t entry, donky_words* words,
-                uint64_t timeout_ns, donky_host host, donky_error* error);
-
-// Copy to and from the start of the bridge's data. They return false if `size`
-// exceeds DONKY_BRIDGE_DATA_SIZE or the domain has ended.
-bool donky_bridge_write(donky_domain* domain, const void* from, size_t size);
-bool donky_bridge_read(const donky_domain* domain, void* to, size_t size);
-
+donky_id donky_domain_id(const donky_domain* domain);
+// The backend's name, with "auto" resolved.
+const char* donky_domain_isolation(const donky_domain* domain);
 donky_stats donky_domain_stats(const donky_domain* domain);
 bool donky_domain_alive(const donky_domain* domain);
 
-// Ends the domain, if it is alive, and frees its memory. Calls in progress fail
-// with `code` and `message`.
+// Replaces the filter of a domain that the host controls. Null denies all.
+bool donky_domain_set_filter(donky_id domain, const donky_filter* filter,
+                             donky_error* error);
+
+// Ends the domain, if it is alive, even if it is released or running on another
+// thread. Calls in progress fail with `code` and `message`. Its memory is freed
+// when the last of its contexts has been released.
 void donky_domain_end(donky_domain* domain, donky_code code,
                       const char* message);
 
-// Ends the domain and frees its handle. No call may be in progress.
+// Ends the domain and frees its handle. Contexts that are held stay valid.
 void donky_domain_destroy(donky_domain* domain);
 
+// Saves all of the domain's private memory, in place of any earlier checkpoint;
+// and returns the domain to that state, closing its files. Regions keep their
+// contents, and those attached since are detached. Both fail with DONKY_BUSY if
+// a call is in progress, and with DONKY_UNSUPPORTED if the domain may have more
+// than one context or create objects.
+bool donky_domain_checkpoint(donky_domain* domain, donky_error* error);
+bool donky_domain_reset(donky_domain* domain, donky_error* error);
+
+// Takes a context for this thread: the one that it holds already, or else an
+// idle one. It sleeps until there is one, unless that would deadlock. The same
+// thread releases it, once for each time that it took it.
+donky_context* donky_context_acquire(donky_domain* domain, donky_error* error);
+void donky_context_release(donky_context* context);
+
+// Copy to and from the start of the context's bridge data. They return false if
+// `size` exceeds DONKY_BRIDGE_DATA_SIZE or the domain has ended.
+bool donky_bridge_write(donky_context* context, const void* from, size_t size);
+bool donky_bridge_read(const donky_context* context, void* to, size_t size);
+
+// Starts as zeros.
+typedef struct donky_cancellation {
+  int cancelled;
+} donky_cancellation;
+
+typedef struct donky_call_options {
+  // 0 is none. Within one context the earliest deadline wins. Time spent
+  // waiting for another domain's key does not count.
+  uint64_t timeout_ns;
+  // If 0, the deadline ends the domain. Otherwise the context gets SIGALRM, and
+  // from then on has this much CPU time to return, within a second more by the
+  // clock. If it does, the call fails with DONKY_TIMEOUT and the domain lives.
+  // A deadline that passes during a call to the host takes effect after it.
+  uint64_t grace_ns;
+  const donky_cancellation* cancellation;
+  donky_host host;
+} donky_call_options;
+
+// Calls `entry` and replaces `words` with its results, which are hostile. A
+// timeout, a fault or a fatal lack of memory ends the domain, and every call in
+// progress fails for that reason. Later calls fail with DONKY_DISPOSED.
+// `options` may be null.
+bool donky_call(donky_context* context, uint32_t entry, donky_words* words,
+                const donky_call_options* options, donky_error* error);
+
+// From any thread: the deadline of the call that has `cancellation`, now or
+// later, has passed.
+void donky_call_cancel(donky_domain* domain, donky_cancellation* cancellation);
+
+#pragma GCC visibility pop
 #ifdef __cplusplus
 }
 #endif

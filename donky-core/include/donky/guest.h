@@ -1,11 +1,14 @@
-// The API for code inside a domain. Nothing behind it is trusted.
+// A domain's part of the Donky API. api.h has the conventions, and the part that
+// the host shares. Nothing behind it is trusted.
+//
+// libc works as usual for memory, clocks, random bytes, threads (pthread_create)
+// and signals (sigaction). A handler may make system calls, but it must return,
+// and must leave the bridge's data alone. Files need the host's filter.
 #ifndef DONKY_GUEST_H_
 #define DONKY_GUEST_H_
 
-#include <stddef.h>
-#include <stdint.h>
-
 #include "donky/abi.h"
+#include "donky/api.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -14,13 +17,29 @@ extern "C" {
 // Serves one dcall, replacing `words` with the results.
 typedef void (*donky_entry_fn)(uint32_t entry, donky_words* words);
 
-// main() calls this when it is ready for dcalls.
-__attribute__((noreturn)) void donky_serve(donky_entry_fn serve);
+// Makes `serve` the function of one entry, before donky_serve(). Returns false
+// if there is no memory.
+bool donky_dcall_register(uint32_t entry, donky_entry_fn serve);
 
-// Calls the host, which may call back in before it returns.
+// main() calls this when it is ready for dcalls. `others` serves the entries
+// that are not registered. If it is null, they fail with DONKY_INVALID.
+__attribute__((noreturn)) void donky_serve(donky_entry_fn others);
+
+// Who made the dcall that this context is serving.
+donky_id donky_caller(void);
+
+// Calls the host, which may call back in before it returns. Unlike
+// donky_dcall(DONKY_HOST, ...), it ends the domain if no host is listening.
 void donky_call_host(uint32_t entry, donky_words* words);
 
-// DONKY_BRIDGE_DATA_SIZE bytes that the host can read and write.
+// Creates a child on the caller's backend, from an image that the host has lent
+// or, for 0, from the caller's own. Its `memory_limit` is taken out of that of
+// the domain that the host created. It has no filter and no host.
+donky_id donky_child_create(donky_id image, uint64_t memory_limit,
+                            donky_error* error);
+
+// This context's DONKY_BRIDGE_DATA_SIZE bytes, which the host can read and
+// write.
 uint8_t* donky_bridge_data(void);
 
 // The monitor's count and its limit, in bytes.

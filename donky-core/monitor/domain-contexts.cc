@@ -1,0 +1,209 @@
+// Handing a domain's contexts to the threads that call it, and running the
+// domain's own threads.
+#include <pthread.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <csignal>
+
+#include "donky-core/monitor/domain.h"
+#include "donky-core/monitor/room.h"
+#include "donky-core/monitor/waits.h"
+
+namespace donky {
+namespace {
+
+// The contexts that this thread holds.
+thread_local std::vector<Context*> held_here;
+
+Waits& AllWaits() {
+  static auto& waits = *new Waits;
+  return waits;
+}
+
+}  // namespace
+
+Context* Domain::AddContext(uintptr_t address, donky_error* error) {
+  auto context = std::make_unique<Context>(this);
+  const UniqueFd file = context->bridge.Open(error);
+  if (!file) return nullptr;
+  context->runner = instance_->memory.AddRunner(
+      ContextLayout(address), file.get(), context->bridge.backend_area(),
+      error);
+  if (context->runner == nullptr) return nullptr;
+  return instance_->contexts.emplace_back(std::move(context)).get();
+}
+
+void Domain::Hold(Context* context) {
+  std::erase(instance_->idle, context);
+  context->keeps = shared_from_this();
+  context->holds = 1;
+  held_++;
+  held_here.push_back(context);
+}
+
+Context* Domain::HoldIfQuiet(donky_error* error) {
+  const donky_domain_options& options = plan_.options;
+  if (ended_) {
+    FailEndedEarlier(error);
+  } else if (options.max_callers + options.max_threads > 1 ||
+             options.max_objects != 0) {
+    Fail(error, DONKY_UNSUPPORTED,
+         "a domain that may have threads or create objects has no checkpoints");
+  } else if (held_ != 0) {
+    Fail(error, DONKY_BUSY, "a call is in progress");
+  } else {
+    Hold(instance_->idle.back());
+    return held_here.back();
+  }
+  return nullptr;
+}
+
+Context* Domain::Acquire(uint64_t patience_ns, donky_error* error) {
+  for (Context* context : held_here) {
+    if (context->domain != this) continue;
+    context->holds++;
+    return context;
+  }
+  std::unique_lock lock(mutex_);
+  const auto settled = [this] {
+    return ended_ || (instance_ != nullptr && !instance_->idle.empty());
+  };
+  if (!settled()) {
+    Waits::Waiter waiter{&serving_};
+    for (const Context* context : held_here) {
+      if (context->serving) waiter.held.push_back(&context->domain->serving_);
+    }
+    if (!AllWaits().Begin(&waiter)) {
+      Fail(error, DONKY_BUSY,
+           "every context of the domain is held by a thread that is waiting "
+           "for this one");
+      return nullptr;
+    }
+    if (patience_ns == 0) {
+      context_freed_.wait(lock, settled);
+    } else {
+      context_freed_.wait_for(lock, std::chrono::nanoseconds(patience_ns),
+                              settled);
+    }
+    AllWaits().End(&waiter);
+    if (!settled()) {
+      Fail(error, DONKY_BUSY, "no context of the domain came free in time");
+      return nullptr;
+    }
+  }
+  if (ended_) {
+    FailEndedEarlier(error);
+    return nullptr;
+  }
+  Context* context = instance_->idle.back();
+  Hold(context);
+  // Only a context can start a thread, so the last idle one makes a spare.
+  if (!instance_->idle.empty() || instance_->growing ||
+      serving_ >= plan_.options.max_callers) {
+    return context;
+  }
+  instance_->growing = true;
+  serving_++;
+  lock.unlock();
+  if (Grow(context, error)) return context;
+  Release(context);
+  return nullptr;
+}
+
+bool Domain::Grow(Context* context, donky_error* error) {
+  donky_message message{.kind = DONKY_MESSAGE_SPAWN};
+  constexpr uint64_t kTimeout = 10 * kSecond;
+  if (!context->Transact(&message, {kTimeout}, error)) return false;
+  const std::scoped_lock lock(mutex_);
+  if (message.words.word[0] == 0 && std::exchange(instance_->growing, false)) {
+    serving_--;
+  }
+  return true;
+}
+
+void Domain::Release(Context* context) {
+  if (--context->holds != 0) return;
+  std::erase(held_here, context);
+  // It may be the last reference, so it outlives the lock.
+  const std::shared_ptr<Domain> self = std::move(context->keeps);
+  const std::scoped_lock lock(mutex_);
+  held_--;
+  if (ended_) {
+    if (held_ == 0) Retire();
+  } else if (context->serving) {
+    // A lone caller keeps to the first context, and so to its thread's data.
+    std::vector<Context*>& idle = instance_->idle;
+    const bool first = context == instance_->contexts.front().get();
+    idle.insert(first ? idle.end() : idle.begin(), context);
+    context_freed_.notify_one();
+  } else {
+    context->thread_id = 0;
+    instance_->finished.push_back(context);
+  }
+}
+
+int64_t Domain::StartThread(const donky_words& words, uint64_t blocked) {
+  const size_t limit =
+      size_t{plan_.options.max_callers} + plan_.options.max_threads;
+  if (limit == 1) return -EPERM;
+  const std::scoped_lock lock(mutex_);
+  std::vector<Context*>& finished = instance_->finished;
+  if (finished.empty()) {
+    uintptr_t address = 0;
+    if (instance_->contexts.size() >= limit ||
+        !instance_->memory.FindRoom(ContextLayout::kSize, &address, nullptr)) {
+      return -EAGAIN;
+    }
+    donky_error error;
+    Context* added = AddContext(address, &error);
+    if (added == nullptr) return -EAGAIN;
+    finished.push_back(added);
+  }
+  Context* context = finished.back();
+  if (!TaskRoom().Take(1, &context->host_thread, nullptr)) return -EAGAIN;
+  context->Prepare(words, blocked);
+  context->keeps = shared_from_this();
+
+  // The host's own threads take its signals.
+  sigset_t all;
+  sigfillset(&all);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setsigmask_np(&attributes, &all);
+  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+  pthread_t thread{};
+  const int failure = pthread_create(
+      &thread, &attributes,
+      [](void* started) -> void* {
+        auto* own = static_cast<Context*>(started);
+        own->domain->RunThread(own);
+        return nullptr;
+      },
+      context);
+  pthread_attr_destroy(&attributes);
+  if (failure != 0) {
+    context->keeps = nullptr;
+    return -EAGAIN;
+  }
+  finished.pop_back();
+  held_++;
+  return 0;
+}
+
+void Domain::RunThread(Context* context) {
+  pthread_setname_np(pthread_self(), "donky-thread");
+  context->holds = 1;
+  held_here.push_back(context);
+  const bool serves = context->RunThread();
+  context->host_thread = {};
+  if (serves) {
+    const std::scoped_lock lock(mutex_);
+    context->serving = true;
+    if (!std::exchange(instance_->growing, false)) serving_++;
+  }
+  Release(context);
+}
+
+}  // namespace donky

@@ -1,0 +1,203 @@
+#include "donky-core/monitor/memory.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "donky-core/monitor/room.h"
+
+namespace donky {
+namespace {
+
+using Use = AddressSpace::Use;
+
+constexpr int kReadWrite = PROT_READ | PROT_WRITE;
+
+// Enough for a heap of 256 KiB pages in which every other page is free.
+size_t MaxRegions(size_t memory_limit) {
+  return std::min<size_t>(1024 + memory_limit / (128 * kKiB), 16384);
+}
+
+// A length that wraps gives a range that AddressSpace denies.
+Range PagesAt(uint64_t address, uint64_t length) {
+  return {address, address + PageUp(length)};
+}
+
+// Any access implies reading. Linux would spend a key on execute-only pages.
+std::optional<int> ProtOf(uint64_t requested) {
+  if (requested > (PROT_READ | PROT_WRITE | PROT_EXEC)) return std::nullopt;
+  return requested == 0 ? PROT_NONE : static_cast<int>(requested) | PROT_READ;
+}
+
+}  // namespace
+
+Memory::Memory(Range arena, std::shared_ptr<Account> account, bool in_host)
+    : account_(std::move(account)),
+      space_(arena, MaxRegions(account_->limit()), Ticket(account_),
+             in_host ? Ticket(MappingRoom().account()) : Ticket()) {}
+
+bool Memory::Launch(const BackendType& type, const donky::Launch& launch,
+                    donky_error* error) {
+  backend_ = type.launch(launch, error);
+  return backend_ != nullptr;
+}
+
+bool Memory::ExplainShortage(Verdict verdict, donky_error* error) const {
+  if (verdict == Verdict::kTooManyPieces) return MappingRoom().Refuse(error);
+  if (verdict == Verdict::kTooManyRegions) {
+    return Fail(error, DONKY_MEMORY_LIMIT,
+                "split its memory into more than %zu mappings",
+                space_.max_regions());
+  }
+  return Fail(error, DONKY_MEMORY_LIMIT, "reached its memory limit of %g MiB",
+              static_cast<double>(account_->limit()) / kMiB);
+}
+
+bool Memory::Place(Range range, const AddressSpace::Page& page,
+                   donky_error* error) {
+  const Verdict verdict = space_.Place(range, page);
+  return verdict == Verdict::kDone || ExplainShortage(verdict, error);
+}
+
+bool Memory::Open(donky_error* error) {
+  for (const auto& [range, page] : space_.Regions(space_.arena())) {
+    if (page.prot == PROT_NONE || page.use == Use::kLocked) continue;
+    if (!backend_->Protect(range, page.prot)) {
+      return FailErrno(error, errno, "protect the domain's memory");
+    }
+  }
+  return true;
+}
+
+bool Memory::FindRoom(size_t size, uintptr_t* address,
+                      donky_error* error) const {
+  *address = space_.FindFree(0, size).value_or(0);
+  return *address != 0 ||
+         Fail(error, DONKY_LIMIT, "the domain's address space is full");
+}
+
+Runner* Memory::AddRunner(const ContextLayout& layout, int bridge_fd,
+                          void* area, donky_error* error) {
+  const AddressSpace::Page open{Use::kLocked, kReadWrite, true};
+  const Range whole{layout.gap.begin, layout.bridge.end};
+  const uint64_t piece = space_.At(whole.begin).piece;
+  Runner* runner = nullptr;
+  if (Place(whole, {Use::kLocked}, error) &&
+      Place(layout.signal_stack, open, error) &&
+      Place(layout.bridge, open, error)) {
+    runner = backend_->AddRunner(layout, bridge_fd, area, error);
+  }
+  // Whatever was mapped stays out of the domain's reach, if it cannot be undone.
+  if (runner == nullptr && space_.At(whole.begin).piece != piece &&
+      Clear(whole)) {
+    space_.Place(whole, {});
+  }
+  return runner;
+}
+
+bool Memory::Serve(uint32_t number, const donky_words& in, int64_t* result) {
+  const size_t charged_before = space_.charged();
+  *result = Dispatch(number, in);
+  if (space_.charged() > charged_before) ForgetGrowth();
+  return !broken_;
+}
+
+int64_t Memory::Dispatch(uint32_t number, const donky_words& in) {
+  const Range range = PagesAt(in.word[0], in.word[1]);
+  const std::optional<int> prot = ProtOf(in.word[2]);
+  if (number == SYS_mmap) return Mmap(in);
+  if (number == SYS_munmap) return Apply(space_.Unmap(range), range, true);
+  if (number == SYS_mprotect && prot) {
+    return Apply(space_.Protect(range, *prot), range, false);
+  }
+  if (number == SYS_madvise && in.word[2] == MADV_DONTNEED) {
+    return Apply(space_.Discard(range), range, true);
+  }
+  return -EPERM;
+}
+
+int64_t Memory::Mmap(const donky_words& in) {
+  const std::optional<int> prot = ProtOf(in.word[2]);
+  const uint64_t flags = in.word[3];
+  constexpr uint64_t kOptional = MAP_FIXED | MAP_NORESERVE | MAP_STACK;
+  if (!prot || (flags & ~kOptional) != (MAP_PRIVATE | MAP_ANONYMOUS)) {
+    return -EPERM;
+  }
+  const std::optional<uintptr_t> address =
+      (flags & MAP_FIXED) != 0
+          ? in.word[0]
+          : space_.FindFree(PageDown(in.word[0]), PageUp(in.word[1]));
+  if (!address) return -ENOMEM;
+  const Range range = PagesAt(*address, in.word[1]);
+  const int64_t result = Apply(space_.Map(range, *prot), range, true);
+  return result != 0 ? result : static_cast<int64_t>(*address);
+}
+
+// The arena stays one reservation. Mapping and unmapping only change its
+// protection and empty its pages, so nothing of the host's can move into it.
+int64_t Memory::Apply(AddressSpace::Outcome outcome, Range range,
+                      bool empties) {
+  if (outcome.verdict == Verdict::kDenied) return -EPERM;
+  if (outcome.verdict != Verdict::kDone) {
+    last_growth_ = outcome.verdict;
+    return -ENOMEM;
+  }
+  if (outcome.replaced) {
+    broken_ = broken_ || !Clear(range);
+    for (const auto& [run, page] : space_.Regions(range)) {
+      broken_ = broken_ || (page.prot != PROT_NONE &&
+                            !backend_->Protect(run, page.prot));
+    }
+    return 0;
+  }
+  broken_ = broken_ ||
+            (outcome.protection_changed &&
+             !backend_->Protect(range, space_.At(range.begin).prot)) ||
+            (empties && outcome.held_data && !backend_->Discard(range));
+  return 0;
+}
+
+bool Memory::Clear(Range range) {
+  const FileMapping mapping{range};
+  return backend_->Map({&mapping, 1}, {}, PROT_NONE);
+}
+
+const Memory::View* Memory::Attach(donky_id region, uintptr_t at, size_t size,
+                                   donky_error* error) {
+  View view{.replaces_own_pages = at != 0};
+  if (at == 0 && !FindRoom(size, &at, error)) return nullptr;
+  view.range = {at, at + size};
+  if (!space_.IsReplaceable(view.range)) {
+    Fail(error, DONKY_INVALID,
+         "a region can replace only whole pages of the caller's own");
+    return nullptr;
+  }
+  if (!Place(view.range, {Use::kLocked}, error)) return nullptr;
+  // It matches no protection, so the first Show() maps it.
+  view.prot = -1;
+  return &(views_[region] = view);
+}
+
+// The view is a piece of its own, so these changes cannot add to any count.
+
+bool Memory::Show(donky_id region, int fd, int prot) {
+  View& view = views_.at(region);
+  if (std::exchange(view.prot, prot) == prot) return true;
+  const uint64_t piece = space_.At(view.range.begin).piece;
+  space_.Place(view.range, {.use = Use::kLocked, .prot = prot, .piece = piece});
+  if (prot == PROT_NONE) return Clear(view.range);
+  const FileMapping mapping{view.range};
+  return backend_->Map({&mapping, 1}, {fd, true}, prot);
+}
+
+// Behind the domain's back, the pages stay taken: it may still point to them.
+bool Memory::Detach(donky_id region, bool by_domain) {
+  const View view = views_.extract(region).mapped();
+  const bool frees = by_domain && !view.replaces_own_pages;
+  space_.Place(view.range, {frees ? Use::kFree : Use::kOwn});
+  return Clear(view.range);
+}
+
+}  // namespace donky

@@ -1,0 +1,111 @@
+// Who may do what: the take-grant rules of donky/api.h. Pure, and not
+// thread-safe.
+//
+//   create   a domain, a key or a region belongs to whoever made it
+//   grant    an owner gives rights to a key; a controller opens an entry
+//   take     only an owner raises rights, its own included
+//   remove   anyone lowers what it controls, or releases it
+#ifndef DONKY_MONITOR_RIGHTS_H_
+#define DONKY_MONITOR_RIGHTS_H_
+
+#include <map>
+#include <set>
+#include <tuple>
+#include <vector>
+
+#include "donky-core/monitor/account.h"
+
+namespace donky {
+
+// Each `ticket` is kept for as long as the object that it pays for.
+class Rights {
+ public:
+  Rights();
+
+  // An ID for something that has no rights of its own, or not yet.
+  donky_id NewId() { return ++last_id_; }
+
+  bool AddDomain(donky_id domain, donky_id parent, Ticket ticket,
+                 donky_error* error);
+  // Drops all its rights. Returns the domains that it created.
+  std::vector<donky_id> RemoveDomain(donky_id domain);
+  bool Release(donky_id actor, donky_id domain, donky_error* error);
+  bool CheckControl(donky_id actor, donky_id domain, donky_error* error) const;
+
+  donky_id AddKey(donky_id actor, Ticket ticket, donky_error* error);
+  bool Assign(donky_id actor, donky_id key, donky_id domain, uint64_t rights,
+              donky_error* error);
+  bool FreeKey(donky_id actor, donky_id key, donky_error* error);
+  bool CheckOwner(donky_id actor, donky_id key, donky_error* error) const;
+
+  // For a key that CheckOwner() has passed.
+  donky_id AddRegion(donky_id key, Ticket ticket);
+  bool FreeRegion(donky_id actor, donky_id region, donky_error* error);
+  bool Protect(donky_id actor, donky_id region, uint64_t rights,
+               donky_error* error);
+  bool Freeze(donky_id actor, donky_id region, uint64_t rights,
+              donky_error* error);
+  bool Thaw(donky_id actor, donky_id region, donky_error* error);
+
+  // What a domain may do with a region, as DONKY_READ and DONKY_WRITE.
+  struct Access {
+    // By its own right to the key.
+    unsigned granted = 0;
+    // What the region's protection leaves of that, and what a freeze does.
+    unsigned thawed = 0;
+    unsigned now = 0;
+  };
+  Access AccessTo(donky_id region, donky_id domain) const;
+  bool Exists(donky_id region) const { return regions_.contains(region); }
+
+  // The regions to which anyone's access may have changed since the last call.
+  std::set<donky_id> TakeChanged() { return std::exchange(changed_, {}); }
+
+  bool Allow(donky_id actor, donky_id callee, uint32_t entry, donky_id caller,
+             Ticket ticket, donky_error* error);
+  bool Forbid(donky_id actor, donky_id callee, uint32_t entry, donky_id caller,
+              donky_error* error);
+  bool CheckCall(donky_id caller, donky_id callee, uint32_t entry,
+                 donky_error* error) const;
+
+ private:
+  static constexpr unsigned kReadWrite = DONKY_READ | DONKY_WRITE;
+
+  struct Domain {
+    // 0 once it has been released.
+    donky_id parent;
+    donky_id creator;
+    Ticket ticket;
+    std::set<donky_id> created;
+    std::set<donky_id> keys;
+  };
+  struct Key {
+    Ticket ticket;
+    std::map<donky_id, unsigned> holders;
+    std::set<donky_id> regions;
+  };
+  struct Region {
+    donky_id key;
+    Ticket ticket;
+    unsigned protection = kReadWrite;
+    donky_id freezer = 0;
+    unsigned frozen = kReadWrite;
+  };
+
+  bool Controls(donky_id actor, donky_id domain) const;
+  bool CheckAlive(donky_id domain, donky_error* error) const;
+  Region* Change(donky_id actor, donky_id region, donky_error* error);
+  void Set(donky_id key, donky_id domain, unsigned rights);
+
+  donky_id last_id_ = DONKY_HOST;
+  std::map<donky_id, Domain> domains_;
+  std::map<donky_id, Key> keys_;
+  std::map<donky_id, Region> regions_;
+  // By callee, caller and entry.
+  std::map<std::tuple<donky_id, donky_id, uint32_t>, Ticket> callers_;
+  std::set<donky_id> changed_;
+};
+
+}  // namespace donky
+
+#endif  // DONKY_MONITOR_RIGHTS_H_

@@ -1,0 +1,45 @@
+// The share of the process's and the machine's resources that domains may have
+// between them. The rest is the host's: Node aborts if it cannot map memory.
+#ifndef DONKY_MONITOR_ROOM_H_
+#define DONKY_MONITOR_ROOM_H_
+
+#include <string>
+
+#include "donky-core/monitor/account.h"
+
+namespace donky {
+
+class Room {
+ public:
+  // `what` is a plural noun, and `source` says where `limit` comes from.
+  Room(size_t limit, const char* what, const char* source)
+      : account_(std::make_shared<Account>(limit)),
+        what_(what),
+        source_(source) {}
+
+  // Replaces `ticket`.
+  bool Take(size_t amount, Ticket* ticket, donky_error* error) const;
+  // Fails with DONKY_LIMIT, naming the limit.
+  bool Refuse(donky_error* error) const;
+
+  const std::shared_ptr<Account>& account() const { return account_; }
+
+ private:
+  std::shared_ptr<Account> account_;
+  const char* what_;
+  const char* source_;
+};
+
+// The number in a file of /proc or /sys, or else `otherwise`.
+size_t ReadLimit(const char* path, size_t otherwise);
+size_t SoftLimit(int resource);
+size_t MaxMapCount();
+
+// Mappings that stay in the host when their domain is stashed.
+const Room& MappingRoom();
+const Room& DescriptorRoom();
+const Room& TaskRoom();
+
+}  // namespace donky
+
+#endif  // DONKY_MONITOR_ROOM_H_

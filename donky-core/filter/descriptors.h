@@ -1,0 +1,51 @@
+// A domain's table of descriptors. Its numbers mean nothing to the kernel, so a
+// domain cannot name a file of the host's or of another domain's.
+#ifndef DONKY_FILTER_DESCRIPTORS_H_
+#define DONKY_FILTER_DESCRIPTORS_H_
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "donky-core/monitor/account.h"
+
+namespace donky {
+
+// A call in progress holds a reference, so closing the file on another thread
+// cannot make the kernel's number mean something else in the middle of it.
+struct OpenFile {
+  Ticket ticket;
+  UniqueFd fd;
+  std::string path;
+};
+
+class Descriptors : Immovable {
+ public:
+  // Below this are the standard streams, which are not files.
+  static constexpr int kFirst = 3;
+  static constexpr size_t kLimit = 256;
+
+  // Takes the lowest free number, before the file is opened, so that a full
+  // table creates and truncates nothing. Returns -EMFILE if there is none.
+  int Reserve();
+  // Gives a reserved number its file, or frees the number if `file` is null.
+  void Settle(int number, std::shared_ptr<const OpenFile> file);
+
+  // Null unless `number` is open.
+  std::shared_ptr<const OpenFile> Find(int number) const;
+  bool Close(int number);
+
+ private:
+  struct Slot {
+    bool taken = false;
+    std::shared_ptr<const OpenFile> file;
+  };
+
+  mutable std::mutex mutex_;
+  std::vector<Slot> slots_;
+};
+
+}  // namespace donky
+
+#endif  // DONKY_FILTER_DESCRIPTORS_H_

@@ -1,0 +1,50 @@
+// A domain's filter, compiled from a donky_filter. It never changes, so any
+// thread may ask it.
+#ifndef DONKY_FILTER_FILTER_H_
+#define DONKY_FILTER_FILTER_H_
+
+#include <array>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "donky-core/common/signatures.h"
+#include "donky-core/monitor/base.h"
+
+namespace donky {
+
+class Filter {
+ public:
+  // Null if a rule is bad. Nothing that `filter` points to is kept, but `user`.
+  static std::shared_ptr<const Filter> Compile(const donky_filter& filter,
+                                               donky_error* error);
+
+  // False if every call with this number gets -EPERM, whatever its arguments.
+  bool Considers(uint32_t number) const;
+
+  // Asks the rules for the request's number, and then `decide`. Returns
+  // DONKY_FILTER_ALLOW, or the result that the domain gets.
+  int64_t Decide(const donky_syscall_request& request) const;
+
+ private:
+  struct Condition {
+    size_t index;
+    donky_match match;
+    uint64_t mask;
+    uint64_t value;
+    std::string text;
+
+    bool Holds(const donky_syscall_argument& argument) const;
+  };
+  using Rule = std::vector<Condition>;
+
+  bool Add(const donky_rule& rule, size_t position, donky_error* error);
+
+  std::array<std::vector<Rule>, kSyscallCount> rules_;
+  decltype(donky_filter::decide) decide_ = nullptr;
+  void* user_ = nullptr;
+};
+
+}  // namespace donky
+
+#endif  // DONKY_FILTER_FILTER_H_

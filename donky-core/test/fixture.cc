@@ -5,6 +5,9 @@
 #include <filesystem>
 #include <fstream>
 #include <iterator>
+#include <map>
+#include <mutex>
+#include <thread>
 
 namespace donky::test {
 namespace {
@@ -16,14 +19,18 @@ T* Require(T* created, const donky_error& error) {
   abort();
 }
 
-donky_domain* Create(const std::string& isolation, size_t limit) {
-  donky_error error{};
-  static const donky_image* const image = Require(
-      donky_image_open((OutDirectory() + "/donky-test-image").c_str(), &error),
-      error);
-  const donky_domain_options options{isolation.c_str(), OutDirectory().c_str(),
-                                     limit};
-  return Require(donky_domain_create(image, &options, &error), error);
+size_t CountFiles(const char* folder) {
+  return static_cast<size_t>(
+      std::distance(std::filesystem::directory_iterator(folder), {}));
+}
+
+void Serve(void* domain, donky_context* /*context*/, uint32_t /*entry*/,
+           donky_words* words) {
+  static_cast<TestDomain*>(domain)->host(words);
+}
+
+bool HandleFault(void* options, donky_id domain, const donky_error* fault) {
+  return static_cast<Options*>(options)->on_fault(domain, *fault);
 }
 
 }  // namespace
@@ -32,6 +39,19 @@ const std::string& OutDirectory() {
   static const std::string directory =
       std::filesystem::canonical("/proc/self/exe").parent_path();
   return directory;
+}
+
+const donky_image* TestImage(const std::string& name) {
+  static std::mutex mutex;
+  static auto& images = *new std::map<std::string, const donky_image*>;
+  const std::scoped_lock lock(mutex);
+  const donky_image*& image = images[name];
+  if (image == nullptr) {
+    donky_error error{};
+    const std::string path = OutDirectory() + "/" + name;
+    image = Require(donky_image_open(path.c_str(), &error), error);
+  }
+  return image;
 }
 
 std::vector<std::string> Backends(const std::vector<std::string>& wanted) {
@@ -52,25 +72,62 @@ size_t CountMappings() {
       std::count(std::istreambuf_iterator<char>(maps), {}, '\n'));
 }
 
+size_t CountDescriptors() { return CountFiles("/proc/self/fd"); }
+size_t CountThreads() { return CountFiles("/proc/self/task"); }
+
+bool Eventually(const std::function<bool()>& condition) {
+  for (const Nanos end = Now() + kHangGuard; !condition();) {
+    if (Now() > end) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return true;
+}
+
 uint64_t Reply::value() const {
   EXPECT_EQ(error.code, DONKY_OK) << error.message;
   return words.word[0];
 }
 
-TestDomain::TestDomain(const std::string& isolation, size_t limit)
-    : domain_(Create(isolation, limit), donky_domain_destroy) {}
+TestDomain::TestDomain(const std::string& isolation, Options options)
+    : options_(std::move(options)), domain_(nullptr, donky_domain_destroy) {
+  const donky_domain_options create{
+      .isolation = isolation.c_str(),
+      .helper_directory = OutDirectory().c_str(),
+      .memory_limit = options_.memory_limit,
+      .address_space = options_.address_space,
+      .max_callers = options_.max_callers,
+      .max_threads = options_.max_threads,
+      .max_objects = options_.max_objects,
+      .timeout_ns = static_cast<uint64_t>(options_.timeout),
+      .host = {Serve, this},
+      .fault_handler = {options_.on_fault ? HandleFault : nullptr, &options_},
+      .filter = options_.filter,
+  };
+  donky_error error{};
+  domain_.reset(Require(
+      donky_domain_create(TestImage(options_.image), &create, &error), error));
+}
 
-Reply TestDomain::Call(Entry entry, donky_words words, Nanos timeout) {
+Reply TestDomain::Call(uint32_t entry, donky_words words, Nanos timeout) {
+  return CallWith({.timeout_ns = static_cast<uint64_t>(timeout)}, entry, words);
+}
+
+Reply TestDomain::CallWith(const donky_call_options& options, uint32_t entry,
+                           donky_words words) {
   Reply reply{.words = words};
-  const donky_host serve{[](void* self, uint32_t /*entry*/, donky_words* in) {
-                           static_cast<TestDomain*>(self)->host(in);
-                         },
-                         this};
+  const HeldContext context(donky_context_acquire(get(), &reply.error),
+                            donky_context_release);
   const bool returned =
-      donky_call(get(), entry, &reply.words, static_cast<uint64_t>(timeout),
-                 serve, &reply.error);
+      context != nullptr &&
+      donky_call(context.get(), entry, &reply.words, &options, &reply.error);
   EXPECT_EQ(returned, reply.error.code == DONKY_OK);
   return reply;
+}
+
+HeldContext TestDomain::Hold() {
+  donky_error error{};
+  return {Require(donky_context_acquire(get(), &error), error),
+          donky_context_release};
 }
 
 void ExpectFault(const Reply& reply, donky_access access, uint64_t address) {

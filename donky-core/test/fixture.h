@@ -16,14 +16,25 @@
 
 namespace donky::test {
 
-// The folder of this program, which also has the image and the helpers.
+// Longer than anything takes that does not hang.
+constexpr Nanos kHangGuard = 60 * kSecond;
+
+// The folder of this program, which also has the images and the helpers.
 const std::string& OutDirectory();
+
+// An image in that folder. It stays open.
+const donky_image* TestImage(const std::string& name = "donky-test-image");
 
 // Those of `wanted` that this run tests.
 std::vector<std::string> Backends(const std::vector<std::string>& wanted = {
                                       "keys", "pages", "spaces"});
 
 size_t CountMappings();
+size_t CountDescriptors();
+size_t CountThreads();
+
+// Sleeps until `condition` holds. Returns false after kHangGuard.
+[[nodiscard]] bool Eventually(const std::function<bool()>& condition);
 
 struct Reply {
   donky_error error{};
@@ -34,17 +45,47 @@ struct Reply {
   int64_t result() const { return static_cast<int64_t>(value()); }
 };
 
-class TestDomain {
- public:
-  explicit TestDomain(const std::string& isolation, size_t limit = 16 * kMiB);
+// How to create a TestDomain. See donky_domain_options.
+struct Options {
+  const char* image = "donky-test-image";
+  uint64_t memory_limit = 16 * kMiB;
+  uint64_t address_space = 0;
+  uint32_t max_callers = 0;
+  uint32_t max_threads = 0;
+  uint32_t max_objects = 0;
+  Nanos timeout = kHangGuard;
+  const donky_filter* filter = nullptr;
+  std::function<bool(donky_id domain, const donky_error& fault)> on_fault;
+};
 
-  Reply Call(Entry entry, donky_words words = {}, Nanos timeout = 60 * kSecond);
+using HeldContext = std::unique_ptr<donky_context, void (*)(donky_context*)>;
+
+// Any number of threads may call it.
+class TestDomain : Immovable {
+ public:
+  explicit TestDomain(const std::string& isolation, Options options = {});
+
+  // Each takes a context for the call. A failure to get one is the reply.
+  Reply Call(uint32_t entry, donky_words words = {},
+             Nanos timeout = kHangGuard);
+  Reply CallWith(const donky_call_options& options, uint32_t entry,
+                 donky_words words = {});
+
+  // This thread's calls use the same context, and so the same bridge, until the
+  // result is dropped.
+  HeldContext Hold();
+
   uint64_t AddressOfGlobal() { return Call(kAddresses).value(); }
   donky_domain* get() const { return domain_.get(); }
+  donky_id id() const { return donky_domain_id(get()); }
+  donky_stats stats() const { return donky_domain_stats(get()); }
+  bool alive() const { return donky_domain_alive(get()); }
 
+  // Serves all of its calls to the host.
   std::function<void(donky_words*)> host = [](donky_words* /*words*/) {};
 
  private:
+  Options options_;
   std::unique_ptr<donky_domain, void (*)(donky_domain*)> domain_;
 };
 

@@ -1,6 +1,7 @@
 #include "node-addon/binding/channel.h"
 
 #include <algorithm>
+#include <memory>
 
 #include "engine/protocol.h"
 
@@ -13,8 +14,9 @@ constexpr char kBroken[] = "broke the bridge protocol";
 // One request, with the host calls made during it.
 class Conversation {
  public:
-  Conversation(donky_domain* domain, const HostHandler& handler)
-      : domain_(domain), handler_(handler) {}
+  Conversation(donky_domain* domain, donky_context* context,
+               const HostHandler& handler)
+      : domain_(domain), context_(context), handler_(handler) {}
 
   donky_words Send(Bytes message) {
     outgoing_ = message;
@@ -49,7 +51,7 @@ class Conversation {
  private:
   bool Pull(uint64_t offset) {
     return offset <= outgoing_.size() &&
-           donky_bridge_write(domain_, outgoing_.data() + offset,
+           donky_bridge_write(context_, outgoing_.data() + offset,
                               std::min(kPart, outgoing_.size() - offset));
   }
 
@@ -57,10 +59,11 @@ class Conversation {
     const size_t offset = incoming_.size();
     if (size > kPart || offset + size > protocol::kMaxMessageSize) return false;
     incoming_.resize(offset + size);
-    return donky_bridge_read(domain_, incoming_.data() + offset, size);
+    return donky_bridge_read(context_, incoming_.data() + offset, size);
   }
 
   donky_domain* domain_;
+  donky_context* context_;
   const HostHandler& handler_;
   Bytes outgoing_;
   std::vector<uint8_t> incoming_;
@@ -71,15 +74,19 @@ class Conversation {
 bool Request(donky_domain* domain, uint32_t request, Bytes message,
              uint64_t timeout_ns, const HostHandler& handler,
              std::vector<uint8_t>* reply, donky_error* error) {
-  Conversation conversation(domain, handler);
-  const donky_host host{[](void* user, uint32_t call, donky_words* words) {
-                          static_cast<Conversation*>(user)->Serve(call, words);
-                        },
-                        &conversation};
+  const std::unique_ptr<donky_context, void (*)(donky_context*)> context(
+      donky_context_acquire(domain, error), donky_context_release);
+  if (context == nullptr) return false;
+  Conversation conversation(domain, context.get(), handler);
+  const auto serve = [](void* user, donky_context* /*context*/, uint32_t call,
+                        donky_words* words) {
+    static_cast<Conversation*>(user)->Serve(call, words);
+  };
+  const donky_call_options options{.timeout_ns = timeout_ns,
+                                   .host = {serve, &conversation}};
   donky_words words = conversation.Send(message);
-  if (!donky_call(domain, request, &words, timeout_ns, host, error)) {
+  if (!donky_call(context.get(), request, &words, &options, error))
     return false;
-  }
   if (conversation.Receive(words, reply)) return true;
   donky_domain_end(domain, DONKY_FAULT, kBroken);
   *error = {.code = DONKY_FAULT};

@@ -37,8 +37,8 @@ interface Binding {
 }
 
 /** A donky_error. */
-interface Failure {
-  status: 1 | 2 | 3 | 4 | 5 | 6;
+export interface Failure {
+  status: keyof typeof CODES;
   access: 0 | 1 | 2 | 3;
   address: bigint;
   message: string;
@@ -52,6 +52,9 @@ const CODES = {
   4: 'ERR_DONKY_DISPOSED',
   5: 'ERR_DONKY_LIMIT',
   6: 'ERR_DONKY_UNSUPPORTED',
+  7: 'ERR_DONKY_DENIED',
+  8: 'ERR_DONKY_INVALID',
+  9: 'ERR_DONKY_BUSY',
 } as const;
 const ACCESSES = [undefined, 'read', 'write', 'execute'] as const;
 
@@ -59,16 +62,20 @@ const ACCESSES = [undefined, 'read', 'write', 'execute'] as const;
  * The monitor describes a domain's own end without a subject ("ran past its time limit"), and
  * anything else as a clause, which follows `context`.
  */
-export function errorOf(failure: Failure, context: string): DonkyError {
+export function errorOf(failure: Failure, context: string, subject = 'tenant'): DonkyError {
   const { status, address, message } = failure;
   const access = ACCESSES[failure.access];
   const text =
-    status <= Status.disposed ? `The tenant ${message.trim()}` : `${context}: ${message}`;
+    status <= Status.disposed ? `The ${subject} ${message.trim()}` : `${context}: ${message}`;
   return new DonkyError(CODES[status], text, access && { address, access });
 }
 
-export function orThrow<T extends object>(result: T | Failure, context: string): T {
-  if ('status' in result) throw errorOf(result, context);
+export function orThrow<T extends object>(
+  result: T | Failure,
+  context: string,
+  subject?: string,
+): T {
+  if ('status' in result) throw errorOf(result, context, subject);
   return result;
 }
 

@@ -4,7 +4,10 @@ export type DonkyErrorCode =
   | 'ERR_DONKY_FAULT'
   | 'ERR_DONKY_DISPOSED'
   | 'ERR_DONKY_LIMIT'
-  | 'ERR_DONKY_UNSUPPORTED';
+  | 'ERR_DONKY_UNSUPPORTED'
+  | 'ERR_DONKY_DENIED'
+  | 'ERR_DONKY_INVALID'
+  | 'ERR_DONKY_BUSY';
 
 export type Access = 'read' | 'write' | 'execute';
 

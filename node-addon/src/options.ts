@@ -33,7 +33,7 @@ export interface EvalOptions extends CallOptions {
   discardResult?: boolean | undefined;
 }
 
-interface Rule {
+export interface Rule {
   type: string | readonly string[];
   expected: string;
   holds?: (value: never) => boolean;

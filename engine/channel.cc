@@ -45,10 +45,11 @@ donky_words Send(const Message& message) {
 }
 
 Message CallHost(protocol::HostCall call, const Message& message,
-                 uint64_t first, uint64_t second) {
+                 uint64_t first, uint64_t second, uint64_t third) {
   donky_words words = Send(message);
   words.word[1] = first;
   words.word[2] = second;
+  words.word[3] = third;
   donky_call_host(call, &words);
   return Receive(words);
 }

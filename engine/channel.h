@@ -29,7 +29,7 @@ donky_words Send(const Message& message);
 
 // Returns the host's answer.
 Message CallHost(protocol::HostCall call, const Message& message,
-                 uint64_t first = 0, uint64_t second = 0);
+                 uint64_t first = 0, uint64_t second = 0, uint64_t third = 0);
 
 // Ends the domain with DONKY_MEMORY_LIMIT.
 [[noreturn]] void ExitOutOfMemory();

@@ -83,8 +83,8 @@ v8::MaybeLocal<v8::Value> RunScript(const Source& source) {
 }
 
 v8::MaybeLocal<v8::Function> CompileCommonJs(const Source& source) {
-  v8::Local<v8::String> parameters[] = {Text("exports"),    Text("require"),
-                                        Text("module"),     Text("__filename"),
+  v8::Local<v8::String> parameters[] = {Text("exports"), Text("require"),
+                                        Text("module"), Text("__filename"),
                                         Text("__dirname")};
   return Compile(source, false, [&](auto* input, auto options) {
     return Compiler::CompileFunction(CurrentContext(), input,

@@ -44,11 +44,11 @@ Answer Read(const Message& message) {
           value};
 }
 
-Answer Invoke(const Invocation& invocation, uint64_t promise) {
+Answer Invoke(const Invocation& invocation, const Key& key) {
   Answer answer{protocol::kStopped};
   if (!Stopping()) {
-    answer = Read(CallHost(protocol::kFunction, invocation.arguments,
-                           invocation.function, promise));
+    answer = Read(CallHost(protocol::kFunction, invocation.arguments, key.first,
+                           invocation.function, key.second));
   }
   if (answer.outcome != protocol::kStopped && !Stopping()) return answer;
   StopScript();
@@ -85,7 +85,7 @@ void CallHostFunction(const CallInfo& info) {
   Invocation invocation{info.Data().As<v8::Uint32>()->Value(),
                         std::move(*message)};
   const Key key{Turn::Owner(), ++last_promise};
-  const auto [outcome, value] = Invoke(invocation, key.second);
+  const auto [outcome, value] = Invoke(invocation, key);
   Resolver resolver;
   if (outcome == protocol::kReturned) {
     info.GetReturnValue().Set(value);
@@ -105,7 +105,7 @@ void SendBacklog(CallId call) {
     if (next == backlog.end() || next->first.first != call) return;
     const v8::HandleScope handles(v8::Isolate::GetCurrent());
     auto entry = backlog.extract(next);
-    const Answer answer = Invoke(entry.mapped(), entry.key().second);
+    const Answer answer = Invoke(entry.mapped(), entry.key());
     if (answer.outcome == protocol::kBusy) {
       backlog.insert(std::move(entry));
       return;
@@ -122,8 +122,8 @@ v8::MaybeLocal<v8::Function> NewHostFunction(uint32_t number) {
 }
 
 void SettleHostPromise(uint64_t promise, const Message& outcome) {
-  Settle({Turn::Owner(), promise}, Read(outcome));
-  SendBacklog(Turn::Owner());
+  Settle({Turn::Call(), promise}, Read(outcome));
+  SendBacklog(Turn::Call());
 }
 
 void DropHostPromises(CallId call) {

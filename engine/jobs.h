@@ -14,7 +14,8 @@ void QueueMicrotask(const CallInfo& info);
 
 // The following need a turn that is not nested.
 
-// Runs until none is left, and then reports the rejections that have no handler.
+// Runs until none is left, and then reports the rejections that have no
+// handler.
 void RunJobs();
 
 // Forgets all that a stopped turn has left, or a later call would run it.

@@ -52,8 +52,7 @@ Record& Add(const CallInfo& info, Module module) {
 
 v8::MaybeLocal<v8::Module> Resolve(v8::Local<v8::Context> /*context*/,
                                    size_t request, Module referrer) {
-  return records
-      .at(RecordOf(referrer).links.at(request))
+  return records.at(RecordOf(referrer).links.at(request))
       .module.Get(v8::Isolate::GetCurrent());
 }
 
@@ -94,10 +93,12 @@ v8::MaybeLocal<v8::Promise> Import(v8::Local<v8::Context> /*context*/,
   return promise.As<v8::Promise>();
 }
 
-void InitializeMeta(v8::Local<v8::Context> context, Module module,
+void InitializeMeta(v8::Local<v8::Context> /*context*/, Module module,
                     v8::Local<v8::Object> meta) {
+  Value arguments[] = {meta, module->GetResourceName()};
   std::ignore =
-      meta->CreateDataProperty(context, Text("url"), module->GetResourceName());
+      CallPart("modules", Text("initializeMeta"),
+               v8::Array::New(v8::Isolate::GetCurrent(), arguments, 2));
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
-// V8's modules, for the loader in runtime/modules.ts. It knows each by a number,
-// and runtime/engine.d.ts has the types of these functions.
+// V8's modules, for the loader in runtime/modules.ts. It knows each by a
+// number, and runtime/engine.d.ts has the types of these functions.
 #ifndef DONKY_ENGINE_MODULES_H_
 #define DONKY_ENGINE_MODULES_H_
 

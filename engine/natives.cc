@@ -9,6 +9,7 @@
 #include "engine/jobs.h"
 #include "engine/modules.h"
 #include "engine/parts.h"
+#include "engine/stop.h"
 #include "engine/timers.h"
 
 namespace donky {
@@ -104,6 +105,8 @@ constexpr std::pair<const char*, v8::FunctionCallback> kNatives[] = {
     {"report", [](const CallInfo& info) { ReportUncaught(info[0]); }},
     {"clone", [](const CallInfo& info) { Return(info, Clone(info[0])); }},
     {"now", Now},
+    {"stopCount",
+     [](const CallInfo& info) { info.GetReturnValue().Set(StopCount()); }},
     {"setTimeout", SetTimeout},
     {"fillRandom", FillRandom},
     {"utf8Length", Utf8Length},

@@ -23,7 +23,7 @@ namespace donky::protocol {
 constexpr size_t kMaxMessageSize = size_t{128} * 1024 * 1024;
 
 // From the host. Word 1 is the call's number, and word 2 is an argument. Each
-// is answered by the call's outcome.
+// is answered by the call's outcome, and the words of a Reply.
 enum Request : uint8_t {
   // Whether there is `fetch`, and an object whose properties become globals.
   kDefine = 1,
@@ -49,22 +49,28 @@ enum Request : uint8_t {
   kShare = 9,
 };
 
-// From the engine. Words 1 and 2 are arguments.
+enum Reply : uint8_t {
+  // 0, or the microseconds after which the call wants kResume.
+  kDelayWord = 1,
+  // Whether the turn was cut short. If so, there is no outcome.
+  kStoppedWord = 2,
+};
+
+// From the engine. Words 1 to 3 are arguments.
 enum HostCall : uint8_t {
   // No message. Fills the bridge from the host's latest message, at the offset
   // in word 0.
   kPull = 1,
   // No message. A full bridge is the next part of the engine's coming message.
   kPush = 2,
-  // Word 1 is the function, and word 2 a number for its promise if it returns
-  // one. The second value is an array of arguments. Answered by an outcome, or
-  // by nothing if the host's stack is full.
+  // Word 1 is a call, word 2 the function, and word 3 a number for its promise
+  // if it returns one. The second value is an array of arguments. Answered by
+  // an outcome, or by nothing if the host's stack is full.
   kFunction = 3,
   // An outcome that no call has: what nothing caught.
   kUncaught = 4,
-  // No message. Word 1 is a call, which wants kResume in word 2 microseconds.
-  // Each turn of a call cancels what was asked for it earlier.
-  kSchedule = 5,
+  // No message. Word 1 is another call than this turn's, which wants kResume.
+  kWake = 5,
   // No message, and no answer. The engine has had kPollSignal.
   kPoll = 6,
 };
@@ -77,7 +83,7 @@ enum Outcome : uint8_t {
   kPending = 2,
   kTooLarge = 3,
   kUncopyable = 4,  // Nor could the error that copying threw be copied.
-  // From the engine, the turn was cut short. From the host, it must be.
+  // From the host. The turn must be cut short.
   kStopped = 5,
   // From the host. Ask again when one of the call's promises has settled.
   kBusy = 6,

@@ -10,8 +10,8 @@ namespace donky {
 // link fails if one of them changes its signature.
 void* GeneratorOf(v8::Isolate* isolate) asm(
     "_ZN2v88internal7Isolate23random_number_generatorEv");
-void SetSeed(void* generator, int64_t seed) asm(
-    "_ZN2v84base21RandomNumberGenerator7SetSeedEl");
+void SetSeed(void* generator,
+             int64_t seed) asm("_ZN2v84base21RandomNumberGenerator7SetSeedEl");
 void ResetMathRandom(v8::internal::Address context) asm(
     "_ZN2v88internal10MathRandom12ResetContextENS0_6TaggedINS0_7ContextEEE");
 

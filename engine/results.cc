@@ -16,10 +16,7 @@ struct Result {
 std::map<CallId, Result> results;
 
 void OnSettled(const CallInfo& info) {
-  const auto call = static_cast<CallId>(info.Data().As<v8::Number>()->Value());
-  if (call != Turn::Owner() && AwaitsResult(call) && !Stopping()) {
-    CallHost(protocol::kSchedule, {}, call, 0);
-  }
+  Wake(static_cast<CallId>(info.Data().As<v8::Number>()->Value()));
 }
 
 }  // namespace
@@ -28,13 +25,20 @@ void AwaitResult(CallId call, v8::Local<v8::Promise> promise, bool discard) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   results[call] = {{isolate, promise}, discard};
   v8::Local<v8::Function> wake;
-  if (NewFunction(OnSettled, v8::Number::New(isolate, static_cast<double>(call)))
+  if (NewFunction(OnSettled,
+                  v8::Number::New(isolate, static_cast<double>(call)))
           .ToLocal(&wake)) {
     std::ignore = promise->Then(CurrentContext(), wake, wake);
   }
 }
 
 bool AwaitsResult(CallId call) { return results.contains(call); }
+
+void Wake(CallId call) {
+  if (call != Turn::Call() && AwaitsResult(call) && !Stopping()) {
+    CallHost(protocol::kWake, {}, call);
+  }
+}
 
 Message TakeResult(CallId call) {
   if (const auto found = results.find(call); found != results.end()) {

@@ -13,6 +13,9 @@ void AwaitResult(CallId call, v8::Local<v8::Promise> promise, bool discard);
 
 bool AwaitsResult(CallId call);
 
+// Asks for a turn of a call that awaits its result, unless this is one.
+void Wake(CallId call);
+
 // The call's outcome, which is kPending unless its promise has now settled.
 Message TakeResult(CallId call);
 

@@ -66,7 +66,8 @@ MaybeValue Run(uint32_t request, uint64_t argument, Message message) {
       return ShareRegion(argument, first, second);
     default:
       if (first->IsTrue()) InstallFetch();
-      if (!CopyProperties(second.As<v8::Object>(), CurrentContext()->Global())) {
+      if (!CopyProperties(second.As<v8::Object>(),
+                          CurrentContext()->Global())) {
         return {};
       }
       return v8::Undefined(v8::Isolate::GetCurrent());
@@ -99,7 +100,7 @@ Message Start(uint32_t request, uint64_t argument, Message message) {
   if (promise->State() != v8::Promise::kPending) {
     return EncodeSettled(promise, discard);
   }
-  AwaitResult(Turn::Owner(), promise, discard);
+  AwaitResult(Turn::Call(), promise, discard);
   return EncodeTag(protocol::kPending);
 }
 
@@ -118,17 +119,17 @@ void Drop(CallId call) {
   EndStop();
 }
 
-void AskForNextTurn(CallId call) {
+uint64_t DelayOf(CallId call) {
   constexpr double kLongestSeconds = 1e9;
   double time = NextTimerTime(call);
   if (AwaitsResult(call)) time = std::min(time, NextJobTime());
-  if (std::isinf(time)) return;
+  if (std::isinf(time)) return 0;
   const double delay = std::clamp(time - Seconds(), 0.0, kLongestSeconds);
-  CallHost(protocol::kSchedule, {}, call, static_cast<uint64_t>(delay * 1e6));
+  return 1 + static_cast<uint64_t>(delay * 1e6);
 }
 
 Message RunTurn(uint32_t request, uint64_t argument, Message message) {
-  const CallId call = Turn::Owner();
+  const CallId call = Turn::Call();
   if (request == protocol::kResume) {
     RunDueTimers(call);
   } else if (request == protocol::kSettle) {
@@ -141,23 +142,26 @@ Message RunTurn(uint32_t request, uint64_t argument, Message message) {
   return TakeResult(call);
 }
 
-Message Answer(uint32_t request, uint64_t argument, Message message) {
-  const CallId call = Turn::Owner();
+donky_words Answer(uint32_t request, uint64_t argument, Message message) {
+  const CallId call = Turn::Call();
   if (request == protocol::kDrop || request == protocol::kReseed) {
     if (request == protocol::kDrop) Drop(call);
     if (request == protocol::kReseed) Reseed();
-    return EncodeTag(protocol::kReturned);
+    return Send(EncodeTag(protocol::kReturned));
   }
   Message outcome;
   if (!Stopping()) outcome = RunTurn(request, argument, std::move(message));
   // A getter of the result may have queued some.
   RunJobsUnlessNested();
+  donky_words words{};
   if (Stopping()) {
     v8::Isolate::GetCurrent()->CancelTerminateExecution();
-    return EncodeTag(protocol::kStopped);
+    words.word[protocol::kStoppedWord] = 1;
+  } else {
+    words = Send(outcome);
+    words.word[protocol::kDelayWord] = DelayOf(call);
   }
-  AskForNextTurn(call);
-  return outcome;
+  return words;
 }
 
 }  // namespace
@@ -165,7 +169,7 @@ Message Answer(uint32_t request, uint64_t argument, Message message) {
 void Serve(uint32_t request, donky_words* words) {
   const v8::HandleScope handles(v8::Isolate::GetCurrent());
   const Turn turn(words->word[1]);
-  *words = Send(Answer(request, words->word[2], Receive(*words)));
+  *words = Answer(request, words->word[2], Receive(*words));
 }
 
 }  // namespace donky

@@ -25,7 +25,8 @@ void* Attach(donky_id region, size_t size) {
 }
 
 size_t SizeOf(Value lengths, uint32_t index) {
-  return static_cast<size_t>(ElementOf(lengths, index).As<v8::Number>()->Value());
+  return static_cast<size_t>(
+      ElementOf(lengths, index).As<v8::Number>()->Value());
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ namespace {
 
 v8::Isolate* target = nullptr;
 std::atomic<bool> stopping = false;
+uint32_t stop_count = 0;
 
 // TerminateExecution() takes a recursive mutex. In a signal handler that would
 // deadlock, or let it into the middle of another update of the same flags. So
@@ -70,7 +71,10 @@ void StopScript() {
   std::ignore = script->Run(CurrentContext());
 }
 
+uint32_t StopCount() { return stop_count; }
+
 void EndStop() {
+  ++stop_count;
   stopping = false;
   target->CancelTerminateExecution();
 }

@@ -19,6 +19,10 @@ void StopScript();
 // Lets scripts run again.
 void EndStop();
 
+// How many turns have been stopped. A stop runs no `finally`, so this is how
+// the runtime learns that what it began will never end.
+uint32_t StopCount();
+
 }  // namespace donky
 
 #endif  // DONKY_ENGINE_STOP_H_

@@ -7,6 +7,7 @@
 
 #include "engine/host.h"
 #include "engine/platform.h"
+#include "engine/results.h"
 #include "engine/stop.h"
 
 namespace donky {
@@ -62,6 +63,7 @@ void Add(const CallInfo& info, bool repeats) {
   const Key key{Turn::Owner(), Seconds() + delay, ++last_id};
   by_id[key.id] = timers.emplace(key, std::move(timer)).first;
   info.GetReturnValue().Set(key.id);
+  Wake(key.call);
 }
 
 }  // namespace
@@ -73,7 +75,9 @@ void ClearTimer(const CallInfo& info) {
   double id = 0;
   if (!info[0]->NumberValue(CurrentContext()).To(&id) || std::isnan(id)) return;
   if (const auto found = by_id.find(id); found != by_id.end()) {
+    const CallId call = found->second->first.call;
     Erase(found->second);
+    Wake(call);
   }
 }
 
@@ -101,6 +105,7 @@ bool RunTimer(CallId call, double time) {
     by_id[id] = timers.insert(std::move(entry)).position;
   }
 
+  Turn::Claim();
   const v8::TryCatch caught(isolate);
   const v8::Local<v8::Context> context = CurrentContext();
   if (callback

@@ -18,6 +18,7 @@ import { ROOT } from './deps.mjs';
 import { LLVM, llvmEnv } from './llvm.mjs';
 import { ninja } from './ninja.mjs';
 import { run, say } from './shell.mjs';
+import { bundleResolver, licencesOfPackages, runtimeInputs } from './vendor.mjs';
 
 export const OUT = join(ROOT, 'out');
 export const DIST = join(ROOT, 'dist');
@@ -89,11 +90,14 @@ function ship(name) {
   renameSync(`${to}.new`, to);
 }
 
-/** @param {string} v8 */
-function shipLicences(v8) {
+/**
+ * @param {string} v8
+ * @param {string[]} bundled the files from npm that are in the product
+ */
+function shipLicences(v8, bundled) {
   const licences = [
     ...licencesOf(v8).map(({ path, file }) => [file, `v8/${path}`]),
-    [join(ROOT, 'node_modules/object-inspect/LICENSE'), 'object-inspect'],
+    ...licencesOfPackages(bundled),
   ];
   // Other distributions keep these elsewhere; THIRD_PARTY_NOTICES.md names the licences.
   for (const name of ['libc6', 'libc++-22-dev', 'libgcc-12-dev']) {
@@ -116,7 +120,7 @@ export async function build(withTests) {
   );
   mkdirSync(join(DIST, 'native'), { recursive: true });
   SHIPPED.forEach(ship);
-  shipLicences(v8);
+  shipLicences(v8, [...(await bundleResolver(DIST)), ...runtimeInputs(OUT)]);
   run(npmTool('tsc'), ['--project', join(ROOT, 'node-addon')]);
   chmodSync(join(DIST, 'cli/main.js'), 0o755);
 }

@@ -1,6 +1,7 @@
 // The tenant's `console`. It formats here, where the time and the memory are the
 // tenant's own, and hands the host a finished line.
 import inspect from 'object-inspect';
+import { Service } from './service';
 
 type Level = 'log' | 'info' | 'debug' | 'warn' | 'error';
 type Method = (...values: unknown[]) => void;
@@ -43,7 +44,7 @@ function format(values: unknown[]): string {
   return [head, ...rest.map(show)].join(' ');
 }
 
-export function createConsole(emit: (level: Level, line: string) => void): object {
+function createConsole(emit: (level: Level, line: string) => void): object {
   const counts = new Map<string, number>();
   const timers = new Map<string, number>();
   let indent = '';
@@ -115,3 +116,5 @@ export function createConsole(emit: (level: Level, line: string) => void): objec
     clear: (): void => undefined,
   };
 }
+
+export const console = createConsole(engine.hostFunction(Service.console));

@@ -1,9 +1,13 @@
 // The Node-API binding. Its only caller is src/binding.ts, which has the types
 // of these functions.
+#include <algorithm>
 #include <string>
 
-#include "node-addon/binding/channel.h"
+#include "engine/protocol.h"
 #include "node-addon/binding/napi.h"
+#include "node-addon/binding/runner.h"
+#include "node-addon/binding/threads.h"
+#include "node-addon/binding/waker.h"
 
 namespace donky {
 namespace {
@@ -11,24 +15,54 @@ namespace {
 // V8's sandbox and its guards, with room for the image and the C heap.
 constexpr uint64_t kTenantAddressSpace = uint64_t{120} << 30;
 
-// Calls a JavaScript function for each host call. A request may make millions,
-// so each has a handle scope, which stays open as long as its answer is needed.
+// JavaScript's share of something that other threads use too.
+template <typename T>
+using Share = std::shared_ptr<T>;
+
+void Release(Share<Waker>* waker) { delete waker; }
+
+void Abandon(Share<Runner>* runner) {
+  (*runner)->Abandon();
+  delete runner;
+}
+
+Runner& ToRunner(napi_env env, napi_value handle) {
+  return **ToHandle<Share<Runner>>(env, handle);
+}
+
+// Calls a JavaScript function for each host call. A turn may make millions, so
+// each has a handle scope, which stays open as long as its answer is needed.
 class JsHandler {
  public:
   JsHandler(napi_env env, napi_value function, donky_domain* domain)
       : env_(env), function_(function), domain_(domain) {}
   JsHandler(const JsHandler&) = delete;
   JsHandler& operator=(const JsHandler&) = delete;
-  ~JsHandler() { CloseScope(); }
+  ~JsHandler() {
+    if (scope_ != nullptr) napi_close_handle_scope(env_, scope_);
+  }
 
-  Bytes operator()(uint32_t call, Bytes message) {
-    CloseScope();
+  Bytes operator()(const HostCall& call) {
+    if (call.kind == protocol::kPoll) {
+      JsHandler(env_, function_, domain_).Call(call);
+      return {};
+    }
+    return Call(call);
+  }
+
+ private:
+  Bytes Call(const HostCall& call) {
+    if (scope_ != nullptr) napi_close_handle_scope(env_, scope_);
+    scope_ = nullptr;
     napi_open_handle_scope(env_, &scope_);
-    const napi_value arguments[] = {FromNumber(env_, call),
-                                    FromBytes(env_, message)};
+    const napi_value arguments[] = {FromNumber(env_, call.kind),
+                                    FromBytes(env_, call.message),
+                                    FromNumber(env_, call.words.word[1]),
+                                    FromNumber(env_, call.words.word[2]),
+                                    FromNumber(env_, call.words.word[3])};
     napi_value answer = nullptr;
-    if (napi_call_function(env_, function_, function_, 2, arguments, &answer) ==
-        napi_ok) {
+    if (napi_call_function(env_, function_, function_, std::size(arguments),
+                           arguments, &answer) == napi_ok) {
       return ToBytes(env_, answer);
     }
     // An error means that the stack is full, which need not be this tenant's
@@ -43,17 +77,43 @@ class JsHandler {
     return {};
   }
 
- private:
-  void CloseScope() {
-    if (scope_ != nullptr) napi_close_handle_scope(env_, scope_);
-    scope_ = nullptr;
-  }
-
   napi_env env_;
   napi_value function_;
   donky_domain* domain_;
   napi_handle_scope scope_ = nullptr;
 };
+
+Turn ToTurn(napi_env env, napi_value settings, napi_value message) {
+  std::array<uint64_t, 8> numbers{};
+  void* data = nullptr;
+  size_t count = 0;
+  napi_get_typedarray_info(env, settings, nullptr, &count, &data, nullptr,
+                           nullptr);
+  for (size_t i = 0; i < std::min(count, numbers.size()); ++i) {
+    numbers[i] = static_cast<uint64_t>(static_cast<const double*>(data)[i]);
+  }
+  const auto [request, call, argument, timeout, grace, cpu, polled, nested] =
+      numbers;
+  return {.request = static_cast<uint32_t>(request),
+          .call = call,
+          .argument = argument,
+          .message = ToBytes(env, message),
+          .timeout_ns = timeout,
+          .grace_ns = grace,
+          .cpu_limit_ns = cpu,
+          .polled = polled != 0,
+          .nested = nested != 0};
+}
+
+napi_value FromReply(napi_env env, const Reply& reply) {
+  if (reply.error.code != DONKY_OK) return FromError(env, reply.error);
+  napi_value message = FromBytes(env, reply.message);
+  if (reply.delay_us != 0) {
+    napi_set_named_property(env, message, "delayUs",
+                            FromNumber(env, reply.delay_us));
+  }
+  return message;
+}
 
 napi_value Check(napi_env env, napi_callback_info info) {
   const auto [isolation, helpers] = Arguments<2>(env, info);
@@ -80,50 +140,102 @@ napi_value Create(napi_env env, napi_callback_info info) {
                                      .memory_limit = ToNumber(env, limit),
                                      .address_space = kTenantAddressSpace};
   donky_error error;
-  return FromHandle<donky_domain_destroy>(
-      env,
-      donky_domain_create(ToHandle<donky_image>(env, image), &options, &error),
-      error);
+  donky_domain* domain =
+      donky_domain_create(ToHandle<donky_image>(env, image), &options, &error);
+  if (domain == nullptr) return FromError(env, error);
+  return FromHandle<Abandon>(
+      env, new Share<Runner>(std::make_shared<Runner>(domain)), error);
 }
 
 napi_value Send(napi_env env, napi_callback_info info) {
-  const auto [handle, request, message, timeout, function] =
-      Arguments<5>(env, info);
-  auto* domain = ToHandle<donky_domain>(env, handle);
-  std::vector<uint8_t> reply;
-  donky_error error;
-  bool answered = false;
+  const auto [handle, settings, message, function] = Arguments<4>(env, info);
+  Runner& runner = ToRunner(env, handle);
+  Reply reply;
   {
-    JsHandler handler(env, function, domain);
-    answered = Request(domain, static_cast<uint32_t>(ToNumber(env, request)),
-                       ToBytes(env, message), ToNumber(env, timeout),
-                       std::ref(handler), &reply, &error);
+    JsHandler handler(env, function, runner.domain());
+    reply = runner.Run(ToTurn(env, settings, message), std::ref(handler));
   }
-  return answered ? FromBytes(env, reply) : FromError(env, error);
+  return FromReply(env, reply);
+}
+
+napi_value Start(napi_env env, napi_callback_info info) {
+  const auto [handle, settings, message, waker, key] = Arguments<5>(env, info);
+  const auto wake = [target = *ToHandle<Share<Waker>>(env, waker),
+                     argument = ToNumber(env, key)] { target->Wake(argument); };
+  if (ToRunner(env, handle).Start(ToTurn(env, settings, message), wake)) {
+    return nullptr;
+  }
+  donky_error error{.code = DONKY_LIMIT};
+  std::ranges::copy(kNoThread, error.message);
+  return FromError(env, error);
+}
+
+napi_value Wait(napi_env env, napi_callback_info info) {
+  const auto [handle, timeout, function] = Arguments<3>(env, info);
+  Runner& runner = ToRunner(env, handle);
+  std::optional<Reply> reply;
+  {
+    JsHandler handler(env, function, runner.domain());
+    reply = runner.Wait(std::chrono::nanoseconds(ToNumber(env, timeout)),
+                        std::ref(handler));
+  }
+  return reply ? FromReply(env, *reply) : nullptr;
+}
+
+napi_value Cancel(napi_env env, napi_callback_info info) {
+  const auto [handle] = Arguments<1>(env, info);
+  ToRunner(env, handle).Cancel();
+  return nullptr;
+}
+
+napi_value CreateWaker(napi_env env, napi_callback_info info) {
+  const auto [function] = Arguments<1>(env, info);
+  return FromHandle<Release>(
+      env, new Share<Waker>(Waker::Create(env, function)), {});
+}
+
+napi_value Hold(napi_env env, napi_callback_info info) {
+  const auto [waker, count] = Arguments<2>(env, info);
+  (*ToHandle<Share<Waker>>(env, waker))->Hold(env, ToNumber(env, count) != 0);
+  return nullptr;
+}
+
+template <bool (*kAction)(donky_domain*, donky_error*)>
+napi_value Act(napi_env env, napi_callback_info info) {
+  const auto [handle] = Arguments<1>(env, info);
+  donky_error error;
+  return kAction(ToRunner(env, handle).domain(), &error)
+             ? nullptr
+             : FromError(env, error);
+}
+
+napi_value Id(napi_env env, napi_callback_info info) {
+  const auto [handle] = Arguments<1>(env, info);
+  return FromNumber(env, donky_domain_id(ToRunner(env, handle).domain()));
 }
 
 napi_value Stats(napi_env env, napi_callback_info info) {
   const auto [handle] = Arguments<1>(env, info);
-  const donky_stats stats =
-      donky_domain_stats(ToHandle<donky_domain>(env, handle));
+  const donky_stats stats = donky_domain_stats(ToRunner(env, handle).domain());
   return FromFields(
       env, {{"memoryBytes", FromNumber(env, stats.memory)},
             {"peakMemoryBytes", FromNumber(env, stats.peak_memory)},
             {"systemCalls", FromNumber(env, stats.syscalls)},
-            {"deniedSystemCalls", FromNumber(env, stats.denied_syscalls)}});
+            {"deniedSystemCalls", FromNumber(env, stats.denied_syscalls)},
+            {"cpuNs", FromNumber(env, stats.cpu_ns)}});
 }
 
 napi_value IsAlive(napi_env env, napi_callback_info info) {
   const auto [handle] = Arguments<1>(env, info);
   napi_value alive = nullptr;
-  napi_get_boolean(env, donky_domain_alive(ToHandle<donky_domain>(env, handle)),
+  napi_get_boolean(env, donky_domain_alive(ToRunner(env, handle).domain()),
                    &alive);
   return alive;
 }
 
 napi_value End(napi_env env, napi_callback_info info) {
   const auto [handle, status, message] = Arguments<3>(env, info);
-  donky_domain_end(ToHandle<donky_domain>(env, handle),
+  donky_domain_end(ToRunner(env, handle).domain(),
                    static_cast<donky_code>(ToNumber(env, status)),
                    ToString(env, message).c_str());
   return nullptr;
@@ -138,6 +250,14 @@ NAPI_MODULE_INIT() {
       {.utf8name = "openImage", .method = donky::OpenImage},
       {.utf8name = "create", .method = donky::Create},
       {.utf8name = "send", .method = donky::Send},
+      {.utf8name = "start", .method = donky::Start},
+      {.utf8name = "wait", .method = donky::Wait},
+      {.utf8name = "cancel", .method = donky::Cancel},
+      {.utf8name = "createWaker", .method = donky::CreateWaker},
+      {.utf8name = "hold", .method = donky::Hold},
+      {.utf8name = "checkpoint", .method = donky::Act<donky_domain_checkpoint>},
+      {.utf8name = "reset", .method = donky::Act<donky_domain_reset>},
+      {.utf8name = "id", .method = donky::Id},
       {.utf8name = "stats", .method = donky::Stats},
       {.utf8name = "isAlive", .method = donky::IsAlive},
       {.utf8name = "end", .method = donky::End},

@@ -13,6 +13,15 @@ export interface ImageHandle {
 export interface DomainHandle {
   readonly [brand]: 'domain';
 }
+export interface WakerHandle {
+  readonly [brand]: 'waker';
+}
+
+export type Counts = Omit<TenantStats, 'memoryLimitBytes' | 'calls' | 'cpuMs'> & { cpuNs: number };
+export type Reply = (Buffer & { delayUs?: number }) | Failure;
+
+/** Answers a host call, given its words 1 to 3. It throws only if the stack is full. */
+export type Serve = (kind: number, message: Buffer, a: number, b: number, c: number) => Buffer;
 
 interface Binding {
   check(isolation: string, helperDirectory: string): Failure | undefined;
@@ -23,15 +32,24 @@ interface Binding {
     helperDirectory: string,
     limit: number,
   ): DomainHandle | Failure;
-  /** `timeoutNs` is 0 for none. `serve` throws only if the stack is full. */
-  send(
+  /** `settings` has the numbers of a Turn in binding/channel.h. */
+  send(domain: DomainHandle, settings: Float64Array, message: Buffer, serve: Serve): Reply;
+  start(
     domain: DomainHandle,
-    request: number,
+    settings: Float64Array,
     message: Buffer,
-    timeoutNs: number,
-    serve: (call: number, message: Buffer) => Buffer,
-  ): Buffer | Failure;
-  stats(domain: DomainHandle): Omit<TenantStats, 'memoryLimitBytes' | 'calls'>;
+    waker: WakerHandle,
+    key: number,
+  ): Failure | undefined;
+  wait(domain: DomainHandle, timeoutNs: number, serve: Serve): Reply | undefined;
+  cancel(domain: DomainHandle): void;
+  createWaker(wake: (key: number) => void): WakerHandle;
+  /** Keeps the event loop alive unless `count` is 0. */
+  hold(waker: WakerHandle, count: number): void;
+  checkpoint(domain: DomainHandle): Failure | undefined;
+  reset(domain: DomainHandle): Failure | undefined;
+  id(domain: DomainHandle): number;
+  stats(domain: DomainHandle): Counts;
   isAlive(domain: DomainHandle): boolean;
   end(domain: DomainHandle, status: number, message: string): void;
 }
@@ -44,7 +62,7 @@ export interface Failure {
   message: string;
 }
 
-export const Status = { fault: 3, disposed: 4 } as const;
+export const Status = { memoryLimit: 2, fault: 3, disposed: 4 } as const;
 const CODES = {
   1: 'ERR_DONKY_TIMEOUT',
   2: 'ERR_DONKY_MEMORY_LIMIT',

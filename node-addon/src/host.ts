@@ -1,68 +1,94 @@
-// Serves a tenant's calls to the host.
+// What a tenant can reach of the host: its functions, and the handler for what it leaves uncaught.
 import { types } from 'node:util';
+import type { Call, Result } from './calls/call';
 import { LEVELS, type Level, MAX_LINE_LENGTH, describeThrown, lineWriter } from './console';
+import type { DonkyError } from './errors';
+import { Fetcher } from './fetch';
+import type { ModuleServer } from './modules/server';
 import type { TenantOptions } from './options';
-import { failureOf, outcomeOf } from './outcome';
-import { CONSOLE_FUNCTION, HostCall } from './protocol';
-import { decode } from './values/decode';
-import type { ExportFunction, HostFunction } from './values/encode';
+import { Service } from './protocol';
+import type { ExportFunction } from './values/encode';
 import { MalformedMessage } from './values/reader';
 
-const MAX_ARGUMENTS = 65535;
+export interface Exported {
+  /** The arguments are hostile. */
+  run(args: unknown[], call: Call): unknown;
+  /** Whether it is known to return promises. */
+  isAsync?: boolean;
+}
 
 export class Host {
-  readonly #functions: HostFunction[] = [];
-  readonly #onRejection: (reason: unknown) => void;
+  readonly #functions: Exported[] = [];
+  readonly #write: (level: Level, line: string) => void;
+  readonly #onUncaught: ((reason: unknown) => void) | undefined;
 
-  constructor(options: TenantOptions) {
-    const write = lineWriter(options.console);
-    this.#functions[CONSOLE_FUNCTION] = (level, line) => {
-      if (!LEVELS.includes(level as Level) || typeof line !== 'string') {
-        throw new TypeError('console was given something other than a line of text');
-      }
-      write(level as Level, line.slice(0, MAX_LINE_LENGTH));
+  constructor(options: TenantOptions, modules: ModuleServer, memoryLimit: number) {
+    this.#write = lineWriter(options.console);
+    this.#onUncaught = options.onUnhandledRejection;
+    const fetcher = new Fetcher(options.fetch?.allowedOrigins ?? [], memoryLimit);
+    const services: Record<keyof typeof Service, Exported['run']> = {
+      console: ([level, line]) => {
+        if (!LEVELS.includes(level as Level) || typeof line !== 'string') {
+          throw new TypeError('console was given something other than a line of text');
+        }
+        this.#write(level as Level, line.slice(0, MAX_LINE_LENGTH));
+      },
+      resolve: (args) => modules.resolve(args),
+      load: (args) => modules.load(args),
+      fetch: (args, call) => fetcher.fetch(args, call.ended),
+      abortFetch: ([id]) => {
+        fetcher.abort(id);
+      },
     };
-    this.#onRejection =
-      options.onUnhandledRejection ??
-      ((reason) => {
-        write('error', `Uncaught (in promise) ${describeThrown(reason)}`);
-      });
+    for (const [name, run] of Object.entries(services)) {
+      this.#functions[Service[name as keyof typeof Service]] = { run };
+    }
   }
 
   readonly export: ExportFunction = (fn, holder) =>
-    this.#functions.push((...args) => {
-      const result: unknown = Reflect.apply(fn, holder, args);
-      if (!types.isPromise(result)) return result;
-      // Nobody can wait for it, and its rejection must not end the host.
-      result.catch(() => undefined);
-      throw new TypeError(
-        `The host function ${fn.name} returned a promise, but must be synchronous.`,
-      );
+    this.#functions.push({
+      run: (args) => Reflect.apply(fn, holder, args),
+      isAsync: types.isAsyncFunction(fn),
     }) - 1;
 
-  /** Throws MalformedMessage, what `onUnhandledRejection` throws, or a stack overflow. */
-  serve(call: number, message: Buffer, timeoutMs: number): Buffer {
-    let values: unknown[];
+  functionAt(number: number): Exported {
+    const fn = this.#functions[number];
+    if (!fn) throw new MalformedMessage();
+    return fn;
+  }
+
+  /** Passes on what a script threw and nothing caught. */
+  report(result: Result | undefined): void {
+    const reason = result && 'error' in result ? result.error : undefined;
+    if (this.#onUncaught) {
+      this.#notify(reason);
+      return;
+    }
     try {
-      values = decode(message, timeoutMs);
+      this.#write('error', `Uncaught ${describeThrown(reason)}`);
+    } catch {
+      // The console is full or broken, and the script that could be told has finished.
+    }
+  }
+
+  /** Passes on a failure that no caller was waiting for. It is never printed. */
+  reportFailure(error: DonkyError): void {
+    // The scheduler is in the middle of a step, and the handler may call the tenant.
+    if (this.#onUncaught) {
+      process.nextTick(() => {
+        this.#notify(error);
+      });
+    }
+  }
+
+  /** What the handler throws is the host's own uncaught exception, and no call's. */
+  #notify(reason: unknown): void {
+    try {
+      this.#onUncaught?.(reason);
     } catch (error) {
-      if (error instanceof MalformedMessage) throw error;
-      if (call === HostCall.rejection) this.#onRejection(error);
-      return outcomeOf(() => {
+      process.nextTick(() => {
         throw error;
       });
     }
-    if (call === HostCall.rejection) {
-      this.#onRejection(failureOf(values));
-      return outcomeOf(() => undefined);
-    }
-    const [number, args] = values;
-    const fn = typeof number === 'number' ? this.#functions[number] : undefined;
-    if (call !== HostCall.function || !fn || !Array.isArray(args)) throw new MalformedMessage();
-    return outcomeOf(() => {
-      if (args.length > MAX_ARGUMENTS)
-        throw new RangeError('A host function takes at most 65535 arguments.');
-      return fn(...(args as unknown[]));
-    });
   }
 }

@@ -1,15 +1,23 @@
 // What users can set, with its checks and defaults.
 import { inspect } from 'node:util';
 import { LEVELS, type TenantConsole } from './console';
+import { originOf } from './fetch';
 import { ISOLATIONS, type Isolation } from './isolation';
+import type { CodeCache } from './modules/code-cache';
+import { FORMATS, type ModuleFormat, type ModuleResolver } from './modules/source';
+import type { Tenant } from './tenant';
 
 export interface TenantOptions {
   /** By default the environment variable DONKY_ISOLATION, or else `auto`. */
   isolation?: Isolation | 'auto' | undefined;
   /** One limit for all of the tenant's memory, the engine's own included. 16 to 4096; 128 by default. */
   memoryMb?: number | undefined;
-  /** For each call; 5000 by default. `Infinity` is none. A tenant that overruns it is ended. */
+  /** For each call, with all that it starts; 5000 by default. `Infinity` is none. */
   timeoutMs?: number | undefined;
+  /** The CPU time that a late script has to stop in, or the tenant is ended. 50 by default. */
+  graceMs?: number | undefined;
+  /** CPU time for all calls together, until a reset. By default there is no limit. */
+  cpuBudgetMs?: number | undefined;
   /** Values are copied. Functions, at any depth, run in the host. */
   globals?: Record<string, unknown> | undefined;
   /**
@@ -17,17 +25,54 @@ export interface TenantOptions {
    * to the host's console with control characters escaped. `false` drops them.
    */
   console?: TenantConsole | false | undefined;
-  /** Gets the reason of a promise that nothing handled. By default that is an `error` line. */
+  /**
+   * Gets what no call can throw: a stray rejection, a timer's exception, or a DonkyError for work
+   * that failed after its call had returned. By default the first two are an `error` line.
+   */
   onUnhandledRejection?: ((reason: unknown) => void) | undefined;
+  /** Without it, every import fails. */
+  modules?: ModuleResolver | undefined;
+  codeCache?: CodeCache | undefined;
+  /** Without it, there is no `fetch`. */
+  fetch?: { allowedOrigins: readonly string[] } | undefined;
+}
+
+export interface PoolOptions extends TenantOptions {
+  /** The most tenants at a time; 4 by default. Further runs wait. */
+  size?: number | undefined;
+  /** Loads the libraries of a new tenant, before its checkpoint. */
+  setup?: ((tenant: Tenant) => unknown) | undefined;
+}
+
+export interface CodeCacheOptions {
+  /** Keeps the code for other processes too. Whoever can write there controls the tenants. */
+  directory?: string | undefined;
+  /** How much to keep in the host's memory; 256 by default. */
+  memoryMb?: number | undefined;
 }
 
 export interface CallOptions {
   /** In place of the tenant's `timeoutMs`. */
   timeoutMs?: number | undefined;
+  /** Stops the call, which then throws the signal's reason. */
+  signal?: AbortSignal | undefined;
+  /** Holds the result until the call's timers and host promises have finished too. */
+  untilIdle?: boolean | undefined;
+}
+
+export interface ImportOptions extends CallOptions {
+  /** The name of a global, which gets the module's exports. */
+  as?: string | undefined;
+}
+
+export interface ModuleOptions extends ImportOptions {
+  /** The module's name, from which its imports are resolved. One that ends in `.ts` is TypeScript. */
+  filename?: string | undefined;
+  format?: ModuleFormat | undefined;
 }
 
 export interface EvalOptions extends CallOptions {
-  /** The script's name in stack traces. */
+  /** The script's name in stack traces. One that ends in `.ts` is TypeScript. */
   filename?: string | undefined;
   /** Returns undefined, for a script whose last value is of no use or cannot be copied. */
   discardResult?: boolean | undefined;
@@ -45,18 +90,57 @@ const ISOLATION: Rule = {
   holds: (value: Isolation | 'auto') => value === 'auto' || ISOLATIONS.includes(value),
 };
 
+const TIME: Rule = {
+  type: 'number',
+  expected: 'a positive number of milliseconds, or Infinity',
+  holds: (value: number) => value > 0,
+};
+const TEXT: Rule = { type: 'string', expected: 'a string' };
+const FLAG: Rule = { type: 'boolean', expected: 'true or false' };
+const FUNCTION: Rule = { type: 'function', expected: 'a function' };
+const COUNT: Rule = {
+  type: 'number',
+  expected: 'a positive whole number',
+  holds: (value: number) => Number.isInteger(value) && value > 0,
+};
+
+export const ORIGIN: Rule = {
+  type: 'string',
+  expected: "an origin, such as 'https://example.com'",
+  holds: (value: string) => originOf(value) !== undefined,
+};
+
 export const CALL_RULES: Record<keyof CallOptions, Rule> = {
-  timeoutMs: {
-    type: 'number',
-    expected: 'a positive number of milliseconds, or Infinity',
-    holds: (value: number) => value > 0,
+  timeoutMs: TIME,
+  signal: {
+    type: 'object',
+    expected: 'an AbortSignal',
+    holds: (value: object) => value instanceof AbortSignal,
   },
+  untilIdle: FLAG,
+};
+
+export const IMPORT_RULES: Record<keyof ImportOptions, Rule> = { ...CALL_RULES, as: TEXT };
+
+export const MODULE_RULES: Record<keyof ModuleOptions, Rule> = {
+  ...IMPORT_RULES,
+  filename: TEXT,
+  format: {
+    type: 'string',
+    expected: "'module', 'commonjs', 'json' or 'detect'",
+    holds: (value: ModuleFormat) => FORMATS.includes(value),
+  },
+};
+
+export const CACHE_RULES: Record<keyof CodeCacheOptions, Rule> = {
+  directory: TEXT,
+  memoryMb: COUNT,
 };
 
 export const EVAL_RULES: Record<keyof EvalOptions, Rule> = {
   ...CALL_RULES,
-  filename: { type: 'string', expected: 'a string' },
-  discardResult: { type: 'boolean', expected: 'true or false' },
+  filename: TEXT,
+  discardResult: FLAG,
 };
 
 export const TENANT_RULES: Record<keyof TenantOptions, Rule> = {
@@ -66,7 +150,13 @@ export const TENANT_RULES: Record<keyof TenantOptions, Rule> = {
     expected: 'a whole number from 16 to 4096',
     holds: (value: number) => Number.isInteger(value) && value >= 16 && value <= 4096,
   },
-  ...CALL_RULES,
+  timeoutMs: TIME,
+  graceMs: {
+    type: 'number',
+    expected: 'a number of milliseconds from 1 to 60000',
+    holds: (value: number) => value >= 1 && value <= 60_000,
+  },
+  cpuBudgetMs: TIME,
   globals: { type: 'object', expected: 'an object of names and values' },
   console: {
     type: ['object', 'boolean'],
@@ -76,7 +166,33 @@ export const TENANT_RULES: Record<keyof TenantOptions, Rule> = {
         ? !value
         : LEVELS.every((level) => ['undefined', 'function'].includes(typeof value[level])),
   },
-  onUnhandledRejection: { type: 'function', expected: 'a function' },
+  onUnhandledRejection: FUNCTION,
+  modules: {
+    type: 'object',
+    expected: 'an object with the method load, and perhaps resolve',
+    holds: (value: Record<string, unknown>) =>
+      typeof value.load === 'function' && ['undefined', 'function'].includes(typeof value.resolve),
+  },
+  codeCache: {
+    type: 'object',
+    expected: 'a CodeCache',
+    holds: (value: object) => 'flush' in value,
+  },
+  fetch: {
+    type: 'object',
+    expected: "an object such as { allowedOrigins: ['https://example.com'] }",
+    holds: ({ allowedOrigins, ...rest }: Record<string, unknown>) => {
+      if (!Array.isArray(allowedOrigins)) return false;
+      for (const origin of allowedOrigins) check('Each of allowedOrigins', origin, ORIGIN);
+      return Object.keys(rest).length === 0;
+    },
+  },
+};
+
+export const POOL_RULES: Record<keyof PoolOptions, Rule> = {
+  ...TENANT_RULES,
+  size: COUNT,
+  setup: FUNCTION,
 };
 
 function typeOf(value: unknown): string {
@@ -86,7 +202,8 @@ function typeOf(value: unknown): string {
 
 /** Throws a TypeError for the wrong type of value, and a RangeError for the wrong value. */
 export function check(name: string, value: unknown, rule: Rule): void {
-  const typed = [rule.type].flat().includes(typeOf(value));
+  const type = typeOf(value);
+  const typed = typeof rule.type === 'string' ? rule.type === type : rule.type.includes(type);
   if (typed && (rule.holds?.(value as never) ?? true)) return;
   const shown = inspect(value, {
     depth: 0,

@@ -8,6 +8,8 @@ export interface TenantStats {
   /** Those that the monitor refused as a matter of policy. A few are normal at start-up. */
   deniedSystemCalls: number;
   memoryLimitBytes: number;
-  /** Calls of `evalSync` and `callSync`. */
+  /** Since the tenant was created or last reset. The time of host functions is not in it. */
+  cpuMs: number;
+  /** Scripts, calls and imports. */
   calls: number;
 }

@@ -1,167 +1,184 @@
 import { join } from 'node:path';
-import {
-  type DomainHandle,
-  type ImageHandle,
-  NATIVE_DIRECTORY,
-  Status,
-  binding,
-  orThrow,
-} from './binding';
+import { NATIVE_DIRECTORY } from './binding';
+import type { Terms } from './calls/call';
+import { Engine, type EngineOptions } from './calls/engine';
+import { Scheduler } from './calls/scheduler';
 import { DonkyError } from './errors';
 import { Host } from './host';
 import { type Isolation, resolveIsolation } from './isolation';
+import { PREPARE } from './modules/code-cache';
+import { compilerFor } from './modules/compiler';
+import { ModuleServer } from './modules/server';
+import type { Unit } from './modules/source';
+import { openCall, openEval, openImport, openModule } from './openings';
 import {
-  CALL_RULES,
   type CallOptions,
-  EVAL_RULES,
   type EvalOptions,
+  type ImportOptions,
+  type ModuleOptions,
   TENANT_RULES,
   type TenantOptions,
-  check,
   checkOptions,
   defaultIsolation,
 } from './options';
-import { failureOf } from './outcome';
-import { HostCall, Outcome, Request } from './protocol';
+import { NO_MESSAGE, type Opening, Request } from './protocol';
 import type { TenantStats } from './stats';
-import { decode } from './values/decode';
 import { encode } from './values/encode';
-import { MalformedMessage } from './values/reader';
 
 /** The key of an option that names another engine, for the containment tests. Not public. */
 export const ENGINE = Symbol('engine');
 
-const MALFORMED = 'sent a malformed message';
-const SOURCE = { type: 'string', expected: 'a string' };
-const DOTTED_NAME = /^(?:[\p{ID_Start}$_][\p{ID_Continue}$]*(?:\.(?!$)|$))+$/u;
-const NAME = {
-  type: 'string',
-  expected: "a function's name, such as 'add' or 'lib.add'",
-  holds: (name: string) => DOTTED_NAME.test(name),
-};
-
-const images = new Map<string, ImageHandle>();
-
-function createDomain(engine: string, isolation: Isolation, limit: number): DomainHandle {
-  const context = 'A tenant could not be created';
-  const image = images.get(engine) ?? orThrow(binding().openImage(engine), context);
-  images.set(engine, image);
-  return orThrow(binding().create(image, isolation, NATIVE_DIRECTORY, limit), context);
-}
+const UNTIMED = { timeoutMs: Infinity };
 
 /**
  * A V8 Isolate in its own memory-protection domain.
  *
- * What the script throws is thrown as a copy, and the tenant lives on. A timeout, a fault or running
- * out of memory throws a {@link DonkyError} and ends the tenant.
+ * What a script throws is thrown as a copy. Donky's own failures are a {@link DonkyError}. The
+ * asynchronous methods run the script on another thread, and those named `Sync` block this one.
  */
 export class Tenant {
   /** The backend in use, with `auto` resolved. */
   readonly isolation: Isolation;
-  readonly #domain: DomainHandle;
-  readonly #host: Host;
-  readonly #memoryLimit: number;
+  readonly #options: EngineOptions;
   readonly #timeoutMs: number;
+  readonly #host: Host;
+  readonly #globals: Buffer | undefined;
+  readonly #prepare: (unit: Unit) => Unit;
+  #engine: Engine;
+  #scheduler: Scheduler;
+  #hasCheckpoint = false;
   #calls = 0;
 
   constructor(options: TenantOptions = {}) {
     checkOptions(options, TENANT_RULES);
+    const { codeCache, globals, fetch } = options;
     this.isolation = resolveIsolation(options.isolation ?? defaultIsolation());
-    this.#memoryLimit = (options.memoryMb ?? 128) * 2 ** 20;
     this.#timeoutMs = options.timeoutMs ?? 5000;
-    this.#host = new Host(options);
-    const globals =
-      options.globals && encode([{ ...options.globals }], { exportFunction: this.#host.export });
-    const engine =
-      (options as { [ENGINE]?: string })[ENGINE] ?? join(NATIVE_DIRECTORY, 'donky-engine');
-    this.#domain = createDomain(engine, this.isolation, this.#memoryLimit);
-    try {
-      // No script has run yet, so this takes only as long as the host's own data makes it.
-      if (globals) this.#send(Request.define, globals, Infinity);
-    } catch (error) {
-      this.dispose();
-      throw error;
-    }
+    this.#options = {
+      path: (options as { [ENGINE]?: string })[ENGINE] ?? join(NATIVE_DIRECTORY, 'donky-engine'),
+      isolation: this.isolation,
+      memoryLimit: (options.memoryMb ?? 128) * 2 ** 20,
+      graceMs: options.graceMs ?? 50,
+      cpuBudgetMs: options.cpuBudgetMs ?? Infinity,
+    };
+    const compiler = codeCache && compilerFor(this.#options);
+    this.#prepare = (unit) => (compiler ? codeCache[PREPARE](unit, compiler) : unit);
+    const modules = new ModuleServer(options.modules, this.#prepare);
+    this.#host = new Host(options, modules, this.#options.memoryLimit);
+    this.#globals =
+      (globals ?? fetch) &&
+      encode(fetch !== undefined, { ...globals }, { exportFunction: this.#host.export });
+    [this.#engine, this.#scheduler] = this.#boot();
   }
 
   /** Whether the tenant has ended, by `dispose()` or by a failure. */
   get disposed(): boolean {
-    return !binding().isAlive(this.#domain);
+    return !this.#engine.alive;
   }
 
-  /**
-   * Runs a script, then its promise jobs, and returns a copy of its last value. For a promise, that
-   * is what it settled with.
-   */
+  /** Runs a script, and returns a copy of its last value, or of what that promise settles with. */
+  async eval(source: string, options?: EvalOptions): Promise<unknown> {
+    return this.#run(openEval(source, options, this.#prepare), options);
+  }
+
   evalSync(source: string, options?: EvalOptions): unknown {
-    check('The source', source, SOURCE);
-    checkOptions(options, EVAL_RULES);
-    // V8 takes a byte-order mark for a space, and then refuses a shebang after it.
-    const script = source.startsWith('\ufeff') ? source.slice(1) : source;
-    const message = encode([script, options?.filename ?? '<eval>', options?.discardResult]);
-    this.#calls++;
-    return this.#send(Request.eval, message, options?.timeoutMs);
+    const opening = openEval(source, options, this.#prepare);
+    return this.#runSync(opening, options, options?.discardResult);
   }
 
   /** Calls one of the tenant's functions, such as `add` or `lib.add`, with copies of `args`. */
+  async call(name: string, args: readonly unknown[] = [], options?: CallOptions): Promise<unknown> {
+    return this.#run(openCall(name, args, options), options);
+  }
+
   callSync(name: string, args: readonly unknown[] = [], options?: CallOptions): unknown {
-    check('The name', name, NAME);
-    if (!Array.isArray(args)) throw new TypeError('The arguments must be an array');
-    checkOptions(options, CALL_RULES);
-    const message = encode([name, args]);
-    this.#calls++;
-    return this.#send(Request.call, message, options?.timeoutMs);
+    return this.#runSync(openCall(name, args, options), options);
+  }
+
+  /** Imports a module through the `modules` resolver. With `as`, that global gets its exports. */
+  async import(specifier: string, options?: ImportOptions): Promise<void> {
+    await this.#run(openImport(specifier, options), options);
+  }
+
+  importSync(specifier: string, options?: ImportOptions): void {
+    this.#runSync(openImport(specifier, options), options);
+  }
+
+  /** Runs `source` as a module. With `as`, that global gets its exports. */
+  async evalModule(source: string, options?: ModuleOptions): Promise<void> {
+    await this.#run(openModule(source, options, this.#prepare), options);
+  }
+
+  evalModuleSync(source: string, options?: ModuleOptions): void {
+    this.#runSync(openModule(source, options, this.#prepare), options);
+  }
+
+  /** Makes the present state the one that `reset()` returns to. Work that calls have left is dropped. */
+  checkpoint(): void {
+    if (this.#scheduler.busy) {
+      throw new DonkyError('ERR_DONKY_BUSY', 'A checkpoint cannot be taken during a call');
+    }
+    this.#scheduler.quiesce('checkpointed');
+    this.#engine.checkpoint();
+    this.#hasCheckpoint = true;
+  }
+
+  /** Returns to the checkpoint, or without one to the state of a new tenant. Calls in progress fail. */
+  reset(): void {
+    const old = this.#scheduler;
+    old.quiesce('reset');
+    if (this.#hasCheckpoint) {
+      this.#engine.reset();
+      old.runSync({ request: Request.reseed, argument: 0, message: NO_MESSAGE }, UNTIMED);
+      this.#engine.restartCpuCount();
+    } else {
+      [this.#engine, this.#scheduler] = this.#boot();
+      old.dispose();
+    }
   }
 
   /** From the monitor's own count. It works after the tenant has ended, too. */
   stats(): TenantStats {
     return {
-      ...binding().stats(this.#domain),
-      memoryLimitBytes: this.#memoryLimit,
+      ...this.#engine.counts(),
+      memoryLimitBytes: this.#options.memoryLimit,
       calls: this.#calls,
     };
   }
 
-  /** Ends the tenant and frees its memory at once. It is safe to call at any time, and again. */
+  /** Ends the tenant and frees its memory. It is safe to call at any time, and again. */
   dispose(): void {
-    binding().end(this.#domain, Status.disposed, 'has been disposed');
+    this.#scheduler.dispose();
   }
 
   [Symbol.dispose](): void {
     this.dispose();
   }
 
-  #send(request: number, message: Buffer, timeoutMs = this.#timeoutMs): unknown {
-    const timeoutNs = timeoutMs === Infinity ? 0 : Math.ceil(timeoutMs * 1e6);
-    // What `onUnhandledRejection` throws waits until the tenant has finished its call.
-    const deferred: unknown[] = [];
-    const serve = (call: number, bytes: Buffer): Buffer => {
-      try {
-        return this.#host.serve(call, bytes, timeoutMs);
-      } catch (error) {
-        if (error instanceof MalformedMessage) this.#endForMalformed();
-        else if (call === HostCall.rejection) deferred[0] ??= error;
-        else throw error;
-        return Buffer.alloc(0);
-      }
-    };
-    const reply = orThrow(
-      binding().send(this.#domain, request, message, timeoutNs, serve),
-      'The call could not be made',
-    );
-    if (deferred.length > 0) throw deferred[0];
+  #boot(): [Engine, Scheduler] {
+    const engine = new Engine(this.#options);
+    const scheduler = new Scheduler(engine, this.#host, this.#options.memoryLimit);
+    const message = this.#globals;
     try {
-      const values = decode(reply, timeoutMs);
-      if (values[0] === Outcome.returned) return values[1];
-      throw failureOf(values);
+      if (message) scheduler.runSync({ request: Request.define, argument: 0, message }, UNTIMED);
     } catch (error) {
-      if (!(error instanceof MalformedMessage)) throw error;
-      this.#endForMalformed();
-      throw new DonkyError('ERR_DONKY_FAULT', `The tenant ${MALFORMED}`);
+      scheduler.dispose();
+      throw error;
     }
+    engine.restartCpuCount();
+    return [engine, scheduler];
   }
 
-  #endForMalformed(): void {
-    binding().end(this.#domain, Status.fault, MALFORMED);
+  #terms({ timeoutMs = this.#timeoutMs, signal, untilIdle }: CallOptions = {}): Terms {
+    this.#calls++;
+    return { timeoutMs, signal, untilIdle };
+  }
+
+  #run(opening: Opening, options?: CallOptions): Promise<unknown> {
+    return this.#scheduler.run(opening, this.#terms(options));
+  }
+
+  #runSync(opening: Opening, options?: CallOptions, patient?: boolean): unknown {
+    return this.#scheduler.runSync(opening, this.#terms(options), patient);
   }
 }

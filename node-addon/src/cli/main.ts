@@ -3,27 +3,33 @@
 import { parseArgs } from 'node:util';
 import { printable } from '../console';
 import { DonkyError } from '../errors';
-import { TENANT_RULES, type TenantOptions, check } from '../options';
+import { ORIGIN, TENANT_RULES, type TenantOptions, check } from '../options';
 import { diagnose, formatReport } from './doctor';
 import { run } from './run';
 
-const USAGE = `Usage: donky run [options] FILE   Run a script in a tenant
+const USAGE = `Usage: donky run [options] FILE   Run JavaScript or TypeScript in a tenant
        donky doctor [--json]      Say what this machine can enforce, and why
        donky --version
 
 Options of run:
-  --isolation NAME   auto, keys, pages or spaces (default: DONKY_ISOLATION, or auto)
-  --memory-mb N      the memory limit, from 16 to 4096 (default: 128)
-  --timeout-ms N     the time limit, or Infinity (default: 5000)`;
+  --isolation NAME     auto, keys, pages or spaces (default: DONKY_ISOLATION, or auto)
+  --memory-mb N        the memory limit, from 16 to 4096 (default: 128)
+  --timeout-ms N       the time limit, or Infinity (default: 5000)
+  --cpu-budget-ms N    a limit on CPU time
+  --root DIR           the folder that imports are confined to (default: that of the
+                       nearest package.json above FILE, or else FILE's own)
+  --cache-dir DIR      keep compiled code there
+  --allow-origin URL   let fetch reach this origin; may be repeated`;
 
 const FLAGS = {
   isolation: 'isolation',
   'memory-mb': 'memoryMb',
   'timeout-ms': 'timeoutMs',
+  'cpu-budget-ms': 'cpuBudgetMs',
 } as const;
 
 /** Parses the command line, and returns the work to do. What it throws is a mistake in usage. */
-function parse([command, ...args]: string[]): () => number {
+function parse([command, ...args]: string[]): () => number | Promise<number> {
   const print = (text: string, status = 0): number => {
     console.log(text);
     return status;
@@ -54,24 +60,40 @@ function parse([command, ...args]: string[]): () => number {
   const { values, positionals } = parseArgs({
     args,
     allowPositionals: true,
-    options: { isolation: text, 'memory-mb': text, 'timeout-ms': text },
+    options: {
+      isolation: text,
+      'memory-mb': text,
+      'timeout-ms': text,
+      'cpu-budget-ms': text,
+      root: text,
+      'cache-dir': text,
+      'allow-origin': { ...text, multiple: true },
+    },
   });
   const [file, ...extra] = positionals;
   if (file === undefined || extra.length > 0) throw new Error('run takes one file');
-  const options = Object.entries(values).map(([flag, given]) => {
+  const { root, 'cache-dir': cacheDirectory, 'allow-origin': allowedOrigins, ...limits } = values;
+  for (const origin of allowedOrigins ?? []) check('--allow-origin', origin, ORIGIN);
+  const options = Object.entries(limits).map(([flag, given]) => {
     const name = FLAGS[flag as keyof typeof FLAGS];
     const value = Number.isNaN(Number(given)) ? given : Number(given);
     check(`--${flag}`, value, TENANT_RULES[name]);
     return [name, value];
   });
-  return () => run(file, Object.fromEntries(options) as TenantOptions);
+  const fetch = allowedOrigins && { allowedOrigins };
+  return () =>
+    run(
+      file,
+      { ...(Object.fromEntries(options) as TenantOptions), fetch },
+      { root, cacheDirectory },
+    );
 }
 
-function main(): number {
-  let work: (() => number) | undefined;
+async function main(): Promise<number> {
+  let work: ReturnType<typeof parse> | undefined;
   try {
     work = parse(process.argv.slice(2));
-    return work();
+    return await work();
   } catch (error) {
     const code = error instanceof DonkyError ? ` (${error.code})` : '';
     const hint = work ? '' : " (see 'donky --help')";
@@ -80,4 +102,6 @@ function main(): number {
   }
 }
 
-process.exitCode = main();
+// Node exits by itself if the script awaits what nothing can settle, and has no time limit.
+process.exitCode = 13;
+void main().then((status) => (process.exitCode = status));

@@ -1,11 +1,12 @@
 // What the host will spend on reading one message. A few bytes can stand for much memory, and keys
 // that collide in a hash table for much time, so the message's size bounds neither.
 import { getHeapStatistics } from 'node:v8';
+import { DonkyError } from '../errors';
 import { limitError } from './format';
 
 const MB = 2 ** 20;
 const MAX_BYTES = 1024 * MB;
-const MIN_TIME_MS = 100;
+const MIN_TIME_MS = 50;
 const BYTES_BETWEEN_CHECKS = 16 * 1024;
 
 /** Roughly the bytes that each takes in the host's heap. */
@@ -44,7 +45,7 @@ export class Allowance {
       );
     }
     if (performance.now() > this.#limits.deadline) {
-      throw limitError("takes the host longer than the call's time limit");
+      throw new DonkyError('ERR_DONKY_TIMEOUT', "Copying a value ran past the call's time limit");
     }
   }
 }

@@ -1,5 +1,6 @@
 // Turns a tenant's message into values. Every byte of it is hostile. It yields only data, and runs no
 // setter of the host's.
+import { types } from 'node:util';
 import { Allowance, Cost } from './allowance';
 import {
   ERROR_TYPES,
@@ -24,7 +25,7 @@ interface ViewType {
   BYTES_PER_ELEMENT?: number;
 }
 
-export function define(target: object, key: PropertyKey, value: unknown, enumerable = true): void {
+function define(target: object, key: PropertyKey, value: unknown, enumerable = true): void {
   if (
     !Reflect.defineProperty(target, key, { value, enumerable, writable: true, configurable: true })
   ) {
@@ -272,14 +273,39 @@ class Decoder {
   }
 }
 
+/** Gives each error in `list` the fields that follow it. */
+function restoreErrors(list: unknown, allowance: Allowance): void {
+  if (!Array.isArray(list)) throw new MalformedMessage();
+  for (let i = 0; i < list.length; i += 2) {
+    const [error, fields] = [list[i], list[i + 1]] as unknown[];
+    if (!types.isNativeError(error) || typeof fields !== 'object' || fields === null) {
+      throw new MalformedMessage();
+    }
+    // A typed array or a String object would list millions of keys.
+    if (Object.getPrototypeOf(fields) !== Object.prototype) throw new MalformedMessage();
+    for (const [key, value] of Object.entries(fields)) {
+      allowance.spend(Cost.entry);
+      // Code that handles errors takes these for strings, and calls their methods.
+      const textual = key === 'name' || key === 'message' || key === 'stack';
+      if (
+        textual ? typeof value === 'string' && value !== error[key] : !(key in Object.prototype)
+      ) {
+        define(error, key, value, !textual);
+      }
+    }
+  }
+}
+
 /** Throws MalformedMessage, a DataCloneError, or a DonkyError for a limit. */
 export function decode(message: Buffer, timeoutMs: number): unknown[] {
   const reader = new Reader(message);
   if (reader.byte() !== Tag.version || reader.varint() !== VERSION) throw new MalformedMessage();
-  const decoder = new Decoder(reader, new Allowance(timeoutMs));
+  const allowance = new Allowance(timeoutMs);
+  const decoder = new Decoder(reader, allowance);
   const values: unknown[] = [];
   while (reader.remaining > 0) {
     if (values.push(decoder.value()) > 3) throw new MalformedMessage();
   }
+  if (values[2] !== undefined) restoreErrors(values[2], allowance);
   return values;
 }

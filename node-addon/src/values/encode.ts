@@ -1,7 +1,6 @@
 // Turns the host's values into a message for a tenant. It copies as structured clone does, but keeps
 // back two things of the host's: the stacks of its errors, and the bytes around a view of a buffer.
 import { types } from 'node:util';
-import type { Triple } from '../protocol';
 import {
   ERROR_TYPES,
   ErrorTag,
@@ -23,8 +22,11 @@ export type ExportFunction = (fn: HostFunction, holder: unknown) => number;
 interface EncodeOptions {
   /** Without it, a function cannot be copied. */
   exportFunction?: ExportFunction;
-  /** Leaves out a `cause` that is an object and not an error, for the reason given at `fieldsOf`. */
-  plainCauses?: boolean;
+  /**
+   * Leaves out an error's fields that are objects, and a `cause` that is one and not an error,
+   * because libraries hang requests and credentials on what they throw.
+   */
+  plainErrors?: boolean;
 }
 
 const ERROR_TAGS = new Map([...ERROR_TYPES].map(([tag, type]) => [type.name, tag]));
@@ -44,6 +46,7 @@ function isPlain(value: unknown): boolean {
 
 class Encoder {
   readonly out = new Writer();
+  readonly errors = new Set<Error>();
   readonly #options: EncodeOptions;
   readonly #ids = new Map<object, number>();
   #nextId = 0;
@@ -223,6 +226,7 @@ class Encoder {
 
   #error(error: Error): void {
     const out = this.out;
+    this.errors.add(error);
     out.byte(Tag.error);
     const type = ERROR_TAGS.get(error.name);
     if (type !== undefined) out.byte(type);
@@ -231,7 +235,7 @@ class Encoder {
       out.byte(ErrorTag.message);
       this.#string(String(message));
     }
-    const withheld = this.#options.plainCauses && !isPlain(error.cause) && !isError(error.cause);
+    const withheld = this.#options.plainErrors && !isPlain(error.cause) && !isError(error.cause);
     if (Object.hasOwn(error, 'cause') && !withheld) {
       out.byte(ErrorTag.cause);
       this.value(error.cause);
@@ -240,22 +244,40 @@ class Encoder {
   }
 }
 
+/**
+ * Lists `errors`, and those in their fields, each with what structured clone leaves out of it: a
+ * name of its own, and the other fields that can be copied.
+ */
+function listErrors(errors: Set<Error>, options: EncodeOptions): unknown[] {
+  const canCopy = (value: unknown): boolean => {
+    if (isPlain(value) || options.plainErrors) return isPlain(value);
+    try {
+      const trial = new Encoder({});
+      trial.value(value);
+      for (const error of trial.errors) errors.add(error);
+      return true;
+    } catch {
+      return false;
+    }
+  };
+  const list: unknown[] = [];
+  for (const error of errors) {
+    const fields = Object.entries(error);
+    if (error instanceof AggregateError) fields.push(['errors', error.errors]);
+    if (error.name !== 'Error' && !ERROR_TAGS.has(error.name)) fields.push(['name', error.name]);
+    const kept = fields.filter(([key, value]) => key !== 'stack' && canCopy(value));
+    list.push(error, Object.fromEntries(kept));
+  }
+  return list;
+}
+
 /** Throws a DataCloneError, a DonkyError for a limit, or whatever a getter throws. */
-export function encode(values: Triple, options: EncodeOptions = {}): Buffer {
+export function encode(first: unknown, second: unknown, options: EncodeOptions = {}): Buffer {
   const encoder = new Encoder(options);
   encoder.out.byte(Tag.version);
   encoder.out.varint(VERSION);
-  for (let i = 0; i < 3; i++) encoder.value(values[i]);
+  encoder.value(first);
+  encoder.value(second);
+  encoder.value(encoder.errors.size > 0 ? listErrors(encoder.errors, options) : undefined);
   return encoder.out.finish();
-}
-
-/**
- * What structured clone leaves out of an error: a name of its own and its other fields. Only
- * primitive ones go to a tenant, because libraries hang requests and credentials on their errors.
- */
-export function fieldsOf(thrown: unknown): object | undefined {
-  if (!isError(thrown)) return undefined;
-  const fields = Object.entries(thrown).filter(([key, value]) => key !== 'stack' && isPlain(value));
-  if (thrown.name !== 'Error' && !ERROR_TAGS.has(thrown.name)) fields.push(['name', thrown.name]);
-  return Object.fromEntries(fields);
 }

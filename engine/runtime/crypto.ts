@@ -1,0 +1,159 @@
+// Random values, digests and HMAC. Every random byte comes from the monitor, so a reset repeats none.
+import { hmac } from '@noble/hashes/hmac.js';
+import { sha1 } from '@noble/hashes/legacy.js';
+import { sha256, sha384, sha512 } from '@noble/hashes/sha2.js';
+import { KEY, domError, nameClass, requireKey, toBytes, toText } from './idl';
+
+const HASHES = { 'SHA-1': sha1, 'SHA-256': sha256, 'SHA-384': sha384, 'SHA-512': sha512 };
+const BASE64URL = { alphabet: 'base64url', omitPadding: true } as const;
+
+type HashName = keyof typeof HASHES;
+type Algorithm = string | { name: unknown; hash?: Algorithm; length?: number };
+
+function nameOf(algorithm: Algorithm | undefined): string {
+  if (algorithm === undefined) throw new TypeError('An algorithm is missing.');
+  return toText(typeof algorithm === 'object' ? algorithm.name : algorithm).toUpperCase();
+}
+
+function unsupported(what: string): Error {
+  return domError('NotSupportedError', `${what} is not supported.`);
+}
+
+function hashOf(algorithm: Algorithm | undefined): HashName {
+  const name = nameOf(algorithm);
+  if (!Object.hasOwn(HASHES, name)) throw unsupported(`The algorithm ${name}`);
+  return name as HashName;
+}
+
+function requireHmac(algorithm: Algorithm): Exclude<Algorithm, string> {
+  if (nameOf(algorithm) !== 'HMAC') throw unsupported(`The algorithm ${nameOf(algorithm)}`);
+  return typeof algorithm === 'object' ? algorithm : { name: algorithm };
+}
+
+const secrets = new WeakMap<object, Uint8Array>();
+
+export class CryptoKey {
+  readonly type = 'secret';
+  readonly algorithm: { name: string; hash: { name: HashName }; length: number };
+  readonly usages: readonly string[];
+
+  constructor(
+    key: unknown,
+    secret: Uint8Array,
+    hash: HashName,
+    readonly extractable: boolean,
+    usages: Iterable<string>,
+  ) {
+    requireKey(key);
+    this.usages = Object.freeze([...new Set(usages)]);
+    if (this.usages.length === 0 || this.usages.some((use) => use !== 'sign' && use !== 'verify')) {
+      throw domError('SyntaxError', "An HMAC key's usages are 'sign' and 'verify'.");
+    }
+    if (secret.length === 0) throw domError('DataError', 'A key cannot be empty.');
+    this.algorithm = { name: 'HMAC', hash: { name: hash }, length: 8 * secret.length };
+    secrets.set(Object.freeze(this), secret);
+  }
+}
+nameClass(CryptoKey, 'CryptoKey');
+
+function secretOf(key: CryptoKey, use: string): Uint8Array {
+  const secret = secrets.get(key);
+  if (!secret) throw new TypeError('The key must be a CryptoKey.');
+  if (use === 'export' ? key.extractable : key.usages.includes(use)) return secret;
+  throw domError('InvalidAccessError', `The key does not allow '${use}'.`);
+}
+
+function mac(algorithm: Algorithm, key: CryptoKey, use: string, data: unknown): Uint8Array {
+  requireHmac(algorithm);
+  const secret = secretOf(key, use);
+  return hmac(HASHES[key.algorithm.hash.name], secret, toBytes(data));
+}
+
+function random(size: number): Uint8Array {
+  const bytes = new Uint8Array(size);
+  engine.fillRandom(bytes);
+  return bytes;
+}
+
+function promised<A extends unknown[], R>(action: (...args: A) => R): (...args: A) => Promise<R> {
+  return (...args) =>
+    new Promise((resolve) => {
+      resolve(action(...args));
+    });
+}
+
+const subtle = {
+  digest: promised(
+    (algorithm: Algorithm, data: unknown) =>
+      HASHES[hashOf(algorithm)](toBytes(data)).slice().buffer,
+  ),
+
+  generateKey: promised((algorithm: Algorithm, extractable: boolean, usages: string[]) => {
+    const { hash, length } = requireHmac(algorithm);
+    const name = hashOf(hash);
+    const size = length === undefined ? HASHES[name].blockLen : Math.ceil(length / 8);
+    return new CryptoKey(KEY, random(size), name, extractable, usages);
+  }),
+
+  importKey: promised(
+    (
+      format: string,
+      data: unknown,
+      algorithm: Algorithm,
+      extractable: boolean,
+      usages: string[],
+    ) => {
+      const hash = hashOf(requireHmac(algorithm).hash);
+      if (format === 'raw')
+        return new CryptoKey(KEY, toBytes(data).slice(), hash, extractable, usages);
+      if (format !== 'jwk') throw unsupported(`The format ${format}`);
+      const { kty, k } = data as Record<string, unknown>;
+      if (kty !== 'oct' || typeof k !== 'string')
+        throw domError('DataError', 'It is not an HMAC key.');
+      return new CryptoKey(KEY, Uint8Array.fromBase64(k, BASE64URL), hash, extractable, usages);
+    },
+  ),
+
+  exportKey: promised((format: string, key: CryptoKey) => {
+    const secret = secretOf(key, 'export');
+    if (format === 'raw') return secret.slice().buffer;
+    if (format !== 'jwk') throw unsupported(`The format ${format}`);
+    const alg = key.algorithm.hash.name.replace('SHA-', 'HS');
+    return { kty: 'oct', k: secret.toBase64(BASE64URL), alg, key_ops: [...key.usages], ext: true };
+  }),
+
+  sign: promised(
+    (algorithm: Algorithm, key: CryptoKey, data: unknown) =>
+      mac(algorithm, key, 'sign', data).slice().buffer,
+  ),
+
+  verify: promised((algorithm: Algorithm, key: CryptoKey, signature: unknown, data: unknown) => {
+    const given = toBytes(signature);
+    const right = mac(algorithm, key, 'verify', data);
+    // Every byte is compared, so that the time says nothing of where they differ.
+    const difference = right.reduce((bits, byte, i) => bits | (byte ^ (given[i] ?? 0)), 0);
+    return difference === 0 && given.length === right.length;
+  }),
+};
+
+export const crypto = {
+  subtle,
+
+  getRandomValues<T>(array: T): T {
+    const kind = ArrayBuffer.isView(array) && toText(Reflect.get(array, Symbol.toStringTag));
+    if (!kind || !/int/i.test(kind)) {
+      throw domError('TypeMismatchError', 'The array must be a typed array of integers.');
+    }
+    const bytes = toBytes(array);
+    if (bytes.length > 65536) throw domError('QuotaExceededError', 'The limit is 65536 bytes.');
+    engine.fillRandom(bytes);
+    return array;
+  },
+
+  randomUUID(): string {
+    const bytes = random(16);
+    bytes[6] = ((bytes[6] ?? 0) & 0x0f) | 0x40;
+    bytes[8] = ((bytes[8] ?? 0) & 0x3f) | 0x80;
+    return bytes.toHex().replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
+  },
+};

@@ -1,0 +1,65 @@
+// TextEncoder and TextDecoder. V8 does plain UTF-8, and legacy-encoding.ts is loaded for the rest.
+import { nameClass, toBytes, toText } from './idl';
+
+export class TextEncoder {
+  // eslint-disable-next-line @typescript-eslint/class-literal-property-style -- the standard's is a getter
+  get encoding(): string {
+    return 'utf-8';
+  }
+
+  encode(input: unknown = ''): Uint8Array<ArrayBuffer> {
+    const text = toText(input);
+    const bytes = new Uint8Array(engine.utf8Length(text));
+    engine.writeUtf8(text, bytes);
+    return bytes;
+  }
+
+  encodeInto(input: unknown, to: unknown): { read: number; written: number } {
+    if (!(to instanceof Uint8Array)) throw new TypeError('The destination must be a Uint8Array.');
+    const [read, written] = engine.writeUtf8(toText(input), to);
+    return { read, written };
+  }
+}
+
+interface DecoderOptions {
+  fatal?: boolean;
+  ignoreBOM?: boolean;
+}
+
+export class TextDecoder {
+  readonly #options: Required<DecoderOptions>;
+  #full: InstanceType<Parts['legacy-encoding']['TextDecoder']> | undefined;
+
+  constructor(label: unknown = 'utf-8', options?: DecoderOptions | null) {
+    this.#options = { fatal: Boolean(options?.fatal), ignoreBOM: Boolean(options?.ignoreBOM) };
+    if (this.fatal || !/^utf-?8$/i.test(toText(label))) this.#useFull(toText(label));
+  }
+
+  get encoding(): string {
+    return this.#full?.encoding ?? 'utf-8';
+  }
+
+  get fatal(): boolean {
+    return this.#options.fatal;
+  }
+
+  get ignoreBOM(): boolean {
+    return this.#options.ignoreBOM;
+  }
+
+  decode(input: unknown = new Uint8Array(), options?: { stream?: boolean } | null): string {
+    const bytes = toBytes(input);
+    const stream = Boolean(options?.stream);
+    if (stream && !this.#full) this.#useFull('utf-8');
+    if (this.#full) return this.#full.decode(bytes, { stream }) as string;
+    const text = engine.readUtf8(bytes);
+    return !this.ignoreBOM && text.startsWith('\ufeff') ? text.slice(1) : text;
+  }
+
+  #useFull(label: string): void {
+    this.#full = new (engine.use('legacy-encoding', 'TextDecoder'))(label, this.#options);
+  }
+}
+
+nameClass(TextEncoder, 'TextEncoder');
+nameClass(TextDecoder, 'TextDecoder');

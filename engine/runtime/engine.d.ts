@@ -1,0 +1,66 @@
+// What engine/natives.cc gives each part of the runtime.
+
+interface Parts {
+  base: typeof import('./base');
+  encoding: typeof import('./encoding');
+  events: typeof import('./events');
+  'legacy-encoding': typeof import('./legacy-encoding');
+  streams: typeof import('./streams');
+  typescript: typeof import('./typescript');
+  url: typeof import('./url');
+}
+
+/** The engine's number for one of V8's modules. */
+type ModuleId = number;
+
+type Cache = Uint8Array | undefined;
+
+declare const engine: {
+  /** An export of another part, which is loaded if need be. A script cannot replace it. */
+  use<P extends keyof Parts, N extends keyof Parts[P]>(part: P, name: N): Parts[P][N];
+  /** By its number in `Service`. */
+  hostFunction(number: number): (...args: unknown[]) => unknown;
+  /** Tells the host of what nothing caught. */
+  report(thrown: unknown): void;
+  clone<T>(value: T): T;
+  /** In milliseconds, by the monotonic clock. */
+  now(): number;
+  /** See stop.h. */
+  stopCount(): number;
+  setTimeout(callback: () => void, ms: number): number;
+  fillRandom(view: ArrayBufferView): void;
+
+  utf8Length(text: string): number;
+  writeUtf8(text: string, to: Uint8Array): [read: number, written: number];
+  readUtf8(bytes: Uint8Array): string;
+
+  runScript(name: string, source: string, cache: Cache): unknown;
+  compileCommonJs(name: string, source: string, cache: Cache): (...args: unknown[]) => unknown;
+  compileModule(name: string, source: string, cache: Cache): ModuleId;
+  cacheOf(name: string, source: string, format: string): Uint8Array;
+  synthesize(name: string, exportNames: string[], values: unknown[]): ModuleId;
+  /** The specifiers that it imports, and the module for each. */
+  requests(module: ModuleId): string[];
+  link(module: ModuleId, imports: ModuleId[]): void;
+  /** With `atOnce`, it throws rather than wait for a top-level `await`. */
+  evaluate(module: ModuleId, atOnce: boolean): Promise<unknown> | undefined;
+  namespace(module: ModuleId): Record<string, unknown>;
+};
+
+interface ErrorConstructor {
+  captureStackTrace(error: object, above: unknown): void;
+}
+
+interface Uint8Array {
+  toBase64(options?: { alphabet: 'base64url'; omitPadding: boolean }): string;
+  toHex(): string;
+}
+
+interface Uint8ArrayConstructor {
+  fromBase64(text: string, options?: { alphabet: 'base64url' }): Uint8Array<ArrayBuffer>;
+}
+
+declare module 'whatwg-url' {
+  export const URL: new (url: string) => { href: string; username: string; password: string };
+  export const URLSearchParams: new () => { toString(): string };
+}

@@ -1,0 +1,34 @@
+// From what the host sends to something that V8 can compile.
+
+/** node-addon/src/modules/source.ts has the same type. */
+export interface Unit {
+  name: string;
+  source: string;
+  format: 'script' | 'module' | 'commonjs' | 'json' | 'detect';
+  typescript: boolean;
+  cache?: Uint8Array;
+}
+
+// What V8 says of a module's syntax outside a module.
+const MODULE_SYNTAX =
+  /import statement outside|token 'export'|'import\.meta' outside|^await is only/;
+
+export function sourceOf({ name, source, format, typescript }: Unit): string {
+  if (!typescript) return source;
+  return engine.use('typescript', 'transpile')(name, source, format === 'commonjs');
+}
+
+/** Calls `compile` with the unit's format, or else with the first that fits its syntax. */
+export function withFormat<T>({ format }: Unit, compile: (format: Unit['format']) => T): T {
+  if (format !== 'detect') return compile(format);
+  try {
+    return compile('commonjs');
+  } catch (first) {
+    if (!(first instanceof SyntaxError)) throw first;
+    try {
+      return compile('module');
+    } catch (second) {
+      throw MODULE_SYNTAX.test(first.message) ? second : first;
+    }
+  }
+}

@@ -1,0 +1,434 @@
+// Gives a tenant's calls their turns, one at a time and in order of arrival, and ends each call by
+// its deadline. docs/api.md has the rules that users see.
+import { onAbort } from '../abort';
+import { type Failure, type Reply, type Serve, errorOf } from '../binding';
+import { DonkyError } from '../errors';
+import type { Host } from '../host';
+import { failureOf, tagged } from '../outcome';
+import { HostCall, NO_MESSAGE, type Opening, Outcome, Request } from '../protocol';
+import { Queue } from '../queue';
+import { decode } from '../values/decode';
+import { MalformedMessage } from '../values/reader';
+import { Call, type Result, type Terms, type Turn, now } from './call';
+import type { Engine } from './engine';
+import { HostPromises } from './host-promises';
+
+const MALFORMED = 'sent a malformed message';
+const STOPPED = tagged(Outcome.stopped);
+/** Beyond this many with work left, synchronous calls do some of it, or a loop would pile it up. */
+const MAX_LEFTOVERS = 1024;
+/** A worker cannot be terminated during a wait in the addon. */
+const LONGEST_WAIT_MS = 100;
+
+const sleeper = new Int32Array(new SharedArrayBuffer(4));
+
+const late = (): DonkyError =>
+  new DonkyError('ERR_DONKY_TIMEOUT', 'The tenant ran past its time limit');
+const spent = (): DonkyError =>
+  new DonkyError('ERR_DONKY_TIMEOUT', 'The tenant has used up its CPU budget');
+const stillPending = (): DonkyError =>
+  new DonkyError(
+    'ERR_DONKY_UNSUPPORTED',
+    'The result is a promise that a synchronous call cannot wait for; use an asynchronous one',
+  );
+
+function turnOf(call: Call, request: number): Turn {
+  return { call, request, argument: 0, message: NO_MESSAGE };
+}
+
+/** These run no script, so they owe nothing to a deadline or a budget. */
+function isChore({ request }: Turn): boolean {
+  return request === Request.drop || request === Request.reseed || request === Request.define;
+}
+
+export class Scheduler {
+  readonly #engine: Engine;
+  readonly #host: Host;
+  readonly #promises: HostPromises;
+  readonly #calls = new Map<number, Call>();
+  readonly #queue = new Queue<Turn>();
+  readonly #leftovers = new Queue<Call>();
+  #lastId = 0;
+  /** The turn that is on another thread. */
+  #started: Turn | undefined;
+  /** The innermost call whose host calls this thread is serving. */
+  #serving: Call | undefined;
+  /** How many synchronous calls are in progress. No turn is started meanwhile. */
+  #blockers = 0;
+  /** Why the domain ended, without a subject. */
+  #end: string | undefined;
+
+  constructor(engine: Engine, host: Host, memoryLimit: number) {
+    this.#engine = engine;
+    this.#host = host;
+    this.#promises = new HostPromises(memoryLimit, {
+      onSettled: (turn) => {
+        this.#enqueue(turn);
+        this.#advance();
+      },
+      onOverflow: (message) => {
+        this.#endWith('memoryLimit', message, 'ERR_DONKY_MEMORY_LIMIT');
+      },
+    });
+  }
+
+  run(opening: Opening, terms: Terms): Promise<unknown> {
+    return new Promise((resolve, reject) => {
+      const call = this.#open(terms, (result) => {
+        if ('value' in result) resolve(result.value);
+        // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- a script throws anything
+        else reject(result.error);
+      });
+      call.keepScope();
+      this.#enqueue({ call, ...opening });
+      this.#review(call);
+      this.#advance();
+    });
+  }
+
+  /** If `patient`, a result that is still pending is no error. */
+  runSync(opening: Opening, terms: Terms, patient = false): unknown {
+    let result = undefined as Result | undefined;
+    const call = this.#open(terms, (given) => (result = given));
+    this.#blockers++;
+    try {
+      this.#runHere({ call, ...opening });
+    } finally {
+      this.#blockers--;
+      const unfinished = call.result ?? (patient ? { value: undefined } : undefined);
+      if (call.deliver) call.tell(unfinished ?? { error: stillPending() });
+      this.#leave(call);
+      this.#advance();
+    }
+    if (result && 'error' in result) throw result.error;
+    return result?.value;
+  }
+
+  /** Whether any caller is waiting. */
+  get busy(): boolean {
+    return [...this.#calls.values()].some((call) => call.deliver);
+  }
+
+  /** Ends every call, and leaves the engine with no turn to run. It is for a reset. */
+  quiesce(action: string): void {
+    if (this.#serving) {
+      throw new DonkyError('ERR_DONKY_BUSY', `A tenant cannot be ${action} by its host function`);
+    }
+    this.#blockers++;
+    try {
+      for (const call of this.#calls.values()) {
+        this.#stop(call, new DonkyError('ERR_DONKY_DISPOSED', `The tenant was ${action}`));
+      }
+      while (this.#started) this.#attend(LONGEST_WAIT_MS);
+      for (let turn; (turn = this.#take());) this.#send(turn);
+    } finally {
+      this.#blockers--;
+    }
+    this.#throwIfEnded();
+  }
+
+  dispose(): void {
+    this.#endWith('disposed', 'has been disposed', 'ERR_DONKY_DISPOSED');
+  }
+
+  #throwIfEnded(): void {
+    if (this.#end) throw new DonkyError('ERR_DONKY_DISPOSED', `The tenant ${this.#end}`);
+  }
+
+  #open(terms: Terms, deliver: (result: Result) => void): Call {
+    this.#throwIfEnded();
+    const { signal } = terms;
+    signal?.throwIfAborted();
+    const call = new Call(++this.#lastId, terms, deliver);
+    if (signal) {
+      const unlisten = onAbort(signal, () => {
+        this.#stop(call, signal.reason);
+        this.#advance();
+      });
+      call.deliver = (result) => {
+        unlisten();
+        deliver(result);
+      };
+    }
+    this.#calls.set(call.id, call);
+    return call;
+  }
+
+  // Synchronous calls.
+
+  #runHere(first: Turn): void {
+    const { call } = first;
+    const outer = this.#serving;
+    if (outer) {
+      call.deadline = Math.min(call.deadline, outer.deadline);
+    } else {
+      while (this.#started && !call.over && now() < call.deadline) {
+        this.#attend(Math.min(call.deadline - now(), LONGEST_WAIT_MS));
+      }
+      if (this.#started) this.#stop(call, late());
+      else if (this.#leftovers.size > MAX_LEFTOVERS) this.#catchUp(call);
+    }
+    this.#sendOwn(first);
+    // It can wait for its own timers, but for nothing that needs the event loop.
+    while (!outer && call.deliver && call.promises === 0 && call.due !== Infinity) {
+      Atomics.wait(sleeper, 0, 0, Math.min(call.due, call.deadline) - now());
+      this.#sendOwn(turnOf(call, Request.resume));
+    }
+  }
+
+  #sendOwn(turn: Turn): void {
+    if (!this.#admit(turn)) return;
+    turn.call.turns++;
+    this.#send(turn);
+  }
+
+  /** Attends to two earlier calls, which is more than `current` can add, at no cost to it. */
+  #catchUp(current: Call): void {
+    const start = now();
+    for (let i = 0; i < 2; i++) {
+      const call = this.#leftovers.shift();
+      if (!call || call.over) continue;
+      if (call.turns === 0 && Math.min(call.due, call.deadline) <= now()) {
+        if (now() < call.deadline) this.#sendOwn(turnOf(call, Request.resume));
+        else this.#dropHere(call);
+      }
+      this.#leave(call);
+    }
+    current.deadline += now() - start;
+  }
+
+  /** Hands what a synchronous call has left to the event loop. */
+  #leave(call: Call): void {
+    if (call.over) return;
+    if (call.viable) {
+      call.keepScope();
+      this.#leftovers.push(call);
+      this.#review(call);
+    } else {
+      this.#dropHere(call);
+    }
+  }
+
+  #dropHere(call: Call): void {
+    if (this.#close(call)) this.#sendOwn(turnOf(call, Request.drop));
+  }
+
+  #send(turn: Turn): void {
+    const outer = this.#serving;
+    this.#serving = turn.call;
+    let reply: Reply;
+    try {
+      reply = this.#engine.send(turn, outer !== undefined, this.#serve, !isChore(turn));
+    } finally {
+      this.#serving = outer;
+      turn.call.turns--;
+    }
+    this.#conclude(turn, reply);
+  }
+
+  // Asynchronous turns.
+
+  #enqueue(turn: Turn): void {
+    turn.call.turns++;
+    this.#queue.push(turn);
+  }
+
+  #resume(call: Call): void {
+    if (call.resuming) return;
+    call.resuming = true;
+    this.#enqueue(turnOf(call, Request.resume));
+  }
+
+  /** The next turn that should still run. */
+  #take(): Turn | undefined {
+    for (let turn; (turn = this.#queue.shift());) {
+      if (turn.request === Request.resume) turn.call.resuming = false;
+      if (turn.request === Request.settle) this.#promises.release(turn);
+      if (this.#admit(turn)) return turn;
+    }
+    return undefined;
+  }
+
+  #advance(): void {
+    while (!this.#started && !this.#serving && this.#blockers === 0) {
+      const turn = this.#take();
+      if (!turn) return;
+      const failure = this.#engine.start(turn, this.#onReady, !isChore(turn));
+      if (!failure) this.#started = turn;
+      // The engine would keep the call for ever.
+      else if (isChore(turn)) this.#send(turn);
+      else this.#stop(turn.call, errorOf(failure, 'The call could not be made'));
+    }
+  }
+
+  readonly #onReady = (): void => {
+    this.#attend(0);
+    this.#advance();
+  };
+
+  #attend(ms: number): void {
+    const turn = this.#started;
+    if (!turn) return;
+    this.#serving = turn.call;
+    let reply: Reply | undefined;
+    try {
+      reply = this.#engine.wait(ms, this.#serve);
+    } finally {
+      this.#serving = undefined;
+    }
+    if (!reply) return;
+    this.#started = undefined;
+    turn.call.turns--;
+    this.#conclude(turn, reply);
+    this.#review(turn.call);
+  }
+
+  /** Ends a call that has nothing left to do, and otherwise sets its alarm. */
+  #review(call: Call): void {
+    if (call.over) return;
+    if (call.deliver || call.viable) {
+      call.setAlarm(Math.min(call.turns > 0 ? Infinity : call.due, call.deadline), this.#onAlarm);
+    } else if (this.#close(call)) {
+      this.#enqueue(turnOf(call, Request.drop));
+    }
+  }
+
+  readonly #onAlarm = (call: Call): void => {
+    if (now() < call.deadline) {
+      if (call.due <= now()) this.#resume(call);
+      this.#review(call);
+    } else if (this.#started?.call === call) {
+      // The caller hears when the turn has ended, and it is known whether the tenant lives.
+      this.#engine.cancel();
+    } else {
+      this.#stop(call, late());
+    }
+    this.#advance();
+  };
+
+  // What all turns share.
+
+  /** Whether `turn` should run. If its call must end instead, this ends it. */
+  #admit(turn: Turn): boolean {
+    const { call } = turn;
+    if (this.#end) return false;
+    if (isChore(turn)) return true;
+    if (now() >= call.deadline) this.#stop(call, late());
+    else if (this.#engine.overBudget) this.#stop(call, spent());
+    return !call.over;
+  }
+
+  readonly #serve: Serve = (kind, message, id, number, promise) => {
+    const call = this.#serving;
+    if (!call || kind === HostCall.poll) return NO_MESSAGE;
+    if (this.#mustStop(call)) return STOPPED;
+    const owner = this.#calls.get(id);
+    let answer: Buffer = NO_MESSAGE;
+    try {
+      if (kind === HostCall.function) {
+        const invoke = (): Buffer =>
+          this.#promises.invoke(owner ?? call, this.#host.functionAt(number), promise, message);
+        answer = owner?.scope ? owner.scope.runInAsyncScope(invoke) : invoke();
+      } else if (kind === HostCall.uncaught) {
+        this.#host.report(this.#read(message, call, false));
+      } else if (kind !== HostCall.wake) {
+        throw new MalformedMessage();
+      } else if (owner) {
+        this.#resume(owner);
+      }
+    } catch (error) {
+      // Otherwise the stack is full, which the addon tells the script.
+      if (!(error instanceof MalformedMessage)) throw error;
+      this.#endWith('fault', MALFORMED, 'ERR_DONKY_FAULT');
+    }
+    return this.#mustStop(call) ? STOPPED : answer;
+  };
+
+  #mustStop(call: Call): boolean {
+    return call.over || now() >= call.deadline || this.#engine.overBudget;
+  }
+
+  /** Reads an outcome, which is undefined if it is pending. Throws only MalformedMessage. */
+  #read(message: Buffer, call: Call, mayReturn = true): Result | undefined {
+    try {
+      const values = decode(message, call.deadline - now());
+      if (mayReturn && values[0] === Outcome.pending) return undefined;
+      if (mayReturn && values[0] === Outcome.returned) return { value: values[1] };
+      return { error: failureOf(values) };
+    } catch (error) {
+      if (error instanceof MalformedMessage) throw error;
+      return { error };
+    }
+  }
+
+  #conclude({ call, request }: Turn, reply: Reply): void {
+    if ('status' in reply) {
+      this.#fail(call, reply, request === Request.drop);
+      return;
+    }
+    if (call.over) return;
+    call.due = reply.delayUs === undefined ? Infinity : now() + reply.delayUs / 1000;
+    let result: Result | undefined;
+    try {
+      result = this.#read(reply, call);
+    } catch (error) {
+      if (!(error instanceof MalformedMessage)) throw error;
+      this.#endWith('fault', MALFORMED, 'ERR_DONKY_FAULT');
+    }
+    if (result && !call.deliver && 'error' in result) this.#host.report(result);
+    call.result ??= result;
+    if (call.result && ('error' in call.result || !call.terms.untilIdle || call.idle)) {
+      call.tell(call.result);
+      // The call may linger, and should not keep what the caller has let go.
+      call.result = { value: undefined };
+    }
+  }
+
+  #fail(call: Call, failure: Failure, dropping: boolean): void {
+    let error = errorOf(failure, 'The call could not be made');
+    const stopped = error.code === 'ERR_DONKY_TIMEOUT';
+    if (stopped && this.#engine.overBudget) error = spent();
+    const unheard = !call.deliver && !call.over;
+    // The addon has dropped a call that it stopped.
+    if (stopped || dropping) this.#close(call);
+    this.#stop(call, error);
+    if (!this.#engine.alive) {
+      this.#ended(`was ended earlier: ${failure.message.trim()}`, 'ERR_DONKY_DISPOSED');
+    }
+    if (unheard) this.#host.reportFailure(error);
+  }
+
+  /** Returns whether the engine may still have something of the call's. */
+  #close(call: Call): boolean {
+    if (call.over) return false;
+    this.#calls.delete(call.id);
+    call.end();
+    return !call.result || !call.idle;
+  }
+
+  #stop(call: Call, error: unknown): void {
+    if (this.#close(call)) {
+      if (this.#started?.call === call) this.#engine.cancel();
+      this.#enqueue(turnOf(call, Request.drop));
+    }
+    call.tell({ error });
+  }
+
+  #endWith(status: Parameters<Engine['end']>[0], message: string, code: DonkyError['code']): void {
+    this.#engine.end(status, message);
+    this.#ended(message, code);
+  }
+
+  /** Every call fails with `code`, and later ones with ERR_DONKY_DISPOSED. */
+  #ended(message: string, code: DonkyError['code']): void {
+    if (this.#end) return;
+    this.#end = code === 'ERR_DONKY_DISPOSED' ? message : `was ended earlier: ${message}`;
+    for (const call of this.#calls.values()) {
+      const unheard = !call.deliver && code !== 'ERR_DONKY_DISPOSED';
+      const error = new DonkyError(code, `The tenant ${message}`);
+      this.#stop(call, error);
+      if (unheard) this.#host.reportFailure(error);
+    }
+    this.#take();
+  }
+}

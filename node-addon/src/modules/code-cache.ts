@@ -1,0 +1,153 @@
+// Compiled code that tenants share. V8 trusts a cache's bytes, so none ever comes from a tenant that
+// has run a script: each is made in a domain that only compiles, and is reset after every source.
+import { createHash, randomUUID } from 'node:crypto';
+import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { CACHE_RULES, type CodeCacheOptions, checkOptions } from '../options';
+import { encode } from '../values/encode';
+import { decode } from '../values/decode';
+import { FORMATS, type Unit } from './source';
+
+/** The key of the method that tenants use. Not public. */
+export const PREPARE = Symbol('prepare');
+
+/** A clean engine of the same kind as some tenant's. */
+export interface Compiler {
+  /** Equal only for engines whose code is interchangeable. */
+  readonly kind: string;
+  open(): { compile(unit: Unit): Promise<unknown>; close(): void };
+}
+
+/** It has `source` if that differs from the original, as TypeScript's does. */
+type Entry = Pick<Unit, 'format'> & { source?: string; cache: Uint8Array };
+
+const MAX_QUEUED_CHARACTERS = 64 * 2 ** 20;
+const ENTRY_OVERHEAD = 512;
+const DIGEST_SIZE = 32;
+
+const sizeOf = (entry: Entry): number =>
+  ENTRY_OVERHEAD + entry.cache.length + 2 * (entry.source?.length ?? 0);
+
+const digestOf = (key: string, bytes: Uint8Array): Buffer =>
+  createHash('sha256').update(key).update(bytes).digest();
+
+function toEntry(value: unknown): Entry {
+  const { format, source, cache } = value as Entry;
+  const known = format === 'script' || FORMATS.includes(format);
+  if (!known || !(cache instanceof Uint8Array)) throw new TypeError('not an entry');
+  return typeof source === 'string' ? { format, source, cache } : { format, cache };
+}
+
+export class CodeCache {
+  readonly #directory: string | undefined;
+  readonly #maxBytes: number;
+  /** The least recently used is first. */
+  readonly #entries = new Map<string, Entry>();
+  readonly #wanted = new Map<string, { unit: Unit; compiler: Compiler }>();
+  #wantedCharacters = 0;
+  #filling: Promise<void> | undefined;
+  #writeFailure: Error | undefined;
+  readonly #counts = { hits: 0, misses: 0, bytes: 0 };
+
+  constructor(options: CodeCacheOptions = {}) {
+    checkOptions(options, CACHE_RULES);
+    this.#maxBytes = (options.memoryMb ?? 256) * 2 ** 20;
+    this.#directory = options.directory === undefined ? undefined : resolve(options.directory);
+    if (this.#directory) mkdirSync(this.#directory, { recursive: true, mode: 0o700 });
+  }
+
+  stats(): { hits: number; misses: number; bytes: number } {
+    return { ...this.#counts };
+  }
+
+  /** Waits until every miss so far has been compiled. Rejects if an entry could not be written. */
+  async flush(): Promise<void> {
+    await this.#filling;
+    const failure = this.#writeFailure;
+    this.#writeFailure = undefined;
+    if (failure) throw failure;
+  }
+
+  /** Adds the code to `unit` if there is any, and otherwise compiles it in the background. */
+  [PREPARE](unit: Unit, compiler: Compiler): Unit {
+    if (unit.format === 'json') return unit;
+    const key = createHash('sha256')
+      .update(`${compiler.kind} ${unit.format} ${String(unit.typescript)}\n`)
+      .update(unit.source, 'utf16le')
+      .digest('hex');
+    const entry = this.#entries.get(key) ?? this.#read(key);
+    if (entry) {
+      this.#counts.hits++;
+      this.#keep(key, entry);
+      return { ...unit, ...entry, typescript: false };
+    }
+    this.#counts.misses++;
+    if (!this.#wanted.has(key) && this.#wantedCharacters < MAX_QUEUED_CHARACTERS) {
+      this.#wanted.set(key, { unit, compiler });
+      this.#wantedCharacters += ENTRY_OVERHEAD + unit.source.length;
+      this.#filling ??= this.#fill();
+    }
+    return unit;
+  }
+
+  #keep(key: string, entry: Entry): void {
+    if (!this.#entries.delete(key)) this.#counts.bytes += sizeOf(entry);
+    this.#entries.set(key, entry);
+    for (const [oldest, dropped] of this.#entries) {
+      if (this.#counts.bytes <= this.#maxBytes) break;
+      this.#entries.delete(oldest);
+      this.#counts.bytes -= sizeOf(dropped);
+    }
+  }
+
+  async #fill(): Promise<void> {
+    // The tenant that missed goes first.
+    await Promise.resolve();
+    let open: (ReturnType<Compiler['open']> & { kind: string }) | undefined;
+    for (const [key, { unit, compiler }] of this.#wanted) {
+      try {
+        if (open?.kind !== compiler.kind) {
+          open?.close();
+          open = { ...compiler.open(), kind: compiler.kind };
+        }
+        const entry = toEntry(await open.compile(unit));
+        this.#keep(key, entry);
+        this.#write(key, entry);
+      } catch {
+        // The source is wrong or too large, as the tenant that runs it has found for itself.
+        open?.close();
+        open = undefined;
+      }
+      this.#wanted.delete(key);
+      this.#wantedCharacters -= ENTRY_OVERHEAD + unit.source.length;
+    }
+    open?.close();
+    this.#filling = undefined;
+  }
+
+  /** A file is a digest and a message. One that is missing or damaged is a miss. */
+  #read(key: string): Entry | undefined {
+    if (!this.#directory) return undefined;
+    try {
+      const file = readFileSync(join(this.#directory, key));
+      const message = file.subarray(DIGEST_SIZE);
+      if (!digestOf(key, message).equals(file.subarray(0, DIGEST_SIZE))) return undefined;
+      return toEntry(decode(message, Infinity)[1]);
+    } catch {
+      return undefined;
+    }
+  }
+
+  #write(key: string, entry: Entry): void {
+    if (!this.#directory) return;
+    const message = encode(0, entry);
+    const partial = join(this.#directory, `${randomUUID()}.partial`);
+    try {
+      writeFileSync(partial, Buffer.concat([digestOf(key, message), message]));
+      renameSync(partial, join(this.#directory, key));
+    } catch (error) {
+      this.#writeFailure = error as Error;
+      rmSync(partial, { force: true });
+    }
+  }
+}

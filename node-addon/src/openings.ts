@@ -1,0 +1,62 @@
+// Checks the arguments of a Tenant's methods, and turns them into requests.
+import { type Unit, formatOf, unitOf } from './modules/source';
+import {
+  CALL_RULES,
+  type CallOptions,
+  EVAL_RULES,
+  type EvalOptions,
+  IMPORT_RULES,
+  type ImportOptions,
+  MODULE_RULES,
+  type ModuleOptions,
+  check,
+  checkOptions,
+} from './options';
+import { type Opening, Request } from './protocol';
+import { encode } from './values/encode';
+
+type Prepare = (unit: Unit) => Unit;
+
+const TEXT = { type: 'string', expected: 'a string' };
+const DOTTED_NAME = /^(?:[\p{ID_Start}$_][\p{ID_Continue}$]*(?:\.(?!$)|$))+$/u;
+const NAME = {
+  type: 'string',
+  expected: "a function's name, such as 'add' or 'lib.add'",
+  holds: (name: string) => DOTTED_NAME.test(name),
+};
+
+/** Calls an export of engine/runtime/modules.ts. */
+function load(action: string, args: unknown[], discard: boolean): Opening {
+  return { request: Request.load, argument: Number(discard), message: encode(action, args) };
+}
+
+export function openEval(source: string, options: EvalOptions = {}, prepare: Prepare): Opening {
+  check('The source', source, TEXT);
+  checkOptions(options, EVAL_RULES);
+  const { filename = '<eval>', discardResult = false } = options;
+  const unit = prepare(unitOf(filename, source, 'script'));
+  if (unit.typescript) return load('runScript', [unit], discardResult);
+  const message = encode(unit.source, [filename, unit.cache]);
+  return { request: Request.eval, argument: Number(discardResult), message };
+}
+
+export function openCall(name: string, args: readonly unknown[], options?: CallOptions): Opening {
+  check('The name', name, NAME);
+  if (!Array.isArray(args)) throw new TypeError('The arguments must be an array');
+  checkOptions(options, CALL_RULES);
+  return { request: Request.call, argument: 0, message: encode(name, args) };
+}
+
+export function openImport(specifier: string, options?: ImportOptions): Opening {
+  check('The specifier', specifier, TEXT);
+  checkOptions(options, IMPORT_RULES);
+  return load('importAs', [specifier, options?.as], true);
+}
+
+export function openModule(source: string, options: ModuleOptions = {}, prepare: Prepare): Opening {
+  check('The source', source, TEXT);
+  checkOptions(options, MODULE_RULES);
+  const { filename, format = formatOf(filename ?? ''), as } = options;
+  const unit = prepare(unitOf(filename ?? '<module>', source, format));
+  return load('runModule', [unit, filename !== undefined, as], true);
+}

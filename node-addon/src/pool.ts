@@ -1,0 +1,93 @@
+// Ready tenants, each reset after every use.
+import { DonkyError } from './errors';
+import { POOL_RULES, type PoolOptions, type TenantOptions, check, checkOptions } from './options';
+import { Queue } from './queue';
+import { Tenant } from './tenant';
+
+const disposed = (): DonkyError =>
+  new DonkyError('ERR_DONKY_DISPOSED', 'The pool has been disposed');
+
+export class TenantPool {
+  readonly #options: TenantOptions;
+  readonly #setup: PoolOptions['setup'];
+  readonly #size: number;
+  readonly #all = new Set<Tenant>();
+  readonly #ready: Tenant[] = [];
+  readonly #waiting = new Queue<() => void>();
+  /** Each of the `size` places is free, or is held by one run or by the warming up. */
+  #held = 0;
+  #disposed = false;
+
+  /** Tenants are made as they are needed, or all at once by `warm()`. */
+  constructor(options: PoolOptions = {}) {
+    checkOptions(options, POOL_RULES);
+    const { size = 4, setup, ...rest } = options;
+    this.#size = size;
+    this.#setup = setup;
+    this.#options = rest;
+  }
+
+  /** Makes and sets up every tenant now. Rejects if `setup` does. */
+  async warm(): Promise<void> {
+    await Promise.all(Array.from({ length: this.#size }, () => this.run(() => undefined)));
+  }
+
+  /** Lends `use` a tenant that is as `setup` left it, until its promise settles. */
+  async run<T>(use: (tenant: Tenant) => T | PromiseLike<T>): Promise<T> {
+    check('The argument', use, { type: 'function', expected: 'a function' });
+    if (this.#held < this.#size) this.#held++;
+    else await new Promise<void>((resolve) => void this.#waiting.push(resolve));
+    let tenant: Tenant | undefined;
+    try {
+      if (this.#disposed) throw disposed();
+      tenant = this.#ready.pop() ?? (await this.#create());
+      return await use(tenant);
+    } finally {
+      if (tenant) this.#recycle(tenant);
+      const next = this.#waiting.shift();
+      if (next) next();
+      else this.#held--;
+    }
+  }
+
+  /** Ends every tenant, including those that are lent. */
+  dispose(): void {
+    this.#disposed = true;
+    for (const tenant of this.#all) this.#discard(tenant);
+    this.#ready.length = 0;
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  async #create(): Promise<Tenant> {
+    const tenant = new Tenant(this.#options);
+    this.#all.add(tenant);
+    try {
+      await this.#setup?.(tenant);
+      tenant.checkpoint();
+      // So that the first user has the whole CPU budget too.
+      tenant.reset();
+      return tenant;
+    } catch (error) {
+      this.#discard(tenant);
+      throw error;
+    }
+  }
+
+  #recycle(tenant: Tenant): void {
+    try {
+      tenant.reset();
+      this.#ready.push(tenant);
+    } catch {
+      // It has ended, as its user has heard. A later run makes another.
+      this.#discard(tenant);
+    }
+  }
+
+  #discard(tenant: Tenant): void {
+    tenant.dispose();
+    this.#all.delete(tenant);
+  }
+}

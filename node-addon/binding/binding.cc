@@ -3,7 +3,9 @@
 #include <string>
 
 #include "node-addon/binding/channel.h"
+#include "node-addon/binding/domain.h"
 #include "node-addon/binding/napi.h"
+#include "node-addon/binding/shared-buffer.h"
 
 namespace donky {
 namespace {
@@ -143,5 +145,7 @@ NAPI_MODULE_INIT() {
       {.utf8name = "end", .method = donky::End},
   };
   napi_define_properties(env, exports, std::size(functions), functions);
+  donky::ExportBuffers(env, exports);
+  donky::ExportDomains(env, exports);
   return exports;
 }

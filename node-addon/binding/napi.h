@@ -53,6 +53,12 @@ T* ToHandle(napi_env env, napi_value value) {
   return static_cast<T*>(handle);
 }
 
+inline napi_value Field(napi_env env, napi_value object, const char* name) {
+  napi_value value = nullptr;
+  napi_get_named_property(env, object, name, &value);
+  return value;
+}
+
 inline napi_value FromNumber(napi_env env, uint64_t number) {
   napi_value value = nullptr;
   napi_create_double(env, static_cast<double>(number), &value);

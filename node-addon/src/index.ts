@@ -1,7 +1,21 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 export type { TenantConsole } from './console';
+export { Domain, type DomainStats } from './domain';
+export type { DomainOptions, HostEntry } from './domain-options';
 export { type Access, DonkyError, type DonkyErrorCode } from './errors';
+export type {
+  Condition,
+  Filter,
+  FilterFunction,
+  FilterOptions,
+  FilterRule,
+  Syscall,
+  SyscallArgument,
+  Verdict,
+} from './filter';
 export type { Isolation } from './isolation';
 export type { CallOptions, EvalOptions, TenantOptions } from './options';
+export { SharedBuffer } from './shared-buffer';
 export type { TenantStats } from './stats';
 export { Tenant } from './tenant';
+export type { Word, Words } from './words';

@@ -4,8 +4,10 @@
 #include <string>
 
 #include "engine/protocol.h"
+#include "node-addon/binding/domain.h"
 #include "node-addon/binding/napi.h"
 #include "node-addon/binding/runner.h"
+#include "node-addon/binding/shared-buffer.h"
 #include "node-addon/binding/threads.h"
 #include "node-addon/binding/waker.h"
 
@@ -147,6 +149,15 @@ napi_value Create(napi_env env, napi_callback_info info) {
       env, new Share<Runner>(std::make_shared<Runner>(domain)), error);
 }
 
+// Valid for as long as the runner's handle is reachable.
+napi_value DomainOf(napi_env env, napi_callback_info info) {
+  const auto [handle] = Arguments<1>(env, info);
+  napi_value domain = nullptr;
+  napi_create_external(env, ToRunner(env, handle).domain(), nullptr, nullptr,
+                       &domain);
+  return domain;
+}
+
 napi_value Send(napi_env env, napi_callback_info info) {
   const auto [handle, settings, message, function] = Arguments<4>(env, info);
   Runner& runner = ToRunner(env, handle);
@@ -204,19 +215,20 @@ template <bool (*kAction)(donky_domain*, donky_error*)>
 napi_value Act(napi_env env, napi_callback_info info) {
   const auto [handle] = Arguments<1>(env, info);
   donky_error error;
-  return kAction(ToRunner(env, handle).domain(), &error)
+  return kAction(ToHandle<donky_domain>(env, handle), &error)
              ? nullptr
              : FromError(env, error);
 }
 
 napi_value Id(napi_env env, napi_callback_info info) {
   const auto [handle] = Arguments<1>(env, info);
-  return FromNumber(env, donky_domain_id(ToRunner(env, handle).domain()));
+  return FromNumber(env, donky_domain_id(ToHandle<donky_domain>(env, handle)));
 }
 
 napi_value Stats(napi_env env, napi_callback_info info) {
   const auto [handle] = Arguments<1>(env, info);
-  const donky_stats stats = donky_domain_stats(ToRunner(env, handle).domain());
+  const donky_stats stats =
+      donky_domain_stats(ToHandle<donky_domain>(env, handle));
   return FromFields(
       env, {{"memoryBytes", FromNumber(env, stats.memory)},
             {"peakMemoryBytes", FromNumber(env, stats.peak_memory)},
@@ -228,14 +240,14 @@ napi_value Stats(napi_env env, napi_callback_info info) {
 napi_value IsAlive(napi_env env, napi_callback_info info) {
   const auto [handle] = Arguments<1>(env, info);
   napi_value alive = nullptr;
-  napi_get_boolean(env, donky_domain_alive(ToRunner(env, handle).domain()),
+  napi_get_boolean(env, donky_domain_alive(ToHandle<donky_domain>(env, handle)),
                    &alive);
   return alive;
 }
 
 napi_value End(napi_env env, napi_callback_info info) {
   const auto [handle, status, message] = Arguments<3>(env, info);
-  donky_domain_end(ToRunner(env, handle).domain(),
+  donky_domain_end(ToHandle<donky_domain>(env, handle),
                    static_cast<donky_code>(ToNumber(env, status)),
                    ToString(env, message).c_str());
   return nullptr;
@@ -249,6 +261,7 @@ NAPI_MODULE_INIT() {
       {.utf8name = "check", .method = donky::Check},
       {.utf8name = "openImage", .method = donky::OpenImage},
       {.utf8name = "create", .method = donky::Create},
+      {.utf8name = "domainOf", .method = donky::DomainOf},
       {.utf8name = "send", .method = donky::Send},
       {.utf8name = "start", .method = donky::Start},
       {.utf8name = "wait", .method = donky::Wait},
@@ -263,5 +276,7 @@ NAPI_MODULE_INIT() {
       {.utf8name = "end", .method = donky::End},
   };
   napi_define_properties(env, exports, std::size(functions), functions);
+  donky::ExportBuffers(env, exports);
+  donky::ExportDomains(env, exports);
   return exports;
 }

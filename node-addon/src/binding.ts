@@ -13,6 +13,9 @@ export interface ImageHandle {
 export interface DomainHandle {
   readonly [brand]: 'domain';
 }
+export interface RunnerHandle {
+  readonly [brand]: 'runner';
+}
 export interface WakerHandle {
   readonly [brand]: 'waker';
 }
@@ -31,18 +34,20 @@ interface Binding {
     isolation: string,
     helperDirectory: string,
     limit: number,
-  ): DomainHandle | Failure;
+  ): RunnerHandle | Failure;
+  /** It is valid only while `runner` is reachable. */
+  domainOf(runner: RunnerHandle): DomainHandle;
   /** `settings` has the numbers of a Turn in binding/channel.h. */
-  send(domain: DomainHandle, settings: Float64Array, message: Buffer, serve: Serve): Reply;
+  send(runner: RunnerHandle, settings: Float64Array, message: Buffer, serve: Serve): Reply;
   start(
-    domain: DomainHandle,
+    runner: RunnerHandle,
     settings: Float64Array,
     message: Buffer,
     waker: WakerHandle,
     key: number,
   ): Failure | undefined;
-  wait(domain: DomainHandle, timeoutNs: number, serve: Serve): Reply | undefined;
-  cancel(domain: DomainHandle): void;
+  wait(runner: RunnerHandle, timeoutNs: number, serve: Serve): Reply | undefined;
+  cancel(runner: RunnerHandle): void;
   createWaker(wake: (key: number) => void): WakerHandle;
   /** Keeps the event loop alive unless `count` is 0. */
   hold(waker: WakerHandle, count: number): void;
@@ -62,7 +67,7 @@ export interface Failure {
   message: string;
 }
 
-export const Status = { memoryLimit: 2, fault: 3, disposed: 4 } as const;
+export const Status = { timeout: 1, memoryLimit: 2, fault: 3, disposed: 4 } as const;
 const CODES = {
   1: 'ERR_DONKY_TIMEOUT',
   2: 'ERR_DONKY_MEMORY_LIMIT',

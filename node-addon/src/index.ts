@@ -1,6 +1,18 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 export type { TenantConsole } from './console';
+export { Domain, type DomainStats } from './domain';
+export type { DomainOptions, HostEntry } from './domain-options';
 export { type Access, DonkyError, type DonkyErrorCode } from './errors';
+export type {
+  Condition,
+  Filter,
+  FilterFunction,
+  FilterOptions,
+  FilterRule,
+  Syscall,
+  SyscallArgument,
+  Verdict,
+} from './filter';
 export type { Isolation } from './isolation';
 export { CodeCache } from './modules/code-cache';
 export { npmResolver } from './modules/npm-resolver';
@@ -12,8 +24,11 @@ export type {
   ImportOptions,
   ModuleOptions,
   PoolOptions,
+  ShareOptions,
   TenantOptions,
 } from './options';
 export { TenantPool } from './pool';
+export { SharedBuffer } from './shared-buffer';
 export type { TenantStats } from './stats';
 export { Tenant } from './tenant';
+export type { Word, Words } from './words';

@@ -9,14 +9,18 @@ import {
   type ImportOptions,
   MODULE_RULES,
   type ModuleOptions,
+  SHARE_RULES,
+  type ShareOptions,
   check,
   checkOptions,
 } from './options';
 import { type Opening, Request } from './protocol';
+import { SharedBuffer } from './shared-buffer';
 import { encode } from './values/encode';
 
 type Prepare = (unit: Unit) => Unit;
 
+const PAGE_SIZE = 4096;
 const TEXT = { type: 'string', expected: 'a string' };
 const DOTTED_NAME = /^(?:[\p{ID_Start}$_][\p{ID_Continue}$]*(?:\.(?!$)|$))+$/u;
 const NAME = {
@@ -59,4 +63,13 @@ export function openModule(source: string, options: ModuleOptions = {}, prepare:
   const { filename, format = formatOf(filename ?? ''), as } = options;
   const unit = prepare(unitOf(filename ?? '<module>', source, format));
   return load('runModule', [unit, filename !== undefined, as], true);
+}
+
+export function openShare(name: string, buffer: SharedBuffer, options?: ShareOptions): Opening {
+  check('The name', name, TEXT);
+  if (!(buffer instanceof SharedBuffer)) throw new TypeError('Only a SharedBuffer can be shared');
+  checkOptions(options, SHARE_RULES);
+  const { length } = buffer.bytes;
+  const message = encode(name, [Math.ceil(length / PAGE_SIZE) * PAGE_SIZE, length]);
+  return { request: Request.share, argument: Number(buffer.id), message };
 }

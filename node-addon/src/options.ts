@@ -37,6 +37,10 @@ export interface TenantOptions {
   fetch?: { allowedOrigins: readonly string[] } | undefined;
 }
 
+export interface ShareOptions {
+  writable?: boolean | undefined;
+}
+
 export interface PoolOptions extends TenantOptions {
   /** The most tenants at a time; 4 by default. Further runs wait. */
   size?: number | undefined;
@@ -131,6 +135,8 @@ export const MODULE_RULES: Record<keyof ModuleOptions, Rule> = {
     holds: (value: ModuleFormat) => FORMATS.includes(value),
   },
 };
+
+export const SHARE_RULES: Record<keyof ShareOptions, Rule> = { writable: FLAG };
 
 export const CACHE_RULES: Record<keyof CodeCacheOptions, Rule> = {
   directory: TEXT,

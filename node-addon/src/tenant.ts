@@ -10,23 +10,27 @@ import { PREPARE } from './modules/code-cache';
 import { compilerFor } from './modules/compiler';
 import { ModuleServer } from './modules/server';
 import type { Unit } from './modules/source';
-import { openCall, openEval, openImport, openModule } from './openings';
+import { openCall, openEval, openImport, openModule, openShare } from './openings';
 import {
   type CallOptions,
   type EvalOptions,
   type ImportOptions,
   type ModuleOptions,
+  type ShareOptions,
   TENANT_RULES,
   type TenantOptions,
   checkOptions,
   defaultIsolation,
 } from './options';
 import { NO_MESSAGE, type Opening, Request } from './protocol';
+import { type SharedBuffer, grant } from './shared-buffer';
 import type { TenantStats } from './stats';
 import { encode } from './values/encode';
 
 /** The key of an option that names another engine, for the containment tests. Not public. */
 export const ENGINE = Symbol('engine');
+
+type Shares = Map<SharedBuffer, 'read' | 'write'>;
 
 const UNTIMED = { timeoutMs: Infinity };
 
@@ -46,7 +50,9 @@ export class Tenant {
   readonly #prepare: (unit: Unit) => Unit;
   #engine: Engine;
   #scheduler: Scheduler;
-  #hasCheckpoint = false;
+  /** The buffers that it has, which must not be collected; and those that it had at the checkpoint. */
+  #shares: Shares = new Map();
+  #checkpoint: Shares | undefined;
   #calls = 0;
 
   constructor(options: TenantOptions = {}) {
@@ -113,6 +119,19 @@ export class Tenant {
     this.#runSync(openModule(source, options, this.#prepare), options);
   }
 
+  /**
+   * Makes `buffer` the global `name`, as a SharedArrayBuffer, with no copy. Unless it is `writable`,
+   * a write to it is a fault, which ends the tenant.
+   */
+  share(name: string, buffer: SharedBuffer, options?: ShareOptions): void {
+    const opening = openShare(name, buffer, options);
+    const rights = options?.writable ? 'write' : 'read';
+    this.#scheduler.throwIfEnded();
+    grant(buffer, this.#engine.domain, rights);
+    this.#shares.set(buffer, rights);
+    this.#scheduler.runSync(opening, { timeoutMs: this.#timeoutMs });
+  }
+
   /** Makes the present state the one that `reset()` returns to. Work that calls have left is dropped. */
   checkpoint(): void {
     if (this.#scheduler.busy) {
@@ -120,14 +139,19 @@ export class Tenant {
     }
     this.#scheduler.quiesce('checkpointed');
     this.#engine.checkpoint();
-    this.#hasCheckpoint = true;
+    this.#checkpoint = new Map(this.#shares);
   }
 
   /** Returns to the checkpoint, or without one to the state of a new tenant. Calls in progress fail. */
   reset(): void {
     const old = this.#scheduler;
     old.quiesce('reset');
-    if (this.#hasCheckpoint) {
+    const shares = new Map(this.#checkpoint);
+    for (const buffer of this.#shares.keys()) {
+      if (!buffer.disposed) grant(buffer, this.#engine.domain, shares.get(buffer) ?? 'none');
+    }
+    this.#shares = shares;
+    if (this.#checkpoint) {
       this.#engine.reset();
       old.runSync({ request: Request.reseed, argument: 0, message: NO_MESSAGE }, UNTIMED);
       this.#engine.restartCpuCount();

@@ -8,6 +8,7 @@ import {
   type ImageHandle,
   NATIVE_DIRECTORY,
   type Reply,
+  type RunnerHandle,
   type Serve,
   Status,
   type WakerHandle,
@@ -53,7 +54,8 @@ function nanoseconds(ms: number): number {
 export class Engine {
   /** The domain's. */
   readonly id: number;
-  readonly #handle: DomainHandle;
+  readonly domain: DomainHandle;
+  readonly #runner: RunnerHandle;
   readonly #options: EngineOptions;
   /** The domain's CPU time at its last reset. */
   #cpuBaseMs = 0;
@@ -63,16 +65,17 @@ export class Engine {
     const context = 'A tenant could not be created';
     const image = images.get(path) ?? orThrow(binding().openImage(path), context);
     images.set(path, image);
-    this.#handle = orThrow(
+    this.#runner = orThrow(
       binding().create(image, isolation, NATIVE_DIRECTORY, memoryLimit),
       context,
     );
-    this.id = binding().id(this.#handle);
+    this.domain = binding().domainOf(this.#runner);
+    this.id = binding().id(this.domain);
     this.#options = options;
   }
 
   get alive(): boolean {
-    return binding().isAlive(this.#handle);
+    return binding().isAlive(this.domain);
   }
 
   get overBudget(): boolean {
@@ -81,7 +84,7 @@ export class Engine {
   }
 
   counts(): Omit<Counts, 'cpuNs'> & { cpuMs: number } {
-    const { cpuNs, ...counts } = binding().stats(this.#handle);
+    const { cpuNs, ...counts } = binding().stats(this.domain);
     return { ...counts, cpuMs: cpuNs / NS_PER_MS - this.#cpuBaseMs };
   }
 
@@ -94,21 +97,21 @@ export class Engine {
   send(turn: Turn, nested: boolean, serve: Serve, metered = true): Reply {
     // A worker that is being terminated finds out only by trying to run a function.
     this.#prepare(turn, !isMainThread, nested, metered);
-    return binding().send(this.#handle, settings, turn.message, serve);
+    return binding().send(this.#runner, settings, turn.message, serve);
   }
 
   /** `onReady` should call `wait`. */
   start(turn: Turn, onReady: () => void, metered: boolean): Failure | undefined {
     waker ??= binding().createWaker(wake);
     this.#prepare(turn, false, false, metered);
-    const failure = binding().start(this.#handle, settings, turn.message, waker, this.id);
+    const failure = binding().start(this.#runner, settings, turn.message, waker, this.id);
     if (!failure) binding().hold(waker, started.set(this.id, onReady).size);
     return failure;
   }
 
   /** Serves the started turn, and returns its reply if it ends within `ms`. */
   wait(ms: number, serve: Serve): Reply | undefined {
-    const reply = binding().wait(this.#handle, Math.max(0, ms * NS_PER_MS), serve);
+    const reply = binding().wait(this.#runner, Math.max(0, ms * NS_PER_MS), serve);
     if (reply && waker) {
       started.delete(this.id);
       binding().hold(waker, started.size);
@@ -117,21 +120,21 @@ export class Engine {
   }
 
   cancel(): void {
-    binding().cancel(this.#handle);
+    binding().cancel(this.#runner);
   }
 
   checkpoint(): void {
-    const failure = binding().checkpoint(this.#handle);
+    const failure = binding().checkpoint(this.domain);
     if (failure) throw errorOf(failure, 'A checkpoint could not be taken');
   }
 
   reset(): void {
-    const failure = binding().reset(this.#handle);
+    const failure = binding().reset(this.domain);
     if (failure) throw errorOf(failure, 'The tenant could not be reset');
   }
 
   end(status: keyof typeof Status, message: string): void {
-    binding().end(this.#handle, Status[status], message);
+    binding().end(this.domain, Status[status], message);
   }
 
   #prepare(turn: Turn, polled: boolean, nested: boolean, metered: boolean): void {

@@ -1,7 +1,7 @@
 // Gives a tenant's calls their turns, one at a time and in order of arrival, and ends each call by
 // its deadline. docs/api.md has the rules that users see.
 import { onAbort } from '../abort';
-import { type Failure, type Reply, type Serve, errorOf } from '../binding';
+import { type Failure, type Reply, type Serve, Status, errorOf } from '../binding';
 import { DonkyError } from '../errors';
 import type { Host } from '../host';
 import { failureOf, tagged } from '../outcome';
@@ -14,6 +14,8 @@ import type { Engine } from './engine';
 import { HostPromises } from './host-promises';
 
 const MALFORMED = 'sent a malformed message';
+const LATE = 'ran past its time limit';
+const SPENT = 'has used up its CPU budget';
 const STOPPED = tagged(Outcome.stopped);
 /** Beyond this many with work left, synchronous calls do some of it, or a loop would pile it up. */
 const MAX_LEFTOVERS = 1024;
@@ -22,10 +24,8 @@ const LONGEST_WAIT_MS = 100;
 
 const sleeper = new Int32Array(new SharedArrayBuffer(4));
 
-const late = (): DonkyError =>
-  new DonkyError('ERR_DONKY_TIMEOUT', 'The tenant ran past its time limit');
-const spent = (): DonkyError =>
-  new DonkyError('ERR_DONKY_TIMEOUT', 'The tenant has used up its CPU budget');
+const late = (): DonkyError => new DonkyError('ERR_DONKY_TIMEOUT', `The tenant ${LATE}`);
+const spent = (): DonkyError => new DonkyError('ERR_DONKY_TIMEOUT', `The tenant ${SPENT}`);
 const stillPending = (): DonkyError =>
   new DonkyError(
     'ERR_DONKY_UNSUPPORTED',
@@ -124,19 +124,19 @@ export class Scheduler {
     } finally {
       this.#blockers--;
     }
-    this.#throwIfEnded();
+    this.throwIfEnded();
   }
 
   dispose(): void {
     this.#endWith('disposed', 'has been disposed', 'ERR_DONKY_DISPOSED');
   }
 
-  #throwIfEnded(): void {
+  throwIfEnded(): void {
     if (this.#end) throw new DonkyError('ERR_DONKY_DISPOSED', `The tenant ${this.#end}`);
   }
 
   #open(terms: Terms, deliver: (result: Result) => void): Call {
-    this.#throwIfEnded();
+    this.throwIfEnded();
     const { signal } = terms;
     signal?.throwIfAborted();
     const call = new Call(++this.#lastId, terms, deliver);
@@ -385,16 +385,16 @@ export class Scheduler {
   }
 
   #fail(call: Call, failure: Failure, dropping: boolean): void {
-    let error = errorOf(failure, 'The call could not be made');
-    const stopped = error.code === 'ERR_DONKY_TIMEOUT';
-    if (stopped && this.#engine.overBudget) error = spent();
+    const { alive, overBudget } = this.#engine;
+    const stopped = failure.status === Status.timeout;
+    let { message } = failure;
+    if (stopped) message = (overBudget ? SPENT : LATE) + (alive ? '' : ', and did not stop');
+    const error = errorOf({ ...failure, message }, 'The call could not be made');
     const unheard = !call.deliver && !call.over;
-    // The addon has dropped a call that it stopped.
-    if (stopped || dropping) this.#close(call);
+    // The addon has dropped a call that it stopped, unless an outer one is being stopped too.
+    if (dropping || (stopped && !this.#serving)) this.#close(call);
     this.#stop(call, error);
-    if (!this.#engine.alive) {
-      this.#ended(`was ended earlier: ${failure.message.trim()}`, 'ERR_DONKY_DISPOSED');
-    }
+    if (!alive) this.#ended(`was ended earlier: ${message.trim()}`, 'ERR_DONKY_DISPOSED');
     if (unheard) this.#host.reportFailure(error);
   }
 

@@ -4,7 +4,8 @@ import globals from 'globals';
 import typescript from 'typescript-eslint';
 
 export default defineConfig(
-  { ignores: ['dist', 'out'] },
+  // The cases are careless on purpose.
+  { ignores: ['dist', 'out', 'node-addon/test/cases'] },
   js.configs.recommended,
   { files: ['**/*.js', '**/*.mjs'], languageOptions: { globals: globals.node } },
   {

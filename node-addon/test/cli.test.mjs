@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { it } from 'node:test';
 import { BACKENDS, ROOT, runNode, temporaryFolder } from './support.mjs';
@@ -22,6 +22,37 @@ it('runs a file as people save it', (context) => {
   for (const saved of [source, `\ufeff#!/usr/bin/env donky\n${source}`.replaceAll('\n', '\r\n')]) {
     assert.deepEqual(run(context, saved), { status: 0, stdout: 'é\n1\n', stderr: 'two\n' });
   }
+});
+
+it('runs TypeScript with its imports and timers, and caches its code', (context) => {
+  const cwd = temporaryFolder(context);
+  mkdirSync(join(cwd, 'src'));
+  mkdirSync(join(cwd, 'node_modules'));
+  writeFileSync(join(cwd, 'package.json'), '{}');
+  writeFileSync(join(cwd, 'node_modules/twice.js'), 'module.exports = (n) => 2 * n');
+  const source =
+    'import twice from "twice"; const n: number = await 21; setTimeout(() => console.log(twice(n)), 20)';
+  writeFileSync(join(cwd, 'src/a.ts'), source);
+  for (let round = 0; round < 2; round++) {
+    assert.deepEqual(donky(['run', '--cache-dir=cache', 'src/a.ts'], { cwd }), {
+      status: 0,
+      stdout: '42\n',
+      stderr: '',
+    });
+    assert.equal(readdirSync(join(cwd, 'cache')).length, 2);
+  }
+  assert.match(
+    donky(['run', '--root=src', 'src/a.ts'], { cwd }).stderr,
+    /Cannot find module 'twice' from 'a.ts'/,
+  );
+});
+
+it('has fetch only with --allow-origin', (context) => {
+  const typeOfFetch = (...flags) => run(context, 'console.log(typeof fetch)', ...flags).stdout;
+  assert.deepEqual(
+    [typeOfFetch(), typeOfFetch('--allow-origin=https://a.example')],
+    ['undefined\n', 'function\n'],
+  );
 });
 
 it('prints more than a pipe holds', (context) => {

@@ -6,7 +6,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { Session } from 'node:inspector/promises';
 import { createRequire } from 'node:module';
-import { setImmediate } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { Worker, isMainThread, parentPort, workerData } from 'node:worker_threads';
 import { Tenant } from '../../dist/index.js';
@@ -23,6 +23,25 @@ function spin(tenant, ms) {
 /** Has another process send `signal` while this one's main thread is in a tenant. */
 function signalSoon(signal) {
   return once(spawn('sh', ['-c', `sleep 0.1; kill -${signal.slice(3)} ${process.pid}`]), 'exit');
+}
+
+const bridges = () => readFileSync('/proc/self/maps', 'utf8').includes('donky-bridge');
+
+async function untilNoTenant() {
+  for (let round = 0; bridges(); round++) {
+    assert.ok(round < 100, 'a tenant was never freed');
+    await sleep(round);
+    globalThis.gc();
+  }
+}
+
+/** For a worker. */
+function signalling() {
+  const ready = () => parentPort.postMessage('ready');
+  const tenant = create({
+    globals: { ready, work() {}, nest: (source) => tenant.evalSync(source) },
+  });
+  return tenant;
 }
 
 const SCENARIOS = {
@@ -109,18 +128,48 @@ const SCENARIOS = {
     create({ globals }).evalSync('ready(); for (;;) work()');
   },
 
+  async busyWorkers() {
+    const jobs = ['spinForEver', 'spinAside', 'callAside', 'nestAside', 'waitAside'];
+    for (const workerData of jobs) {
+      const worker = new Worker(new URL(import.meta.url), { workerData });
+      await once(worker, 'message');
+      await sleep(30);
+      await worker.terminate();
+    }
+    assert.equal(await create().eval('1 + 1'), 2);
+    await untilNoTenant();
+  },
+
+  spinForEver: () => signalling().evalSync('ready(); for (;;);'),
+  spinAside: () => signalling().eval('ready(); for (;;);'),
+  callAside: () => signalling().eval('ready(); for (;;) work()'),
+  nestAside: () => signalling().eval('nest("ready(); for (;;);")'),
+  waitAside() {
+    const tenant = signalling();
+    void tenant.eval('ready(); for (;;);');
+    tenant.evalSync('1');
+  },
+
+  async idle() {
+    globalThis.kept = [create(), create({ timeoutMs: 1e7 })];
+    for (const tenant of globalThis.kept) await tenant.eval('setInterval(() => {}, 1000)');
+  },
+
+  async faultyHandler() {
+    const tenant = create({ onUnhandledRejection: () => assert.fail('mine') });
+    const uncaught = once(process, 'uncaughtException');
+    assert.equal(tenant.evalSync('Promise.reject(1); 2'), 2);
+    assert.equal((await uncaught)[0].message, 'mine');
+  },
+
   async forgotten() {
-    const bridges = () => readFileSync('/proc/self/maps', 'utf8').includes('donky-bridge');
-    (() => {
+    await (async () => {
       const tenant = create({ globals: { self: () => tenant.stats() } });
       tenant.evalSync('self()');
+      await tenant.eval('new Promise((resolve) => setTimeout(resolve, 1)).then(() => self())');
       assert.ok(bridges());
     })();
-    for (let round = 0; bridges(); round++) {
-      assert.ok(round < 100, 'the tenant was never collected');
-      await setImmediate();
-      globalThis.gc();
-    }
+    await untilNoTenant();
   },
 
   deepStack() {

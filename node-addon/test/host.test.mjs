@@ -32,6 +32,9 @@ onEachBackend(({ isolation, arm }) => {
     lateAddon: 'runs the signal handler of an addon that is loaded later',
     wasm: "traps the host's own WebAssembly",
     workers: 'has tenants in worker threads, and terminates one in mid-call',
+    busyWorkers: 'terminates workers whose tenants spin, wait or call the host',
+    idle: 'exits by itself with idle tenants, and with timers that no call waits for',
+    faultyHandler: "gets its own handler's exception as an uncaught one",
     forgotten: 'frees a tenant that it has forgotten',
     deepStack: 'can call a tenant with its own stack nearly full',
   })) {

@@ -24,6 +24,15 @@ for (const [options, name, message] of [
     'RangeError',
     "isolation must be 'auto', 'keys', 'pages' or 'spaces', not 'none'",
   ],
+  [{ modules: {} }, 'RangeError', /^modules must be an object with the method load/],
+  [{ fetch: true }, 'TypeError', /^fetch must be an object such as/],
+  ...['*', 'https://*.example.com', 'example.com', 'https://example.com/api', 'file:///'].map(
+    (origin) => [
+      { fetch: { allowedOrigins: [origin] } },
+      'RangeError',
+      `Each of allowedOrigins must be an origin, such as 'https://example.com', not '${origin}'`,
+    ],
+  ),
   [{ globals: new Map() }, 'TypeError', /^globals must be an object of names and values/],
   [{ globals: { a: Symbol('a') } }, 'DataCloneError', 'Symbol(a) could not be cloned.'],
   [

@@ -16,10 +16,11 @@ function newProject(context) {
 }
 
 const USE = `import { createRequire } from 'node:module';
-  import { DonkyError, Tenant } from 'donky';
+  import { DonkyError, Tenant, npmResolver } from 'donky';
   if (createRequire(import.meta.url)('donky').Tenant !== Tenant) throw new Error('two copies');
-  const tenant = new Tenant({ globals: { twice: (n) => 2 * n } });
-  const answer = tenant.evalSync('new Map([[1, twice(21)]])').get(1);
+  const tenant = new Tenant({ globals: { twice: async (n) => 2 * n }, modules: npmResolver('.') });
+  await tenant.import('./package.json');
+  const answer = await tenant.eval('twice(21)');
   try { tenant.evalSync('for (;;);', { timeoutMs: 20 }) }
   catch (error) { console.log(process.version, tenant.isolation, answer, error instanceof DonkyError) }`;
 
@@ -67,9 +68,9 @@ it('packs, installs with no script, and runs on Node 20, 22 and 24', (context) =
         run(project, node, ['use.mjs'], env),
         new RegExp(`^v${version}\\.\\S+ ${isolation} 42 true\n$`),
       );
-      for (const scenario of ['signals', 'wasm', 'lateAddon', 'profiler']) {
+      for (const scenario of ['signals', 'wasm', 'lateAddon', 'profiler', 'busyWorkers']) {
         assert.equal(
-          run(ROOT, node, ['node-addon/test/host-scenarios.mjs', scenario], env),
+          run(ROOT, node, ['--expose-gc', 'node-addon/test/host-scenarios.mjs', scenario], env),
           'finished\n',
         );
       }

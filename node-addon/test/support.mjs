@@ -27,7 +27,7 @@ export function onEachBackend(define, wanted = BACKENDS) {
     describe(isolation, () => {
       const made = [];
       const factory = (make) => (options) => {
-        made.push(make({ isolation, timeoutMs: PATIENT, ...options }));
+        made.push(make({ isolation, timeoutMs: PATIENT, graceMs: 30_000, ...options }));
         return made.at(-1);
       };
       afterEach(() => made.splice(0).forEach((tenant) => tenant.dispose()));
@@ -42,6 +42,18 @@ export function onEachBackend(define, wanted = BACKENDS) {
 
 export function assertFails(action, code, fields = {}) {
   assert.throws(action, donkyErrorWith({ code, ...fields }));
+}
+
+export function assertRejects(promise, code, fields = {}) {
+  return assert.rejects(promise, donkyErrorWith({ code, ...fields }));
+}
+
+/** A promise and its `resolve`. It keeps Node alive for a while, as a tenant's leftover work does not. */
+export function deferred() {
+  let resolve;
+  const promise = new Promise((given) => (resolve = given));
+  const alive = setTimeout(() => {}, PATIENT);
+  return { promise: promise.finally(() => clearTimeout(alive)), resolve };
 }
 
 function donkyErrorWith(expected) {

@@ -8,6 +8,7 @@ import fc from 'fast-check';
 import { DonkyError } from '../../dist/index.js';
 import { decode } from '../../dist/values/decode.js';
 import { encode } from '../../dist/values/encode.js';
+import { ErrorTag, Tag } from '../../dist/values/format.js';
 import { MalformedMessage } from '../../dist/values/reader.js';
 import { BACKENDS, MB, ROOT, assertFails, onEachBackend, runNode } from './support.mjs';
 
@@ -29,25 +30,32 @@ const anything = fc.anything({
 
 const hasInvalidDate = (value) => fc.stringify(value).includes('new Date(NaN)');
 
+function decodeOrRefuse(message) {
+  try {
+    structuredClone(decode(message, Infinity));
+    return 'decoded';
+  } catch (error) {
+    assert.ok(
+      error instanceof MalformedMessage ||
+        error instanceof DonkyError ||
+        error.name === 'DataCloneError',
+      error,
+    );
+    return 'refused';
+  }
+}
+
 it('decodes any mutated message to data, or refuses it', () => {
   const mutations = fc.array(fc.tuple(fc.nat(), fc.nat(255)), { minLength: 1, maxLength: 4 });
   const seen = new Set();
   fc.assert(
     fc.property(anything, mutations, (value, changes) => {
-      const message = encode([value, new RangeError('x', { cause: /a/g })]);
+      const message = encode(
+        value,
+        Object.assign(new RangeError('x', { cause: /a/g }), { n: [1] }),
+      );
       for (const [at, byte] of changes) message[at % message.length] = byte;
-      try {
-        structuredClone(decode(message, Infinity));
-        seen.add('decoded');
-      } catch (error) {
-        assert.ok(
-          error instanceof MalformedMessage ||
-            error instanceof DonkyError ||
-            error.name === 'DataCloneError',
-          error,
-        );
-        seen.add('refused');
-      }
+      seen.add(decodeOrRefuse(message));
     }),
     { seed: 1, numRuns: 5000 },
   );
@@ -55,8 +63,21 @@ it('decodes any mutated message to data, or refuses it', () => {
   assert.deepEqual(Object.keys(Object.prototype), []);
 });
 
+it('decodes any sequence of tags to data, or refuses it', () => {
+  const tags = [...Object.values(Tag), ...Object.values(ErrorTag)];
+  const byte = fc.oneof(fc.constantFrom(...tags), fc.nat(3), fc.nat(255));
+  const seen = new Set();
+  fc.assert(
+    fc.property(fc.array(byte, { maxLength: 24 }), (bytes) => {
+      seen.add(decodeOrRefuse(Buffer.from([0xff, 16, ...bytes])));
+    }),
+    { seed: 1, numRuns: 30_000 },
+  );
+  assert.equal(seen.size, 2);
+});
+
 it('gives up on a forged message that is slow to decode', () => {
-  const bytesOf = (value) => encode([value]).subarray(2, -2);
+  const bytesOf = (value) => encode(value, undefined).subarray(2, -2);
   // V8 hashes a BigInt by its lowest digit.
   const collisions = Array.from({ length: 300_000 }, (_, i) => bytesOf(BigInt(i + 1) << 64n));
   const patterns = Array.from({ length: 20_000 }, (_, i) =>
@@ -64,7 +85,7 @@ it('gives up on a forged message that is slow to decode', () => {
   );
   for (const members of [collisions, patterns]) {
     const set = Buffer.concat([Buffer.from("\xff\x10'", 'latin1'), ...members, Buffer.from(',\0')]);
-    assertFails(() => decode(set, 50), 'ERR_DONKY_LIMIT', { message: /time limit/ });
+    assertFails(() => decode(set, 50), 'ERR_DONKY_TIMEOUT', { message: /time limit/ });
   }
 });
 
@@ -108,6 +129,23 @@ onEachBackend(
       assert.deepEqual(copy, value);
       assert.equal(copy.self, copy);
       assert.equal(copy.view.buffer, copy.bytes.buffer);
+    });
+
+    it('keeps the names and fields of errors, wherever they are', () => {
+      const inner = Object.assign(new Error('inner'), { name: 'QuotaError', limits: { daily: 5 } });
+      const outer = Object.assign(new AggregateError([inner], 'outer', { cause: inner }), {
+        retry() {},
+      });
+      const copy = echoing()(new Map([['failed', [outer]]])).get('failed')[0];
+      assert.deepEqual(
+        [copy.name, copy.message, 'retry' in copy],
+        ['AggregateError', 'outer', false],
+      );
+      assert.deepEqual(
+        [copy.cause.name, { ...copy.cause }],
+        ['QuotaError', { limits: { daily: 5 } }],
+      );
+      assert.equal(copy.errors[0], copy.cause);
     });
 
     it("sends only a Buffer's own bytes, not its pool", () => {

@@ -39,8 +39,9 @@ void Serve(uint32_t /*request*/, donky_words* words) {
   if (is("short")) Call(protocol::kPush, {});
   if (is("unknown call")) Call(99, Put("\xff\x10I\0A\0$\0\0"sv));
   if (is("unknown function")) {
-    Call(protocol::kFunction, Put("\xff\x10I\x7e"
-                                  "A\0$\0\0"sv));
+    donky_words call = Put("\xff\x10I\0A\0$\0\0"sv);
+    call.word[2] = 63;
+    Call(protocol::kFunction, call);
   }
   *words = Put("\xff\x10I\0I\x54"sv);  // It returned 42.
 }

@@ -1,0 +1,3 @@
+// run: {"memoryMb": 128, "timeoutMs": 300}
+// expect: {"errors": ["ERR_DONKY_TIMEOUT"]}
+for (;;) try { for (;;); } catch {} finally { for (;;); }

@@ -1,0 +1,225 @@
+// Modules from the host's resolver, TypeScript, the stock resolver and the code cache.
+import assert from 'node:assert/strict';
+import { createHash } from 'node:crypto';
+import { mkdirSync, readFileSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { it } from 'node:test';
+import { CodeCache, npmResolver } from '../../dist/index.js';
+import { assertRejects, onEachBackend, temporaryFolder } from './support.mjs';
+
+const from = (files) => ({ load: (name) => files[name] });
+
+function folderOf(context, files) {
+  const folder = temporaryFolder(context);
+  for (const [name, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, name)), { recursive: true });
+    writeFileSync(join(folder, name), typeof text === 'string' ? text : JSON.stringify(text));
+  }
+  return folder;
+}
+
+onEachBackend(({ create }) => {
+  const GRAPH = {
+    'app/main.js': `import { b } from './b.js'; import data from '../data.json' with { type: 'json' };
+      export const a = 'a'; const { late } = await import('./late.js');
+      export const all = () => [b(), data.n, late, import.meta.url];`,
+    'app/b.js': `import { a } from './main.js'; globalThis.runs = (globalThis.runs ?? 0) + 1; export const b = () => a + 'b'`,
+    'app/late.js':
+      '\ufeff#!/bin/sh\r\nexport const late = await new Promise((r) => setTimeout(r, 1, 3))',
+    'data.json': '\ufeff{ "n": 2 }',
+  };
+  const ALL = ['ab', 2, 3, 'file:///app/main.js'];
+
+  it('imports cycles, JSON, import() and top-level await, each once', async () => {
+    for (const modules of [from(GRAPH), { load: async (name) => GRAPH[name] }]) {
+      const tenant = create({ modules });
+      await Promise.all(['app', 'same'].map((as) => tenant.import('./app/main.js', { as })));
+      assert.deepEqual(await tenant.call('app.all'), ALL);
+      assert.deepEqual(
+        await tenant.eval('import("app/main.js").then((m) => [m === app, m === same, runs])'),
+        [true, true, 1],
+      );
+    }
+    const tenant = create({ modules: from(GRAPH) });
+    tenant.importSync('app/main.js');
+    tenant.evalModuleSync('export { all } from "./main.js"', { filename: 'app/x.js', as: 'x' });
+    assert.deepEqual(tenant.callSync('x.all'), ALL);
+  });
+
+  it('mixes CommonJS and ES modules', async () => {
+    const files = {
+      'a.cjs': `exports.early = 1; exports.seen = require('./b.cjs').seen; exports.esm = require('./c.js').c; exports.name = __filename`,
+      'b.cjs': `module.exports = { seen: Object.keys(require('./a.cjs')) }`,
+      'c.js': 'export const c = 3',
+      'waits.js': 'await 0',
+      'needs.cjs': 'require("./waits.js")',
+    };
+    const tenant = create({ modules: from(files) });
+    await tenant.evalModule('import a, { esm } from "./a.cjs"; globalThis.out = [a, esm]');
+    assert.deepEqual(tenant.evalSync('out'), [
+      { early: 1, seen: ['early'], esm: 3, name: 'a.cjs' },
+      3,
+    ]);
+    await assert.rejects(tenant.import('needs.cjs'), /top-level await needs import/);
+    const slow = create({ modules: { load: async (name) => files[name] } });
+    await assert.rejects(slow.import('a.cjs'), /require\(\) cannot wait/);
+  });
+
+  it('says what is wrong with an import, and can try again', async () => {
+    const files = {
+      'a.js': 'import "./b.js"',
+      'bad.js': '\nlet = = 1',
+      'throws.js': 'throw new RangeError("x")',
+      'j.json': '{',
+    };
+    const tenant = create({ modules: from(files) });
+    await assert.rejects(tenant.import('a.js'), {
+      code: 'ERR_MODULE_NOT_FOUND',
+      message: /'b\.js'/,
+    });
+    files['b.js'] = '';
+    await tenant.import('a.js');
+    await assert.rejects(tenant.import('bad.js'), { name: 'SyntaxError', stack: /bad\.js:2:/ });
+    await assert.rejects(tenant.import('j.json'), { name: 'SyntaxError', message: /^j\.json: / });
+    await assert.rejects(tenant.evalModule('import { none } from "a.js"'), /export named 'none'/);
+    for (let i = 0; i < 2; i++) await assert.rejects(tenant.import('throws.js'), RangeError);
+    await assert.rejects(create().eval('import("a.js")'), /has given this tenant no modules/);
+  });
+
+  it('does not hand out a module that was stopped halfway', async () => {
+    const body = 'globalThis.began = true; while (!globalThis.go);';
+    const tenant = create({
+      modules: from({ 'a.cjs': `${body} exports.done = 1`, 'b.js': body, 'warm.js': '' }),
+    });
+    await tenant.import('warm.js');
+    for (const name of ['a.cjs', 'b.js']) {
+      await assertRejects(tenant.import(name, { timeoutMs: 1000 }), 'ERR_DONKY_TIMEOUT');
+    }
+    assert.equal(await tenant.eval('go = began; import("a.cjs").then((a) => a.done)'), 1);
+    await assert.rejects(tenant.import('b.js'), /was stopped/);
+  });
+
+  it('runs TypeScript, with its line numbers', async () => {
+    const files = {
+      'a.ts': `import type { T } from './none'; import b from './b.cts'; enum E { X = 2 }
+        class P { constructor(public n: number) {} }
+        export const f = <U,>(n: number): number => { if (n < 0) throw new Error(); return new P(n).n * E.X + b.one }`,
+      'b.cts': 'export const one: number = 1',
+      'bad.ts': 'let a: = 1',
+    };
+    const tenant = create({ modules: from(files) });
+    await tenant.import('a.ts', { as: 'a' });
+    assert.equal(await tenant.call('a.f', [3]), 7);
+    await assert.rejects(tenant.call('a.f', [-1]), { stack: /a\.ts:3:/ });
+    await assert.rejects(tenant.import('bad.ts'), { name: 'SyntaxError', stack: /bad\.ts:1:/ });
+    assert.equal(tenant.evalSync('const n: number = 4; n as unknown', { filename: 's.ts' }), 4);
+  });
+
+  it('resolves packages as Node does', async (context) => {
+    const root = folderOf(context, {
+      'package.json': { type: 'module', imports: { '#own': './src/own.ts' } },
+      'src/main.js': `import dual from 'dual'; import old from 'old'; import own from '#own'; import same from './own.js';
+        import { typeless } from '@scope/typeless'; export const all = () => [dual, old, own, same, typeless]`,
+      'src/own.ts': 'export default "own" as string',
+      'node_modules/dual/package.json': { exports: { import: './i.mjs', require: './r.cjs' } },
+      'node_modules/dual/i.mjs': 'export default "import"',
+      'node_modules/dual/r.cjs': 'module.exports = "require"',
+      'node_modules/old/package.json': { main: 'lib', browser: { fs: false } },
+      'node_modules/old/lib/index.js':
+        'module.exports = [require("dual"), require("./n"), require("fs")]',
+      'node_modules/old/lib/n.json': '5',
+      'store/typeless/package.json': {},
+      'store/typeless/index.js': 'export const typeless = import.meta.url',
+    });
+    mkdirSync(join(root, 'node_modules/@scope'));
+    symlinkSync('../../store/typeless', join(root, 'node_modules/@scope/typeless'));
+    const tenant = create({ modules: npmResolver(root) });
+    await tenant.import('./src/main.js', { as: 'main' });
+    assert.deepEqual(await tenant.call('main.all'), [
+      'import',
+      ['require', 5, {}],
+      'own',
+      'own',
+      'file:///store/typeless/index.js',
+    ]);
+    await assert.rejects(tenant.import('dual/r.cjs'), /is not exported/);
+    await assert.rejects(tenant.import('node:fs'), /none of Node's modules/);
+  });
+
+  it('confines the stock resolver to its folder', async (context) => {
+    const outer = folderOf(context, {
+      'secret.js': 'export default 1',
+      'root-twin/a.js': 'export default 1',
+      'node_modules/above/index.js': 'export default 1',
+      'root/.env': 'export default 1',
+      'root/node_modules/sly/package.json': { main: '../../../secret.js' },
+    });
+    symlinkSync('../secret.js', join(outer, 'root/link.js'));
+    symlinkSync('../root-twin', join(outer, 'root/twin'));
+    const tenant = create({ modules: npmResolver(join(outer, 'root')) });
+    const absolute = join(outer, 'secret.js');
+    for (const specifier of [
+      '../secret.js',
+      absolute,
+      `file://${absolute}`,
+      './link.js',
+      './twin/a.js',
+      'above',
+      'sly',
+      './.env',
+    ]) {
+      await assert.rejects(tenant.import(specifier), (error) => {
+        assert.equal(error.code, 'ERR_MODULE_NOT_FOUND');
+        return !error.message.replaceAll(specifier, '').includes(outer);
+      });
+    }
+    await create({ modules: npmResolver(outer) }).import('./root/link.js');
+  });
+
+  it('shares compiled code, in memory and on disk, and rebuilds what is damaged', async (context) => {
+    const directory = temporaryFolder(context);
+    const files = {
+      'a.ts': 'import b from "b.cjs"; export const f = (): string => b + new Error().stack',
+      'b.cjs': 'module.exports = 1',
+    };
+    const use = async (codeCache) => {
+      const tenant = create({ modules: from(files), codeCache });
+      await tenant.import('a.ts', { as: 'a' });
+      assert.match(
+        tenant.evalSync('a.f()', { filename: 's.js' }),
+        /^1Error\n.*a\.ts:1.*\n.*s\.js:1/,
+      );
+      await codeCache.flush();
+      return [codeCache.stats().hits, codeCache.stats().misses];
+    };
+    const cache = new CodeCache({ directory });
+    assert.deepEqual(
+      [await use(cache), await use(cache)],
+      [
+        [0, 3],
+        [3, 3],
+      ],
+    );
+    assert.deepEqual(await use(new CodeCache({ directory })), [3, 0]);
+    const file = join(directory, readdirSync(directory)[0]);
+    writeFileSync(file, readFileSync(file).fill(1, 100, 110));
+    assert.deepEqual(await use(new CodeCache({ directory })), [2, 1]);
+    assert.deepEqual(await use(new CodeCache({ directory })), [3, 0]);
+  });
+
+  it('really runs the cached code', async (context) => {
+    const directory = temporaryFolder(context);
+    const run = async (source) => {
+      const codeCache = new CodeCache({ directory });
+      const before = readdirSync(directory);
+      const value = create({ codeCache }).evalSync(source);
+      await codeCache.flush();
+      return { value, key: readdirSync(directory).find((name) => !before.includes(name)) };
+    };
+    const [one, two] = [await run('1'), await run('2')];
+    const code = readFileSync(join(directory, one.key)).subarray(32);
+    const digest = createHash('sha256').update(two.key).update(code).digest();
+    writeFileSync(join(directory, two.key), Buffer.concat([digest, code]));
+    assert.deepEqual([two.value, (await run('2')).value], [2, 1]);
+  });
+});

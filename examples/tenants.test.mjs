@@ -1,0 +1,18 @@
+import assert from 'node:assert/strict';
+import { join } from 'node:path';
+import { it } from 'node:test';
+import { ROOT, onEachBackend, runNode } from '../node-addon/test/support.mjs';
+
+onEachBackend(({ isolation }) => {
+  for (const [name, expected] of Object.entries({
+    'plugins.mjs': 'alice: 6\nbob: ERR_DONKY_TIMEOUT\n',
+    'packages.mjs': '<strong>bold</strong>\n',
+    'per-request.mjs': 'Hello, Ann\nHello, Ben\nHello, Cy\n',
+  })) {
+    it(`runs the example ${name}`, () => {
+      const env = { ...process.env, DONKY_ISOLATION: isolation };
+      const { status, stdout, stderr } = runNode([join(ROOT, 'examples', name)], { env });
+      assert.deepEqual([status, stdout, stderr], [0, expected, '']);
+    });
+  }
+});

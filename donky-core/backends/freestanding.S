@@ -2,7 +2,7 @@
 #include <asm/unistd.h>
 
   .text
-  .globl _start, donky_raw_syscall, donky_syscall_site, donky_raw_sigreturn
+  .globl _start, donky_raw_syscall, donky_raw_sigreturn
   .globl memcpy, memset
 
 _start:
@@ -17,7 +17,6 @@ donky_raw_syscall:
   mov %rcx, %r10
 1:
   syscall
-donky_syscall_site:
   ret
 
 // The compiler may call these two.

@@ -12,12 +12,10 @@
 
 namespace donky {
 
-// In freestanding.S. One instruction makes every system call, so that a seccomp
-// filter can tell them from a domain's; donky_syscall_site is just after it.
+// In freestanding.S.
 extern "C" {
 long donky_raw_syscall(long a, long b, long c, long d, long e, long f,
                        long number);
-void donky_syscall_site();
 void donky_raw_sigreturn();
 // The program's own start, on a stack in its .bss.
 [[noreturn]] void donky_helper_main();

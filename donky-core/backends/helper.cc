@@ -1,23 +1,59 @@
 #include "donky-core/backends/helper.h"
 
+#include <poll.h>
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <cstring>
 #include <string>
 
 namespace donky {
 
-bool Helper::Start(const char* directory, const char* name,
-                   donky_error* error) {
+bool CreateSockets(UniqueFd* ours, UniqueFd* theirs, donky_error* error) {
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
     return FailErrno(error, errno, "create a socket");
   }
-  socket_ = UniqueFd(ends[0]);
-  const UniqueFd theirs(ends[1]);
+  *ours = UniqueFd(ends[0]);
+  *theirs = UniqueFd(ends[1]);
+  return true;
+}
+
+bool SendMessage(int socket, const void* bytes, size_t size,
+                 std::span<const int> files) {
+  iovec data{const_cast<void*>(bytes), size};
+  msghdr message{.msg_iov = &data, .msg_iovlen = 1};
+  alignas(cmsghdr) char rights[CMSG_SPACE(2 * sizeof(int))] = {};
+  if (!files.empty()) {
+    message.msg_control = rights;
+    message.msg_controllen = sizeof rights;
+    cmsghdr* header = CMSG_FIRSTHDR(&message);
+    header->cmsg_len = CMSG_LEN(files.size_bytes());
+    header->cmsg_level = SOL_SOCKET;
+    header->cmsg_type = SCM_RIGHTS;
+    memcpy(CMSG_DATA(header), files.data(), files.size_bytes());
+  }
+  return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) >= 0;
+}
+
+int AwaitSocket(int socket, short events, Nanos deadline) {
+  pollfd wanted{.fd = socket, .events = events};
+  const auto left = [deadline] {
+    return static_cast<int>(std::max<Nanos>(deadline - Now(), 0) /
+                            kMillisecond);
+  };
+  TEMP_FAILURE_RETRY(poll(&wanted, 1, left()));
+  return wanted.revents;
+}
+
+bool Helper::Start(const char* directory, const char* name,
+                   donky_error* error) {
+  UniqueFd theirs;
+  if (!CreateSockets(&socket_, &theirs, error)) return false;
 
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);

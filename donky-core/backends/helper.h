@@ -1,12 +1,25 @@
-// Starting a backend's helper program.
+// Starting a backend's helper program, and talking to it.
 #ifndef DONKY_BACKENDS_HELPER_H_
 #define DONKY_BACKENDS_HELPER_H_
 
 #include <sys/types.h>
 
+#include <span>
+
 #include "donky-core/monitor/base.h"
 
 namespace donky {
+
+// A pair of connected sockets that keep messages apart.
+bool CreateSockets(UniqueFd* ours, UniqueFd* theirs, donky_error* error);
+
+// With at most two files. Sets errno on failure.
+bool SendMessage(int socket, const void* bytes, size_t size,
+                 std::span<const int> files);
+
+// Returns which of `events` came before the deadline, or POLLHUP.
+int AwaitSocket(int socket, short events, Nanos deadline);
+inline bool HasHungUp(int socket) { return AwaitSocket(socket, 0, 0) != 0; }
 
 // A child with no environment and default signal handling. It has a session of
 // its own, so the terminal's signals reach the host alone. Its standard input

@@ -2,7 +2,8 @@
 // library.
 //
 //   host --socket--> template --fork--> space
-//     \____________ Control, in the bridge ___/
+//    | \____ socket, and the order page ___ agent thread
+//     \_____ Control, in each bridge ______ a thread for each context
 #ifndef DONKY_BACKENDS_SPACES_PROTOCOL_H_
 #define DONKY_BACKENDS_SPACES_PROTOCOL_H_
 
@@ -10,57 +11,78 @@
 #include <x86intrin.h>
 
 #include <atomic>
+#include <csignal>
 #include <cstddef>
 #include <type_traits>
 
-#include "donky-core/monitor/layout.h"
+#include "donky-core/monitor/arena.h"
 
 namespace donky::spaces {
+
+// BUILD.gn links the helper program here.
+constexpr Range kHelperArea{0x80'0000'0000, 0x81'0000'0000};
+// Contexts can change no mapping below the arenas.
+constexpr uintptr_t kOrderPage = 0x90'0000'0000;
+static_assert(kOrderPage + kPageSize <= kArenaArea.begin);
 
 // The template first sends the address of the gate, and then answers each
 // request. A negative answer is -errno. A space that dies stays a zombie until
 // kDestroy, so its process ID cannot come to mean another process.
 struct Request {
   enum Kind : uint64_t {
-    kCreate,   // With the image's and the bridge's files. Answers the ID.
-    kIsAlive,  // Answers 1 or 0.
+    kCreate,  // With the agent's socket and the order page. Answers the ID.
     kDestroy,
   };
 
   Kind kind;
   int64_t pid;
-  Range arena;
-  Range bridge;
   uintptr_t entry;
-  uintptr_t stack_top;
   uint64_t memory_limit;
   uint64_t spin_cycles;
-  size_t image_count;
-  FileMapping image[kMaxSegments];
 };
 // A space can read its request, so there is no padding to hold the host's
 // bytes.
 static_assert(std::has_unique_object_representations_v<Request>);
 
-// A system call that the monitor has approved, for the space to make.
+// A system call that the monitor has approved, for the space to make. agent.S
+// knows this layout.
 struct Order {
   int64_t number;
-  uint64_t arguments[3];
+  uint64_t arguments[6];
 };
+static_assert(sizeof(Order) == 56);
+
+// What the descriptor that comes with a batch of orders is, to the agent.
+constexpr uint64_t kOrdersFile = 1;
+
+// A context keeps the bottom of its signal stack for itself. Its thread is
+// cloned with this offset as its stack, and its bridge as the sixth argument.
+constexpr size_t kOwnStackSize = 24 * kKiB;
+constexpr size_t kFirstStackOffset = kOwnStackSize + 8 * kKiB;
+
+constexpr int kInterruptSignal = SIGURG;
 
 // Whose turn it is. The side that waits may add kAsleep.
 constexpr uint32_t kHostsTurn = 0;
 constexpr uint32_t kDomainsTurn = 1;
 constexpr uint32_t kAsleep = 2;
 
+enum class Report : uint32_t { kYield, kInterrupted, kFault, kCrash };
+
 struct Control {
   std::atomic<uint32_t> turn;
-  // From the space, when it cannot go on. The host believes none of it.
+  // From the space. The host believes none of it.
+  std::atomic<int32_t> thread;
+  std::atomic<Report> report;
   std::atomic<int32_t> signal;
   std::atomic<uint32_t> access;
   std::atomic<uint64_t> address;
-  // From the host.
+  // From the host: whether it still wants the interrupt that it has signalled.
+  std::atomic<bool> interrupt;
+  // From the host, to be done in this order before the domain goes on.
   uint32_t order_count;
+  uint32_t undiverts;
+  uint32_t diverts;
   Order orders[32];
 };
 static_assert(sizeof(Control) <= sizeof(donky_bridge::backend));

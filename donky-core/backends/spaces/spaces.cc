@@ -1,120 +1,122 @@
 #include "donky-core/backends/spaces/spaces.h"
 
-#include <asm/prctl.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include <algorithm>
 #include <cerrno>
-#include <ctime>
+#include <string>
 
-#include "donky-core/backends/spaces/template-link.h"
+#include "donky-core/backends/spaces/runner.h"
+#include "donky-core/monitor/room.h"
 
 namespace donky {
 namespace spaces {
 namespace {
 
-// How often a sleeping host asks whether the space has been killed.
-constexpr Nanos kLivenessInterval = 50 * kMillisecond;
+constexpr int kReadWrite = PROT_READ | PROT_WRITE;
 
-// About what it costs to wake a sleeping core. With one CPU, spinning only
-// keeps the other side from running.
-uint64_t SpinCycles() {
-  cpu_set_t cpus;
-  const bool alone =
-      sched_getaffinity(0, sizeof cpus, &cpus) == 0 && CPU_COUNT(&cpus) == 1;
-  return alone ? 0 : 150'000;
+Order MapOrder(const FileMapping& mapping, Backend::Source source, int prot) {
+  const int flags = MAP_FIXED | MAP_NORESERVE |
+                    (source.shared ? MAP_SHARED : MAP_PRIVATE) |
+                    (source.fd < 0 ? MAP_ANONYMOUS : 0);
+  return {
+      SYS_mmap,
+      {mapping.range.begin, mapping.range.size(), static_cast<uint64_t>(prot),
+       static_cast<uint64_t>(flags), kOrdersFile, mapping.offset}};
+}
+
+Order CloneOrder(const ContextLayout& layout) {
+  constexpr uint64_t kFlags = CLONE_VM | CLONE_FS | CLONE_FILES |
+                              CLONE_SIGHAND | CLONE_THREAD |
+                              CLONE_PARENT_SETTID;
+  const uintptr_t thread = layout.bridge.begin +
+                           offsetof(donky_bridge, backend) +
+                           offsetof(Control, thread);
+  return {SYS_clone,
+          {kFlags, layout.signal_stack.begin + kFirstStackOffset, thread, 0, 0,
+           layout.bridge.begin}};
+}
+
+// A shared mapping of the result can never be made writable.
+UniqueFd ReopenReadOnly(int fd) {
+  const std::string path = "/proc/thread-self/fd/" + std::to_string(fd);
+  return UniqueFd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
 }
 
 class Space final : public Backend {
  public:
-  Space(std::shared_ptr<TemplateLink> link, int64_t pid, const Launch& launch,
-        uint64_t spin_cycles)
-      : link_(std::move(link)),
-        pid_(pid),
-        control_(static_cast<Control*>(launch.backend_area)),
-        spin_cycles_(spin_cycles) {
-    for (const auto& [range, prot] : launch.space.Accessible()) {
-      Protect(range, prot);
+  bool Start(const Launch& launch, donky_error* error) {
+    if (!process_.Start(launch, error)) return false;
+    const FileMapping arena{launch.space.arena()};
+    return Map({&arena, 1}, {}, PROT_NONE) ||
+           FailErrno(error, errno,
+                     "reserve address space for a domain (see ulimit -v)");
+  }
+
+  uintptr_t gate() const override { return process_.gate(); }
+
+  Runner* AddRunner(const ContextLayout& layout, int bridge_fd, void* area,
+                    donky_error* error) override {
+    Ticket task;
+    if (!TaskRoom().Take(1, &task, error)) return nullptr;
+    const Order orders[] = {
+        MapOrder({layout.signal_stack}, {}, kReadWrite),
+        MapOrder({layout.bridge}, {bridge_fd, true}, kReadWrite),
+        CloneOrder(layout),
+    };
+    if (!process_.Run(orders, bridge_fd)) {
+      FailErrno(error, errno, "start a thread for the domain");
+      return nullptr;
     }
+    process_.CountContext();
+    runners_.push_back(std::make_unique<ThreadRunner>(
+        &process_, static_cast<Control*>(area), std::move(task)));
+    return runners_.back().get();
   }
 
-  ~Space() override { link_->Ask({.kind = Request::kDestroy, .pid = pid_}); }
-
-  uintptr_t gate() const override { return link_->gate(); }
-
-  bool Unpark(Nanos* /*waited*/, donky_error* /*error*/) override {
-    return true;
+  bool Map(std::span<const FileMapping> mappings, Source source,
+           int prot) override {
+    UniqueFd read_only;
+    if (source.shared && (prot & PROT_WRITE) == 0) {
+      read_only = ReopenReadOnly(source.fd);
+      if (!read_only) return false;
+      source.fd = read_only.get();
+    }
+    std::vector<Order> orders;
+    for (const FileMapping& mapping : mappings) {
+      orders.push_back(MapOrder(mapping, source, prot));
+    }
+    return process_.Run(orders, source.fd);
   }
-  void Park() override {}
 
   bool Protect(Range range, int prot) override {
-    return Queue({SYS_mprotect,
-                  {range.begin, range.size(), static_cast<uint64_t>(prot)}});
+    return process_.Defer(
+        {SYS_mprotect,
+         {range.begin, range.size(), static_cast<uint64_t>(prot)}});
   }
 
   bool Discard(Range range) override {
-    return Queue({SYS_madvise, {range.begin, range.size(), MADV_DONTNEED}});
+    return process_.Defer(
+        {SYS_madvise, {range.begin, range.size(), MADV_DONTNEED}});
   }
 
-  bool SetThreadPointer(uintptr_t address) override {
-    return Queue({SYS_arch_prctl, {ARCH_SET_FS, address}});
+  // A space is never evicted.
+  void Pin(bool /*pinned*/) override {}
+  uint64_t evictions() const override { return 0; }
+
+  void Halt() override {
+    process_.Kill();
+    for (const auto& runner : runners_) runner->Interrupt();
   }
 
-  Stop Resume(Nanos deadline) override {
-    control_->order_count = std::exchange(order_count_, 0);
-    if (PassTurn(control_, kDomainsTurn)) {
-      syscall(SYS_futex, &control_->turn, FUTEX_WAKE, 1);
-    }
-    if (!SpinForTurn(*control_, kHostsTurn, spin_cycles_)) {
-      const Stop::Why why = SleepForTurn(deadline);
-      if (why != Stop::Why::kYield) return {.why = why};
-    }
-    const int signal = control_->signal;
-    if (signal == 0) return {};
-    const uint32_t access = control_->access;
-    if (access == DONKY_ACCESS_NONE || access > DONKY_ACCESS_EXECUTE) {
-      return {Stop::Why::kSignal, signal};
-    }
-    return {Stop::Why::kSignal, signal, static_cast<donky_access>(access),
-            control_->address};
-  }
+  Nanos CpuTime() const override { return process_.CpuTime(); }
 
  private:
-  // The most at once is one for each segment, the bridge and the stack.
-  static_assert(kMaxSegments + 2 <= std::extent_v<decltype(Control::orders)>);
-
-  bool Queue(const Order& order) {
-    control_->orders[order_count_++] = order;
-    return true;
-  }
-
-  Stop::Why SleepForTurn(Nanos deadline) {
-    Nanos next_check = Now() + kLivenessInterval;
-    while (!IsTurn(*control_, kHostsTurn)) {
-      const Nanos now = Now();
-      if (now >= deadline) return Stop::Why::kTimeout;
-      if (now >= next_check) {
-        // A space that reports a fault passes the turn and then exits.
-        if (link_->Ask({.kind = Request::kIsAlive, .pid = pid_}) != 1 &&
-            !IsTurn(*control_, kHostsTurn)) {
-          return Stop::Why::kVanished;
-        }
-        next_check = now + kLivenessInterval;
-      }
-      const timespec nap{0, std::min(deadline, next_check) - now};
-      syscall(SYS_futex, &control_->turn, FUTEX_WAIT,
-              AnnounceSleep(control_, kHostsTurn), &nap);
-    }
-    return Stop::Why::kYield;
-  }
-
-  std::shared_ptr<TemplateLink> link_;
-  int64_t pid_;
-  Control* control_;
-  uint64_t spin_cycles_;
-  uint32_t order_count_ = 0;
+  // Their tasks go back to the room only after the process has gone.
+  std::vector<std::unique_ptr<ThreadRunner>> runners_;
+  Process process_;
 };
 
 }  // namespace
@@ -126,26 +128,9 @@ bool CheckSpaces(const char* helper_directory, donky_error* error) {
 
 std::unique_ptr<Backend> LaunchSpaces(const Launch& launch,
                                       donky_error* error) {
-  auto link = spaces::TemplateLink::Get(launch.helper_directory, error);
-  if (link == nullptr) return nullptr;
-  const Layout& layout = launch.layout;
-  spaces::Request request{.kind = spaces::Request::kCreate,
-                          .arena = layout.arena,
-                          .bridge = layout.bridge,
-                          .entry = layout.entry,
-                          .stack_top = layout.stack.end,
-                          .memory_limit = launch.space.memory_limit(),
-                          .spin_cycles = spaces::SpinCycles(),
-                          .image_count = layout.image.size()};
-  std::ranges::copy(layout.image, request.image);
-  const int files[] = {launch.image_fd, launch.bridge_fd};
-  const int64_t pid = link->Ask(request, files);
-  if (pid < 0) {
-    FailErrno(error, static_cast<int>(-pid), "start a process for the domain");
-    return nullptr;
-  }
-  return std::make_unique<spaces::Space>(std::move(link), pid, launch,
-                                         request.spin_cycles);
+  auto space = std::make_unique<spaces::Space>();
+  if (!space->Start(launch, error)) return nullptr;
+  return space;
 }
 
 }  // namespace donky

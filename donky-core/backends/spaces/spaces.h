@@ -1,5 +1,5 @@
-// `spaces`: each domain in an address space of its own, which shares only the
-// bridge with the host. This is the host's half; template.cc starts the other.
+// `spaces`: each domain in an address space of its own, which shares only its
+// bridges and regions. This is the host's half; template.cc starts the other.
 #ifndef DONKY_BACKENDS_SPACES_SPACES_H_
 #define DONKY_BACKENDS_SPACES_SPACES_H_
 

@@ -24,7 +24,6 @@ class TemplateLink {
 
  private:
   bool Start(const char* helper_directory, donky_error* error);
-  bool HasDied() const;
 
   Helper helper_;
   std::mutex mutex_;

@@ -3,21 +3,31 @@
 // end of its socket closes. When it exits, the kernel kills every space.
 #include <fcntl.h>
 #include <linux/capability.h>
-#include <linux/seccomp.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 
 #include "donky-core/backends/freestanding.h"
-#include "donky-core/backends/spaces/space.h"
+#include "donky-core/backends/spaces/context.h"
+#include "donky-core/backends/spaces/filters.h"
 
 // From the linker, which puts this program below every arena.
 extern "C" char end[];
+extern "C" [[noreturn]] void donky_agent(uintptr_t order_page, msghdr* header,
+                                         size_t control_size);
 
 namespace donky {
 namespace {
 
 using spaces::Request;
+
+// One SCM_RIGHTS message: a cmsghdr and its data.
+struct Rights {
+  size_t size;
+  int level;
+  int type;
+  int files[2];
+};
 
 long Must(long result) {
   if (result >= 0) return result;
@@ -55,23 +65,37 @@ void Prepare() {
   Must(SetLimit(RLIMIT_CORE, 0));
   VolunteerForOomKiller();
   DropPrivileges();
-  const uint32_t action = SECCOMP_RET_TRAP;
-  Must(Syscall(SYS_seccomp, SECCOMP_GET_ACTION_AVAIL, 0, &action));
+  Must(spaces::PrepareSignals());
+  Must(spaces::InstallOuterFilter());
+}
+
+// Turns a fresh child of the template into the agent of a space.
+[[noreturn]] void BecomeSpace(const Request& request, long template_pid,
+                              int socket, int order_file) {
+  // A second line behind the monitor's count, for a domain that skips it. The
+  // margin is for this program's own data. A lower inherited limit stays.
+  SetLimit(RLIMIT_DATA, request.memory_limit + kMiB);
+  // The host notices that the process has gone.
+  if (Syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL) < 0 ||
+      Syscall(SYS_getppid) != template_pid ||
+      Syscall(SYS_mmap, spaces::kOrderPage, kPageSize, PROT_READ,
+              MAP_SHARED | MAP_FIXED, order_file, 0) < 0 ||
+      Syscall(SYS_dup2, socket, kHostSocket) < 0 ||
+      Syscall(SYS_close, socket) < 0 || Syscall(SYS_close, order_file) < 0) {
+    Exit(1);
+  }
+  spaces::ConfigureContexts(request);
+  Rights rights{};
+  msghdr header{.msg_control = &rights};
+  donky_agent(spaces::kOrderPage, &header, sizeof rights);
 }
 
 long Create(const Request& request, const int (&files)[2]) {
   const long self = Syscall(SYS_getpid);
   const long pid = Syscall(SYS_fork);
-  if (pid == 0) spaces::BecomeSpace(request, self, files[0], files[1]);
+  if (pid == 0) BecomeSpace(request, self, files[0], files[1]);
   for (const int fd : files) Syscall(SYS_close, fd);
   return pid;
-}
-
-long IsAlive(long pid) {
-  siginfo_t info{};
-  return Syscall(SYS_waitid, P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT,
-                 nullptr) == 0 &&
-         info.si_pid == 0;
 }
 
 long Destroy(long pid) {
@@ -81,13 +105,7 @@ long Destroy(long pid) {
 
 long ServeOne() {
   Request request{};
-  // One SCM_RIGHTS message: a cmsghdr and its data.
-  struct {
-    size_t size;
-    int level;
-    int type;
-    int files[2];
-  } rights{};
+  Rights rights{};
   iovec data{&request, sizeof request};
   msghdr message{.msg_iov = &data,
                  .msg_iovlen = 1,
@@ -98,8 +116,6 @@ long ServeOne() {
     case Request::kCreate:
       if (rights.size != sizeof rights) return -EMFILE;
       return Create(request, rights.files);
-    case Request::kIsAlive:
-      return IsAlive(request.pid);
     case Request::kDestroy:
       return Destroy(request.pid);
   }
@@ -110,7 +126,7 @@ long ServeOne() {
 
 void donky_helper_main() {
   Prepare();
-  TellHost(reinterpret_cast<int64_t>(spaces::Gate));
+  TellHost(reinterpret_cast<int64_t>(spaces::donky_gate));
   for (;;) TellHost(ServeOne());
 }
 

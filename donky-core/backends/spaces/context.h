@@ -1,0 +1,21 @@
+// The threads of a space that run the domain's code.
+#ifndef DONKY_BACKENDS_SPACES_CONTEXT_H_
+#define DONKY_BACKENDS_SPACES_CONTEXT_H_
+
+#include "donky-core/backends/spaces/protocol.h"
+
+namespace donky::spaces {
+
+// Installs the handlers that contexts need, and blocks their signals on this
+// thread and the ones that descend from it. Returns -errno on failure.
+long PrepareSignals();
+
+// For a new space, before it has a context.
+void ConfigureContexts(const Request& request);
+
+// What a domain calls to yield.
+extern "C" void donky_gate();
+
+}  // namespace donky::spaces
+
+#endif  // DONKY_BACKENDS_SPACES_CONTEXT_H_

@@ -1,0 +1,164 @@
+#include "donky-core/backends/spaces/process.h"
+
+#include <poll.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "donky-core/backends/spaces/memory-room.h"
+#include "donky-core/monitor/memory-file.h"
+
+namespace donky::spaces {
+namespace {
+
+constexpr size_t kBatchSize = kPageSize / sizeof(Order);
+constexpr Nanos kAgentPatience = 10 * kSecond;
+
+// About what it costs to wake a sleeping core. With one CPU, spinning only
+// keeps the other side from running.
+uint64_t SpinCycles() {
+  cpu_set_t cpus;
+  const bool alone =
+      sched_getaffinity(0, sizeof cpus, &cpus) == 0 && CPU_COUNT(&cpus) == 1;
+  return alone ? 0 : 150'000;
+}
+
+}  // namespace
+
+bool Process::Start(const Launch& launch, donky_error* error) {
+  if (!MemoryRoom().Take(1, &memory_, error) ||
+      !DescriptorRoom().Take(1, &descriptor_, error) ||
+      !MappingRoom().Take(1, &mapping_, error) ||
+      !TaskRoom().Take(1, &task_, error)) {
+    return false;
+  }
+  link_ = TemplateLink::Get(launch.helper_directory, error);
+  UniqueFd theirs;
+  if (link_ == nullptr || !CreateSockets(&socket_, &theirs, error)) {
+    return false;
+  }
+  const UniqueFd file = CreateMemoryFile("donky-orders", kPageSize, error);
+  if (!file) return false;
+  order_page_ = static_cast<Order*>(
+      MapMemoryFile(file.get(), kPageSize, PROT_READ | PROT_WRITE, error));
+  if (order_page_ == nullptr) return false;
+
+  spin_cycles_ = SpinCycles();
+  const int files[] = {theirs.get(), file.get()};
+  const int64_t pid = link_->Ask({.kind = Request::kCreate,
+                                  .entry = launch.entry,
+                                  .memory_limit = launch.memory_limit,
+                                  .spin_cycles = spin_cycles_},
+                                 files);
+  if (pid < 0) {
+    return FailErrno(error, static_cast<int>(-pid),
+                     "start a process for the domain");
+  }
+  pid_ = pid;
+  const int failure = clock_getcpuclockid(static_cast<pid_t>(pid), &cpu_clock_);
+  return failure == 0 ||
+         FailErrno(error, failure, "find the CPU clock of the domain");
+}
+
+Process::~Process() {
+  Kill();
+  if (order_page_ != nullptr) munmap(order_page_, kPageSize);
+}
+
+void Process::Kill() {
+  if (pid_ == 0 || killed_) return;
+  CpuTime();
+  killed_ = true;
+  // If the template has died, the kernel is killing its children.
+  if (link_->Ask({.kind = Request::kDestroy, .pid = pid_}) < 0) {
+    AwaitSocket(socket_.get(), 0, Now() + kAgentPatience);
+  }
+}
+
+Nanos Process::CpuTime() const {
+  if (!killed_) cpu_time_ = std::max(cpu_time_, TimeOn(cpu_clock_));
+  return cpu_time_;
+}
+
+bool Process::Run(std::span<const Order> orders, int fd) {
+  const std::scoped_lock lock(mutex_);
+  if (!Flush()) return false;
+  while (!orders.empty()) {
+    const size_t count = std::min(orders.size(), kBatchSize);
+    if (!RunBatch(orders.first(count), fd)) return false;
+    orders = orders.subspan(count);
+  }
+  return true;
+}
+
+// `thread` is hostile, but the kernel looks for it only in this process.
+bool Process::Interrupt(int32_t thread) {
+  const Order order{SYS_tgkill,
+                    {static_cast<uint64_t>(pid_), static_cast<uint64_t>(thread),
+                     kInterruptSignal}};
+  return Run({&order, 1});
+}
+
+bool Process::Defer(const Order& order) {
+  const std::scoped_lock lock(mutex_);
+  if (deferred_.size() == kBatchSize && !Flush()) return false;
+  deferred_.push_back(order);
+  unsettled_ = true;
+  return true;
+}
+
+bool Process::Settle(Control* control, uint32_t* count) {
+  *count = 0;
+  if (!unsettled_) return true;
+  const std::scoped_lock lock(mutex_);
+  // One place is left for the context's own order.
+  if (lost_ != 0 || contexts_ > 1 ||
+      deferred_.size() >= std::size(control->orders)) {
+    return Flush();
+  }
+  std::ranges::copy(deferred_, control->orders);
+  *count = static_cast<uint32_t>(deferred_.size());
+  deferred_.clear();
+  unsettled_ = false;
+  return true;
+}
+
+bool Process::Flush() {
+  if (lost_ == 0 && !deferred_.empty() && !RunBatch(deferred_, -1)) {
+    lost_ = errno;
+  }
+  if (lost_ != 0) {
+    errno = lost_;
+    return false;
+  }
+  deferred_.clear();
+  unsettled_ = false;
+  return true;
+}
+
+// agent.S has the other half. Only the messages' lengths mean anything.
+bool Process::RunBatch(std::span<const Order> orders, int fd) {
+  static constexpr char kFiller[kBatchSize] = {};
+  std::ranges::copy(orders, order_page_);
+  if (!SendMessage(socket_.get(), kFiller, orders.size(),
+                   {&fd, fd < 0 ? 0U : 1U})) {
+    return false;
+  }
+  if (AwaitSocket(socket_.get(), POLLIN, Now() + kAgentPatience) == 0) {
+    errno = lost_ = ETIMEDOUT;
+    return false;
+  }
+  char byte = 0;
+  const ssize_t length =
+      recv(socket_.get(), &byte, 1, MSG_TRUNC | MSG_DONTWAIT);
+  if (length == 1) return true;
+  if (length < 1) lost_ = EPIPE;
+  errno = length < 1 ? EPIPE : static_cast<int>(length - 1);
+  return false;
+}
+
+}  // namespace donky::spaces

@@ -1,0 +1,71 @@
+// The host's hold on the process of a space, and its orders to the agent there.
+#ifndef DONKY_BACKENDS_SPACES_PROCESS_H_
+#define DONKY_BACKENDS_SPACES_PROCESS_H_
+
+#include <vector>
+
+#include "donky-core/backends/spaces/template-link.h"
+#include "donky-core/monitor/account.h"
+#include "donky-core/monitor/backend.h"
+
+namespace donky::spaces {
+
+class Process : Immovable {
+ public:
+  Process() = default;
+  ~Process();
+
+  // These three are called with the launch's mutex held, and the rest from any
+  // thread. Kill() returns when the process has gone.
+  bool Start(const Launch& launch, donky_error* error);
+  void Kill();
+  Nanos CpuTime() const;
+
+  // Has the agent carry out the deferred orders and then `orders`, in which
+  // `fd` is kOrdersFile. It stops at the first failure, and sets errno.
+  bool Run(std::span<const Order> orders, int fd = -1);
+  bool Interrupt(int32_t thread);
+
+  // For mprotect and madvise, which a context may also make for itself. They
+  // are done by the next Run() or Settle().
+  bool Defer(const Order& order);
+  // Before a context runs. A lone context takes the deferred orders with it,
+  // which saves waking the agent; with more, the others could outrun them.
+  bool Settle(Control* control, uint32_t* count);
+  void CountContext() { contexts_++; }
+
+  bool killed() const { return killed_; }
+  bool HasDied() const { return killed_ || HasHungUp(socket_.get()); }
+  uintptr_t gate() const { return link_->gate(); }
+  uint64_t spin_cycles() const { return spin_cycles_; }
+
+ private:
+  // These need `mutex_`.
+  bool Flush();
+  bool RunBatch(std::span<const Order> orders, int fd);
+
+  Ticket memory_;
+  Ticket descriptor_;
+  Ticket mapping_;
+  Ticket task_;
+  std::shared_ptr<TemplateLink> link_;
+  UniqueFd socket_;
+  Order* order_page_ = nullptr;
+  uint64_t spin_cycles_ = 0;
+  int64_t pid_ = 0;
+  clockid_t cpu_clock_ = 0;
+  mutable Nanos cpu_time_ = 0;
+  std::atomic<bool> killed_ = false;
+  std::atomic<size_t> contexts_ = 0;
+
+  std::mutex mutex_;
+  std::vector<Order> deferred_;
+  // Set until the deferred orders have been carried out, or handed over.
+  std::atomic<bool> unsettled_ = false;
+  // An errno, once the space's pages may differ from the monitor's record.
+  int lost_ = 0;
+};
+
+}  // namespace donky::spaces
+
+#endif  // DONKY_BACKENDS_SPACES_PROCESS_H_

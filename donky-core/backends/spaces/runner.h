@@ -1,0 +1,49 @@
+// The host's half of a context that is a thread of a space.
+#ifndef DONKY_BACKENDS_SPACES_RUNNER_H_
+#define DONKY_BACKENDS_SPACES_RUNNER_H_
+
+#include <optional>
+
+#include "donky-core/backends/spaces/process.h"
+
+namespace donky::spaces {
+
+class ThreadRunner final : public Runner {
+ public:
+  // The thread has been started, and `task` is its share of TaskRoom().
+  ThreadRunner(Process* process, Control* control, Ticket task)
+      : process_(process),
+        control_(control),
+        task_(std::move(task)),
+        thread_(control->thread) {}
+
+  bool Unpark(Nanos* waited, donky_error* error) override;
+  void Park() override {}
+  Stop Resume(Nanos deadline) override;
+  void Interrupt() override;
+  void Divert() override { diverts_++; }
+  void Undivert() override;
+  void SetThreadPointer(uintptr_t address) override {
+    thread_pointer_ = address;
+  }
+
+ private:
+  bool PassTurnToDomain();
+  // Returns kYield if the turn came, whatever the context then reports.
+  Stop::Why SleepForTurn(Nanos deadline);
+  Stop ReadReport();
+
+  Process* const process_;
+  Control* const control_;
+  const Ticket task_;
+  const int32_t thread_;
+  std::atomic<bool> interrupted_ = false;
+  // What the context has yet to hear of.
+  uint32_t undiverts_ = 0;
+  uint32_t diverts_ = 0;
+  std::optional<uintptr_t> thread_pointer_;
+};
+
+}  // namespace donky::spaces
+
+#endif  // DONKY_BACKENDS_SPACES_RUNNER_H_

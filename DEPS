@@ -24,10 +24,16 @@ vars = {
   "old_kernel_file": "linux-image-6.1.0-50-cloud-amd64_6.1.176-1_amd64.deb",
   "old_kernel_sha256": "efe19f605b6f54a8352e68d85a629abb2d30b72a085faef603a9152590baa791",
 
+  # For examples/native. Debian has no static archive of it.
+  "tinyxml2_package": "tinyxml2=9.0.0+dfsg-3.1",
+  "tinyxml2_file": "tinyxml2_9.0.0+dfsg.orig.tar.xz",
+  "tinyxml2_sha256": "96510f47a5db537f70dff3e83dd71fd2180cbba4aa76c589a549467e7f34bc9b",
+
   # Tools that apt installs. They are pinned to Debian 12 and checked by its
   # signatures, not by hashes here, because Debian withdraws a build that it fixes.
   "apt_build": "clang-22 lld-22 llvm-22 libc++-22-dev libc++abi-22-dev libc6-dev generate-ninja ninja-build python3 patch xz-utils",
   "apt_test": "googletest qemu-system-x86 busybox cpio",
+  "apt_examples": "libmbedtls-dev g++",
   "apt_lint": "clang-format-22 clang-tidy-22 shellcheck"
 }
 

@@ -10,12 +10,20 @@ import { DIST, build } from './lib/project.mjs';
 import { capture, main, run, say } from './lib/shell.mjs';
 import { kernelImage, makeInitramfs, runEmulated } from './test/qemu.mjs';
 
-const FOLDERS = ['build/v8', 'examples', 'exploit-sim', 'node-addon/test'];
+const FOLDERS = [
+  'build/v8',
+  'donky-core/sdk',
+  'examples',
+  'examples/native',
+  'exploit-sim',
+  'node-addon/test',
+];
 const CORE_TEST = 'out/donky-core-test --gtest_color=no';
+const DCALL_TEST = 'out/donky-dcall-test --gtest_color=no';
 const SCALE_TEST = 'node-addon/test/scale.test.mjs';
 const OLD_KERNEL_TEST = 'node-addon/test/old-kernel.test.mjs';
 // These need the build's tools, or do the same on every backend.
-const NATIVE_ONLY = /\/(cli|package|patches|spaces|values)\.test/;
+const NATIVE_ONLY = /\/(cli|package|patches|sdk|spaces|values)\.test/;
 
 // Node 24's own V8 uses protection keys too.
 const ON_NODE_24 =
@@ -126,7 +134,7 @@ await main(async () => {
   const nodes = await installNodes();
   const [kernel, oldKernel] = [await kernelImage('kernel'), await kernelImage('old_kernel')];
   const natively = [
-    script(native, CORE_TEST, nodeTest(files.filter((path) => path !== SCALE_TEST))),
+    script(native, CORE_TEST, DCALL_TEST, nodeTest(files.filter((path) => path !== SCALE_TEST))),
     script(
       native.filter((name) => name !== 'spaces'),
       nodeTest([SCALE_TEST]),
@@ -137,6 +145,7 @@ await main(async () => {
   const withKeys = script(
     ['keys'],
     CORE_TEST,
+    DCALL_TEST,
     nodeTest(files.filter((path) => !NATIVE_ONLY.test(path))),
     ON_NODE_24,
   );

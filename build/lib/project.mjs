@@ -1,15 +1,5 @@
 // Sets the machine up, and builds everything of ours into dist/ and out/.
-import {
-  chmodSync,
-  copyFileSync,
-  cpSync,
-  existsSync,
-  mkdirSync,
-  readFileSync,
-  renameSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs';
+import { chmodSync, cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildV8, licencesOf } from '../v8/build.mjs';
 import { installTools } from './apt.mjs';
@@ -18,15 +8,24 @@ import { ROOT } from './deps.mjs';
 import { LLVM, llvmEnv } from './llvm.mjs';
 import { ninja } from './ninja.mjs';
 import { run, say } from './shell.mjs';
+import { DIST, OUT, shipAddon, shipSdk } from './ship.mjs';
+import { tinyxml2Source } from './tinyxml2.mjs';
 
-export const OUT = join(ROOT, 'out');
-export const DIST = join(ROOT, 'dist');
-
-const SHIPPED = ['donky.node', 'donky-engine', 'donky-space', 'donky-key-probe'];
+export { DIST, OUT };
 
 /** @param {string} name */
 export function npmTool(name) {
   return join(ROOT, 'node_modules/.bin', name);
+}
+
+/** @param {string[]} lists */
+function setUpTools(lists) {
+  if (process.platform !== 'linux' || process.arch !== 'x64') {
+    throw new Error(
+      `Donky builds on Linux on x86-64, and this is ${process.platform} on ${process.arch}`,
+    );
+  }
+  installTools(lists);
 }
 
 /**
@@ -34,12 +33,7 @@ export function npmTool(name) {
  * @param {string[]} lists
  */
 export function setUp(lists) {
-  if (process.platform !== 'linux' || process.arch !== 'x64') {
-    throw new Error(
-      `Donky builds on Linux on x86-64, and this is ${process.platform} on ${process.arch}`,
-    );
-  }
-  installTools(lists);
+  setUpTools(lists);
   // When npm runs `prepare` for an install, it has just done this itself.
   if (process.env.npm_lifecycle_event === 'prepare' && existsSync(npmTool('tsc'))) return;
   const stamp = join(ROOT, 'node_modules/.donky-lock-hash');
@@ -60,33 +54,17 @@ export function setUp(lists) {
 }
 
 /**
- * Writes Ninja's files and compile_commands.json, and returns V8's folder.
- * @param {boolean} withTests
+ * Writes Ninja's files and compile_commands.json.
+ * @param {Record<string, string>} folders the arguments in build/gn/BUILDCONFIG.gn
  */
-async function configure(withTests) {
-  const v8 = await buildV8();
-  const googletest = withTests
-    ? process.env.DONKY_GOOGLETEST || '/usr/src/googletest/googletest'
-    : '';
-  const args = Object.entries({ v8_dir: v8, llvm_dir: LLVM, googletest_dir: googletest })
+function configure(folders) {
+  const args = Object.entries({ llvm_dir: LLVM, ...folders })
     .map(([name, value]) => `${name}=${JSON.stringify(value)}`)
     .join(' ');
   run('gn', ['gen', '-q', OUT, `--args=${args}`, '--export-compile-commands'], {
     cwd: ROOT,
     env: llvmEnv(),
   });
-  return v8;
-}
-
-/**
- * A running process may have the old file mapped, so it is replaced and never overwritten.
- * @param {string} name
- */
-function ship(name) {
-  const [from, to] = [join(OUT, name), join(DIST, 'native', name)];
-  if (existsSync(to) && statSync(to).mtimeMs >= statSync(from).mtimeMs) return;
-  copyFileSync(from, `${to}.new`);
-  renameSync(`${to}.new`, to);
 }
 
 /** @param {string} v8 */
@@ -106,17 +84,37 @@ function shipLicences(v8) {
 
 /** @param {boolean} withTests */
 export async function build(withTests) {
-  setUp(withTests ? ['build', 'test'] : ['build']);
-  const v8 = await configure(withTests);
+  setUp(withTests ? ['build', 'test', 'examples'] : ['build']);
+  const v8 = await buildV8();
+  configure({
+    v8_dir: v8,
+    ...(withTests && {
+      googletest_dir: process.env.DONKY_GOOGLETEST || '/usr/src/googletest/googletest',
+      tinyxml2_dir: await tinyxml2Source(),
+    }),
+  });
   await ninja(
     'the monitor, the engine and the addon',
     OUT,
     [withTests ? 'tests' : 'product'],
     llvmEnv(),
   );
-  mkdirSync(join(DIST, 'native'), { recursive: true });
-  SHIPPED.forEach(ship);
+  shipAddon();
+  shipSdk();
   shipLicences(v8);
   run(npmTool('tsc'), ['--project', join(ROOT, 'node-addon')]);
   chmodSync(join(DIST, 'cli/main.js'), 0o755);
+}
+
+/** @param {boolean} withExamples */
+export async function buildSdk(withExamples) {
+  setUpTools(withExamples ? ['build', 'examples'] : ['build']);
+  configure(withExamples ? { tinyxml2_dir: await tinyxml2Source() } : {});
+  await ninja(
+    'the C library',
+    OUT,
+    ['donky-core/sdk', ...(withExamples ? ['examples'] : [])],
+    llvmEnv(),
+  );
+  shipSdk();
 }

@@ -34,6 +34,10 @@ const FILES = [
     (name) => `out/donky-${name}`,
   ),
   'out/late-addon.node',
+  'out/libdonky.so',
+  ...['dcall-test', 'dcall-image', 'domain-image', 'vault', 'vault-image', 'xml', 'xml-image'].map(
+    (name) => `out/donky-${name}`,
+  ),
 ];
 
 /** @param {'kernel' | 'old_kernel'} name */

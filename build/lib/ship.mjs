@@ -1,0 +1,48 @@
+// Copies what has been built into dist/.
+import {
+  copyFileSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
+import { join } from 'node:path';
+import { ROOT } from './deps.mjs';
+import { capture } from './shell.mjs';
+
+export const OUT = join(ROOT, 'out');
+export const DIST = join(ROOT, 'dist');
+
+const HELPERS = ['donky-space', 'donky-key-probe'];
+
+/**
+ * A running process may have an old file mapped, so it is replaced and never overwritten.
+ * @param {string[]} names
+ * @param {string} folder
+ */
+function ship(names, folder) {
+  mkdirSync(folder, { recursive: true });
+  for (const name of names) {
+    const [from, to] = [join(OUT, name), join(folder, name)];
+    if (existsSync(to) && statSync(to).mtimeMs >= statSync(from).mtimeMs) continue;
+    copyFileSync(from, `${to}.new`);
+    renameSync(`${to}.new`, to);
+  }
+}
+
+export function shipAddon() {
+  ship(['donky.node', 'donky-engine', ...HELPERS], join(DIST, 'native'));
+}
+
+/** The C library, its headers, and what an image is linked with. */
+export function shipSdk() {
+  const [include, lib] = [join(DIST, 'sdk/include'), join(DIST, 'sdk/lib')];
+  ship(['libdonky.so', 'libdonky-guest.a', ...HELPERS], lib);
+  rmSync(include, { recursive: true, force: true });
+  cpSync(join(ROOT, 'donky-core/include'), include, { recursive: true });
+  const flags = capture('gn', ['desc', OUT, '//donky-core:image', 'ldflags'], { cwd: ROOT });
+  writeFileSync(join(lib, 'image.flags'), flags);
+}

@@ -66,7 +66,8 @@ DecidingScope::~DecidingScope() { innermost = outer_; }
 int64_t DecidingScope::Decide(void* owner,
                               const donky_syscall_request* request) {
   return innermost != nullptr &&
-                 innermost->owner_ == std::bit_cast<uint64_t>(owner)
+                 innermost->owner_ == std::bit_cast<uint64_t>(owner) &&
+                 donky_syscall_name(request->number) != nullptr
              ? innermost->Ask(*request)
              : -EPERM;
 }

@@ -57,6 +57,7 @@ inline constexpr auto kSignatures = [] {
   table[SYS_ftruncate] = {"ftruncate", {kFile, kLong}};
   table[SYS_fsync] = {"fsync", {kFile}};
   table[SYS_fdatasync] = {"fdatasync", {kFile}};
+  table[SYS_close] = {"close", {kFile}};
   table[SYS_getuid] = {"getuid"};
   table[SYS_geteuid] = {"geteuid"};
   table[SYS_getgid] = {"getgid"};

@@ -18,6 +18,8 @@ struct OpenFile {
   Ticket ticket;
   UniqueFd fd;
   std::string path;
+  // As the domain gave them.
+  int flags = 0;
 };
 
 class Descriptors : Immovable {

@@ -3,6 +3,8 @@
 #include <sys/syscall.h>
 #include <x86intrin.h>
 
+#include <atomic>
+
 #include "donky-core/guest/runtime.h"
 
 namespace donky::guest {
@@ -12,19 +14,11 @@ constexpr uint64_t kMaxExtrapolationCycles = uint64_t{1} << 25;
 constexpr uint64_t kCalibrationCycles = uint64_t{1} << 31;
 constexpr int kRateShift = 24;
 
-struct Sample {
-  uint64_t cycles;
-  uint64_t nanos;
-};
+// Over all threads.
+std::atomic<uint64_t> last_result;
 
-Sample anchor;  // An earlier reading, to measure the rate against.
-Sample latest;
-uint64_t realtime_offset;
-uint64_t rate;          // Nanoseconds per cycle, in fixed point.
-uint64_t valid_cycles;  // How far past `latest` the rate is trusted.
-uint64_t last_result;
-
-void Resynchronise() {
+void Resynchronise(Clock* clock) {
+  auto& [anchor, latest, realtime_offset, rate, valid_cycles] = *clock;
   donky_words words{};
   AskMonitor(SYS_clock_gettime, &words);
   latest = {__rdtsc(), words.word[1]};
@@ -46,17 +40,18 @@ void Resynchronise() {
 
 }  // namespace
 
-void ExpireClock() { valid_cycles = 0; }
-
 uint64_t ReadClock(bool realtime) {
-  uint64_t cycles = __rdtsc() - latest.cycles;
-  if (cycles >= valid_cycles) {
-    Resynchronise();
+  Clock& clock = Self().clock;
+  uint64_t cycles = __rdtsc() - clock.latest.cycles;
+  if (cycles >= clock.valid_cycles) {
+    Resynchronise(&clock);
     cycles = 0;
   }
-  const uint64_t now = latest.nanos + (cycles * rate >> kRateShift);
-  if (now > last_result) last_result = now;
-  return last_result + (realtime ? realtime_offset : 0);
+  const uint64_t now = clock.latest.nanos + (cycles * clock.rate >> kRateShift);
+  uint64_t last = last_result;
+  while (now > last && !last_result.compare_exchange_weak(last, now)) {
+  }
+  return (now > last ? now : last) + (realtime ? clock.realtime_offset : 0);
 }
 
 }  // namespace donky::guest

@@ -3,7 +3,7 @@
 //   |  interrupted frames  |
 //   |  red zone            |
 //   |  RIP, RFLAGS         |   A trapped system call builds this much,
-//   |  argument registers  |   and then calls donky_syscall().
+//   |  argument registers  |   and then calls donky_trap().
 //   |  FXSAVE area         |
 //   |  ...                 |
 //   |  rbp rbx r12..r15    |   Every yield builds this much, because the
@@ -11,6 +11,7 @@
 
   .text
   .globl donky_start, donky_yield, donky_run_libc
+  .globl donky_run_on, donky_resume_clone
 
 // With the token in RDI and the bridge in RSI.
   .p2align 4
@@ -32,7 +33,7 @@ donky_start:
   and $-16, %rsp
   fxsave64 (%rsp)
   cld
-  push %r9
+  push %rcx
   push %r9
   mov %r8, %r9
   mov %r10, %r8
@@ -40,7 +41,7 @@ donky_start:
   mov %rsi, %rdx
   mov %rdi, %rsi
   mov %rax, %rdi
-  call donky_syscall
+  call donky_trap
   fxrstor64 16(%rsp)
   mov %rbp, %rsp
   .irp register, r9, r8, r10, rdx, rsi, rdi, rbp
@@ -51,6 +52,8 @@ donky_start:
 
 // The loader maps whole pages, so the start of .bss holds bytes of the file.
 start:
+  cmpw $1, (%rsi)  // DONKY_MESSAGE_BOOT
+  jne 1f
   mov %rdi, %r8
   lea __bss_start(%rip), %rdi
   mov %edi, %ecx
@@ -59,8 +62,22 @@ start:
   xor %eax, %eax
   rep stosb
   mov %r8, %rdi
+1:
   xor %ebp, %ebp
-  call donky_boot
+  call donky_enter
+
+// void donky_run_on(donky_bridge*, void (*function)(donky_bridge*), stack)
+donky_run_on:
+  mov %rdx, %rsp
+  and $-16, %rsp
+  xor %ebp, %ebp
+  call *%rsi
+
+// void donky_resume_clone(ip, stack): returns 0 from the system call.
+donky_resume_clone:
+  mov %rsi, %rsp
+  xor %eax, %eax
+  jmp *%rdi
 
 // uint64_t donky_yield(uint64_t token, uint64_t gate): returns the next token.
 donky_yield:

@@ -1,4 +1,4 @@
-// Starting up, and the domain's half of the call protocol.
+// Starting a context, and sending its messages.
 #include "donky-core/guest/runtime.h"
 
 #include <elf.h>
@@ -15,75 +15,20 @@ extern const Elf64_Ehdr kElfHeader asm("__ehdr_start")
 namespace donky::guest {
 namespace {
 
-donky_bridge* bridge;
-uint64_t token;
+donky_bridge* first_bridge;
+bool threaded;
+__attribute__((tls_model("local-exec"))) thread_local donky_bridge* own_bridge;
+
+donky_id self;
 uint64_t gate;
-uint64_t boot_serial;
 uint64_t random_bytes[2];
 size_t memory_limit;
 size_t memory_used;
-size_t said;
-donky_entry_fn serve;
+// The first context's, for a restore.
+long thread_pointer;
+uintptr_t serving_stack;
 
-// Word by word, because the compiler would call memcpy().
-void Copy(donky_words* to, const donky_words& from) {
-  for (int i = 0; i < DONKY_WORD_COUNT; ++i) to->word[i] = from.word[i];
-}
-
-void Send(uint32_t kind, uint32_t entry, uint64_t serial,
-          const donky_words& words) {
-  donky_message* message = &bridge->message;
-  message->kind = kind;
-  message->entry = entry;
-  message->serial = serial;
-  Copy(&message->words, words);
-  token = donky_yield(token, gate);
-}
-
-// Serves the host's calls until it sends a return, whose results go in `words`.
-void AwaitReturn(donky_words* words) {
-  const donky_message* message = &bridge->message;
-  for (;;) {
-    ExpireClock();
-    Copy(words, message->words);
-    if (message->kind != DONKY_MESSAGE_CALL) return;
-    const uint64_t serial = message->serial;
-    serve(message->entry, words);
-    Send(DONKY_MESSAGE_RETURN, 0, serial, *words);
-  }
-}
-
-}  // namespace
-
-long AskMonitor(long number, donky_words* words) {
-  Send(DONKY_MESSAGE_SYSCALL, static_cast<uint32_t>(number), 0, *words);
-  Copy(words, bridge->message.words);
-  memory_used = words->word[5];
-  return static_cast<long>(words->word[0]);
-}
-
-uint64_t Token() { return token; }
-uint64_t Gate() { return gate; }
-
-void Say(const char* text, size_t size) {
-  for (size_t i = 0; i < size; ++i) {
-    if (said == DONKY_LAST_WORDS_SIZE) return;
-    bridge->last_words[said++] = text[i];
-  }
-}
-
-extern "C" {
-
-[[noreturn]] void donky_boot(uint64_t first_token, donky_bridge* own_bridge) {
-  token = first_token;
-  bridge = own_bridge;
-  const uint64_t* word = bridge->message.words.word;
-  boot_serial = bridge->message.serial;
-  gate = word[DONKY_BOOT_GATE];
-  memory_limit = word[DONKY_BOOT_MEMORY_LIMIT];
-  random_bytes[0] = word[DONKY_BOOT_RANDOM];
-  random_bytes[1] = word[DONKY_BOOT_RANDOM + 1];
-
+[[noreturn]] void StartLibc(donky_bridge* /*bridge*/) {
   alignas(16) uint64_t stack[16];
   uint64_t* next = stack;
   const auto add = [&next](uint64_t first, uint64_t second) {
@@ -101,23 +46,127 @@ extern "C" {
   donky_run_libc(stack);
 }
 
-void donky_serve(donky_entry_fn serve_entry) {
-  serve = serve_entry;
-  donky_words words{};
-  words.word[DONKY_BOOT_VERSION] = DONKY_ABI_VERSION;
-  Send(DONKY_MESSAGE_RETURN, 0, boot_serial, words);
-  AwaitReturn(&words);
+[[noreturn]] void Boot(donky_bridge* bridge) {
+  const donky_message& message = bridge->message;
+  const uint64_t* word = message.words.word;
+  first_bridge = bridge;
+  ContextOf(bridge).thread_id = 1;
+  self = message.peer;
+  gate = word[DONKY_BOOT_GATE];
+  memory_limit = word[DONKY_BOOT_MEMORY_LIMIT];
+  if (message.kind == DONKY_MESSAGE_RESTORE) {
+    donky_words words{{static_cast<uint64_t>(thread_pointer)}};
+    AskMonitor(bridge, DONKY_SYSCALL_SET_THREAD_POINTER, &words);
+    donky_run_on(bridge, ServeForEver, serving_stack);
+  }
+  random_bytes[0] = word[DONKY_BOOT_RANDOM];
+  random_bytes[1] = word[DONKY_BOOT_RANDOM + 1];
+  donky_run_on(bridge, StartLibc, word[DONKY_BOOT_STACK]);
+}
+
+// What the context was doing goes on after the answer, so it finds its state as
+// it left it.
+[[noreturn]] void Interlude(uint64_t token, donky_bridge* bridge) {
+  const donky_message message = bridge->message;
+  const uint64_t* word = message.words.word;
+  Context& context = ContextOf(bridge);
+  Context before = context;
+  context.token = before.token = token;
+  context.serial = message.serial;
+  if (message.kind == DONKY_MESSAGE_DUMP) {
+    __builtin_memcpy(bridge->data, Pointer<char>(static_cast<long>(word[0])),
+                     word[1]);
+  } else {
+    RunHandler(static_cast<int>(word[0]), word[1]);
+  }
+  before.handled = context.handled;
+  before.said = context.said;
+  context = before;
+  bridge->message.kind = DONKY_MESSAGE_RETURN;
+  bridge->message.serial = message.serial;
+  donky_yield(token, gate);
   __builtin_trap();
 }
 
-void donky_call_host(uint32_t entry, donky_words* words) {
-  Send(DONKY_MESSAGE_CALL, entry, 0, *words);
-  AwaitReturn(words);
+}  // namespace
+
+donky_bridge* Bridge() {
+  if (!__atomic_load_n(&threaded, __ATOMIC_ACQUIRE)) return first_bridge;
+  // Keeps the compiler from reading the thread pointer before there is one.
+  return [] __attribute__((noinline)) () { return own_bridge; }();
 }
 
-uint8_t* donky_bridge_data() { return bridge->data; }
-size_t donky_memory_used() { return memory_used; }
+void BindThread(donky_bridge* bridge) {
+  own_bridge = bridge;
+  __atomic_store_n(&threaded, true, __ATOMIC_RELEASE);
+}
+
+void Send(donky_bridge* bridge, uint16_t kind, uint32_t entry, donky_id peer,
+          const donky_words& words) {
+  Context& context = ContextOf(bridge);
+  donky_message* message = &bridge->message;
+  message->kind = kind;
+  message->serial = context.serial;
+  message->entry = entry;
+  message->peer = peer;
+  Copy(&message->words, words);
+  context.token = donky_yield(context.token, gate);
+}
+
+long AskMonitor(donky_bridge* bridge, long number, donky_words* words) {
+  Send(bridge, DONKY_MESSAGE_SYSCALL, static_cast<uint32_t>(number), 0, *words);
+  Copy(words, bridge->message.words);
+  __atomic_store_n(&memory_used, words->word[5], __ATOMIC_RELAXED);
+  return static_cast<long>(words->word[0]);
+}
+
+long AskMonitor(long number, donky_words* words) {
+  return AskMonitor(Bridge(), number, words);
+}
+
+long Forward(long number, long a, long b, long c, long d) {
+  donky_words words{{static_cast<uint64_t>(a), static_cast<uint64_t>(b),
+                     static_cast<uint64_t>(c), static_cast<uint64_t>(d)}};
+  return AskMonitor(number, &words);
+}
+
+uint64_t Token() { return Self().token; }
+uint64_t Gate() { return gate; }
+
+void Say(const char* text, size_t size) {
+  size_t& said = Self().said;
+  for (size_t i = 0; i < size && said < DONKY_LAST_WORDS_SIZE; ++i) {
+    Bridge()->last_words[said++] = text[i];
+  }
+}
+
+long SetThreadPointer(long address) {
+  const long result = Forward(DONKY_SYSCALL_SET_THREAD_POINTER, address);
+  if (result == 0) thread_pointer = address;
+  return result;
+}
+
+void MarkServingStack() {
+  serving_stack = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+}
+
+extern "C" {
+
+[[noreturn]] void donky_enter(uint64_t token, donky_bridge* bridge) {
+  const uint16_t kind = bridge->message.kind;
+  if (kind > DONKY_MESSAGE_THREAD) Interlude(token, bridge);
+  ContextOf(bridge).token = token;
+  ContextOf(bridge).serial = bridge->message.serial;
+  if (kind == DONKY_MESSAGE_THREAD) StartThread(bridge);
+  Boot(bridge);
+}
+
+donky_id donky_self() { return self; }
+uint8_t* donky_bridge_data() { return Bridge()->data; }
 size_t donky_memory_limit() { return memory_limit; }
+size_t donky_memory_used() {
+  return __atomic_load_n(&memory_used, __ATOMIC_RELAXED);
+}
 
 }  // extern "C"
 }  // namespace donky::guest

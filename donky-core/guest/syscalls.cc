@@ -2,7 +2,6 @@
 // those that concern the domain alone. The monitor denies what it does not
 // know.
 #include <asm/prctl.h>
-#include <linux/futex.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/uio.h>
@@ -16,19 +15,8 @@
 namespace donky::guest {
 namespace {
 
-constexpr long kNanosPerSecond = 1'000'000'000;
-
-template <typename T>
-T* Pointer(long argument) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the caller passed a pointer.
-  return reinterpret_cast<T*>(argument);
-}
-
-long Forward(long number, long a = 0, long b = 0, long c = 0, long d = 0) {
-  donky_words words{{static_cast<uint64_t>(a), static_cast<uint64_t>(b),
-                     static_cast<uint64_t>(c), static_cast<uint64_t>(d)}};
-  return AskMonitor(number, &words);
-}
+// The domain is process 1, and the only one.
+constexpr long kProcessId = 1;
 
 timespec Time(long clock) {
   const auto nanos = static_cast<long>(
@@ -57,8 +45,9 @@ long Write(const iovec* parts, long count) {
 
 }  // namespace
 
-extern "C" long donky_syscall(long number, long a, long b, long c, long d,
-                              long /*e*/, long /*f*/) {
+// `ip` is where a trapped call returns to, and otherwise 0.
+extern "C" long donky_trap(long number, long a, long b, long c, long d, long e,
+                           long f, long ip) {
   const bool to_output = a == STDOUT_FILENO || a == STDERR_FILENO;
   switch (number) {
     case SYS_clock_gettime:
@@ -86,22 +75,59 @@ extern "C" long donky_syscall(long number, long a, long b, long c, long d,
       return Write(Pointer<iovec>(b), c);
     case SYS_arch_prctl:
       if (a != ARCH_SET_FS) break;
-      return Forward(DONKY_SYSCALL_SET_THREAD_POINTER, b);
-    // The domain is process 1, with one thread, which nobody is waiting for.
+      return SetThreadPointer(b);
+    case SYS_mmap:
+    case SYS_munmap:
+    case SYS_mprotect:
+    case SYS_madvise:
+    case SYS_exit_group:
+      return Forward(number, a, b, c, d);
+
     case SYS_getpid:
+      return kProcessId;
     case SYS_gettid:
     case SYS_set_tid_address:
-      return 1;
+      return Self().thread_id;
+    // libc then tries clone.
+    case SYS_clone3:
+      return -ENOSYS;
+    case SYS_clone:
+      return Clone(a, b, Pointer<int>(c), Pointer<int>(d), e, ip);
+    case SYS_exit:
+      return ExitThread(a);
     case SYS_futex:
-      if ((b & FUTEX_CMD_MASK) != FUTEX_WAKE) break;
+      return Futex(Pointer<int>(a), b, c, Pointer<timespec>(d));
+    case SYS_nanosleep:
+      return Sleep(CLOCK_MONOTONIC, 0, Pointer<timespec>(a),
+                   Pointer<timespec>(b));
+    case SYS_clock_nanosleep:
+      return Sleep(a, b, Pointer<timespec>(c), Pointer<timespec>(d));
+    case SYS_pause:
+      return Sleep(CLOCK_MONOTONIC, 0, nullptr, nullptr);
+    case SYS_sched_yield:
+      Forward(DONKY_SYSCALL_WAIT, 0, -1, 0);
       return 0;
-    // abort() ends here, with the status that a shell would show.
+
+    case SYS_rt_sigaction:
+      return SetAction(a, Pointer<void>(b), Pointer<void>(c));
+    case SYS_rt_sigprocmask:
+      return SetMask(a, Pointer<uint64_t>(b), Pointer<uint64_t>(c));
+    case SYS_kill:
+      if (a != 0 && a != kProcessId) break;
+      return Forward(DONKY_SYSCALL_RAISE, 0, b);
     case SYS_tgkill:
-      return Forward(SYS_exit_group, 128 + c);
+      if (a != kProcessId || b <= 0) break;
+      return Forward(DONKY_SYSCALL_RAISE, b, c);
     default:
       break;
   }
-  return Forward(number, a, b, c, d);
+  const long arguments[] = {a, b, c, d, e, f};
+  return ForwardToFilter(number, arguments);
+}
+
+extern "C" long donky_syscall(long number, long a, long b, long c, long d,
+                              long e, long f) {
+  return donky_trap(number, a, b, c, d, e, f, 0);
 }
 
 }  // namespace donky::guest

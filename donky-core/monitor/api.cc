@@ -1,75 +1,212 @@
-// The C API of donky/donky.h.
+// The C API of donky/donky.h, and the host's end of donky/api.h.
+#include <dlfcn.h>
+
 #include <cstring>
 #include <memory>
 
-#include "donky-core/monitor/domain.h"
+#include "donky-core/monitor/registry.h"
 #include "donky/donky.h"
 
-struct donky_image : donky::Image {};
-struct donky_domain : donky::Domain {};
+struct donky_image {
+  std::shared_ptr<const donky::Image> image;
+};
 
+struct donky_domain {
+  std::shared_ptr<donky::Domain> domain;
+};
+
+namespace donky {
 namespace {
 
-const donky::BackendType* UsableBackend(const char* name,
-                                        const char* helper_directory,
-                                        donky_error* error) {
-  for (const donky::BackendType& type : donky::BackendTypes()) {
-    if (strcmp(type.name, name) != 0) continue;
-    return type.check(helper_directory, error) ? &type : nullptr;
+// The caller's `error` or, if that is null, one to throw away.
+class Report : Immovable {
+ public:
+  explicit Report(donky_error* error)
+      : error_(error != nullptr ? error : &spare_) {}
+  operator donky_error*() const { return error_; }
+
+ private:
+  donky_error spare_;
+  donky_error* error_;
+};
+
+Context* Unwrap(const donky_context* context) {
+  return reinterpret_cast<Context*>(const_cast<donky_context*>(context));
+}
+
+std::string HelperDirectory(const char* chosen) {
+  if (chosen != nullptr) return chosen;
+  Dl_info library{};
+  dladdr(reinterpret_cast<void*>(&HelperDirectory), &library);
+  const std::string path = library.dli_fname ? library.dli_fname : "";
+  const size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "." : path.substr(0, slash);
+}
+
+const BackendType* UsableBackend(const char* name, const std::string& helpers,
+                                 donky_error* error) {
+  if (name == nullptr) {
+    Fail(error, DONKY_INVALID, "no isolation was named");
+    return nullptr;
   }
-  donky::Fail(error, DONKY_UNSUPPORTED, "there is no backend named %s", name);
+  const bool automatic = strcmp(name, "auto") == 0;
+  Fail(error, DONKY_UNSUPPORTED, "there is no backend named %s", name);
+  for (const BackendType& type : BackendTypes()) {
+    if (automatic ? !type.automatic : strcmp(type.name, name) != 0) continue;
+    if (type.check(helpers.c_str(), error)) return &type;
+    // A passing shortage is no reason to pick another backend.
+    if (error->code != DONKY_UNSUPPORTED) break;
+  }
   return nullptr;
+}
+
+bool CompileFilter(const donky_filter* filter,
+                   std::shared_ptr<const Filter>* compiled,
+                   donky_error* error) {
+  if (filter != nullptr) *compiled = Filter::Compile(*filter, error);
+  return filter == nullptr || *compiled != nullptr;
 }
 
 }  // namespace
 
+bool Submit(Request request, donky_words* words, donky_error* error) {
+  return Registry::Get().Submit(nullptr, request, 0, words, Report(error));
+}
+
+}  // namespace donky
+
+using donky::Registry;
+using donky::Report;
+using donky::Unwrap;
+
+donky_id donky_self() { return DONKY_HOST; }
+
+bool donky_dcall(donky_id callee, uint32_t entry, donky_words* words,
+                 donky_error* error) {
+  return Registry::Get().Dcall(DONKY_HOST, callee, entry, 0, words,
+                               Report(error));
+}
+
 bool donky_isolation_check(const char* isolation, const char* helper_directory,
                            donky_error* error) {
-  return UsableBackend(isolation, helper_directory, error) != nullptr;
+  return donky::UsableBackend(isolation,
+                              donky::HelperDirectory(helper_directory),
+                              Report(error)) != nullptr;
 }
 
 donky_image* donky_image_open(const char* path, donky_error* error) {
-  auto image = std::make_unique<donky_image>();
-  return donky::OpenImage(path, image.get(), error) ? image.release() : nullptr;
+  auto image = std::make_shared<donky::Image>();
+  return donky::OpenImage(path, image.get(), Report(error))
+             ? new donky_image{std::move(image)}
+             : nullptr;
 }
 
 void donky_image_close(donky_image* image) { delete image; }
 
+donky_id donky_image_lend(const donky_image* image, donky_id domain,
+                          donky_error* error) {
+  return Registry::Get().Lend(image->image, domain, Report(error));
+}
+
 donky_domain* donky_domain_create(const donky_image* image,
                                   const donky_domain_options* options,
                                   donky_error* error) {
-  const donky::BackendType* type =
-      UsableBackend(options->isolation, options->helper_directory, error);
-  if (type == nullptr) return nullptr;
-  auto domain = std::make_unique<donky_domain>();
-  return domain->Start(*type, *image, *options, error) ? domain.release()
-                                                       : nullptr;
+  const Report report(error);
+  donky::Plan plan{
+      .image = image->image,
+      .helper_directory = donky::HelperDirectory(options->helper_directory),
+      .options = *options};
+  plan.options.isolation = nullptr;
+  plan.options.helper_directory = nullptr;
+  plan.options.filter = nullptr;
+  plan.type =
+      donky::UsableBackend(options->isolation, plan.helper_directory, report);
+  std::shared_ptr<const donky::Filter> filter;
+  if (plan.type == nullptr ||
+      !donky::CompileFilter(options->filter, &filter, report)) {
+    return nullptr;
+  }
+  auto domain = Registry::Get().Create(
+      nullptr, std::move(plan), std::move(filter), options->timeout_ns, report);
+  return domain != nullptr ? new donky_domain{std::move(domain)} : nullptr;
 }
 
-bool donky_call(donky_domain* domain, uint32_t entry, donky_words* words,
-                uint64_t timeout_ns, donky_host host, donky_error* error) {
-  return domain->Call(entry, words, timeout_ns, host, error);
+donky_id donky_domain_id(const donky_domain* domain) {
+  return domain->domain->id();
 }
 
-bool donky_bridge_write(donky_domain* domain, const void* from, size_t size) {
-  return domain->alive() && domain->bridge()->Write(from, size);
-}
-
-bool donky_bridge_read(const donky_domain* domain, void* to, size_t size) {
-  return domain->alive() && domain->bridge()->Read(to, size);
+const char* donky_domain_isolation(const donky_domain* domain) {
+  return domain->domain->plan().type->name;
 }
 
 donky_stats donky_domain_stats(const donky_domain* domain) {
-  return domain->stats();
+  return domain->domain->stats();
 }
 
-bool donky_domain_alive(const donky_domain* domain) { return domain->alive(); }
+bool donky_domain_alive(const donky_domain* domain) {
+  return domain->domain->alive();
+}
+
+bool donky_domain_set_filter(donky_id domain, const donky_filter* filter,
+                             donky_error* error) {
+  const Report report(error);
+  const auto found = Registry::Get().FindControlled(DONKY_HOST, domain, report);
+  std::shared_ptr<const donky::Filter> compiled;
+  if (found == nullptr || !donky::CompileFilter(filter, &compiled, report)) {
+    return false;
+  }
+  found->SetFilter(std::move(compiled));
+  return true;
+}
 
 void donky_domain_end(donky_domain* domain, donky_code code,
                       const char* message) {
   donky_error reason;
   donky::Fail(&reason, code, "%s", message);
-  domain->End(reason);
+  Registry::Get().End(domain->domain.get(), reason);
 }
 
-void donky_domain_destroy(donky_domain* domain) { delete domain; }
+void donky_domain_destroy(donky_domain* domain) {
+  if (domain == nullptr) return;
+  donky_domain_end(domain, DONKY_DISPOSED, "was destroyed");
+  delete domain;
+}
+
+bool donky_domain_checkpoint(donky_domain* domain, donky_error* error) {
+  return domain->domain->Checkpoint(Report(error));
+}
+
+bool donky_domain_reset(donky_domain* domain, donky_error* error) {
+  return domain->domain->Reset(Report(error));
+}
+
+donky_context* donky_context_acquire(donky_domain* domain, donky_error* error) {
+  return reinterpret_cast<donky_context*>(
+      domain->domain->Acquire(0, Report(error)));
+}
+
+void donky_context_release(donky_context* context) {
+  Unwrap(context)->domain->Release(Unwrap(context));
+}
+
+bool donky_bridge_write(donky_context* context, const void* from, size_t size) {
+  return Unwrap(context)->domain->alive() &&
+         Unwrap(context)->bridge.Write(from, size);
+}
+
+bool donky_bridge_read(const donky_context* context, void* to, size_t size) {
+  return Unwrap(context)->domain->alive() &&
+         Unwrap(context)->bridge.Read(to, size);
+}
+
+bool donky_call(donky_context* context, uint32_t entry, donky_words* words,
+                const donky_call_options* options, donky_error* error) {
+  return Unwrap(context)->Call(
+      DONKY_HOST, entry, words,
+      options != nullptr ? *options : donky_call_options{}, Report(error));
+}
+
+void donky_call_cancel(donky_domain* domain, donky_cancellation* cancellation) {
+  __atomic_store_n(&cancellation->cancelled, 1, __ATOMIC_SEQ_CST);
+  domain->domain->Interrupt();
+}

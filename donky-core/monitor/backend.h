@@ -86,6 +86,9 @@ class Backend : Immovable {
   virtual bool Discard(Range range) = 0;
 
   virtual void Pin(bool pinned) = 0;
+  // From now on, keeps the domain from the host as far as the backend can. Only
+  // one that otherwise leaves it open has anything to do.
+  virtual void Seal() {}
 
   // When it returns, none of the domain's code is running, or ever will.
   virtual void Halt() = 0;

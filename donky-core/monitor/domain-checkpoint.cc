@@ -2,12 +2,12 @@
 // instance, with that file mapped privately over the image, so nothing that the
 // domain did since can last, whatever it was.
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 #include <cerrno>
 
 #include "donky-core/monitor/domain.h"
-#include "donky-core/monitor/memory-file.h"
 #include "donky-core/monitor/registry.h"
 #include "donky-core/monitor/room.h"
 
@@ -21,6 +21,8 @@ struct Domain::Snapshot {
   uint64_t file_size = 0;
   // The pages that are not all zeros, and the short gaps between them.
   std::vector<FileMapping> saved;
+  // No gap is filled across pages below this that must stay as they are.
+  uintptr_t barrier = 0;
   std::vector<AddressSpace::Region> regions;
   std::map<donky_id, Memory::View> views;
   uint64_t caught_signals = 0;
@@ -31,7 +33,8 @@ struct Domain::Snapshot {
 
 bool Domain::Snapshot::Add(uintptr_t address, const char* page) {
   constexpr size_t kMaxGap = 256 * kKiB;
-  if (saved.empty() || address - saved.back().range.end > kMaxGap) {
+  if (saved.empty() || saved.back().range.end < barrier ||
+      address - saved.back().range.end > kMaxGap) {
     saved.push_back({{address, address}, file_size});
   }
   FileMapping& run = saved.back();
@@ -41,27 +44,50 @@ bool Domain::Snapshot::Add(uintptr_t address, const char* page) {
                 static_cast<off_t>(file_size - kPageSize)) == kPageSize;
 }
 
+bool Domain::CheckQuiet(donky_error* error) const {
+  const donky_domain_options& options = plan_.options;
+  if (ended_) return FailEndedEarlier(error);
+  if (options.max_callers > 1 || options.max_threads != 0 ||
+      options.max_objects != 0) {
+    return Fail(
+        error, DONKY_UNSUPPORTED,
+        "a domain that may have threads or create objects has no checkpoints");
+  }
+  return held_ == 0 || Fail(error, DONKY_BUSY, "a call is in progress");
+}
+
 bool Domain::Checkpoint(donky_error* error) {
   auto snapshot = std::make_shared<Snapshot>();
   if (!DescriptorRoom().Take(1, &snapshot->descriptor, error)) return false;
-  snapshot->file = CreateMemoryFile("donky-checkpoint", 0, error);
-  if (!snapshot->file) return false;
+  snapshot->file = UniqueFd(memfd_create("donky-checkpoint", MFD_CLOEXEC));
+  if (!snapshot->file) return FailErrno(error, errno, "create a checkpoint");
 
   std::unique_lock lock(mutex_);
-  Context* context = HoldIfQuiet(error);
-  if (context == nullptr) return false;
+  if (!CheckQuiet(error)) return false;
+  Context* context = instance_->idle.back();
+  Hold(context);
   const Memory& memory = instance_->memory;
   snapshot->regions = memory.space().Regions(arena_->range());
   snapshot->views = memory.views();
   snapshot->caught_signals = caught_signals_;
-  snapshot->blocked_signals = context->blocked_signals;
+  // A handler would change the pages while they are being copied.
+  snapshot->blocked_signals = std::exchange(context->blocked_signals, ~0ULL);
   lock.unlock();
 
-  const bool dumped =
-      std::ranges::all_of(snapshot->regions, [&](const auto& region) {
-        return !region.page.charged || region.page.use == Use::kLocked ||
-               Dump(context, region, snapshot.get(), error);
-      });
+  bool dumped = std::ranges::all_of(snapshot->regions, [&](const auto& region) {
+    const AddressSpace::Page& page = region.page;
+    if (page.use == Use::kLocked ||
+        (page.use == Use::kPinned && (!page.charged || page.prot == 0))) {
+      snapshot->barrier = region.range.end;
+      return true;
+    }
+    return !page.charged || Dump(context, region, snapshot.get(), error);
+  });
+  context->blocked_signals = snapshot->blocked_signals;
+  if (dumped && snapshot->regions.size() + 2 * snapshot->saved.size() + 8 >
+                    memory.space().max_regions()) {
+    dumped = memory.ExplainShortage(Memory::Verdict::kTooManyRegions, error);
+  }
   lock.lock();
   if (dumped && !ended_) snapshot_ = std::move(snapshot);
   lock.unlock();
@@ -73,49 +99,94 @@ bool Domain::Dump(Context* context, const AddressSpace::Region& region,
                   Snapshot* snapshot, donky_error* error) {
   constexpr size_t kPart = DONKY_BRIDGE_DATA_SIZE;
   constexpr uint64_t kTimeout = 10 * kSecond;
-  const auto& [range, page] = region;
-  const auto protect = [&](int prot) {
+  const Range range = region.range;
+  const auto protect = [&](uint64_t prot) {
+    if (region.page.prot != PROT_NONE) return true;
     const std::scoped_lock lock(mutex_);
-    if (instance_->memory.Override(range, prot)) return true;
+    if (ended_) return FailAs(error, end_reason_);
+    int64_t result = 0;
+    if (instance_->memory.Serve(SYS_mprotect,
+                                {{range.begin, range.size(), prot}}, &result)) {
+      if (result == 0) return true;
+      errno = static_cast<int>(-result);
+    }
     FailErrno(error, errno, "read the domain's memory");
     HaltLocked(*error);
     return false;
   };
-  if (page.prot == PROT_NONE && !protect(PROT_READ)) return false;
+  if (!protect(PROT_READ)) return false;
 
   std::vector<char> bytes(kPart);
-  bool written = true;
-  for (uintptr_t at = range.begin; written && at < range.end; at += kPart) {
+  bool copied = true;
+  for (uintptr_t at = range.begin; copied && at < range.end; at += kPart) {
     const size_t size = std::min(kPart, range.end - at);
     donky_message message{.kind = DONKY_MESSAGE_DUMP, .words = {{at, size}}};
-    if (!context->Transact(&message, {kTimeout}, error)) return false;
-    context->bridge.Read(bytes.data(), size);
-    for (size_t offset = 0; written && offset < size; offset += kPageSize) {
+    copied = context->Transact(&message, {kTimeout}, error) &&
+             context->bridge.Read(bytes.data(), size);
+    for (size_t offset = 0; copied && offset < size; offset += kPageSize) {
       const std::span one(&bytes[offset], kPageSize);
       // Where the image is underneath, zeros must cover it too.
       const bool over_image = at + offset < layout_.image.back().range.end;
       if (over_image || std::ranges::count(one, 0) != kPageSize) {
-        written = snapshot->Add(at + offset, one.data()) ||
-                  FailErrno(error, errno, "write the checkpoint");
+        copied = snapshot->Add(at + offset, one.data()) ||
+                 FailErrno(error, errno, "write the checkpoint");
       }
     }
   }
-  snapshot->closed = true;
-  return (page.prot != PROT_NONE || protect(PROT_NONE)) && written;
+  return protect(PROT_NONE) && copied;
+}
+
+bool Domain::Reset(donky_error* error) {
+  std::unique_lock lock(mutex_);
+  if (!CheckQuiet(error)) return false;
+  const std::shared_ptr<const Snapshot> snapshot = snapshot_;
+  if (snapshot == nullptr) {
+    return Fail(error, DONKY_INVALID, "has no checkpoint");
+  }
+  Retire();
+  caught_signals_ = snapshot->caught_signals;
+  pending_signals_ = 0;
+  Context* context = Load(*snapshot, error);
+  if (context == nullptr) HaltLocked(*error);
+  lock.unlock();
+  if (context != nullptr) {
+    // Where a region has been freed since, the pages stay inaccessible.
+    for (const auto& [region, view] : snapshot->views) {
+      Registry::Get().Reattach(this, region, view.range.begin);
+    }
+  }
+  return Boot(context, DONKY_MESSAGE_RESTORE, plan_.options.timeout_ns,
+              snapshot->blocked_signals, error);
 }
 
 Context* Domain::Load(const Snapshot& snapshot, donky_error* error) {
   if (!Launch(error)) return nullptr;
   Memory& memory = instance_->memory;
+  // Pieces are numbered afresh. The arena's own is 1, and the loader's keep one
+  // each.
+  if (!memory.Place(arena_->range(), {.piece = 1}, error)) return nullptr;
   for (auto [range, page] : snapshot.regions) {
-    // Contexts and views are placed again, if they are to be.
+    // The context and the views are placed again.
     if (page.use == Use::kLocked) page = {Use::kOwn};
     page.from_file = false;
-    if (page.use == Use::kFree) continue;
-    if (page.use == Use::kOwn) page.piece = 0;
+    page.piece = page.use == Use::kPinned ? 0 : 1;
     if (!memory.Place(range, page, error)) return nullptr;
   }
-  return nullptr;
+  for (const FileMapping& run : snapshot.saved) {
+    uint64_t piece = 0;
+    for (auto [range, page] : memory.space().Regions(run.range)) {
+      page.from_file = true;
+      page.piece = piece;
+      if (!memory.Place(range, page, error)) return nullptr;
+      piece = memory.space().At(range.begin).piece;
+    }
+  }
+  if (!memory.backend()->Map(snapshot.saved, {snapshot.file.get()},
+                             PROT_NONE)) {
+    FailErrno(error, errno, "map the checkpoint");
+    return nullptr;
+  }
+  return Finish(error);
 }
 
 }  // namespace donky

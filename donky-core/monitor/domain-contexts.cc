@@ -43,23 +43,6 @@ void Domain::Hold(Context* context) {
   held_here.push_back(context);
 }
 
-Context* Domain::HoldIfQuiet(donky_error* error) {
-  const donky_domain_options& options = plan_.options;
-  if (ended_) {
-    FailEndedEarlier(error);
-  } else if (options.max_callers + options.max_threads > 1 ||
-             options.max_objects != 0) {
-    Fail(error, DONKY_UNSUPPORTED,
-         "a domain that may have threads or create objects has no checkpoints");
-  } else if (held_ != 0) {
-    Fail(error, DONKY_BUSY, "a call is in progress");
-  } else {
-    Hold(instance_->idle.back());
-    return held_here.back();
-  }
-  return nullptr;
-}
-
 Context* Domain::Acquire(uint64_t patience_ns, donky_error* error) {
   for (Context* context : held_here) {
     if (context->domain != this) continue;
@@ -115,12 +98,11 @@ Context* Domain::Acquire(uint64_t patience_ns, donky_error* error) {
 bool Domain::Grow(Context* context, donky_error* error) {
   donky_message message{.kind = DONKY_MESSAGE_SPAWN};
   constexpr uint64_t kTimeout = 10 * kSecond;
-  if (!context->Transact(&message, {kTimeout}, error)) return false;
+  const bool answered = context->Transact(&message, {kTimeout}, error);
+  const bool spawned = answered && message.words.word[0] != 0;
   const std::scoped_lock lock(mutex_);
-  if (message.words.word[0] == 0 && std::exchange(instance_->growing, false)) {
-    serving_--;
-  }
-  return true;
+  if (!spawned && std::exchange(instance_->growing, false)) serving_--;
+  return answered;
 }
 
 void Domain::Release(Context* context) {
@@ -141,6 +123,7 @@ void Domain::Release(Context* context) {
   } else {
     context->thread_id = 0;
     instance_->finished.push_back(context);
+    finished_threads_++;
   }
 }
 
@@ -149,6 +132,7 @@ int64_t Domain::StartThread(const donky_words& words, uint64_t blocked) {
       size_t{plan_.options.max_callers} + plan_.options.max_threads;
   if (limit == 1) return -EPERM;
   const std::scoped_lock lock(mutex_);
+  if (ended_) return -EAGAIN;
   std::vector<Context*>& finished = instance_->finished;
   if (finished.empty()) {
     uintptr_t address = 0;
@@ -185,6 +169,8 @@ int64_t Domain::StartThread(const donky_words& words, uint64_t blocked) {
   pthread_attr_destroy(&attributes);
   if (failure != 0) {
     context->keeps = nullptr;
+    context->host_thread = {};
+    context->thread_id = 0;
     return -EAGAIN;
   }
   finished.pop_back();

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cinttypes>
 
+#include "donky-core/monitor/memory-file.h"
 #include "donky-core/monitor/registry.h"
 
 namespace donky {
@@ -27,13 +28,13 @@ bool Domain::Start(uint64_t timeout_ns, donky_error* error) {
   std::unique_lock lock(mutex_);
   if (ended_) return FailAs(error, end_reason_);
   Context* context = Load(error);
-  lock.unlock();
   if (context == nullptr && error->code == DONKY_MEMORY_LIMIT) {
     Fail(error, DONKY_MEMORY_LIMIT,
-         "does not fit in a memory limit of %" PRIu64 " bytes",
+         "the image does not fit in a memory limit of %" PRIu64 " bytes",
          plan_.options.memory_limit);
   }
-  return Boot(context, DONKY_MESSAGE_BOOT, timeout_ns, error);
+  lock.unlock();
+  return Boot(context, DONKY_MESSAGE_BOOT, timeout_ns, 0, error);
 }
 
 Context* Domain::Load(donky_error* error) {
@@ -67,6 +68,7 @@ bool Domain::Launch(donky_error* error) {
   }
   instance_ = std::move(instance);
   memory.backend()->Pin(pinned_);
+  if (sealed_) memory.backend()->Seal();
   return memory.backend()->Map(layout_.image, {plan_.image->file.get()},
                                PROT_NONE) ||
          FailErrno(error, errno, "map the image");
@@ -85,7 +87,7 @@ Context* Domain::Finish(donky_error* error) {
 // Runs the first context as far as donky_serve(), and releases it. If it is
 // null, `error` says why.
 bool Domain::Boot(Context* context, uint16_t kind, uint64_t timeout_ns,
-                  donky_error* error) {
+                  uint64_t blocked_signals, donky_error* error) {
   constexpr uint64_t kDefaultTimeout = 60 * kSecond;
   bool booted = context != nullptr;
   if (booted) {
@@ -96,8 +98,11 @@ bool Domain::Boot(Context* context, uint16_t kind, uint64_t timeout_ns,
     word[DONKY_BOOT_MEMORY_LIMIT] = account_->limit();
     word[DONKY_BOOT_STACK] = layout_.stack.end;
     FillRandom(&word[DONKY_BOOT_RANDOM], 2 * sizeof *word);
+    // A restored domain has handlers before it is ready for them.
+    if (kind == DONKY_MESSAGE_RESTORE) context->blocked_signals = ~0ULL;
     booted = context->Transact(
         &message, {timeout_ns != 0 ? timeout_ns : kDefaultTimeout}, error);
+    if (kind == DONKY_MESSAGE_RESTORE) context->blocked_signals = blocked_signals;
     if (booted && word[DONKY_BOOT_VERSION] != DONKY_ABI_VERSION) {
       booted = Fail(error, DONKY_UNSUPPORTED,
                     "the image was built for another version of the monitor");
@@ -163,8 +168,14 @@ void Domain::Pin(bool pinned) {
   if (instance_ != nullptr) instance_->memory.backend()->Pin(pinned);
 }
 
-void Domain::Signal(int signal) {
-  pending_signals_ |= SignalBit(signal);
+void Domain::Seal() {
+  const std::scoped_lock lock(mutex_);
+  sealed_ = true;
+  if (instance_ != nullptr) instance_->memory.backend()->Seal();
+}
+
+void Domain::Signal(uint64_t signals) {
+  pending_signals_ |= signals;
   Interrupt();
 }
 
@@ -181,6 +192,11 @@ void Domain::WakeAll(bool interrupt) {
 void Domain::SetFilter(std::shared_ptr<const Filter> filter) {
   const std::scoped_lock lock(mutex_);
   filter_ = std::move(filter);
+}
+
+std::shared_ptr<const Filter> Domain::filter() const {
+  const std::scoped_lock lock(mutex_);
+  return filter_;
 }
 
 bool Domain::Attach(donky_id region, uintptr_t at, size_t size,

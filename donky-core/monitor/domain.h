@@ -9,6 +9,7 @@
 #include <string>
 
 #include "donky-core/filter/files.h"
+#include "donky-core/filter/filter.h"
 #include "donky-core/monitor/arena.h"
 #include "donky-core/monitor/context.h"
 #include "donky-core/monitor/memory.h"
@@ -29,6 +30,8 @@ struct Plan {
   donky_domain_options options;
   // Empty for a child of the host.
   Family family;
+  // A descendant's memory limit, out of the family's.
+  Ticket share;
 };
 
 class Domain : public std::enable_shared_from_this<Domain>, Immovable {
@@ -54,10 +57,13 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   bool Reset(donky_error* error);
 
   void Pin(bool pinned);
-  void Signal(int signal);
+  // For a domain that the host no longer controls.
+  void Seal();
+  void Signal(uint64_t signals);
   // Brings every context back to the monitor, to look at what has changed.
   void Interrupt();
   void SetFilter(std::shared_ptr<const Filter> filter);
+  std::shared_ptr<const Filter> filter() const;
 
   // The domain's views of regions, for the registry. A domain whose view cannot
   // be changed is halted. Show() returns whether the region is attached.
@@ -94,7 +100,7 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   Context* Load(donky_error* error);
   Context* Load(const Snapshot& snapshot, donky_error* error);
   void Hold(Context* context);
-  Context* HoldIfQuiet(donky_error* error);
+  bool CheckQuiet(donky_error* error) const;
   void HaltLocked(const donky_error& reason);
   void Retire();
   void WakeAll(bool interrupt);
@@ -102,12 +108,12 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   bool FailEndedEarlier(donky_error* error) const;
 
   bool Boot(Context* context, uint16_t kind, uint64_t timeout_ns,
-            donky_error* error);
+            uint64_t blocked_signals, donky_error* error);
   bool Grow(Context* context, donky_error* error);
   int64_t StartThread(const donky_words& words, uint64_t blocked);
   void RunThread(Context* context);
-  bool Dump(Context* context, Range range, Snapshot* snapshot,
-            donky_error* error);
+  bool Dump(Context* context, const AddressSpace::Region& region,
+            Snapshot* snapshot, donky_error* error);
 
   const donky_id id_;
   Plan plan_;
@@ -123,6 +129,7 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   std::shared_ptr<const Filter> filter_;
   size_t held_ = 0;
   bool pinned_ = false;
+  bool sealed_ = false;
   // Written once, before `ended_`.
   donky_error end_reason_{};
   // Of instances that have gone.
@@ -132,6 +139,7 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   std::atomic<bool> ended_ = false;
   // How many contexts serve calls.
   std::atomic<size_t> serving_ = 0;
+  std::atomic<uint64_t> finished_threads_ = 0;
   std::atomic<uint64_t> caught_signals_ = 0;
   std::atomic<uint64_t> pending_signals_ = 0;
   std::atomic<uint64_t> syscalls_ = 0;

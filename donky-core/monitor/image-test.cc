@@ -1,13 +1,14 @@
 #include "donky-core/monitor/image.h"
 
 #include <elf.h>
+#include <gtest/gtest.h>
 #include <sys/mman.h>
 
 #include <random>
 
+#include "donky-core/monitor/address-space.h"
 #include "donky-core/monitor/arena.h"
 #include "donky-core/monitor/layout.h"
-#include "donky-core/test/fixture.h"
 
 namespace donky {
 namespace {
@@ -53,7 +54,7 @@ TEST(Image, NamesWhatIsWrong) {
 }
 
 TEST(Image, ThatIsAcceptedIsLaidOutInsideItsArena) {
-  constexpr Range kArena{kArenaSize, 2 * kArenaSize};
+  constexpr Range kArena{kMinArenaSize, 2 * kMinArenaSize};
   int accepted = 0;
   for (unsigned seed = 0; seed < 3000; ++seed) {
     SCOPED_TRACE(seed);
@@ -68,13 +69,17 @@ TEST(Image, ThatIsAcceptedIsLaidOutInsideItsArena) {
     accepted++;
     const Layout layout =
         PlanLayout(kArena, image, PageDown(random() % kMaxSlide));
-    AddressSpace space(kArena, kArenaSize, 100);
-    for (const auto& [range, prot] : layout.pinned) {
-      ASSERT_EQ(space.Pin(range, prot).verdict, AddressSpace::Verdict::kDone);
+    AddressSpace space(kArena, 100, {});
+    for (const auto& [range, prot] : layout.parts) {
+      ASSERT_TRUE(space.IsReplaceable(range));
+      ASSERT_EQ(space.Place(range, {AddressSpace::Use::kPinned, prot}),
+                AddressSpace::Verdict::kDone);
     }
+    ASSERT_TRUE(space.IsReplaceable(
+        {layout.first_context, layout.first_context + ContextLayout::kSize}));
     for (const FileMapping& mapping : layout.image) {
       ASSERT_GE(mapping.range.begin, kArena.begin);
-      ASSERT_LT(mapping.range.end, layout.bridge.begin);
+      ASSERT_LT(mapping.range.end, layout.stack.begin);
     }
     ASSERT_TRUE(space.At(layout.entry).prot & PROT_EXEC);
     ASSERT_EQ(space.At(layout.stack.begin - 1).prot, PROT_NONE);

@@ -23,4 +23,9 @@ void* MapMemoryFile(int fd, size_t size, int prot, donky_error* error) {
   return view;
 }
 
+int ProtOfRights(unsigned rights) {
+  return ((rights & DONKY_READ) != 0 ? PROT_READ : 0) |
+         ((rights & DONKY_WRITE) != 0 ? PROT_WRITE : 0);
+}
+
 }  // namespace donky

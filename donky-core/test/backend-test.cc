@@ -2,7 +2,6 @@
 #include <sys/mman.h>
 
 #include <atomic>
-#include <filesystem>
 #include <thread>
 
 #include "donky-core/test/fixture.h"
@@ -18,11 +17,6 @@ BACKEND_SUITE(Pages, {"pages"});
 template <typename T>
 uint64_t AddressOf(T* pointer) {
   return reinterpret_cast<uint64_t>(pointer);
-}
-
-ptrdiff_t CountDescriptors() {
-  return std::distance(std::filesystem::directory_iterator("/proc/self/fd"),
-                       {});
 }
 
 size_t CountFreeKeys() {
@@ -111,7 +105,9 @@ TEST_P(Domains, EndAloneOnEveryKindOfCrash) {
   ExpectEnd(crash(kDivide), DONKY_FAULT, "SIGFPE");
   ExpectEnd(crash(kBreakpoint), DONKY_FAULT, "SIGTRAP");
   ExpectEnd(crash(kOverflow), DONKY_FAULT, "tried to write");
-  ExpectEnd(crash(kAbort), DONKY_FAULT, "(status 134) my last [31mwords");
+  const Reply aborted = crash(kAbort);
+  ExpectEnd(aborted, DONKY_FAULT, "SIGABRT");
+  ExpectEnd(aborted, DONKY_FAULT, "my last [31mwords");
   ExpectEnd(TestDomain(GetParam()).Call(kRead, {{uint64_t{1} << 63}}),
             DONKY_FAULT, "crashed (SIGSEGV)");
   EXPECT_EQ(bystander.Call(kAdd, {{1, 2}}).value(), 3U);
@@ -153,12 +149,13 @@ TEST_P(Domains, NestUpToALimit) {
 
 TEST_P(Domains, CanBeEndedFromAHostCall) {
   TestDomain domain(GetParam());
+  const HeldContext context = domain.Hold();
   domain.host = [&](donky_words* /*words*/) {
     donky_domain_end(domain.get(), DONKY_DISPOSED, "enough");
   };
   ExpectEnd(domain.Call(kCallHost), DONKY_DISPOSED, "enough");
   char byte = 0;
-  EXPECT_FALSE(donky_bridge_read(domain.get(), &byte, 1));
+  EXPECT_FALSE(donky_bridge_read(context.get(), &byte, 1));
 }
 
 TEST_P(Domains, MoveBetweenThreadsThatEnd) {
@@ -224,7 +221,7 @@ TEST_P(Domains, AreNotTimedOutByANeighbourThatHangs) {
 TEST_P(Domains, LeaveNoMappingKeyOrDescriptorBehind) {
   TestDomain(GetParam()).Call(kAdd).value();
   const size_t mappings = CountMappings();
-  const ptrdiff_t descriptors = CountDescriptors();
+  const size_t descriptors = CountDescriptors();
   const size_t keys = CountFreeKeys();
   for (int i = 0; i < 200; ++i) {
     TestDomain(GetParam()).Call(i % 2 == 0 ? kAdd : kCrash);
@@ -263,7 +260,7 @@ TEST_P(Domains, HaveAClockThatFollowsTheHostsAndRarelyAsks) {
   const Reply reply = domain.Call(kClock, {{200}});
   EXPECT_GE(reply.result(), before);
   EXPECT_LE(static_cast<Nanos>(reply.words.word[1]), Now() + 20 * kMillisecond);
-  EXPECT_LT(donky_domain_stats(domain.get()).syscalls,
+  EXPECT_LT(domain.stats().syscalls,
             reply.words.word[2] / 10);
 }
 

@@ -39,6 +39,7 @@ TEST(Registers, AreSeenWithoutAGate) {
 
 TEST_P(Gate, PassesNoRegisterEitherWay) {
   TestDomain domain(GetParam());
+  const HeldContext context = domain.Hold();
   Registers in_host{};
   domain.host = [&](donky_words* /*words*/) {
     in_host.SaveVectors();
@@ -46,7 +47,7 @@ TEST_P(Gate, PassesNoRegisterEitherWay) {
   };
   domain.Call(kRegisters).value();
   Registers in_domain{};
-  ASSERT_TRUE(donky_bridge_read(domain.get(), &in_domain, sizeof in_domain));
+  ASSERT_TRUE(donky_bridge_read(context.get(), &in_domain, sizeof in_domain));
   EXPECT_EQ(in_host.Count(kDomainSecret), 0);
   EXPECT_EQ(in_domain.Count(kHostSecret), 0);
   // A space has registers of its own, which stay as they were.

@@ -8,7 +8,9 @@
 #include <cstddef>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <ctime>
+#include <random>
 
 #include "donky-core/guest/runtime.h"
 
@@ -23,6 +25,7 @@ namespace {
 
 volatile uint64_t global = 1234;
 thread_local volatile uint64_t local = 5678;
+donky_id next_domain = 0;
 
 donky_message* Message() {
   return &reinterpret_cast<donky_bridge*>(donky_bridge_data() -
@@ -84,9 +87,14 @@ void ReadClockFor(uint64_t* word) {
   word[2] = readings;
 }
 
+void AddressHost() {
+  Message()->kind = DONKY_MESSAGE_CALL;
+  Message()->peer = DONKY_HOST;
+}
+
 void DisturbFloats(donky_words* words) {
   fesetround(FE_DOWNWARD);
-  Message()->kind = DONKY_MESSAGE_CALL;
+  AddressHost();
   asm volatile("std");
   donky_yield(guest::Token(), guest::Gate());
   asm volatile("cld");
@@ -94,7 +102,88 @@ void DisturbFloats(donky_words* words) {
       fegetround() == FE_DOWNWARD && _MM_GET_ROUNDING_MODE() == _MM_ROUND_DOWN;
 }
 
+void SpinOn(Spin* spin, const volatile uint64_t* watched) {
+  while (spin->stop == 0) {
+    global = *watched;
+    spin->turns = spin->turns + 1;
+  }
+}
+
+void Forge(const uint64_t* word) {
+  Message()->kind = static_cast<uint16_t>(word[0]);
+  Message()->serial += static_cast<uint16_t>(word[1]);
+  Message()->entry = static_cast<uint32_t>(word[2]);
+  Message()->peer = word[3];
+  donky_yield(guest::Token(), guest::Gate());
+}
+
+// Well-formed messages, so that they get past the first check, of nonsense.
+void ForgeRandomly(const uint64_t* word) {
+  std::mt19937_64 random(word[0]);
+  const uint16_t serial = Message()->serial;
+  const auto any = [&]() -> uint64_t {
+    const uint64_t page = reinterpret_cast<uint64_t>(Message()) & ~4095UL;
+    const uint64_t values[] = {random() % 8,
+                               random() % 70,
+                               word[1] - random() % 4,
+                               word[1] + random() % 8,
+                               uint64_t{1} << random() % 64,
+                               page + (random() % 64 - 32) * 4096,
+                               -(random() % 8192),
+                               random()};
+    return values[random() % std::size(values)];
+  };
+  for (uint64_t i = 0; i < word[2]; ++i) {
+    const donky_message choices[] = {
+        {DONKY_MESSAGE_REQUEST, serial, static_cast<uint32_t>(random() % 20)},
+        {DONKY_MESSAGE_SYSCALL, serial, static_cast<uint32_t>(random() % 460)},
+        {DONKY_MESSAGE_SYSCALL, serial,
+         static_cast<uint32_t>(DONKY_SYSCALL_NEW_THREAD + random() % 8)},
+        {DONKY_MESSAGE_CALL, serial, kAdd, any()}};
+    donky_message message = choices[random() % std::size(choices)];
+    for (uint64_t& argument : message.words.word) argument = any();
+    *Message() = message;
+    donky_yield(guest::Token(), guest::Gate());
+    if (Message()->kind != DONKY_MESSAGE_RETURN) abort();
+  }
+}
+
+uint64_t Allocate(size_t size) {
+  void* volatile block = malloc(size);
+  if (block != nullptr) memset(block, 0xff, size);
+  return reinterpret_cast<uint64_t>(block);
+}
+
+void NameCallers(donky_words* words) {
+  const donky_id before = donky_caller();
+  if (words->word[0] != 0) donky_call_host(0, words);
+  *words = {{before, donky_caller()}};
+}
+
+void CreateChild(donky_words* words) {
+  donky_error error{};
+  const donky_id child =
+      donky_child_create(words->word[0], words->word[1], &error);
+  *words = {{error.code, child}};
+}
+
+void Relay(donky_words* words) {
+  donky_error error{};
+  if (words->word[0]-- == 0) {
+    *words = {};
+  } else if (donky_dcall(next_domain, kRelay, words, &error)) {
+    words->word[0]++;
+  } else {
+    *words = {{0, error.code}};
+  }
+}
+
+}  // namespace
+
 void Serve(uint32_t entry, donky_words* words) {
+  if (entry >= kSelf) return CallApi(entry, words);
+  if (entry >= kSetAction) return ServeSignals(entry, words);
+  if (entry >= kStartThread) return ServeThreads(entry, words);
   uint64_t* word = words->word;
   switch (entry) {
     case kAdd:
@@ -131,20 +220,35 @@ void Serve(uint32_t entry, donky_words* words) {
       for (;;) global = global + 1;
     case kSpinInSyscalls:
       for (word[0] = SYS_getuid;;) Syscall(word);
+    case kSpinOn:
+      SpinOn(reinterpret_cast<Spin*>(word[0]), &global);
+      break;
+    case kWatch:
+      SpinOn(reinterpret_cast<Spin*>(word[0]),
+             reinterpret_cast<uint64_t*>(word[1]));
+      break;
     case kCrash:
       DoCrash(word[0]);
       break;
     case kForgeMessage:
-      Message()->kind = static_cast<uint32_t>(word[0]);
-      Message()->serial += word[1];
+      Forge(word);
+      break;
+    case kForgeSyscall:
+      *Message() = {DONKY_MESSAGE_SYSCALL, Message()->serial, static_cast<uint32_t>(word[0]), 0,
+                    {{word[1], word[2], word[3], word[4], word[5]}}};
       donky_yield(guest::Token(), guest::Gate());
+      *words = Message()->words;
+      break;
+    case kForgeRandomly:
+      ForgeRandomly(word);
       break;
     case kForgeToken:
       Message()->kind = DONKY_MESSAGE_RETURN;
+      Message()->entry = DONKY_OK;
       donky_yield(guest::Token() + word[0], guest::Gate());
       break;
     case kRegisters:
-      Message()->kind = DONKY_MESSAGE_CALL;
+      AddressHost();
       yield_and_save(guest::Token(), guest::Gate(), kDomainSecret,
                      donky_bridge_data());
       break;
@@ -154,13 +258,37 @@ void Serve(uint32_t entry, donky_words* words) {
     case kClock:
       ReadClockFor(word);
       break;
+    case kAllocate:
+      word[0] = Allocate(word[0]);
+      break;
+    case kMemory:
+      *words = {{donky_memory_used(), donky_memory_limit()}};
+      break;
+    case kBridge:
+      word[0] = reinterpret_cast<uint64_t>(donky_bridge_data());
+      break;
+    case kCaller:
+      NameCallers(words);
+      break;
+    case kChildCreate:
+      CreateChild(words);
+      break;
+    case kSetNext:
+      next_domain = word[0];
+      break;
+    case kRelay:
+      Relay(words);
+      break;
     default:
       abort();
   }
 }
 
-}  // namespace
 }  // namespace donky::test
 // NOLINTEND(performance-no-int-to-ptr)
 
-int main() { donky_serve(donky::test::Serve); }
+int main() {
+  donky_dcall_register(donky::test::kRegistered,
+                       [](uint32_t entry, donky_words* words) { *words = {{entry}}; });
+  donky_serve(donky::test::Serve);
+}

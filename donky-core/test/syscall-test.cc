@@ -5,7 +5,6 @@
 #include <cerrno>
 #include <cstring>
 
-#include "donky-core/monitor/arena.h"
 #include "donky-core/test/fixture.h"
 
 namespace donky::test {
@@ -30,7 +29,7 @@ uint64_t Map(TestDomain& domain, uint64_t size, uint64_t prot = kReadWrite) {
 
 TEST_P(Syscalls, AreDeniedByDefault) {
   TestDomain domain(GetParam());
-  const uint64_t before = donky_domain_stats(domain.get()).denied_syscalls;
+  const uint64_t before = domain.stats().denied_syscalls;
   uint64_t tried = 0;
   for (uint64_t number = 0; number < 470; ++number) {
     switch (number) {
@@ -53,7 +52,7 @@ TEST_P(Syscalls, AreDeniedByDefault) {
         tried++;
     }
   }
-  EXPECT_EQ(donky_domain_stats(domain.get()).denied_syscalls, before + tried);
+  EXPECT_EQ(domain.stats().denied_syscalls, before + tried);
 }
 
 TEST_P(Syscalls, AreDeniedByThe32BitEntryToo) {
@@ -86,7 +85,7 @@ TEST_P(Syscalls, ChangeOnlyTheCallersOwnMemory) {
     }
   }
   const uint64_t own = Map(domain, kPageSize);
-  for (const uint64_t size : {uint64_t{kArenaSize}, ~uint64_t{0}, -own}) {
+  for (const uint64_t size : {uint64_t{64 * kGiB}, ~uint64_t{0}, -own}) {
     EXPECT_EQ(Ask(domain, {{SYS_munmap, own, size}}), -EPERM);
   }
   EXPECT_EQ(Ask(domain, {{SYS_mmap, 0, kPageSize, kReadWrite, MAP_SHARED}}),
@@ -107,7 +106,7 @@ TEST_P(Syscalls, GiveFreshPagesAndTakeFreedOnesAway) {
 }
 
 TEST_P(Syscalls, CountPagesUntilTheyAreEmptied) {
-  TestDomain domain(GetParam(), 16 * kMiB);
+  TestDomain domain(GetParam(), {.memory_limit = 16 * kMiB});
   const uint64_t size = 10 * kMiB;
   const uint64_t first = Map(domain, size);
   const donky_words second{{SYS_mmap, 0, size, kReadWrite, kAnonymous}};
@@ -157,13 +156,13 @@ uint64_t FindSyscallSite(TestDomain& domain) {
 }
 
 TEST_P(Spaces, HoldADomainThatSkipsTheMonitor) {
-  TestDomain domain(GetParam(), 16 * kMiB);
+  TestDomain domain(GetParam(), {.memory_limit = 16 * kMiB});
   const uint64_t site = FindSyscallSite(domain);
   const uint64_t area = Map(domain, kGiB, PROT_NONE);
   const auto direct = [&](uint64_t number, uint64_t a, uint64_t b, uint64_t c) {
     return domain.Call(kSyscallAt, {{site, number, a, b, c}}).result();
   };
-  const uint64_t seen = donky_domain_stats(domain.get()).syscalls;
+  const uint64_t seen = domain.stats().syscalls;
   EXPECT_EQ(direct(SYS_mprotect, area, kMiB, kReadWrite), 0);
   EXPECT_EQ(direct(SYS_mprotect, area, 32 * kMiB, kReadWrite), -ENOMEM);
   for (const uint64_t number : std::initializer_list<uint64_t>{
@@ -171,7 +170,7 @@ TEST_P(Spaces, HoldADomainThatSkipsTheMonitor) {
            SYS_madvise, SYS_arch_prctl}) {
     EXPECT_EQ(direct(number, 0, 0, 0), -EPERM) << "system call " << number;
   }
-  EXPECT_EQ(donky_domain_stats(domain.get()).syscalls, seen);
+  EXPECT_EQ(domain.stats().syscalls, seen);
 }
 
 }  // namespace

@@ -19,6 +19,13 @@ export function isRunning(pid) {
   return /^[RSD]/.test(statusOf(pid).State ?? '');
 }
 
+/** The first is the process's own ID. */
+export function threadsOf(pid) {
+  return readdirSync(`/proc/${pid}/task`)
+    .map(Number)
+    .sort((a, b) => (b === pid) - (a === pid));
+}
+
 function childrenOf(parent) {
   const pids = readdirSync('/proc').filter((name) => /^\d+$/.test(name));
   return pids.map(Number).filter((pid) => {

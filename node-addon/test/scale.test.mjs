@@ -5,11 +5,12 @@ import { readdirSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { it } from 'node:test';
 import { setImmediate } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { Tenant } from '../../dist/index.js';
 import { mappingsOf, spacesOf } from './proc.mjs';
-import { EMULATED, MB, PATIENT, assertFails, onEachBackend } from './support.mjs';
+import { EMULATED, MB, PATIENT, onEachBackend } from './support.mjs';
 
 const { freeKeys } = createRequire(import.meta.url)('../../out/late-addon.node');
 setFlagsFromString('--expose-gc');
@@ -28,7 +29,7 @@ async function measure() {
       threads: readdirSync('/proc/self/task').length,
       keys: freeKeys(),
       spaces: spacesOf().spaces.length,
-      ours: mappings.filter(({ name }) => /donky-(bridge|engine)/.test(name)).length,
+      ours: mappings.filter(({ name }) => /donky-(bridge|engine|orders)/.test(name)).length,
     },
     // Node's own heap comes and goes in these.
     mappings: mappings.length,
@@ -36,7 +37,7 @@ async function measure() {
   };
 }
 
-onEachBackend(({ isolation, create }) => {
+onEachBackend(({ isolation }) => {
   it(`leaves nothing behind after ${TURNOVER} tenants`, async (context) => {
     const churn = async (count) => {
       for (let i = 0; i < count; i++) {
@@ -56,38 +57,38 @@ onEachBackend(({ isolation, create }) => {
     assert.ok(after.mappings - before.mappings < 60);
     assert.ok(after.memory - before.memory < 12 * MB);
   });
-
-  it('has more tenants alive than there are keys, and they answer in any order', () => {
-    const tenants = Array.from({ length: 31 }, (_, id) => create({ globals: { id } }));
-    for (let step = 0; step < 93; step++) {
-      const id = (step * 17) % 31;
-      assert.deepEqual(
-        tenants[id].evalSync('[id, globalThis.calls = (globalThis.calls ?? 0) + 1]'),
-        [id, Math.floor(step / 31) + 1],
-      );
-    }
-  });
 });
 
-// The limit is that of arenas, which is the same for every backend. `pages` has the most mappings.
-onEachBackend(
-  ({ create }) => {
-    it('refuses one tenant too many, and leaves the host room to work', (context) => {
-      const tenants = [];
-      assertFails(
-        () => {
-          for (;;) tenants.push(create());
-        },
-        'ERR_DONKY_LIMIT',
-        { message: /no address space for another domain/ },
-      );
-      const mappings = mappingsOf().length;
-      context.diagnostic(`${tenants.length} tenants, ${mappings} mappings`);
-      assert.ok(tenants.length > 400 && mappings < 65530 / 4);
-      assert.equal(spawnSync('true').status, 0);
-      tenants.pop().dispose();
-      assert.equal(create().evalSync('1') + tenants[0].evalSync('1'), 2);
-    });
-  },
-  ['pages'],
-);
+const CROWD = fileURLToPath(new URL('crowd.mjs', import.meta.url));
+const ARENA_KB = 120 * 2 ** 20;
+
+// No limit here is above the kernel's default. The lower ones make the refusal come sooner.
+const CROWDS = {
+  // The kernel's hard limit is 4,096, and Node raises its own to that.
+  spaces: { atLeast: 1000, limit: 'ulimit -n 2048', refusal: /1024 .* half of ulimit -n/ },
+  pages: { atLeast: 500, limit: 'true', refusal: /no address space for another domain/ },
+  // The emulated machine has too little memory to fill the address space.
+  keys: { atLeast: 100, limit: `ulimit -v ${Math.round(104.9 * ARENA_KB)}`, refusal: /ulimit -v/ },
+};
+
+onEachBackend(({ isolation }) => {
+  const { atLeast, limit, refusal } = CROWDS[isolation];
+
+  it(`has ${atLeast} tenants answer in random order, and refuses one too many`, (context) => {
+    const { status, stdout, stderr } = spawnSync(
+      'sh',
+      ['-c', `${limit} && exec "$@"`, 'sh', process.execPath, CROWD, isolation],
+      { encoding: 'utf8', timeout: 2 * PATIENT },
+    );
+    assert.equal(status, 0, stderr);
+    context.diagnostic(stdout.trim());
+    const report = JSON.parse(stdout);
+    assert.ok(report.tenants >= atLeast);
+    assert.equal(report.answers, 3 * report.tenants);
+    assert.equal(report.spaces, isolation === 'spaces' ? report.tenants : 0);
+    assert.equal(report.code, 'ERR_DONKY_LIMIT');
+    assert.match(report.message, refusal);
+    // The defaults of vm.max_map_count and kernel.pid_max, whatever this machine's are.
+    assert.ok(report.mappings < 65530 / 2 && report.tasks < 32768 / 2);
+  });
+});

@@ -2,11 +2,11 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { openSync, readFileSync, readdirSync } from 'node:fs';
+import { openSync, readFileSync, readdirSync, readlinkSync } from 'node:fs';
 import { basename } from 'node:path';
 import { it } from 'node:test';
 import { setTimeout } from 'node:timers/promises';
-import { isRunning, mappingsOf, spacesOf, statusOf } from './proc.mjs';
+import { isRunning, mappingsOf, spacesOf, statusOf, threadsOf } from './proc.mjs';
 import { PATIENT, ROOT, assertFails, onEachBackend } from './support.mjs';
 
 async function until(holds) {
@@ -22,18 +22,22 @@ onEachBackend(
         template,
         spaces: [pid],
       } = spacesOf();
-      const status = statusOf(pid);
+      // The agent, and one context with a filter more.
+      const threads = threadsOf(pid).map(statusOf);
+      const filters = Number(statusOf(process.pid).Seccomp_filters);
       assert.deepEqual(
-        [
-          status.Seccomp,
-          status.NoNewPrivs,
-          BigInt(`0x${status.CapPrm}`),
-          BigInt(`0x${status.CapEff}`),
-        ],
-        ['2', '1', 0n, 0n],
+        threads.map((status) => status.Seccomp_filters - filters),
+        [1, 2],
       );
-      assert.ok(!status.Uid.split('\t').includes('0'), status.Uid);
-      assert.deepEqual(readdirSync(`/proc/${pid}/fd`), []);
+      for (const status of threads) {
+        assert.deepEqual(
+          [status.NoNewPrivs, BigInt(`0x${status.CapPrm}`), BigInt(`0x${status.CapEff}`)],
+          ['1', 0n, 0n],
+        );
+        assert.ok(!status.Uid.split('\t').includes('0'), status.Uid);
+      }
+      assert.deepEqual(readdirSync(`/proc/${pid}/fd`), ['0']);
+      assert.notEqual(readlinkSync(`/proc/${pid}/fd/0`), readlinkSync(`/proc/${template}/fd/0`));
       assert.deepEqual(readdirSync(`/proc/${template}/fd`), ['0']);
       assert.equal(readFileSync(`/proc/${pid}/environ`, 'utf8'), '');
       const names = new Set(mappingsOf(pid).map((mapping) => basename(mapping.name)));
@@ -42,14 +46,22 @@ onEachBackend(
         'donky-engine',
         'donky-space',
         'memfd:donky-bridge (deleted)',
+        'memfd:donky-orders (deleted)',
       ]);
     });
 
     it('sleeps when it is idle', { timeout: PATIENT }, async () => {
       const tenant = create();
       const [pid] = spacesOf().spaces;
-      await until(() => statusOf(pid).State.startsWith('S'));
+      await until(() => threadsOf(pid).every((thread) => statusOf(thread).State.startsWith('S')));
       assert.equal(tenant.evalSync('1 + 1'), 2);
+    });
+
+    it('is ended at its deadline even if something has stopped it', () => {
+      const tenant = create();
+      process.kill(spacesOf().spaces[0], 'SIGSTOP');
+      assertFails(() => tenant.evalSync('for (;;);', { timeoutMs: 10 }), 'ERR_DONKY_TIMEOUT');
+      assert.deepEqual(spacesOf().spaces, []);
     });
 
     it('is gone as soon as it is disposed or times out', () => {

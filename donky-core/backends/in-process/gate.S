@@ -100,6 +100,10 @@ function donky_gate_enter
   mov %r9, %rsp
   cmp $GATE_NO_KEY, %r11d
   je 2f
+  // The kernel reads a frame with the host's rights, and takes PKRU from it.
+  lea donky_sigreturn(%rip), %rax
+  cmp %rax, %r8
+  je 2f
   mov %r11d, %eax
   wrpkru
 2:

@@ -2,7 +2,7 @@
 #ifndef DONKY_BACKENDS_IN_PROCESS_GATE_H_
 #define DONKY_BACKENDS_IN_PROCESS_GATE_H_
 
-#define GATE_MAX_THREADS 1024
+#define GATE_MAX_THREADS 32768
 #define GATE_THREAD_SHIFT 6
 
 // In place of a PKRU value: the domain has no key, and the register is left
@@ -44,6 +44,8 @@ namespace donky {
 constexpr uint32_t kDefaultMxcsr = 0x1f80;
 constexpr uint16_t kDefaultFcw = 0x37f;
 
+class SavedFrame;
+
 // A domain's thread of control while it is not running.
 struct GateContext {
   uintptr_t ip = 0;
@@ -55,6 +57,8 @@ struct GateContext {
   uint16_t fcw = kDefaultFcw;
   uintptr_t entry = 0;
   Stop stop;
+  // The signal handler fills this in, and clears it, if the context can go on.
+  SavedFrame* spare_frame = nullptr;
 };
 
 // A host thread that enters domains.
@@ -71,6 +75,8 @@ struct alignas(1 << GATE_THREAD_SHIFT) GateThread {
   uint32_t token;
   // For the watchdog. kNever unless a domain is running.
   std::atomic<Nanos> deadline;
+  // The deepest signal frame that has held a domain's registers, or null.
+  char* used_stack;
 };
 
 // What donky_gate_enter leaves at `host_sp`.
@@ -100,7 +106,8 @@ extern "C" {
 extern GateThread donky_gate_threads[GATE_MAX_THREADS];
 extern uint8_t donky_gate_vectors;
 
-// Runs `context` until it yields, or until a signal handler aborts it.
+// Runs `context` until it yields, or until a signal handler aborts it. If its `ip`
+// is donky_sigreturn, all its registers come from the frame at its `sp`.
 void donky_gate_enter(GateThread* thread, GateContext* context);
 
 // Not for C++ to call. A domain calls an exit; a signal handler returns to an
@@ -110,7 +117,8 @@ void donky_gate_exit_plain();
 void donky_gate_abort_keyed();
 void donky_gate_abort_plain();
 
-// The signal restorer, and the address just after its system call.
+// The signal restorer, and the address just after its system call. That is the
+// end of the gate, and donky_gate_enter is its start.
 void donky_sigreturn();
 void donky_sigreturn_end();
 

@@ -12,6 +12,7 @@
 #include <bitset>
 #include <cerrno>
 #include <csignal>
+#include <cstring>
 #include <mutex>
 
 #include "donky-core/backends/in-process/host-signals.h"
@@ -187,8 +188,14 @@ GateThread* CurrentThread(donky_error* error) {
 __attribute__((no_stack_protector)) GateThread* ThreadOfSignalStack(
     uintptr_t sp) {
   const uintptr_t offset = sp - reinterpret_cast<uintptr_t>(slots);
-  return offset < kSlotsSize ? &donky_gate_threads[offset / kSlotSize]
+  return slots != nullptr && offset < kSlotsSize ? &donky_gate_threads[offset / kSlotSize]
                              : nullptr;
+}
+
+void WipeSignalStack(GateThread* thread) {
+  if (char* used = std::exchange(thread->used_stack, nullptr)) {
+    explicit_bzero(used, static_cast<size_t>(thread->selector - used));
+  }
 }
 
 __attribute__((no_stack_protector)) int PublicKey() { return public_key; }

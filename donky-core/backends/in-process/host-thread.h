@@ -25,6 +25,9 @@ GateThread* CurrentThread(donky_error* error);
 // For signal handlers. The thread whose signal stack holds `sp`, or null.
 GateThread* ThreadOfSignalStack(uintptr_t sp);
 
+// Clears the frames that hold a domain's registers. For the thread itself.
+void WipeSignalStack(GateThread* thread);
+
 // -1 if the machine has no protection keys. Valid after CurrentThread().
 int PublicKey();
 

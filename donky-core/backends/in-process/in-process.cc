@@ -3,13 +3,14 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
-#include <fstream>
 
 #include "donky-core/backends/in-process/host-thread.h"
-#include "donky-core/backends/in-process/watchdog.h"
+#include "donky-core/backends/in-process/gate-runner.h"
+#include "donky-core/monitor/room.h"
 
 namespace donky {
 namespace {
@@ -23,21 +24,28 @@ bool Advise(Range range, int advice) {
   return syscall(SYS_madvise, range.begin, range.size(), advice) == 0;
 }
 
-bool MapFile(Range range, int flags, int fd, uint64_t offset) {
-  return syscall(SYS_mmap, range.begin, range.size(), PROT_NONE,
-                 flags | MAP_FIXED | MAP_NORESERVE, fd, offset) != -1;
+// Linux merges neighbouring mappings only if they share an anon_vma, which they
+// inherit from the mapping that they were split from. Touching a mapping while it
+// is whole gives it one, so the kernel never has more mappings than AddressSpace
+// has regions. Strict overcommit refuses, and loses only that.
+bool ShareAnonVma(Range range) {
+  if (!SetProtection(range, PROT_READ | PROT_WRITE, kKeylessSeat)) return true;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the monitor has just mapped it.
+  *reinterpret_cast<volatile char*>(range.begin) = 0;
+  return SetProtection(range, PROT_NONE, kKeylessSeat) &&
+         Advise(range, MADV_DONTNEED);
 }
 
-// Linux merges neighbouring mappings only if they share an anon_vma, which they
-// inherit from the mapping that they were split from. Touching the arena while
-// it is whole gives it one, so the kernel never has more mappings than
-// AddressSpace has regions. Strict overcommit refuses, and loses only that.
-void ShareAnonVma(Range arena) {
-  if (!SetProtection(arena, PROT_READ | PROT_WRITE, kKeylessSeat)) return;
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): no domain lives there yet.
-  *reinterpret_cast<volatile char*>(arena.begin) = 0;
-  Stash(arena, kKeylessSeat);
-  Advise(arena, MADV_DONTNEED);
+// Without the advice, each child process that the host starts copies every page
+// table, and a crash of the host dumps 120 GiB for each tenant.
+bool MapInaccessible(const FileMapping& mapping, Backend::Source source) {
+  const auto& [range, offset] = mapping;
+  const int flags = (source.shared ? MAP_SHARED : MAP_PRIVATE) |
+                    (source.fd < 0 ? MAP_ANONYMOUS : 0);
+  return syscall(SYS_mmap, range.begin, range.size(), PROT_NONE,
+                 flags | MAP_FIXED | MAP_NORESERVE, source.fd, offset) != -1 &&
+         Advise(range, MADV_DONTFORK) && Advise(range, MADV_DONTDUMP) &&
+         (source.fd >= 0 || ShareAnonVma(range));
 }
 
 // Its own key, the public key for reading, and nothing else.
@@ -46,111 +54,151 @@ uint32_t RightsOf(int key) {
   return ~(KeyBits(key) | read_public);
 }
 
-class InProcess final : public Backend {
+// While it is stashed, its pages have no protection to keep up: all of it is
+// restored from the record when it next runs.
+class InProcess final : public Backend, Seating::Guest, GateRunner::Owner {
  public:
   InProcess(const Launch& launch, Seating* seating, bool keyed)
-      : space_(launch.space),
+      : Guest(launch.space.max_regions()),
+        space_(launch.space),
+        arena_(launch.space.arena()),
+        mutex_(launch.mutex),
+        entry_(launch.entry),
         seating_(seating),
-        keyed_(keyed),
-        guest_{.arena = launch.layout.arena,
-               .weight = launch.space.max_regions()},
-        context_{.ip = launch.layout.entry,
-                 .sp = launch.layout.stack.end,
-                 .bridge = launch.layout.bridge.begin,
-                 .entry = launch.layout.entry} {}
+        keyed_(keyed) {}
 
-  ~InProcess() override { seating_->Remove(&guest_); }
+  ~InProcess() override { seating_->Remove(this); }
 
   uintptr_t gate() const override {
     return reinterpret_cast<uintptr_t>(keyed_ ? donky_gate_exit_keyed
                                               : donky_gate_exit_plain);
   }
 
-  bool Unpark(Nanos* waited, donky_error* error) override {
-    thread_ = CurrentThread(error);
-    if (thread_ == nullptr) return false;
-    const Seating::Result result = keyed_ && PublicKey() < 0
-                                       ? Seating::Result::kNoSeatExists
-                                       : seating_->Acquire(&guest_, waited);
-    if (result == Seating::Result::kStillSeated) return true;
-    if (result == Seating::Result::kNoSeatExists) {
-      return Fail(error, DONKY_LIMIT,
-                  "the host has taken every protection key");
+  Runner* AddRunner(const ContextLayout& layout, int bridge_fd, void* /*area*/,
+                    donky_error* error) override {
+    const FileMapping bridge{layout.bridge};
+    if (!Map({&bridge, 1}, {bridge_fd, true}, PROT_READ | PROT_WRITE) ||
+        !Protect(layout.signal_stack, PROT_READ | PROT_WRITE)) {
+      FailErrno(error, errno, "map a context");
+      return nullptr;
     }
-    if (keyed_) context_.pkru = RightsOf(guest_.seat);
-    for (const auto& [range, prot] : space_.Accessible()) {
-      if (Protect(range, prot)) continue;
-      FailErrno(error, errno, "restore the domain's memory");
-      Park();
-      return false;
-    }
-    return true;
+    const std::scoped_lock lock(runners_mutex_);
+    return runners_
+        .emplace_back(std::make_unique<GateRunner>(static_cast<Owner*>(this),
+                                                   entry_, layout))
+        .get();
   }
 
-  void Park() override { seating_->Release(&guest_); }
+  bool Map(std::span<const FileMapping> mappings, Source source,
+           int prot) override {
+    return std::ranges::all_of(mappings, [&](const FileMapping& mapping) {
+      return MapInaccessible(mapping, source) &&
+             (prot == PROT_NONE || Protect(mapping.range, prot));
+    });
+  }
 
-  // Inaccessible pages stay on key 0, so that they merge with their neighbours.
   bool Protect(Range range, int prot) override {
-    return SetProtection(range, prot,
-                         keyed_ && prot == PROT_NONE ? 0 : guest_.seat);
+    if (!seating_->Hold(this)) return true;
+    const int failure = ProtectSeated(range, prot) ? 0 : errno;
+    seating_->Release(this);
+    errno = failure;
+    return failure == 0;
   }
 
   bool Discard(Range range) override { return Advise(range, MADV_DONTNEED); }
 
-  bool SetThreadPointer(uintptr_t address) override {
-    context_.fs = address;
-    return true;
+  void Pin(bool pin) override { pinned = pin; }
+
+  // A key keeps the host out already.
+  void Seal() override {
+    sealed = !keyed_;
+    if (seating_->Hold(this)) seating_->Release(this);
   }
 
-  Stop Resume(Nanos deadline) override {
-    SetDeadline(thread_, deadline);
-    donky_gate_enter(thread_, &context_);
-    thread_->deadline.store(kNever, std::memory_order_relaxed);
-    return context_.stop;
+  void Halt() override {
+    for (const auto& runner : runners_) runner->Halt();
   }
+
+  Nanos CpuTime() const override {
+    Nanos total = 0;
+    for (const auto& runner : runners_) total += runner->CpuTime();
+    return total;
+  }
+
+  uint64_t evictions() const override { return Guest::evictions; }
 
  private:
+  bool Enter(uint32_t* pkru, Nanos* waited, donky_error* error) override {
+    if ((keyed_ && PublicKey() < 0) || !seating_->Acquire(this, waited)) {
+      return Fail(error, DONKY_LIMIT,
+                  "the host has taken every protection key");
+    }
+    if (keyed_) *pkru = RightsOf(seat());
+    if (restored_) return true;
+    const Nanos start = Now();
+    const bool restored =
+        Restore() || FailErrno(error, errno, "restore the domain's memory");
+    *waited += Now() - start;
+    if (!restored) Leave();
+    return restored;
+  }
+
+  void Leave() override { seating_->Release(this); }
+
+  bool Restore() {
+    const std::scoped_lock lock(mutex_);
+    restored_ = restored_ ||
+                std::ranges::all_of(space_.Regions(arena_), [&](auto& region) {
+                  return region.page.prot == PROT_NONE ||
+                         ProtectSeated(region.range, region.page.prot);
+                });
+    return restored_;
+  }
+
+  // Inaccessible pages stay on key 0, so that they merge with their neighbours.
+  bool ProtectSeated(Range range, int prot) const {
+    return SetProtection(range, prot, keyed_ && prot == PROT_NONE ? 0 : seat());
+  }
+
+  void Stash() override {
+    restored_ = false;
+    // It splits no mapping, so the kernel has no reason to refuse. Going on would
+    // give this domain's memory to the next one.
+    if (!ProtectSeated(arena_, PROT_NONE)) {
+      perror("donky: could not stash a domain");
+      abort();
+    }
+  }
+
+  void Preempt() override {
+    const std::scoped_lock lock(runners_mutex_);
+    for (const auto& runner : runners_) runner->Interrupt();
+  }
+
   const AddressSpace& space_;
-  Seating* seating_;
-  bool keyed_;
-  Seating::Guest guest_;
-  GateContext context_;
-  GateThread* thread_ = nullptr;
+  const Range arena_;
+  std::mutex& mutex_;
+  const uintptr_t entry_;
+  Seating* const seating_;
+  const bool keyed_;
+  std::atomic<bool> restored_ = false;
+  // Changed under both mutexes, and read under either.
+  std::mutex runners_mutex_;
+  std::vector<std::unique_ptr<GateRunner>> runners_;
 };
 
 }  // namespace
 
 std::unique_ptr<Backend> LaunchInProcess(const Launch& launch, Seating* seating,
                                          bool keyed, donky_error* error) {
-  const Layout& layout = launch.layout;
-  ShareAnonVma(layout.arena);
-  bool mapped = MapFile(layout.bridge, MAP_SHARED, launch.bridge_fd, 0);
-  for (const auto& [range, offset] : layout.image) {
-    mapped = mapped && MapFile(range, MAP_PRIVATE, launch.image_fd, offset);
-  }
-  // Otherwise each child process that the host starts copies every page table,
-  // and a crash of the host dumps 120 GiB for each domain.
-  if (!mapped || !Advise(layout.arena, MADV_DONTFORK) ||
-      !Advise(layout.arena, MADV_DONTDUMP)) {
-    FailErrno(error, errno, "map the image");
+  // After a reset, the arena still holds the last instance.
+  if (!MapInaccessible({launch.space.arena()}, {})) {
+    FailErrno(error, errno, "prepare the domain's addresses");
     return nullptr;
   }
   return std::make_unique<InProcess>(launch, seating, keyed);
 }
 
-void Stash(Range arena, int seat) {
-  // It splits no mapping, so the kernel has no reason to refuse. Going on would
-  // give this domain's memory to the next one.
-  if (!SetProtection(arena, PROT_NONE, seat == kKeylessSeat ? seat : 0)) {
-    perror("donky: could not stash a domain");
-    abort();
-  }
-}
-
-size_t MappingBudget() {
-  size_t limit = 65530;
-  std::ifstream("/proc/sys/vm/max_map_count") >> limit;
-  return limit / 3;
-}
+size_t MappingBudget() { return MaxMapCount() / 3; }
 
 }  // namespace donky

@@ -14,11 +14,8 @@ constexpr int kKeylessSeat = -1;
 std::unique_ptr<Backend> LaunchInProcess(const Launch& launch, Seating* seating,
                                          bool keyed, donky_error* error);
 
-// Makes an arena inaccessible, and takes it off its key.
-void Stash(Range arena, int seat);
-
-// The weight for a Seating. Each of the two may use a third of the process's
-// mappings; Node aborts if it cannot have one.
+// The weight for a Seating: a third of the process's mappings. Node aborts if it
+// cannot have one.
 size_t MappingBudget();
 
 }  // namespace donky

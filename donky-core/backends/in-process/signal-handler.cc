@@ -8,6 +8,7 @@
 
 #include "donky-core/backends/in-process/host-signals.h"
 #include "donky-core/backends/in-process/host-thread.h"
+#include "donky-core/backends/in-process/saved-frame.h"
 #include "donky-core/backends/in-process/watchdog.h"
 #include "donky-core/backends/signal-frame.h"
 
@@ -23,6 +24,9 @@ greg_t ToRegister(T* pointer) {
 void Abort(GateThread* thread, const Stop& stop, ucontext_t* frame) {
   GateContext* context = thread->context;
   if (context->stop.why == Stop::Why::kYield) context->stop = stop;
+  if (stop.why != Stop::Why::kCrash) {
+    std::exchange(context->spare_frame, nullptr)->CopyFrom(*frame);
+  }
   greg_t* registers = frame->uc_mcontext.gregs;
   registers[REG_RIP] =
       ToRegister(context->pkru == GATE_NO_KEY ? donky_gate_abort_plain
@@ -49,6 +53,11 @@ void DeliverAtGate(const GateThread& thread, int signal, siginfo_t* info,
   DeliverToHost(signal, info, &shown);
 }
 
+bool IsInGate(greg_t ip) {
+  return ToRegister(donky_gate_enter) <= ip &&
+         ip <= ToRegister(donky_sigreturn_end);
+}
+
 bool IsFault(int signal, const siginfo_t& info) {
   return info.si_code > 0 && std::ranges::count(kFaultSignals, signal) != 0;
 }
@@ -58,12 +67,15 @@ __attribute__((noinline)) void Dispatch(GateThread* thread, int signal,
                                         siginfo_t* info, ucontext_t* frame) {
   // The selector also blocks at both ends of HandleSignal() itself.
   const auto sp = static_cast<uintptr_t>(frame->uc_mcontext.gregs[REG_RSP]);
-  const bool in_domain = thread != nullptr && ThreadOfSignalStack(sp) != thread;
+  // A context cannot be set aside half-way through the gate.
+  const bool resumable = thread != nullptr &&
+                         ThreadOfSignalStack(sp) != thread &&
+                         !IsInGate(frame->uc_mcontext.gregs[REG_RIP]);
 
   if (signal == kTimeoutSignal && info->si_code == SI_TKILL) {
     // It may have been meant for a call that has since returned.
-    if (in_domain && Now() >= thread->deadline) {
-      Abort(thread, {.why = Stop::Why::kTimeout}, frame);
+    if (resumable && Now() >= thread->deadline) {
+      Abort(thread, {.why = Stop::Why::kInterrupted}, frame);
     }
   } else if (thread == nullptr) {
     DeliverToHost(signal, info, frame);
@@ -75,7 +87,7 @@ __attribute__((noinline)) void Dispatch(GateThread* thread, int signal,
     const donky_access access = AccessOf(*frame);
     const auto address = reinterpret_cast<uintptr_t>(info->si_addr);
     Abort(thread,
-          {Stop::Why::kSignal, signal, access,
+          {resumable ? Stop::Why::kFault : Stop::Why::kCrash, signal, access,
            access == DONKY_ACCESS_NONE ? 0 : address},
           frame);
   }
@@ -97,6 +109,9 @@ __attribute__((no_stack_protector)) void HandleSignal(int signal,
   const uintptr_t fs = donky_read_fs();
   donky_write_fs(thread->host_fs);
   *thread->selector = GATE_SELECTOR_ALLOW;
+  if (thread->used_stack == nullptr || frame < thread->used_stack) {
+    thread->used_stack = static_cast<char*>(frame);
+  }
   Dispatch(thread, signal, info, context);
   *thread->selector = GATE_SELECTOR_BLOCK;
   donky_write_fs(fs);

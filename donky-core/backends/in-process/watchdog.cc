@@ -14,6 +14,8 @@ namespace {
 
 // A signal that finds the thread outside its domain does nothing.
 constexpr Nanos kRetryInterval = kMillisecond;
+// The deadline of a thread that runs a domain without one.
+constexpr Nanos kUnbounded = kNever - 1;
 
 struct Watchdog {
   std::mutex mutex;
@@ -47,13 +49,20 @@ void* Run(void* /*unused*/) {
   for (;;) {
     const Nanos now = Now();
     if (watchdog->next_scan <= now) Scan(now);
-    if (watchdog->next_scan == kNever) {
+    if (watchdog->next_scan >= kUnbounded) {
       watchdog->changed.wait(lock);
     } else {
       watchdog->changed.wait_for(
           lock, std::chrono::nanoseconds(watchdog->next_scan - now));
     }
   }
+}
+
+void ScanBy(Nanos deadline) {
+  if (deadline >= watchdog->next_scan || deadline >= kUnbounded) return;
+  const std::scoped_lock lock(watchdog->mutex);
+  watchdog->next_scan = std::min<Nanos>(watchdog->next_scan, deadline);
+  watchdog->changed.notify_one();
 }
 
 }  // namespace
@@ -86,11 +95,16 @@ void Unwatch(GateThread* thread) {
 }
 
 void SetDeadline(GateThread* thread, Nanos deadline) {
-  thread->deadline = deadline;
-  if (deadline >= watchdog->next_scan) return;
-  const std::scoped_lock lock(watchdog->mutex);
-  watchdog->next_scan = std::min<Nanos>(watchdog->next_scan, deadline);
-  watchdog->changed.notify_one();
+  thread->deadline = std::min(deadline, kUnbounded);
+  ScanBy(deadline);
+}
+
+void Hasten(GateThread* thread) {
+  Nanos deadline = thread->deadline;
+  if (deadline != kNever && deadline != 0 &&
+      thread->deadline.compare_exchange_strong(deadline, 0)) {
+    ScanBy(0);
+  }
 }
 
 }  // namespace donky

@@ -17,15 +17,17 @@ namespace {
 // can have those that no domain is using.
 class KeySeats final : public Seating::Seats {
  public:
-  std::optional<int> Open() override {
+  // The kernel gives out the lowest free key.
+  std::optional<int> Open(std::optional<int> preferred) override {
     const int key = pkey_alloc(0, PKEY_DISABLE_ACCESS);
-    return key < 0 ? std::nullopt : std::optional(key);
+    if (key < 0) return std::nullopt;
+    if (key >= preferred.value_or(0)) return key;
+    const std::optional<int> later = Open(preferred);
+    if (later) Close(later == preferred ? key : *later);
+    return later == preferred ? later : key;
   }
 
-  void Close(int seat, Range arena) override {
-    Stash(arena, seat);
-    pkey_free(seat);
-  }
+  void Close(int seat) override { pkey_free(seat); }
 };
 
 bool CpuHasKeys() {

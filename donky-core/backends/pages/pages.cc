@@ -8,15 +8,12 @@ namespace {
 
 class OneSeat final : public Seating::Seats {
  public:
-  std::optional<int> Open() override {
+  std::optional<int> Open(std::optional<int> /*preferred*/) override {
     if (std::exchange(taken_, true)) return std::nullopt;
     return kKeylessSeat;
   }
 
-  void Close(int seat, Range arena) override {
-    Stash(arena, seat);
-    taken_ = false;
-  }
+  void Close(int /*seat*/) override { taken_ = false; }
 
  private:
   bool taken_ = false;

@@ -60,7 +60,8 @@ enum {
 // In a set of signals, bit 0 is signal 1.
 enum {
   DONKY_SYSCALL_SET_THREAD_POINTER = 0x10000,
-  // The new thread's ID, and five words for the thread itself.
+  // The new thread's ID, and five words for the thread itself. Word 1 returns
+  // how many threads have ended so far.
   DONKY_SYSCALL_NEW_THREAD,
   // An address, a count of wakes so far, and a time on CLOCK_MONOTONIC. Returns
   // at once if a later wake has been made.

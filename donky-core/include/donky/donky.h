@@ -138,9 +138,10 @@ typedef struct donky_call_options {
   // 0 is none. Within one context the earliest deadline wins. Time spent
   // waiting for another domain's key does not count.
   uint64_t timeout_ns;
-  // If 0, the deadline ends the domain. Otherwise the context gets SIGALRM, and
-  // from then on has this much CPU time to return, within a second more by the
-  // clock. If it does, the call fails with DONKY_TIMEOUT and the domain lives.
+  // If 0, the deadline ends the domain. Otherwise the context gets SIGALRM
+  // every 5 ms, if it has a handler, and has this much CPU time to return, within
+  // a second more by the clock. If it does, the call fails with DONKY_TIMEOUT
+  // and the domain lives. Until then, nested calls fail without starting.
   // A deadline that passes during a call to the host takes effect after it.
   uint64_t grace_ns;
   const donky_cancellation* cancellation;

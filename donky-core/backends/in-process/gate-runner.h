@@ -1,0 +1,70 @@
+// A context of a domain in the host's own address space.
+#ifndef DONKY_BACKENDS_IN_PROCESS_GATE_RUNNER_H_
+#define DONKY_BACKENDS_IN_PROCESS_GATE_RUNNER_H_
+
+#include <vector>
+
+#include "donky-core/backends/in-process/gate.h"
+#include "donky-core/backends/in-process/saved-frame.h"
+
+namespace donky {
+
+class GateRunner final : public Runner {
+ public:
+  // Its domain.
+  class Owner {
+   public:
+    virtual ~Owner() = default;
+    // Makes the domain accessible until Leave(), with the rights `pkru`.
+    virtual bool Enter(uint32_t* pkru, Nanos* waited, donky_error* error) = 0;
+    virtual void Leave() = 0;
+  };
+
+  GateRunner(Owner* owner, uintptr_t entry, const ContextLayout& layout);
+
+  bool Unpark(Nanos* waited, donky_error* error) override;
+  void Park() override;
+  Stop Resume(Nanos deadline) override;
+  void Interrupt() override;
+  void Divert() override;
+  void Undivert() override;
+  void SetThreadPointer(uintptr_t address) override { context_.fs = address; }
+
+  // From any thread.
+  void Halt();
+  Nanos CpuTime() const;
+
+ private:
+  // What Divert() sets aside.
+  struct Place {
+    uintptr_t ip;
+    uintptr_t sp;
+    uint32_t mxcsr;
+    uint16_t fcw;
+    std::unique_ptr<SavedFrame> frame;
+  };
+
+  void Run();
+
+  Owner* const owner_;
+  GateContext context_;
+  // If a signal stopped it. Otherwise `context_` says where it goes on.
+  std::unique_ptr<SavedFrame> frame_;
+  std::vector<Place> set_aside_;
+  GateThread* thread_ = nullptr;
+
+  std::atomic<GateThread*> running_on_ = nullptr;
+  std::atomic<bool> interrupted_ = false;
+  std::atomic<bool> halted_ = false;
+
+  mutable std::mutex cpu_mutex_;
+  Nanos cpu_ = 0;
+  // While it is unparked: its thread's CPU clock, and the times when it began.
+  std::optional<clockid_t> clock_;
+  Nanos began_ = 0;
+  Nanos began_cpu_ = 0;
+};
+
+}  // namespace donky
+
+#endif  // DONKY_BACKENDS_IN_PROCESS_GATE_RUNNER_H_

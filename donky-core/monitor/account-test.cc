@@ -1,0 +1,55 @@
+#include "donky-core/monitor/account.h"
+
+#include <gtest/gtest.h>
+
+#include <thread>
+#include <vector>
+
+namespace donky {
+namespace {
+
+TEST(Account, GivesSharesUpToItsLimit) {
+  const auto account = std::make_shared<Account>(10);
+  Ticket first(account);
+  Ticket second(account);
+  EXPECT_TRUE(first.Resize(7));
+  EXPECT_FALSE(second.Resize(4));
+  EXPECT_TRUE(second.Resize(3));
+  EXPECT_FALSE(second.Resize(SIZE_MAX));
+  EXPECT_EQ(second.amount(), 3U);
+  EXPECT_TRUE(first.Resize(1));
+  EXPECT_EQ(account->used(), 4U);
+  EXPECT_EQ(account->peak(), 10U);
+  EXPECT_TRUE(Ticket().Resize(SIZE_MAX));
+}
+
+TEST(Account, GetsEachShareBackOnce) {
+  const auto account = std::make_shared<Account>(10);
+  Ticket kept(account);
+  ASSERT_TRUE(kept.Resize(1));
+  {
+    Ticket moved(account);
+    ASSERT_TRUE(moved.Resize(5));
+    kept = Ticket(std::move(moved));
+  }
+  EXPECT_EQ(account->used(), 5U);
+  kept = {};
+  EXPECT_EQ(account->used(), 0U);
+}
+
+TEST(Account, IsNeverOverdrawnByThreads) {
+  const auto account = std::make_shared<Account>(10);
+  std::vector<std::thread> threads(4);
+  for (std::thread& thread : threads) {
+    thread = std::thread([&account] {
+      Ticket ticket(account);
+      for (size_t i = 0; i < 20'000; ++i) ticket.Resize(i % 11);
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  EXPECT_EQ(account->used(), 0U);
+  EXPECT_EQ(account->peak(), 10U);
+}
+
+}  // namespace
+}  // namespace donky

@@ -1,0 +1,259 @@
+// Calls into a context, and their deadlines.
+#include "donky-core/monitor/context.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cinttypes>
+#include <csignal>
+
+#include "donky-core/monitor/domain.h"
+#include "donky-core/monitor/registry.h"
+
+namespace donky {
+namespace {
+
+constexpr int kMaxDepth = 512;
+constexpr size_t kStackReserve = 128 * kKiB;
+constexpr uint64_t kMaxTimeout = kNever / 4;
+// One alarm could come before the domain has begun the call, or be spent on a
+// nested one.
+constexpr Nanos kAlarmInterval = 5 * kMillisecond;
+
+// How long this thread has waited for keys.
+thread_local Nanos waited = 0;
+
+Nanos Clock() { return Now() - waited; }
+
+Nanos Bounded(uint64_t duration) {
+  return static_cast<Nanos>(std::min(duration, kMaxTimeout));
+}
+
+bool IsCancelled(const donky_call_options& options) {
+  return options.cancellation != nullptr &&
+         __atomic_load_n(&options.cancellation->cancelled, __ATOMIC_SEQ_CST);
+}
+
+bool FailLate(const donky_call_options& options, donky_error* error) {
+  return Fail(error, DONKY_TIMEOUT,
+              IsCancelled(options) ? "was cancelled" : "ran past its time limit");
+}
+
+// 0 if it is unknown.
+uintptr_t EndOfStack() {
+  pthread_attr_t attributes;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return 0;
+  void* lowest = nullptr;
+  size_t size = 0;
+  pthread_attr_getstack(&attributes, &lowest, &size);
+  pthread_attr_destroy(&attributes);
+  return reinterpret_cast<uintptr_t>(lowest);
+}
+
+}  // namespace
+
+bool Context::Call(donky_id caller, uint32_t entry, donky_words* words,
+                   const donky_call_options& options, donky_error* error) {
+  donky_message message{.kind = DONKY_MESSAGE_CALL,
+                        .entry = entry,
+                        .peer = caller,
+                        .words = *words};
+  if (!Transact(&message, options, error)) return false;
+  if (message.entry != DONKY_OK) {
+    return Fail(error, DONKY_INVALID, "has no entry %" PRIu32, entry);
+  }
+  *words = message.words;
+  return true;
+}
+
+bool Context::Transact(donky_message* message,
+                       const donky_call_options& options, donky_error* error) {
+  if (!domain->alive()) return domain->FailEndedEarlier(error);
+  if (!callable_) {
+    return Fail(error, DONKY_BUSY, "is stopped in a fault or a system call");
+  }
+  if (IsCancelled(options)) return FailLate(options, error);
+  if (const Frame* late = OverdueFrame()) return FailLate(late->options, error);
+  if (!CheckDepth(error) || !Unpark(error)) return false;
+
+  Frame frame{frame_, options};
+  if (options.timeout_ns != 0) {
+    frame.deadline = Clock() + Bounded(options.timeout_ns);
+  }
+  frame_ = &frame;
+  callable_ = false;
+  domain->instance_->memory.ForgetGrowth();
+  const uint16_t kind = message->kind;
+  if (kind < DONKY_MESSAGE_SPAWN) runner->Divert();
+  const bool returned = Converse(message, error);
+  if (exited_ || (returned && kind == DONKY_MESSAGE_DUMP)) runner->Undivert();
+  Park();
+  const Frame* late = OverdueFrame();
+  callable_ = true;
+  frame_ = frame.outer;
+
+  if (std::exchange(exited_, false)) return false;
+  if (!returned) {
+    Registry::Get().End(domain, *error);
+    return FailAs(error, domain->end_reason_);
+  }
+  if (late == nullptr) return true;
+  pending_signals_ &= ~SignalBit(SIGALRM);
+  return FailLate(late->options, error);
+}
+
+void Context::Prepare(const donky_words& words, uint64_t blocked) {
+  thread_words_ = words;
+  thread_id = words.word[0];
+  blocked_signals = blocked;
+  pending_signals_ = 0;
+}
+
+bool Context::RunThread() {
+  donky_message message{.kind = DONKY_MESSAGE_THREAD, .words = thread_words_};
+  donky_error error{};
+  if (Transact(&message, {}, &error)) return true;
+  // The domain was promised this thread, and cannot go on without it.
+  if (error.code != DONKY_OK) Registry::Get().End(domain, error);
+  return false;
+}
+
+bool Context::Converse(donky_message* message, donky_error* error) {
+  const uint16_t serial = message->serial = ++serial_;
+  depth_++;
+  bool returned = false;
+  for (;;) {
+    bridge.Send(*message);
+    if (!RunUntilYield(error)) break;
+    *message = bridge.Receive();
+    if (message->serial != serial) {
+      Fail(error, DONKY_FAULT, "returned from a call it was not in");
+      break;
+    }
+    returned = message->kind == DONKY_MESSAGE_RETURN;
+    if (returned || !Serve(message, error)) break;
+    message->kind = DONKY_MESSAGE_RETURN;
+  }
+  depth_--;
+  return returned;
+}
+
+// Unparking forgets interrupts, so all that one can stand for is checked after.
+bool Context::RunUntilYield(donky_error* error) {
+  for (;;) {
+    Nanos next = kNever;
+    if (!CheckAlive(error) || !Unpark(error) || !CheckDeadlines(&next, error)) {
+      return false;
+    }
+    if (DeliverableSignals() != 0) {
+      if (!DeliverPendingSignal(error)) return false;
+      continue;
+    }
+    const Stop stop = runner->Resume(next);
+    if (!CheckAlive(error)) return false;
+    if (stop.why == Stop::Why::kYield) return true;
+    Park();
+    if (stop.why == Stop::Why::kInterrupted) continue;
+    if (stop.why != Stop::Why::kFault) return Explain(stop, error);
+    if (!HandleFault(stop, error)) return false;
+  }
+}
+
+bool Context::CheckDepth(donky_error* error) const {
+  if (depth_ >= kMaxDepth) {
+    return Fail(error, DONKY_LIMIT, "calls are nested more than %d deep",
+                kMaxDepth);
+  }
+  static thread_local const uintptr_t end = EndOfStack();
+  const auto here = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+  return here - end >= kStackReserve ||
+         Fail(error, DONKY_LIMIT,
+              "calls are nested too deep for the thread's stack");
+}
+
+bool Context::CheckAlive(donky_error* error) const {
+  return domain->alive() || FailAs(error, domain->end_reason_);
+}
+
+bool Context::Unpark(donky_error* error) {
+  unparked_ = unparked_ || runner->Unpark(&waited, error);
+  return unparked_;
+}
+
+void Context::Park() {
+  if (std::exchange(unparked_, false)) runner->Park();
+}
+
+bool Context::CheckDeadlines(Nanos* next, donky_error* error) {
+  std::optional<Nanos> now;
+  for (Frame* frame = frame_; frame != nullptr; frame = frame->outer) {
+    const bool cancelled = IsCancelled(frame->options);
+    if (frame->deadline == kNever && !cancelled) continue;
+    if (!now) now = Clock();
+    Nanos check = frame->deadline;
+    if ((frame->overdue || cancelled || *now >= frame->deadline) &&
+        !ExtendGrace(frame, *now, &check)) {
+      return FailLate(frame->options, error);
+    }
+    *next = std::min(*next, check + waited);
+  }
+  return true;
+}
+
+// Returns false if the frame has no grace left.
+bool Context::ExtendGrace(Frame* frame, Nanos now, Nanos* next) {
+  const Nanos grace = Bounded(frame->options.grace_ns);
+  if (grace == 0) return false;
+  if (now >= frame->next_alarm) {
+    const auto cpu = static_cast<Nanos>(domain->stats().cpu_ns);
+    if (!std::exchange(frame->overdue, true)) {
+      frame->cpu_limit = cpu + grace;
+      frame->deadline = now + grace + kSecond;
+    }
+    if (cpu >= frame->cpu_limit || now >= frame->deadline) return false;
+    frame->next_alarm = now + kAlarmInterval;
+    pending_signals_ |= domain->caught_signals_ & SignalBit(SIGALRM);
+  }
+  *next = frame->next_alarm;
+  return true;
+}
+
+const Context::Frame* Context::OverdueFrame() const {
+  const Frame* frame = frame_;
+  while (frame != nullptr && !frame->overdue) frame = frame->outer;
+  return frame;
+}
+
+uint64_t Context::TimeLeft() const {
+  Nanos deadline = kNever;
+  for (const Frame* frame = frame_; frame != nullptr; frame = frame->outer) {
+    deadline = std::min(deadline, frame->deadline);
+  }
+  if (deadline == kNever) return 0;
+  return static_cast<uint64_t>(std::max<Nanos>(deadline - Clock(), 1));
+}
+
+uint64_t Context::Wakes() const {
+  const std::scoped_lock lock(domain->mutex_);
+  return wakes_;
+}
+
+bool Context::Sleep(uint64_t wakes, Nanos until, donky_error* error) {
+  Park();
+  if (!CheckAlive(error) || !CheckDeadlines(&until, error)) return false;
+  if (DeliverableSignals() != 0) return true;
+  std::unique_lock lock(domain->mutex_);
+  const std::chrono::nanoseconds duration(
+      std::clamp<Nanos>(until - Now(), 0, 3600 * kSecond));
+  woken_.wait_for(lock, duration, [&] { return wakes_ != wakes; });
+  return true;
+}
+
+void Context::Wake(bool interrupt) {
+  wakes_++;
+  woken_.notify_one();
+  if (interrupt) runner->Interrupt();
+}
+
+}  // namespace donky

@@ -1,0 +1,124 @@
+// One of a domain's threads of control, and the monitor's half of what it says.
+//
+// It is unparked only while the domain's own code runs, and during requests that
+// neither wait nor call out. So a thread never holds one domain's key while it
+// waits for another's.
+#ifndef DONKY_MONITOR_CONTEXT_H_
+#define DONKY_MONITOR_CONTEXT_H_
+
+#include <condition_variable>
+
+#include "donky-core/monitor/backend.h"
+#include "donky-core/monitor/bridge.h"
+
+namespace donky {
+
+class Domain;
+
+constexpr int kMaxSignal = 64;
+constexpr uint64_t SignalBit(uint64_t signal) {
+  return uint64_t{1} << (signal - 1);
+}
+
+// All but Wake() is for the thread that holds the context.
+class Context : Immovable {
+ public:
+  explicit Context(Domain* owner) : domain(owner) {}
+
+  bool Call(donky_id caller, uint32_t entry, donky_words* words,
+            const donky_call_options& options, donky_error* error);
+  // Sends `message`, serves the domain until it answers, and replaces `message`
+  // with the answer. `error` is not null.
+  bool Transact(donky_message* message, const donky_call_options& options,
+                donky_error* error);
+
+  // For the domain's own threads. RunThread() returns whether it goes on to
+  // serve calls.
+  void Prepare(const donky_words& words, uint64_t blocked);
+  bool RunThread();
+
+  // With the domain's mutex held: ends a sleep, so that it looks at what has
+  // changed, and with `interrupt` does the same if it is running.
+  void Wake(bool interrupt);
+
+  Domain* const domain;
+  Bridge bridge;
+  Runner* runner = nullptr;
+  uint64_t blocked_signals = 0;
+
+  // The domain keeps these.
+  std::shared_ptr<Domain> keeps;
+  size_t holds = 0;
+  bool serving = false;
+  uint64_t thread_id = 1;
+  Ticket host_thread;
+
+ private:
+  // A call in progress. Its times leave out the thread's waits for a key.
+  struct Frame {
+    Frame* outer;
+    const donky_call_options& options;
+    Nanos deadline = kNever;
+    // Once the deadline has passed and the grace has begun.
+    bool overdue = false;
+    Nanos next_alarm = 0;
+    Nanos cpu_limit = 0;
+  };
+
+  // Those that take `error` return false when the domain must end.
+  bool Converse(donky_message* message, donky_error* error);
+  bool RunUntilYield(donky_error* error);
+  bool CheckDepth(donky_error* error) const;
+  bool CheckAlive(donky_error* error) const;
+  bool Unpark(donky_error* error);
+  void Park();
+
+  // `next` is when to check again.
+  bool CheckDeadlines(Nanos* next, donky_error* error);
+  bool ExtendGrace(Frame* frame, Nanos now, Nanos* next);
+  const Frame* OverdueFrame() const;
+  // For a call that the domain makes. 0 is no limit.
+  uint64_t TimeLeft() const;
+  // How often Wake() has been called; and a sleep until that changes.
+  uint64_t Wakes() const;
+  bool Sleep(uint64_t wakes, Nanos until, donky_error* error);
+
+  // In context-services.cc. They replace the words with the reply.
+  bool Serve(donky_message* message, donky_error* error);
+  bool ServeCall(donky_message* message, donky_error* error);
+  bool ServeSyscall(uint32_t number, const donky_words& in, donky_words* out,
+                    donky_error* error);
+  int64_t ServeAtOnce(uint32_t number, const donky_words& in, donky_words* out);
+  bool Wait(const donky_words& in, int64_t* result, donky_error* error);
+  int64_t WakeWaiters(const donky_words& in);
+  bool Exit(uint32_t number, uint64_t status, donky_error* error);
+
+  // In context-signals.cc.
+  uint64_t DeliverableSignals() const;
+  bool DeliverPendingSignal(donky_error* error);
+  bool RunHandler(int signal, uint64_t address, donky_error* error);
+  int64_t ServeSignalCall(uint32_t number, const donky_words& in,
+                          donky_words* out);
+  bool HandleFault(const Stop& stop, donky_error* error);
+  bool Explain(const Stop& stop, donky_error* error) const;
+
+  Frame* frame_ = nullptr;
+  int depth_ = 0;
+  uint16_t serial_ = 0;
+  bool unparked_ = false;
+  // Whether the domain is ready for a call: it is idle, or has made one itself.
+  bool callable_ = true;
+  bool exited_ = false;
+  donky_words thread_words_{};
+  std::atomic<uint64_t> pending_signals_ = 0;
+
+  // Under the domain's mutex.
+  std::condition_variable woken_;
+  uint64_t wakes_ = 0;
+  // The address of the futex that it waits for, or 0.
+  uintptr_t futex_ = 0;
+};
+
+}  // namespace donky
+
+#endif  // DONKY_MONITOR_CONTEXT_H_

@@ -1,0 +1,240 @@
+// Creating, calling and ending domains, and the requests that change rights.
+#include "donky-core/monitor/registry.h"
+
+#include <algorithm>
+#include <cinttypes>
+
+namespace donky {
+namespace {
+
+constexpr size_t kMaxAddressSpace = 8192 * kGiB;
+
+bool FillDefaults(donky_domain_options* options, donky_error* error) {
+  if (options->memory_limit > kMaxAddressSpace / 4 ||
+      options->address_space > kMaxAddressSpace) {
+    return Fail(error, DONKY_LIMIT,
+                "a domain may have at most 2 TiB of memory and 8 TiB of "
+                "addresses");
+  }
+  uint64_t& size = options->address_space;
+  if (size == 0) size = 8 * kGiB + 2 * options->memory_limit;
+  size = std::max<uint64_t>((size + kGiB - 1) / kGiB * kGiB, kMinArenaSize);
+  options->max_callers = std::max(options->max_callers, 1U);
+  return true;
+}
+
+}  // namespace
+
+// Never freed: a domain's threads may run while the process exits.
+Registry& Registry::Get() {
+  static auto& registry = *new Registry;
+  return registry;
+}
+
+bool Registry::TakeObject(const Domain* actor, Ticket* ticket,
+                          donky_error* error) {
+  if (actor == nullptr) return true;
+  *ticket = Ticket(actor->plan().family.objects);
+  return ticket->Resize(1) ||
+         Fail(error, DONKY_LIMIT, "the domain may create no more objects");
+}
+
+bool Registry::TakeMemory(const Domain* actor, size_t size, Ticket* ticket,
+                          donky_error* error) {
+  if (actor == nullptr) return true;
+  *ticket = Ticket(actor->plan().family.memory);
+  return ticket->Resize(size) ||
+         Fail(error, DONKY_MEMORY_LIMIT, "that is over the memory limit");
+}
+
+std::shared_ptr<Domain> Registry::Create(Domain* actor, Plan plan,
+                                         std::shared_ptr<const Filter> filter,
+                                         uint64_t timeout_ns,
+                                         donky_error* error) {
+  Ticket ticket;
+  if (!TakeObject(actor, &ticket, error) ||
+      !TakeMemory(actor, plan.options.memory_limit, &plan.share, error) ||
+      !FillDefaults(&plan.options, error)) {
+    return nullptr;
+  }
+  std::unique_lock lock(mutex_);
+  const donky_id id = rights_.NewId();
+  if (!rights_.AddDomain(id, IdOf(actor), std::move(ticket), error)) {
+    return nullptr;
+  }
+  auto domain = std::make_shared<Domain>(id, std::move(plan));
+  domain->SetFilter(std::move(filter));
+  if (!rights_.CheckControl(DONKY_HOST, id, nullptr)) domain->Seal();
+  domains_[id].domain = domain;
+  lock.unlock();
+  return domain->Start(timeout_ns, error) ? domain : nullptr;
+}
+
+bool Registry::CreateChild(Domain* actor, uint64_t time_left,
+                           donky_words* words, donky_error* error) {
+  const Plan& parent = actor->plan();
+  Plan plan{.type = parent.type,
+            .image = parent.image,
+            .helper_directory = parent.helper_directory,
+            .options = {.memory_limit = words->word[1],
+                        .max_callers = parent.options.max_callers,
+                        .max_threads = parent.options.max_threads,
+                        .max_objects = parent.options.max_objects},
+            .family = parent.family};
+  if (const donky_id image = words->word[0]; image != 0) {
+    const std::scoped_lock lock(mutex_);
+    const auto entry = domains_.find(actor->id());
+    if (entry == domains_.end() || !entry->second.images.contains(image)) {
+      return Fail(error, DONKY_DENIED, "that image has not been lent");
+    }
+    plan.image = entry->second.images[image];
+  }
+  const auto child = Create(actor, std::move(plan), nullptr, time_left, error);
+  if (child != nullptr) words->word[0] = child->id();
+  return child != nullptr;
+}
+
+// Each is halted before it loses its rights, so it never sees them go.
+void Registry::End(Domain* domain, const donky_error& reason) {
+  donky_error orphaned;
+  Fail(&orphaned, DONKY_DISPOSED, "was ended with the domain that created it");
+  std::vector ending{domain->shared_from_this()};
+  for (size_t i = 0; i < ending.size(); ++i) {
+    const donky_id id = ending[i]->id();
+    ending[i]->Halt(i == 0 ? reason : orphaned);
+    const std::scoped_lock lock(mutex_);
+    for (const donky_id child : rights_.RemoveDomain(id)) {
+      ending.push_back(domains_.at(child).domain);
+    }
+    domains_.erase(id);
+    UpdateViews(false, nullptr);
+  }
+}
+
+std::shared_ptr<Domain> Registry::FindControlled(donky_id actor,
+                                                 donky_id domain,
+                                                 donky_error* error) {
+  const std::scoped_lock lock(mutex_);
+  return rights_.CheckControl(actor, domain, error) ? domains_.at(domain).domain
+                                                    : nullptr;
+}
+
+donky_id Registry::Lend(std::shared_ptr<const Image> image, donky_id domain,
+                        donky_error* error) {
+  const std::scoped_lock lock(mutex_);
+  if (!domains_.contains(domain)) {
+    Fail(error, DONKY_DENIED, "there is no domain %" PRIu64, domain);
+    return 0;
+  }
+  const donky_id id = rights_.NewId();
+  domains_[domain].images[id] = std::move(image);
+  return id;
+}
+
+bool Registry::Dcall(donky_id caller, donky_id callee, uint32_t entry,
+                     uint64_t time_left, donky_words* words,
+                     donky_error* error) {
+  std::unique_lock lock(mutex_);
+  if (!rights_.CheckCall(caller, callee, entry, error)) return false;
+  const auto found = domains_.find(callee);
+  if (found == domains_.end()) {
+    return Fail(error, DONKY_DENIED, "the host has no entries");
+  }
+  const std::shared_ptr<Domain> domain = found->second.domain;
+  lock.unlock();
+
+  const uint64_t own = domain->plan().options.timeout_ns;
+  Context* context = domain->Acquire(time_left, error);
+  if (context == nullptr) return false;
+  const bool returned =
+      context->Call(caller, entry, words, {own != 0 ? own : time_left}, error);
+  domain->Release(context);
+  return returned;
+}
+
+bool Registry::Submit(Domain* actor, Request request, uint64_t time_left,
+                      donky_words* words, donky_error* error) {
+  switch (request) {
+    case Request::kChildCreate:
+      return CreateChild(actor, time_left, words, error);
+    case Request::kDomainFree:
+    case Request::kDomainPin:
+    case Request::kDomainSignal:
+      return Control(IdOf(actor), request, *words, error);
+    default:
+      break;
+  }
+  const std::scoped_lock lock(mutex_);
+  const bool changed = ChangeRights(actor, request, words, error);
+  // Even a refusal can leave regions marked, and must not change the host's view.
+  return UpdateViews(changed && actor == nullptr, error) && changed;
+}
+
+bool Registry::Control(donky_id actor, Request request,
+                       const donky_words& words, donky_error* error) {
+  const auto domain = FindControlled(actor, words.word[0], error);
+  if (domain == nullptr) return false;
+  const uint64_t argument = words.word[1];
+  if (request == Request::kDomainPin) {
+    domain->Pin(argument != 0);
+  } else if (request == Request::kDomainFree) {
+    donky_error reason;
+    Fail(&reason, DONKY_DISPOSED, "was freed");
+    End(domain.get(), reason);
+  } else if (argument < 1 || argument > kMaxSignal) {
+    return Fail(error, DONKY_INVALID, "a signal is from 1 to %d", kMaxSignal);
+  } else {
+    domain->Signal(SignalBit(argument));
+  }
+  return true;
+}
+
+bool Registry::ChangeRights(Domain* actor, Request request, donky_words* words,
+                            donky_error* error) {
+  const donky_id self = IdOf(actor);
+  const auto [first, second, third, fourth, fifth, sixth] = words->word;
+  Ticket ticket;
+  switch (request) {
+    case Request::kDomainRelease:
+      if (!rights_.Release(self, first, error)) return false;
+      for (const auto& [id, entry] : domains_) {
+        if (!rights_.CheckControl(DONKY_HOST, id, nullptr)) entry.domain->Seal();
+      }
+      return true;
+    case Request::kKeyAlloc:
+      if (!TakeObject(actor, &ticket, error)) return false;
+      words->word[0] = rights_.AddKey(self, std::move(ticket), error);
+      return words->word[0] != 0;
+    case Request::kKeyAssign:
+      return rights_.Assign(self, first, second, third, error);
+    case Request::kKeyFree:
+      return rights_.FreeKey(self, first, error);
+    case Request::kRegionCreate:
+      return CreateRegion(actor, words, error);
+    case Request::kRegionFree:
+      return rights_.FreeRegion(self, first, error);
+    case Request::kRegionProtect:
+      return rights_.Protect(self, first, second, error);
+    case Request::kRegionFreeze:
+      if (!rights_.Freeze(self, first, second, error)) return false;
+      regions_.at(first).freezer = std::this_thread::get_id();
+      return true;
+    case Request::kRegionThaw:
+      return rights_.Thaw(self, first, error);
+    case Request::kRegionAttach:
+      return Attach(actor, words, error);
+    case Request::kRegionDetach:
+      return Detach(actor, first, error);
+    case Request::kDcallAllow: {
+      const auto entry = static_cast<uint32_t>(second);
+      if (fourth == 0) return rights_.Forbid(self, first, entry, third, error);
+      return rights_.CheckControl(self, first, error) &&
+             TakeObject(actor, &ticket, error) &&
+             rights_.Allow(self, first, entry, third, std::move(ticket), error);
+    }
+    default:
+      return Fail(error, DONKY_INVALID, "there is no such request");
+  }
+}
+
+}  // namespace donky

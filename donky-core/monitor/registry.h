@@ -1,0 +1,100 @@
+// Every live domain and region in the process, and the rights between them. It
+// keeps each domain's views of regions in step with those rights.
+#ifndef DONKY_MONITOR_REGISTRY_H_
+#define DONKY_MONITOR_REGISTRY_H_
+
+#include <thread>
+
+#include "donky-core/common/requests.h"
+#include "donky-core/monitor/domain.h"
+#include "donky-core/monitor/rights.h"
+
+namespace donky {
+
+// An `actor` is null for the host. No `error` is null.
+class Registry : Immovable {
+ public:
+  static Registry& Get();
+
+  // Fills in the defaults of `plan`, and starts the domain.
+  std::shared_ptr<Domain> Create(Domain* actor, Plan plan,
+                                 std::shared_ptr<const Filter> filter,
+                                 uint64_t timeout_ns, donky_error* error);
+  // Also ends the domains that it created.
+  void End(Domain* domain, const donky_error& reason);
+
+  // `time_left` is the caller's, or 0.
+  bool Submit(Domain* actor, Request request, uint64_t time_left,
+              donky_words* words, donky_error* error);
+  bool Dcall(donky_id caller, donky_id callee, uint32_t entry,
+             uint64_t time_left, donky_words* words, donky_error* error);
+
+  // Null unless `actor` controls it.
+  std::shared_ptr<Domain> FindControlled(donky_id actor, donky_id domain,
+                                         donky_error* error);
+  donky_id Lend(std::shared_ptr<const Image> image, donky_id domain,
+                donky_error* error);
+
+  // In registry-regions.cc. Whether an access that faulted would succeed now,
+  // or after a thaw that this thread can wait for.
+  enum class Ruling : uint8_t { kAllowed, kFrozen, kDenied };
+  Ruling Judge(const Domain& domain, uintptr_t address, donky_access access);
+  // After a reset.
+  void Reattach(Domain* domain, donky_id region, uintptr_t at);
+
+ private:
+  struct Entry {
+    std::shared_ptr<Domain> domain;
+    std::map<donky_id, std::shared_ptr<const Image>> images;
+  };
+  struct Region {
+    Ticket descriptor;
+    Ticket memory;
+    UniqueFd file;
+    size_t size = 0;
+    std::set<donky_id> attached;
+    std::thread::id freezer;
+  };
+  // It outlives a region that a domain frees.
+  struct HostView {
+    Ticket mapping;
+    void* data = nullptr;
+    size_t size = 0;
+    unsigned rights = 0;
+  };
+
+  Registry() = default;
+
+  static donky_id IdOf(const Domain* actor) {
+    return actor != nullptr ? actor->id() : donky_id{DONKY_HOST};
+  }
+  static bool TakeObject(const Domain* actor, Ticket* ticket,
+                         donky_error* error);
+  static bool TakeMemory(const Domain* actor, size_t size, Ticket* ticket,
+                         donky_error* error);
+  bool CreateChild(Domain* actor, uint64_t time_left, donky_words* words,
+                   donky_error* error);
+  bool Control(donky_id actor, Request request, const donky_words& words,
+               donky_error* error);
+
+  // These need the mutex.
+  bool ChangeRights(Domain* actor, Request request, donky_words* words,
+                    donky_error* error);
+  bool CreateRegion(Domain* actor, donky_words* words, donky_error* error);
+  bool Attach(Domain* actor, donky_words* words, donky_error* error);
+  bool AttachToHost(donky_id region, donky_words* words, donky_error* error);
+  bool AttachToDomain(Domain* domain, donky_id region, uintptr_t at,
+                      donky_words* words, donky_error* error);
+  bool Detach(Domain* actor, donky_id region, donky_error* error);
+  bool UpdateViews(bool by_host, donky_error* error);
+
+  std::mutex mutex_;
+  Rights rights_;
+  std::map<donky_id, Entry> domains_;
+  std::map<donky_id, Region> regions_;
+  std::map<donky_id, HostView> host_views_;
+};
+
+}  // namespace donky
+
+#endif  // DONKY_MONITOR_REGISTRY_H_

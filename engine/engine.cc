@@ -52,7 +52,10 @@ void OnOutOfMemory(const char* /*location*/,
 // The monitor reports the domain's output with its crash.
 void OnFatalError(const char* file, int line, const char* message) {
   // An array or a table that is larger than V8 can make under any limit.
-  if (strstr(message, "invalid size error") != nullptr) ExitOutOfMemory();
+  for (const char* reason :
+       {"invalid size", "invalid array length", "out of memory"}) {
+    if (strcasestr(message, reason) != nullptr) ExitOutOfMemory();
+  }
   fprintf(stderr, "%s (%s:%d)", message, file, line);
   abort();
 }

@@ -18,6 +18,9 @@ class Writer final : public v8::ValueSerializer::Delegate {
     return !Stopping() && values_.WriteValue(CurrentContext(), value).IsJust();
   }
 
+  // What has been written, and then zeros. V8 does not say where it has got to.
+  std::span<const uint8_t> Buffer() const { return buffer_; }
+
   Message Finish() {
     const auto [bytes, size] = values_.Release();
     return {decltype(Message::bytes)(bytes), size};
@@ -33,8 +36,10 @@ class Writer final : public v8::ValueSerializer::Delegate {
   // V8 would report a failure as a value that cannot be cloned.
   void* ReallocateBufferMemory(void* old, size_t size,
                                size_t* actual) override {
-    void* grown = realloc(old, size);
+    auto* grown = static_cast<uint8_t*>(realloc(old, size));
     if (grown == nullptr) ExitOutOfMemory();
+    memset(grown + buffer_.size(), 0, size - buffer_.size());
+    buffer_ = {grown, size};
     *actual = size;
     return grown;
   }
@@ -54,6 +59,7 @@ class Writer final : public v8::ValueSerializer::Delegate {
   }
 
  private:
+  std::span<const uint8_t> buffer_;
   v8::ValueSerializer values_;
 };
 
@@ -77,17 +83,15 @@ class Reader final : public v8::ValueDeserializer::Delegate {
   v8::ValueDeserializer values;
 };
 
-std::optional<Message> Serialize(std::initializer_list<Value> values) {
+std::optional<Message> Serialize(Value value) {
   Writer writer;
-  for (const Value value : values) {
-    if (!writer.Write(value)) return std::nullopt;
-  }
+  if (!writer.Write(value)) return std::nullopt;
   return writer.Finish();
 }
 
 bool CanCopy(Value value) {
   const v8::TryCatch ignored(v8::Isolate::GetCurrent());
-  return Serialize({value}).has_value();
+  return Serialize(value).has_value();
 }
 
 Message WithinLimit(Message outcome) {
@@ -135,16 +139,18 @@ std::span<uint8_t> BytesOf(Value view) {
 }
 
 std::optional<Message> Encode(uint32_t tag, Value value) {
-  const Value first =
-      v8::Integer::NewFromUnsigned(v8::Isolate::GetCurrent(), tag);
-  if (!value->IsNativeError()) {
-    std::optional<Message> message = Serialize({first, value});
-    if (!message || !value->IsObject() ||
-        !MayHoldError({message->bytes.get(), message->size})) {
-      return message;
-    }
+  Writer writer;
+  if (!writer.Write(
+          v8::Integer::NewFromUnsigned(v8::Isolate::GetCurrent(), tag)) ||
+      !writer.Write(value)) {
+    return std::nullopt;
   }
-  return Serialize({first, value, ListErrors(value, CanCopy)});
+  const bool has_errors = value->IsNativeError() ||
+                          (value->IsObject() && MayHoldError(writer.Buffer()));
+  if (has_errors && !writer.Write(ListErrors(value, CanCopy))) {
+    return std::nullopt;
+  }
+  return writer.Finish();
 }
 
 bool Decode(const Message& message, Value* first, Value* second) {
@@ -159,7 +165,7 @@ bool Decode(const Message& message, Value* first, Value* second) {
 }
 
 v8::MaybeLocal<v8::Value> Clone(Value value) {
-  const std::optional<Message> message = Serialize({value});
+  const std::optional<Message> message = Serialize(value);
   if (!message) return {};
   Reader reader(*message);
   if (reader.values.ReadHeader(CurrentContext()).IsNothing()) return {};

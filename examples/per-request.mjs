@@ -10,8 +10,14 @@ const HANDLER = `
   // Using a global before the checkpoint saves every request from loading it.
   URL.canParse('');`;
 
-const pool = new TenantPool({ size: 2, timeoutMs: 60_000, setup: (tenant) => tenant.eval(HANDLER) });
+const pool = new TenantPool({
+  size: 2,
+  timeoutMs: 60_000,
+  setup: (tenant) => tenant.eval(HANDLER),
+});
 for (const name of ['Ann', 'Ben', 'Cy']) {
-  console.log(await pool.run((tenant) => tenant.call('handle', [`http://localhost/?name=${name}`])));
+  console.log(
+    await pool.run((tenant) => tenant.call('handle', [`http://localhost/?name=${name}`])),
+  );
 }
 pool.dispose();

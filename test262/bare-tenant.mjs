@@ -29,7 +29,9 @@ class BareEngine {
     const folder = mkdtempSync(join(tmpdir(), 'donky-'));
     const [input, output] = [join(folder, 'in'), join(folder, 'out')];
     execFileSync('mkfifo', [input, output]);
-    spawn('sh', ['-c', 'exec "$0" <"$1" >"$2"', ENGINE, input, output], { stdio: 'ignore' }).unref();
+    spawn('sh', ['-c', 'exec "$0" <"$1" >"$2"', ENGINE, input, output], {
+      stdio: 'ignore',
+    }).unref();
     this.#input = openSync(input, 'w');
     this.#output = openSync(output, 'r');
     rmSync(folder, { recursive: true });
@@ -80,7 +82,7 @@ class BareEngine {
   /** @param {number} size */
   #read(size) {
     const bytes = Buffer.alloc(size);
-    for (let at = 0; at < size; ) {
+    for (let at = 0; at < size;) {
       const count = readSync(this.#output, bytes, at, size - at, null);
       if (count === 0) throw new Error(`${ENGINE} has ended`);
       at += count;

@@ -17,7 +17,8 @@ export function compare(root, tests) {
     timeoutMs: 120_000,
     console: false,
     modules: {
-      load: (name) => (existsSync(join(root, name)) ? readFileSync(join(root, name), 'utf8') : undefined),
+      load: (name) =>
+        existsSync(join(root, name)) ? readFileSync(join(root, name), 'utf8') : undefined,
     },
   };
   const create = () => {
@@ -27,7 +28,12 @@ export function compare(root, tests) {
   };
   const bare = new BareTenant(options);
   let tenant = create();
-  const report = { isolation: tenant.isolation, tests: tests.length, passedInDomain: 0, passedBare: 0 };
+  const report = {
+    isolation: tenant.isolation,
+    tests: tests.length,
+    passedInDomain: 0,
+    passedBare: 0,
+  };
   const differences = [];
   for (const [index, path] of tests.entries()) {
     const [inDomain, outside] = [passes(tenant, root, path), passes(bare, root, path)];

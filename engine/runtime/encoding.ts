@@ -2,7 +2,6 @@
 import { nameClass, toBytes, toText } from './idl';
 
 export class TextEncoder {
-  // eslint-disable-next-line @typescript-eslint/class-literal-property-style -- the standard's is a getter
   get encoding(): string {
     return 'utf-8';
   }

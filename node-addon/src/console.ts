@@ -39,28 +39,52 @@ const LINE_OVERHEAD = 128;
 // For each stream, its queue's length after our last line, and what our lines in it cost.
 const backlogs = { stdout: { length: 0, cost: 0 }, stderr: { length: 0, cost: 0 } };
 
+type Stream = keyof typeof backlogs;
+
 /** Node queues what a pipe will not take, and cannot empty the queue during a synchronous call. */
-function print(level: Level, line: string): void {
-  const name = level === 'warn' || level === 'error' ? 'stderr' : 'stdout';
+function backlogOf(name: Stream): (typeof backlogs)[Stream] {
   const backlog = backlogs[name];
   const { writableLength } = process[name];
   if (writableLength === 0) backlog.cost = 0;
   else if (writableLength < backlog.length) backlog.cost *= writableLength / backlog.length;
   backlog.length = writableLength;
-  if (backlog.cost > MAX_BACKLOG) {
-    throw new DonkyError('ERR_DONKY_LIMIT', `More than 32 MiB are waiting for the host's ${name}`);
-  }
-  const text = printable(line);
-  console[level](text);
-  backlog.cost += text.length + LINE_OVERHEAD;
-  backlog.length = process[name].writableLength;
+  return backlog;
 }
 
-export function lineWriter(
-  target: TenantConsole | false | undefined,
-): (level: Level, line: string) => void {
-  return (level, line) => {
-    if (target === undefined) print(level, line);
+/** Takes one tenant's lines. */
+export class Printer {
+  readonly #target: TenantConsole | false | undefined;
+  /** Where its last line went, if that may still be congested. */
+  #stream: Stream | undefined;
+
+  constructor(target: TenantConsole | false | undefined) {
+    this.#target = target;
+  }
+
+  /** Whether the tenant should wait for the reader of its last line. */
+  get congested(): boolean {
+    if (this.#stream && backlogOf(this.#stream).cost < MAX_BACKLOG / 4) this.#stream = undefined;
+    return this.#stream !== undefined;
+  }
+
+  write(level: Level, line: string): void {
+    const target = this.#target;
+    if (target === undefined) this.#print(level, line);
     else if (target) (target[level] ?? target.log)?.call(target, line);
-  };
+  }
+
+  #print(level: Level, line: string): void {
+    const name = (this.#stream = level === 'warn' || level === 'error' ? 'stderr' : 'stdout');
+    const backlog = backlogOf(name);
+    if (backlog.cost > MAX_BACKLOG) {
+      throw new DonkyError(
+        'ERR_DONKY_LIMIT',
+        `More than 32 MiB are waiting for the host's ${name}`,
+      );
+    }
+    const text = printable(line);
+    console[level](text);
+    backlog.cost += text.length + LINE_OVERHEAD;
+    backlog.length = process[name].writableLength;
+  }
 }

@@ -1,6 +1,6 @@
 // The host's half of a tenant's `fetch`. Everything that the tenant sends is hostile.
 import { onAbort } from './abort';
-import { Queue } from './queue';
+import { Places } from './places';
 
 const MAX_CONNECTIONS = 32;
 const MAX_REDIRECTS = 20;
@@ -75,8 +75,7 @@ export class Fetcher {
   readonly #origins: Set<string | undefined>;
   readonly #maxBytes: number;
   readonly #controllers = new Map<unknown, AbortController>();
-  readonly #waiting = new Queue<() => void>();
-  #connections = 0;
+  readonly #connections = new Places(MAX_CONNECTIONS);
   /** Of all the bodies that are being read. */
   #bytes = 0;
 
@@ -94,17 +93,14 @@ export class Fetcher {
     const unlisten = onAbort(ended, () => {
       controller.abort();
     });
-    if (this.#connections < MAX_CONNECTIONS) this.#connections++;
-    else await new Promise<void>((resolve) => void this.#waiting.push(resolve));
     try {
-      ended.throwIfAborted();
-      return await this.#exchange(request, controller.signal);
+      return await this.#connections.hold(() => {
+        ended.throwIfAborted();
+        return this.#exchange(request, controller.signal);
+      });
     } finally {
       unlisten();
       this.#controllers.delete(id);
-      const next = this.#waiting.shift();
-      if (next) next();
-      else this.#connections--;
     }
   }
 

@@ -1,7 +1,7 @@
 // What a tenant can reach of the host: its functions, and the handler for what it leaves uncaught.
 import { types } from 'node:util';
 import type { Call, Result } from './calls/call';
-import { LEVELS, type Level, MAX_LINE_LENGTH, describeThrown, lineWriter } from './console';
+import { LEVELS, type Level, MAX_LINE_LENGTH, Printer, describeThrown } from './console';
 import type { DonkyError } from './errors';
 import { Fetcher } from './fetch';
 import type { ModuleServer } from './modules/server';
@@ -18,12 +18,12 @@ export interface Exported {
 }
 
 export class Host {
+  readonly printer: Printer;
   readonly #functions: Exported[] = [];
-  readonly #write: (level: Level, line: string) => void;
   readonly #onUncaught: ((reason: unknown) => void) | undefined;
 
   constructor(options: TenantOptions, modules: ModuleServer, memoryLimit: number) {
-    this.#write = lineWriter(options.console);
+    this.printer = new Printer(options.console);
     this.#onUncaught = options.onUnhandledRejection;
     const fetcher = new Fetcher(options.fetch?.allowedOrigins ?? [], memoryLimit);
     const services: Record<keyof typeof Service, Exported['run']> = {
@@ -31,7 +31,7 @@ export class Host {
         if (!LEVELS.includes(level as Level) || typeof line !== 'string') {
           throw new TypeError('console was given something other than a line of text');
         }
-        this.#write(level as Level, line.slice(0, MAX_LINE_LENGTH));
+        this.printer.write(level as Level, line.slice(0, MAX_LINE_LENGTH));
       },
       resolve: (args) => modules.resolve(args),
       load: (args) => modules.load(args),
@@ -65,7 +65,7 @@ export class Host {
       return;
     }
     try {
-      this.#write('error', `Uncaught ${describeThrown(reason)}`);
+      this.printer.write('error', `Uncaught ${describeThrown(reason)}`);
     } catch {
       // The console is full or broken, and the script that could be told has finished.
     }

@@ -1,7 +1,7 @@
 // Ready tenants, each reset after every use.
 import { DonkyError } from './errors';
 import { POOL_RULES, type PoolOptions, type TenantOptions, check, checkOptions } from './options';
-import { Queue } from './queue';
+import { Places } from './places';
 import { Tenant } from './tenant';
 
 const disposed = (): DonkyError =>
@@ -13,9 +13,7 @@ export class TenantPool {
   readonly #size: number;
   readonly #all = new Set<Tenant>();
   readonly #ready: Tenant[] = [];
-  readonly #waiting = new Queue<() => void>();
-  /** Each of the `size` places is free, or is held by one run or by the warming up. */
-  #held = 0;
+  readonly #places: Places;
   #disposed = false;
 
   /** Tenants are made as they are needed, or all at once by `warm()`. */
@@ -23,6 +21,7 @@ export class TenantPool {
     checkOptions(options, POOL_RULES);
     const { size = 4, setup, ...rest } = options;
     this.#size = size;
+    this.#places = new Places(size);
     this.#setup = setup;
     this.#options = rest;
   }
@@ -35,19 +34,15 @@ export class TenantPool {
   /** Lends `use` a tenant that is as `setup` left it, until its promise settles. */
   async run<T>(use: (tenant: Tenant) => T | PromiseLike<T>): Promise<T> {
     check('The argument', use, { type: 'function', expected: 'a function' });
-    if (this.#held < this.#size) this.#held++;
-    else await new Promise<void>((resolve) => void this.#waiting.push(resolve));
-    let tenant: Tenant | undefined;
-    try {
+    return this.#places.hold(async () => {
       if (this.#disposed) throw disposed();
-      tenant = this.#ready.pop() ?? (await this.#create());
-      return await use(tenant);
-    } finally {
-      if (tenant) this.#recycle(tenant);
-      const next = this.#waiting.shift();
-      if (next) next();
-      else this.#held--;
-    }
+      const tenant = this.#ready.pop() ?? (await this.#create());
+      try {
+        return await use(tenant);
+      } finally {
+        this.#recycle(tenant);
+      }
+    });
   }
 
   /** Ends every tenant, including those that are lent. */

@@ -202,6 +202,13 @@ const SCENARIOS = {
     }
   },
 
+  async heldBack() {
+    const tenant = create({ globals: { queued: () => process.stdout.writableLength } });
+    const most = await tenant.eval(`let most = 0;
+      for (let n = 0; n < 200; n++) { console.log('x'.repeat(499_999)); most = Math.max(most, queued()) }`);
+    assert.ok(most < 10e6, String(most));
+  },
+
   flood() {
     const script = 'const line = "x".repeat(1e6); for (;;) console.log(line)';
     assert.throws(() => create().evalSync(script), { code: 'ERR_DONKY_LIMIT', message: /stdout/ });

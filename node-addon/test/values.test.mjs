@@ -4,6 +4,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { it } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import { DonkyError } from '../../dist/index.js';
 import { decode } from '../../dist/values/decode.js';
@@ -148,6 +149,13 @@ onEachBackend(
       assert.equal(copy.errors[0], copy.cause);
     });
 
+    it('runs each getter of a result once, with an error beside it or not', () => {
+      const tenant = create();
+      const source = (other) => `var n = 0; ({ get count() { return ++n }, other: ${other} })`;
+      for (const other of ['0', 'new Error()'])
+        assert.equal(tenant.evalSync(source(other)).count, 1);
+    });
+
     it("sends only a Buffer's own bytes, not its pool", () => {
       const tenant = create({ globals: { small: Buffer.from('abc') } });
       assert.deepEqual(tenant.evalSync('[...new Uint8Array(small.buffer)]'), [97, 98, 99]);
@@ -208,6 +216,17 @@ onEachBackend(
       const flooding = spawn(process.execPath, [...host, 'flood']);
       flooding.stdout.pause();
       assert.deepEqual(await once(flooding, 'exit'), [0, null]);
+    });
+
+    it('holds an asynchronous call back for a slow reader of its lines, and loses none', async () => {
+      const host = [join(ROOT, 'node-addon/test/host-scenarios.mjs'), 'heldBack'];
+      const child = spawn(process.execPath, host, { stdio: ['ignore', 'pipe', 'inherit'] });
+      const exit = once(child, 'exit');
+      await once(child.stdout, 'readable');
+      await sleep(2000);
+      let size = 0;
+      for await (const chunk of child.stdout) size += chunk.length;
+      assert.deepEqual([await exit, size], [[0, null], 100e6 + 'finished\n'.length]);
     });
 
     it('does not let a small message take much of the host', () => {

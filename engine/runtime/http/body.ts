@@ -10,6 +10,10 @@ function isKind(value: unknown, kind: string): boolean {
   return Object.prototype.toString.call(value) === `[object ${kind}]`;
 }
 
+function isStream(value: unknown): value is Stream {
+  return isKind(value, 'ReadableStream');
+}
+
 async function drain(stream: Stream): Promise<Bytes> {
   const chunks: Uint8Array[] = [];
   const reader = stream.getReader();
@@ -40,7 +44,7 @@ export class Content {
     if (init === null || init === undefined) return null;
     if (init instanceof Content) return init;
     if (isBufferSource(init)) return new Content(toBytes(init).slice());
-    if (isKind(init, 'ReadableStream')) return new Content(init as Stream).take();
+    if (isStream(init)) return new Content(init).take();
     if (!headers.has('content-type')) {
       const form = isKind(init, 'URLSearchParams');
       const type = form ? 'application/x-www-form-urlencoded' : 'text/plain';

@@ -1,5 +1,6 @@
 // Gives a tenant's calls their turns, one at a time and in order of arrival, and ends each call by
 // its deadline. docs/api.md has the rules that users see.
+import { setTimeout } from 'node:timers';
 import { onAbort } from '../abort';
 import { type Failure, type Reply, type Serve, Status, errorOf } from '../binding';
 import { DonkyError } from '../errors';
@@ -21,6 +22,7 @@ const STOPPED = tagged(Outcome.stopped);
 const MAX_LEFTOVERS = 1024;
 /** A worker cannot be terminated during a wait in the addon. */
 const LONGEST_WAIT_MS = 100;
+const CONGESTION_WAIT_MS = 5;
 
 const sleeper = new Int32Array(new SharedArrayBuffer(4));
 
@@ -262,6 +264,12 @@ export class Scheduler {
   }
 
   readonly #onReady = (): void => {
+    const call = this.#started?.call;
+    // The tenant's thread sleeps until it has its answer.
+    if (call && this.#host.printer.congested && !this.#mustStop(call)) {
+      setTimeout(this.#onReady, CONGESTION_WAIT_MS);
+      return;
+    }
     this.#attend(0);
     this.#advance();
   };

@@ -10,7 +10,7 @@ import { ninja } from './ninja.mjs';
 import { run, say } from './shell.mjs';
 import { DIST, OUT, shipAddon, shipSdk } from './ship.mjs';
 import { tinyxml2Source } from './tinyxml2.mjs';
-import { bundleResolver, licencesOfPackages, runtimeInputs } from './vendor.mjs';
+import { bundleLibraries, licencesOfPackages, runtimeInputs } from './vendor.mjs';
 
 export { DIST, OUT };
 
@@ -105,7 +105,7 @@ export async function build(withTests) {
   );
   shipAddon();
   shipSdk();
-  shipLicences(v8, [...(await bundleResolver(DIST)), ...runtimeInputs(OUT)]);
+  shipLicences(v8, [...(await bundleLibraries(DIST)), ...runtimeInputs(OUT)]);
   run(npmTool('tsc'), ['--project', join(ROOT, 'node-addon')]);
   chmodSync(join(DIST, 'cli/main.js'), 0o755);
 }

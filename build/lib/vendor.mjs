@@ -4,16 +4,19 @@ import { join } from 'node:path';
 import { ROOT } from './deps.mjs';
 
 /**
- * Bundles the host's one library into `dist`, and returns the files that went into it.
+ * Bundles the host's libraries into `dist`, and returns the files that went into them.
  * @param {string} dist
  */
-export async function bundleResolver(dist) {
+export async function bundleLibraries(dist) {
   // It is not installed until the set-up has run.
   const { buildSync } = await import('esbuild');
   const { metafile } = buildSync({
-    // Not its index, which would bring graceful-fs, and that patches the host's `fs`.
-    entryPoints: [join(ROOT, 'node_modules/enhanced-resolve/lib/ResolverFactory.js')],
-    outfile: join(dist, 'vendor/enhanced-resolve.js'),
+    entryPoints: {
+      // Not its index, which would bring graceful-fs, and that patches the host's `fs`.
+      'enhanced-resolve': 'enhanced-resolve/lib/ResolverFactory.js',
+      'prom-client': 'prom-client',
+    },
+    outdir: join(dist, 'vendor'),
     absWorkingDir: ROOT,
     bundle: true,
     platform: 'node',

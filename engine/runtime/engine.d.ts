@@ -4,6 +4,7 @@ interface Parts {
   base: typeof import('./base');
   encoding: typeof import('./encoding');
   events: typeof import('./events');
+  http: typeof import('./http');
   'legacy-encoding': typeof import('./legacy-encoding');
   streams: typeof import('./streams');
   typescript: typeof import('./typescript');

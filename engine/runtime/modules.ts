@@ -1,4 +1,5 @@
 // What the host and V8 ask of the loader.
+import type { ServingHost } from './http/serve';
 import { type Unit, sourceOf, withFormat } from './modules/compile';
 import { type Entry, type Steps, compile, find, link, register } from './modules/graph';
 
@@ -36,6 +37,20 @@ export async function runModule(unit: Unit, named: boolean, as: string | undefin
   if (named) register(entry);
   expose(await evaluate(link(entry)), as);
 }
+
+/** Makes the module `entry` the one that `respond` calls. */
+export async function serve(
+  entry: string,
+  env: unknown,
+  host: ServingHost,
+  warm: boolean,
+): Promise<void> {
+  const exports = engine.namespace(await evaluate(findAndLink(entry, '')));
+  engine.use('http', 'install')(exports, env, host, warm);
+}
+
+export const respond: Parts['http']['respond'] = (...args) =>
+  engine.use('http', 'respond')(...args);
 
 export function runScript(unit: Unit): unknown {
   return engine.runScript(unit.name, sourceOf(unit), unit.cache);

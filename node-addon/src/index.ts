@@ -28,6 +28,9 @@ export type {
   TenantOptions,
 } from './options';
 export { TenantPool } from './pool';
+export type { HandlerOptions, SiteConfig } from './serve/config';
+export { type Handler, createHandler } from './serve/handler';
+export type { LogRecord } from './serve/log';
 export { SharedBuffer } from './shared-buffer';
 export type { TenantStats } from './stats';
 export { Tenant } from './tenant';

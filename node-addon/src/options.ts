@@ -99,10 +99,10 @@ const TIME: Rule = {
   expected: 'a positive number of milliseconds, or Infinity',
   holds: (value: number) => value > 0,
 };
-const TEXT: Rule = { type: 'string', expected: 'a string' };
-const FLAG: Rule = { type: 'boolean', expected: 'true or false' };
-const FUNCTION: Rule = { type: 'function', expected: 'a function' };
-const COUNT: Rule = {
+export const TEXT: Rule = { type: 'string', expected: 'a string' };
+export const FLAG: Rule = { type: 'boolean', expected: 'true or false' };
+export const FUNCTION: Rule = { type: 'function', expected: 'a function' };
+export const COUNT: Rule = {
   type: 'number',
   expected: 'a positive whole number',
   holds: (value: number) => Number.isInteger(value) && value > 0,

@@ -30,6 +30,9 @@ import { encode } from './values/encode';
 /** The key of an option that names another engine, for the containment tests. Not public. */
 export const ENGINE = Symbol('engine');
 
+/** The key of a method for the package's own layers. Not public. */
+export const LOAD = Symbol('load');
+
 type Shares = Map<SharedBuffer, 'read' | 'write'>;
 
 const UNTIMED = { timeoutMs: Infinity };
@@ -177,6 +180,12 @@ export class Tenant {
 
   [Symbol.dispose](): void {
     this.dispose();
+  }
+
+  /** @internal Calls an export of engine/runtime/modules.ts. Functions in `args` run in the host. */
+  async [LOAD](name: string, args: unknown[], timeoutMs?: number): Promise<unknown> {
+    const message = encode(name, args, { exportFunction: this.#host.export });
+    return this.#run({ request: Request.load, argument: 0, message }, { timeoutMs });
   }
 
   #boot(): [Engine, Scheduler] {

@@ -53,6 +53,10 @@ export class Content {
     return new Content(new (engine.use('encoding', 'TextEncoder'))().encode(init));
   }
 
+  get data(): Bytes | Stream {
+    return this.#data;
+  }
+
   get used(): boolean {
     // The library has no public way to ask whether a stream has been read from.
     return this.#taken || Reflect.get(this.#data, '_disturbed') === true;

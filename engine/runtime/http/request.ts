@@ -19,7 +19,13 @@ function toMethod(given: unknown): string {
   return /^(?:delete|get|head|options|post|put)$/i.test(method) ? method.toUpperCase() : method;
 }
 
+/** From the host, so that a request need not load the parser. */
+export class ParsedUrl {
+  constructor(readonly href: string) {}
+}
+
 function toUrl(given: unknown): string {
+  if (given instanceof ParsedUrl) return given.href;
   const { href, username, password } = new (engine.use('url', 'URL'))(toText(given));
   if (username || password) throw new TypeError("A request's URL cannot have credentials.");
   return href;

@@ -3,11 +3,14 @@
 import { parseArgs } from 'node:util';
 import { printable } from '../console';
 import { DonkyError } from '../errors';
-import { ORIGIN, TENANT_RULES, type TenantOptions, check } from '../options';
+import { ORIGIN, TENANT_RULES, check } from '../options';
 import { diagnose, formatReport } from './doctor';
+import { TEXT_FLAG, optionsOf } from './flags';
 import { run } from './run';
+import { SERVE_USAGE, parseServe } from './serve-flags';
 
 const USAGE = `Usage: donky run [options] FILE   Run JavaScript or TypeScript in a tenant
+       donky serve [options] DIR  Serve each subfolder over HTTP, as a tenant
        donky doctor [--json]      Say what this machine can enforce, and why
        donky --version
 
@@ -19,14 +22,9 @@ Options of run:
   --root DIR           the folder that imports are confined to (default: that of the
                        nearest package.json above FILE, or else FILE's own)
   --cache-dir DIR      keep compiled code there
-  --allow-origin URL   let fetch reach this origin; may be repeated`;
+  --allow-origin URL   let fetch reach this origin; may be repeated
 
-const FLAGS = {
-  isolation: 'isolation',
-  'memory-mb': 'memoryMb',
-  'timeout-ms': 'timeoutMs',
-  'cpu-budget-ms': 'cpuBudgetMs',
-} as const;
+${SERVE_USAGE}`;
 
 /** Parses the command line, and returns the work to do. What it throws is a mistake in usage. */
 function parse([command, ...args]: string[]): () => number | Promise<number> {
@@ -51,42 +49,32 @@ function parse([command, ...args]: string[]): () => number | Promise<number> {
       );
     };
   }
+  if (command === 'serve') return parseServe(args);
   if (command !== 'run') {
     throw new Error(
       command === undefined ? 'No command was given' : `Unknown command '${command}'`,
     );
   }
-  const text = { type: 'string' } as const;
   const { values, positionals } = parseArgs({
     args,
     allowPositionals: true,
     options: {
-      isolation: text,
-      'memory-mb': text,
-      'timeout-ms': text,
-      'cpu-budget-ms': text,
-      root: text,
-      'cache-dir': text,
-      'allow-origin': { ...text, multiple: true },
+      isolation: TEXT_FLAG,
+      'memory-mb': TEXT_FLAG,
+      'timeout-ms': TEXT_FLAG,
+      'cpu-budget-ms': TEXT_FLAG,
+      root: TEXT_FLAG,
+      'cache-dir': TEXT_FLAG,
+      'allow-origin': { ...TEXT_FLAG, multiple: true },
     },
   });
   const [file, ...extra] = positionals;
   if (file === undefined || extra.length > 0) throw new Error('run takes one file');
   const { root, 'cache-dir': cacheDirectory, 'allow-origin': allowedOrigins, ...limits } = values;
   for (const origin of allowedOrigins ?? []) check('--allow-origin', origin, ORIGIN);
-  const options = Object.entries(limits).map(([flag, given]) => {
-    const name = FLAGS[flag as keyof typeof FLAGS];
-    const value = Number.isNaN(Number(given)) ? given : Number(given);
-    check(`--${flag}`, value, TENANT_RULES[name]);
-    return [name, value];
-  });
+  const options = optionsOf(limits, TENANT_RULES);
   const fetch = allowedOrigins && { allowedOrigins };
-  return () =>
-    run(
-      file,
-      { ...(Object.fromEntries(options) as TenantOptions), fetch },
-      { root, cacheDirectory },
-    );
+  return () => run(file, { ...options, fetch }, { root, cacheDirectory });
 }
 
 async function main(): Promise<number> {

@@ -1,0 +1,77 @@
+// The command line of `donky serve`.
+import { parseArgs } from 'node:util';
+import { CodeCache } from '../modules/code-cache';
+import { type Rule, TEXT } from '../options';
+import { HANDLER_RULES, SITE_RULES } from '../serve/config';
+import { TEXT_FLAG, optionsOf, valueOf } from './flags';
+import { type Listening, serve } from './serve';
+
+export const SERVE_USAGE = `Options of serve:
+  --port N             (default: PORT, or 8080)
+  --admin-port N       for /healthz, /readyz and /metrics (default: the port plus 1000)
+  --host ADDRESS       where both listen (default: 127.0.0.1)
+  --domain NAME        the host name TENANT.NAME leads to TENANT (default: localhost)
+  --total-memory-mb N  for all tenants (default: half of the memory)
+  --idle-ms N          retire a tenant after this long without a request (default: 60000)
+  --drain-delay-ms N   after SIGTERM, go on accepting for this long (default: 0)
+  --drain-timeout-ms N and then wait this long for requests to finish (default: 30000)
+  --quiet              do not log each request
+  --isolation NAME, --cache-dir DIR
+                       as for run
+  --memory-mb N, --timeout-ms N, --concurrency N, --max-queue N, --max-body-mb N
+                       for what a tenant's donky.json leaves out`;
+
+const upTo = (most: number): Rule => ({
+  type: 'number',
+  expected: `a whole number from 0 to ${String(most)}`,
+  holds: (value: number) => Number.isInteger(value) && value >= 0 && value <= most,
+});
+
+const LISTENING_RULES: Record<keyof Listening, Rule> = {
+  host: { ...TEXT, expected: 'an address', holds: (text: string) => text !== '' },
+  port: upTo(65535),
+  adminPort: upTo(65535),
+  drainDelayMs: upTo(86_400_000),
+  drainTimeoutMs: upTo(86_400_000),
+};
+
+const FLAGS = `port admin-port host domain total-memory-mb idle-ms drain-delay-ms drain-timeout-ms
+  isolation memory-mb timeout-ms concurrency max-queue max-body-mb`.split(/\s+/);
+
+export function parseServe(args: string[]): () => Promise<number> {
+  const { values, positionals } = parseArgs({
+    args,
+    allowPositionals: true,
+    options: {
+      ...Object.fromEntries(FLAGS.map((flag) => [flag, TEXT_FLAG])),
+      'cache-dir': TEXT_FLAG,
+      quiet: { type: 'boolean' },
+    },
+  });
+  const [directory, ...extra] = positionals;
+  if (directory === undefined || extra.length > 0) throw new Error('serve takes one folder');
+  const given: Partial<Listening> = optionsOf(values, LISTENING_RULES);
+  const { PORT } = process.env;
+  const port =
+    given.port ?? (PORT ? (valueOf('PORT', PORT, LISTENING_RULES.port) as number) : 8080);
+  // Port 0 is any that is free.
+  const adminPort = port === 0 || port > 64535 ? 0 : port + 1000;
+  const at = {
+    host: '127.0.0.1',
+    port,
+    adminPort,
+    drainDelayMs: 0,
+    drainTimeoutMs: 30_000,
+    ...given,
+  };
+  const options = {
+    ...optionsOf(values, HANDLER_RULES),
+    defaults: optionsOf(values, SITE_RULES),
+    logRequests: !values.quiet,
+  };
+  const cache = values['cache-dir'];
+  return () => {
+    const codeCache = cache === undefined ? undefined : new CodeCache({ directory: cache });
+    return serve(directory, { ...options, codeCache }, at);
+  };
+}

@@ -1,0 +1,111 @@
+// `donky serve`: the handler on one port, the orchestrator's routes on another, and draining.
+import { once } from 'node:events';
+import { type Server, type ServerResponse, createServer } from 'node:http';
+import { type AddressInfo, Server as NetServer } from 'node:net';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import type { HandlerOptions } from '../serve/config';
+import { refuse } from '../serve/exchange';
+import { type Handler, createHandler } from '../serve/handler';
+import { logTo, printRecord } from '../serve/log';
+
+export interface Listening {
+  host: string;
+  port: number;
+  adminPort: number;
+  drainDelayMs: number;
+  drainTimeoutMs: number;
+}
+
+/** Longer than a balancer keeps an idle connection, so that it is the one to close it. */
+const KEEP_ALIVE_MS = 75_000;
+/** How long an idle connection stays open when draining, for a request that is on its way. */
+const LINGER_MS = 500;
+const BACKLOG = 4096;
+
+async function listen(server: Server, host: string, port: number): Promise<string> {
+  await once(server.listen({ host, port, backlog: BACKLOG }), 'listening');
+  const bound = server.address() as AddressInfo;
+  const address = bound.family === 'IPv6' ? `[${bound.address}]` : bound.address;
+  return `http://${address}:${String(bound.port)}`;
+}
+
+async function answerAdmin(
+  response: ServerResponse,
+  handler: Handler,
+  ready: boolean,
+): Promise<void> {
+  const path = response.req.url?.split('?', 1)[0];
+  if (path === '/metrics') {
+    response.setHeader('content-type', 'text/plain; version=0.0.4; charset=utf-8');
+    response.end(await handler.metrics());
+  } else if (path === '/readyz') {
+    refuse(response, ready ? 200 : 503);
+  } else {
+    refuse(response, path === '/healthz' ? 200 : 404);
+  }
+}
+
+/** Returns when the last connection has closed. */
+async function drain(server: Server): Promise<void> {
+  // Closing resets the connections that the kernel holds, so those are taken first.
+  let accepted = 0;
+  server.on('connection', () => accepted++);
+  for (let before = -1; before !== accepted && accepted < BACKLOG;) {
+    before = accepted;
+    await nextTurn();
+    await nextTurn();
+  }
+  // An HTTP server's own close() drops idle connections at once.
+  const closed = once(NetServer.prototype.close.call(server), 'close');
+  const timer = setInterval(() => {
+    server.closeIdleConnections();
+  }, LINGER_MS).unref();
+  await closed;
+  clearInterval(timer);
+}
+
+/** Returns the exit status, after SIGTERM or SIGINT. */
+export async function serve(
+  directory: string,
+  options: HandlerOptions,
+  at: Listening,
+): Promise<number> {
+  const log = logTo(printRecord);
+  const handler = createHandler(directory, options);
+  let ready = true;
+  const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (request, response) => {
+    if (!ready) response.setHeader('connection', 'close');
+    handler(request, response);
+  });
+  const admin = createServer((_, response) => void answerAdmin(response, handler, ready));
+  const signals = ['SIGTERM', 'SIGINT'].map((name) => once(process, name));
+  try {
+    const url = await listen(server, at.host, at.port);
+    const adminUrl = await listen(admin, at.host, at.adminPort);
+    // Such as having no descriptor for a connection.
+    for (const each of [server, admin]) {
+      each.on('error', ({ message }) => {
+        log('error', 'error', { message });
+      });
+    }
+    log('info', 'listening', { url, adminUrl, isolation: handler.isolation });
+    await Promise.race(signals);
+
+    ready = false;
+    log('info', 'draining', {});
+    await sleep(at.drainDelayMs);
+    const drained = await Promise.race([
+      drain(server)
+        .then(() => handler.idle())
+        .then(() => true),
+      sleep(at.drainTimeoutMs, false, { ref: false }),
+    ]);
+    if (!drained)
+      log('error', 'error', { message: 'Requests were left when --drain-timeout-ms ran out' });
+    await options.codeCache?.flush();
+    return drained ? 0 : 1;
+  } finally {
+    handler.close();
+    for (const each of [server, admin]) each.close().closeAllConnections();
+  }
+}

@@ -1,0 +1,150 @@
+// What the operator can set: for the server, and in each tenant's donky.json.
+import { totalmem } from 'node:os';
+import type { Isolation } from '../isolation';
+import type { CodeCache } from '../modules/code-cache';
+import type { Folder } from '../modules/folder';
+import {
+  COUNT,
+  FLAG,
+  FUNCTION,
+  ORIGIN,
+  type Rule,
+  TENANT_RULES,
+  check,
+  checkOptions,
+} from '../options';
+import type { LogRecord } from './log';
+
+export const CONFIG_FILE = 'donky.json';
+
+export interface SiteConfig {
+  /** For each of its instances. */
+  memoryMb: number;
+  /** For a whole request, with both its bodies. A request may wait in the queue as long again. */
+  timeoutMs: number;
+  /** The second argument of `fetch`. */
+  env: Record<string, unknown>;
+  /** Without any, the tenant has no global `fetch`. */
+  allowedOrigins: readonly string[];
+  /** Whether each request starts from the state in which the entry finished loading. */
+  fresh: boolean;
+  /** How many requests it serves at once. If it is `fresh`, each takes an instance. */
+  concurrency?: number;
+  /** How many more may wait. */
+  maxQueue: number;
+  /** For the body of a request. */
+  maxBodyMb: number;
+}
+
+export interface HandlerOptions {
+  isolation?: Isolation | 'auto' | undefined;
+  /** For what a tenant's donky.json leaves out. */
+  defaults?: Partial<SiteConfig> | undefined;
+  /** The host name `NAME.domain` leads to the tenant NAME. `localhost` by default. */
+  domain?: string | undefined;
+  /** For all tenants together. By default, half of the machine's or the container's memory. */
+  totalMemoryMb?: number | undefined;
+  /** A tenant is retired after this long without a request; 60,000 by default. */
+  idleMs?: number | undefined;
+  codeCache?: CodeCache | undefined;
+  /** By default each record is a line of JSON on the standard output. */
+  log?: ((record: LogRecord) => void) | undefined;
+  /** Whether each request is logged. True by default. */
+  logRequests?: boolean | undefined;
+}
+
+const DEFAULTS: SiteConfig = {
+  memoryMb: 128,
+  timeoutMs: 30_000,
+  env: {},
+  allowedOrigins: [],
+  fresh: false,
+  maxQueue: 256,
+  maxBodyMb: 100,
+};
+
+export const SITE_RULES: Record<keyof SiteConfig, Rule> = {
+  memoryMb: TENANT_RULES.memoryMb,
+  timeoutMs: {
+    type: 'number',
+    expected: 'a number of milliseconds from 1 to 86400000',
+    holds: (value: number) => value >= 1 && value <= 86_400_000,
+  },
+  env: TENANT_RULES.globals,
+  allowedOrigins: {
+    type: 'not a record',
+    expected: "a list, such as ['https://example.com']",
+    holds: (origins: unknown) => {
+      if (!Array.isArray(origins)) return false;
+      for (const origin of origins) check('Each of allowedOrigins', origin, ORIGIN);
+      return true;
+    },
+  },
+  fresh: FLAG,
+  concurrency: COUNT,
+  maxQueue: {
+    type: 'number',
+    expected: 'a whole number, 0 or more',
+    holds: (value: number) => Number.isInteger(value) && value >= 0,
+  },
+  maxBodyMb: {
+    type: 'number',
+    expected: 'a number, 0 or more',
+    holds: (value: number) => value >= 0,
+  },
+};
+
+export const HANDLER_RULES: Record<keyof HandlerOptions, Rule> = {
+  isolation: TENANT_RULES.isolation,
+  defaults: {
+    type: 'object',
+    expected: `an object like a ${CONFIG_FILE}`,
+    holds: (value: object) => {
+      checkOptions(value, SITE_RULES);
+      return true;
+    },
+  },
+  domain: {
+    type: 'string',
+    expected: "a host name, such as 'apps.example.com'",
+    holds: (value: string) => /^[\w-]+(?:\.[\w-]+)*$/.test(value),
+  },
+  totalMemoryMb: COUNT,
+  idleMs: TENANT_RULES.timeoutMs,
+  codeCache: TENANT_RULES.codeCache,
+  log: FUNCTION,
+  logRequests: FLAG,
+};
+
+export function defaultTotalMemory(): number {
+  // Versions of Node say "no limit" with undefined, 0 or a vast number.
+  return Math.min(totalmem(), process.constrainedMemory() || Infinity) / 2;
+}
+
+/** Undefined if there is no such file. */
+export function readJson(folder: Folder, name: string): object | undefined {
+  const text = folder.read(name);
+  if (text === undefined) return undefined;
+  try {
+    const value: unknown = JSON.parse(text);
+    check('It', value, { type: 'object', expected: 'an object' });
+    return value as object;
+  } catch (error) {
+    throw new Error(`${name}: ${(error as Error).message}`, { cause: error });
+  }
+}
+
+export function readConfig(
+  folder: Folder,
+  defaults: Partial<SiteConfig> = {},
+): Required<SiteConfig> {
+  const own: Partial<SiteConfig> = readJson(folder, CONFIG_FILE) ?? {};
+  try {
+    checkOptions(own, SITE_RULES);
+  } catch (error) {
+    throw new Error(`${CONFIG_FILE}: ${(error as Error).message}`, { cause: error });
+  }
+  const given = Object.entries<unknown>(defaults).filter(([, value]) => value !== undefined);
+  const config = { ...DEFAULTS, ...Object.fromEntries(given), ...own };
+  return { concurrency: config.fresh ? 4 : 64, ...config, env: { ...defaults.env, ...own.env } };
+}

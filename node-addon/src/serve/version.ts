@@ -1,0 +1,84 @@
+// A tenant's folder as it was read, and whether it has changed since.
+import { type BigIntStats, existsSync, statSync } from 'node:fs';
+import { stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { Folder } from '../modules/folder';
+import { npmResolver } from '../modules/npm-resolver';
+import type { ModuleResolver } from '../modules/source';
+import { CONFIG_FILE, type SiteConfig, readConfig, readJson } from './config';
+
+const INDEXES = ['js', 'ts', 'mjs', 'mts', 'cjs', 'cts'].map((extension) => `index.${extension}`);
+const MARKS = [...INDEXES, 'package.json'];
+const MAX_WATCHED = 4096;
+
+interface Package {
+  name?: unknown;
+  exports?: unknown;
+  module?: unknown;
+  main?: unknown;
+}
+
+export function isSite(path: string): boolean {
+  return MARKS.some((name) => existsSync(join(path, name)));
+}
+
+function stampOf(stats: BigIntStats | undefined): string {
+  return stats ? [stats.ino, stats.size, stats.mtimeNs, stats.ctimeNs].join() : '';
+}
+
+export class Version {
+  readonly #path: string;
+  readonly #stamps = new Map<string, string>();
+
+  constructor(path: string) {
+    this.#path = path;
+    for (const name of [CONFIG_FILE, ...MARKS]) this.#watch(name);
+  }
+
+  /** Throws if the folder is not a valid tenant. What `modules` loads is watched too. */
+  read(defaults: Partial<SiteConfig> | undefined): Source {
+    const folder = new Folder(this.#path);
+    const resolver = npmResolver(this.#path);
+    const modules: ModuleResolver = {
+      ...resolver,
+      load: (name) => {
+        this.#watch(name);
+        return resolver.load(name);
+      },
+    };
+    return { config: readConfig(folder, defaults), entry: entryOf(folder), modules };
+  }
+
+  /** One file at a time, so that a large tenant does not fill Node's pool of threads. */
+  async changed(): Promise<boolean> {
+    for (const [path, stamp] of this.#stamps) {
+      const stats = await stat(path, { bigint: true }).catch(() => undefined);
+      if (stampOf(stats) !== stamp) return true;
+    }
+    return false;
+  }
+
+  #watch(name: string): void {
+    const path = join(this.#path, name);
+    if (this.#stamps.has(path) || this.#stamps.size >= MAX_WATCHED) return;
+    this.#stamps.set(path, existsSync(path) ? stampOf(statSync(path, { bigint: true })) : '');
+  }
+}
+
+export interface Source {
+  config: Required<SiteConfig>;
+  /** A specifier. */
+  entry: string;
+  modules: ModuleResolver;
+}
+
+function entryOf(folder: Folder): string {
+  const { name, exports, module, main }: Package = readJson(folder, 'package.json') ?? {};
+  if (exports && typeof name === 'string') return name;
+  const named = [exports, module, main].find((path) => typeof path === 'string');
+  const index = INDEXES.find((file) => folder.stat(file));
+  // `npm init` names index.js, whatever there is.
+  const entry = named === undefined || named === 'index.js' ? index : named;
+  if (entry !== undefined) return `./${entry}`;
+  throw new Error('There is no index.js or index.ts, and package.json names no other entry');
+}

@@ -78,11 +78,13 @@ v8::MaybeLocal<v8::Value> Load(Part* part) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   if (!part->exports.IsEmpty()) return part->exports.Get(isolate);
   const v8::Local<v8::Context> context = CurrentContext();
+  // NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): V8 owns the text.
   v8::ScriptCompiler::Source source(
       v8::String::NewExternalOneByte(isolate, new EmbeddedText(part->text))
           .ToLocalChecked(),
       v8::ScriptOrigin(
           v8::String::Concat(isolate, Text("donky:"), Text(part->name))));
+  // NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)
   v8::Local<v8::String> parameter = Text("engine");
   v8::Local<v8::Function> body;
   Value natives;

@@ -215,7 +215,7 @@ TEST_P(Checkpoints, AreSafeBesideCallsAndChangesOfRights) {
     resets += Attempt(donky_domain_reset, domain) == DONKY_OK;
   }
   done = true;
-  others.get();
+  std::ignore = others.get();
   EXPECT_TRUE(domain.alive());
 }
 

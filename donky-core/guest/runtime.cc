@@ -93,7 +93,7 @@ uintptr_t serving_stack;
 donky_bridge* Bridge() {
   if (!__atomic_load_n(&threaded, __ATOMIC_ACQUIRE)) return first_bridge;
   // Keeps the compiler from reading the thread pointer before there is one.
-  return [] __attribute__((noinline)) () { return own_bridge; }();
+  return []() __attribute__((noinline)) { return own_bridge; }();
 }
 
 void BindThread(donky_bridge* bridge) {

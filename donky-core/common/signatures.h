@@ -1,7 +1,7 @@
 // The system calls that a filter can allow, and what their arguments are. The
 // monitor makes no other call for a domain, so this list is the whole of what a
-// domain can reach in the kernel. It holds no pointer: the guest runtime uses it
-// before the image is relocated.
+// domain can reach in the kernel. It holds no pointer: the guest runtime uses
+// it before the image is relocated.
 #ifndef DONKY_COMMON_SIGNATURES_H_
 #define DONKY_COMMON_SIGNATURES_H_
 

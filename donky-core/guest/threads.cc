@@ -25,7 +25,8 @@ uint64_t Word(const void* pointer) {
 }
 
 bool IsValid(const timespec& time) {
-  return time.tv_sec >= 0 && time.tv_nsec >= 0 && time.tv_nsec < kNanosPerSecond;
+  return time.tv_sec >= 0 && time.tv_nsec >= 0 &&
+         time.tv_nsec < kNanosPerSecond;
 }
 
 // On the monitor's clock.

@@ -70,7 +70,8 @@ class AddressSpace {
   Outcome Protect(Range range, int prot);
   Outcome Discard(Range range);
 
-  // For the monitor. Place() gives the range a new piece, unless `page` has one.
+  // For the monitor. Place() gives the range a new piece, unless `page` has
+  // one.
   Verdict Place(Range range, Page page);
   // Whether the pages are all free or the domain's own.
   bool IsReplaceable(Range range) const;

@@ -83,7 +83,7 @@ donky_id donky_self() { return DONKY_HOST; }
 
 bool donky_dcall(donky_id callee, uint32_t entry, donky_words* words,
                  donky_error* error) {
-  return Registry::Get().Dcall(DONKY_HOST, callee, entry, 0, words,
+  return Registry::Get().Dcall(DONKY_HOST, callee, entry, {}, words,
                                Report(error));
 }
 
@@ -182,7 +182,7 @@ bool donky_domain_reset(donky_domain* domain, donky_error* error) {
 
 donky_context* donky_context_acquire(donky_domain* domain, donky_error* error) {
   return reinterpret_cast<donky_context*>(
-      domain->domain->Acquire(0, Report(error)));
+      domain->domain->Acquire({}, Report(error)));
 }
 
 void donky_context_release(donky_context* context) {
@@ -201,12 +201,20 @@ bool donky_bridge_read(const donky_context* context, void* to, size_t size) {
 
 bool donky_call(donky_context* context, uint32_t entry, donky_words* words,
                 const donky_call_options* options, donky_error* error) {
+  const Report report(error);
+  const donky::Domain& domain = *Unwrap(context)->domain;
+  // The host controls every domain that is not sealed.
+  if (domain.sealed() && domain.alive() &&
+      !Registry::Get().CheckCall(DONKY_HOST, domain.id(), entry, report)) {
+    return false;
+  }
   return Unwrap(context)->Call(
       DONKY_HOST, entry, words,
-      options != nullptr ? *options : donky_call_options{}, Report(error));
+      options != nullptr ? *options : donky_call_options{}, report);
 }
 
 void donky_call_cancel(donky_domain* domain, donky_cancellation* cancellation) {
   __atomic_store_n(&cancellation->cancelled, 1, __ATOMIC_SEQ_CST);
   domain->domain->Interrupt();
+  Registry::Get().Cancel(cancellation);
 }

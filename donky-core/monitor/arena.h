@@ -15,11 +15,11 @@ class Arena : Immovable {
   Arena() = default;
   ~Arena();
 
-  // `size` is a whole number of GiB. Reserves inaccessible pages in the host, at
-  // a random place.
+  // `size` is a whole number of GiB. Reserves inaccessible pages in the host,
+  // at a random place.
   bool Reserve(size_t size, donky_error* error);
-  // For a domain with a page table of its own. Places are taken in turn, so that
-  // a stray pointer from a neighbour is unlikely to be valid there.
+  // For a domain with a page table of its own. Places are taken in turn, so
+  // that a stray pointer from a neighbour is unlikely to be valid there.
   void Choose(size_t size);
 
   Range range() const { return range_; }

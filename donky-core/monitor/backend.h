@@ -1,6 +1,6 @@
 // All that the monitor knows of an isolation mechanism. A backend gives a
-// domain's pages their protection and runs its contexts; what the domain may ask
-// for, and what its messages mean, is decided above this interface.
+// domain's pages their protection and runs its contexts; what the domain may
+// ask for, and what its messages mean, is decided above this interface.
 #ifndef DONKY_MONITOR_BACKEND_H_
 #define DONKY_MONITOR_BACKEND_H_
 
@@ -31,8 +31,8 @@ struct Stop {
   uint64_t address = 0;
 };
 
-// The registers of one context. All but Interrupt() is for the thread that holds
-// the context.
+// The registers of one context. All but Interrupt() is for the thread that
+// holds the context.
 class Runner : Immovable {
  public:
   virtual ~Runner() = default;

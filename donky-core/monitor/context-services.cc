@@ -17,7 +17,7 @@ bool Context::Serve(donky_message* message, donky_error* error) {
     donky_error refusal{};
     const bool done =
         Registry::Get().Submit(domain, static_cast<Request>(message->entry),
-                               TimeLeft(), &message->words, &refusal);
+                               Left().time_ns, &message->words, &refusal);
     message->entry = done ? DONKY_OK : refusal.code;
     return true;
   }
@@ -26,7 +26,8 @@ bool Context::Serve(donky_message* message, donky_error* error) {
   }
   donky_words reply{};
   domain->syscalls_++;
-  if (!ServeSyscall(message->entry, message->words, &reply, error)) return false;
+  if (!ServeSyscall(message->entry, message->words, &reply, error))
+    return false;
   if (static_cast<int64_t>(reply.word[0]) == -EPERM) domain->denied_syscalls_++;
   reply.word[5] = domain->account_->used();
   message->words = reply;
@@ -54,8 +55,8 @@ bool Context::ServeCall(donky_message* message, donky_error* error) {
   } else if (OverdueFrame() != nullptr) {
     refusal.code = DONKY_TIMEOUT;
   } else {
-    Registry::Get().Dcall(domain->id(), message->peer, message->entry,
-                          TimeLeft(), &message->words, &refusal);
+    Registry::Get().Dcall(domain->id(), message->peer, message->entry, Left(),
+                          &message->words, &refusal);
   }
   callable_ = false;
   message->entry = refusal.code;

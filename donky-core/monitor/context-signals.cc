@@ -1,5 +1,6 @@
 // A domain's signals and faults. The kernel's own signal frames never reach it:
-// the monitor sets the context aside, and calls the handler as it would an entry.
+// the monitor sets the context aside, and calls the handler as it would an
+// entry.
 #include <bit>
 #include <cerrno>
 #include <cinttypes>

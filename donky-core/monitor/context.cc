@@ -30,16 +30,6 @@ Nanos Bounded(uint64_t duration) {
   return static_cast<Nanos>(std::min(duration, kMaxTimeout));
 }
 
-bool IsCancelled(const donky_call_options& options) {
-  return options.cancellation != nullptr &&
-         __atomic_load_n(&options.cancellation->cancelled, __ATOMIC_SEQ_CST);
-}
-
-bool FailLate(const donky_call_options& options, donky_error* error) {
-  return Fail(error, DONKY_TIMEOUT,
-              IsCancelled(options) ? "was cancelled" : "ran past its time limit");
-}
-
 // 0 if it is unknown.
 uintptr_t EndOfStack() {
   pthread_attr_t attributes;
@@ -53,13 +43,24 @@ uintptr_t EndOfStack() {
 
 }  // namespace
 
+bool Context::Frame::Cancelled() const {
+  return IsCancelled(options.cancellation) ||
+         std::ranges::any_of(inherited, IsCancelled);
+}
+
+bool Context::Frame::FailLate(donky_error* error) const {
+  return Fail(error, DONKY_TIMEOUT,
+              Cancelled() ? "was cancelled" : "ran past its time limit");
+}
+
 bool Context::Call(donky_id caller, uint32_t entry, donky_words* words,
-                   const donky_call_options& options, donky_error* error) {
+                   const donky_call_options& options, donky_error* error,
+                   const Cancellations& inherited) {
   donky_message message{.kind = DONKY_MESSAGE_CALL,
                         .entry = entry,
                         .peer = caller,
                         .words = *words};
-  if (!Transact(&message, options, error)) return false;
+  if (!Transact(&message, options, error, inherited)) return false;
   if (message.entry != DONKY_OK) {
     return Fail(error, DONKY_INVALID, "has no entry %" PRIu32, entry);
   }
@@ -68,16 +69,17 @@ bool Context::Call(donky_id caller, uint32_t entry, donky_words* words,
 }
 
 bool Context::Transact(donky_message* message,
-                       const donky_call_options& options, donky_error* error) {
+                       const donky_call_options& options, donky_error* error,
+                       const Cancellations& inherited) {
   if (!domain->alive()) return domain->FailEndedEarlier(error);
   if (!callable_) {
     return Fail(error, DONKY_BUSY, "is stopped in a fault or a system call");
   }
-  if (IsCancelled(options)) return FailLate(options, error);
-  if (const Frame* late = OverdueFrame()) return FailLate(late->options, error);
+  Frame frame{frame_, options, inherited};
+  if (frame.Cancelled()) return frame.FailLate(error);
+  if (const Frame* late = OverdueFrame()) return late->FailLate(error);
   if (!CheckDepth(error) || !Unpark(error)) return false;
 
-  Frame frame{frame_, options};
   if (options.timeout_ns != 0) {
     frame.deadline = Clock() + Bounded(options.timeout_ns);
   }
@@ -100,7 +102,7 @@ bool Context::Transact(donky_message* message,
   }
   if (late == nullptr) return true;
   pending_signals_ &= ~SignalBit(SIGALRM);
-  return FailLate(late->options, error);
+  return late->FailLate(error);
 }
 
 void Context::Prepare(const donky_words& words, uint64_t blocked) {
@@ -188,13 +190,13 @@ void Context::Park() {
 bool Context::CheckDeadlines(Nanos* next, donky_error* error) {
   std::optional<Nanos> now;
   for (Frame* frame = frame_; frame != nullptr; frame = frame->outer) {
-    const bool cancelled = IsCancelled(frame->options);
+    const bool cancelled = frame->Cancelled();
     if (frame->deadline == kNever && !cancelled) continue;
     if (!now) now = Clock();
     Nanos check = frame->deadline;
     if ((frame->overdue || cancelled || *now >= frame->deadline) &&
         !ExtendGrace(frame, *now, &check)) {
-      return FailLate(frame->options, error);
+      return frame->FailLate(error);
     }
     *next = std::min(*next, check + waited);
   }
@@ -225,13 +227,22 @@ const Context::Frame* Context::OverdueFrame() const {
   return frame;
 }
 
-uint64_t Context::TimeLeft() const {
+Allowance Context::Left() const {
+  Allowance left;
+  const auto add = [&all = left.cancellations](const donky_cancellation* one) {
+    if (one != nullptr && std::ranges::count(all, one) == 0) all.push_back(one);
+  };
   Nanos deadline = kNever;
   for (const Frame* frame = frame_; frame != nullptr; frame = frame->outer) {
     deadline = std::min(deadline, frame->deadline);
+    add(frame->options.cancellation);
+    std::ranges::for_each(frame->inherited, add);
   }
-  if (deadline == kNever) return 0;
-  return static_cast<uint64_t>(std::max<Nanos>(deadline - Clock(), 1));
+  if (deadline != kNever) {
+    left.time_ns =
+        static_cast<uint64_t>(std::max<Nanos>(deadline - Clock(), 1));
+  }
+  return left;
 }
 
 uint64_t Context::Wakes() const {

@@ -1,8 +1,8 @@
 // One of a domain's threads of control, and the monitor's half of what it says.
 //
-// It is unparked only while the domain's own code runs, and during requests that
-// neither wait nor call out. So a thread never holds one domain's key while it
-// waits for another's.
+// It is unparked only while the domain's own code runs, and during requests
+// that neither wait nor call out. So a thread never holds one domain's key
+// while it waits for another's.
 #ifndef DONKY_MONITOR_CONTEXT_H_
 #define DONKY_MONITOR_CONTEXT_H_
 
@@ -20,17 +20,33 @@ constexpr uint64_t SignalBit(uint64_t signal) {
   return uint64_t{1} << (signal - 1);
 }
 
+inline bool IsCancelled(const donky_cancellation* cancellation) {
+  return cancellation != nullptr &&
+         __atomic_load_n(&cancellation->cancelled, __ATOMIC_SEQ_CST) != 0;
+}
+
+using Cancellations = std::vector<const donky_cancellation*>;
+
+// What bounds a domain's calls in progress, and so the calls that it makes.
+struct Allowance {
+  // 0 is no limit.
+  uint64_t time_ns = 0;
+  Cancellations cancellations;
+};
+
 // All but Wake() is for the thread that holds the context.
 class Context : Immovable {
  public:
   explicit Context(Domain* owner) : domain(owner) {}
 
+  // Any of `inherited` cancels it too.
   bool Call(donky_id caller, uint32_t entry, donky_words* words,
-            const donky_call_options& options, donky_error* error);
+            const donky_call_options& options, donky_error* error,
+            const Cancellations& inherited = {});
   // Sends `message`, serves the domain until it answers, and replaces `message`
   // with the answer. `error` is not null.
   bool Transact(donky_message* message, const donky_call_options& options,
-                donky_error* error);
+                donky_error* error, const Cancellations& inherited = {});
 
   // For the domain's own threads. RunThread() returns whether it goes on to
   // serve calls.
@@ -56,8 +72,12 @@ class Context : Immovable {
  private:
   // A call in progress. Its times leave out the thread's waits for a key.
   struct Frame {
+    bool Cancelled() const;
+    bool FailLate(donky_error* error) const;
+
     Frame* outer;
     const donky_call_options& options;
+    const Cancellations& inherited;
     Nanos deadline = kNever;
     // Once the deadline has passed and the grace has begun.
     bool overdue = false;
@@ -77,8 +97,7 @@ class Context : Immovable {
   bool CheckDeadlines(Nanos* next, donky_error* error);
   bool ExtendGrace(Frame* frame, Nanos now, Nanos* next);
   const Frame* OverdueFrame() const;
-  // For a call that the domain makes. 0 is no limit.
-  uint64_t TimeLeft() const;
+  Allowance Left() const;
   // How often Wake() has been called; and a sleep until that changes.
   uint64_t Wakes() const;
   bool Sleep(uint64_t wakes, Nanos until, donky_error* error);

@@ -1,6 +1,6 @@
-// Checkpoints. The domain copies its own pages out, into a file. A reset is a new
-// instance, with that file mapped privately over the image, so nothing that the
-// domain did since can last, whatever it was.
+// Checkpoints. The domain copies its own pages out, into a file. A reset is a
+// new instance, with that file mapped privately over the image, so nothing that
+// the domain did since can last, whatever it was.
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -47,6 +47,7 @@ bool Domain::Snapshot::Add(uintptr_t address, const char* page) {
 bool Domain::CheckQuiet(donky_error* error) const {
   const donky_domain_options& options = plan_.options;
   if (ended_) return FailEndedEarlier(error);
+  if (sealed_) return Fail(error, DONKY_DENIED, "has been released");
   if (options.max_callers > 1 || options.max_threads != 0 ||
       options.max_objects != 0) {
     return Fail(

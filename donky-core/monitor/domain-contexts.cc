@@ -28,9 +28,9 @@ Context* Domain::AddContext(uintptr_t address, donky_error* error) {
   auto context = std::make_unique<Context>(this);
   const UniqueFd file = context->bridge.Open(error);
   if (!file) return nullptr;
-  context->runner = instance_->memory.AddRunner(
-      ContextLayout(address), file.get(), context->bridge.backend_area(),
-      error);
+  context->runner =
+      instance_->memory.AddRunner(ContextLayout(address), file.get(),
+                                  context->bridge.backend_area(), error);
   if (context->runner == nullptr) return nullptr;
   return instance_->contexts.emplace_back(std::move(context)).get();
 }
@@ -43,7 +43,7 @@ void Domain::Hold(Context* context) {
   held_here.push_back(context);
 }
 
-Context* Domain::Acquire(uint64_t patience_ns, donky_error* error) {
+Context* Domain::Acquire(const Allowance& patience, donky_error* error) {
   for (Context* context : held_here) {
     if (context->domain != this) continue;
     context->holds++;
@@ -64,11 +64,15 @@ Context* Domain::Acquire(uint64_t patience_ns, donky_error* error) {
            "for this one");
       return nullptr;
     }
-    if (patience_ns == 0) {
-      context_freed_.wait(lock, settled);
+    const auto done = [&] {
+      return settled() ||
+             std::ranges::any_of(patience.cancellations, IsCancelled);
+    };
+    if (patience.time_ns == 0) {
+      context_freed_.wait(lock, done);
     } else {
-      context_freed_.wait_for(lock, std::chrono::nanoseconds(patience_ns),
-                              settled);
+      context_freed_.wait_for(lock, std::chrono::nanoseconds(patience.time_ns),
+                              done);
     }
     AllWaits().End(&waiter);
     if (!settled()) {
@@ -134,6 +138,11 @@ int64_t Domain::StartThread(const donky_words& words, uint64_t blocked) {
   const std::scoped_lock lock(mutex_);
   if (ended_) return -EAGAIN;
   std::vector<Context*>& finished = instance_->finished;
+  // The rest of the limit is kept for callers.
+  if (instance_->contexts.size() - finished.size() >=
+      serving_ + plan_.options.max_threads) {
+    return -EAGAIN;
+  }
   if (finished.empty()) {
     uintptr_t address = 0;
     if (instance_->contexts.size() >= limit ||

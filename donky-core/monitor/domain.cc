@@ -102,7 +102,8 @@ bool Domain::Boot(Context* context, uint16_t kind, uint64_t timeout_ns,
     if (kind == DONKY_MESSAGE_RESTORE) context->blocked_signals = ~0ULL;
     booted = context->Transact(
         &message, {timeout_ns != 0 ? timeout_ns : kDefaultTimeout}, error);
-    if (kind == DONKY_MESSAGE_RESTORE) context->blocked_signals = blocked_signals;
+    if (kind == DONKY_MESSAGE_RESTORE)
+      context->blocked_signals = blocked_signals;
     if (booted && word[DONKY_BOOT_VERSION] != DONKY_ABI_VERSION) {
       booted = Fail(error, DONKY_UNSUPPORTED,
                     "the image was built for another version of the monitor");
@@ -182,6 +183,7 @@ void Domain::Signal(uint64_t signals) {
 void Domain::Interrupt() {
   const std::scoped_lock lock(mutex_);
   WakeAll(true);
+  context_freed_.notify_all();
 }
 
 void Domain::WakeAll(bool interrupt) {

@@ -1,7 +1,7 @@
 // A domain's life, and the pool of its contexts.
 //
-// Locks are taken in this order: the registry's, a domain's, a backend's. None is
-// held while a domain, or any of the host's callbacks, runs.
+// Locks are taken in this order: the registry's, a domain's, a backend's. None
+// is held while a domain, or any of the host's callbacks, runs.
 #ifndef DONKY_MONITOR_DOMAIN_H_
 #define DONKY_MONITOR_DOMAIN_H_
 
@@ -42,14 +42,15 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   donky_id id() const { return id_; }
   const Plan& plan() const { return plan_; }
   bool alive() const { return !ended_; }
+  bool sealed() const { return sealed_; }
   donky_stats stats() const;
 
   bool Start(uint64_t timeout_ns, donky_error* error);
   // Stops it for good. Registry::End() also takes away its rights.
   void Halt(const donky_error& reason);
 
-  // In domain-contexts.cc. `patience` bounds the wait; 0 is for ever.
-  Context* Acquire(uint64_t patience_ns, donky_error* error);
+  // In domain-contexts.cc. `patience` bounds the wait.
+  Context* Acquire(const Allowance& patience, donky_error* error);
   void Release(Context* context);
 
   // In domain-checkpoint.cc.
@@ -83,7 +84,8 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
         : memory(arena, std::move(account), in_host) {}
 
     std::vector<std::unique_ptr<Context>> contexts;
-    // Waiting for calls, the next one last; and those whose threads have exited.
+    // Waiting for calls, the next one last; and those whose threads have
+    // exited.
     std::vector<Context*> idle;
     std::vector<Context*> finished;
     // Whether a context that `serving_` counts is still on its way.
@@ -129,7 +131,6 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   std::shared_ptr<const Filter> filter_;
   size_t held_ = 0;
   bool pinned_ = false;
-  bool sealed_ = false;
   // Written once, before `ended_`.
   donky_error end_reason_{};
   // Of instances that have gone.
@@ -137,6 +138,7 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   uint64_t earlier_evictions_ = 0;
 
   std::atomic<bool> ended_ = false;
+  std::atomic<bool> sealed_ = false;
   // How many contexts serve calls.
   std::atomic<size_t> serving_ = 0;
   std::atomic<uint64_t> finished_threads_ = 0;

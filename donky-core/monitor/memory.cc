@@ -89,7 +89,8 @@ Runner* Memory::AddRunner(const ContextLayout& layout, int bridge_fd,
       Place(layout.bridge, open, error)) {
     runner = backend_->AddRunner(layout, bridge_fd, area, error);
   }
-  // Whatever was mapped stays out of the domain's reach, if it cannot be undone.
+  // Whatever was mapped stays out of the domain's reach, if it cannot be
+  // undone.
   if (runner == nullptr && space_.At(whole.begin).piece != piece &&
       Clear(whole)) {
     space_.Place(whole, {});
@@ -147,8 +148,8 @@ int64_t Memory::Apply(AddressSpace::Outcome outcome, Range range,
   if (outcome.replaced) {
     broken_ = broken_ || !Clear(range);
     for (const auto& [run, page] : space_.Regions(range)) {
-      broken_ = broken_ || (page.prot != PROT_NONE &&
-                            !backend_->Protect(run, page.prot));
+      broken_ = broken_ ||
+                (page.prot != PROT_NONE && !backend_->Protect(run, page.prot));
     }
     return 0;
   }

@@ -1,5 +1,5 @@
-// A domain's memory: the record of its pages, and the backend that keeps the real
-// pages in step with it. The caller holds the domain's mutex.
+// A domain's memory: the record of its pages, and the backend that keeps the
+// real pages in step with it. The caller holds the domain's mutex.
 #ifndef DONKY_MONITOR_MEMORY_H_
 #define DONKY_MONITOR_MEMORY_H_
 

@@ -48,7 +48,8 @@ bool Registry::Attach(Domain* actor, donky_words* words, donky_error* error) {
              : Fail(error, DONKY_INVALID, "the host cannot choose the address");
 }
 
-// Attaching again adds the rights that the host has gained, and takes none away.
+// Attaching again adds the rights that the host has gained, and takes none
+// away.
 bool Registry::AttachToHost(donky_id region, donky_words* words,
                             donky_error* error) {
   const Region& record = regions_.at(region);
@@ -60,7 +61,8 @@ bool Registry::AttachToHost(donky_id region, donky_words* words,
     host_views_[region] = std::move(view);
   }
   HostView& view = host_views_[region];
-  const unsigned rights = view.rights | rights_.AccessTo(region, DONKY_HOST).now;
+  const unsigned rights =
+      view.rights | rights_.AccessTo(region, DONKY_HOST).now;
   if (mprotect(view.data, view.size, ProtOfRights(rights)) != 0) {
     return FailErrno(error, errno, "protect the host's view");
   }
@@ -104,7 +106,8 @@ bool Registry::Detach(Domain* actor, donky_id region, donky_error* error) {
               region);
 }
 
-bool Registry::UpdateViews(bool by_host, donky_error* error) {
+bool Registry::UpdateViews(std::optional<unsigned> host_limit,
+                           donky_error* error) {
   bool updated = true;
   for (const donky_id region : rights_.TakeChanged()) {
     const bool exists = rights_.Exists(region);
@@ -118,13 +121,14 @@ bool Registry::UpdateViews(bool by_host, donky_error* error) {
                     : domain.Detach(region, false);
     });
     if (!exists) regions_.erase(region);
-    if (!by_host || !host_views_.contains(region)) continue;
+    if (!host_limit || !host_views_.contains(region)) continue;
     if (!exists) {
       Detach(nullptr, region, nullptr);
       continue;
     }
     HostView& view = host_views_[region];
-    view.rights = rights_.AccessTo(region, DONKY_HOST).now;
+    view.rights |= rights_.AccessTo(region, DONKY_HOST).now;
+    view.rights &= *host_limit;
     if (mprotect(view.data, view.size, ProtOfRights(view.rights)) != 0) {
       updated = FailErrno(error, errno, "protect the host's view");
     }
@@ -137,7 +141,8 @@ Registry::Ruling Registry::Judge(const Domain& domain, uintptr_t address,
   if (access != DONKY_ACCESS_READ && access != DONKY_ACCESS_WRITE) {
     return Ruling::kDenied;
   }
-  const unsigned needed = access == DONKY_ACCESS_READ ? DONKY_READ : DONKY_WRITE;
+  const unsigned needed =
+      access == DONKY_ACCESS_READ ? DONKY_READ : DONKY_WRITE;
   const std::scoped_lock lock(mutex_);
   const donky_id region = domain.RegionAt(address);
   const Rights::Access rights = rights_.AccessTo(region, domain.id());

@@ -2,7 +2,6 @@
 #include "donky-core/monitor/registry.h"
 
 #include <algorithm>
-#include <cinttypes>
 
 namespace donky {
 namespace {
@@ -21,6 +20,17 @@ bool FillDefaults(donky_domain_options* options, donky_error* error) {
   size = std::max<uint64_t>((size + kGiB - 1) / kGiB * kGiB, kMinArenaSize);
   options->max_callers = std::max(options->max_callers, 1U);
   return true;
+}
+
+// What a request of the host's leaves of its own views. They lose nothing else,
+// or a domain could have them closed by the host's next request.
+std::optional<unsigned> HostLimit(Request request, const donky_words& words) {
+  if (request == Request::kRegionFree) return 0;
+  if (request == Request::kRegionProtect) return words.word[1];
+  if (request == Request::kKeyAssign && words.word[1] == DONKY_HOST) {
+    return words.word[2];
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -107,7 +117,7 @@ void Registry::End(Domain* domain, const donky_error& reason) {
       ending.push_back(domains_.at(child).domain);
     }
     domains_.erase(id);
-    UpdateViews(false, nullptr);
+    UpdateViews(std::nullopt, nullptr);
   }
 }
 
@@ -122,17 +132,20 @@ std::shared_ptr<Domain> Registry::FindControlled(donky_id actor,
 donky_id Registry::Lend(std::shared_ptr<const Image> image, donky_id domain,
                         donky_error* error) {
   const std::scoped_lock lock(mutex_);
-  if (!domains_.contains(domain)) {
-    Fail(error, DONKY_DENIED, "there is no domain %" PRIu64, domain);
-    return 0;
-  }
+  if (!rights_.CheckControl(DONKY_HOST, domain, error)) return 0;
   const donky_id id = rights_.NewId();
   domains_[domain].images[id] = std::move(image);
   return id;
 }
 
+bool Registry::CheckCall(donky_id caller, donky_id callee, uint32_t entry,
+                         donky_error* error) {
+  const std::scoped_lock lock(mutex_);
+  return rights_.CheckCall(caller, callee, entry, error);
+}
+
 bool Registry::Dcall(donky_id caller, donky_id callee, uint32_t entry,
-                     uint64_t time_left, donky_words* words,
+                     const Allowance& left, donky_words* words,
                      donky_error* error) {
   std::unique_lock lock(mutex_);
   if (!rights_.CheckCall(caller, callee, entry, error)) return false;
@@ -141,15 +154,32 @@ bool Registry::Dcall(donky_id caller, donky_id callee, uint32_t entry,
     return Fail(error, DONKY_DENIED, "the host has no entries");
   }
   const std::shared_ptr<Domain> domain = found->second.domain;
+  const Allowance own{domain->plan().options.timeout_ns};
+  const Allowance& allowance = own.time_ns != 0 ? own : left;
+  std::vector<decltype(cancellable_)::iterator> watched;
+  watched.reserve(left.cancellations.size());
+  for (const donky_cancellation* cancellation : left.cancellations) {
+    watched.push_back(cancellable_.emplace(cancellation, domain.get()));
+  }
   lock.unlock();
 
-  const uint64_t own = domain->plan().options.timeout_ns;
-  Context* context = domain->Acquire(time_left, error);
-  if (context == nullptr) return false;
-  const bool returned =
-      context->Call(caller, entry, words, {own != 0 ? own : time_left}, error);
-  domain->Release(context);
+  bool returned = false;
+  if (Context* context = domain->Acquire(left, error)) {
+    returned = context->Call(caller, entry, words, {allowance.time_ns}, error,
+                             allowance.cancellations);
+    domain->Release(context);
+  }
+  if (!watched.empty()) {
+    const std::scoped_lock again(mutex_);
+    for (const auto& one : watched) cancellable_.erase(one);
+  }
   return returned;
+}
+
+void Registry::Cancel(const donky_cancellation* cancellation) {
+  const std::scoped_lock lock(mutex_);
+  const auto [first, last] = cancellable_.equal_range(cancellation);
+  for (auto it = first; it != last; ++it) it->second->Interrupt();
 }
 
 bool Registry::Submit(Domain* actor, Request request, uint64_t time_left,
@@ -166,8 +196,10 @@ bool Registry::Submit(Domain* actor, Request request, uint64_t time_left,
   }
   const std::scoped_lock lock(mutex_);
   const bool changed = ChangeRights(actor, request, words, error);
-  // Even a refusal can leave regions marked, and must not change the host's view.
-  return UpdateViews(changed && actor == nullptr, error) && changed;
+  const auto host_limit =
+      changed && actor == nullptr ? HostLimit(request, *words) : std::nullopt;
+  // Even a refusal can leave regions marked.
+  return UpdateViews(host_limit, error) && changed;
 }
 
 bool Registry::Control(donky_id actor, Request request,
@@ -198,7 +230,8 @@ bool Registry::ChangeRights(Domain* actor, Request request, donky_words* words,
     case Request::kDomainRelease:
       if (!rights_.Release(self, first, error)) return false;
       for (const auto& [id, entry] : domains_) {
-        if (!rights_.CheckControl(DONKY_HOST, id, nullptr)) entry.domain->Seal();
+        if (!rights_.CheckControl(DONKY_HOST, id, nullptr))
+          entry.domain->Seal();
       }
       return true;
     case Request::kKeyAlloc:

@@ -27,7 +27,11 @@ class Registry : Immovable {
   bool Submit(Domain* actor, Request request, uint64_t time_left,
               donky_words* words, donky_error* error);
   bool Dcall(donky_id caller, donky_id callee, uint32_t entry,
-             uint64_t time_left, donky_words* words, donky_error* error);
+             const Allowance& left, donky_words* words, donky_error* error);
+  // Interrupts the callees that have inherited it.
+  void Cancel(const donky_cancellation* cancellation);
+  bool CheckCall(donky_id caller, donky_id callee, uint32_t entry,
+                 donky_error* error);
 
   // Null unless `actor` controls it.
   std::shared_ptr<Domain> FindControlled(donky_id actor, donky_id domain,
@@ -86,13 +90,15 @@ class Registry : Immovable {
   bool AttachToDomain(Domain* domain, donky_id region, uintptr_t at,
                       donky_words* words, donky_error* error);
   bool Detach(Domain* actor, donky_id region, donky_error* error);
-  bool UpdateViews(bool by_host, donky_error* error);
+  // The host's views follow only if there is a `host_limit`.
+  bool UpdateViews(std::optional<unsigned> host_limit, donky_error* error);
 
   std::mutex mutex_;
   Rights rights_;
   std::map<donky_id, Entry> domains_;
   std::map<donky_id, Region> regions_;
   std::map<donky_id, HostView> host_views_;
+  std::multimap<const donky_cancellation*, Domain*> cancellable_;
 };
 
 }  // namespace donky

@@ -8,8 +8,8 @@ namespace {
 
 bool CheckRights(uint64_t rights, unsigned allowed, donky_error* error) {
   if ((rights & ~uint64_t{allowed}) != 0) {
-    return Fail(error, DONKY_INVALID, "%#" PRIx64 " is not a set of rights here",
-                rights);
+    return Fail(error, DONKY_INVALID,
+                "%#" PRIx64 " is not a set of rights here", rights);
   }
   return (rights & (DONKY_READ | DONKY_WRITE)) != DONKY_WRITE ||
          Fail(error, DONKY_INVALID, "DONKY_WRITE needs DONKY_READ");
@@ -39,8 +39,8 @@ bool Rights::CheckControl(donky_id actor, donky_id domain,
   }
   return CheckAlive(domain, error) &&
          (Controls(actor, domain) ||
-          Fail(error, DONKY_DENIED, "the caller does not control domain %" PRIu64,
-               domain));
+          Fail(error, DONKY_DENIED,
+               "the caller does not control domain %" PRIu64, domain));
 }
 
 bool Rights::AddDomain(donky_id domain, donky_id parent, Ticket ticket,
@@ -197,8 +197,8 @@ bool Rights::Freeze(donky_id actor, donky_id region, uint64_t rights,
 bool Rights::Thaw(donky_id actor, donky_id region, donky_error* error) {
   const auto it = regions_.find(region);
   if (it == regions_.end() || !Controls(actor, it->second.freezer)) {
-    return Fail(error, DONKY_DENIED, "the caller has not frozen region %" PRIu64,
-                region);
+    return Fail(error, DONKY_DENIED,
+                "the caller has not frozen region %" PRIu64, region);
   }
   it->second.freezer = 0;
   it->second.frozen = kReadWrite;

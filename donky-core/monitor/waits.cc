@@ -12,9 +12,10 @@ bool Waits::Begin(const Waiter* waiter) {
   // Take away those who can get a context from someone else, until none can.
   std::vector<const Waiter*> stuck = waiters_;
   const auto can_go_on = [&stuck](const Waiter* one) {
-    const auto holders = std::ranges::count_if(stuck, [one](const Waiter* other) {
-      return std::ranges::count(other->held, one->wanted) != 0;
-    });
+    const auto holders =
+        std::ranges::count_if(stuck, [one](const Waiter* other) {
+          return std::ranges::count(other->held, one->wanted) != 0;
+        });
     return holders == 0 || static_cast<size_t>(holders) < *one->wanted;
   };
   for (auto it = stuck.begin();

@@ -106,8 +106,8 @@ extern "C" {
 extern GateThread donky_gate_threads[GATE_MAX_THREADS];
 extern uint8_t donky_gate_vectors;
 
-// Runs `context` until it yields, or until a signal handler aborts it. If its `ip`
-// is donky_sigreturn, all its registers come from the frame at its `sp`.
+// Runs `context` until it yields, or until a signal handler aborts it. If its
+// `ip` is donky_sigreturn, all its registers come from the frame at its `sp`.
 void donky_gate_enter(GateThread* thread, GateContext* context);
 
 // Not for C++ to call. A domain calls an exit; a signal handler returns to an

@@ -188,8 +188,9 @@ GateThread* CurrentThread(donky_error* error) {
 __attribute__((no_stack_protector)) GateThread* ThreadOfSignalStack(
     uintptr_t sp) {
   const uintptr_t offset = sp - reinterpret_cast<uintptr_t>(slots);
-  return slots != nullptr && offset < kSlotsSize ? &donky_gate_threads[offset / kSlotSize]
-                             : nullptr;
+  return slots != nullptr && offset < kSlotsSize
+             ? &donky_gate_threads[offset / kSlotSize]
+             : nullptr;
 }
 
 void WipeSignalStack(GateThread* thread) {

@@ -8,8 +8,8 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "donky-core/backends/in-process/host-thread.h"
 #include "donky-core/backends/in-process/gate-runner.h"
+#include "donky-core/backends/in-process/host-thread.h"
 #include "donky-core/monitor/room.h"
 
 namespace donky {
@@ -25,9 +25,9 @@ bool Advise(Range range, int advice) {
 }
 
 // Linux merges neighbouring mappings only if they share an anon_vma, which they
-// inherit from the mapping that they were split from. Touching a mapping while it
-// is whole gives it one, so the kernel never has more mappings than AddressSpace
-// has regions. Strict overcommit refuses, and loses only that.
+// inherit from the mapping that they were split from. Touching a mapping while
+// it is whole gives it one, so the kernel never has more mappings than
+// AddressSpace has regions. Strict overcommit refuses, and loses only that.
 bool ShareAnonVma(Range range) {
   if (!SetProtection(range, PROT_READ | PROT_WRITE, kKeylessSeat)) return true;
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the monitor has just mapped it.
@@ -162,8 +162,8 @@ class InProcess final : public Backend, Seating::Guest, GateRunner::Owner {
 
   void Stash() override {
     restored_ = false;
-    // It splits no mapping, so the kernel has no reason to refuse. Going on would
-    // give this domain's memory to the next one.
+    // It splits no mapping, so the kernel has no reason to refuse. Going on
+    // would give this domain's memory to the next one.
     if (!ProtectSeated(arena_, PROT_NONE)) {
       perror("donky: could not stash a domain");
       abort();

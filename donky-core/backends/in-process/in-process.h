@@ -14,8 +14,8 @@ constexpr int kKeylessSeat = -1;
 std::unique_ptr<Backend> LaunchInProcess(const Launch& launch, Seating* seating,
                                          bool keyed, donky_error* error);
 
-// The weight for a Seating: a third of the process's mappings. Node aborts if it
-// cannot have one.
+// The weight for a Seating: a third of the process's mappings. Node aborts if
+// it cannot have one.
 size_t MappingBudget();
 
 }  // namespace donky

@@ -1,5 +1,5 @@
-// All the registers of a context that a signal has stopped. They are kept in the
-// monitor's memory, in the form that rt_sigreturn reads.
+// All the registers of a context that a signal has stopped. They are kept in
+// the monitor's memory, in the form that rt_sigreturn reads.
 #ifndef DONKY_BACKENDS_IN_PROCESS_SAVED_FRAME_H_
 #define DONKY_BACKENDS_IN_PROCESS_SAVED_FRAME_H_
 

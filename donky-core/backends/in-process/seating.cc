@@ -76,10 +76,12 @@ Seating::Guest* Seating::Oldest(bool busy) const {
   return oldest;
 }
 
-// The newcomer gets its last seat back, if that is held by one of the older half.
+// The newcomer gets its last seat back, if that is held by one of the older
+// half.
 Seating::Guest* Seating::Victim(const Guest& newcomer) const {
   for (Guest* holder : seated_) {
-    if (holder->seat_ != newcomer.seat_ || holder->busy_ != 0 || holder->pinned) {
+    if (holder->seat_ != newcomer.seat_ || holder->busy_ != 0 ||
+        holder->pinned) {
       continue;
     }
     const auto older = std::ranges::count_if(seated_, [&](const Guest* other) {

@@ -70,8 +70,8 @@ donky_id donky_self(void);
 // Ends a domain that the caller controls, and every domain that it created.
 bool donky_domain_free(donky_id domain, donky_error* error);
 
-// Cuts the link between a domain that the caller controls and its parent, for
-// good. No one else controls it from then on, which makes it a vault.
+// Cuts the link between another domain that the caller controls and its parent,
+// for good. No one else controls it from then on, which makes it a vault.
 bool donky_domain_release(donky_id domain, donky_error* error);
 
 // A pinned domain is evicted only when every idle domain is pinned.
@@ -93,8 +93,9 @@ enum {
 donky_id donky_key_alloc(donky_error* error);
 
 // Sets `domain`'s rights to `key`; 0 is none. An owner may set anyone's, except
-// to lower another owner's. Anyone may lower those of a domain that it
-// controls. When nobody has a right left, the key and its regions are freed.
+// to lower those of another that has DONKY_OWN. Anyone may lower those of a
+// domain that it controls. When nobody has a right left, the key and its
+// regions are freed.
 bool donky_key_assign(donky_id key, donky_id domain, unsigned rights,
                       donky_error* error);
 
@@ -103,7 +104,8 @@ bool donky_key_free(donky_id key, donky_error* error);
 
 // Regions: memory that carries a key. All but attaching and detaching are for
 // an owner of that key. A change holds in every domain when the call returns.
-// What a domain does never changes the host's view, so it cannot crash the host.
+// The host's view loses access only when the host itself frees or protects the
+// region, or lowers its own rights, so a domain cannot crash the host.
 
 // The size is rounded up to whole pages, which start as zeros.
 donky_id donky_region_create(donky_id key, uint64_t size, donky_error* error);
@@ -114,7 +116,8 @@ bool donky_region_protect(donky_id region, unsigned rights, donky_error* error);
 
 // Until the thaw, no other domain can write a frozen region, or touch a stashed
 // one. A context that tries waits, unless it runs on the thread that froze it:
-// then it faults. Fails with DONKY_BUSY if another owner has frozen it.
+// then it faults. Whoever controls the domain that froze it may thaw it, and
+// that domain's end does. Others who would freeze it get DONKY_BUSY.
 bool donky_region_freeze(donky_id region, donky_error* error);
 bool donky_region_stash(donky_id region, donky_error* error);
 bool donky_region_thaw(donky_id region, donky_error* error);
@@ -145,7 +148,7 @@ bool donky_dcall_allow(donky_id callee, uint32_t entry, donky_id caller,
 // Calls an entry and replaces `words` with its results, which are hostile.
 // Calls nest, and a thread that comes back to a domain stays on its context.
 // The time limit is the callee's own if it has one, and otherwise what is left
-// of the caller's.
+// of the caller's, which a cancellation ends.
 bool donky_dcall(donky_id callee, uint32_t entry, donky_words* words,
                  donky_error* error);
 

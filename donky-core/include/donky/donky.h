@@ -1,9 +1,9 @@
-// The host's part of the Donky API. api.h has the conventions, and the part that
-// domains share.
+// The host's part of the Donky API. api.h has the conventions, and the part
+// that domains share.
 //
 // A domain is a private instance of an image, a static-PIE program linked with
-// the guest runtime (guest.h). A context is a stack, a TLS block and a thread ID
-// in a domain. One host thread at a time runs a context, and any may.
+// the guest runtime (guest.h). A context is a stack, a TLS block and a thread
+// ID in a domain. One host thread at a time runs a context, and any may.
 #ifndef DONKY_DONKY_H_
 #define DONKY_DONKY_H_
 
@@ -29,7 +29,8 @@ typedef struct donky_host {
 } donky_host;
 
 // Hears of a fault that would end a domain, on the thread that was running it.
-// It may use the whole API. If it returns true, the instruction is tried again.
+// It may use the whole API, but a call into the context that faulted fails with
+// DONKY_BUSY. If it returns true, the instruction is tried again.
 typedef struct donky_fault_handler {
   bool (*handle)(void* user, donky_id domain, const donky_error* fault);
   void* user;
@@ -81,7 +82,8 @@ bool donky_isolation_check(const char* isolation, const char* helper_directory,
 donky_image* donky_image_open(const char* path, donky_error* error);
 void donky_image_close(donky_image* image);
 
-// Lets a domain create children from `image`, by the ID that this returns.
+// Lets a domain that the host controls create children from `image`, by the ID
+// that this returns.
 donky_id donky_image_lend(const donky_image* image, donky_id domain,
                           donky_error* error);
 
@@ -114,7 +116,7 @@ void donky_domain_destroy(donky_domain* domain);
 // and returns the domain to that state, closing its files. Regions keep their
 // contents, and those attached since are detached. Both fail with DONKY_BUSY if
 // a call is in progress, and with DONKY_UNSUPPORTED if the domain may have more
-// than one context or create objects.
+// than one context or create objects. A released domain has no checkpoints.
 bool donky_domain_checkpoint(donky_domain* domain, donky_error* error);
 bool donky_domain_reset(donky_domain* domain, donky_error* error);
 
@@ -139,10 +141,11 @@ typedef struct donky_call_options {
   // waiting for another domain's key does not count.
   uint64_t timeout_ns;
   // If 0, the deadline ends the domain. Otherwise the context gets SIGALRM
-  // every 5 ms, if it has a handler, and has this much CPU time to return, within
-  // a second more by the clock. If it does, the call fails with DONKY_TIMEOUT
-  // and the domain lives. Until then, nested calls fail without starting.
-  // A deadline that passes during a call to the host takes effect after it.
+  // every 5 ms, if it has a handler, and has this much CPU time to return,
+  // within a second more by the clock. If it does, the call fails with
+  // DONKY_TIMEOUT and the domain lives. Until then, nested calls fail without
+  // starting. A deadline that passes during a call to the host takes effect
+  // after it.
   uint64_t grace_ns;
   const donky_cancellation* cancellation;
   donky_host host;

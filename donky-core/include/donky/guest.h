@@ -1,9 +1,10 @@
-// A domain's part of the Donky API. api.h has the conventions, and the part that
-// the host shares. Nothing behind it is trusted.
+// A domain's part of the Donky API. api.h has the conventions, and the part
+// that the host shares. Nothing behind it is trusted.
 //
-// libc works as usual for memory, clocks, random bytes, threads (pthread_create)
-// and signals (sigaction). A handler may make system calls, but it must return,
-// and must leave the bridge's data alone. Files need the host's filter.
+// libc works as usual for memory, clocks, random bytes, threads
+// (pthread_create) and signals (sigaction). A handler may make system calls,
+// but it must return, and must leave the bridge's data alone. Files need the
+// host's filter.
 #ifndef DONKY_GUEST_H_
 #define DONKY_GUEST_H_
 

@@ -3,6 +3,7 @@
 #ifndef DONKY_MONITOR_REGISTRY_H_
 #define DONKY_MONITOR_REGISTRY_H_
 
+#include <optional>
 #include <thread>
 
 #include "donky-core/common/requests.h"

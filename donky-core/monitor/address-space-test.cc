@@ -57,8 +57,8 @@ struct Model {
   size_t Pieces() const { return Edges(&Page::piece); }
 
   static bool ChangePage(const Change& change, Page* page) {
-    const int prot = change.kind == Change::kDiscard ? page->prot
-                                                     : change.page.prot;
+    const int prot =
+        change.kind == Change::kDiscard ? page->prot : change.page.prot;
     const bool writable = (prot & PROT_WRITE) != 0;
     const Page old = *page;
     switch (change.kind) {

@@ -260,8 +260,7 @@ TEST_P(Domains, HaveAClockThatFollowsTheHostsAndRarelyAsks) {
   const Reply reply = domain.Call(kClock, {{200}});
   EXPECT_GE(reply.result(), before);
   EXPECT_LE(static_cast<Nanos>(reply.words.word[1]), Now() + 20 * kMillisecond);
-  EXPECT_LT(domain.stats().syscalls,
-            reply.words.word[2] / 10);
+  EXPECT_LT(domain.stats().syscalls, reply.words.word[2] / 10);
 }
 
 }  // namespace

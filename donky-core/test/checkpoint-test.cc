@@ -13,7 +13,8 @@ BACKEND_SUITE(Checkpoints);
 
 constexpr int kProtReadWrite = PROT_READ | PROT_WRITE;
 
-donky_code Attempt(bool (*action)(donky_domain*, donky_error*), const TestDomain& domain) {
+donky_code Attempt(bool (*action)(donky_domain*, donky_error*),
+                   const TestDomain& domain) {
   donky_error error{};
   const bool succeeded = action(domain.get(), &error);
   EXPECT_EQ(succeeded, error.code == DONKY_OK);
@@ -38,8 +39,10 @@ void Write(const TestDomain& domain, uint64_t address, uint64_t value) {
   As(domain.id(), kWrite, address, value).value();
 }
 
-void Ask(const TestDomain& domain, long number, uint64_t page, int argument = 0) {
-  EXPECT_EQ(As(domain.id(), kSyscall, number, page, kPageSize, argument).result(), 0);
+void Ask(const TestDomain& domain, long number, uint64_t page,
+         int argument = 0) {
+  EXPECT_EQ(
+      As(domain.id(), kSyscall, number, page, kPageSize, argument).result(), 0);
 }
 
 TEST_P(Checkpoints, BringBackDataTlsStackAndHeap) {
@@ -56,7 +59,8 @@ TEST_P(Checkpoints, BringBackDataTlsStackAndHeap) {
     for (int twice = 0; twice < 2; ++twice) {
       for (const uint64_t address : addresses) Write(domain, address, 8);
       Reset(domain);
-      for (const uint64_t address : addresses) EXPECT_EQ(Read(domain, address), saved);
+      for (const uint64_t address : addresses)
+        EXPECT_EQ(Read(domain, address), saved);
     }
   }
 }
@@ -101,10 +105,13 @@ TEST_P(Checkpoints, DoNotShowThroughDiscardedPages) {
     Ask(domain, SYS_madvise, page(1), MADV_DONTNEED);
     Ask(domain, SYS_munmap, page(2));
     for (const uint64_t at : {page(2), page(3)}) {
-      EXPECT_EQ(As(domain.id(), kSyscall, SYS_mmap, at, kPageSize, kProtReadWrite,
-                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED).value(), at);
+      EXPECT_EQ(As(domain.id(), kSyscall, SYS_mmap, at, kPageSize,
+                   kProtReadWrite, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED)
+                    .value(),
+                at);
     }
-    for (uint64_t i = 0; i < 5; ++i) EXPECT_EQ(Read(domain, page(i)), i % 4 == 0 ? 7U : 0U);
+    for (uint64_t i = 0; i < 5; ++i)
+      EXPECT_EQ(Read(domain, page(i)), i % 4 == 0 ? 7U : 0U);
   }
 }
 
@@ -113,7 +120,8 @@ TEST_P(Checkpoints, LeaveNoTraceInTheBridgeOrTheLastWords) {
   Checkpoint(domain);
   const uint64_t data = domain.Call(kBridge).value();
   Write(domain, data, 0x746572636573);  // "secret"
-  EXPECT_EQ(As(domain.id(), kSyscall, SYS_write, STDERR_FILENO, data, 6).result(), 6);
+  EXPECT_EQ(
+      As(domain.id(), kSyscall, SYS_write, STDERR_FILENO, data, 6).result(), 6);
   Reset(domain);
   EXPECT_EQ(Read(domain, domain.Call(kBridge).value()), 0U);
   const Reply end = domain.Call(kCrash, {{kAbort}});
@@ -184,12 +192,17 @@ TEST_P(Checkpoints, AreRefusedWhereTheyCouldNotBeWhole) {
   EXPECT_EQ(Attempt(donky_domain_reset, domain), DONKY_INVALID);
   Checkpoint(domain);
   for (const auto action : {donky_domain_checkpoint, donky_domain_reset}) {
-    domain.host = [&](donky_words* words) { words->word[0] = Attempt(action, domain); };
+    domain.host = [&](donky_words* words) {
+      words->word[0] = Attempt(action, domain);
+    };
     EXPECT_EQ(domain.Call(kCallHost).value(), DONKY_BUSY);
     const Spinner spinner(domain);
     EXPECT_EQ(Attempt(action, domain), DONKY_BUSY);
-    for (const Options& options : {Options{.max_callers = 2}, Options{.max_threads = 1}, Options{.max_objects = 1}}) {
-      EXPECT_EQ(Attempt(action, TestDomain(GetParam(), options)), DONKY_UNSUPPORTED);
+    for (const Options& options :
+         {Options{.max_callers = 2}, Options{.max_threads = 1},
+          Options{.max_objects = 1}}) {
+      EXPECT_EQ(Attempt(action, TestDomain(GetParam(), options)),
+                DONKY_UNSUPPORTED);
     }
   }
   domain.Call(kCrash, {{kIllegal}});

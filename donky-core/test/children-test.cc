@@ -16,7 +16,9 @@ donky_id CreateChild(donky_id parent) {
   return Do(parent, kChildCreate, 0, kChildLimit);
 }
 
-bool Answers(donky_id domain) { return As(domain, kAdd).error.code == DONKY_OK; }
+bool Answers(donky_id domain) {
+  return As(domain, kAdd).error.code == DONKY_OK;
+}
 
 TEST_P(Children, AreFreshAndApartFromTheirParent) {
   TestDomain parent(GetParam(), Parent());
@@ -49,7 +51,8 @@ TEST_P(Children, ComeFromAnImageOnlyIfItWasLent) {
   const donky_id child = Do(borrower.id(), kChildCreate, image, kChildLimit);
   EXPECT_EQ(Do(borrower.id(), kDcall, child, 1 << 20), 1U << 20);
   EXPECT_EQ(Try(other.id(), kChildCreate, image, kChildLimit), DONKY_DENIED);
-  EXPECT_EQ(Try(borrower.id(), kChildCreate, kNobody, kChildLimit), DONKY_DENIED);
+  EXPECT_EQ(Try(borrower.id(), kChildCreate, kNobody, kChildLimit),
+            DONKY_DENIED);
 }
 
 TEST_P(Children, AreControlledByTheirAncestorsAlone) {
@@ -90,9 +93,11 @@ TEST_P(Children, EndWithTheirCreatorAndNeverTheOtherWay) {
   EXPECT_FALSE(Answers(sibling));
 }
 
-TEST_P(Children, CanFreeThemselves) {
+TEST_P(Children, CanFreeThemselvesButNotReleaseThemselves) {
   TestDomain domain(GetParam());
-  EXPECT_EQ(domain.Call(kDomainFree, {{domain.id()}}).error.code, DONKY_DISPOSED);
+  EXPECT_EQ(Try(domain.id(), kDomainRelease, domain.id()), DONKY_DENIED);
+  EXPECT_EQ(domain.Call(kDomainFree, {{domain.id()}}).error.code,
+            DONKY_DISPOSED);
   EXPECT_FALSE(domain.alive());
 }
 
@@ -121,15 +126,19 @@ TEST_P(Children, OnceReleasedAnswerOnlyWhatTheyAllowed) {
 TEST_P(Children, OfTheHostCanBeEndedByItEvenOnceReleased) {
   TestDomain vault(GetParam());
   Do(DONKY_HOST, kDcallAllow, vault.id(), kAdd, DONKY_HOST, true);
+  donky_error error{};
+  EXPECT_TRUE(donky_domain_checkpoint(vault.get(), &error));
   Do(DONKY_HOST, kDomainRelease, vault.id());
   EXPECT_EQ(vault.Call(kAdd, {{1, 2}}).value(), 3U);
   EXPECT_EQ(vault.Call(kAddresses).error.code, DONKY_DENIED);
-  donky_error error{};
   EXPECT_FALSE(donky_domain_set_filter(vault.id(), nullptr, &error));
   EXPECT_EQ(error.code, DONKY_DENIED);
   EXPECT_EQ(donky_image_lend(TestImage(), vault.id(), &error), 0U);
-  EXPECT_FALSE(donky_domain_checkpoint(vault.get(), &error));
-  EXPECT_EQ(error.code, DONKY_DENIED);
+  for (const auto action : {donky_domain_checkpoint, donky_domain_reset}) {
+    error = {};
+    EXPECT_FALSE(action(vault.get(), &error));
+    EXPECT_EQ(error.code, DONKY_DENIED);
+  }
   donky_domain_end(vault.get(), DONKY_DISPOSED, "closed");
   EXPECT_FALSE(vault.alive());
 }
@@ -185,7 +194,7 @@ TEST_P(Children, LeaveNothingBehind) {
     const TestDomain parent(GetParam(), Parent());
     const donky_id child = CreateChild(CreateChild(parent.id()));
     Do(child, kRegionAttach, Do(child, kRegionCreate, Do(child, kKeyAlloc), 1));
-    Do(child, kDomainRelease, child);
+    Do(DONKY_HOST, kDomainRelease, child);
   };
   raise_family();
   const size_t mappings = CountMappings();

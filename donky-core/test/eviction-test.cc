@@ -38,11 +38,13 @@ TEST_P(ManyDomains, AnswerInRandomOrderAndReachNoNeighbour) {
     As(id, kWrite, globals[i], values[i] = step).value();
     // The one that has just run, and any other.
     for (const size_t other : {std::exchange(last, i), random() % kCount}) {
-      EXPECT_EQ(Probe(id, (step % 2 == 0 ? globals : views)[other]), other == i ? kReadWrite : 0);
+      EXPECT_EQ(Probe(id, (step % 2 == 0 ? globals : views)[other]),
+                other == i ? kReadWrite : 0);
     }
   }
   uint64_t evictions = 0;
-  for (const TestDomain& domain : domains) evictions += domain.stats().evictions;
+  for (const TestDomain& domain : domains)
+    evictions += domain.stats().evictions;
   EXPECT_EQ(evictions != 0, GetParam() != "spaces");
 }
 
@@ -63,10 +65,13 @@ TEST_P(ManyDomains, ThatAreAllBusyAllMakeProgress) {
   std::deque<TestDomain> domains = Create(GetParam(), kMoreThanKeys);
   const std::deque<Shared> pages(kMoreThanKeys);
   std::vector<uint64_t> addresses;
-  for (size_t i = 0; i < kMoreThanKeys; ++i) addresses.push_back(pages[i].With(domains[i].id()));
+  for (size_t i = 0; i < kMoreThanKeys; ++i)
+    addresses.push_back(pages[i].With(domains[i].id()));
   std::vector<std::future<Reply>> calls;
   for (size_t i = 0; i < kMoreThanKeys; ++i) {
-    calls.push_back(InBackground([&, i] { return domains[i].Call(kSpinInRegisters, {{addresses[i]}}); }));
+    calls.push_back(InBackground([&, i] {
+      return domains[i].Call(kSpinInRegisters, {{addresses[i]}});
+    }));
   }
   for (int round = 0; round < 2; ++round) {
     std::vector<uint64_t> turns;
@@ -80,8 +85,10 @@ TEST_P(ManyDomains, ThatAreAllBusyAllMakeProgress) {
 }
 
 TEST_P(ManyDomains, AreNotStarvedByOneWhoseThreadsSpin) {
-  const TestDomain hog(GetParam(), {.memory_limit = 32 * kMiB, .max_threads = 2});
-  for (const Entry entry : {kSpin, kSpinInSyscalls}) Do(hog.id(), kStartThread, entry);
+  const TestDomain hog(GetParam(),
+                       {.memory_limit = 32 * kMiB, .max_threads = 2});
+  for (const Entry entry : {kSpin, kSpinInSyscalls})
+    Do(hog.id(), kStartThread, entry);
   TestDomain patient(GetParam());
   for (uint64_t i = 0; i < 5; ++i) {
     EXPECT_EQ(patient.Call(kAdd, {{i, 1}}).value(), i + 1);
@@ -101,7 +108,8 @@ TEST_P(ManyDomains, NestDeeperThanThereAreKeysOnSeveralThreads) {
     }
     return As(ring.front().id(), kRelay, 5 * kMoreThanKeys);
   };
-  std::future<Reply> calls[] = {InBackground(go_round), InBackground(go_round), InBackground(go_round)};
+  std::future<Reply> calls[] = {InBackground(go_round), InBackground(go_round),
+                                InBackground(go_round)};
   for (auto& call : calls) EXPECT_EQ(call.get().value(), 5 * kMoreThanKeys);
 }
 

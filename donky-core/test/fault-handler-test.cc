@@ -17,7 +17,8 @@ TEST_P(FaultHandler, CanGrantWhatWasMissingAndTryAgain) {
     EXPECT_EQ(std::this_thread::get_id(), caller);
     faults.push_back(fault);
     return donky_key_assign(
-        shared.key, id, fault.access == DONKY_ACCESS_READ ? DONKY_READ : kReadWrite, nullptr);
+        shared.key, id,
+        fault.access == DONKY_ACCESS_READ ? DONKY_READ : kReadWrite, nullptr);
   };
   TestDomain domain(GetParam(), {.on_fault = grant});
   const uint64_t address = shared.With(domain.id());
@@ -31,16 +32,15 @@ TEST_P(FaultHandler, CanGrantWhatWasMissingAndTryAgain) {
   ExpectFault({faults[1]}, DONKY_ACCESS_WRITE, address + 16);
 }
 
-TEST_P(FaultHandler, CanCallAnyDomainAndLeavesTheRegisters) {
+TEST_P(FaultHandler, CanCallOtherDomainsAndLeavesTheRegisters) {
   const Shared shared;
   TestDomain neighbour(GetParam());
   int faults = 0;
   const auto grant = [&](donky_id id, const donky_error& /*fault*/) {
     faults++;
     EXPECT_EQ(neighbour.Call(kAdd, {{1, 2}}).value(), 3U);
-    const uint64_t address = shared.With(id);
-    EXPECT_EQ(As(id, kSpinInRegisters, address).value(), 0U);
-    return true;
+    EXPECT_EQ(As(id, kAdd).error.code, DONKY_BUSY);
+    return donky_key_assign(shared.key, id, kReadWrite, nullptr);
   };
   TestDomain domain(GetParam(), {.on_fault = grant});
   shared[0] = 1;
@@ -51,7 +51,8 @@ TEST_P(FaultHandler, CanCallAnyDomainAndLeavesTheRegisters) {
 
 TEST_P(FaultHandler, ThatDeclinesLetsTheDomainEnd) {
   int faults = 0;
-  TestDomain domain(GetParam(), {.on_fault = [&](auto...) { return ++faults < 3; }});
+  TestDomain domain(GetParam(),
+                    {.on_fault = [&](auto...) { return ++faults < 3; }});
   ExpectFault(domain.Call(kRead, {{8}}), DONKY_ACCESS_READ, 8);
   EXPECT_EQ(faults, 3);
   EXPECT_FALSE(domain.alive());
@@ -61,17 +62,21 @@ TEST_P(FaultHandler, CanEndTheDomainItself) {
   const auto end = [](donky_id id, const donky_error& /*fault*/) {
     return donky_domain_free(id, nullptr);
   };
-  EXPECT_EQ(TestDomain(GetParam(), {.on_fault = end}).Call(kRead, {{8}}).error.code, DONKY_DISPOSED);
+  EXPECT_EQ(
+      TestDomain(GetParam(), {.on_fault = end}).Call(kRead, {{8}}).error.code,
+      DONKY_DISPOSED);
 }
 
 TEST_P(FaultHandler, ThatAlwaysRetriesMeetsTheDeadline) {
   TestDomain domain(GetParam(), {.on_fault = [](auto...) { return true; }});
-  ExpectEnd(domain.Call(kRead, {{8}}, 50 * kMillisecond), DONKY_TIMEOUT, "time");
+  ExpectEnd(domain.Call(kRead, {{8}}, 50 * kMillisecond), DONKY_TIMEOUT,
+            "time");
 }
 
 TEST_P(FaultHandler, ComesAfterTheDomainsOwn) {
   int faults = 0;
-  const TestDomain domain(GetParam(), {.on_fault = [&](auto...) { return ++faults < 0; }});
+  const TestDomain domain(GetParam(),
+                          {.on_fault = [&](auto...) { return ++faults < 0; }});
   EXPECT_EQ(Probe(domain.id(), 8), 0U);
   EXPECT_EQ(faults, 0);
 }

@@ -72,7 +72,8 @@ void Handle(int signal, siginfo_t* info, void* /*frame*/) {
     mprotect(reinterpret_cast<void*>(caught.address & ~uint64_t{4095}), 4096,
              PROT_READ | PROT_WRITE);
   }
-  if (caught.action == kHandleByCrashing) *static_cast<volatile char*>(info->si_addr) = 0;
+  if (caught.action == kHandleByCrashing)
+    *static_cast<volatile char*>(info->si_addr) = 0;
   caught.times = caught.times + 1;
   while (caught.action == kHandleForEver) once.turns = once.turns + 1;
 }
@@ -95,7 +96,8 @@ bool Block(int signal, bool blocks) {
   sigset_t before;
   sigemptyset(&set);
   sigaddset(&set, signal);
-  if (sigprocmask(blocks ? SIG_BLOCK : SIG_UNBLOCK, &set, &before) != 0) abort();
+  if (sigprocmask(blocks ? SIG_BLOCK : SIG_UNBLOCK, &set, &before) != 0)
+    abort();
   return sigismember(&before, signal) == 1;
 }
 
@@ -155,7 +157,8 @@ void ServeSignals(uint32_t entry, donky_words* words) {
       catches[signal].times = 0;
       break;
     case kSpinInRegisters:
-      word[0] = SpinInRegisters(reinterpret_cast<Spin*>(word[0]), kDomainSecret);
+      word[0] =
+          SpinInRegisters(reinterpret_cast<Spin*>(word[0]), kDomainSecret);
       break;
     default:
       Probe(word);

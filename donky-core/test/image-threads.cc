@@ -84,7 +84,8 @@ void Meet(uint64_t* word) {
 }
 
 timespec After(timespec start, uint64_t milliseconds) {
-  const long nanos = start.tv_nsec + static_cast<long>(milliseconds) * 1'000'000;
+  const long nanos =
+      start.tv_nsec + static_cast<long>(milliseconds) * 1'000'000;
   return {start.tv_sec + nanos / 1'000'000'000, nanos % 1'000'000'000};
 }
 

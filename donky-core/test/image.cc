@@ -234,7 +234,10 @@ void Serve(uint32_t entry, donky_words* words) {
       Forge(word);
       break;
     case kForgeSyscall:
-      *Message() = {DONKY_MESSAGE_SYSCALL, Message()->serial, static_cast<uint32_t>(word[0]), 0,
+      *Message() = {DONKY_MESSAGE_SYSCALL,
+                    Message()->serial,
+                    static_cast<uint32_t>(word[0]),
+                    0,
                     {{word[1], word[2], word[3], word[4], word[5]}}};
       donky_yield(guest::Token(), guest::Gate());
       *words = Message()->words;
@@ -288,7 +291,8 @@ void Serve(uint32_t entry, donky_words* words) {
 // NOLINTEND(performance-no-int-to-ptr)
 
 int main() {
-  donky_dcall_register(donky::test::kRegistered,
-                       [](uint32_t entry, donky_words* words) { *words = {{entry}}; });
+  donky_dcall_register(
+      donky::test::kRegistered,
+      [](uint32_t entry, donky_words* words) { *words = {{entry}}; });
   donky_serve(donky::test::Serve);
 }

@@ -35,7 +35,7 @@ enum Entry : uint8_t {
   kAllocate,       // bytes -> an address from malloc(), filled with ones, or 0
   kMemory,         // -> used, limit
   kBridge,         // -> the address of the bridge's data
-  kCaller,  // whether to call the host -> the caller before and after
+  kCaller,         // whether to call the host -> the caller before and after
   kChildCreate,    // image, memory limit -> code, ID
   kSetNext,        // The domain that kRelay calls.
   kRelay,          // hops -> how many were made, and the code that ended them
@@ -59,7 +59,8 @@ enum Entry : uint8_t {
   kSpinInRegisters,  // the address of a Spin -> how many words changed
   kProbe,  // address, whether to write, value -> whether it could, the value
 
-  // api-calls.cc: the function of that name, with its arguments -> a donky_code,
+  // api-calls.cc: the function of that name, with its arguments -> a
+  // donky_code,
   // and any results.
   kSelf,
   kDomainFree,

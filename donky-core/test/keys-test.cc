@@ -8,7 +8,9 @@ namespace {
 
 BACKEND_SUITE(KeyRights);
 
-Options Creator(uint32_t max_objects = 16) { return {.max_objects = max_objects}; }
+Options Creator(uint32_t max_objects = 16) {
+  return {.max_objects = max_objects};
+}
 
 TEST_P(KeyRights, AreNotGivenByKnowingAnId) {
   const TestDomain domain(GetParam(), Creator());
@@ -17,7 +19,8 @@ TEST_P(KeyRights, AreNotGivenByKnowingAnId) {
     Do(DONKY_HOST, kKeyAssign, shared.key, domain.id(), rights);
     EXPECT_EQ(Try(domain.id(), kKeyAssign, shared.key, domain.id(), kAllRights),
               DONKY_DENIED);
-    EXPECT_EQ(Try(domain.id(), kKeyAssign, shared.key, DONKY_HOST, 0), DONKY_DENIED);
+    EXPECT_EQ(Try(domain.id(), kKeyAssign, shared.key, DONKY_HOST, 0),
+              DONKY_DENIED);
     EXPECT_EQ(Try(domain.id(), kKeyFree, shared.key), DONKY_DENIED);
     EXPECT_EQ(Try(domain.id(), kRegionCreate, shared.key, 1), DONKY_DENIED);
     for (const Entry entry : {kRegionFree, kRegionProtect, kRegionFreeze,
@@ -47,14 +50,16 @@ TEST_P(KeyRights, PassOnOnlyWithOwnership) {
   const donky_id key = Do(owner.id(), kKeyAlloc);
   const donky_id region = Do(owner.id(), kRegionCreate, key, 1);
   Do(owner.id(), kKeyAssign, key, middle.id(), kReadWrite);
-  EXPECT_EQ(Try(middle.id(), kKeyAssign, key, last.id(), DONKY_READ), DONKY_DENIED);
+  EXPECT_EQ(Try(middle.id(), kKeyAssign, key, last.id(), DONKY_READ),
+            DONKY_DENIED);
   Do(owner.id(), kKeyAssign, key, middle.id(), DONKY_OWN);
   EXPECT_EQ(Try(middle.id(), kRegionAttach, region), DONKY_DENIED);
   Do(middle.id(), kKeyAssign, key, last.id(), DONKY_READ);
   EXPECT_EQ(Probe(last.id(), Do(last.id(), kRegionAttach, region)), DONKY_READ);
   // An owner takes what it likes.
   Do(middle.id(), kKeyAssign, key, middle.id(), kAllRights);
-  EXPECT_EQ(Probe(middle.id(), Do(middle.id(), kRegionAttach, region)), kReadWrite);
+  EXPECT_EQ(Probe(middle.id(), Do(middle.id(), kRegionAttach, region)),
+            kReadWrite);
 }
 
 TEST_P(KeyRights, OfAnOwnerAreLoweredOnlyByWhoeverControlsIt) {
@@ -62,14 +67,16 @@ TEST_P(KeyRights, OfAnOwnerAreLoweredOnlyByWhoeverControlsIt) {
   const TestDomain second(GetParam());
   const donky_id key = Do(first.id(), kKeyAlloc);
   Do(first.id(), kKeyAssign, key, second.id(), DONKY_OWN | DONKY_READ);
-  EXPECT_EQ(Try(first.id(), kKeyAssign, key, second.id(), DONKY_OWN), DONKY_DENIED);
+  EXPECT_EQ(Try(first.id(), kKeyAssign, key, second.id(), DONKY_OWN),
+            DONKY_DENIED);
   EXPECT_EQ(Try(second.id(), kKeyAssign, key, first.id(), 0), DONKY_DENIED);
   Do(first.id(), kKeyAssign, key, second.id(), kAllRights);
   Do(DONKY_HOST, kKeyAssign, key, first.id(), DONKY_READ);
   EXPECT_EQ(Try(first.id(), kKeyFree, key), DONKY_DENIED);
   Do(second.id(), kKeyAssign, key, second.id(), kReadWrite);
   // Nobody owns it now, and nobody ever will.
-  EXPECT_EQ(Try(DONKY_HOST, kKeyAssign, key, DONKY_HOST, DONKY_READ), DONKY_DENIED);
+  EXPECT_EQ(Try(DONKY_HOST, kKeyAssign, key, DONKY_HOST, DONKY_READ),
+            DONKY_DENIED);
   Do(DONKY_HOST, kKeyAssign, key, second.id(), DONKY_READ);
 }
 
@@ -110,7 +117,9 @@ TEST_P(KeyRights, KeepAKeyAndItsRegionsUntilTheLastOneGoes) {
   As(maker.id(), kWrite, Do(maker.id(), kRegionAttach, region), 7).value();
   Do(maker.id(), kKeyAssign, key, reader.id(), DONKY_READ);
   Do(maker.id(), kKeyAssign, key, maker.id(), 0);
-  EXPECT_EQ(reader.Call(kRead, {{Do(reader.id(), kRegionAttach, region)}}).value(), 7U);
+  EXPECT_EQ(
+      reader.Call(kRead, {{Do(reader.id(), kRegionAttach, region)}}).value(),
+      7U);
   EXPECT_EQ(maker.stats().memory, before + kMiB);
   EXPECT_EQ(Try(maker.id(), kKeyAlloc), DONKY_LIMIT);
 

@@ -47,7 +47,8 @@ bool Model::MayCall(donky_id caller, donky_id callee, uint32_t entry) const {
 unsigned Model::AccessOf(donky_id domain, donky_id region) const {
   if (!regions.contains(region)) return 0;
   const Region& it = regions.at(region);
-  const bool held_back = it.freezer != 0 && it.freezer != domain;
+  const bool held_back =
+      it.freezer != 0 && it.freezer != domain && domain != DONKY_HOST;
   return RightsOf(domain, it.key) & it.protection & (held_back ? it.left : ~0U);
 }
 
@@ -67,7 +68,7 @@ void Model::Sweep() {
     return !keys.contains(region.second.key);
   });
   for (auto& [id, region] : regions) {
-    if (!Owns(region.freezer, region.key)) region.freezer = 0;
+    if (!domains.contains(region.freezer)) region.freezer = 0;
   }
 }
 
@@ -76,17 +77,15 @@ void Model::AddDomain(donky_id creator, donky_id domain) {
 }
 
 donky_code Model::FreeDomain(donky_id actor, donky_id domain) {
-  if (!Controls(actor, domain)) return DONKY_DENIED;
-  if (domain == DONKY_HOST) return DONKY_INVALID;
+  if (!Controls(actor, domain) || domain == DONKY_HOST) return DONKY_DENIED;
   domains.erase(domain);
   Sweep();
   return DONKY_OK;
 }
 
 donky_code Model::Release(donky_id actor, donky_id domain) {
-  if (!Controls(actor, domain)) return DONKY_DENIED;
+  if (!Controls(actor, domain) || domain == actor) return DONKY_DENIED;
   domains.at(domain).released = true;
-  Sweep();
   return DONKY_OK;
 }
 
@@ -103,9 +102,10 @@ donky_code Model::Assign(donky_id actor, donky_id key, donky_id domain,
   const unsigned before = RightsOf(domain, key);
   const bool raises = (rights & ~before) != 0;
   const bool lowers = (before & ~rights) != 0;
-  const bool permitted = Controls(actor, domain)
-                             ? !raises || Owns(actor, key)
-                             : Owns(actor, key) && !(lowers && Owns(domain, key));
+  const bool permitted =
+      Controls(actor, domain)
+          ? Owns(actor, key) || (before != 0 && !raises)
+          : Owns(actor, key) && !(lowers && (before & DONKY_OWN) != 0);
   if (!permitted) return DONKY_DENIED;
   keys[key][domain] = rights;
   Sweep();
@@ -118,12 +118,6 @@ donky_code Model::FreeKey(donky_id actor, donky_id key) {
     if (region.key == key) return DONKY_BUSY;
   }
   keys.erase(key);
-  return DONKY_OK;
-}
-
-donky_code Model::AddRegion(donky_id actor, donky_id key, donky_id region) {
-  if (!Owns(actor, key)) return DONKY_DENIED;
-  regions[region] = {key};
   return DONKY_OK;
 }
 
@@ -141,18 +135,21 @@ donky_code Model::Protect(donky_id actor, donky_id region, unsigned rights) {
 }
 
 donky_code Model::Freeze(donky_id actor, donky_id region, unsigned left) {
-  const donky_code code = Thaw(actor, region);
-  if (code != DONKY_OK) return code;
+  if (!OwnsRegion(actor, region)) return DONKY_DENIED;
+  if (regions.at(region).freezer != 0 && Thaw(actor, region) != DONKY_OK) {
+    return DONKY_BUSY;
+  }
   regions.at(region).freezer = actor;
   regions.at(region).left = left;
   return DONKY_OK;
 }
 
 donky_code Model::Thaw(donky_id actor, donky_id region) {
-  if (!OwnsRegion(actor, region)) return DONKY_DENIED;
-  donky_id& freezer = regions.at(region).freezer;
-  if (freezer != 0 && freezer != actor) return DONKY_BUSY;
-  freezer = 0;
+  if (!regions.contains(region) ||
+      !Controls(actor, regions.at(region).freezer)) {
+    return DONKY_DENIED;
+  }
+  regions.at(region).freezer = 0;
   return DONKY_OK;
 }
 
@@ -165,12 +162,17 @@ donky_code Model::Attach(donky_id actor, donky_id region) const {
 
 donky_code Model::Allow(donky_id actor, donky_id callee, uint32_t entry,
                         donky_id caller, bool allowed) {
-  if (!Controls(actor, callee) || !domains.contains(caller)) return DONKY_DENIED;
+  if (!Controls(actor, callee) || callee == DONKY_HOST) return DONKY_DENIED;
   if (allowed) {
+    if (!domains.contains(caller)) return DONKY_DENIED;
     allowed_.insert({callee, entry, caller});
-  } else {
-    allowed_.erase({callee, entry, caller});
+    return DONKY_OK;
   }
+  std::erase_if(allowed_, [&](const auto& leave) {
+    const auto [of, one, to] = leave;
+    return of == callee && to == caller &&
+           (one == entry || entry == DONKY_EVERY_ENTRY);
+  });
   return DONKY_OK;
 }
 

@@ -16,6 +16,7 @@ class Model {
  public:
   bool Controls(donky_id actor, donky_id domain) const;
   bool Owns(donky_id actor, donky_id key) const;
+  bool OwnsRegion(donky_id actor, donky_id region) const;
   bool MayCall(donky_id caller, donky_id callee, uint32_t entry) const;
   unsigned RightsOf(donky_id domain, donky_id key) const;
   // Which of DONKY_READ and DONKY_WRITE would work.
@@ -30,7 +31,8 @@ class Model {
                     unsigned rights);
   donky_code FreeKey(donky_id actor, donky_id key);
 
-  donky_code AddRegion(donky_id actor, donky_id key, donky_id region);
+  // For an owner of `key`.
+  void AddRegion(donky_id key, donky_id region) { regions[region] = {key}; }
   donky_code FreeRegion(donky_id actor, donky_id region);
   donky_code Protect(donky_id actor, donky_id region, unsigned rights);
   // `left` is what others can still do.
@@ -57,7 +59,6 @@ class Model {
   std::map<donky_id, Region> regions;
 
  private:
-  bool OwnsRegion(donky_id actor, donky_id region) const;
   // Drops whatever has lost its reason to exist.
   void Sweep();
 

@@ -32,8 +32,10 @@ TEST_P(Regions, AreWholePagesOfZerosThatEveryHolderSees) {
   EXPECT_EQ(shared[kLast / 8], 7U);
   EXPECT_EQ(second.Call(kRead, {{in_second + kLast}}).value(), 7U);
   EXPECT_EQ(second.Call(kRead, {{in_second}}).value(), 8U);
-  ExpectFault(second.Call(kWrite, {{in_second + 8}}), DONKY_ACCESS_WRITE, in_second + 8);
-  ExpectFault(first.Call(kExecute, {{in_first}}), DONKY_ACCESS_EXECUTE, in_first);
+  ExpectFault(second.Call(kWrite, {{in_second + 8}}), DONKY_ACCESS_WRITE,
+              in_second + 8);
+  ExpectFault(first.Call(kExecute, {{in_first}}), DONKY_ACCESS_EXECUTE,
+              in_first);
   EXPECT_EQ(shared[0], 8U);
 }
 
@@ -42,9 +44,11 @@ TEST_P(Regions, AreClosedThroughAnotherHoldersView) {
   const Shared shared;
   const uint64_t theirs = shared.With(holder.id());
   holder.Call(kRead, {{theirs}}).value();
-  ExpectFault(TestDomain(GetParam()).Call(kRead, {{theirs}}), DONKY_ACCESS_READ, theirs);
+  ExpectFault(TestDomain(GetParam()).Call(kRead, {{theirs}}), DONKY_ACCESS_READ,
+              theirs);
   // The host's view is the host's memory, which `pages` leaves open.
-  EXPECT_EQ(Probe(holder.id(), shared.address()), GetParam() == "pages" ? kReadWrite : 0);
+  EXPECT_EQ(Probe(holder.id(), shared.address()),
+            GetParam() == "pages" ? kReadWrite : 0);
 }
 
 TEST_P(Regions, FollowTheRightsToTheirKeyAndTheirProtection) {
@@ -62,7 +66,8 @@ TEST_P(Regions, FollowTheRightsToTheirKeyAndTheirProtection) {
   }
   EXPECT_EQ(As(domain.id(), kRead, address).value(), 7U);
   for (const unsigned limit : {unsigned{DONKY_WRITE}, kAllRights}) {
-    EXPECT_EQ(Try(DONKY_HOST, kRegionProtect, shared.region, limit), DONKY_INVALID);
+    EXPECT_EQ(Try(DONKY_HOST, kRegionProtect, shared.region, limit),
+              DONKY_INVALID);
   }
 }
 
@@ -79,7 +84,9 @@ TEST_P(Regions, CannotBeChangedBySystemCalls) {
   EXPECT_EQ(ask(SYS_madvise, MADV_REMOVE), -EPERM);
   EXPECT_EQ(ask(SYS_munmap, 0), -EPERM);
   EXPECT_EQ(ask(SYS_mremap, 2 * kPageSize, MREMAP_MAYMOVE), -EPERM);
-  EXPECT_EQ(ask(SYS_mmap, kProtReadWrite, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED), -EPERM);
+  EXPECT_EQ(
+      ask(SYS_mmap, kProtReadWrite, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED),
+      -EPERM);
   EXPECT_EQ(Probe(domain.id(), page), DONKY_READ);
   EXPECT_EQ(As(domain.id(), kRead, page).value(), 7U);
 }
@@ -92,8 +99,10 @@ TEST_P(Regions, StopAWriterOnAnotherThreadBeforeTheChangeReturns) {
     by_key ? Do(DONKY_HOST, kKeyAssign, page.key, domain.id(), DONKY_READ)
            : Do(DONKY_HOST, kRegionProtect, page.region, DONKY_READ);
     const uint64_t turns = page[1];
-    ExpectFault(spinner.Wait(), DONKY_ACCESS_WRITE, spinner.address + offsetof(Spin, turns));
+    ExpectFault(spinner.Wait(), DONKY_ACCESS_WRITE,
+                spinner.address + offsetof(Spin, turns));
     EXPECT_EQ(page[1], turns);
+    Do(DONKY_HOST, kRegionProtect, page.region, kReadWrite);
   }
 }
 
@@ -117,7 +126,8 @@ TEST_P(Regions, DoNotDisturbAHolderWhoseRightsOnlyChangeAboveWhatItUses) {
   const Shared watched;
   Spinner spinner(domain, kWatch, watched.With(domain.id()));
   for (unsigned i = 0; i < 200; ++i) {
-    Do(DONKY_HOST, kKeyAssign, watched.key, domain.id(), i % 2 == 0 ? DONKY_READ : kReadWrite);
+    Do(DONKY_HOST, kKeyAssign, watched.key, domain.id(),
+       i % 2 == 0 ? DONKY_READ : kReadWrite);
   }
   EXPECT_TRUE(spinner.Advances());
   spinner.Stop().value();
@@ -128,6 +138,7 @@ TEST_P(Regions, AreGoneOnceDetachedAndKeepTheirContents) {
   const Shared shared;
   const uint64_t address = shared.With(domain.id());
   domain.Call(kWrite, {{address, 7}}).value();
+  EXPECT_EQ(Probe(domain.id(), address), kReadWrite);
   Do(domain.id(), kRegionDetach, shared.region);
   Do(DONKY_HOST, kRegionDetach, shared.region);
   EXPECT_EQ(Probe(domain.id(), address), 0U);
@@ -148,7 +159,10 @@ TEST_P(Regions, ThatAreFreedLeaveNothingToReopen) {
   EXPECT_EQ(Probe(domain.id(), address), 0U);
   EXPECT_EQ(Try(domain.id(), kRegionAttach, shared.region), DONKY_DENIED);
   EXPECT_NE(MapPages(domain.id(), kPageSize, kProtReadWrite), address);
-  EXPECT_EQ(As(domain.id(), kSyscall, SYS_mprotect, address, kPageSize, PROT_READ).result(), 0);
+  EXPECT_EQ(
+      As(domain.id(), kSyscall, SYS_mprotect, address, kPageSize, PROT_READ)
+          .result(),
+      0);
   EXPECT_EQ(domain.Call(kRead, {{address}}).value(), 0U);
 }
 
@@ -164,8 +178,10 @@ TEST_P(Regions, ReplaceOnlyTheCallersOwnPages) {
   for (const uint64_t at :
        {own + 1, PageDown(places.word[2]), PageDown(places.word[3]),
         PageDown(domain.Call(kBridge).value()), other.With(domain.id()),
-        MapPages(neighbour.id(), kPageSize, PROT_READ), shared.address(), -kPageSize}) {
-    EXPECT_EQ(Try(domain.id(), kRegionAttach, shared.region, at), DONKY_INVALID);
+        MapPages(neighbour.id(), kPageSize, PROT_READ), shared.address(),
+        -kPageSize}) {
+    EXPECT_EQ(Try(domain.id(), kRegionAttach, shared.region, at),
+              DONKY_INVALID);
   }
   EXPECT_EQ(Try(DONKY_HOST, kRegionAttach, shared.region, own), DONKY_INVALID);
 
@@ -177,7 +193,9 @@ TEST_P(Regions, ReplaceOnlyTheCallersOwnPages) {
   EXPECT_EQ(domain.Call(kRead, {{at}}).value(), 7U);
   EXPECT_EQ(domain.Call(kRead, {{at - 8}}).value(), 2U);
   Do(domain.id(), kRegionDetach, shared.region);
-  EXPECT_EQ(As(domain.id(), kSyscall, SYS_mprotect, at, kPageSize, PROT_READ).result(), 0);
+  EXPECT_EQ(As(domain.id(), kSyscall, SYS_mprotect, at, kPageSize, PROT_READ)
+                .result(),
+            0);
   EXPECT_EQ(domain.Call(kRead, {{at}}).value(), 0U);
 }
 
@@ -188,7 +206,8 @@ TEST_P(Regions, StayOpenToTheHostWhateverADomainDoes) {
   domain.Call(kWrite, {{Do(domain.id(), kRegionAttach, region), 7}}).value();
   Do(domain.id(), kKeyAssign, key, DONKY_HOST, kReadWrite);
   const uint64_t address = Do(DONKY_HOST, kRegionAttach, region);
-  for (const Entry entry : {kRegionFreeze, kRegionStash, kRegionProtect, kRegionFree}) {
+  for (const Entry entry :
+       {kRegionFreeze, kRegionStash, kRegionProtect, kRegionFree}) {
     Do(domain.id(), entry, region, 0);
     EXPECT_EQ(Probe(DONKY_HOST, address), kReadWrite);
   }
@@ -201,6 +220,27 @@ TEST_P(Regions, StayOpenToTheHostWhateverADomainDoes) {
   Do(DONKY_HOST, kKeyAssign, key, DONKY_HOST, 0);
 }
 
+TEST_P(Regions, DoNotCloseToTheHostLaterForWhatADomainDid) {
+  for (const bool by_key : {true, false}) {
+    const TestDomain owner(GetParam(), {.max_objects = 2});
+    const donky_id key = Do(owner.id(), kKeyAlloc);
+    const donky_id region = Do(owner.id(), kRegionCreate, key, 1);
+    Do(owner.id(), kKeyAssign, key, DONKY_HOST, kReadWrite);
+    const uint64_t address = Do(DONKY_HOST, kRegionAttach, region);
+    by_key ? Do(owner.id(), kKeyAssign, key, DONKY_HOST, 0)
+           : Do(owner.id(), kRegionProtect, region, 0);
+    // The host freezes a region in order to read it.
+    Do(DONKY_HOST, kRegionFreeze, region);
+    EXPECT_EQ(Probe(DONKY_HOST, address), kReadWrite);
+    Do(DONKY_HOST, kKeyAssign, key, owner.id(), DONKY_OWN);
+    Do(DONKY_HOST, kRegionProtect, region, DONKY_READ);
+    EXPECT_EQ(Probe(DONKY_HOST, address), DONKY_READ);
+    Do(DONKY_HOST, kRegionFree, region);
+    EXPECT_EQ(Probe(DONKY_HOST, address), 0U);
+    Do(DONKY_HOST, kKeyFree, key);
+  }
+}
+
 TEST_P(Regions, CountAgainstTheDomainThatCreatesThem) {
   TestDomain domain(GetParam(), {.memory_limit = 16 * kMiB, .max_objects = 8});
   const uint64_t before = domain.stats().memory;
@@ -209,7 +249,8 @@ TEST_P(Regions, CountAgainstTheDomainThatCreatesThem) {
   const donky_id key = Do(domain.id(), kKeyAlloc);
   const donky_id region = Do(domain.id(), kRegionCreate, key, 10 * kMiB);
   EXPECT_EQ(domain.stats().memory, before + 10 * kMiB);
-  EXPECT_EQ(Try(domain.id(), kRegionCreate, key, 10 * kMiB), DONKY_MEMORY_LIMIT);
+  EXPECT_EQ(Try(domain.id(), kRegionCreate, key, 10 * kMiB),
+            DONKY_MEMORY_LIMIT);
   for (const donky_id actor : {donky_id{DONKY_HOST}, domain.id()}) {
     for (const uint64_t size : {uint64_t{0}, ~uint64_t{0}, uint64_t{1} << 63}) {
       EXPECT_NE(Try(actor, kRegionCreate, key, size), DONKY_OK) << size;

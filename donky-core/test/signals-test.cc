@@ -59,7 +59,8 @@ TEST_P(Signals, WaitForAnIdleDomainsNextCall) {
   EXPECT_EQ(As(domain.id(), kAdd, 1, 2).value(), 3U);
   EXPECT_EQ(Caught(domain, SIGUSR1), 1U);
   for (const int signal : {0, 65, -1}) {
-    EXPECT_EQ(Try(DONKY_HOST, kDomainSignal, domain.id(), signal), DONKY_INVALID);
+    EXPECT_EQ(Try(DONKY_HOST, kDomainSignal, domain.id(), signal),
+              DONKY_INVALID);
   }
 }
 
@@ -84,7 +85,8 @@ TEST_P(Signals, CanLandAnywhereInACallOrASystemCall) {
     for (; !done; usleep(100)) Send(domain, SIGUSR1);
   });
   for (uint64_t i = 0; !HasFailure() && Caught(domain, SIGUSR1) < 500; ++i) {
-    EXPECT_EQ(As(domain.id(), kCallHost, 0, 0, 0, 0, 0, i).words.word[5], i + 1);
+    EXPECT_EQ(As(domain.id(), kCallHost, 0, 0, 0, 0, 0, i).words.word[5],
+              i + 1);
     EXPECT_EQ(As(domain.id(), kSyscall, SYS_getppid).result(), -EPERM);
     EXPECT_EQ(Try(domain.id(), kKeyFree, kNobody), DONKY_DENIED);
   }
@@ -95,7 +97,8 @@ TEST_P(Signals, CanLandAnywhereInACallOrASystemCall) {
 TEST_P(Signals, CutASleepShort) {
   TestDomain domain(GetParam());
   SetAction(domain, SIGUSR1, kHandle);
-  auto sleeper = InBackground([&] { return domain.Call(kSleep, {{1'000'000}}); });
+  auto sleeper =
+      InBackground([&] { return domain.Call(kSleep, {{1'000'000}}); });
   EXPECT_TRUE(Eventually([&] {
     Send(domain, SIGUSR1);
     return IsDone(sleeper);
@@ -106,7 +109,8 @@ TEST_P(Signals, CutASleepShort) {
 TEST_P(Signals, GoToAContextThatDoesNotBlockThem) {
   TestDomain domain(GetParam(), {.memory_limit = 32 * kMiB, .max_threads = 1});
   SetAction(domain, SIGUSR1, kHandle);
-  const uint64_t thread = Do(domain.id(), kStartThread, kSpinUntilCaught, SIGUSR1);
+  const uint64_t thread =
+      Do(domain.id(), kStartThread, kSpinUntilCaught, SIGUSR1);
   As(domain.id(), kBlock, SIGUSR1, true).value();
   const uint64_t own_id = As(domain.id(), kSyscall, SYS_gettid).value();
   As(domain.id(), kRaise, SIGUSR1, true).value();
@@ -168,7 +172,8 @@ TEST_P(Signals, DoNotOutlastADeadline) {
   for (const Action action : {kHandle, kHandleForEver}) {
     TestDomain domain(GetParam());
     SetAction(domain, SIGSEGV, action);
-    ExpectEnd(domain.Call(kRead, {{8}}, 50 * kMillisecond), DONKY_TIMEOUT, "time");
+    ExpectEnd(domain.Call(kRead, {{8}}, 50 * kMillisecond), DONKY_TIMEOUT,
+              "time");
   }
 }
 

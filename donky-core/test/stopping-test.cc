@@ -18,10 +18,15 @@ TEST_P(Stopping, WithGraceSparesADomainThatReturns) {
   TestDomain domain(GetParam());
   HandleAlarms(domain);
   for (int i = 0; i < 3; ++i) {
-    ExpectEnd(domain.CallWith({kSoon, kHangGuard}, kSpinUntilCaught, {{SIGALRM}}), DONKY_TIMEOUT, "time");
-    EXPECT_EQ(domain.CallWith({kHangGuard, kHangGuard}, kCaught, {{SIGALRM}}).value(), 0U);
+    ExpectEnd(
+        domain.CallWith({kSoon, kHangGuard}, kSpinUntilCaught, {{SIGALRM}}),
+        DONKY_TIMEOUT, "time");
+    EXPECT_EQ(
+        domain.CallWith({kHangGuard, kHangGuard}, kCaught, {{SIGALRM}}).value(),
+        0U);
   }
-  ExpectEnd(domain.CallWith({kSoon, kHangGuard}, kSleep, {{1'000'000}}), DONKY_TIMEOUT, "time");
+  ExpectEnd(domain.CallWith({kSoon, kHangGuard}, kSleep, {{1'000'000}}),
+            DONKY_TIMEOUT, "time");
   EXPECT_TRUE(domain.alive());
 }
 
@@ -37,7 +42,8 @@ TEST_P(Stopping, WithGraceEndsOneThatDoesNot) {
 TEST_P(Stopping, WithGraceEndsOneThatUsesNoProcessorTime) {
   TestDomain domain(GetParam());
   HandleAlarms(domain);
-  ExpectEnd(domain.CallWith({kSoon, kSoon}, kMeet, {{2}}), DONKY_TIMEOUT, "time");
+  ExpectEnd(domain.CallWith({kSoon, kSoon}, kMeet, {{2}}), DONKY_TIMEOUT,
+            "time");
   EXPECT_FALSE(domain.alive());
 }
 
@@ -51,7 +57,8 @@ TEST_P(Stopping, WaitsForAHostFunction) {
       Pause();
       EXPECT_TRUE(domain.alive());
     };
-    EXPECT_EQ(domain.CallWith({0, grace, &cancellation}, kCallHost).error.code, DONKY_TIMEOUT);
+    EXPECT_EQ(domain.CallWith({0, grace, &cancellation}, kCallHost).error.code,
+              DONKY_TIMEOUT);
     EXPECT_EQ(domain.alive(), grace != 0);
   }
 }
@@ -63,7 +70,8 @@ TEST_P(Stopping, ByCancellationWorksBeforeOrDuringTheCall) {
     donky_cancellation cancellation{};
     if (i == 0) donky_call_cancel(domain.get(), &cancellation);
     auto call = InBackground([&] {
-      return domain.CallWith({0, kHangGuard, &cancellation}, kSpinUntilCaught, {{SIGALRM}});
+      return domain.CallWith({0, kHangGuard, &cancellation}, kSpinUntilCaught,
+                             {{SIGALRM}});
     });
     usleep(static_cast<useconds_t>(i * i));
     donky_call_cancel(domain.get(), &cancellation);
@@ -89,7 +97,9 @@ TEST_P(Stopping, ByCancellationReachesACallInAChild) {
   const Shared page;
   const donky_words words{{child, kSpinOn, page.With(child)}};
   donky_cancellation cancellation{};
-  auto call = InBackground([&] { return domain.CallWith({.cancellation = &cancellation}, kDcall, words); });
+  auto call = InBackground([&] {
+    return domain.CallWith({.cancellation = &cancellation}, kDcall, words);
+  });
   EXPECT_TRUE(Eventually([&] { return page[1] != 0; }));
   donky_call_cancel(domain.get(), &cancellation);
   EXPECT_TRUE(Eventually([&] { return IsDone(call); }));
@@ -115,11 +125,15 @@ TEST_P(Stopping, ADomainIsSafeAtAnyMoment) {
   for (int i = 0; i < 80; ++i) {
     TestDomain domain(GetParam(), {.max_objects = 4});
     auto calls = InBackground([&] {
-      const donky_words tasks[] = {{{kSpinInSyscalls}}, {{kSleep, 1}}, {{kCallHost}},
-                                   {{kChildCreate, 0, kChildLimit}}, {{kAllocate, kMiB}}};
+      const donky_words tasks[] = {{{kSpinInSyscalls}},
+                                   {{kSleep, 1}},
+                                   {{kCallHost}},
+                                   {{kChildCreate, 0, kChildLimit}},
+                                   {{kAllocate, kMiB}}};
       const uint64_t* task = tasks[i % 5].word;
       for (;;) {
-        const Reply reply = domain.Call(static_cast<Entry>(task[0]), {{task[1], task[2]}});
+        const Reply reply =
+            domain.Call(static_cast<Entry>(task[0]), {{task[1], task[2]}});
         if (reply.error.code != DONKY_OK) return reply;
       }
     });

@@ -11,7 +11,9 @@ namespace {
 BACKEND_SUITE(Threads);
 
 Options Threaded(uint32_t threads, uint32_t callers = 1) {
-  return {.memory_limit = 64 * kMiB, .max_callers = callers, .max_threads = threads};
+  return {.memory_limit = 64 * kMiB,
+          .max_callers = callers,
+          .max_threads = threads};
 }
 
 uint64_t Start(const TestDomain& domain, Entry entry, auto... words) {
@@ -24,7 +26,8 @@ Reply Join(const TestDomain& domain, uint64_t thread) {
 
 TEST_P(Threads, HaveTheirOwnIdsAndTls) {
   TestDomain domain(GetParam(), Threaded(3));
-  const uint64_t threads[] = {Start(domain, kMeet, 4), Start(domain, kMeet, 4), Start(domain, kMeet, 4)};
+  const uint64_t threads[] = {Start(domain, kMeet, 4), Start(domain, kMeet, 4),
+                              Start(domain, kMeet, 4)};
   const Reply own = domain.Call(kMeet, {{4}});
   std::set ids{own.value()};
   std::set locals{own.words.word[1]};
@@ -39,7 +42,9 @@ TEST_P(Threads, HaveTheirOwnIdsAndTls) {
 
 TEST_P(Threads, ExcludeEachOtherWithAMutex) {
   TestDomain domain(GetParam(), Threaded(3));
-  const uint64_t threads[] = {Start(domain, kCount, 1000), Start(domain, kCount, 1000), Start(domain, kCount, 1000)};
+  const uint64_t threads[] = {Start(domain, kCount, 1000),
+                              Start(domain, kCount, 1000),
+                              Start(domain, kCount, 1000)};
   domain.Call(kCount, {{1000}}).value();
   for (const uint64_t thread : threads) Join(domain, thread).value();
   EXPECT_EQ(domain.Call(kCount, {{0}}).value(), 4000U);
@@ -63,8 +68,9 @@ TEST_P(Threads, SleepAndWaitForAsLongAsTheyAsk) {
 
 TEST_P(Threads, ThatWaitStillTimeOut) {
   for (const Entry entry : {kSleep, kWaitFor, kMeet}) {
-    ExpectEnd(TestDomain(GetParam()).Call(entry, {{1'000'000}}, 30 * kMillisecond),
-              DONKY_TIMEOUT, "time");
+    ExpectEnd(
+        TestDomain(GetParam()).Call(entry, {{1'000'000}}, 30 * kMillisecond),
+        DONKY_TIMEOUT, "time");
   }
 }
 
@@ -89,7 +95,8 @@ TEST_P(Threads, CannotTakeTheContextsOfCallers) {
 TEST_P(Threads, ServeUpToMaxCallersAtOnce) {
   TestDomain domain(GetParam(), Threaded(0, 4));
   std::vector<std::future<Reply>> calls(4);
-  for (auto& call : calls) call = InBackground([&] { return domain.Call(kMeet, {{4}}); });
+  for (auto& call : calls)
+    call = InBackground([&] { return domain.Call(kMeet, {{4}}); });
   std::set<uint64_t> ids;
   for (auto& call : calls) ids.insert(call.get().value());
   EXPECT_EQ(ids.size(), 4U);
@@ -112,13 +119,16 @@ TEST_P(Threads, RunBetweenCallsAndCanCallOut) {
   const uint64_t thread = Start(domain, kCallHost, 7);
   EXPECT_TRUE(Eventually([&] { return heard == 7; }));
   EXPECT_EQ(Join(domain, thread).value(), 8U);
-  EXPECT_EQ(Join(domain, Start(domain, kDcall, other.id(), kCaller)).words.word[1], domain.id());
+  EXPECT_EQ(
+      Join(domain, Start(domain, kDcall, other.id(), kCaller)).words.word[1],
+      domain.id());
 }
 
 TEST_P(Threads, AreAsConfinedAsTheFirstAndEndTheDomain) {
   TestDomain victim(GetParam());
   TestDomain domain(GetParam(), Threaded(2, 2));
-  EXPECT_EQ(Join(domain, Start(domain, kSyscall, SYS_getppid)).result(), -EPERM);
+  EXPECT_EQ(Join(domain, Start(domain, kSyscall, SYS_getppid)).result(),
+            -EPERM);
   const uint64_t address = victim.AddressOfGlobal();
   Start(domain, kSpin);
   Spinner caller(domain);

@@ -106,8 +106,12 @@ TEST_P(HijackedSpaces, LoseAViewOrTheirLifeAfterWipingTheHelpersData) {
     Hijacked domain;
     const Shared shared;
     const uint64_t view = shared.With(domain.id());
+    const Shared other;
+    other.With(domain.id());
     domain.WipeHelper();
     domain.Call(kWrite, {{view, 1}}).value();
+    // The agent was waiting already, and reads its header again after this.
+    Do(DONKY_HOST, kKeyAssign, other.key, domain.id(), 0);
 
     Do(DONKY_HOST, kKeyAssign, shared.key, domain.id(), rights);
     // Only a read-only view needs a descriptor, which the agent now loses.

@@ -32,7 +32,7 @@ vars = {
   # Tools that apt installs. They are pinned to Debian 12 and checked by its
   # signatures, not by hashes here, because Debian withdraws a build that it fixes.
   "apt_build": "clang-22 lld-22 llvm-22 libc++-22-dev libc++abi-22-dev libc6-dev generate-ninja ninja-build python3 patch xz-utils",
-  "apt_test": "googletest qemu-system-x86 busybox cpio",
+  "apt_test": "googletest libclang-rt-22-dev qemu-system-x86 busybox cpio",
   "apt_examples": "libmbedtls-dev g++",
   "apt_lint": "clang-format-22 clang-tidy-22 shellcheck"
 }

@@ -1,6 +1,6 @@
 // `npm run lint`: the formatters, the linters and the type checker. With `-- --fix`, it formats.
 import { execFile } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
@@ -19,6 +19,19 @@ function files(...patterns) {
   })
     .split('\n')
     .filter((path) => path !== '' && existsSync(join(ROOT, path)));
+}
+
+/** Returns a folder with one compile command for each file, because clang-tidy runs them all. */
+function tidyDatabase() {
+  const name = 'compile_commands.json';
+  const commands = /** @type {{ file: string }[]} */ (
+    JSON.parse(readFileSync(join(OUT, name), 'utf8'))
+  );
+  const byFile = new Map(commands.map((command) => [command.file, command]));
+  const folder = join(OUT, 'tidy');
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(join(folder, name), JSON.stringify([...byFile.values()]));
+  return folder;
 }
 
 /**
@@ -57,6 +70,7 @@ await main(async () => {
   ];
   // clang-tidy needs V8's headers and the generated files, and the scripts' types come from dist/.
   if (!fix) await build(true);
+  const database = fix ? '' : tidyDatabase();
   const linters = [
     [npmTool('eslint'), '--max-warnings=0', '.'],
     ...['.', 'engine/runtime', 'node-addon'].map((project) => [
@@ -66,7 +80,7 @@ await main(async () => {
       project,
     ]),
     ['shellcheck', '.ci/run'],
-    ...files('*.cc').map((file) => ['clang-tidy', '--quiet', '-p', OUT, file]),
+    ...files('*.cc').map((file) => ['clang-tidy', '--quiet', '-p', database, file]),
   ];
   const commands = fix ? formatters : [...formatters, ...linters];
   say(fix ? 'formatting' : `running ${commands.length} checks, which takes a few minutes`);

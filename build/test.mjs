@@ -18,8 +18,11 @@ const FOLDERS = [
   'exploit-sim',
   'node-addon/test',
 ];
-const CORE_TEST = 'out/donky-core-test --gtest_color=no';
-const DCALL_TEST = 'out/donky-dcall-test --gtest_color=no';
+const NATIVE_TESTS = ['core', 'filter', 'dcall'].map(
+  (name) => `out/donky-${name}-test --gtest_color=no`,
+);
+const SANITIZED_TEST = 'out/sanitized/donky-unit-test --gtest_color=no';
+const FUZZER_TEST = 'donky-core/sanitized/fuzzer.test.mjs';
 const SCALE_TEST = 'node-addon/test/scale.test.mjs';
 const OLD_KERNEL_TEST = 'node-addon/test/old-kernel.test.mjs';
 // These need the build's tools, or do the same on every backend.
@@ -134,7 +137,7 @@ await main(async () => {
   const nodes = await installNodes();
   const [kernel, oldKernel] = [await kernelImage('kernel'), await kernelImage('old_kernel')];
   const natively = [
-    script(native, CORE_TEST, DCALL_TEST, nodeTest(files.filter((path) => path !== SCALE_TEST))),
+    script(native, ...NATIVE_TESTS, nodeTest(files.filter((path) => path !== SCALE_TEST))),
     script(
       native.filter((name) => name !== 'spaces'),
       nodeTest([SCALE_TEST]),
@@ -144,8 +147,7 @@ await main(async () => {
     .join(' && ');
   const withKeys = script(
     ['keys'],
-    CORE_TEST,
-    DCALL_TEST,
+    ...NATIVE_TESTS,
     nodeTest(files.filter((path) => !NATIVE_ONLY.test(path))),
     ON_NODE_24,
   );
@@ -165,6 +167,11 @@ await main(async () => {
     'old-kernel': {
       title: 'the refusal of keys under QEMU, on Linux 6.1',
       run: (onLine) => runEmulated(oldKernel, initramfs, 'withoutKeys', onLine),
+    },
+    sanitized: {
+      title: "the monitor's parts under AddressSanitizer and UBSan, and the loader's fuzzer",
+      run: (onLine) =>
+        runNatively(script([], SANITIZED_TEST, nodeTest([FUZZER_TEST])), nodes, onLine),
     },
     // A space and its host spin for each other, which is slow unless each has a core.
     'many-spaces': {

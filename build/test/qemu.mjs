@@ -30,15 +30,14 @@ const FILES = [
   'node-addon/test',
   'node_modules/lodash/lodash.min.js',
   'node_modules/marked/lib/marked.umd.js',
-  ...['armed-engine', 'core-test', 'key-probe', 'rogue-engine', 'space', 'test-image'].map(
-    (name) => `out/donky-${name}`,
-  ),
-  'out/late-addon.node',
-  'out/libdonky.so',
-  ...['dcall-test', 'dcall-image', 'domain-image', 'vault', 'vault-image', 'xml', 'xml-image'].map(
-    (name) => `out/donky-${name}`,
-  ),
 ];
+
+/** The programs, images and libraries in out/. The engine is in dist/ already. */
+function binaries() {
+  return readdirSync(OUT)
+    .filter((name) => /^donky-[\w-]+$|\.(node|so)$/.test(name) && name !== 'donky-engine')
+    .map((name) => `out/${name}`);
+}
 
 /** @param {'kernel' | 'old_kernel'} name */
 export async function kernelImage(name) {
@@ -81,11 +80,13 @@ export function makeInitramfs(node24, scripts) {
     busybox,
     process.execPath,
     node24,
-    join(OUT, 'donky-core-test'),
+    ...['donky-core-test', 'donky-vault'].map((name) => join(OUT, name)),
   ]);
-  for (const [library] of linked.matchAll(/\/\S+(?= \(0x)/g)) copy(library, library);
-  for (const path of FILES) copy(join(ROOT, path), join('donky', path));
-  for (const folder of ['dev', 'proc', 'scripts', 'tmp']) mkdirSync(join(root, folder));
+  for (const [library] of linked.matchAll(/\/\S+(?= \(0x)/g)) {
+    if (!library.startsWith(OUT)) copy(library, library);
+  }
+  for (const path of [...FILES, ...binaries()]) copy(join(ROOT, path), join('donky', path));
+  for (const folder of ['dev', 'proc', 'scripts', 'sys', 'tmp']) mkdirSync(join(root, folder));
   for (const [name, text] of Object.entries(scripts))
     writeFileSync(join(root, 'scripts', name), text);
   writeFileSync(
@@ -93,6 +94,7 @@ export function makeInitramfs(node24, scripts) {
     `#!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t proc proc /proc
+mount -t sysfs sys /sys
 mount -t devtmpfs dev /dev
 export PATH=/bin DONKY_TEST_EMULATED=1
 cd /donky

@@ -13,12 +13,6 @@
 namespace donky::guest {
 namespace {
 
-template <typename T = char>
-T* At(long argument) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the caller passed a pointer.
-  return reinterpret_cast<T*>(argument);
-}
-
 size_t Least(size_t a, size_t b) { return a < b ? a : b; }
 
 void CopyBytes(char* to, const char* from, size_t size) {
@@ -45,18 +39,18 @@ long Send(long number, long a, long b, long c = 0, long d = 0, long e = 0,
   for (int i = 0; i < DONKY_WORD_COUNT; ++i) {
     words.word[i] = static_cast<uint64_t>(arguments[i]);
     if (signature != nullptr && signature->arguments[i] == Argument::kPath) {
-      CopyPath(io->paths[paths++], At(arguments[i]));
+      CopyPath(io->paths[paths++], Pointer<char>(arguments[i]));
     }
   }
   const long result = AskMonitor(number, &words);
   if (signature == nullptr || result < 0) return result;
   for (int i = 0; i + 1 < DONKY_WORD_COUNT; ++i) {
     if (signature->arguments[i] == Argument::kStatus) {
-      CopyBytes(At(arguments[i]), io->buffer, sizeof(struct stat));
+      CopyBytes(Pointer<char>(arguments[i]), io->buffer, sizeof(struct stat));
     } else if (signature->arguments[i] == Argument::kOut) {
       const size_t room =
           Least(static_cast<size_t>(arguments[i + 1]), DONKY_IO_SIZE);
-      CopyBytes(At(arguments[i]), io->buffer,
+      CopyBytes(Pointer<char>(arguments[i]), io->buffer,
                 Least(static_cast<size_t>(result), room));
     }
   }
@@ -120,17 +114,17 @@ long ForwardToFilter(long number, const long* arguments) {
     case SYS_write:
     case SYS_pread64:
     case SYS_pwrite64: {
-      const iovec part{At(b), static_cast<size_t>(c)};
+      const iovec part{Pointer<char>(b), static_cast<size_t>(c)};
       return Transfer(number, a, &part, 1, d);
     }
     case SYS_readv:
-      return Transfer(SYS_read, a, At<iovec>(b), c, 0);
+      return Transfer(SYS_read, a, Pointer<iovec>(b), c, 0);
     case SYS_writev:
-      return Transfer(SYS_write, a, At<iovec>(b), c, 0);
+      return Transfer(SYS_write, a, Pointer<iovec>(b), c, 0);
     case SYS_preadv:
-      return Transfer(SYS_pread64, a, At<iovec>(b), c, d);
+      return Transfer(SYS_pread64, a, Pointer<iovec>(b), c, d);
     case SYS_pwritev:
-      return Transfer(SYS_pwrite64, a, At<iovec>(b), c, d);
+      return Transfer(SYS_pwrite64, a, Pointer<iovec>(b), c, d);
     case SYS_open:
       return Send(SYS_openat, AT_FDCWD, a, b, c);
     case SYS_creat:
@@ -153,7 +147,7 @@ long ForwardToFilter(long number, const long* arguments) {
       return Send(SYS_renameat, AT_FDCWD, a, AT_FDCWD, b);
     // This is how glibc spells fstat().
     case SYS_newfstatat:
-      if ((d & AT_EMPTY_PATH) == 0 || (b != 0 && *At(b) != 0)) break;
+      if ((d & AT_EMPTY_PATH) == 0 || (b != 0 && *Pointer<char>(b) != 0)) break;
       return Send(SYS_fstat, a, c);
     // ENOSYS makes libc work the answer out from newfstatat.
     case SYS_faccessat2:

@@ -1,11 +1,29 @@
 // A second thread of the domain rewrites a path while the filter is checking it.
 // The kernel, by inotify, is the witness of what was opened.
+#include <sched.h>
+
 #include "donky-core/test/filter-domain.h"
 
 namespace donky::test {
 namespace {
 
 BACKEND_SUITE(Racer);
+
+// A space that is created from one CPU sleeps for its turn. If it spun, as the
+// racer does, every try would wait for a core.
+std::unique_ptr<FilteredDomain> CreateWithoutSpinning(
+    const std::string& isolation, const donky_filter* filter) {
+  // What this starts, for later domains too, must have every CPU.
+  const FilteredDomain first(isolation, nullptr);
+  cpu_set_t all;
+  cpu_set_t one{};
+  CPU_SET(static_cast<size_t>(sched_getcpu()), &one);
+  EXPECT_EQ(sched_getaffinity(0, sizeof all, &all), 0);
+  EXPECT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
+  auto domain = std::make_unique<FilteredDomain>(isolation, filter, 1);
+  EXPECT_EQ(sched_setaffinity(0, sizeof all, &all), 0);
+  return domain;
+}
 
 TEST_P(Racer, NeverOpensTheForbiddenFileButDoesWithoutTheCopy) {
   const Scratch scratch;
@@ -15,7 +33,8 @@ TEST_P(Racer, NeverOpensTheForbiddenFileButDoesWithoutTheCopy) {
   const OpenWatch watch(scratch / std::string{filtered::kForbidden});
   Policy policy;
   policy.Allow({SYS_openat, {{}, {DONKY_MATCH_STRING, 0, 0, allowed.c_str()}}});
-  FilteredDomain domain(GetParam(), policy.get(), 1);
+  const auto created = CreateWithoutSpinning(GetParam(), policy.get());
+  FilteredDomain& domain = *created;
 
   const donky_id key = donky_key_alloc(nullptr);
   const donky_id region =

@@ -87,9 +87,10 @@ TEST_P(Freezing, IsForOneOwnerAtATime) {
   const Shared shared;
   const uint64_t address = shared.With(owner.id(), kAllRights);
   Do(DONKY_HOST, kRegionFreeze, shared.region);
-  for (const Entry entry : {kRegionFreeze, kRegionStash, kRegionThaw}) {
+  for (const Entry entry : {kRegionFreeze, kRegionStash}) {
     EXPECT_EQ(Try(owner.id(), entry, shared.region), DONKY_BUSY);
   }
+  EXPECT_EQ(Try(owner.id(), kRegionThaw, shared.region), DONKY_DENIED);
   EXPECT_EQ(Probe(owner.id(), address), DONKY_READ);
   Do(DONKY_HOST, kRegionThaw, shared.region);
   Do(owner.id(), kRegionStash, shared.region);

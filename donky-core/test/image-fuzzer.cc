@@ -1,15 +1,38 @@
 // A libFuzzer target for the loader: whatever it accepts must lie inside its file
 // and its arena, with no two parts overlapping.
+#include <elf.h>
 #include <sys/mman.h>
 
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <string>
 
 #include "donky-core/monitor/layout.h"
 
 namespace donky {
 namespace {
+
+struct Tally {
+  ~Tally() {
+    fprintf(stderr, "The loader accepted %zu of %zu inputs.\n", accepted, tried);
+  }
+
+  size_t tried = 0;
+  size_t accepted = 0;
+} tally;
+
+// The smallest image that has code and data.
+constexpr struct {
+  Elf64_Ehdr elf{.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64},
+                 .e_type = ET_DYN,
+                 .e_machine = EM_X86_64,
+                 .e_phoff = sizeof(Elf64_Ehdr),
+                 .e_phentsize = sizeof(Elf64_Phdr),
+                 .e_phnum = 2};
+  Elf64_Phdr code{PT_LOAD, PF_R | PF_X, 0, 0, 0, 100, 100};
+  Elf64_Phdr data{PT_LOAD, PF_R | PF_W, 100, 0x1064, 0, 20, 0x2000};
+} kSeed;
 
 void Check(bool holds, const char* claim) {
   if (holds) return;
@@ -45,6 +68,19 @@ void CheckLayout(const Image& image, size_t file_size, size_t slide) {
 }  // namespace
 }  // namespace donky
 
+extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
+
+// An input that is too short for an image starts again from a good one, so no
+// corpus is needed.
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size,
+                                          size_t max_size, unsigned /*seed*/) {
+  if (size < sizeof(Elf64_Ehdr) && max_size >= sizeof donky::kSeed) {
+    size = sizeof donky::kSeed;
+    memcpy(data, &donky::kSeed, size);
+  }
+  return LLVMFuzzerMutate(data, size, max_size);
+}
+
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const donky::UniqueFd file(memfd_create("image", MFD_CLOEXEC));
   static const std::string path = "/proc/self/fd/" + std::to_string(file.get());
@@ -52,9 +88,11 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       pwrite(file.get(), data, size, 0) != static_cast<ssize_t>(size)) {
     abort();
   }
+  donky::tally.tried++;
   donky::Image image;
   donky_error error{};
   if (donky::OpenImage(path.c_str(), &image, &error)) {
+    donky::tally.accepted++;
     donky::CheckLayout(image, size, 0);
     donky::CheckLayout(image, size, donky::kMaxSlide - donky::kPageSize);
   }

@@ -33,6 +33,7 @@ TEST_P(Syscalls, AreDeniedByDefault) {
   uint64_t tried = 0;
   for (uint64_t number = 0; number < 470; ++number) {
     switch (number) {
+      // A domain's own memory, clocks, threads and signals.
       case SYS_mmap:
       case SYS_clock_gettime:
       case SYS_gettimeofday:
@@ -41,7 +42,16 @@ TEST_P(Syscalls, AreDeniedByDefault) {
       case SYS_getpid:
       case SYS_gettid:
       case SYS_set_tid_address:
-      case SYS_tgkill:
+      case SYS_clone3:
+      case SYS_futex:
+      case SYS_nanosleep:
+      case SYS_clock_nanosleep:
+      case SYS_pause:
+      case SYS_sched_yield:
+      case SYS_rt_sigaction:
+      case SYS_rt_sigprocmask:
+      case SYS_kill:
+      case SYS_exit:
       case SYS_exit_group:
       // Linux lets uretprobe and uprobe past seccomp, and refuses them itself.
       case 335:

@@ -10,6 +10,8 @@ const SPECIAL = {
   'console.ts': { platform: 'browser' },
   // event-target-shim looks at the global Event, which would load this very part.
   'events.ts': { banner: { js: 'const window = {};' } },
+  // Its classes would be renamed, so as not to hide the globals.
+  'url.ts': { keepNames: true },
 };
 
 const [source = '', outfile = ''] = process.argv.slice(2);

@@ -64,3 +64,12 @@ declare module 'whatwg-url' {
   export const URL: new (url: string) => { href: string; username: string; password: string };
   export const URLSearchParams: new () => { toString(): string };
 }
+
+declare module 'sucrase/dist/esm/parser/index.js' {
+  export function parse(
+    source: string,
+    jsx: boolean,
+    typescript: boolean,
+    flow: boolean,
+  ): { tokens: { start: number; end: number; isType: boolean }[] };
+}

@@ -113,6 +113,13 @@ onEachBackend(({ create }) => {
     await assert.rejects(tenant.call('a.f', [-1]), { stack: /a\.ts:3:/ });
     await assert.rejects(tenant.import('bad.ts'), { name: 'SyntaxError', stack: /bad\.ts:1:/ });
     assert.equal(tenant.evalSync('const n: number = 4; n as unknown', { filename: 's.ts' }), 4);
+    const typed = (source) => tenant.evalSync(source, { filename: 'n.ts' });
+    const types =
+      'namespace A.B { export type T = 1 } declare namespace C { namespace D { let d } }';
+    assert.equal(typed(`${types} { const one = 1; one }`), 1);
+    assert.throws(() => typed(`${types}\nnamespace E { export const e = 1 }`), {
+      stack: /^SyntaxError: A namespace can hold only types.*\n.*n\.ts:2:22/,
+    });
   });
 
   it('resolves packages as Node does', async (context) => {

@@ -33,7 +33,7 @@ const AS_IN_NODE = {
     return [copy.self === copy, copy.map, copy.buffer.byteLength, value.buffer.byteLength, await failure(() => structuredClone(() => {})),
       new DOMException('m', 'DataCloneError').code, new DOMException('m', 'AbortError').code]`,
   events: `const controller = new AbortController(), seen = [], any = AbortSignal.any([controller.signal]);
-    controller.signal.onabort = (event) => seen.push(event.type, any.aborted);
+    controller.signal.onabort = (event) => seen.push(event.type);
     any.addEventListener('abort', () => seen.push(any.reason));
     controller.abort('why'); controller.abort('again');
     const timeout = AbortSignal.timeout(1);

@@ -28,8 +28,7 @@ const FILES = [
   'examples',
   'exploit-sim',
   'node-addon/test',
-  'node_modules/lodash/lodash.min.js',
-  'node_modules/marked/lib/marked.umd.js',
+  ...['date-fns', 'lodash', 'marked', 'typescript', 'zod'].map((name) => `node_modules/${name}`),
 ];
 
 /** The programs, images and libraries in out/. The engine is in dist/ already. */

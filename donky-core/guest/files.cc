@@ -28,6 +28,15 @@ void CopyPath(char* to, const char* from) {
   }
 }
 
+// glibc asks for this as it starts. No filter can allow it, so none is asked.
+bool IsOwnProgram(const char* path) {
+  const char* own = "/proc/self/exe";
+  for (; path != nullptr && *path == *own; ++path, ++own) {
+    if (*own == 0) return true;
+  }
+  return false;
+}
+
 // For all but reads and writes, whose bytes may not fit in one message.
 long Send(long number, long a, long b, long c = 0, long d = 0, long e = 0,
           long f = 0) {
@@ -136,6 +145,7 @@ long ForwardToFilter(long number, const long* arguments) {
     case SYS_access:
       return Send(SYS_faccessat, AT_FDCWD, a, b);
     case SYS_readlink:
+      if (IsOwnProgram(Pointer<char>(a))) return -EPERM;
       return Send(SYS_readlinkat, AT_FDCWD, a, b, c);
     case SYS_mkdir:
       return Send(SYS_mkdirat, AT_FDCWD, a, b);

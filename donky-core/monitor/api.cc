@@ -169,6 +169,7 @@ void donky_domain_end(donky_domain* domain, donky_code code,
 void donky_domain_destroy(donky_domain* domain) {
   if (domain == nullptr) return;
   donky_domain_end(domain, DONKY_DISPOSED, "was destroyed");
+  domain->domain->AwaitCallbacks();
   delete domain;
 }
 

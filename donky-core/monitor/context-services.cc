@@ -48,7 +48,8 @@ bool Context::ServeCall(donky_message* message, donky_error* error) {
   if (message->peer <= DONKY_HOST) {
     if (host.call == nullptr) {
       refusal.code = DONKY_DENIED;
-    } else {
+    } else if (const Callbacks::Scope scope(&domain->callbacks_);
+               domain->alive()) {
       host.call(host.user, reinterpret_cast<donky_context*>(this),
                 message->entry, &message->words);
     }
@@ -129,6 +130,8 @@ int64_t Context::ServeAtOnce(uint32_t number, const donky_words& in,
   }
   const std::shared_ptr<const Filter> filter = domain->filter();
   if (filter != nullptr) Park();
+  const Callbacks::Scope scope(&domain->callbacks_);
+  if (!domain->alive()) return -EPERM;
   return domain->instance_->files.Serve(filter.get(), domain->id(), number, in,
                                         &bridge);
 }

@@ -113,7 +113,9 @@ bool Context::HandleFault(const Stop& stop, donky_error* error) {
   donky_error fault;
   Explain(stop, &fault);
   const donky_fault_handler& handler = domain->plan().options.fault_handler;
+  const Callbacks::Scope scope(&domain->callbacks_);
   return (fault.code == DONKY_FAULT && handler.handle != nullptr &&
+          domain->alive() &&
           handler.handle(handler.user, domain->id(), &fault)) ||
          FailAs(error, fault);
 }

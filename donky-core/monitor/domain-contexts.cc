@@ -101,8 +101,8 @@ Context* Domain::Acquire(const Allowance& patience, donky_error* error) {
 
 bool Domain::Grow(Context* context, donky_error* error) {
   donky_message message{.kind = DONKY_MESSAGE_SPAWN};
-  constexpr uint64_t kTimeout = 10 * kSecond;
-  const bool answered = context->Transact(&message, {kTimeout}, error);
+  const bool answered = context->Transact(
+      &message, {StartingTime(plan_.options.timeout_ns)}, error);
   const bool spawned = answered && message.words.word[0] != 0;
   const std::scoped_lock lock(mutex_);
   if (!spawned && std::exchange(instance_->growing, false)) serving_--;
@@ -189,6 +189,7 @@ int64_t Domain::StartThread(const donky_words& words, uint64_t blocked) {
 
 void Domain::RunThread(Context* context) {
   pthread_setname_np(pthread_self(), "donky-thread");
+  Callbacks::MarkOwnThread();
   context->holds = 1;
   held_here.push_back(context);
   const bool serves = context->RunThread();

@@ -88,7 +88,6 @@ Context* Domain::Finish(donky_error* error) {
 // null, `error` says why.
 bool Domain::Boot(Context* context, uint16_t kind, uint64_t timeout_ns,
                   uint64_t blocked_signals, donky_error* error) {
-  constexpr uint64_t kDefaultTimeout = 60 * kSecond;
   bool booted = context != nullptr;
   if (booted) {
     donky_message message{.kind = kind, .peer = id_};
@@ -100,8 +99,7 @@ bool Domain::Boot(Context* context, uint16_t kind, uint64_t timeout_ns,
     FillRandom(&word[DONKY_BOOT_RANDOM], 2 * sizeof *word);
     // A restored domain has handlers before it is ready for them.
     if (kind == DONKY_MESSAGE_RESTORE) context->blocked_signals = ~0ULL;
-    booted = context->Transact(
-        &message, {timeout_ns != 0 ? timeout_ns : kDefaultTimeout}, error);
+    booted = context->Transact(&message, {StartingTime(timeout_ns)}, error);
     if (kind == DONKY_MESSAGE_RESTORE)
       context->blocked_signals = blocked_signals;
     if (booted && word[DONKY_BOOT_VERSION] != DONKY_ABI_VERSION) {

@@ -11,6 +11,7 @@
 #include "donky-core/filter/files.h"
 #include "donky-core/filter/filter.h"
 #include "donky-core/monitor/arena.h"
+#include "donky-core/monitor/callbacks.h"
 #include "donky-core/monitor/context.h"
 #include "donky-core/monitor/memory.h"
 
@@ -48,6 +49,7 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   bool Start(uint64_t timeout_ns, donky_error* error);
   // Stops it for good. Registry::End() also takes away its rights.
   void Halt(const donky_error& reason);
+  void AwaitCallbacks() const { callbacks_.Await(); }
 
   // In domain-contexts.cc. `patience` bounds the wait.
   Context* Acquire(const Allowance& patience, donky_error* error);
@@ -95,6 +97,11 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
     Memory memory;
   };
 
+  // For starting the domain or a context, which must not go on for ever.
+  static uint64_t StartingTime(uint64_t timeout_ns) {
+    return timeout_ns != 0 ? timeout_ns : 60 * kSecond;
+  }
+
   // These need the mutex.
   bool Launch(donky_error* error);
   Context* Finish(donky_error* error);
@@ -137,6 +144,7 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   Nanos earlier_cpu_ = 0;
   uint64_t earlier_evictions_ = 0;
 
+  Callbacks callbacks_;
   std::atomic<bool> ended_ = false;
   std::atomic<bool> sealed_ = false;
   // How many contexts serve calls.

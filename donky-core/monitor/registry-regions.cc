@@ -107,6 +107,7 @@ bool Registry::Detach(Domain* actor, donky_id region, donky_error* error) {
 }
 
 bool Registry::UpdateViews(std::optional<unsigned> host_limit,
+                           std::vector<std::shared_ptr<Domain>>* halted,
                            donky_error* error) {
   bool updated = true;
   for (const donky_id region : rights_.TakeChanged()) {
@@ -116,9 +117,12 @@ bool Registry::UpdateViews(std::optional<unsigned> host_limit,
       const auto entry = domains_.find(holder);
       if (entry == domains_.end()) return true;
       Domain& domain = *entry->second.domain;
-      return exists ? !domain.Show(region, record.file.get(),
-                                   rights_.AccessTo(region, holder).now)
-                    : domain.Detach(region, false);
+      const bool attached =
+          exists ? domain.Show(region, record.file.get(),
+                               rights_.AccessTo(region, holder).now)
+                 : domain.Detach(region, false);
+      if (!domain.alive()) halted->push_back(entry->second.domain);
+      return !attached;
     });
     if (!exists) regions_.erase(region);
     if (!host_limit || !host_views_.contains(region)) continue;

@@ -117,7 +117,7 @@ void Registry::End(Domain* domain, const donky_error& reason) {
       ending.push_back(domains_.at(child).domain);
     }
     domains_.erase(id);
-    UpdateViews(std::nullopt, nullptr);
+    UpdateViews(std::nullopt, &ending, nullptr);
   }
 }
 
@@ -194,12 +194,17 @@ bool Registry::Submit(Domain* actor, Request request, uint64_t time_left,
     default:
       break;
   }
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   const bool changed = ChangeRights(actor, request, words, error);
   const auto host_limit =
       changed && actor == nullptr ? HostLimit(request, *words) : std::nullopt;
   // Even a refusal can leave regions marked.
-  return UpdateViews(host_limit, error) && changed;
+  std::vector<std::shared_ptr<Domain>> halted;
+  const bool updated = UpdateViews(host_limit, &halted, error);
+  lock.unlock();
+  // Each has its reason already.
+  for (const auto& domain : halted) End(domain.get(), {});
+  return updated && changed;
 }
 
 bool Registry::Control(donky_id actor, Request request,

@@ -91,8 +91,11 @@ class Registry : Immovable {
   bool AttachToDomain(Domain* domain, donky_id region, uintptr_t at,
                       donky_words* words, donky_error* error);
   bool Detach(Domain* actor, donky_id region, donky_error* error);
-  // The host's views follow only if there is a `host_limit`.
-  bool UpdateViews(std::optional<unsigned> host_limit, donky_error* error);
+  // The host's views follow only if there is a `host_limit`. The caller must
+  // end the domains that this adds to `halted`.
+  bool UpdateViews(std::optional<unsigned> host_limit,
+                   std::vector<std::shared_ptr<Domain>>* halted,
+                   donky_error* error);
 
   std::mutex mutex_;
   Rights rights_;

@@ -17,7 +17,7 @@ bool CheckRights(uint64_t rights, unsigned allowed, donky_error* error) {
 
 }  // namespace
 
-Rights::Rights() { domains_[DONKY_HOST] = {}; }
+Rights::Rights() { domains_[DONKY_HOST] = {.payer = DONKY_HOST}; }
 
 bool Rights::Controls(donky_id actor, donky_id domain) const {
   for (auto it = domains_.find(domain); it != domains_.end();
@@ -46,7 +46,8 @@ bool Rights::CheckControl(donky_id actor, donky_id domain,
 bool Rights::AddDomain(donky_id domain, donky_id parent, Ticket ticket,
                        donky_error* error) {
   if (!CheckAlive(parent, error)) return false;
-  domains_[domain] = {parent, parent, std::move(ticket)};
+  const donky_id payer = parent == DONKY_HOST ? domain : domains_[parent].payer;
+  domains_[domain] = {parent, parent, payer, std::move(ticket)};
   domains_[parent].created.insert(domain);
   return true;
 }
@@ -56,6 +57,10 @@ std::vector<donky_id> Rights::RemoveDomain(donky_id domain) {
   if (it == domains_.end()) return {};
   Domain& gone = it->second;
   while (!gone.keys.empty()) Set(*gone.keys.begin(), domain, 0);
+  for (auto next = keys_.begin(); next != keys_.end();) {
+    const auto& [key, record] = *next++;
+    if (record.payer == domain) Drop(key);
+  }
   for (auto& [id, region] : regions_) {
     if (region.freezer == domain) Thaw(domain, id, nullptr);
   }
@@ -105,10 +110,16 @@ void Rights::Set(donky_id key, donky_id domain, unsigned rights) {
   keys_.erase(key);
 }
 
+void Rights::Drop(donky_id key) {
+  while (keys_.contains(key)) Set(key, keys_[key].holders.begin()->first, 0);
+}
+
 donky_id Rights::AddKey(donky_id actor, Ticket ticket, donky_error* error) {
-  if (!CheckAlive(actor, error)) return 0;
+  // A family's members outlast their payer by a moment.
+  if (!CheckAlive(actor, error) || !CheckAlive(domains_[actor].payer, error))
+    return 0;
   const donky_id key = NewId();
-  keys_[key].ticket = std::move(ticket);
+  keys_[key] = {domains_[actor].payer, std::move(ticket)};
   Set(key, actor, kReadWrite | DONKY_OWN);
   return key;
 }
@@ -140,7 +151,7 @@ bool Rights::FreeKey(donky_id actor, donky_id key, donky_error* error) {
     return Fail(error, DONKY_BUSY, "key %" PRIu64 " is in use by %zu region(s)",
                 key, regions);
   }
-  while (keys_.contains(key)) Set(key, keys_[key].holders.begin()->first, 0);
+  Drop(key);
   return true;
 }
 

@@ -27,7 +27,8 @@ class Rights {
 
   bool AddDomain(donky_id domain, donky_id parent, Ticket ticket,
                  donky_error* error);
-  // Drops all its rights. Returns the domains that it created.
+  // Drops all its rights, and the keys that it pays for. Returns the domains
+  // that it created.
   std::vector<donky_id> RemoveDomain(donky_id domain);
   bool Release(donky_id actor, donky_id domain, donky_error* error);
   bool CheckControl(donky_id actor, donky_id domain, donky_error* error) const;
@@ -75,11 +76,14 @@ class Rights {
     // 0 once it has been released.
     donky_id parent;
     donky_id creator;
+    // The child of the host whose limits it counts against.
+    donky_id payer;
     Ticket ticket;
     std::set<donky_id> created;
     std::set<donky_id> keys;
   };
   struct Key {
+    donky_id payer;
     Ticket ticket;
     std::map<donky_id, unsigned> holders;
     std::set<donky_id> regions;
@@ -96,6 +100,7 @@ class Rights {
   bool CheckAlive(donky_id domain, donky_error* error) const;
   Region* Change(donky_id actor, donky_id region, donky_error* error);
   void Set(donky_id key, donky_id domain, unsigned rights);
+  void Drop(donky_id key);
 
   donky_id last_id_ = DONKY_HOST;
   std::map<donky_id, Domain> domains_;

@@ -96,7 +96,7 @@ TEST_P(Filters, SeeOlderCallsInTheirNewerForms) {
     return DONKY_FILTER_ALLOW;
   });
   FilteredDomain domain(GetParam(), policy.get());
-  seen.clear();
+  EXPECT_EQ(seen, "") << "libc's start-up needs no file";
   EXPECT_EQ(domain.Syscall(SYS_stat, scratch / "link", ""), 0);
   EXPECT_EQ(StatusIn(domain, 1).st_size, 6);
   EXPECT_EQ(domain.Syscall(SYS_lstat, scratch / "link", ""), 0);

@@ -75,6 +75,8 @@ class TestDomain : Immovable {
   // result is dropped.
   HeldContext Hold();
 
+  void Destroy() { domain_ = nullptr; }
+
   uint64_t AddressOfGlobal() { return Call(kAddresses).value(); }
   donky_domain* get() const { return domain_.get(); }
   donky_id id() const { return donky_domain_id(get()); }

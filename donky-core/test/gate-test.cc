@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "donky-core/backends/in-process/host-thread.h"
-#include "donky-core/test/fixture.h"
+#include "donky-core/test/actors.h"
 
 extern "C" void set_registers(uint64_t value);
 
@@ -100,6 +100,22 @@ TEST_P(InProcessGate, RefusesAnotherThreadsToken) {
               "SIGILL");
   }
   other.join();
+}
+
+TEST_P(InProcessGate, RefusesTheTokenOfAnotherThreadInTheSameDomain) {
+  TestDomain domain(GetParam(), {.max_callers = 2});
+  const Shared page;
+  const uint64_t address = page.With(domain.id());
+  donky_error error{};
+  const uint64_t ours = CurrentThread(&error)->token;
+  std::atomic<uint64_t> theirs = 0;
+  auto other = InBackground([&] {
+    theirs = CurrentThread(&error)->token;
+    return domain.Call(kSpinOn, {{address}});
+  });
+  ASSERT_TRUE(Eventually([&] { return page[1] != 0; }));
+  ExpectEnd(domain.Call(kForgeToken, {{theirs - ours}}), DONKY_FAULT, "SIGILL");
+  ExpectEnd(other.get(), DONKY_FAULT, "SIGILL");
 }
 
 TEST_P(KeyedGate, ClosesTheSelectorTheSignalStackAndItsOwnData) {

@@ -102,11 +102,13 @@ void DisturbFloats(donky_words* words) {
       fegetround() == FE_DOWNWARD && _MM_GET_ROUNDING_MODE() == _MM_ROUND_DOWN;
 }
 
-void SpinOn(Spin* spin, const volatile uint64_t* watched) {
+uint64_t SpinOn(Spin* spin, const volatile uint64_t* watched) {
+  uint64_t zeros = 0;
   while (spin->stop == 0) {
-    global = *watched;
+    if (*watched == 0) zeros++;
     spin->turns = spin->turns + 1;
   }
+  return zeros;
 }
 
 void Forge(const uint64_t* word) {
@@ -224,8 +226,8 @@ void Serve(uint32_t entry, donky_words* words) {
       SpinOn(reinterpret_cast<Spin*>(word[0]), &global);
       break;
     case kWatch:
-      SpinOn(reinterpret_cast<Spin*>(word[0]),
-             reinterpret_cast<uint64_t*>(word[1]));
+      word[0] = SpinOn(reinterpret_cast<Spin*>(word[0]),
+                       reinterpret_cast<uint64_t*>(word[1]));
       break;
     case kCrash:
       DoCrash(word[0]);

@@ -22,9 +22,9 @@ enum Entry : uint8_t {
   kCallHost,   // Passes its words to the host, and returns the host's.
   kSpin,
   kSpinInSyscalls,
-  kSpinOn,         // the address of a Spin
-  kWatch,          // the address of a Spin, another address; reads it each turn
-  kCrash,          // a Crash
+  kSpinOn,  // the address of a Spin
+  kWatch,   // the same, an address to read each turn -> how often it held 0
+  kCrash,   // a Crash
   kForgeMessage,   // kind, what to add to the serial, entry, peer
   kForgeSyscall,   // number, five arguments; straight to the monitor
   kForgeRandomly,  // seed, the largest ID to name, how many messages

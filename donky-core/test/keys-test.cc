@@ -128,6 +128,26 @@ TEST_P(KeyRights, KeepAKeyAndItsRegionsUntilTheLastOneGoes) {
   Do(maker.id(), kRegionCreate, Do(maker.id(), kKeyAlloc), 1);
 }
 
+TEST_P(KeyRights, GiveNoWayToOutliveTheDomainThatPays) {
+  const TestDomain neighbour(GetParam());
+  const size_t descriptors = CountDescriptors();
+  for (const donky_id heir : {donky_id{DONKY_HOST}, neighbour.id()}) {
+    const TestDomain parent(GetParam(), Creator());
+    const donky_id child = Do(parent.id(), kChildCreate, 0, kChildLimit);
+    const donky_id key = Do(child, kKeyAlloc);
+    const donky_id region = Do(child, kRegionCreate, key, kMiB);
+    // The heir has not asked for it, and need never hear of it.
+    Do(child, kKeyAssign, key, heir, DONKY_READ);
+    Do(parent.id(), kDomainFree, child);
+    const uint64_t address = Do(heir, kRegionAttach, region);
+    Do(DONKY_HOST, kDomainFree, parent.id());
+    EXPECT_EQ(Try(heir, kRegionAttach, region), DONKY_DENIED);
+    EXPECT_EQ(Probe(heir, address), heir == DONKY_HOST ? DONKY_READ : 0);
+    donky_region_detach(region, nullptr);
+  }
+  EXPECT_EQ(CountDescriptors(), descriptors);
+}
+
 TEST_P(KeyRights, HaveNoStaticLimit) {
   const TestDomain domain(GetParam(), Creator(3000));
   std::set<donky_id> keys;

@@ -63,7 +63,9 @@ void Model::Sweep() {
       return holder.second == 0 || !domains.contains(holder.first);
     });
   }
-  std::erase_if(keys, [](const auto& key) { return key.second.empty(); });
+  std::erase_if(keys, [&](const auto& key) {
+    return key.second.empty() || !domains.contains(payers_.at(key.first));
+  });
   std::erase_if(regions, [&](const auto& region) {
     return !keys.contains(region.second.key);
   });
@@ -91,6 +93,9 @@ donky_code Model::Release(donky_id actor, donky_id domain) {
 
 void Model::AddKey(donky_id actor, donky_id key) {
   keys[key][actor] = DONKY_READ | DONKY_WRITE | DONKY_OWN;
+  while (domains.at(actor).creator > DONKY_HOST)
+    actor = domains.at(actor).creator;
+  payers_[key] = actor;
 }
 
 donky_code Model::Assign(donky_id actor, donky_id key, donky_id domain,

@@ -62,6 +62,8 @@ class Model {
   // Drops whatever has lost its reason to exist.
   void Sweep();
 
+  // Of each key.
+  std::map<donky_id, donky_id> payers_;
   // Callee, entry and caller.
   std::set<std::tuple<donky_id, uint32_t, donky_id>> allowed_;
 };

@@ -133,6 +133,19 @@ TEST_P(Regions, DoNotDisturbAHolderWhoseRightsOnlyChangeAboveWhatItUses) {
   spinner.Stop().value();
 }
 
+TEST_P(Regions, NeverShowOtherPagesWhileTheyAreBeingClosed) {
+  TestDomain domain(GetParam());
+  const Shared watched;
+  watched[0] = 7;
+  Spinner spinner(domain, kWatch, watched.With(domain.id()));
+  for (int i = 0; i < 100; ++i) {
+    Do(DONKY_HOST, kRegionStash, watched.region);
+    Do(DONKY_HOST, kRegionThaw, watched.region);
+    ASSERT_TRUE(spinner.Advances());
+  }
+  EXPECT_EQ(spinner.Stop().value(), 0U);
+}
+
 TEST_P(Regions, AreGoneOnceDetachedAndKeepTheirContents) {
   TestDomain domain(GetParam());
   const Shared shared;
@@ -164,6 +177,16 @@ TEST_P(Regions, ThatAreFreedLeaveNothingToReopen) {
           .result(),
       0);
   EXPECT_EQ(domain.Call(kRead, {{address}}).value(), 0U);
+}
+
+TEST_P(Regions, ThatAreFreedLeaveNoMappingOnceTheDomainUnmapsThem) {
+  const TestDomain domain(GetParam());
+  // More than the domain may have mappings.
+  for (int i = 0; i < 1200 && !HasFailure(); ++i) {
+    const uint64_t address = Shared().With(domain.id());
+    EXPECT_EQ(As(domain.id(), kSyscall, SYS_munmap, address, kPageSize).value(),
+              0U);
+  }
 }
 
 TEST_P(Regions, ReplaceOnlyTheCallersOwnPages) {

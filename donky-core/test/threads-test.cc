@@ -1,6 +1,7 @@
 // Several contexts in one domain: its own threads, and those of its callers.
 #include <sys/syscall.h>
 
+#include <csignal>
 #include <set>
 
 #include "donky-core/test/actors.h"
@@ -108,6 +109,74 @@ TEST_P(Threads, ServeUpToMaxCallersAtOnce) {
   EXPECT_FALSE(IsDone(extra));
   last.Stop().value();
   EXPECT_TRUE(ids.contains(extra.get().value()));
+}
+
+TEST_P(Threads, ForFurtherCallersStartWithinTheDomainsTimeLimit) {
+  // With no room for a second context, each call first asks for one.
+  const uint64_t limit = TestDomain(GetParam()).stats().memory + 512 * kKiB;
+  TestDomain domain(
+      GetParam(),
+      {.memory_limit = limit, .max_callers = 2, .timeout = kSecond});
+  As(domain.id(), kSetAction, SIGUSR1, kHandleForEver).value();
+  Do(DONKY_HOST, kDomainSignal, domain.id(), SIGUSR1);
+  const Nanos start = Now();
+  ExpectEnd(domain.Call(kAdd), DONKY_TIMEOUT, "time");
+  EXPECT_LT(Now() - start, 10 * kSecond);
+}
+
+TEST_P(Threads, HaveLeftTheHostsFunctionsWhenTheirDomainHasBeenDestroyed) {
+  std::atomic<int> inside = 0;
+  std::atomic<bool> may_leave = false;
+  const auto linger = [&](auto...) {
+    inside++;
+    EXPECT_TRUE(Eventually([&] { return may_leave.load(); }));
+    inside--;
+    return false;
+  };
+  const donky_filter filter{
+      .decide = [](void* user,
+                   const donky_syscall_request* /*request*/) -> int64_t {
+        (*static_cast<decltype(linger)*>(user))();
+        return -EPERM;
+      },
+      .user = const_cast<void*>(static_cast<const void*>(&linger))};
+  const donky_words tasks[] = {
+      {{kCallHost}}, {{kRead, 8}}, {{kSyscall, SYS_getppid}}};
+  for (const donky_words& task : tasks) {
+    may_leave = false;
+    auto domain = std::make_unique<TestDomain>(
+        GetParam(), Options{.memory_limit = 32 * kMiB,
+                            .max_threads = 1,
+                            .filter = &filter,
+                            .on_fault = linger});
+    domain->host = linger;
+    Do(domain->id(), kStartThread, task.word[0], task.word[1]);
+    ASSERT_TRUE(Eventually([&] { return inside == 1; }));
+    auto destroyed = InBackground([&] {
+      domain = nullptr;
+      EXPECT_EQ(inside, 0);
+      return Reply{};
+    });
+    Pause();
+    may_leave = true;
+    destroyed.wait();
+  }
+}
+
+TEST_P(Threads, CanDestroyTheirOwnDomainFromAHostFunction) {
+  TestDomain domain(GetParam(), Threaded(1));
+  std::atomic<bool> started = false;
+  std::atomic<bool> destroyed = false;
+  domain.host = [&](donky_words* /*words*/) {
+    EXPECT_TRUE(Eventually([&] { return started.load(); }));
+    domain.Destroy();
+    destroyed = true;
+  };
+  const size_t threads = CountThreads();
+  Start(domain, kCallHost);
+  started = true;
+  EXPECT_TRUE(
+      Eventually([&] { return destroyed && CountThreads() <= threads; }));
 }
 
 TEST_P(Threads, RunBetweenCallsAndCanCallOut) {

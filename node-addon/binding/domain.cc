@@ -40,9 +40,11 @@ struct JsHost {
     napi_value ignored = nullptr;
     if (napi_call_function(env, function, function, 1, &argument, &ignored) !=
         napi_ok) {
+      // The other cause is that the thread is being terminated, and then
+      // nobody reads this.
       napi_get_and_clear_last_exception(env, &ignored);
-      donky_domain_end(domain, DONKY_DISPOSED,
-                       "was ended, because the host could not answer its call");
+      donky_domain_end(domain, DONKY_LIMIT,
+                       "nested its calls too deeply for the host's stack");
     }
     *words = *shared;
     napi_close_handle_scope(env, scope);

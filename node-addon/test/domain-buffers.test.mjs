@@ -29,13 +29,17 @@ it('has exactly the length asked for, and refuses a bad one', () => {
 
 it('frees what is collected, and names its limit when nothing can be', () => {
   const source = `const count = () => fs.readFileSync('/proc/self/maps', 'utf8').split('donky-region').length - 1;
-    let views = [];
-    try {
-      for (;;) { const buffer = new SharedBuffer(1); views.push(buffer.bytes); buffer.dispose() }
-    } catch (error) { console.log(count(), error.code, /8192 shared buffers/.test(error.message)) }
-    views = null;
+    // In functions of their own, because a suspended one keeps its temporaries.
+    function fill() {
+      const views = [];
+      try {
+        for (;;) { const buffer = new SharedBuffer(1); views.push(buffer.bytes); buffer.dispose() }
+      } catch (error) { console.log(count(), error.code, /8192 shared buffers/.test(error.message)) }
+    }
+    function drop() { new SharedBuffer(1) }
+    fill();
     await collect();
-    new SharedBuffer(1);
+    drop();
     await collect();
     console.log(count(), fs.readdirSync('/proc/self/fd').length < 100)`;
   assert.equal(runAlone(BACKENDS[0], source), '8192 ERR_DONKY_LIMIT true\n0 true');

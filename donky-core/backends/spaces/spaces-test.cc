@@ -17,7 +17,7 @@ constexpr uint64_t kOpen = PROT_READ | PROT_WRITE;
 // A domain that borrows the helper program's `syscall; ret`.
 class Hijacked : public TestDomain {
  public:
-  Hijacked() : TestDomain("spaces") {
+  Hijacked() : TestDomain("spaces", {.max_objects = 1}) {
     while ((Read(site_) & 0xffffff) != 0xc3050f &&
            !testing::Test::HasFailure()) {
       site_++;
@@ -106,6 +106,7 @@ TEST_P(HijackedSpaces, LoseAViewOrTheirLifeAfterWipingTheHelpersData) {
     Hijacked domain;
     const Shared shared;
     const uint64_t view = shared.With(domain.id());
+    const donky_id child = Do(domain.id(), kChildCreate, 0, kChildLimit);
     const Shared other;
     other.With(domain.id());
     domain.WipeHelper();
@@ -116,6 +117,8 @@ TEST_P(HijackedSpaces, LoseAViewOrTheirLifeAfterWipingTheHelpersData) {
     Do(DONKY_HOST, kKeyAssign, shared.key, domain.id(), rights);
     // Only a read-only view needs a descriptor, which the agent now loses.
     EXPECT_EQ(domain.alive(), rights == 0);
+    EXPECT_EQ(As(child, kAdd).error.code,
+              rights == 0 ? DONKY_OK : DONKY_DENIED);
     EXPECT_NE(domain.Call(kWrite, {{view, 2}}).error.code, DONKY_OK);
     EXPECT_EQ(shared[0], 1U);
   }

@@ -89,7 +89,8 @@ enum {
   DONKY_OWN = 4,
 };
 
-// The caller has all three rights to the new key.
+// The caller has all three rights to the new key. One that a domain makes, and
+// its regions, last no longer than the child of the host that pays for them.
 donky_id donky_key_alloc(donky_error* error);
 
 // Sets `domain`'s rights to `key`; 0 is none. An owner may set anyone's, except
@@ -109,6 +110,8 @@ bool donky_key_free(donky_id key, donky_error* error);
 
 // The size is rounded up to whole pages, which start as zeros.
 donky_id donky_region_create(donky_id key, uint64_t size, donky_error* error);
+// A domain that has it attached is left with inaccessible pages of its own
+// there, which it should munmap().
 bool donky_region_free(donky_id region, donky_error* error);
 
 // Limits everyone's access to 0, DONKY_READ, or DONKY_READ | DONKY_WRITE.

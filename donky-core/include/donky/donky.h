@@ -55,7 +55,7 @@ typedef struct donky_domain_options {
   // How many domains, keys, regions and permissions to call it and its
   // descendants may have created at a time.
   uint32_t max_objects;
-  // For starting up, and for donky_dcall().
+  // For starting the domain or a context, and for donky_dcall().
   uint64_t timeout_ns;
   // For calls that name no host of their own, and for the domain's own threads.
   donky_host host;
@@ -109,7 +109,9 @@ bool donky_domain_set_filter(donky_id domain, const donky_filter* filter,
 void donky_domain_end(donky_domain* domain, donky_code code,
                       const char* message);
 
-// Ends the domain and frees its handle. Contexts that are held stay valid.
+// Ends the domain and frees its handle. Contexts that are held stay valid. It
+// waits for the domain's host, fault handler and filter to return on any thread
+// that a domain started, unless it is called on such a thread.
 void donky_domain_destroy(donky_domain* domain);
 
 // Saves all of the domain's private memory, in place of any earlier checkpoint;

@@ -17,7 +17,7 @@ bool Context::Serve(donky_message* message, donky_error* error) {
     donky_error refusal{};
     const bool done =
         Registry::Get().Submit(domain, static_cast<Request>(message->entry),
-                               TimeLeft(), &message->words, &refusal);
+                               Left().time_ns, &message->words, &refusal);
     message->entry = done ? DONKY_OK : refusal.code;
     return true;
   }
@@ -26,7 +26,8 @@ bool Context::Serve(donky_message* message, donky_error* error) {
   }
   donky_words reply{};
   domain->syscalls_++;
-  if (!ServeSyscall(message->entry, message->words, &reply, error)) return false;
+  if (!ServeSyscall(message->entry, message->words, &reply, error))
+    return false;
   if (static_cast<int64_t>(reply.word[0]) == -EPERM) domain->denied_syscalls_++;
   reply.word[5] = domain->account_->used();
   message->words = reply;
@@ -47,15 +48,16 @@ bool Context::ServeCall(donky_message* message, donky_error* error) {
   if (message->peer <= DONKY_HOST) {
     if (host.call == nullptr) {
       refusal.code = DONKY_DENIED;
-    } else {
+    } else if (const Callbacks::Scope scope(&domain->callbacks_);
+               domain->alive()) {
       host.call(host.user, reinterpret_cast<donky_context*>(this),
                 message->entry, &message->words);
     }
   } else if (OverdueFrame() != nullptr) {
     refusal.code = DONKY_TIMEOUT;
   } else {
-    Registry::Get().Dcall(domain->id(), message->peer, message->entry,
-                          TimeLeft(), &message->words, &refusal);
+    Registry::Get().Dcall(domain->id(), message->peer, message->entry, Left(),
+                          &message->words, &refusal);
   }
   callable_ = false;
   message->entry = refusal.code;
@@ -128,6 +130,8 @@ int64_t Context::ServeAtOnce(uint32_t number, const donky_words& in,
   }
   const std::shared_ptr<const Filter> filter = domain->filter();
   if (filter != nullptr) Park();
+  const Callbacks::Scope scope(&domain->callbacks_);
+  if (!domain->alive()) return -EPERM;
   return domain->instance_->files.Serve(filter.get(), domain->id(), number, in,
                                         &bridge);
 }

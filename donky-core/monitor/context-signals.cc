@@ -1,5 +1,6 @@
 // A domain's signals and faults. The kernel's own signal frames never reach it:
-// the monitor sets the context aside, and calls the handler as it would an entry.
+// the monitor sets the context aside, and calls the handler as it would an
+// entry.
 #include <bit>
 #include <cerrno>
 #include <cinttypes>
@@ -112,7 +113,9 @@ bool Context::HandleFault(const Stop& stop, donky_error* error) {
   donky_error fault;
   Explain(stop, &fault);
   const donky_fault_handler& handler = domain->plan().options.fault_handler;
+  const Callbacks::Scope scope(&domain->callbacks_);
   return (fault.code == DONKY_FAULT && handler.handle != nullptr &&
+          domain->alive() &&
           handler.handle(handler.user, domain->id(), &fault)) ||
          FailAs(error, fault);
 }

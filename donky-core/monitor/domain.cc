@@ -88,7 +88,6 @@ Context* Domain::Finish(donky_error* error) {
 // null, `error` says why.
 bool Domain::Boot(Context* context, uint16_t kind, uint64_t timeout_ns,
                   uint64_t blocked_signals, donky_error* error) {
-  constexpr uint64_t kDefaultTimeout = 60 * kSecond;
   bool booted = context != nullptr;
   if (booted) {
     donky_message message{.kind = kind, .peer = id_};
@@ -100,9 +99,9 @@ bool Domain::Boot(Context* context, uint16_t kind, uint64_t timeout_ns,
     FillRandom(&word[DONKY_BOOT_RANDOM], 2 * sizeof *word);
     // A restored domain has handlers before it is ready for them.
     if (kind == DONKY_MESSAGE_RESTORE) context->blocked_signals = ~0ULL;
-    booted = context->Transact(
-        &message, {timeout_ns != 0 ? timeout_ns : kDefaultTimeout}, error);
-    if (kind == DONKY_MESSAGE_RESTORE) context->blocked_signals = blocked_signals;
+    booted = context->Transact(&message, {StartingTime(timeout_ns)}, error);
+    if (kind == DONKY_MESSAGE_RESTORE)
+      context->blocked_signals = blocked_signals;
     if (booted && word[DONKY_BOOT_VERSION] != DONKY_ABI_VERSION) {
       booted = Fail(error, DONKY_UNSUPPORTED,
                     "the image was built for another version of the monitor");
@@ -182,6 +181,7 @@ void Domain::Signal(uint64_t signals) {
 void Domain::Interrupt() {
   const std::scoped_lock lock(mutex_);
   WakeAll(true);
+  context_freed_.notify_all();
 }
 
 void Domain::WakeAll(bool interrupt) {

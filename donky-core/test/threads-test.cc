@@ -1,6 +1,7 @@
 // Several contexts in one domain: its own threads, and those of its callers.
 #include <sys/syscall.h>
 
+#include <csignal>
 #include <set>
 
 #include "donky-core/test/actors.h"
@@ -11,7 +12,9 @@ namespace {
 BACKEND_SUITE(Threads);
 
 Options Threaded(uint32_t threads, uint32_t callers = 1) {
-  return {.memory_limit = 64 * kMiB, .max_callers = callers, .max_threads = threads};
+  return {.memory_limit = 64 * kMiB,
+          .max_callers = callers,
+          .max_threads = threads};
 }
 
 uint64_t Start(const TestDomain& domain, Entry entry, auto... words) {
@@ -24,7 +27,8 @@ Reply Join(const TestDomain& domain, uint64_t thread) {
 
 TEST_P(Threads, HaveTheirOwnIdsAndTls) {
   TestDomain domain(GetParam(), Threaded(3));
-  const uint64_t threads[] = {Start(domain, kMeet, 4), Start(domain, kMeet, 4), Start(domain, kMeet, 4)};
+  const uint64_t threads[] = {Start(domain, kMeet, 4), Start(domain, kMeet, 4),
+                              Start(domain, kMeet, 4)};
   const Reply own = domain.Call(kMeet, {{4}});
   std::set ids{own.value()};
   std::set locals{own.words.word[1]};
@@ -39,7 +43,9 @@ TEST_P(Threads, HaveTheirOwnIdsAndTls) {
 
 TEST_P(Threads, ExcludeEachOtherWithAMutex) {
   TestDomain domain(GetParam(), Threaded(3));
-  const uint64_t threads[] = {Start(domain, kCount, 1000), Start(domain, kCount, 1000), Start(domain, kCount, 1000)};
+  const uint64_t threads[] = {Start(domain, kCount, 1000),
+                              Start(domain, kCount, 1000),
+                              Start(domain, kCount, 1000)};
   domain.Call(kCount, {{1000}}).value();
   for (const uint64_t thread : threads) Join(domain, thread).value();
   EXPECT_EQ(domain.Call(kCount, {{0}}).value(), 4000U);
@@ -63,8 +69,9 @@ TEST_P(Threads, SleepAndWaitForAsLongAsTheyAsk) {
 
 TEST_P(Threads, ThatWaitStillTimeOut) {
   for (const Entry entry : {kSleep, kWaitFor, kMeet}) {
-    ExpectEnd(TestDomain(GetParam()).Call(entry, {{1'000'000}}, 30 * kMillisecond),
-              DONKY_TIMEOUT, "time");
+    ExpectEnd(
+        TestDomain(GetParam()).Call(entry, {{1'000'000}}, 30 * kMillisecond),
+        DONKY_TIMEOUT, "time");
   }
 }
 
@@ -89,7 +96,8 @@ TEST_P(Threads, CannotTakeTheContextsOfCallers) {
 TEST_P(Threads, ServeUpToMaxCallersAtOnce) {
   TestDomain domain(GetParam(), Threaded(0, 4));
   std::vector<std::future<Reply>> calls(4);
-  for (auto& call : calls) call = InBackground([&] { return domain.Call(kMeet, {{4}}); });
+  for (auto& call : calls)
+    call = InBackground([&] { return domain.Call(kMeet, {{4}}); });
   std::set<uint64_t> ids;
   for (auto& call : calls) ids.insert(call.get().value());
   EXPECT_EQ(ids.size(), 4U);
@@ -103,6 +111,74 @@ TEST_P(Threads, ServeUpToMaxCallersAtOnce) {
   EXPECT_TRUE(ids.contains(extra.get().value()));
 }
 
+TEST_P(Threads, ForFurtherCallersStartWithinTheDomainsTimeLimit) {
+  // With no room for a second context, each call first asks for one.
+  const uint64_t limit = TestDomain(GetParam()).stats().memory + 512 * kKiB;
+  TestDomain domain(
+      GetParam(),
+      {.memory_limit = limit, .max_callers = 2, .timeout = kSecond});
+  As(domain.id(), kSetAction, SIGUSR1, kHandleForEver).value();
+  Do(DONKY_HOST, kDomainSignal, domain.id(), SIGUSR1);
+  const Nanos start = Now();
+  ExpectEnd(domain.Call(kAdd), DONKY_TIMEOUT, "time");
+  EXPECT_LT(Now() - start, 10 * kSecond);
+}
+
+TEST_P(Threads, HaveLeftTheHostsFunctionsWhenTheirDomainHasBeenDestroyed) {
+  std::atomic<int> inside = 0;
+  std::atomic<bool> may_leave = false;
+  const auto linger = [&](auto...) {
+    inside++;
+    EXPECT_TRUE(Eventually([&] { return may_leave.load(); }));
+    inside--;
+    return false;
+  };
+  const donky_filter filter{
+      .decide = [](void* user,
+                   const donky_syscall_request* /*request*/) -> int64_t {
+        (*static_cast<decltype(linger)*>(user))();
+        return -EPERM;
+      },
+      .user = const_cast<void*>(static_cast<const void*>(&linger))};
+  const donky_words tasks[] = {
+      {{kCallHost}}, {{kRead, 8}}, {{kSyscall, SYS_getppid}}};
+  for (const donky_words& task : tasks) {
+    may_leave = false;
+    auto domain = std::make_unique<TestDomain>(
+        GetParam(), Options{.memory_limit = 32 * kMiB,
+                            .max_threads = 1,
+                            .filter = &filter,
+                            .on_fault = linger});
+    domain->host = linger;
+    Do(domain->id(), kStartThread, task.word[0], task.word[1]);
+    ASSERT_TRUE(Eventually([&] { return inside == 1; }));
+    auto destroyed = InBackground([&] {
+      domain = nullptr;
+      EXPECT_EQ(inside, 0);
+      return Reply{};
+    });
+    Pause();
+    may_leave = true;
+    destroyed.wait();
+  }
+}
+
+TEST_P(Threads, CanDestroyTheirOwnDomainFromAHostFunction) {
+  TestDomain domain(GetParam(), Threaded(1));
+  std::atomic<bool> started = false;
+  std::atomic<bool> destroyed = false;
+  domain.host = [&](donky_words* /*words*/) {
+    EXPECT_TRUE(Eventually([&] { return started.load(); }));
+    domain.Destroy();
+    destroyed = true;
+  };
+  const size_t threads = CountThreads();
+  Start(domain, kCallHost);
+  started = true;
+  EXPECT_TRUE(
+      Eventually([&] { return destroyed && CountThreads() <= threads; }));
+}
+
 TEST_P(Threads, RunBetweenCallsAndCanCallOut) {
   TestDomain domain(GetParam(), Threaded(1));
   const TestDomain other(GetParam());
@@ -112,13 +188,16 @@ TEST_P(Threads, RunBetweenCallsAndCanCallOut) {
   const uint64_t thread = Start(domain, kCallHost, 7);
   EXPECT_TRUE(Eventually([&] { return heard == 7; }));
   EXPECT_EQ(Join(domain, thread).value(), 8U);
-  EXPECT_EQ(Join(domain, Start(domain, kDcall, other.id(), kCaller)).words.word[1], domain.id());
+  EXPECT_EQ(
+      Join(domain, Start(domain, kDcall, other.id(), kCaller)).words.word[1],
+      domain.id());
 }
 
 TEST_P(Threads, AreAsConfinedAsTheFirstAndEndTheDomain) {
   TestDomain victim(GetParam());
   TestDomain domain(GetParam(), Threaded(2, 2));
-  EXPECT_EQ(Join(domain, Start(domain, kSyscall, SYS_getppid)).result(), -EPERM);
+  EXPECT_EQ(Join(domain, Start(domain, kSyscall, SYS_getppid)).result(),
+            -EPERM);
   const uint64_t address = victim.AddressOfGlobal();
   Start(domain, kSpin);
   Spinner caller(domain);

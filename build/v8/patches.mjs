@@ -42,7 +42,7 @@ function exportStack(tree) {
   for (const file of files) {
     // Without who and when, a patch changes only with its content, and so does the cache's key.
     const text = readFileSync(file, 'utf8')
-      .replace(/^From: .*$/m, 'From: Donky <donky@example.invalid>')
+      .replace(/^From: .*(?:\n .*)*/m, 'From: Donky <donky@example.invalid>')
       .replace(/^Date: .*\n/m, '');
     writeFileSync(file, text);
   }

@@ -24,6 +24,11 @@ vars = {
   "old_kernel_file": "linux-image-6.1.0-50-cloud-amd64_6.1.176-1_amd64.deb",
   "old_kernel_sha256": "efe19f605b6f54a8352e68d85a629abb2d30b72a085faef603a9152590baa791",
 
+  # The tests put it in front of two servers. It is unpacked, and never installed.
+  "nginx_package": "nginx=1.22.1-9+deb12u9",
+  "nginx_file": "nginx_1.22.1-9+deb12u9_amd64.deb",
+  "nginx_sha256": "4e7b52f8b31f26d77ffb5c427c41e36223e81b047242ecfa8dc1d7f939734885",
+
   # test262 is inside this source package of Debian 13.
   "test262_package": "mozjs128=128.14.0-1~deb13u1",
   "test262_file": "mozjs128_128.14.0.orig.tar.xz",

@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { copyFileSync, readFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { unpacked } from './lib/apt.mjs';
 import { cached, hashOf } from './lib/cache.mjs';
 import { ROOT } from './lib/deps.mjs';
 import { DIST, build } from './lib/project.mjs';
@@ -24,9 +25,10 @@ const NATIVE_TESTS = ['core', 'filter', 'dcall'].map(
 const SANITIZED_TEST = 'out/sanitized/donky-unit-test --gtest_color=no';
 const FUZZER_TEST = 'donky-core/sanitized/fuzzer.test.mjs';
 const SCALE_TEST = 'node-addon/test/scale.test.mjs';
+const LOAD_TEST = 'node-addon/test/serve-load.test.mjs';
 const OLD_KERNEL_TEST = 'node-addon/test/old-kernel.test.mjs';
 // These need the build's tools, or do the same on every backend.
-const NATIVE_ONLY = /\/(cli|package|patches|sdk|spaces|values)\.test/;
+const NATIVE_ONLY = /\/(cli|package|patches|sdk|serve-cli|spaces|values)\.test/;
 
 // Node 24's own V8 uses protection keys too.
 const ON_NODE_24 =
@@ -105,16 +107,10 @@ async function installNodes() {
 
 /**
  * @param {string} command
- * @param {string} nodes
  * @param {(line: string) => void} onLine
  */
-async function runNatively(command, nodes, onLine) {
-  const env = { ...process.env, DONKY_TEST_NODES: nodes };
-  const child = spawn('sh', ['-c', command], {
-    cwd: ROOT,
-    env,
-    stdio: ['ignore', 'pipe', 'inherit'],
-  });
+async function runNatively(command, onLine) {
+  const child = spawn('sh', ['-c', command], { cwd: ROOT, stdio: ['ignore', 'pipe', 'inherit'] });
   createInterface(child.stdout).on('line', onLine);
   const [status] = await once(child, 'close');
   return status === 0;
@@ -132,9 +128,10 @@ await main(async () => {
   await build(true);
   const files = FOLDERS.flatMap((folder) =>
     readdirSync(join(ROOT, folder)).map((name) => `${folder}/${name}`),
-  ).filter((path) => path.endsWith('.test.mjs') && path !== OLD_KERNEL_TEST);
+  ).filter((path) => path.endsWith('.test.mjs') && ![OLD_KERNEL_TEST, LOAD_TEST].includes(path));
   const native = hasKeys() ? ['keys', 'pages', 'spaces'] : ['pages', 'spaces'];
-  const nodes = await installNodes();
+  const nodes = (process.env.DONKY_TEST_NODES = await installNodes());
+  process.env.DONKY_TEST_NGINX ||= join(await unpacked('nginx'), 'usr/sbin/nginx');
   const [kernel, oldKernel] = [await kernelImage('kernel'), await kernelImage('old_kernel')];
   const natively = [
     script(native, ...NATIVE_TESTS, nodeTest(files.filter((path) => path !== SCALE_TEST))),
@@ -158,7 +155,7 @@ await main(async () => {
   const stages = {
     native: {
       title: `${native.join(', ')} on this machine`,
-      run: (onLine) => runNatively(natively, nodes, onLine),
+      run: (onLine) => runNatively(natively, onLine),
     },
     keys: {
       title: 'keys under QEMU, on Linux 6.12',
@@ -171,13 +168,13 @@ await main(async () => {
     sanitized: {
       title: "the monitor's parts under AddressSanitizer and UBSan, and the loader's fuzzer",
       run: (onLine) =>
-        runNatively(script([], SANITIZED_TEST, nodeTest([FUZZER_TEST])), nodes, onLine),
+        runNatively(script([], SANITIZED_TEST, nodeTest([FUZZER_TEST])), onLine),
     },
     // A space and its host spin for each other, which is slow unless each has a core.
     'many-spaces': {
       title: 'many tenants under spaces, on this machine',
       alone: true,
-      run: (onLine) => runNatively(script(['spaces'], nodeTest([SCALE_TEST])), nodes, onLine),
+      run: (onLine) => runNatively(script(['spaces'], nodeTest([SCALE_TEST, LOAD_TEST])), onLine),
     },
   };
   const needed = Object.keys(stages).filter((name) => name !== 'keys' || !native.includes('keys'));

@@ -97,3 +97,14 @@ export async function download(type, name, files = [name], release = 'bookworm')
   });
   return files.map((file) => join(folder, pin(`${file}_file`)));
 }
+
+/**
+ * Returns a folder with the files of a binary package that DEPS pins.
+ * @param {string} name
+ */
+export function unpacked(name) {
+  return cached(`${name}-files-${hashOf(pin(`${name}_sha256`))}`, async (folder) => {
+    const [deb = ''] = await download('deb', name);
+    run('dpkg-deb', ['--extract', deb, folder]);
+  });
+}

@@ -6,15 +6,13 @@ import {
   cpSync,
   mkdirSync,
   readdirSync,
-  renameSync,
   rmSync,
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { download } from '../lib/apt.mjs';
-import { cached, hashOf } from '../lib/cache.mjs';
-import { ROOT, pin } from '../lib/deps.mjs';
+import { unpacked } from '../lib/apt.mjs';
+import { ROOT } from '../lib/deps.mjs';
 import { OUT } from '../lib/project.mjs';
 import { capture, run } from '../lib/shell.mjs';
 
@@ -28,7 +26,7 @@ const FILES = [
   'examples',
   'exploit-sim',
   'node-addon/test',
-  ...['date-fns', 'lodash', 'marked', 'typescript', 'zod'].map((name) => `node_modules/${name}`),
+  ...['date-fns', 'hono', 'lodash', 'marked', 'typescript', 'zod'].map((name) => `node_modules/${name}`),
 ];
 
 /** The programs, images and libraries in out/. The engine is in dist/ already. */
@@ -42,17 +40,8 @@ function binaries() {
 export async function kernelImage(name) {
   const given = process.env[`DONKY_TEST_${name.toUpperCase()}`];
   if (given) return given;
-  const folder = await cached(`${name}-${hashOf(pin(`${name}_sha256`))}`, async (into) => {
-    const [deb = ''] = await download('deb', name);
-    const unpacked = join(into, 'package');
-    run('dpkg-deb', ['--extract', deb, unpacked]);
-    const [image = ''] = readdirSync(join(unpacked, 'boot')).filter((file) =>
-      file.startsWith('vmlinuz'),
-    );
-    renameSync(join(unpacked, 'boot', image), join(into, 'vmlinuz'));
-    rmSync(unpacked, { recursive: true });
-  });
-  return join(folder, 'vmlinuz');
+  const boot = join(await unpacked(name), 'boot');
+  return join(boot, readdirSync(boot).find((file) => file.startsWith('vmlinuz')) ?? '');
 }
 
 /**

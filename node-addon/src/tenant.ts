@@ -30,6 +30,11 @@ import { encode } from './values/encode';
 /** The key of an option that names another engine, for the containment tests. Not public. */
 export const ENGINE = Symbol('engine');
 
+export function engineOf(options: object): { [ENGINE]: string } {
+  const given = (options as { [ENGINE]?: string })[ENGINE];
+  return { [ENGINE]: given ?? join(NATIVE_DIRECTORY, 'donky-engine') };
+}
+
 /** The key of a method for the package's own layers. Not public. */
 export const LOAD = Symbol('load');
 
@@ -64,7 +69,7 @@ export class Tenant {
     this.isolation = resolveIsolation(options.isolation ?? defaultIsolation());
     this.#timeoutMs = options.timeoutMs ?? 5000;
     this.#options = {
-      path: (options as { [ENGINE]?: string })[ENGINE] ?? join(NATIVE_DIRECTORY, 'donky-engine'),
+      path: engineOf(options)[ENGINE],
       isolation: this.isolation,
       memoryLimit: (options.memoryMb ?? 128) * 2 ** 20,
       graceMs: options.graceMs ?? 50,

@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from '../calls/call';
 import { type Isolation, resolveIsolation } from '../isolation';
 import { TEXT, check, checkOptions, defaultIsolation } from '../options';
+import { engineOf } from '../tenant';
 import { HANDLER_RULES, type HandlerOptions, defaultTotalMemory } from './config';
 import { Exchange, refuse } from './exchange';
 import { Fleet } from './fleet';
@@ -49,7 +50,7 @@ export function createHandler(directory: string, options: HandlerOptions = {}): 
   const metrics = new Metrics(loads);
   const fleet = new Fleet(totalMemoryMb ? totalMemoryMb * 2 ** 20 : defaultTotalMemory(), idleMs);
   const around: Surroundings = {
-    tenantOptions: { isolation, codeCache },
+    tenantOptions: { isolation, codeCache, ...engineOf(options) },
     defaults,
     fleet,
     metrics,

@@ -1,6 +1,5 @@
 #include "engine/compile.h"
 
-#include <cstring>
 #include <string>
 #include <tuple>
 
@@ -31,13 +30,20 @@ void AddPosition(const v8::TryCatch& caught, Value filename) {
   }
 }
 
+int OffsetOf(const Source& source, uint32_t index) {
+  if (!source.offsets->IsArray()) return 0;
+  return ElementOf(source.offsets, index)
+      ->Int32Value(CurrentContext())
+      .FromMaybe(0);
+}
+
 // If the cache is of another version, V8 ignores it and compiles the text.
 template <typename Action>
 auto Compile(const Source& source, bool is_module, Action action) {
   const std::span<uint8_t> cache = BytesOf(source.cache);
   Compiler::Source input(
       source.text.As<v8::String>(),
-      v8::ScriptOrigin(source.name, 0, 0, false, -1, {}, false, false,
+      v8::ScriptOrigin(source.name, OffsetOf(source, 0), OffsetOf(source, 1), false, -1, {}, false, false,
                        is_module),
       cache.empty() ? nullptr
                     : new Compiler::CachedData(cache.data(),
@@ -86,11 +92,29 @@ v8::MaybeLocal<v8::Function> CompileCommonJs(const Source& source) {
   v8::Local<v8::String> parameters[] = {Text("exports"), Text("require"),
                                         Text("module"), Text("__filename"),
                                         Text("__dirname")};
+  return CompileFunction(source, parameters);
+}
+
+v8::MaybeLocal<v8::Function> CompileFunction(
+    const Source& source, std::span<v8::Local<v8::String>> parameters) {
   return Compile(source, false, [&](auto* input, auto options) {
-    return Compiler::CompileFunction(CurrentContext(), input,
-                                     std::size(parameters), parameters, 0,
-                                     nullptr, options);
+    return Compiler::CompileFunction(CurrentContext(), input, parameters.size(),
+                                     parameters.data(), 0, nullptr, options);
   });
+}
+
+v8::Maybe<bool> Precompile(const Source& source, Value format) {
+  v8::Isolate* isolate = v8::Isolate::GetCurrent();
+  const bool is_module = format->StrictEquals(Text("module"));
+  const Value accepted = Compile(source, is_module, [&](auto* input, auto options) -> Value {
+    if (is_module ? Compiler::CompileModule(isolate, input, options).IsEmpty()
+                  : Compiler::Compile(CurrentContext(), input, options).IsEmpty()) {
+      return {};
+    }
+    const Compiler::CachedData* cache = input->GetCachedData();
+    return v8::Boolean::New(isolate, cache != nullptr && !cache->rejected);
+  });
+  return accepted.IsEmpty() ? v8::Nothing<bool>() : v8::Just(accepted->IsTrue());
 }
 
 v8::MaybeLocal<v8::Module> CompileModule(const Source& source) {
@@ -102,11 +126,7 @@ v8::MaybeLocal<v8::Module> CompileModule(const Source& source) {
 v8::MaybeLocal<v8::Uint8Array> CacheOf(const Source& source, Value format) {
   const std::unique_ptr<Compiler::CachedData> cache(NewCache(source, format));
   if (cache == nullptr) return {};
-  const auto size = static_cast<size_t>(cache->length);
-  const v8::Local<v8::ArrayBuffer> buffer =
-      v8::ArrayBuffer::New(v8::Isolate::GetCurrent(), size);
-  memcpy(buffer->Data(), cache->data, size);
-  return v8::Uint8Array::New(buffer, 0, size);
+  return NewBytes({cache->data, static_cast<size_t>(cache->length)});
 }
 
 }  // namespace donky

@@ -1,6 +1,7 @@
 #include "engine/jobs.h"
 
 #include <tuple>
+#include <vector>
 
 #include "engine/host.h"
 #include "engine/stop.h"
@@ -10,6 +11,8 @@ namespace {
 
 Platform* tasks = nullptr;
 v8::MicrotaskQueue* microtasks = nullptr;
+// Held weakly.
+std::vector<v8::Global<v8::Context>> further_contexts;
 // Promises that were rejected with no handler, in order.
 v8::Global<v8::Set> unhandled;
 
@@ -20,6 +23,10 @@ void ReplaceMicrotasks(v8::Local<v8::Context> context) {
                                        v8::MicrotasksPolicy::kExplicit)
                    .release();
   context->SetMicrotaskQueue(microtasks);
+  for (const auto& further : further_contexts) {
+    if (further.IsEmpty()) continue;
+    further.Get(v8::Isolate::GetCurrent())->SetMicrotaskQueue(microtasks);
+  }
 }
 
 void OnRejection(v8::PromiseRejectMessage event) {
@@ -61,6 +68,17 @@ void InstallJobs(v8::Local<v8::Context> context, Platform* platform) {
   isolate->AddMessageListener([](v8::Local<v8::Message>, Value thrown) {
     if (!Stopping()) ReportUncaught(thrown);
   });
+}
+
+v8::Local<v8::Context> NewContextWithJobs() {
+  v8::Isolate* isolate = v8::Isolate::GetCurrent();
+  const v8::Local<v8::Context> context =
+      v8::Context::New(isolate, nullptr, {}, {}, {}, microtasks);
+  if (context.IsEmpty()) return {};
+  std::erase_if(further_contexts,
+                [](const auto& further) { return further.IsEmpty(); });
+  further_contexts.emplace_back(isolate, context).SetWeak();
+  return context;
 }
 
 void QueueMicrotask(const CallInfo& info) {

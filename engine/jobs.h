@@ -10,6 +10,9 @@ namespace donky {
 // Call it once, with the tenant's context made but not entered.
 void InstallJobs(v8::Local<v8::Context> context, Platform* platform);
 
+// Another context, whose jobs run with the first one's. It may be empty.
+v8::Local<v8::Context> NewContextWithJobs();
+
 void QueueMicrotask(const CallInfo& info);
 
 // The following need a turn that is not nested.

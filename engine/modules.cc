@@ -28,6 +28,9 @@ struct Record {
 std::deque<Record> records;
 std::unordered_multimap<int, Record*> by_hash;
 
+// Takes the place of the loader.
+v8::Global<v8::Function> importer;
+
 Record& RecordAt(Value number) {
   return records.at(number->Uint32Value(CurrentContext()).FromMaybe(0));
 }
@@ -78,23 +81,27 @@ v8::MaybeLocal<v8::Value> SetExports(v8::Local<v8::Context> context,
   return done->GetPromise();
 }
 
-v8::MaybeLocal<v8::Promise> Import(v8::Local<v8::Context> /*context*/,
+v8::MaybeLocal<v8::Promise> Import(v8::Local<v8::Context> context,
                                    v8::Local<v8::Data> /*options*/,
                                    Value referrer,
                                    v8::Local<v8::String> specifier,
                                    v8::Local<v8::FixedArray> /*attributes*/) {
-  Value arguments[] = {specifier, referrer};
+  v8::Isolate* isolate = v8::Isolate::GetCurrent();
+  Value arguments[] = {specifier, referrer, context->Global()};
+  const v8::MaybeLocal<v8::Value> result =
+      importer.IsEmpty()
+          ? CallPart("modules", Text("importModule"),
+                     v8::Array::New(isolate, arguments, 2))
+          : importer.Get(isolate)->Call(context, v8::Undefined(isolate), 3,
+                                        arguments);
   Value promise;
-  if (!CallPart("modules", Text("importModule"),
-                v8::Array::New(v8::Isolate::GetCurrent(), arguments, 2))
-           .ToLocal(&promise)) {
-    return {};
-  }
+  if (!result.ToLocal(&promise)) return {};
   return promise.As<v8::Promise>();
 }
 
 void InitializeMeta(v8::Local<v8::Context> /*context*/, Module module,
                     v8::Local<v8::Object> meta) {
+  if (!importer.IsEmpty()) return;
   Value arguments[] = {meta, module->GetResourceName()};
   std::ignore =
       CallPart("modules", Text("initializeMeta"),
@@ -110,7 +117,7 @@ void Install(v8::Isolate* isolate) {
 
 void Compile(const CallInfo& info) {
   Module module;
-  if (CompileModule({info[0], info[1], info[2]}).ToLocal(&module)) {
+  if (CompileModule({info[0], info[1], info[2], info[3]}).ToLocal(&module)) {
     Add(info, module);
   }
 }
@@ -147,6 +154,17 @@ void Link(const CallInfo& info) {
         ElementOf(info[1], i)->Uint32Value(CurrentContext()).FromMaybe(0);
   }
   RecordAt(info[0]).links = std::move(links);
+}
+
+void OnImport(const CallInfo& info) {
+  importer.Reset(info.GetIsolate(), info[0].As<v8::Function>());
+}
+
+void Instantiate(const CallInfo& info) {
+  const Module module = ModuleAt(info[0]);
+  if (module->GetStatus() == v8::Module::kUninstantiated) {
+    std::ignore = module->InstantiateModule(CurrentContext(), Resolve);
+  }
 }
 
 void Evaluate(const CallInfo& info) {

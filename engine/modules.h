@@ -14,6 +14,8 @@ void Compile(const CallInfo& info);
 void Synthesize(const CallInfo& info);
 void Requests(const CallInfo& info);
 void Link(const CallInfo& info);
+void OnImport(const CallInfo& info);
+void Instantiate(const CallInfo& info);
 void Evaluate(const CallInfo& info);
 void Namespace(const CallInfo& info);
 

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "engine/compile.h"
+#include "engine/contexts.h"
 #include "engine/host.h"
 #include "engine/jobs.h"
 #include "engine/modules.h"
@@ -87,12 +88,30 @@ void WithSource(const CallInfo& info) {
 }
 
 void Run(const CallInfo& info) {
-  Return(info, RunScript({info[0], info[1], info[2]}));
+  Return(info, RunScript({info[0], info[1], info[2], info[3]}));
 }
 
 void CommonJs(const CallInfo& info) {
   Return(info, CompileCommonJs({info[0], info[1], info[2]}));
 }
+
+void Function(const CallInfo& info) {
+  v8::LocalVector<v8::String> names(info.GetIsolate());
+  for (uint32_t i = 0; i < info[4].As<v8::Array>()->Length(); ++i) {
+    names.push_back(ElementOf(info[4], i).As<v8::String>());
+  }
+  Return(info, CompileFunction({info[0], info[1], info[2], info[3]},
+                               {names.data(), names.size()}));
+}
+
+void Check(const CallInfo& info) {
+  bool accepted = false;
+  if (Precompile({info[0], info[1], info[2], info[3]}, info[4]).To(&accepted)) {
+    info.GetReturnValue().Set(accepted);
+  }
+}
+
+void Within(const CallInfo& info);
 
 void Cache(const CallInfo& info) {
   Return(info, CacheOf({info[0], info[1], v8::Undefined(info.GetIsolate())},
@@ -121,7 +140,29 @@ constexpr std::pair<const char*, v8::FunctionCallback> kNatives[] = {
     {"link", modules::Link},
     {"evaluate", modules::Evaluate},
     {"namespace", modules::Namespace},
+    {"instantiate", modules::Instantiate},
+    {"onImport", modules::OnImport},
+    {"compileFunction", WithSource<Function>},
+    {"precompile", WithSource<Check>},
+    {"newContext", contexts::New},
+    {"within", Within},
+    {"serialize", contexts::Serialize},
+    {"deserialize", contexts::Deserialize},
+    {"markAsHandle", [](const CallInfo& info) { MarkAsHandle(info[0].As<v8::Object>()); }},
+    {"watch", contexts::Watch},
+    {"takeCollected", contexts::TakeCollected},
+    {"heapStatistics", contexts::HeapStatistics},
+    {"isProxy", [](const CallInfo& info) { info.GetReturnValue().Set(info[0]->IsProxy()); }},
 };
+
+void Within(const CallInfo& info) {
+  v8::Isolate* isolate = info.GetIsolate();
+  const v8::Context::Scope entered(
+      info[0].As<v8::Object>()->GetCreationContextChecked(isolate));
+  for (const auto& [name, callback] : kNatives) {
+    if (info[1]->StrictEquals(Text(name))) Return(info, NewFunction(callback));
+  }
+}
 
 }  // namespace
 

@@ -26,6 +26,9 @@ constexpr char kEvents[] = {
 constexpr char kHttp[] = {
 #embed "engine/http.js"
 };
+constexpr char kIsolate[] = {
+#embed "engine/isolate.js"
+};
 constexpr char kLegacyEncoding[] = {
 #embed "engine/legacy-encoding.js"
 };
@@ -67,6 +70,7 @@ Part parts[] = {
     {"encoding", kEncoding},
     {"events", kEvents},
     {"http", kHttp},
+    {"isolate", kIsolate},
     {"legacy-encoding", kLegacyEncoding},
     {"modules", kModules},
     {"streams", kStreams},

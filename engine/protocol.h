@@ -47,6 +47,8 @@ enum Request : uint8_t {
   // A global's name, and an array of a region's size in bytes and the length to
   // show. The argument is the region.
   kShare = 9,
+  // As kLoad, for runtime/isolate.ts.
+  kIsolate = 10,
 };
 
 enum Reply : uint8_t {

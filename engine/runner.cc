@@ -62,6 +62,8 @@ MaybeValue Run(uint32_t request, uint64_t argument, Message message) {
       return Call(first, second);
     case protocol::kLoad:
       return CallPart("modules", first, second);
+    case protocol::kIsolate:
+      return CallPart("isolate", first, second);
     case protocol::kShare:
       return ShareRegion(argument, first, second);
     default:

@@ -10,9 +10,18 @@
 namespace donky {
 namespace {
 
+v8::Local<v8::Private> HandleMark() {
+  static v8::Eternal<v8::Private> mark(
+      v8::Isolate::GetCurrent(), v8::Private::New(v8::Isolate::GetCurrent()));
+  return mark.Get(v8::Isolate::GetCurrent());
+}
+
 class Writer final : public v8::ValueSerializer::Delegate {
  public:
-  Writer() : values_(v8::Isolate::GetCurrent(), this) { values_.WriteHeader(); }
+  explicit Writer(v8::Local<v8::Array> handles = {})
+      : handles_(handles), values_(v8::Isolate::GetCurrent(), this) {
+    values_.WriteHeader();
+  }
 
   bool Write(Value value) {
     return !Stopping() && values_.WriteValue(CurrentContext(), value).IsJust();
@@ -31,6 +40,23 @@ class Writer final : public v8::ValueSerializer::Delegate {
     std::ignore = error.As<v8::Object>()->CreateDataProperty(
         CurrentContext(), Text("name"), Text("DataCloneError"));
     v8::Isolate::GetCurrent()->ThrowException(error);
+  }
+
+  bool HasCustomHostObject(v8::Isolate* /*isolate*/) override {
+    return !handles_.IsEmpty();
+  }
+
+  v8::Maybe<bool> IsHostObject(v8::Isolate* /*isolate*/,
+                               v8::Local<v8::Object> object) override {
+    return object->HasPrivate(CurrentContext(), HandleMark());
+  }
+
+  v8::Maybe<bool> WriteHostObject(v8::Isolate* isolate,
+                                  v8::Local<v8::Object> object) override {
+    if (handles_.IsEmpty()) return Delegate::WriteHostObject(isolate, object);
+    const uint32_t index = handles_->Length();
+    values_.WriteUint32(index);
+    return handles_->CreateDataProperty(CurrentContext(), index, object);
   }
 
   // V8 would report a failure as a value that cannot be cloned.
@@ -59,28 +85,34 @@ class Writer final : public v8::ValueSerializer::Delegate {
   }
 
  private:
+  v8::Local<v8::Array> handles_;
   std::span<const uint8_t> buffer_;
   v8::ValueSerializer values_;
 };
 
 class Reader final : public v8::ValueDeserializer::Delegate {
  public:
-  explicit Reader(const Message& message)
+  explicit Reader(const Message& message, v8::Local<v8::Array> handles = {})
       : values(v8::Isolate::GetCurrent(), message.bytes.get(), message.size,
-               this) {}
+               this),
+        handles_(handles) {}
 
-  // The only host objects are functions, each sent as its number.
+  // Each is sent as a number: a handle's, or else a host function's.
   v8::MaybeLocal<v8::Object> ReadHostObject(v8::Isolate* /*isolate*/) override {
     uint32_t number = 0;
     v8::Local<v8::Function> function;
-    if (!values.ReadUint32(&number) ||
-        !NewHostFunction(number).ToLocal(&function)) {
-      return {};
+    if (!values.ReadUint32(&number)) return {};
+    if (!handles_.IsEmpty()) {
+      return ElementOf(handles_, number)->ToObject(CurrentContext());
     }
+    if (!NewHostFunction(number).ToLocal(&function)) return {};
     return function;
   }
 
   v8::ValueDeserializer values;
+
+ private:
+  v8::Local<v8::Array> handles_;
 };
 
 std::optional<Message> Serialize(Value value) {
@@ -138,8 +170,21 @@ std::span<uint8_t> BytesOf(Value view) {
           bytes->ByteLength()};
 }
 
-std::optional<Message> Encode(uint32_t tag, Value value) {
-  Writer writer;
+v8::Local<v8::Uint8Array> NewBytes(std::span<const uint8_t> bytes) {
+  const v8::Local<v8::ArrayBuffer> buffer =
+      v8::ArrayBuffer::New(v8::Isolate::GetCurrent(), bytes.size());
+  memcpy(buffer->Data(), bytes.data(), bytes.size());
+  return v8::Uint8Array::New(buffer, 0, bytes.size());
+}
+
+void MarkAsHandle(v8::Local<v8::Object> object) {
+  std::ignore = object->SetPrivate(CurrentContext(), HandleMark(),
+                                   v8::True(v8::Isolate::GetCurrent()));
+}
+
+std::optional<Message> Encode(uint32_t tag, Value value,
+                              v8::Local<v8::Array> handles) {
+  Writer writer(handles);
   if (!writer.Write(
           v8::Integer::NewFromUnsigned(v8::Isolate::GetCurrent(), tag)) ||
       !writer.Write(value)) {
@@ -153,9 +198,10 @@ std::optional<Message> Encode(uint32_t tag, Value value) {
   return writer.Finish();
 }
 
-bool Decode(const Message& message, Value* first, Value* second) {
+bool Decode(const Message& message, Value* first, Value* second,
+            v8::Local<v8::Array> handles) {
   const v8::Local<v8::Context> context = CurrentContext();
-  Reader reader(message);
+  Reader reader(message, handles);
   Value errors;
   return reader.values.ReadHeader(context).IsJust() &&
          reader.values.ReadValue(context).ToLocal(first) &&

@@ -34,9 +34,17 @@ Value ElementOf(Value array, uint32_t index);
 // The bytes of a typed array or a DataView, until a script next runs.
 std::span<uint8_t> BytesOf(Value view);
 
+v8::Local<v8::Uint8Array> NewBytes(std::span<const uint8_t> bytes);
+
+// Given an array of handles, Encode() adds each marked object to it, and writes
+// only its index. Decode() does the reverse.
+void MarkAsHandle(v8::Local<v8::Object> object);
+
 // These run getters. They fail by throwing, or because the turn is stopping.
-std::optional<Message> Encode(uint32_t tag, Value value);
-bool Decode(const Message& message, Value* first, Value* second);
+std::optional<Message> Encode(uint32_t tag, Value value,
+                              v8::Local<v8::Array> handles = {});
+bool Decode(const Message& message, Value* first, Value* second,
+            v8::Local<v8::Array> handles = {});
 v8::MaybeLocal<v8::Value> Clone(Value value);
 
 // These never throw. What cannot be copied becomes an error that says so.

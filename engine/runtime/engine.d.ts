@@ -16,6 +16,9 @@ type ModuleId = number;
 
 type Cache = Uint8Array | undefined;
 
+/** Where a source starts in its file. */
+type Offsets = [line: number, column: number];
+
 declare const engine: {
   /** An export of another part, which is loaded if need be. A script cannot replace it. */
   use<P extends keyof Parts, N extends keyof Parts[P]>(part: P, name: N): Parts[P][N];
@@ -35,9 +38,9 @@ declare const engine: {
   writeUtf8(text: string, to: Uint8Array): [read: number, written: number];
   readUtf8(bytes: Uint8Array): string;
 
-  runScript(name: string, source: string, cache: Cache): unknown;
+  runScript(name: string, source: string, cache: Cache, offsets?: Offsets): unknown;
   compileCommonJs(name: string, source: string, cache: Cache): (...args: unknown[]) => unknown;
-  compileModule(name: string, source: string, cache: Cache): ModuleId;
+  compileModule(name: string, source: string, cache: Cache, offsets?: Offsets): ModuleId;
   cacheOf(name: string, source: string, format: string): Uint8Array;
   synthesize(name: string, exportNames: string[], values: unknown[]): ModuleId;
   /** The specifiers that it imports, and the module for each. */
@@ -46,6 +49,26 @@ declare const engine: {
   /** With `atOnce`, it throws rather than wait for a top-level `await`. */
   evaluate(module: ModuleId, atOnce: boolean): Promise<unknown> | undefined;
   namespace(module: ModuleId): Record<string, unknown>;
+  instantiate(module: ModuleId): void;
+  /** Gives `import()` to `load` in place of the loader. */
+  onImport(load: (specifier: string, referrer: unknown, global: object) => Promise<unknown>): void;
+  compileFunction(name: string, body: string, cache: Cache, offsets: Offsets, parameters: string[]): unknown;
+  /** Returns whether there was a cache that V8 accepted. */
+  precompile(name: string, source: string, cache: Cache, offsets: Offsets, format: string): boolean;
+
+  /** A context with only the language's own globals. */
+  newContext(): typeof globalThis;
+  /** One of these functions, as a function of another context. */
+  within(global: object, name: string): unknown;
+  /** Adds to `handles` the marked objects in `value`, which stay out of the bytes. */
+  serialize(value: unknown, handles: object[]): Uint8Array;
+  deserialize(bytes: Uint8Array, handles: unknown[]): unknown;
+  markAsHandle(object: object): void;
+  /** `takeCollected` returns `number` once `object` has been collected. */
+  watch(object: object, number: number): void;
+  takeCollected(collectNow: boolean): number[];
+  heapStatistics(): number[];
+  isProxy(value: unknown): boolean;
 };
 
 interface ErrorConstructor {

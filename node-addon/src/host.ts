@@ -51,6 +51,10 @@ export class Host {
       isAsync: types.isAsyncFunction(fn),
     }) - 1;
 
+  get congested(): boolean {
+    return this.printer.congested;
+  }
+
   functionAt(number: number): Exported {
     const fn = this.#functions[number];
     if (!fn) throw new MalformedMessage();

@@ -1,4 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
+import { markAsLibrary } from './isolated-vm';
+
 export type { TenantConsole } from './console';
 export { Domain, type DomainStats } from './domain';
 export type { DomainOptions, HostEntry } from './domain-options';
@@ -35,3 +37,17 @@ export { SharedBuffer } from './shared-buffer';
 export type { TenantStats } from './stats';
 export { Tenant } from './tenant';
 export type { Word, Words } from './words';
+
+// So that the package can be installed under the name `isolated-vm`.
+export {
+  Callback,
+  Context,
+  ExternalCopy,
+  Isolate,
+  Module,
+  NativeModule,
+  Reference,
+  Script,
+} from './isolated-vm';
+export * as default from './index';
+markAsLibrary(module.exports as object);

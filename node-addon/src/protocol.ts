@@ -11,6 +11,7 @@ export const Request = {
   drop: 7,
   reseed: 8,
   share: 9,
+  isolate: 10,
 } as const;
 export const HostCall = { function: 3, uncaught: 4, wake: 5, poll: 6 } as const;
 export const Outcome = {

@@ -4,7 +4,7 @@ import { setTimeout } from 'node:timers';
 import { onAbort } from '../abort';
 import { type Failure, type Reply, type Serve, Status, errorOf } from '../binding';
 import { DonkyError } from '../errors';
-import type { Host } from '../host';
+import type { Exported } from '../host';
 import { failureOf, tagged } from '../outcome';
 import { HostCall, NO_MESSAGE, type Opening, Outcome, Request } from '../protocol';
 import { Queue } from '../queue';
@@ -43,9 +43,18 @@ function isChore({ request }: Turn): boolean {
   return request === Request.drop || request === Request.reseed || request === Request.define;
 }
 
+/** What a tenant's turns need of the host. */
+export interface Served {
+  /** While it is set, an asynchronous turn's calls wait. */
+  readonly congested: boolean;
+  functionAt(number: number): Exported;
+  report(result: Result | undefined): void;
+  reportFailure(error: DonkyError): void;
+}
+
 export class Scheduler {
   readonly #engine: Engine;
-  readonly #host: Host;
+  readonly #host: Served;
   readonly #promises: HostPromises;
   readonly #calls = new Map<number, Call>();
   readonly #queue = new Queue<Turn>();
@@ -60,7 +69,7 @@ export class Scheduler {
   /** Why the domain ended, without a subject. */
   #end: string | undefined;
 
-  constructor(engine: Engine, host: Host, memoryLimit: number) {
+  constructor(engine: Engine, host: Served, memoryLimit: number) {
     this.#engine = engine;
     this.#host = host;
     this.#promises = new HostPromises(memoryLimit, {
@@ -69,7 +78,7 @@ export class Scheduler {
         this.#advance();
       },
       onOverflow: (message) => {
-        this.#endWith('memoryLimit', message, 'ERR_DONKY_MEMORY_LIMIT');
+        this.overflow(message);
       },
     });
   }
@@ -131,6 +140,28 @@ export class Scheduler {
 
   dispose(): void {
     this.#endWith('disposed', 'has been disposed', 'ERR_DONKY_DISPOSED');
+  }
+
+  /** Ends the tenant for what the host holds on its behalf. */
+  overflow(message: string): void {
+    this.#endWith('memoryLimit', message, 'ERR_DONKY_MEMORY_LIMIT');
+  }
+
+  /** Whether the tenant is in the middle of a call to the host, on this thread's stack. */
+  get serving(): boolean {
+    return this.#serving !== undefined;
+  }
+
+  /** Serves the turn on another thread, if there is one, until it ends or `done` says so. */
+  serveUntil(done: () => boolean): void {
+    while (this.#started && !this.#serving && !done()) {
+      this.#attend(this.#host.congested ? 0 : 1);
+    }
+  }
+
+  /** For when the host is no longer congested. */
+  poll(): void {
+    this.#onReady();
   }
 
   throwIfEnded(): void {
@@ -266,7 +297,7 @@ export class Scheduler {
   readonly #onReady = (): void => {
     const call = this.#started?.call;
     // The tenant's thread sleeps until it has its answer.
-    if (call && this.#host.printer.congested && !this.#mustStop(call)) {
+    if (call && this.#host.congested && !this.#mustStop(call)) {
       setTimeout(this.#onReady, CONGESTION_WAIT_MS);
       return;
     }

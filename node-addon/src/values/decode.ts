@@ -20,6 +20,9 @@ const LAST_INDEX = 2 ** 32 - 2;
 // Parsing a pattern cannot be interrupted, and one \p{...} can take tens of milliseconds.
 const MAX_PATTERN_LENGTH = { v: 256, u: 4096, other: 65536 };
 
+/** Returns what a handle stands for. Without one, a message has no handles. */
+type ImportObject = (handle: number) => unknown;
+
 interface ViewType {
   new (buffer: ArrayBuffer, offset: number, length: number): object;
   BYTES_PER_ELEMENT?: number;
@@ -49,12 +52,15 @@ function construct<T>(what: string, make: () => T): T {
 }
 
 class Decoder {
+  imported: Set<unknown> | undefined;
   readonly #in: Reader;
   readonly #objects: object[] = [];
   readonly #allowance: Allowance;
+  readonly #importObject: ImportObject | undefined;
   #depth = 0;
 
-  constructor(reader: Reader, allowance: Allowance) {
+  constructor(reader: Reader, allowance: Allowance, importObject: ImportObject | undefined) {
+    this.#importObject = importObject;
     this.#allowance = allowance;
     this.#in = reader;
   }
@@ -135,9 +141,18 @@ class Decoder {
       }
       case Tag.error:
         return this.#error();
+      case Tag.hostObject:
+        return this.#handle();
       default:
         return this.#malformed();
     }
+  }
+
+  #handle(): object {
+    if (!this.#importObject) this.#malformed();
+    const value = this.#importObject(this.#in.varint());
+    (this.imported ??= new Set()).add(value);
+    return this.#add(value as object);
   }
 
   #malformed(): never {
@@ -273,14 +288,15 @@ class Decoder {
   }
 }
 
-/** Gives each error in `list` the fields that follow it. */
-function restoreErrors(list: unknown, allowance: Allowance): void {
-  if (!Array.isArray(list)) throw new MalformedMessage();
+/** Gives each error in `list` the fields that follow it. What was `imported` is not the sender's. */
+function restoreErrors(list: unknown, allowance: Allowance, imported?: Set<unknown>): void {
+  if (!Array.isArray(list) || imported?.has(list)) throw new MalformedMessage();
   for (let i = 0; i < list.length; i += 2) {
     const [error, fields] = [list[i], list[i + 1]] as unknown[];
     if (!types.isNativeError(error) || typeof fields !== 'object' || fields === null) {
       throw new MalformedMessage();
     }
+    if (imported?.has(error) || imported?.has(fields)) throw new MalformedMessage();
     // A typed array or a String object would list millions of keys.
     if (Object.getPrototypeOf(fields) !== Object.prototype) throw new MalformedMessage();
     for (const [key, value] of Object.entries(fields)) {
@@ -297,15 +313,15 @@ function restoreErrors(list: unknown, allowance: Allowance): void {
 }
 
 /** Throws MalformedMessage, a DataCloneError, or a DonkyError for a limit. */
-export function decode(message: Buffer, timeoutMs: number): unknown[] {
+export function decode(message: Buffer, timeoutMs: number, importObject?: ImportObject): unknown[] {
   const reader = new Reader(message);
   if (reader.byte() !== Tag.version || reader.varint() !== VERSION) throw new MalformedMessage();
   const allowance = new Allowance(timeoutMs);
-  const decoder = new Decoder(reader, allowance);
+  const decoder = new Decoder(reader, allowance, importObject);
   const values: unknown[] = [];
   while (reader.remaining > 0) {
     if (values.push(decoder.value()) > 3) throw new MalformedMessage();
   }
-  if (values[2] !== undefined) restoreErrors(values[2], allowance);
+  if (values[2] !== undefined) restoreErrors(values[2], allowance, decoder.imported);
   return values;
 }

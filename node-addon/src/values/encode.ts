@@ -22,6 +22,8 @@ export type ExportFunction = (fn: HostFunction, holder: unknown) => number;
 interface EncodeOptions {
   /** Without it, a function cannot be copied. */
   exportFunction?: ExportFunction;
+  /** Returns a number for an object that should cross as a handle. */
+  exportObject?: (object: object) => number | undefined;
   /**
    * Leaves out an error's fields that are objects, and a `cause` that is one and not an error,
    * because libraries hang requests and credentials on what they throw.
@@ -125,7 +127,11 @@ class Encoder {
   }
 
   #object(object: object): void {
-    if (Array.isArray(object)) {
+    const handle = this.#options.exportObject?.(object);
+    if (handle !== undefined) {
+      this.out.byte(Tag.hostObject);
+      this.out.varint(handle);
+    } else if (Array.isArray(object)) {
       this.#array(object);
     } else if (Object.getPrototypeOf(object) === Object.prototype || !this.#builtIn(object)) {
       this.out.byte(Tag.object);

@@ -1,0 +1,25 @@
+// The guest's side of `donky/isolated-vm`. It lives in the engine's first context, and scripts run
+// in others.
+import { LocalTarget } from '../../node-addon/src/isolated-vm/common/local-target';
+import type { Outcome } from '../../node-addon/src/isolated-vm/common/parcel';
+import type { Wire } from '../../node-addon/src/isolated-vm/common/peer';
+import { host } from './isolate/host';
+import { OPERATIONS } from './isolate/operations';
+import { FIRST } from './isolate/realm';
+
+function run(released: Wire, name: string, id: number, wires: Wire[]): Outcome {
+  if (name === 'settle') {
+    host.settle(wires[0], host.outcomeFromWire(wires[1]));
+    return { value: undefined };
+  }
+  const args = wires.map((wire) => host.fromWire(wire));
+  const target = id === 0 ? new LocalTarget(FIRST, undefined) : (host.targetAt(id) as LocalTarget);
+  host.forget(released);
+  const operation = OPERATIONS[name];
+  return operation ? FIRST.attempt(() => operation(target, args)) : target.sync({ name, args });
+}
+
+export function perform(released: Wire, name: string, id: number, ...wires: Wire[]): Wire {
+  const outcome = host.outcomeToWire(run(released, name, id, wires));
+  return [host.takeReleased(), outcome];
+}

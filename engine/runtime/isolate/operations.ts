@@ -1,0 +1,136 @@
+// What Isolate, Context, Script and Module ask of the guest. The host has checked the arguments.
+import { LocalTarget } from '../../../node-addon/src/isolated-vm/common/local-target';
+import { How } from '../../../node-addon/src/isolated-vm/common/options';
+import type { Parcel, Target } from '../../../node-addon/src/isolated-vm/common/parcel';
+import type { AnyFunction } from '../../../node-addon/src/isolated-vm/common/realm';
+import { FIRST, GuestRealm } from './realm';
+
+type Source = [code: string, filename: string, line: number, column: number];
+
+interface ModuleRecord {
+  id: ModuleId;
+  /** Once it has been instantiated. */
+  realm?: GuestRealm;
+}
+
+const realms = new WeakMap<object, GuestRealm>();
+
+const targetOf = (parcel: Parcel): LocalTarget => (parcel as { target: Target }).target as LocalTarget;
+const recordOf = (target: LocalTarget): ModuleRecord => target.value as ModuleRecord;
+
+/** isolated-vm puts a syntax error's position in its message, where the engine has it as a frame. */
+function compiling<T>(filename: string, compile: () => T): T {
+  try {
+    return compile();
+  } catch (thrown) {
+    const { stack, message } = Object(thrown) as Partial<Error>;
+    const start = `SyntaxError: ${String(message)}\n    at `;
+    const position = typeof stack === 'string' && stack.startsWith(start) && stack.slice(start.length);
+    if (!position || !position.startsWith(filename) || position.includes('\n')) throw thrown;
+    throw new SyntaxError(`${String(message)} [${position}]`);
+  }
+}
+
+/** A copy of `facts`, which holds a reference to `value`. */
+function made(realm: GuestRealm, value: unknown, facts: object = {}): Parcel {
+  const handle = FIRST.newToken(() => ({ kind: 'reference', target: new LocalTarget(realm, value) }));
+  return FIRST.pack({ handle, ...facts }, How.copy);
+}
+
+function evaluate(realm: GuestRealm, how: Parcel, [code, name, ...offsets]: Source): Parcel {
+  const value = compiling(name, () => realm.native('runScript')(name, code, undefined, offsets));
+  return realm.pack(value, Number(how), 'undefined');
+}
+
+/** Compiles the source, which V8 then finds in its own cache. */
+function check(format: string, [given, produce, ...source]: Parcel[]): object {
+  const [code, name, ...offsets] = source as Source;
+  const cache = given === undefined ? undefined : new Uint8Array(FIRST.unpack(given) as ArrayBuffer);
+  const accepted = compiling(name, () => engine.precompile(name, code, cache, offsets, format));
+  return {
+    rejected: cache && !accepted,
+    cache: produce && !accepted ? engine.cacheOf(name, code, format) : undefined,
+  };
+}
+
+function hookImports(importer: Target | undefined): void {
+  engine.onImport((specifier, referrer, global) => {
+    const realm = realms.get(global) ?? FIRST;
+    if (!importer) return realm.rejected(new Error('Not supported'));
+    const args = [How.promise, undefined, specifier, typeof referrer === 'string' ? referrer : ''];
+    return realm.promiseOf(importer.async({ name: 'apply', args }));
+  });
+}
+
+export const OPERATIONS: Partial<Record<string, (target: LocalTarget, args: Parcel[]) => Parcel>> = {
+  createContext(_, [importer]) {
+    hookImports(importer === undefined ? undefined : targetOf(importer));
+    const realm = new GuestRealm(engine.newContext());
+    realms.set(realm.global, realm);
+    return made(realm, realm.global);
+  },
+
+  eval: ({ realm }, [how, ...source]) => evaluate(realm as GuestRealm, how, source as Source),
+
+  closure(context, [how, code, name, line, column, ...args]) {
+    const realm = context.realm as GuestRealm;
+    const fn = compiling(name as string, () =>
+      realm.native('compileFunction')(
+        name as string,
+        code as string,
+        undefined,
+        [line as number, column as number],
+        args.map((_, i) => `$${String(i)}`),
+      ),
+    ) as AnyFunction;
+    const values = args.map((parcel) => realm.unpack(parcel));
+    return realm.pack(realm.apply(fn, realm.global, values), Number(how));
+  },
+
+  compileScript: (_, args) => made(FIRST, args.slice(2), check('script', args)),
+
+  run: (script, [how, context]) =>
+    evaluate(targetOf(context).realm as GuestRealm, how, script.value as Source),
+
+  compileModule(_, args) {
+    const facts = check('module', args);
+    const [code, name, ...offsets] = args.slice(2) as Source;
+    const id = engine.compileModule(name, code, undefined, offsets);
+    return made(FIRST, { id }, { ...facts, specifiers: engine.requests(id) });
+  },
+
+  instantiate(root, [context, ...links]) {
+    const realm = targetOf(context).realm as GuestRealm;
+    const records: ModuleRecord[] = [];
+    for (let i = 0; i < links.length;) {
+      const record = recordOf(targetOf(links[i++]));
+      const imports = links.slice(i + 1, (i += 1 + Number(links[i])));
+      engine.link(
+        record.id,
+        imports.map((parcel) => recordOf(targetOf(parcel)).id),
+      );
+      records.push(record);
+    }
+    realm.native('instantiate')(recordOf(root).id);
+    for (const record of records) record.realm ??= realm;
+    return undefined;
+  },
+
+  evaluate(module, [promised]) {
+    const { id, realm = FIRST } = recordOf(module);
+    try {
+      const finished = realm.native('evaluate')(id, false);
+      return promised ? realm.pack(finished, How.promise) : undefined;
+    } catch (thrown) {
+      if (!promised) throw thrown;
+      return realm.pack(realm.rejected(thrown), How.promise);
+    }
+  },
+
+  namespace(module) {
+    const { id, realm = FIRST } = recordOf(module);
+    return realm.pack(engine.namespace(id), How.reference);
+  },
+
+  statistics: () => FIRST.pack(engine.heapStatistics(), How.copy),
+};

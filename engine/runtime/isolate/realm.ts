@@ -1,0 +1,193 @@
+// One context. What its scripts see is made from its own built-ins, taken before any script ran.
+import {
+  BaseExternalCopy,
+  type CallbackOptions,
+  makeCallback,
+} from '../../../node-addon/src/isolated-vm/common/copies';
+import {
+  type Box,
+  type Copied,
+  type ErrorText,
+  boxOf,
+  makeTransferable,
+} from '../../../node-addon/src/isolated-vm/common/parcel';
+import { type AnyFunction, Realm } from '../../../node-addon/src/isolated-vm/common/realm';
+import { Arrived, BaseReference } from '../../../node-addon/src/isolated-vm/common/reference';
+
+type Global = typeof globalThis;
+type Kind = 'Reference' | 'ExternalCopy' | 'Callback';
+type Handler = (value: unknown) => void;
+
+const ERRORS = ['Error', 'RangeError', 'ReferenceError', 'SyntaxError', 'TypeError'] as const;
+const CLASSES = { Reference: BaseReference, ExternalCopy: BaseExternalCopy, Callback: Object };
+
+/** The object behind each handle that a script holds. */
+const insides = new WeakMap<object, object>();
+
+export class GuestRealm extends Realm {
+  readonly #errors: Map<string, ErrorConstructor>;
+  readonly #objectPrototype: object;
+  readonly #functionPrototype: object;
+  readonly #Promise: PromiseConstructor;
+  readonly #resolve: AnyFunction;
+  readonly #then: AnyFunction;
+  readonly #apply: typeof Reflect.apply;
+  readonly #natives = new Map<string, unknown>();
+  #library: Record<Kind, { prototype: object }> | undefined;
+
+  constructor(readonly global: Global) {
+    super();
+    this.#errors = new Map(ERRORS.map((name) => [name, global[name]]));
+    this.#objectPrototype = global.Object.prototype;
+    this.#functionPrototype = global.Function.prototype;
+    this.#Promise = global.Promise;
+    /* eslint-disable @typescript-eslint/unbound-method -- they are given their receivers */
+    this.#resolve = global.Promise.resolve;
+    this.#then = global.Promise.prototype.then;
+    /* eslint-enable @typescript-eslint/unbound-method */
+    this.#apply = global.Reflect.apply;
+  }
+
+  /** One of the engine's functions, which makes its values and errors in this context. */
+  native<N extends keyof typeof engine>(name: N): (typeof engine)[N] {
+    if (!this.#natives.has(name)) this.#natives.set(name, engine.within(this.global, name));
+    return this.#natives.get(name) as (typeof engine)[N];
+  }
+
+  deserialize({ bytes, nested }: Copied): unknown {
+    return this.native('deserialize')(
+      bytes,
+      nested.map((box) => this.unpack(box)),
+    );
+  }
+
+  newToken(box: () => Box): object {
+    const token = Object.create(this.#objectPrototype) as object;
+    engine.markAsHandle(token);
+    makeTransferable(token, box);
+    return token;
+  }
+
+  apply(fn: AnyFunction, receiver: unknown, args: unknown[]): unknown {
+    return this.#apply(fn, receiver, args);
+  }
+
+  isProxy(value: unknown): boolean {
+    return engine.isProxy(value);
+  }
+
+  defer(job: () => void): void {
+    void Promise.resolve().then(job);
+  }
+
+  override rejected(thrown: unknown): Promise<unknown> {
+    return super.rejected(this.#adopt(thrown));
+  }
+
+  protected serialize(value: unknown): Copied {
+    const handles: object[] = [];
+    const bytes = engine.serialize(value, handles);
+    return { bytes, nested: handles.flatMap((handle) => boxOf(handle) ?? []) };
+  }
+
+  protected newError({ name, message, code }: ErrorText): Error {
+    const type = this.#errors.get(name);
+    const error = new (type ?? this.#errors.get('Error') ?? Error)(message);
+    const field = (value: string): PropertyDescriptor => ({ value, writable: true });
+    if (!type) Object.defineProperty(error, 'name', field(name));
+    if (code !== undefined) Object.defineProperty(error, 'code', field(code));
+    return error;
+  }
+
+  protected newFunction(run: (args: unknown[], receiver: unknown) => unknown): object {
+    const adopt = (thrown: unknown): unknown => this.#adopt(thrown);
+    const fn = function (this: unknown, ...args: unknown[]): unknown {
+      try {
+        return run(args, this);
+      } catch (thrown) {
+        throw adopt(thrown);
+      }
+    };
+    fn.prototype = Object.create(this.#objectPrototype) as object;
+    return Object.setPrototypeOf(fn, this.#functionPrototype) as object;
+  }
+
+  protected newPromise(start: ConstructorParameters<typeof Promise>[0]): Promise<unknown> {
+    return new this.#Promise((resolve, reject) => {
+      start(resolve, (thrown) => {
+        // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- a script throws anything
+        reject(this.#adopt(thrown));
+      });
+    });
+  }
+
+  protected newHandle(box: Box): object {
+    if ('target' in box) {
+      return this.#present('Reference', new BaseReference(this, new Arrived(box.target)));
+    }
+    if (!('copied' in box)) return this.#classes();
+    return this.#present('ExternalCopy', new BaseExternalCopy(this, new Arrived(box.copied)));
+  }
+
+  protected observe(value: unknown, onValue: Handler, onThrown: Handler): void {
+    this.apply(this.#then, this.apply(this.#resolve, this.#Promise, [value]), [onValue, onThrown]);
+  }
+
+  /** An error of the first context's becomes one of this context's. */
+  #adopt(thrown: unknown): unknown {
+    if (!(thrown instanceof Error)) return thrown;
+    const { name, message, code } = thrown as Error & { code?: string };
+    return this.newError({ name, message, code });
+  }
+
+  #present(kind: Kind, inside: object): object {
+    const handle = this.newToken(() => boxOf(inside) ?? { kind: 'library' });
+    insides.set(handle, inside);
+    return Object.setPrototypeOf(handle, this.#classes()[kind].prototype) as object;
+  }
+
+  #construct(kind: Kind, value: unknown, options: unknown): object {
+    if (kind === 'Reference') return new BaseReference(this, value, options as undefined);
+    if (kind === 'ExternalCopy') return new BaseExternalCopy(this, value);
+    const inside = {};
+    makeCallback(this, inside, value, options as CallbackOptions);
+    return inside;
+  }
+
+  #classOf(kind: Kind): object {
+    const type = this.newFunction(([value, options]) =>
+      this.#present(kind, this.#construct(kind, value, options)),
+    ) as { prototype: object };
+    const members = kind === 'Callback' ? {} : (CLASSES[kind].prototype as object);
+    for (const [name, member] of Object.entries(Object.getOwnPropertyDescriptors(members))) {
+      const method = this.newFunction((args, handle) =>
+        // eslint-disable-next-line @typescript-eslint/unbound-method -- it is given its receiver
+        Reflect.apply(member.get ?? (member.value as AnyFunction), insides.get(handle as object), args),
+      ) as () => unknown;
+      const value = name === 'constructor' ? type : method;
+      Object.defineProperty(type.prototype, name, member.get ? { get: method } : { value });
+    }
+    return Object.defineProperty(type, 'name', { value: kind });
+  }
+
+  #classes(): Record<Kind, { prototype: object }> {
+    if (this.#library) return this.#library;
+    const refuse = this.newFunction(() => {
+      const message = 'Donky does not support isolates or native modules inside an isolate';
+      throw Object.assign(new Error(message), { code: 'ERR_DONKY_UNSUPPORTED' });
+    });
+    const library = {
+      ...Object.fromEntries(Object.keys(CLASSES).map((kind) => [kind, this.#classOf(kind as Kind)])),
+      Isolate: refuse,
+      NativeModule: refuse,
+    };
+    makeTransferable(library, () => ({ kind: 'library' }));
+    return (this.#library = Object.setPrototypeOf(library, this.#objectPrototype) as Record<
+      Kind,
+      { prototype: object }
+    >);
+  }
+}
+
+/** For operations that belong to no context. */
+export const FIRST = new GuestRealm(globalThis);

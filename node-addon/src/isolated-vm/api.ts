@@ -1,0 +1,13 @@
+export type { CallbackOptions } from './common/copies';
+export type { ReleaseOptions, RunOptions, TransferOptions } from './common/options';
+export {
+  Context,
+  type ContextEvalClosureOptions,
+  type ContextEvalOptions,
+  Script,
+  type ScriptRunOptions,
+} from './context';
+export { Callback, ExternalCopy, type ExternalCopyOptions, Reference } from './host-realm';
+export { type HeapStatistics, Isolate, type IsolateOptions, NativeModule } from './isolate';
+export { Module } from './module';
+export type { ScriptInfo, ScriptOrigin } from './resource';

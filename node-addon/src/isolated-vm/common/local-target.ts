@@ -1,0 +1,122 @@
+// What a handle can do to a value of this isolate. In the host, a guest chooses every argument.
+import { How } from './options';
+import type { Operation, Outcome, Parcel, Target } from './parcel';
+import type { AnyFunction, Realm } from './realm';
+
+const MAX_ARGUMENTS = 65535;
+
+function keyOf(key: Parcel): string | number {
+  if (typeof key === 'string' || typeof key === 'number') return key;
+  throw new TypeError('Invalid `key`');
+}
+
+function typeOf(value: unknown): string {
+  if (value === null) return 'null';
+  return typeof value === 'symbol' || typeof value === 'bigint' ? 'object' : typeof value;
+}
+
+export class LocalTarget implements Target {
+  readonly type: string;
+
+  /** With `inherit`, `get` follows prototypes, which lead to `Function` and so to everything. */
+  constructor(
+    readonly realm: Realm,
+    readonly value: unknown,
+    readonly inherit = false,
+  ) {
+    this.type = typeOf(value);
+  }
+
+  sync(operation: Operation): Outcome {
+    return this.realm.attempt(() => this.#run(operation));
+  }
+
+  async(operation: Operation): Promise<Outcome> {
+    return new Promise((settle) => {
+      this.realm.defer(() => {
+        settle(this.sync(operation));
+      });
+    });
+  }
+
+  deref(): unknown {
+    return this.value;
+  }
+
+  retain(): void {
+    // Its holders keep it alive.
+  }
+
+  release(): void {
+    // As above.
+  }
+
+  #run({ name, args }: Operation): Parcel {
+    const { realm } = this;
+    const [first, second, third] = args;
+    switch (name) {
+      case 'copy':
+        return realm.pack(this.value, How.copy);
+      case 'get':
+        return realm.pack(this.#get(keyOf(first), third === true), Number(second), 'reference');
+      case 'set':
+        this.#set(keyOf(first), realm.unpack(second));
+        return undefined;
+      case 'delete':
+        if (Reflect.deleteProperty(this.#object(), keyOf(first))) return undefined;
+        throw new TypeError('Delete failed');
+      case 'apply': {
+        const [receiver, ...list] = args.slice(1).map((parcel) => realm.unpack(parcel));
+        return realm.pack(this.#apply(receiver, list), Number(first), 'reference');
+      }
+      case 'call':
+      case 'spread': {
+        const list = name === 'call' ? args.map((arg) => realm.unpack(arg)) : realm.unpack(first);
+        return realm.pack(this.#apply(undefined, list), How.plain, 'copy');
+      }
+      default:
+        throw new TypeError('A reference has no such operation');
+    }
+  }
+
+  #object(): object {
+    const { value } = this;
+    if (typeof value !== 'object' || !value) throw new TypeError('Reference is not an object');
+    return this.#withoutProxy(value);
+  }
+
+  #withoutProxy(object: object): object {
+    if (this.realm.isProxy(object)) throw new TypeError('Object is or has proxy');
+    return object;
+  }
+
+  #get(key: string | number, accessors: boolean): unknown {
+    for (let holder: object | null = this.#object(); holder;) {
+      const property: TypedPropertyDescriptor<unknown> | undefined =
+        Object.getOwnPropertyDescriptor(this.#withoutProxy(holder), key);
+      if (property && 'value' in property) return property.value;
+      if (property) {
+        if (!accessors) throw new TypeError('Property is getter');
+        return property.get && this.realm.apply(property.get, this.value, []);
+      }
+      holder = this.inherit ? Reflect.getPrototypeOf(holder) : null;
+    }
+    return undefined;
+  }
+
+  /** No setter runs, not even that of `__proto__`. */
+  #set(key: string | number, value: unknown): void {
+    const object = this.#object();
+    const old = Object.getOwnPropertyDescriptor(object, key);
+    const flags = old?.writable ? {} : { writable: true, enumerable: true, configurable: true };
+    if (!Reflect.defineProperty(object, key, { value, ...flags })) throw new TypeError('Set failed');
+  }
+
+  #apply(receiver: unknown, args: unknown): unknown {
+    if (typeof this.value !== 'function') throw new TypeError('Reference is not a function');
+    if (!Array.isArray(args) || args.length > MAX_ARGUMENTS) {
+      throw new TypeError('A function takes at most 65535 arguments');
+    }
+    return this.realm.apply(this.value as AnyFunction, receiver, args);
+  }
+}

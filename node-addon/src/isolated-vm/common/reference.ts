@@ -1,0 +1,175 @@
+import { LocalTarget } from './local-target';
+import {
+  type CallOptions,
+  How,
+  type ReleaseOptions,
+  type TransferOptions,
+  howOf,
+  timeoutOf,
+} from './options';
+import { type Mode, type Operation, type Target, makeTransferable } from './parcel';
+import type { Realm } from './realm';
+
+/* eslint-disable @typescript-eslint/no-explicit-any, @typescript-eslint/no-unsafe-return --
+   what crosses has no type, and programs for isolated-vm expect `any` */
+
+type Key = string | number;
+type GetOptions = TransferOptions & { accessors?: boolean | undefined };
+
+/** In place of a constructor's value, for a handle to what has arrived. */
+export class Arrived<T> {
+  constructor(readonly content: T) {}
+}
+
+/** A pointer to a value in any isolate. */
+export class BaseReference<T = any> {
+  readonly #realm: Realm;
+  #held: Target | undefined;
+
+  constructor(realm: Realm, value: T, options?: { unsafeInherit?: boolean }) {
+    this.#realm = realm;
+    this.#held =
+      value instanceof Arrived
+        ? (value.content as Target)
+        : new LocalTarget(realm, value, options?.unsafeInherit === true);
+    this.#held.retain();
+    makeTransferable(this, () => ({ kind: 'reference', target: this.#target }));
+  }
+
+  get typeof(): string {
+    return this.#target.type;
+  }
+
+  deref(options?: ReleaseOptions): T {
+    const value = this.#target.deref(this.#realm);
+    if (options?.release) this.release();
+    return value as T;
+  }
+
+  derefInto(options?: ReleaseOptions): object {
+    let target: Target | undefined = this.#target;
+    target.retain();
+    if (options?.release) this.release();
+    return this.#realm.newToken(() => {
+      if (!target) throw new Error('The return value of `derefInto()` should only be used once');
+      const box = { kind: 'dereference', target } as const;
+      target.release();
+      target = undefined;
+      return box;
+    });
+  }
+
+  release(): void {
+    this.#target.release();
+    this.#held = undefined;
+  }
+
+  copy(): Promise<T> {
+    return this.#perform('async', () => ({ name: 'copy', args: [] }));
+  }
+
+  copySync(): T {
+    return this.#perform('sync', () => ({ name: 'copy', args: [] }));
+  }
+
+  get(key: Key, options?: GetOptions): Promise<any> {
+    return this.#get('async', key, options);
+  }
+
+  getSync(key: Key, options?: GetOptions): any {
+    return this.#get('sync', key, options);
+  }
+
+  set(key: Key, value: unknown, options?: TransferOptions): Promise<void> {
+    return this.#set('async', key, value, options);
+  }
+
+  setIgnored(key: Key, value: unknown, options?: TransferOptions): void {
+    this.#set('ignored', key, value, options);
+  }
+
+  setSync(key: Key, value: unknown, options?: TransferOptions): void {
+    this.#set('sync', key, value, options);
+  }
+
+  delete(key: Key): Promise<void> {
+    return this.#delete('async', key);
+  }
+
+  deleteIgnored(key: Key): void {
+    this.#delete('ignored', key);
+  }
+
+  deleteSync(key: Key): void {
+    this.#delete('sync', key);
+  }
+
+  apply(receiver?: unknown, args?: readonly unknown[], options?: CallOptions): Promise<any> {
+    return this.#perform('async', () => this.#application(receiver, args, options));
+  }
+
+  applyIgnored(receiver?: unknown, args?: readonly unknown[], options?: CallOptions): void {
+    this.#perform('ignored', () => this.#application(receiver, args, options));
+  }
+
+  applySync(receiver?: unknown, args?: readonly unknown[], options?: CallOptions): any {
+    return this.#perform('sync', () => this.#application(receiver, args, options));
+  }
+
+  /** For a guest in an asynchronous call. It blocks the guest until the host's promise settles. */
+  applySyncPromise(receiver?: unknown, args?: readonly unknown[], options?: CallOptions): any {
+    const target = this.#target;
+    if (!target.wait) throw new Error('This function may not be called from the default thread');
+    const operation = this.#application(receiver, args, options, How.promise);
+    return this.#realm.resultOf(target.wait(operation));
+  }
+
+  get #target(): Target {
+    if (!this.#held) throw new Error('Reference has been released');
+    return this.#held;
+  }
+
+  #perform(mode: Mode, prepare: () => Operation): any {
+    return this.#realm.perform(mode, () => [this.#target, prepare()]);
+  }
+
+  #key(key: unknown): Key {
+    if (typeof key === 'string' || typeof key === 'number') return key;
+    throw new TypeError('Invalid `key`');
+  }
+
+  #get(mode: Mode, key: Key, options: GetOptions | undefined): any {
+    return this.#perform(mode, () => ({
+      name: 'get',
+      args: [this.#key(key), howOf(options), options?.accessors === true],
+    }));
+  }
+
+  #set(mode: Mode, key: Key, value: unknown, options: TransferOptions | undefined): any {
+    return this.#perform(mode, () => ({
+      name: 'set',
+      args: [this.#key(key), this.#realm.pack(value, howOf(options))],
+    }));
+  }
+
+  #delete(mode: Mode, key: Key): any {
+    return this.#perform(mode, () => ({ name: 'delete', args: [this.#key(key)] }));
+  }
+
+  #application(
+    receiver: unknown,
+    args: readonly unknown[] | undefined,
+    options: CallOptions | undefined,
+    how: number = How.plain,
+  ): Operation {
+    return {
+      name: 'apply',
+      args: [
+        howOf(options?.result) | how,
+        this.#realm.pack(receiver, How.plain),
+        ...this.#realm.packAll(args, howOf(options?.arguments)),
+      ],
+      timeout: timeoutOf(options),
+    };
+  }
+}

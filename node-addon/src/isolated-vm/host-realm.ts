@@ -1,0 +1,149 @@
+// The host's own realm, and the handles that users make in it.
+import { setImmediate } from 'node:timers';
+import { types } from 'node:util';
+import { decode } from '../values/decode';
+import { encode } from '../values/encode';
+import { ERROR_TYPES } from '../values/format';
+import { MalformedMessage } from '../values/reader';
+import { BaseExternalCopy, type CallbackOptions, makeCallback } from './common/copies';
+import { type Box, type Copied, type ErrorText, boxOf, makeTransferable } from './common/parcel';
+import { type AnyFunction, Realm } from './common/realm';
+import { Arrived, BaseReference } from './common/reference';
+
+/* eslint-disable @typescript-eslint/no-explicit-any -- programs for isolated-vm expect `any` */
+
+/** For reading one copy. It stops a value that is made to be slow. */
+const DECODING_MS = 10_000;
+
+const ERRORS = new Map([...ERROR_TYPES.values()].map((type) => [type.name, type]));
+
+/** Reads a copy, with `convert`'s result in place of each handle. */
+function read({ bytes, nested }: Copied, convert: (box: Box) => unknown): unknown {
+  const made = new Map<Box, unknown>();
+  try {
+    return decode(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length), DECODING_MS, (i) => {
+      const box = nested[i];
+      // Many copies of one large value would take few bytes to ask for.
+      if (!box || made.has(box)) throw new MalformedMessage();
+      return made.set(box, convert(box)).get(box);
+    })[1];
+  } catch (error) {
+    if (error instanceof MalformedMessage) throw new TypeError('The isolate sent a malformed copy');
+    throw error;
+  }
+}
+
+class HostRealm extends Realm {
+  library: object = {};
+
+  protected serialize(value: unknown): Copied {
+    const nested: Box[] = [];
+    const exportObject = (object: object): number | undefined => {
+      const box = boxOf(object);
+      if (box && 'target' in box) box.target.retain();
+      return box && nested.push(box) - 1;
+    };
+    // Out of Node's pool, all of which it would keep alive.
+    return { bytes: new Uint8Array(encode(0, value, { exportObject })), nested };
+  }
+
+  deserialize(copied: Copied): unknown {
+    return read(copied, (box) => this.unpack(box));
+  }
+
+  /** One guest's bytes never reach another's V8. */
+  rewrite(copied: Copied): Copied {
+    return this.copy(read(copied, (box) => this.newToken(() => box)));
+  }
+
+  protected newError({ name, message, stack, code }: ErrorText): Error {
+    const error = new (ERRORS.get(name) ?? Error)(message);
+    if (error.name !== name) error.name = name;
+    const frames = error.stack?.slice(`${error.constructor.name}: ${message}`.length) ?? '';
+    if (stack) error.stack = `${stack}\n    at (<isolated-vm boundary>)${frames}`;
+    return code === undefined ? error : Object.assign(error, { code });
+  }
+
+  protected newFunction(run: (args: unknown[]) => unknown): object {
+    return (...args: unknown[]) => run(args);
+  }
+
+  protected newPromise(start: ConstructorParameters<typeof Promise>[0]): Promise<unknown> {
+    return new Promise(start);
+  }
+
+  protected newHandle(box: Box): object {
+    if ('target' in box) return new Reference(new Arrived(box.target));
+    return 'copied' in box ? new ExternalCopy(new Arrived(box.copied)) : this.library;
+  }
+
+  protected observe(value: unknown, ...[onValue, onThrown]: ((given: unknown) => void)[]): void {
+    Promise.resolve(value).then(onValue, onThrown);
+  }
+
+  newToken(box: () => Box): object {
+    const token = Object.create(null) as object;
+    makeTransferable(token, box);
+    return token;
+  }
+
+  apply(fn: AnyFunction, receiver: unknown, args: unknown[]): unknown {
+    const result: unknown = Reflect.apply(fn, receiver, args);
+    // A guest could otherwise end the process, by not asking for a promise that is rejected.
+    if (types.isPromise(result)) this.markAsHandled(result);
+    return result;
+  }
+
+  isProxy(value: unknown): boolean {
+    return types.isProxy(value);
+  }
+
+  defer(job: () => void): void {
+    setImmediate(job);
+  }
+}
+
+export const HOST = new HostRealm();
+
+/** A pointer to a value in the host or in an isolate. */
+export class Reference<T = any> extends BaseReference<T> {
+  constructor(value: T, options?: { unsafeInherit?: boolean }) {
+    super(HOST, value, options);
+  }
+}
+
+export interface ExternalCopyOptions {
+  transferList?: readonly unknown[] | undefined;
+  transferOut?: boolean | undefined;
+}
+
+let externalSize = 0;
+const externals = new FinalizationRegistry<number>((size) => (externalSize -= size));
+
+/** A value that is kept outside every isolate. */
+export class ExternalCopy<T = any> extends BaseExternalCopy<T> {
+  /** The bytes in all that have not been collected. */
+  static get totalExternalSize(): number {
+    return externalSize;
+  }
+
+  constructor(value: T, options?: ExternalCopyOptions) {
+    super(HOST, value);
+    const { copied } = boxOf(this) as { copied: Copied };
+    externalSize += copied.bytes.length;
+    externals.register(copied, copied.bytes.length);
+    const own = ArrayBuffer.isView(value) ? value.buffer : value;
+    const moved = [...(options?.transferList ?? []), ...(options?.transferOut ? [own] : [])];
+    const transfer = [...new Set(moved)].filter((each) => types.isArrayBuffer(each));
+    if (transfer.length > 0) structuredClone(undefined, { transfer });
+  }
+}
+
+/** Arrives in an isolate as a plain function, whose arguments and result are copied. */
+// eslint-disable-next-line @typescript-eslint/no-extraneous-class -- isolated-vm's has no methods
+export class Callback<T extends AnyFunction = AnyFunction> {
+  // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- programs name it
+  constructor(fn: T, options?: CallbackOptions) {
+    makeCallback(HOST, this, fn, options);
+  }
+}

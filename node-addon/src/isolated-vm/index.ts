@@ -1,0 +1,16 @@
+// `donky/isolated-vm`: isolated-vm's API on Donky's domains. docs/isolated-vm.md lists the differences.
+import * as library from './api';
+import { makeTransferable } from './common/parcel';
+import { HOST } from './host-realm';
+
+export * from './api';
+export default library;
+
+/** @internal Lets a program pass the library itself to a guest, however it imported it. */
+export function markAsLibrary(exported: object): void {
+  makeTransferable(exported, () => ({ kind: 'library' }));
+}
+
+HOST.library = library;
+markAsLibrary(library);
+markAsLibrary(module.exports as object);

@@ -1,0 +1,223 @@
+// One isolate's domain, and the order in which its operations run. Each is a call of one turn.
+import { type Result, now } from '../calls/call';
+import { Engine } from '../calls/engine';
+import { Scheduler, type Served } from '../calls/scheduler';
+import { DonkyError } from '../errors';
+import type { Exported } from '../host';
+import { resolveIsolation } from '../isolation';
+import { defaultIsolation } from '../options';
+import { Request } from '../protocol';
+import { Queue } from '../queue';
+import { ENGINE, engineOf } from '../tenant';
+import { encode } from '../values/encode';
+import { MalformedMessage } from '../values/reader';
+import type { ErrorText, Outcome } from './common/parcel';
+import type { Wire } from './common/peer';
+import { HOST } from './host-realm';
+
+export interface Job {
+  timeout: number | undefined;
+  /** Called when its turn has come. */
+  toWire(): Wire[];
+}
+
+export interface Listener {
+  /** For a guest's call, whose arguments are hostile. */
+  serve(args: unknown[]): Wire;
+  outcomeOf(reply: Wire): Outcome;
+  /** Returns false if it should be thrown from the operation that is running. */
+  onRejection(reason: unknown): boolean;
+  onEnd(): void;
+}
+
+const DISPOSED = { name: 'Error', message: 'Isolate is disposed', code: 'ERR_DONKY_DISPOSED' };
+
+/** In isolated-vm's words, which programs look for. None is a RangeError. */
+function failureOf({ code, message }: DonkyError, alive: boolean): ErrorText {
+  const during = 'Isolate was disposed during execution';
+  if (code === 'ERR_DONKY_TIMEOUT') message = 'Script execution timed out.';
+  else if (code === 'ERR_DONKY_MEMORY_LIMIT') message = `${during} due to memory limit`;
+  else if (code === 'ERR_DONKY_DISPOSED') message = during;
+  else if (!alive) message = `${during}: ${message}`;
+  return { name: 'Error', message, code };
+}
+
+export class Link implements Served {
+  readonly #engine: Engine;
+  readonly #scheduler: Scheduler;
+  readonly #listener: Listener;
+  readonly #entry: Exported;
+  readonly #queue = new Queue<[Job, (outcome: Outcome) => void]>();
+  #running = false;
+  #syncDepth = 0;
+  #stray: Outcome | undefined;
+  #wallMs = 0;
+  #runningSince = 0;
+  /** Set while the guest waits for the host, with what should run meanwhile. */
+  #parked: { visitor?: (() => void) | undefined } | undefined;
+  /** Of the guest's call that is being served. */
+  deadline = Infinity;
+
+  constructor(memoryLimit: number, options: object, listener: Listener) {
+    this.#engine = new Engine({
+      path: engineOf(options)[ENGINE],
+      isolation: resolveIsolation(defaultIsolation()),
+      memoryLimit,
+      graceMs: 1000,
+      cpuBudgetMs: Infinity,
+    });
+    this.#scheduler = new Scheduler(this.#engine, this, memoryLimit);
+    this.#listener = listener;
+    this.#entry = {
+      run: (args, call) => {
+        this.deadline = call.deadline;
+        const visitor = this.#parked?.visitor;
+        if (this.#parked) this.#parked.visitor = undefined;
+        visitor?.();
+        return listener.serve(args);
+      },
+    };
+  }
+
+  get alive(): boolean {
+    return this.#engine.alive;
+  }
+
+  /** Whether the guest runs on the host's thread. */
+  get blocking(): boolean {
+    return this.#syncDepth > 0;
+  }
+
+  /** Whether the guest is in the middle of a call to the host. */
+  get serving(): boolean {
+    return this.#scheduler.serving;
+  }
+
+  get idle(): boolean {
+    return this.#queue.size === 0;
+  }
+
+  get cpuMs(): number {
+    return this.#engine.counts().cpuMs;
+  }
+
+  get wallMs(): number {
+    return this.#wallMs + (this.#running || this.blocking ? now() - this.#runningSince : 0);
+  }
+
+  get congested(): boolean {
+    return this.#parked !== undefined;
+  }
+
+  sync(job: Job): Outcome {
+    let outcome = undefined as Outcome | undefined;
+    const run = (): void => {
+      outcome = this.#runSync(job);
+    };
+    // Its timeout starts when it does. A guest that waits for the host lets it in.
+    this.#scheduler.serveUntil(() => {
+      if (this.#parked && !outcome) this.#parked.visitor = run;
+      return outcome !== undefined;
+    });
+    if (this.#parked) this.#parked.visitor = undefined;
+    return outcome ?? this.#runSync(job);
+  }
+
+  async(job: Job): Promise<Outcome> {
+    return new Promise((settle) => {
+      this.#queue.push([job, settle]);
+      if (!this.#running) void this.#drain();
+    });
+  }
+
+  /** Leaves the guest's next call unanswered until `event`. */
+  park(event: Promise<unknown>): void {
+    const parked = (this.#parked = {});
+    void event.then(() => {
+      if (this.#parked !== parked) return;
+      this.#parked = undefined;
+      this.#scheduler.poll();
+    });
+  }
+
+  dispose(): void {
+    this.#scheduler.dispose();
+    this.#listener.onEnd();
+  }
+
+  overflow(): void {
+    this.#scheduler.overflow('reached its memory limit, in what the host holds for it');
+    this.#listener.onEnd();
+  }
+
+  functionAt(number: number): Exported {
+    if (number !== 0) throw new MalformedMessage();
+    return this.#entry;
+  }
+
+  report(result: Result | undefined): void {
+    const reason = result && 'error' in result ? result.error : undefined;
+    if (!this.#listener.onRejection(reason)) this.#stray ??= { thrown: HOST.describe(reason) };
+  }
+
+  reportFailure(): void {
+    if (!this.alive) this.#listener.onEnd();
+  }
+
+  #runSync(job: Job): Outcome {
+    if (!this.alive) return { thrown: DISPOSED };
+    const outermost = !this.#running && !this.blocking;
+    if (outermost) this.#runningSince = now();
+    const nested = this.serving;
+    this.#syncDepth++;
+    try {
+      return this.#conclude(this.#scheduler.runSync(...this.#open(job)), nested);
+    } catch (error) {
+      return this.#fail(error);
+    } finally {
+      this.#syncDepth--;
+      if (outermost) this.#wallMs += now() - this.#runningSince;
+    }
+  }
+
+  async #drain(): Promise<void> {
+    if (!this.blocking) this.#runningSince = now();
+    this.#running = true;
+    // Its timeout must not start while a synchronous call has the isolate.
+    if (this.blocking) await Promise.resolve();
+    for (let next; (next = this.#queue.shift());) {
+      const [job, settle] = next;
+      try {
+        if (this.alive) settle(this.#conclude(await this.#scheduler.run(...this.#open(job)), false));
+        else settle({ thrown: DISPOSED });
+      } catch (error) {
+        settle(this.#fail(error));
+      }
+      this.#parked = undefined;
+    }
+    this.#running = false;
+    this.#wallMs += now() - this.#runningSince;
+  }
+
+  #open(job: Job): Parameters<Scheduler['run']> {
+    return [
+      { request: Request.isolate, argument: 0, message: encode('perform', job.toWire()) },
+      { timeoutMs: job.timeout ?? Infinity },
+    ];
+  }
+
+  #conclude(reply: Wire, nested: boolean): Outcome {
+    const outcome = this.#listener.outcomeOf(reply);
+    if (nested) return outcome;
+    const stray = this.#stray;
+    this.#stray = undefined;
+    return 'value' in outcome ? (stray ?? outcome) : outcome;
+  }
+
+  #fail(error: unknown): Outcome {
+    this.#stray = undefined;
+    this.reportFailure();
+    const ours = error instanceof DonkyError;
+    return { thrown: ours ? failureOf(error, this.alive) : HOST.describe(error) };
+  }
+}

@@ -1,0 +1,109 @@
+// What contexts, scripts and modules share: a place in their guest's table, and a source.
+import { DonkyError } from '../errors';
+import {
+  type Box,
+  type Mode,
+  type Operation,
+  type Outcome,
+  type Parcel,
+  isPrimitive,
+  makeTransferable,
+} from './common/parcel';
+import { expect } from './common/peer';
+import { type Guest, GuestTarget } from './guest';
+import { ExternalCopy, HOST, Reference } from './host-realm';
+
+export interface ScriptOrigin {
+  filename?: string | undefined;
+  lineOffset?: number | undefined;
+  columnOffset?: number | undefined;
+}
+
+export interface ScriptInfo extends ScriptOrigin {
+  cachedData?: ExternalCopy<ArrayBuffer> | undefined;
+  produceCachedData?: boolean | undefined;
+}
+
+export function unsupported(what: string): DonkyError {
+  return new DonkyError('ERR_DONKY_UNSUPPORTED', `Donky does not support ${what}`);
+}
+
+export function keepInHost(handle: object): void {
+  makeTransferable(handle, () => {
+    throw unsupported('an Isolate, a Context, a Script or a Module inside an isolate');
+  });
+}
+
+export function sourceOf(code: unknown, origin: ScriptOrigin | undefined): Parcel[] {
+  if (typeof code !== 'string') throw new TypeError('The code must be a string');
+  const filename: unknown = origin?.filename ?? '<isolated-vm>';
+  if (typeof filename !== 'string') throw new TypeError('`filename` must be a string');
+  return [code, filename, (origin?.lineOffset ?? 0) | 0, (origin?.columnOffset ?? 0) | 0];
+}
+
+export function cacheOptionsOf(info: ScriptInfo | undefined): Parcel[] {
+  const cache = info?.cachedData;
+  if (cache && !(cache instanceof ExternalCopy)) {
+    throw new TypeError('`cachedData` must be an ExternalCopy[ArrayBuffer]');
+  }
+  return [cache && HOST.pack(cache.copyInto(), 0), info?.produceCachedData === true];
+}
+
+/** For an operation that makes something in the guest: its place there, and facts about it. */
+export function madeBy(guest: Guest, outcome: Outcome): [GuestTarget, Record<string, unknown>] {
+  if ('thrown' in outcome) HOST.resultOf(outcome);
+  const parcel = 'value' in outcome ? outcome.value : undefined;
+  expect(!isPrimitive(parcel) && parcel.kind === 'copy');
+  const [box, ...others] = parcel.copied.nested;
+  expect(box?.kind === 'reference' && others.length === 0);
+  expect(box.target instanceof GuestTarget && box.target.guest === guest);
+  const facts = Object(HOST.unpack(parcel)) as Record<string, unknown>;
+  // The copy's own hold on it becomes the Resource's.
+  expect(facts.handle instanceof Reference);
+  facts.handle.release();
+  return [box.target, facts];
+}
+
+/** The fields that a compiled script or module has, if it was given or asked for a cache. */
+export function cacheFieldsOf({ rejected, cache }: Record<string, unknown>): object {
+  return {
+    ...(typeof rejected === 'boolean' && { cachedDataRejected: rejected }),
+    ...(cache instanceof Uint8Array && { cachedData: new ExternalCopy(cache.slice().buffer) }),
+  };
+}
+
+/** One handle's hold on something in a guest. */
+export class Resource {
+  #target: GuestTarget | undefined;
+
+  constructor(
+    target: GuestTarget,
+    readonly releasedMessage: string,
+  ) {
+    this.#target = target;
+  }
+
+  get target(): GuestTarget {
+    if (!this.#target) throw new Error(this.releasedMessage);
+    return this.#target;
+  }
+
+  /** As an argument for an operation on `other`. */
+  boxFor(other: Resource, mismatch: string): Box {
+    if (this.target.guest !== other.target.guest) throw new Error(mismatch);
+    return { kind: 'reference', target: this.target };
+  }
+
+  // eslint-disable-next-line @typescript-eslint/no-explicit-any -- programs for isolated-vm expect it
+  perform(mode: Mode, prepare: () => Operation): any {
+    return HOST.perform(mode, () => [this.target, prepare()]);
+  }
+
+  /** Returns whether it was held. */
+  release(): boolean {
+    const target = this.#target;
+    this.#target = undefined;
+    target?.release();
+    return target !== undefined;
+  }
+}

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "allocators/code-allocator.h"
+
 namespace donky {
 namespace {
 
@@ -40,6 +42,7 @@ void* PageAllocator::AllocatePages(void* hint, size_t size, size_t alignment,
   const auto before = static_cast<size_t>(pages - static_cast<char*>(reserved));
   if (before != 0) munmap(reserved, before);
   if (before != padding) munmap(pages + size, padding - before);
+  if (permission == kNoAccessWillJitLater) code::Reserve(pages, size);
   if (ProtOf(permission) == PROT_NONE ||
       SetPermissions(pages, size, permission)) {
     return pages;
@@ -49,6 +52,7 @@ void* PageAllocator::AllocatePages(void* hint, size_t size, size_t alignment,
 }
 
 bool PageAllocator::FreePages(void* address, size_t size) {
+  code::Forget(address, size);
   return munmap(address, size) == 0;
 }
 
@@ -58,6 +62,8 @@ bool PageAllocator::ReleasePages(void* address, size_t size, size_t new_size) {
 
 bool PageAllocator::SetPermissions(void* address, size_t size,
                                    Permission permission) {
+  if (permission == kReadWriteExecute) return code::Commit(address, size);
+  code::Forget(address, size);
   const int prot = ProtOf(permission);
   return prot == PROT_NONE ? DecommitPages(address, size)
                            : mprotect(address, size, prot) == 0;
@@ -73,6 +79,7 @@ bool PageAllocator::DiscardSystemPages(void* address, size_t size) {
 }
 
 bool PageAllocator::DecommitPages(void* address, size_t size) {
+  code::Forget(address, size);
   return Reserve(address, size, MAP_FIXED) == address;
 }
 

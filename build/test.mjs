@@ -1,14 +1,15 @@
 // `npm test`: all set-up and build, and then every test on every backend.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { copyFileSync, readFileSync, readdirSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { buildMutants } from '../exploit-sim/mutants.mjs';
 import { unpacked } from './lib/apt.mjs';
-import { cached, hashOf } from './lib/cache.mjs';
 import { ROOT } from './lib/deps.mjs';
-import { DIST, build } from './lib/project.mjs';
-import { capture, main, run, say } from './lib/shell.mjs';
+import { installPackages } from './lib/packages.mjs';
+import { build, hasKeys } from './lib/project.mjs';
+import { main } from './lib/shell.mjs';
 import { kernelImage, makeInitramfs, runEmulated } from './test/qemu.mjs';
 
 const FOLDERS = [
@@ -28,7 +29,7 @@ const SCALE_TEST = 'node-addon/test/scale.test.mjs';
 const LOAD_TEST = 'node-addon/test/serve-load.test.mjs';
 const OLD_KERNEL_TEST = 'node-addon/test/old-kernel.test.mjs';
 // These need the build's tools, or do the same on every backend.
-const NATIVE_ONLY = /\/(cli|package|patches|sdk|serve-cli|spaces|values)\.test/;
+const NATIVE_ONLY = /\/(cli|isolated-vm-peers|package|patches|sdk|serve-cli|spaces|values)\.test/;
 
 // Node 24's own V8 uses protection keys too.
 const ON_NODE_24 =
@@ -88,23 +89,6 @@ function nodeTest(files) {
   return `node --test --test-reporter=spec --test-concurrency=1 ${files.join(' ')}`;
 }
 
-/** Returns a folder with node20, node22 and node24. */
-async function installNodes() {
-  const source = join(ROOT, 'build/test/nodes');
-  const hash = hashOf(readFileSync(join(source, 'package-lock.json'), 'utf8'));
-  const folder = await cached(`nodes-${hash}`, (cwd) => {
-    say('installing Node 20, 22 and 24 from npm, to test the package on');
-    for (const file of ['package.json', 'package-lock.json'])
-      copyFileSync(join(source, file), join(cwd, file));
-    run(
-      'npm',
-      ['ci', '--prefix', cwd, '--ignore-scripts', '--no-bin-links', '--no-audit', '--no-fund'],
-      { cwd },
-    );
-  });
-  return join(folder, 'node_modules');
-}
-
 /**
  * @param {string} command
  * @param {(line: string) => void} onLine
@@ -116,21 +100,15 @@ async function runNatively(command, onLine) {
   return status === 0;
 }
 
-function hasKeys() {
-  const env = { ...process.env, DONKY_ISOLATION: 'auto' };
-  const report = /** @type {import('../dist/cli/doctor.js').Report} */ (
-    JSON.parse(capture(process.execPath, [join(DIST, 'cli/main.js'), 'doctor', '--json'], { env }))
-  );
-  return report.backends.keys.available;
-}
-
 await main(async () => {
   await build(true);
+  buildMutants();
   const files = FOLDERS.flatMap((folder) =>
     readdirSync(join(ROOT, folder)).map((name) => `${folder}/${name}`),
   ).filter((path) => path.endsWith('.test.mjs') && ![OLD_KERNEL_TEST, LOAD_TEST].includes(path));
   const native = hasKeys() ? ['keys', 'pages', 'spaces'] : ['pages', 'spaces'];
-  const nodes = (process.env.DONKY_TEST_NODES = await installNodes());
+  const nodes = (process.env.DONKY_TEST_NODES = await installPackages('build/test/nodes'));
+  process.env.DONKY_TEST_PEERS = await installPackages('build/test/peers');
   process.env.DONKY_TEST_NGINX ||= join(await unpacked('nginx'), 'usr/sbin/nginx');
   const [kernel, oldKernel] = [await kernelImage('kernel'), await kernelImage('old_kernel')];
   const natively = [

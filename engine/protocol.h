@@ -49,6 +49,8 @@ enum Request : uint8_t {
   kShare = 9,
   // As kLoad, for runtime/isolate.ts.
   kIsolate = 10,
+  // No message. The argument is a code::Coverage.
+  kCover = 11,
 };
 
 enum Reply : uint8_t {

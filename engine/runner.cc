@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "allocators/code-allocator.h"
 #include "engine/compile.h"
 #include "engine/error-fields.h"
 #include "engine/globals.h"
@@ -146,7 +147,11 @@ Message RunTurn(uint32_t request, uint64_t argument, Message message) {
 
 donky_words Answer(uint32_t request, uint64_t argument, Message message) {
   const CallId call = Turn::Call();
-  if (request == protocol::kDrop || request == protocol::kReseed) {
+  if (request == protocol::kDrop || request == protocol::kReseed ||
+      request == protocol::kCover) {
+    if (request == protocol::kCover) {
+      code::Cover(static_cast<code::Coverage>(argument));
+    }
     if (request == protocol::kDrop) Drop(call);
     if (request == protocol::kReseed) Reseed();
     return Send(EncodeTag(protocol::kReturned));

@@ -94,6 +94,7 @@ void donky_call_host(uint32_t entry, donky_words* words) {
   }
 }
 
+bool donky_code_open(bool /*open*/) { return false; }
 uint8_t* donky_bridge_data() { return bridge; }
 size_t donky_memory_used() { return 0; }
 // compare.mjs gives tenants the same.

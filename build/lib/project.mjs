@@ -7,7 +7,7 @@ import { hashOf } from './cache.mjs';
 import { ROOT } from './deps.mjs';
 import { LLVM, llvmEnv } from './llvm.mjs';
 import { ninja } from './ninja.mjs';
-import { run, say } from './shell.mjs';
+import { capture, run, say } from './shell.mjs';
 import { DIST, OUT, shipAddon, shipSdk } from './ship.mjs';
 import { tinyxml2Source } from './tinyxml2.mjs';
 import { bundleLibraries, licencesOfPackages, runtimeInputs } from './vendor.mjs';
@@ -121,4 +121,13 @@ export async function buildSdk(withExamples) {
     llvmEnv(),
   );
   shipSdk();
+}
+
+/** After a build: whether `keys` can run on this machine. */
+export function hasKeys() {
+  const env = { ...process.env, DONKY_ISOLATION: 'auto' };
+  const report = /** @type {import('../../dist/cli/doctor.js').Report} */ (
+    JSON.parse(capture(process.execPath, [join(DIST, 'cli/main.js'), 'doctor', '--json'], { env }))
+  );
+  return report.backends.keys.available;
 }

@@ -23,9 +23,11 @@ const TIME_LIMIT_MS = 40 * 60_000;
 const FILES = [
   'package.json',
   'dist',
+  'docs/security.md',
   'examples',
   'exploit-sim',
   'node-addon/test',
+  'out/mutants',
   ...['date-fns', 'hono', 'lodash', 'marked', 'typescript', 'zod'].map((name) => `node_modules/${name}`),
 ];
 

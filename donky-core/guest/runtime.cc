@@ -163,6 +163,9 @@ extern "C" {
 
 donky_id donky_self() { return self; }
 uint8_t* donky_bridge_data() { return Bridge()->data; }
+bool donky_code_open(bool open) {
+  return Forward(DONKY_SYSCALL_OPEN_CODE, open ? 1 : 0) == 0;
+}
 size_t donky_memory_limit() { return memory_limit; }
 size_t donky_memory_used() {
   return __atomic_load_n(&memory_used, __ATOMIC_RELAXED);

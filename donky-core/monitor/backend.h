@@ -55,6 +55,9 @@ class Runner : Immovable {
   virtual void Undivert() = 0;
 
   virtual void SetThreadPointer(uintptr_t address) = 0;
+
+  // Returns false if the domain has no code key.
+  virtual bool OpenCode(bool /*open*/) { return false; }
 };
 
 // One domain's instance of a backend. The caller holds the launch's `mutex`.
@@ -105,6 +108,7 @@ struct Launch {
   uintptr_t entry;
   size_t memory_limit;
   const char* helper_directory;
+  bool code_key;
 };
 
 struct BackendType {

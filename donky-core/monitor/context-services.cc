@@ -110,6 +110,8 @@ int64_t Context::ServeAtOnce(uint32_t number, const donky_words& in,
       if (!domain->arena_->range().Has(in.word[0])) return -EPERM;
       runner->SetThreadPointer(in.word[0]);
       return 0;
+    case DONKY_SYSCALL_OPEN_CODE:
+      return runner->OpenCode(in.word[0] != 0) ? 0 : -ENOSYS;
     case DONKY_SYSCALL_NEW_THREAD:
       out->word[1] = domain->finished_threads_;
       return domain->StartThread(in, blocked_signals);

@@ -62,7 +62,7 @@ bool Domain::Launch(donky_error* error) {
   Memory& memory = instance->memory;
   if (!memory.Launch(*plan_.type,
                      {memory.space(), mutex_, layout_.entry, account_->limit(),
-                      plan_.helper_directory.c_str()},
+                      plan_.helper_directory.c_str(), plan_.options.code_key},
                      error)) {
     return false;
   }

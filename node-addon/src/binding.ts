@@ -34,6 +34,7 @@ interface Binding {
     isolation: string,
     helperDirectory: string,
     limit: number,
+    codeKey: number,
   ): RunnerHandle | Failure;
   /** It is valid only while `runner` is reachable. */
   domainOf(runner: RunnerHandle): DomainHandle;

@@ -18,6 +18,11 @@ export interface TenantOptions {
   graceMs?: number | undefined;
   /** CPU time for all calls together, until a reset. By default there is no limit. */
   cpuBudgetMs?: number | undefined;
+  /**
+   * Which generated code is unwritable except while V8 writes it. By default `all` under `keys`,
+   * where it takes a second key, and `wasm` elsewhere.
+   */
+  protectCode?: 'all' | 'wasm' | false | undefined;
   /** Values are copied. Functions, at any depth, run in the host. */
   globals?: Record<string, unknown> | undefined;
   /**
@@ -163,6 +168,11 @@ export const TENANT_RULES: Record<keyof TenantOptions, Rule> = {
     holds: (value: number) => value >= 1 && value <= 60_000,
   },
   cpuBudgetMs: TIME,
+  protectCode: {
+    type: ['string', 'boolean'],
+    expected: "'all', 'wasm' or false",
+    holds: (value: string | boolean) => value === 'all' || value === 'wasm' || value === false,
+  },
   globals: { type: 'object', expected: 'an object of names and values' },
   console: {
     type: ['object', 'boolean'],

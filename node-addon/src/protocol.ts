@@ -12,6 +12,7 @@ export const Request = {
   reseed: 8,
   share: 9,
   isolate: 10,
+  cover: 11,
 } as const;
 export const HostCall = { function: 3, uncaught: 4, wake: 5, poll: 6 } as const;
 export const Outcome = {

@@ -74,6 +74,7 @@ export class Tenant {
       memoryLimit: (options.memoryMb ?? 128) * 2 ** 20,
       graceMs: options.graceMs ?? 50,
       cpuBudgetMs: options.cpuBudgetMs ?? Infinity,
+      protectCode: options.protectCode,
     };
     const compiler = codeCache && compilerFor(this.#options);
     this.#prepare = (unit) => (compiler ? codeCache[PREPARE](unit, compiler) : unit);
@@ -197,7 +198,13 @@ export class Tenant {
     const engine = new Engine(this.#options);
     const scheduler = new Scheduler(engine, this.#host, this.#options.memoryLimit);
     const message = this.#globals;
+    const { protectCode = 'wasm' } = this.#options;
     try {
+      // The engine starts with Wasm covered. See allocators/code-allocator.h.
+      if (protectCode !== 'wasm') {
+        const argument = protectCode ? 2 : 0;
+        scheduler.runSync({ request: Request.cover, argument, message: NO_MESSAGE }, UNTIMED);
+      }
       if (message) scheduler.runSync({ request: Request.define, argument: 0, message }, UNTIMED);
     } catch (error) {
       scheduler.dispose();

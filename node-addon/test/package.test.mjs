@@ -25,12 +25,34 @@ const USE = `import { createRequire } from 'node:module';
   catch (error) { console.log(process.version, tenant.isolation, answer, error instanceof DonkyError) }`;
 
 const TYPED_USE = `import { DonkyError, Tenant, type TenantOptions } from 'donky';
+  import ivm, { type Reference } from 'donky/isolated-vm';
+  const isolate: ivm.Isolate = new ivm.Isolate({ memoryLimit: 8 });
+  export const global: Reference = isolate.createContextSync().global;
   const options: TenantOptions = { memoryMb: 64, globals: { twice: (n: number) => 2 * n } };
   using tenant = new Tenant(options);
   export const bytes: number = tenant.stats().memoryBytes;
   export const address = (error: unknown): bigint | undefined => (error instanceof DonkyError ? error.address : undefined);
   // @ts-expect-error
   new Tenant({ isolation: 'none' });`;
+
+/** As docs/isolated-vm.md has it: a dependency asks for isolated-vm, and gets Donky. */
+function assertOverrides(context, tarball) {
+  const [library, project] = [newProject(context), newProject(context)];
+  const manifest = { name: 'user', version: '1.0.0', dependencies: { 'isolated-vm': '^7.0.0' } };
+  writeFileSync(join(library, 'package.json'), JSON.stringify(manifest));
+  writeFileSync(
+    join(library, 'index.js'),
+    `const ivm = require('isolated-vm');
+    console.log(new ivm.Isolate().createContextSync().evalClosureSync('return new $0.Reference(42).copySync()', [ivm]))`,
+  );
+  const user = join(library, run(library, 'npm', ['pack', '--silent']).trim());
+  writeFileSync(
+    join(project, 'package.json'),
+    JSON.stringify({ dependencies: { user }, overrides: { 'isolated-vm': `file:${tarball}` } }),
+  );
+  run(project, 'npm', ['install', '--offline']);
+  assert.equal(run(project, process.execPath, ['node_modules/user']), '42\n');
+}
 
 it('packs, installs with no script, and runs on Node 20, 22 and 24', (context) => {
   const project = newProject(context);
@@ -76,6 +98,7 @@ it('packs, installs with no script, and runs on Node 20, 22 and 24', (context) =
       }
     }
   }
+  assertOverrides(context, join(source, filename));
   assert.match(run(project, 'node_modules/.bin/donky', ['doctor']), /spaces: available/);
 
   for (const name of ['use.mts', 'use.cts']) writeFileSync(join(project, name), TYPED_USE);

@@ -26,15 +26,24 @@ thread_local ThreadState here;
 }  // namespace
 
 GateRunner::GateRunner(Owner* owner, uintptr_t entry,
-                       const ContextLayout& layout)
+                       const ContextLayout& layout, void* area)
     : owner_(owner),
+      token_in_bridge_(static_cast<uint64_t*>(area)),
       context_{.sp = layout.signal_stack.end,
                .bridge = layout.bridge.begin,
-               .entry = entry} {}
+               .entry = entry} {
+  FillRandom(&secret_, sizeof secret_);
+  secret_ *= GATE_MAX_THREADS;
+}
+
+bool GateRunner::OpenCode(bool open) {
+  code_open_ = open;
+  return owner_->HasCodeKey();
+}
 
 bool GateRunner::Unpark(Nanos* waited, donky_error* error) {
   thread_ = CurrentThread(error);
-  if (thread_ == nullptr || !owner_->Enter(&context_.pkru, waited, error)) {
+  if (thread_ == nullptr || !owner_->Enter(waited, error)) {
     return false;
   }
   interrupted_ = false;
@@ -84,6 +93,8 @@ void GateRunner::Run() {
   if (spare == nullptr) spare = std::make_unique<SavedFrame>();
   context_.spare_frame = spare.get();
   context_.stop = {};
+  context_.pkru = owner_->Rights(code_open_);
+  *token_in_bridge_ = context_.token = secret_ | thread_->token;
   const std::unique_ptr<SavedFrame> frame = std::move(frame_);
   if (frame != nullptr) {
     if (context_.pkru != GATE_NO_KEY) frame->SetPkru(context_.pkru);

@@ -15,12 +15,15 @@ class GateRunner final : public Runner {
   class Owner {
    public:
     virtual ~Owner() = default;
-    // Makes the domain accessible until Leave(), with the rights `pkru`.
-    virtual bool Enter(uint32_t* pkru, Nanos* waited, donky_error* error) = 0;
+    // Makes the domain accessible until Leave().
+    virtual bool Enter(Nanos* waited, donky_error* error) = 0;
     virtual void Leave() = 0;
+    // A value for PKRU, or GATE_NO_KEY. It holds until Leave().
+    virtual uint32_t Rights(bool code_open) const = 0;
+    virtual bool HasCodeKey() const = 0;
   };
 
-  GateRunner(Owner* owner, uintptr_t entry, const ContextLayout& layout);
+  GateRunner(Owner* owner, uintptr_t entry, const ContextLayout& layout, void* area);
 
   bool Unpark(Nanos* waited, donky_error* error) override;
   void Park() override;
@@ -29,6 +32,7 @@ class GateRunner final : public Runner {
   void Divert() override;
   void Undivert() override;
   void SetThreadPointer(uintptr_t address) override { context_.fs = address; }
+  bool OpenCode(bool open) override;
 
   // From any thread.
   void Halt();
@@ -47,6 +51,11 @@ class GateRunner final : public Runner {
   void Run();
 
   Owner* const owner_;
+  // The host's view of the word of the bridge that the gate checks.
+  volatile uint64_t* const token_in_bridge_;
+  // The upper bits of its tokens.
+  uint64_t secret_ = 0;
+  bool code_open_ = false;
   GateContext context_;
   // If a signal stopped it. Otherwise `context_` says where it goes on.
   std::unique_ptr<SavedFrame> frame_;

@@ -10,6 +10,10 @@
 // the bridge. A domain starts with its thread's token in RDI, its bridge in RSI
 // and its own address in R8, and hands the token back when it calls an exit.
 //
+// Each WRPKRU is followed by a check, so that a domain gains nothing by jumping
+// to it. Rights of the host's must come with the monitor's secret, and a
+// domain's with the token of the context that the monitor is entering.
+//
 // From the moment the selector blocks until it allows again, a signal handler
 // may divert the thread to an abort. Everything that `leave` needs is therefore
 // saved before, and `leave` can be restarted.
@@ -62,6 +66,23 @@
 9:
 .endm
 
+// The thread's entry in donky_gate_rights, from a token.
+.macro find_rights token, to
+  mov %\token, %ecx
+  and $(GATE_MAX_THREADS - 1), %ecx
+  shl $RIGHTS_SHIFT, %ecx
+  lea donky_gate_rights(%rip), %\to
+  add %rcx, %\to
+  xor %ecx, %ecx
+.endm
+
+// With the secret in R9.
+.macro write_host_rights
+  wrpkru
+  cmp donky_gate_secret(%rip), %r9
+  jne forged_rights
+.endm
+
   .text
 
 function donky_gate_enter
@@ -85,16 +106,19 @@ function donky_gate_enter
   mov CONTEXT_SP(%rsi), %r9
   mov CONTEXT_FS(%rsi), %r10
   mov CONTEXT_PKRU(%rsi), %r11d
+  mov CONTEXT_TOKEN(%rsi), %rbx
   mov CONTEXT_BRIDGE(%rsi), %rsi
-  xor %ecx, %ecx
   cmp $GATE_NO_KEY, %r11d
   je 1f
+  find_rights ebx, rbp
+  mov %rsi, RIGHTS_BRIDGE(%rbp)
+  mov %r11d, RIGHTS_PKRU(%rbp)
   rdpkru
   mov %eax, THREAD_HOST_PKRU(%rdi)
 1:
   mov %r11d, THREAD_RUNNING(%rdi)
   mov THREAD_SELECTOR(%rdi), %rax
-  mov THREAD_TOKEN(%rdi), %edi
+  mov %rbx, %rdi
   movb $GATE_SELECTOR_BLOCK, (%rax)
   wrfsbase %r10
   mov %r9, %rsp
@@ -106,6 +130,12 @@ function donky_gate_enter
   je 2f
   mov %r11d, %eax
   wrpkru
+  find_rights edi, rbp
+  cmp RIGHTS_PKRU(%rbp), %eax
+  jne forged_rights
+  mov RIGHTS_BRIDGE(%rbp), %rbp
+  cmp BRIDGE_TOKEN(%rbp), %rdi
+  jne forged_rights
 2:
   wipe eax, ebx, ecx, edx, ebp, r9d, r10d, r11d, r12d, r13d, r14d, r15d
   jmp *%r8
@@ -116,26 +146,23 @@ resume:
   ret
 
 function donky_gate_exit_keyed
-  xor %ecx, %ecx
-  rdpkru
-  mov %eax, %r8d
-  xor %eax, %eax
+  wipe eax, ecx, edx
   wrpkru
-  jmp exit
+  test %eax, %eax
+  jne forged_rights
 
+// The token is hostile. It must be that of the context which its thread runs.
 function donky_gate_exit_plain
-  mov $GATE_NO_KEY, %r8d
-
-// The token is hostile. It must name a thread that is running with the rights
-// that the caller came with, and no two running domains have the same.
-exit:
+  mov %rdi, %r8
   and $(GATE_MAX_THREADS - 1), %edi
   shl $GATE_THREAD_SHIFT, %edi
   lea donky_gate_threads(%rip), %rax
   add %rax, %rdi
-  cmp THREAD_RUNNING(%rdi), %r8d
-  jne forged
+  cmpl $0, THREAD_RUNNING(%rdi)
+  je forged
   mov THREAD_CONTEXT(%rdi), %rsi
+  cmp CONTEXT_TOKEN(%rsi), %r8
+  jne forged
   lea resume(%rip), %rax
   mov %rax, CONTEXT_IP(%rsi)
   mov %rsp, CONTEXT_SP(%rsi)
@@ -153,8 +180,12 @@ leave:
   wipe ecx, edx
   cmpl $GATE_NO_KEY, THREAD_RUNNING(%rdi)
   je 1f
+  mov THREAD_TOKEN(%rdi), %eax
+  find_rights eax, rsi
+  movq $0, RIGHTS_BRIDGE(%rsi)
   mov THREAD_HOST_PKRU(%rdi), %eax
-  wrpkru
+  mov donky_gate_secret(%rip), %r9
+  write_host_rights
 1:
   mov THREAD_SELECTOR(%rdi), %rax
   movb $GATE_SELECTOR_ALLOW, (%rax)
@@ -171,11 +202,12 @@ leave:
 
 // The signal handler finds the true thread from its own stack.
 forged:
+forged_rights:
   ud2
 
 function donky_gate_abort_keyed
   wipe eax, ecx, edx
-  wrpkru
+  write_host_rights
 function donky_gate_abort_plain
   jmp leave
 
@@ -202,7 +234,9 @@ function donky_open_keys
   rdpkru
   not %edi
   and %edi, %eax
-  wrpkru
+  mov donky_gate_secret(%rip), %r9
+  write_host_rights
+  wipe r9d
   ret
 
   .section .note.GNU-stack, "", @progbits

@@ -24,6 +24,12 @@
 #define THREAD_RUNNING 36
 #define THREAD_TOKEN 40
 
+#define RIGHTS_SHIFT 4
+#define RIGHTS_BRIDGE 0
+#define RIGHTS_PKRU 8
+
+#define BRIDGE_TOKEN 1024
+
 #define CONTEXT_IP 0
 #define CONTEXT_SP 8
 #define CONTEXT_FS 16
@@ -31,6 +37,7 @@
 #define CONTEXT_PKRU 32
 #define CONTEXT_MXCSR 36
 #define CONTEXT_FCW 40
+#define CONTEXT_TOKEN 48
 
 #ifndef __ASSEMBLER__
 
@@ -55,6 +62,8 @@ struct GateContext {
   uint32_t pkru = GATE_NO_KEY;
   uint32_t mxcsr = kDefaultMxcsr;
   uint16_t fcw = kDefaultFcw;
+  // Its thread's index, under bits that only this context is told.
+  uint64_t token = 0;
   uintptr_t entry = 0;
   Stop stop;
   // The signal handler fills this in, and clears it, if the context can go on.
@@ -79,6 +88,12 @@ struct alignas(1 << GATE_THREAD_SHIFT) GateThread {
   char* used_stack;
 };
 
+// The rights that a thread is running with, or zeros. Every domain can read it.
+struct alignas(1 << RIGHTS_SHIFT) GateRights {
+  uintptr_t bridge;
+  uint32_t pkru;
+};
+
 // What donky_gate_enter leaves at `host_sp`.
 struct GateFrame {
   uint64_t float_control;
@@ -101,17 +116,24 @@ static_assert(offsetof(GateContext, bridge) == CONTEXT_BRIDGE);
 static_assert(offsetof(GateContext, pkru) == CONTEXT_PKRU);
 static_assert(offsetof(GateContext, mxcsr) == CONTEXT_MXCSR);
 static_assert(offsetof(GateContext, fcw) == CONTEXT_FCW);
+static_assert(offsetof(GateContext, token) == CONTEXT_TOKEN);
+static_assert(offsetof(GateRights, bridge) == RIGHTS_BRIDGE);
+static_assert(offsetof(GateRights, pkru) == RIGHTS_PKRU);
+static_assert(offsetof(donky_bridge, backend) == BRIDGE_TOKEN);
 
 extern "C" {
 extern GateThread donky_gate_threads[GATE_MAX_THREADS];
+extern GateRights donky_gate_rights[GATE_MAX_THREADS];
 extern uint8_t donky_gate_vectors;
+// Random. To hold it shows that one could read the monitor's memory already.
+extern uint64_t donky_gate_secret;
 
 // Runs `context` until it yields, or until a signal handler aborts it. If its
 // `ip` is donky_sigreturn, all its registers come from the frame at its `sp`.
 void donky_gate_enter(GateThread* thread, GateContext* context);
 
 // Not for C++ to call. A domain calls an exit; a signal handler returns to an
-// abort, with the thread in RDI.
+// abort, with the thread in RDI and the secret in R9.
 void donky_gate_exit_keyed();
 void donky_gate_exit_plain();
 void donky_gate_abort_keyed();

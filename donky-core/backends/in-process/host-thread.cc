@@ -21,7 +21,9 @@
 namespace donky {
 
 GateThread donky_gate_threads[GATE_MAX_THREADS];
+alignas(kPageSize) GateRights donky_gate_rights[GATE_MAX_THREADS];
 uint8_t donky_gate_vectors;
+uint64_t donky_gate_secret;
 
 namespace {
 
@@ -76,6 +78,7 @@ bool SetUpProcess(donky_error* error) {
     return FailErrno(error, errno, "reserve signal stacks");
   }
   slots = static_cast<char*>(area);
+  FillRandom(&donky_gate_secret, sizeof donky_gate_secret);
   public_key = pkey_alloc(0, 0);
   donky_gate_vectors = __builtin_cpu_supports("avx512vl") ? GATE_VECTORS_AVX512
                        : __builtin_cpu_supports("avx")    ? GATE_VECTORS_AVX
@@ -142,7 +145,10 @@ class Registration : Immovable {
     }
     if (public_key >= 0) {
       donky_open_keys(KeyBits(public_key));
-      if (!UnregisterRseq()) return false;
+      if (pkey_mprotect(donky_gate_rights, sizeof donky_gate_rights, kReadWrite, public_key) != 0 ||
+          !UnregisterRseq()) {
+        return false;
+      }
     }
     thread_->host_fs = donky_read_fs();
     thread_->selector = selector;

@@ -48,18 +48,15 @@ bool MapInaccessible(const FileMapping& mapping, Backend::Source source) {
          (source.fd >= 0 || ShareAnonVma(range));
 }
 
-// Its own key, the public key for reading, and nothing else.
-uint32_t RightsOf(int key) {
-  const uint32_t read_public = 1U << (2 * PublicKey());
-  return ~(KeyBits(key) | read_public);
-}
+// The bit of PKRU that denies all access. The next one denies writes.
+uint32_t AccessBit(int key) { return 1U << (2 * key); }
 
 // While it is stashed, its pages have no protection to keep up: all of it is
 // restored from the record when it next runs.
 class InProcess final : public Backend, Seating::Guest, GateRunner::Owner {
  public:
   InProcess(const Launch& launch, Seating* seating, bool keyed)
-      : Guest(launch.space.max_regions()),
+      : Guest(launch.space.max_regions(), keyed && launch.code_key),
         space_(launch.space),
         arena_(launch.space.arena()),
         mutex_(launch.mutex),
@@ -74,7 +71,7 @@ class InProcess final : public Backend, Seating::Guest, GateRunner::Owner {
                                               : donky_gate_exit_plain);
   }
 
-  Runner* AddRunner(const ContextLayout& layout, int bridge_fd, void* /*area*/,
+  Runner* AddRunner(const ContextLayout& layout, int bridge_fd, void* area,
                     donky_error* error) override {
     const FileMapping bridge{layout.bridge};
     if (!Map({&bridge, 1}, {bridge_fd, true}, PROT_READ | PROT_WRITE) ||
@@ -85,7 +82,7 @@ class InProcess final : public Backend, Seating::Guest, GateRunner::Owner {
     const std::scoped_lock lock(runners_mutex_);
     return runners_
         .emplace_back(std::make_unique<GateRunner>(static_cast<Owner*>(this),
-                                                   entry_, layout))
+                                                   entry_, layout, area))
         .get();
   }
 
@@ -128,12 +125,11 @@ class InProcess final : public Backend, Seating::Guest, GateRunner::Owner {
   uint64_t evictions() const override { return Guest::evictions; }
 
  private:
-  bool Enter(uint32_t* pkru, Nanos* waited, donky_error* error) override {
+  bool Enter(Nanos* waited, donky_error* error) override {
     if ((keyed_ && PublicKey() < 0) || !seating_->Acquire(this, waited)) {
       return Fail(error, DONKY_LIMIT,
                   "the host has taken every protection key");
     }
-    if (keyed_) *pkru = RightsOf(seat());
     if (restored_) return true;
     const Nanos start = Now();
     const bool restored =
@@ -142,6 +138,18 @@ class InProcess final : public Backend, Seating::Guest, GateRunner::Owner {
     if (!restored) Leave();
     return restored;
   }
+
+  // Its own key, its code key and the public key for reading, and nothing else.
+  uint32_t Rights(bool code_open) const override {
+    if (!keyed_) return GATE_NO_KEY;
+    uint32_t open = KeyBits(seat()) | AccessBit(PublicKey());
+    if (paired) {
+      open |= code_open ? KeyBits(second_seat()) : AccessBit(second_seat());
+    }
+    return ~open;
+  }
+
+  bool HasCodeKey() const override { return paired; }
 
   void Leave() override { seating_->Release(this); }
 
@@ -157,6 +165,9 @@ class InProcess final : public Backend, Seating::Guest, GateRunner::Owner {
 
   // Inaccessible pages stay on key 0, so that they merge with their neighbours.
   bool ProtectSeated(Range range, int prot) const {
+    if (paired && prot == (PROT_READ | PROT_WRITE | PROT_EXEC)) {
+      return SetProtection(range, prot, second_seat());
+    }
     return SetProtection(range, prot, keyed_ && prot == PROT_NONE ? 0 : seat());
   }
 

@@ -46,20 +46,33 @@ void Seating::Remove(Guest* guest) {
 
 bool Seating::TrySeat(Guest* guest) {
   for (;;) {
-    if (seated_.empty() || weight_ + guest->weight_ <= max_weight_) {
-      if (const std::optional<int> seat = seats_->Open(guest->seat_)) {
-        guest->seat_ = seat;
-        guest->seated_ = true;
-        seated_.push_back(guest);
-        weight_ += guest->weight_;
-        return true;
-      }
+    if ((seated_.empty() || weight_ + guest->weight_ <= max_weight_) &&
+        OpenSeats(guest)) {
+      guest->seated_ = true;
+      seated_.push_back(guest);
+      weight_ += guest->weight_;
+      return true;
     }
     Guest* victim = Victim(*guest);
     if (victim == nullptr) return false;
     victim->evictions++;
     Unseat(victim);
   }
+}
+
+bool Seating::OpenSeats(Guest* guest) {
+  const std::optional<int> seat = seats_->Open(guest->seat_);
+  if (!seat) return false;
+  if (guest->paired) {
+    const std::optional<int> second = seats_->Open(std::nullopt);
+    if (!second) {
+      seats_->Close(*seat);
+      return false;
+    }
+    guest->second_seat_ = *second;
+  }
+  guest->seat_ = seat;
+  return true;
 }
 
 // The least recently used of the busy guests or of the idle ones, and pinned
@@ -95,6 +108,7 @@ Seating::Guest* Seating::Victim(const Guest& newcomer) const {
 void Seating::Unseat(Guest* guest) {
   guest->Stash();
   seats_->Close(guest->seat());
+  if (guest->paired) seats_->Close(guest->second_seat_);
   guest->seated_ = false;
   std::erase(seated_, guest);
   weight_ -= guest->weight_;

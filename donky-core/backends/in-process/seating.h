@@ -34,7 +34,9 @@ class Seating : Immovable {
   class Guest {
    public:
     // `weight` is the most mappings that it can have while seated.
-    explicit Guest(size_t weight) : weight_(weight) {}
+    // If `paired`, it takes two seats at once.
+    explicit Guest(size_t weight, bool paired = false)
+        : paired(paired), weight_(weight) {}
     virtual ~Guest() = default;
 
     // Makes it inaccessible, before its seat is freed.
@@ -44,7 +46,9 @@ class Seating : Immovable {
 
     // Stable while it is busy.
     int seat() const { return seat_.value_or(0); }
+    int second_seat() const { return second_seat_; }
 
+    const bool paired;
     std::atomic<bool> pinned = false;
     // It is stashed whenever it is not busy.
     std::atomic<bool> sealed = false;
@@ -56,6 +60,7 @@ class Seating : Immovable {
     const size_t weight_;
     // The seat that it has, or had last.
     std::optional<int> seat_;
+    int second_seat_ = 0;
     bool seated_ = false;
     size_t busy_ = 0;
     uint64_t last_used_ = 0;
@@ -77,6 +82,7 @@ class Seating : Immovable {
 
  private:
   bool TrySeat(Guest* guest);
+  bool OpenSeats(Guest* guest);
   Guest* Oldest(bool busy) const;
   Guest* Victim(const Guest& newcomer) const;
   void Unseat(Guest* guest);

@@ -33,6 +33,7 @@ void Abort(GateThread* thread, const Stop& stop, ucontext_t* frame) {
                                               : donky_gate_abort_keyed);
   registers[REG_RSP] = static_cast<greg_t>(thread->host_sp);
   registers[REG_RDI] = ToRegister(thread);
+  registers[REG_R9] = static_cast<greg_t>(donky_gate_secret);
   // Single-stepping and alignment checks would raise the signal again.
   registers[REG_EFL] = 0;
 }

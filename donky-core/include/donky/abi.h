@@ -74,6 +74,8 @@ enum {
   DONKY_SYSCALL_MASK,
   // A thread ID or 0, and a signal.
   DONKY_SYSCALL_RAISE,
+  // Whether this context may write code. -ENOSYS if there is no code key.
+  DONKY_SYSCALL_OPEN_CODE,
 };
 
 typedef struct donky_message {

@@ -61,6 +61,9 @@ typedef struct donky_domain_options {
   donky_host host;
   donky_fault_handler fault_handler;
   const donky_filter* filter;
+  // Under "keys", gives pages that are writable and executable a second key,
+  // which is read-only outside donky_code_open(). Other backends have none.
+  bool code_key;
 } donky_domain_options;
 
 typedef struct donky_stats {

@@ -47,6 +47,10 @@ uint8_t* donky_bridge_data(void);
 size_t donky_memory_used(void);
 size_t donky_memory_limit(void);
 
+// Lets this context write the pages that are both writable and executable, or
+// stops it. Returns false if the domain has no `code_key`, and they always are.
+bool donky_code_open(bool open);
+
 // A system call without the cost of a trap. Returns -errno on failure.
 long donky_syscall(long number, long a, long b, long c, long d, long e, long f);
 

@@ -17,6 +17,7 @@ import {
   orThrow,
 } from '../binding';
 import type { Isolation } from '../isolation';
+import type { TenantOptions } from '../options';
 import { type Turn, now } from './call';
 
 export interface EngineOptions {
@@ -25,6 +26,7 @@ export interface EngineOptions {
   memoryLimit: number;
   graceMs: number;
   cpuBudgetMs: number;
+  protectCode?: TenantOptions['protectCode'];
 }
 
 const NS_PER_MS = 1e6;
@@ -61,12 +63,12 @@ export class Engine {
   #cpuBaseMs = 0;
 
   constructor(options: EngineOptions) {
-    const { path, isolation, memoryLimit } = options;
+    const { path, isolation, memoryLimit, protectCode = 'all' } = options;
     const context = 'A tenant could not be created';
     const image = images.get(path) ?? orThrow(binding().openImage(path), context);
     images.set(path, image);
     this.#runner = orThrow(
-      binding().create(image, isolation, NATIVE_DIRECTORY, memoryLimit),
+      binding().create(image, isolation, NATIVE_DIRECTORY, memoryLimit, Number(protectCode === 'all')),
       context,
     );
     this.domain = binding().domainOf(this.#runner);

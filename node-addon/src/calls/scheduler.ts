@@ -40,7 +40,8 @@ function turnOf(call: Call, request: number): Turn {
 
 /** These run no script, so they owe nothing to a deadline or a budget. */
 function isChore({ request }: Turn): boolean {
-  return request === Request.drop || request === Request.reseed || request === Request.define;
+  const { drop, reseed, define, cover } = Request;
+  return request === drop || request === reseed || request === define || request === cover;
 }
 
 /** What a tenant's turns need of the host. */

@@ -72,7 +72,7 @@ export class Isolate {
     if (inspector) throw unsupported('the inspector');
     if (snapshot) throw unsupported('snapshots');
     if (typeof memoryLimit !== 'number') throw new TypeError('`memoryLimit` must be a number');
-    if (!(memoryLimit >= 8)) throw new RangeError('`memoryLimit` must be at least 8');
+    if (!(memoryLimit >= 8)) throw new Error('`memoryLimit` must be at least 8');
     this.#importer = importerOf(options);
     this.#guest = new Guest(Math.min(Math.ceil(memoryLimit) + ENGINE_MB, MAX_MB) * 2 ** 20, options);
     keepInHost(this);

@@ -1,0 +1,145 @@
+#include "allocators/code-allocator.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <vector>
+
+#include "donky/guest.h"
+
+namespace donky::code {
+namespace {
+
+constexpr size_t kPageSize = 4096;
+constexpr int kWritable = PROT_READ | PROT_WRITE;
+constexpr int kExecutable = PROT_READ | PROT_EXEC;
+
+struct Span {
+  uintptr_t begin = 0;
+  uintptr_t end = 0;
+
+  bool Holds(Span other) const {
+    return begin <= other.begin && other.end <= end;
+  }
+};
+
+Span javascript;
+Coverage covered = kWasm;
+// The pages of code, as an end for each beginning.
+std::map<uintptr_t, uintptr_t> committed;
+int writers = 0;
+// What they have asked to write, which may include pages that hold no code.
+std::vector<Span> opened;
+
+bool HasKey() {
+  static const bool has_key = donky_code_open(false);
+  return has_key;
+}
+
+Span SpanOf(void* address, size_t size) {
+  const auto begin = reinterpret_cast<uintptr_t>(address);
+  return {begin, begin + size};
+}
+
+bool IsCovered(Span span) {
+  return !HasKey() && covered >= (javascript.Holds(span) ? kEverything : kWasm);
+}
+
+bool IsOpen(Span span) {
+  return std::ranges::any_of(opened,
+                             [&](Span each) { return each.Holds(span); });
+}
+
+bool Protect(Span span, int prot) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): they are the domain's own pages.
+  return mprotect(reinterpret_cast<void*>(span.begin), span.end - span.begin,
+                  prot) == 0;
+}
+
+auto FirstEndingAfter(uintptr_t address) {
+  auto next = committed.upper_bound(address);
+  if (next != committed.begin() && std::prev(next)->second > address) --next;
+  return next;
+}
+
+// V8 cannot go on if this fails.
+void ProtectCodeIn(Span span, int prot) {
+  for (auto run = FirstEndingAfter(span.begin);
+       run != committed.end() && run->first < span.end; ++run) {
+    const Span part{std::max(run->first, span.begin),
+                    std::min(run->second, span.end)};
+    if (!Protect(part, prot)) _Exit(DONKY_EXIT_OUT_OF_MEMORY);
+  }
+}
+
+void Record(Span span) {
+  if (auto after = committed.extract(span.end)) span.end = after.mapped();
+  const auto before = FirstEndingAfter(span.begin - 1);
+  if (before != committed.end() && before->second == span.begin) {
+    before->second = span.end;
+  } else {
+    committed[span.begin] = span.end;
+  }
+}
+
+}  // namespace
+
+void Cover(Coverage coverage) {
+  covered = coverage;
+  if (HasKey()) return;
+  ProtectCodeIn({0, UINTPTR_MAX},
+                coverage == kNothing ? kWritable | PROT_EXEC : kExecutable);
+  if (coverage == kWasm) ProtectCodeIn(javascript, kWritable | PROT_EXEC);
+}
+
+void Reserve(void* address, size_t size) {
+  if (javascript.end == 0) javascript = SpanOf(address, size);
+}
+
+bool Commit(void* address, size_t size) {
+  const Span span = SpanOf(address, size);
+  Forget(address, size);
+  Record(span);
+  // The monitor charges for a page when it first becomes writable.
+  const bool done =
+      IsCovered(span) ? Protect(span, kWritable) &&
+                            (IsOpen(span) || Protect(span, kExecutable))
+                      : Protect(span, kWritable | PROT_EXEC);
+  if (!done) Forget(address, size);
+  return done;
+}
+
+void Forget(void* address, size_t size) {
+  const Span span = SpanOf(address, size);
+  for (auto run = FirstEndingAfter(span.begin);
+       run != committed.end() && run->first < span.end;) {
+    const Span old{run->first, run->second};
+    run = committed.erase(run);
+    if (old.begin < span.begin) committed[old.begin] = span.begin;
+    if (old.end > span.end) committed[span.end] = old.end;
+  }
+  // V8 tries again if it does not like where its first reservation lies.
+  if (span.Holds(javascript) && committed.empty()) javascript = {};
+}
+
+extern "C" void v8_begin_code_write(uintptr_t address, size_t size) {
+  if (writers++ == 0 && HasKey()) donky_code_open(true);
+  const Span span = size == 0
+                        ? javascript
+                        : Span{__builtin_align_down(address, kPageSize),
+                               __builtin_align_up(address + size, kPageSize)};
+  if (!IsCovered(span) || IsOpen(span)) return;
+  opened.push_back(span);
+  ProtectCodeIn(span, kWritable);
+}
+
+extern "C" void v8_end_code_write() {
+  if (--writers != 0) return;
+  if (HasKey()) donky_code_open(false);
+  for (const Span span : opened) ProtectCodeIn(span, kExecutable);
+  opened.clear();
+}
+
+}  // namespace donky::code

@@ -34,6 +34,10 @@ vars = {
   "test262_file": "mozjs128_128.14.0.orig.tar.xz",
   "test262_sha256": "41cca35149710ce45fbabc5fefcf86a01fdf833fdb783941964fca3a55fb72dd",
 
+  # For the benchmarks. Any version of this source package will do, and the hash is of one file in it.
+  "sunspider_package": "firefox-esr/bookworm",
+  "sunspider_sha256": "5308f5cf974bc6d00187f1e384f32da0b4731022e5e0729e8be78c2905ddb501",
+
   # For examples/native. Debian has no static archive of it.
   "tinyxml2_package": "tinyxml2=9.0.0+dfsg-3.1",
   "tinyxml2_file": "tinyxml2_9.0.0+dfsg.orig.tar.xz",
@@ -44,6 +48,7 @@ vars = {
   "apt_build": "clang-22 lld-22 llvm-22 libc++-22-dev libc++abi-22-dev libc6-dev generate-ninja ninja-build python3 patch xz-utils",
   "apt_test": "googletest libclang-rt-22-dev qemu-system-x86 busybox cpio",
   "apt_examples": "libmbedtls-dev g++",
+  "apt_bench": "wrk",
   "apt_lint": "clang-format-22 clang-tidy-22 shellcheck"
 }
 

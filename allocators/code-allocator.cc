@@ -103,10 +103,10 @@ bool Commit(void* address, size_t size) {
   Forget(address, size);
   Record(span);
   // The monitor charges for a page when it first becomes writable.
-  const bool done =
-      IsCovered(span) ? Protect(span, kWritable) &&
-                            (IsOpen(span) || Protect(span, kExecutable))
-                      : Protect(span, kWritable | PROT_EXEC);
+  const bool done = IsCovered(span)
+                        ? Protect(span, kWritable) &&
+                              (IsOpen(span) || Protect(span, kExecutable))
+                        : Protect(span, kWritable | PROT_EXEC);
   if (!done) Forget(address, size);
   return done;
 }

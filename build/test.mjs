@@ -18,6 +18,7 @@ const FOLDERS = [
   'examples',
   'examples/native',
   'exploit-sim',
+  'js-bench',
   'node-addon/test',
 ];
 const NATIVE_TESTS = ['core', 'filter', 'dcall'].map(
@@ -29,7 +30,7 @@ const SCALE_TEST = 'node-addon/test/scale.test.mjs';
 const LOAD_TEST = 'node-addon/test/serve-load.test.mjs';
 const OLD_KERNEL_TEST = 'node-addon/test/old-kernel.test.mjs';
 // These need the build's tools, or do the same on every backend.
-const NATIVE_ONLY = /\/(cli|isolated-vm-peers|package|patches|sdk|serve-cli|spaces|values)\.test/;
+const NATIVE_ONLY = /\/(cli|harness|isolated-vm-peers|package|patches|sdk|serve-cli|spaces|values)\.test/;
 
 // Node 24's own V8 uses protection keys too.
 const ON_NODE_24 =
@@ -145,8 +146,7 @@ await main(async () => {
     },
     sanitized: {
       title: "the monitor's parts under AddressSanitizer and UBSan, and the loader's fuzzer",
-      run: (onLine) =>
-        runNatively(script([], SANITIZED_TEST, nodeTest([FUZZER_TEST])), onLine),
+      run: (onLine) => runNatively(script([], SANITIZED_TEST, nodeTest([FUZZER_TEST])), onLine),
     },
     // A space and its host spin for each other, which is slow unless each has a core.
     'many-spaces': {

@@ -43,8 +43,8 @@ auto Compile(const Source& source, bool is_module, Action action) {
   const std::span<uint8_t> cache = BytesOf(source.cache);
   Compiler::Source input(
       source.text.As<v8::String>(),
-      v8::ScriptOrigin(source.name, OffsetOf(source, 0), OffsetOf(source, 1), false, -1, {}, false, false,
-                       is_module),
+      v8::ScriptOrigin(source.name, OffsetOf(source, 0), OffsetOf(source, 1),
+                       false, -1, {}, false, false, is_module),
       cache.empty() ? nullptr
                     : new Compiler::CachedData(cache.data(),
                                                static_cast<int>(cache.size())));
@@ -106,15 +106,19 @@ v8::MaybeLocal<v8::Function> CompileFunction(
 v8::Maybe<bool> Precompile(const Source& source, Value format) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   const bool is_module = format->StrictEquals(Text("module"));
-  const Value accepted = Compile(source, is_module, [&](auto* input, auto options) -> Value {
-    if (is_module ? Compiler::CompileModule(isolate, input, options).IsEmpty()
-                  : Compiler::Compile(CurrentContext(), input, options).IsEmpty()) {
-      return {};
-    }
-    const Compiler::CachedData* cache = input->GetCachedData();
-    return v8::Boolean::New(isolate, cache != nullptr && !cache->rejected);
-  });
-  return accepted.IsEmpty() ? v8::Nothing<bool>() : v8::Just(accepted->IsTrue());
+  const Value accepted =
+      Compile(source, is_module, [&](auto* input, auto options) -> Value {
+        if (is_module
+                ? Compiler::CompileModule(isolate, input, options).IsEmpty()
+                : Compiler::Compile(CurrentContext(), input, options)
+                      .IsEmpty()) {
+          return {};
+        }
+        const Compiler::CachedData* cache = input->GetCachedData();
+        return v8::Boolean::New(isolate, cache != nullptr && !cache->rejected);
+      });
+  return accepted.IsEmpty() ? v8::Nothing<bool>()
+                            : v8::Just(accepted->IsTrue());
 }
 
 v8::MaybeLocal<v8::Module> CompileModule(const Source& source) {

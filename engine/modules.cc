@@ -89,11 +89,10 @@ v8::MaybeLocal<v8::Promise> Import(v8::Local<v8::Context> context,
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   Value arguments[] = {specifier, referrer, context->Global()};
   const v8::MaybeLocal<v8::Value> result =
-      importer.IsEmpty()
-          ? CallPart("modules", Text("importModule"),
-                     v8::Array::New(isolate, arguments, 2))
-          : importer.Get(isolate)->Call(context, v8::Undefined(isolate), 3,
-                                        arguments);
+      importer.IsEmpty() ? CallPart("modules", Text("importModule"),
+                                    v8::Array::New(isolate, arguments, 2))
+                         : importer.Get(isolate)->Call(
+                               context, v8::Undefined(isolate), 3, arguments);
   Value promise;
   if (!result.ToLocal(&promise)) return {};
   return promise.As<v8::Promise>();

@@ -148,11 +148,15 @@ constexpr std::pair<const char*, v8::FunctionCallback> kNatives[] = {
     {"within", Within},
     {"serialize", contexts::Serialize},
     {"deserialize", contexts::Deserialize},
-    {"markAsHandle", [](const CallInfo& info) { MarkAsHandle(info[0].As<v8::Object>()); }},
+    {"markAsHandle",
+     [](const CallInfo& info) { MarkAsHandle(info[0].As<v8::Object>()); }},
     {"watch", contexts::Watch},
     {"takeCollected", contexts::TakeCollected},
     {"heapStatistics", contexts::HeapStatistics},
-    {"isProxy", [](const CallInfo& info) { info.GetReturnValue().Set(info[0]->IsProxy()); }},
+    {"isProxy",
+     [](const CallInfo& info) {
+       info.GetReturnValue().Set(info[0]->IsProxy());
+     }},
 };
 
 void Within(const CallInfo& info) {

@@ -74,6 +74,24 @@ function privateApt(type, folder, release) {
 }
 
 /**
+ * Downloads a package into `cwd`. Only Debian's signatures check it.
+ * @param {'deb' | 'deb-src'} type
+ * @param {string} spec
+ * @param {string} cwd
+ */
+export function downloadUnpinned(type, spec, cwd, release = 'bookworm') {
+    if (!isDebian12())
+      throw new Error(`downloading ${spec} takes Debian 12's apt; see docs/building.md`);
+    say(`downloading ${spec}`);
+    const options = privateApt(type, join(cwd, 'apt'), release);
+    // Another vendor's source may fail here. The download says whether that matters.
+    spawnSync('apt-get', [...options, '-q', 'update'], { stdio: ['ignore', 2, 2] });
+    const verb = type === 'deb' ? ['download'] : ['source', '--download-only'];
+    run('apt-get', [...options, ...verb, spec], { cwd });
+  rmSync(join(cwd, 'apt'), { recursive: true });
+}
+
+/**
  * Downloads a package that DEPS pins, checks its files, and returns their paths.
  * @param {'deb' | 'deb-src'} type
  * @param {string} name the prefix of its `_package` variable
@@ -84,16 +102,8 @@ export async function download(type, name, files = [name], release = 'bookworm')
   const spec = pin(`${name}_package`);
   const sums = files.map((file) => `${pin(`${file}_sha256`)}  ${pin(`${file}_file`)}\n`).join('');
   const folder = await cached(`download-${name}-${hashOf(sums)}`, (cwd) => {
-    if (!isDebian12())
-      throw new Error(`downloading ${spec} takes Debian 12's apt; see docs/building.md`);
-    say(`downloading ${spec}`);
-    const options = privateApt(type, join(cwd, 'apt'), release);
-    // Another vendor's source may fail here. The download says whether that matters.
-    spawnSync('apt-get', [...options, '-q', 'update'], { stdio: ['ignore', 2, 2] });
-    const verb = type === 'deb' ? ['download'] : ['source', '--download-only'];
-    run('apt-get', [...options, ...verb, spec], { cwd });
+    downloadUnpinned(type, spec, cwd, release);
     capture('sha256sum', ['--check', '--strict'], { cwd, input: sums });
-    rmSync(join(cwd, 'apt'), { recursive: true });
   });
   return files.map((file) => join(folder, pin(`${file}_file`)));
 }

@@ -1,14 +1,7 @@
 // Runs a shell script in an emulated machine whose CPU has protection keys.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import {
-  chmodSync,
-  cpSync,
-  mkdirSync,
-  readdirSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs';
+import { chmodSync, cpSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { unpacked } from '../lib/apt.mjs';
@@ -28,7 +21,9 @@ const FILES = [
   'exploit-sim',
   'node-addon/test',
   'out/mutants',
-  ...['date-fns', 'hono', 'lodash', 'marked', 'typescript', 'zod'].map((name) => `node_modules/${name}`),
+  ...['date-fns', 'hono', 'lodash', 'marked', 'typescript', 'zod'].map(
+    (name) => `node_modules/${name}`,
+  ),
 ];
 
 /** The programs, images and libraries in out/. The engine is in dist/ already. */

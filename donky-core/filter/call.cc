@@ -35,8 +35,8 @@ int64_t CheckOpenFlags(int flags) {
   // What tmpfile() falls back from.
   if ((flags & O_TMPFILE) == O_TMPFILE) return -EOPNOTSUPP;
   const int access = flags & O_ACCMODE;
-  // Linux creates and truncates even for O_RDONLY, which would get past a filter
-  // that looks only at the access mode.
+  // Linux creates and truncates even for O_RDONLY, which would get past a
+  // filter that looks only at the access mode.
   const bool sly = access == O_RDONLY && (flags & (O_CREAT | O_TRUNC)) != 0;
   return (flags & ~kOpenFlags) != 0 || access == O_ACCMODE || sly ? -EINVAL : 0;
 }
@@ -113,7 +113,8 @@ int64_t Call::CopyPath(size_t index, size_t which, const Bridge& bridge) {
   if (!text.starts_with('/')) {
     const OpenFile* folder = files_[index - 1].get();
     if (folder == nullptr && value<int>(index - 1) != AT_FDCWD) return -EBADF;
-    const std::string start = folder != nullptr ? folder->path : WorkingFolder();
+    const std::string start =
+        folder != nullptr ? folder->path : WorkingFolder();
     if (start.empty()) return -ENOENT;
     text.insert(0, start + "/");
   }

@@ -1,5 +1,5 @@
-// One system call of a domain's, copied into the monitor's own memory. The filter
-// and the kernel both get this copy, which the domain cannot reach.
+// One system call of a domain's, copied into the monitor's own memory. The
+// filter and the kernel both get this copy, which the domain cannot reach.
 #ifndef DONKY_FILTER_CALL_H_
 #define DONKY_FILTER_CALL_H_
 

@@ -45,7 +45,9 @@ class Served : public testing::Test {
  protected:
   Served() { Use(Policy().AllowBeneath(scratch_ / "in")); }
 
-  void Use(Policy& policy) { filter_ = Filter::Compile(*policy.get(), nullptr); }
+  void Use(Policy& policy) {
+    filter_ = Filter::Compile(*policy.get(), nullptr);
+  }
   void Use(Policy::Decide decide) { Use(policy_.emplace(std::move(decide))); }
 
   int64_t Serve(uint32_t number, const donky_words& words) {
@@ -299,8 +301,8 @@ TEST_F(Served, AtRandomFromSeveralThreadsTouchNothingOutside) {
       }
       donky_words words{};
       for (uint64_t& word : words.word) {
-        word = pick(std::array<uint64_t, 8>{0, 3, 3, 4, kHere, ~0UL, AT_REMOVEDIR,
-                                            O_RDWR | O_CREAT | O_TRUNC});
+        word = pick(std::array<uint64_t, 8>{
+            0, 3, 3, 4, kHere, ~0UL, AT_REMOVEDIR, O_RDWR | O_CREAT | O_TRUNC});
       }
       // Whoever runs the test must be able to clear up.
       if (number == SYS_mkdirat) words.word[2] = 0700;

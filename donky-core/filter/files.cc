@@ -39,7 +39,8 @@ int64_t Output(size_t size, Bridge* bridge, Fill fill) {
   return result;
 }
 
-int64_t OutputStatus(int64_t result, const struct stat& status, Bridge* bridge) {
+int64_t OutputStatus(int64_t result, const struct stat& status,
+                     Bridge* bridge) {
   if (result == 0) {
     bridge->WriteIo({reinterpret_cast<const char*>(&status), sizeof status});
   }
@@ -86,7 +87,8 @@ int64_t Make(const Call& call, Descriptors* descriptors, Bridge* bridge) {
       return OrErrno(
           pwrite(call.fd(), input.data(), input.size(), call.value<off_t>(3)));
     case SYS_lseek:
-      return OrErrno(lseek(call.fd(), call.value<off_t>(1), call.value<int>(2)));
+      return OrErrno(
+          lseek(call.fd(), call.value<off_t>(1), call.value<int>(2)));
     case SYS_fstat:
       return OutputStatus(OrErrno(fstat(call.fd(), &status)), status, bridge);
     case SYS_ftruncate:

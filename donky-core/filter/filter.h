@@ -34,8 +34,8 @@ class Filter {
     uint64_t value;
     std::string text;
 
-    // Takes `given` as its text, in the form that requests have. Returns what is wrong with
-    // it as a condition on an argument of this `kind`, or null.
+    // Takes `given` as its text, in the form that requests have. Returns what
+    // is wrong with it as a condition on an argument of this `kind`, or null.
     const char* Prepare(Argument kind, const char* given);
     bool Holds(const donky_syscall_argument& argument) const;
   };

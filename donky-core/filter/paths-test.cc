@@ -66,9 +66,11 @@ TEST(Paths, AgreeWithLibcInATangleOfLinks) {
     const Scratch scratch;
     // Only a link's target has "..", the last of these.
     const auto pick = [&random](size_t names) {
-      constexpr const char* kNames[] = {"in", "out", "file", "a", "b", ".", ".."};
+      constexpr const char* kNames[] = {"in", "out", "file", "a",
+                                        "b",  ".",   ".."};
       std::string path = kNames[random() % names];
-      while (random() % 2 != 0) path.append("/").append(kNames[random() % names]);
+      while (random() % 2 != 0)
+        path.append("/").append(kNames[random() % names]);
       return path;
     };
     for (const char* name : {"a", "b", "in/a", "in/b", "out/a", "out/b"}) {

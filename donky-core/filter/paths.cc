@@ -94,8 +94,8 @@ bool IsBeneath(std::string_view path, std::string_view folder) {
           path[folder.size()] == '/');
 }
 
-// The kernel's own file systems have no blocks. Going by that, and not by a list
-// of them, also refuses those that are yet to be written.
+// The kernel's own file systems have no blocks. Going by that, and not by a
+// list of them, also refuses those that are yet to be written.
 bool StoresFiles(const struct statfs& system) {
   switch (system.f_type) {
     case FUSE_SUPER_MAGIC:

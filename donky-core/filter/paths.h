@@ -1,4 +1,5 @@
-// Turns a path as a domain wrote it into the one that its filter is asked about.
+// Turns a path as a domain wrote it into the one that its filter is asked
+// about.
 #ifndef DONKY_FILTER_PATHS_H_
 #define DONKY_FILTER_PATHS_H_
 

@@ -20,10 +20,9 @@ bool StoresFiles(const UniqueFd& fd) {
 bool MayOpen(const struct stat& status) {
   const dev_t device = status.st_rdev;
   return S_ISREG(status.st_mode) || S_ISDIR(status.st_mode) ||
-         (S_ISCHR(status.st_mode) &&
-          (device == makedev(1, 3) ||  // null
-           device == makedev(1, 5) ||  // zero
-           device == makedev(1, 9)));  // urandom
+         (S_ISCHR(status.st_mode) && (device == makedev(1, 3) ||  // null
+                                      device == makedev(1, 5) ||  // zero
+                                      device == makedev(1, 9)));  // urandom
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
 // The calls that take a path, made on exactly the path that was allowed.
 //
 // The folder is opened without following any symbolic link, and so is the name
-// in it. If a part of the path has become a link since it was resolved, the call
-// fails with ELOOP.
+// in it. If a part of the path has become a link since it was resolved, the
+// call fails with ELOOP.
 #ifndef DONKY_FILTER_PLACE_H_
 #define DONKY_FILTER_PLACE_H_
 

@@ -1,5 +1,5 @@
-// Puts the calls that a filter decides into the form that the monitor takes: one
-// of signatures.h, with all that its pointers point to in the bridge.
+// Puts the calls that a filter decides into the form that the monitor takes:
+// one of signatures.h, with all that its pointers point to in the bridge.
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/uio.h>

@@ -69,7 +69,8 @@ TEST_P(Filters, OfFourRulesLetLibcReadOneFolder) {
 
 TEST_P(Filters, LetLibcWriteAndList) {
   const Scratch scratch;
-  FilteredDomain domain(GetParam(), Policy().AllowBeneath(scratch / "in").get());
+  FilteredDomain domain(GetParam(),
+                        Policy().AllowBeneath(scratch / "in").get());
   // NOLINTNEXTLINE(bugprone-random-generator-seed): the same bytes every time.
   std::mt19937 random(1);
   std::string large(kMiB + 1, '\0');
@@ -110,7 +111,8 @@ TEST_P(Filters, SeeOlderCallsInTheirNewerForms) {
   EXPECT_EQ(domain.Syscall(SYS_creat, scratch / "new/a", 0600), 3);
   EXPECT_EQ(domain.Syscall(SYS_newfstatat, 3, "", "", AT_EMPTY_PATH), 0);
   EXPECT_TRUE(S_ISREG(StatusIn(domain, 2).st_mode));
-  EXPECT_EQ(domain.Syscall(SYS_rename, scratch / "new/a", scratch / "new/b"), 0);
+  EXPECT_EQ(domain.Syscall(SYS_rename, scratch / "new/a", scratch / "new/b"),
+            0);
   EXPECT_TRUE(scratch.Has("new/b"));
   EXPECT_EQ(domain.Syscall(SYS_unlink, scratch / "new/b"), 0);
   EXPECT_EQ(domain.Syscall(SYS_rmdir, scratch / "new"), 0);
@@ -130,7 +132,8 @@ TEST_P(Filters, PassTheCallsOnADescriptor) {
   const long text = domain.Slot(5);
   const long parts[] = {text + 4, 2, 0, 0, text, 3};
   static_assert(sizeof parts == 3 * sizeof(iovec));
-  EXPECT_EQ(domain.Syscall(SYS_writev, 4, BytesOf(parts), 3, 0, 0, "abcdef"), 5);
+  EXPECT_EQ(domain.Syscall(SYS_writev, 4, BytesOf(parts), 3, 0, 0, "abcdef"),
+            5);
   EXPECT_EQ(domain.Syscall(SYS_pwrite64, 4, "XY", 2, 6), 2);
   EXPECT_EQ(domain.Syscall(SYS_ftruncate, 4, 7), 0);
   EXPECT_EQ(domain.Syscall(SYS_fsync, 4), 0);

@@ -22,7 +22,8 @@ class FilteredDomain : public TestDomain {
   // Calls an entry with `data`, and keeps the data that it leaves.
   int64_t Run(filtered::Entry entry, const std::string& data) {
     const HeldContext context = Hold();
-    EXPECT_TRUE(donky_bridge_write(context.get(), data.c_str(), data.size() + 1));
+    EXPECT_TRUE(
+        donky_bridge_write(context.get(), data.c_str(), data.size() + 1));
     const int64_t result = Call(entry).result();
     donky_bridge_read(context.get(), left_.data(), left_.size());
     return result;

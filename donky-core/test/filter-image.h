@@ -30,8 +30,8 @@ struct RawCall {
   long arguments[6];
 };
 
-// The racer flips the last letter of the path between these, until it is told to
-// stop.
+// The racer flips the last letter of the path between these, until it is told
+// to stop.
 constexpr char kAllowed = 'a';
 constexpr char kForbidden = 'b';
 struct Race {

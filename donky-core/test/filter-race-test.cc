@@ -1,5 +1,5 @@
-// A second thread of the domain rewrites a path while the filter is checking it.
-// The kernel, by inotify, is the witness of what was opened.
+// A second thread of the domain rewrites a path while the filter is checking
+// it. The kernel, by inotify, is the witness of what was opened.
 #include <sched.h>
 
 #include "donky-core/test/filter-domain.h"

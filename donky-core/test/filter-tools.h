@@ -76,9 +76,9 @@ class OpenWatch {
 // A million, or fewer under emulation, which it then says.
 uint64_t RaceTries();
 
-// The control for a race: checks the path at `shared` as a filter does, and then
-// gives the kernel that same pointer. Returns whether `watch` saw the file opened
-// before kHangGuard had passed.
+// The control for a race: checks the path at `shared` as a filter does, and
+// then gives the kernel that same pointer. Returns whether `watch` saw the file
+// opened before kHangGuard had passed.
 bool WinsWithoutTheCopy(const char* shared, const std::string& allowed,
                         const OpenWatch& watch);
 

@@ -35,9 +35,9 @@ class Target : Immovable {
   long address() const { return reinterpret_cast<long>(page_); }
 
  private:
-  long* page_ = static_cast<long*>(mmap(nullptr, kPageSize,
-                                        PROT_READ | PROT_WRITE,
-                                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  long* page_ =
+      static_cast<long*>(mmap(nullptr, kPageSize, PROT_READ | PROT_WRITE,
+                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   Policy policy_{AllowAll};
 
  public:
@@ -118,7 +118,8 @@ TEST_P(WaysRound, ProcessVm) {
     ReportControl("process_vm", InFork([&] {
                     long value = 0;
                     const long own[] = {reinterpret_cast<long>(&value), 8};
-                    return syscall(number, getpid(), own, 1L, remote, 1L, 0L) == 8
+                    return syscall(number, getpid(), own, 1L, remote, 1L, 0L) ==
+                                   8
                                ? 0
                                : errno;
                   }));
@@ -199,11 +200,11 @@ TEST_P(WaysRound, UserfaultfdAndIoUring) {
 TEST_P(WaysRound, AForgedSignalReturn) {
   Target target(GetParam());
   EXPECT_EQ(target.domain.Call(filtered::kSignalReturn).result(), -EPERM);
-  EXPECT_EQ(InFork([] {
-              return static_cast<int>(
-                  filtered::ForgeSignalReturn([] { _exit(42); }));
-            }),
-            42);
+  EXPECT_EQ(
+      InFork([] {
+        return static_cast<int>(filtered::ForgeSignalReturn([] { _exit(42); }));
+      }),
+      42);
 }
 
 TEST_P(WaysRound, The32BitEntries) {

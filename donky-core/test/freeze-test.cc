@@ -57,7 +57,8 @@ TEST_P(Freezing, NeverLosesARaceWithAWriter) {
   TestDomain domain(GetParam());
   Spinner spinner(domain);
   for (int i = 0; i < 300; ++i) {
-    Do(DONKY_HOST, i % 2 == 0 ? kRegionFreeze : kRegionStash, spinner.page.region);
+    Do(DONKY_HOST, i % 2 == 0 ? kRegionFreeze : kRegionStash,
+       spinner.page.region);
     const uint64_t turns = spinner.page[1];
     for (int look = 0; look < i; ++look) ASSERT_EQ(spinner.page[1], turns);
     Do(DONKY_HOST, kRegionThaw, spinner.page.region);
@@ -101,7 +102,9 @@ TEST_P(Freezing, LeavesAWaitingContextItsDeadline) {
   const Shared shared;
   const uint64_t address = shared.With(domain.id());
   Do(DONKY_HOST, kRegionFreeze, shared.region);
-  const auto write = [&] { return domain.Call(kWrite, {{address, 1}}, 50 * kMillisecond); };
+  const auto write = [&] {
+    return domain.Call(kWrite, {{address, 1}}, 50 * kMillisecond);
+  };
   ExpectEnd(InBackground(write).get(), DONKY_TIMEOUT, "time");
   EXPECT_EQ(shared[0], 0U);
 }
@@ -115,7 +118,8 @@ TEST_P(Freezing, FaultsAWaitingContextThatLosesTheRegion) {
     Do(DONKY_HOST, kRegionStash, watched.region);
     Pause();
     EXPECT_FALSE(spinner.done());
-    Do(DONKY_HOST, entry, entry == kKeyAssign ? watched.key : watched.region, domain.id(), 0);
+    Do(DONKY_HOST, entry, entry == kKeyAssign ? watched.key : watched.region,
+       domain.id(), 0);
     ExpectFault(spinner.Wait(), DONKY_ACCESS_READ, address);
   }
 }

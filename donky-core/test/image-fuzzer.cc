@@ -1,5 +1,5 @@
-// A libFuzzer target for the loader: whatever it accepts must lie inside its file
-// and its arena, with no two parts overlapping.
+// A libFuzzer target for the loader: whatever it accepts must lie inside its
+// file and its arena, with no two parts overlapping.
 #include <elf.h>
 #include <sys/mman.h>
 
@@ -15,7 +15,8 @@ namespace {
 
 struct Tally {
   ~Tally() {
-    fprintf(stderr, "The loader accepted %zu of %zu inputs.\n", accepted, tried);
+    fprintf(stderr, "The loader accepted %zu of %zu inputs.\n", accepted,
+            tried);
   }
 
   size_t tried = 0;

@@ -52,7 +52,13 @@ declare const engine: {
   instantiate(module: ModuleId): void;
   /** Gives `import()` to `load` in place of the loader. */
   onImport(load: (specifier: string, referrer: unknown, global: object) => Promise<unknown>): void;
-  compileFunction(name: string, body: string, cache: Cache, offsets: Offsets, parameters: string[]): unknown;
+  compileFunction(
+    name: string,
+    body: string,
+    cache: Cache,
+    offsets: Offsets,
+    parameters: string[],
+  ): unknown;
   /** Returns whether there was a cache that V8 accepted. */
   precompile(name: string, source: string, cache: Cache, offsets: Offsets, format: string): boolean;
 

@@ -134,14 +134,15 @@ napi_value OpenImage(napi_env env, napi_callback_info info) {
 }
 
 napi_value Create(napi_env env, napi_callback_info info) {
-  const auto [image, isolation, helpers, limit, code_key] = Arguments<5>(env, info);
+  const auto [image, isolation, helpers, limit, code_key] =
+      Arguments<5>(env, info);
   const std::string name = ToString(env, isolation);
   const std::string directory = ToString(env, helpers);
   const donky_domain_options options{.isolation = name.c_str(),
                                      .helper_directory = directory.c_str(),
                                      .memory_limit = ToNumber(env, limit),
                                      .address_space = kTenantAddressSpace,
- .code_key = ToNumber(env, code_key) != 0};
+                                     .code_key = ToNumber(env, code_key) != 0};
   donky_error error;
   donky_domain* domain =
       donky_domain_create(ToHandle<donky_image>(env, image), &options, &error);

@@ -81,7 +81,9 @@ onEachBackend(({ isolation }) => {
     const [context] = create();
     context.evalSync(`Array.prototype.map = Array.prototype[Symbol.iterator] = Map.prototype.get = 0;
       Promise = Reflect = Object = Error = undefined`);
-    const result = context.evalClosureSync('return $0([1])', [(x) => [x]], { result: { copy: true } });
+    const result = context.evalClosureSync('return $0([1])', [(x) => [x]], {
+      result: { copy: true },
+    });
     assert.deepEqual(result, [[1]]);
   });
 
@@ -123,7 +125,7 @@ onEachBackend(({ isolation }) => {
     assert.equal(context.evalClosureSync(loop, [() => () => 1]), count);
   });
 
-  it("does not let a guest leave a rejection unhandled in the host", async () => {
+  it('does not let a guest leave a rejection unhandled in the host', async () => {
     const [context] = create();
     const rejecting = new ivm.Reference(() => Promise.reject(new Error('of the host')));
     await context.evalClosure(
@@ -139,7 +141,9 @@ onEachBackend(({ isolation }) => {
     const [context] = create();
     const [asked, answer] = [deferred(), deferred()];
     const ask = new ivm.Reference(() => (asked.resolve(), answer.promise));
-    const waiting = context.evalClosure('globalThis.x = 1; return $0.applySyncPromise() + x', [ask]);
+    const waiting = context.evalClosure('globalThis.x = 1; return $0.applySyncPromise() + x', [
+      ask,
+    ]);
     await asked.promise;
     context.evalSync('x = 2');
     answer.resolve(40);
@@ -160,6 +164,9 @@ onEachBackend(({ isolation }) => {
     assert.deepEqual(await second.evalClosure(code, [reference], { result }), [1, 2]);
 
     const spin = first.evalSync('() => { for (;;); }', { reference: true });
-    assert.throws(() => second.evalClosureSync('$0.applySync()', [spin], { timeout: 50 }), /timed out/);
+    assert.throws(
+      () => second.evalClosureSync('$0.applySync()', [spin], { timeout: 50 }),
+      /timed out/,
+    );
   });
 });

@@ -1,5 +1,8 @@
 // What the kernel says about this process and the processes of `spaces`.
 import { readFileSync, readdirSync } from 'node:fs';
+import { mappingsOf } from '../../exploit-sim/mappings.mjs';
+
+export { mappingsOf };
 
 function readIfAlive(path) {
   try {
@@ -37,22 +40,6 @@ function childrenOf(parent) {
 export function spacesOf(host = process.pid) {
   const [template] = childrenOf(host);
   return { template, spaces: template ? childrenOf(template) : [] };
-}
-
-export function mappingsOf(pid = 'self') {
-  return readFileSync(`/proc/${pid}/smaps`, 'utf8')
-    .split(/^(?=[0-9a-f]+-)/m)
-    .map((entry) => {
-      const [, begin, end, permissions, name] = /^(\w+)-(\w+) (\S+) \S+ \S+ \S+ *(.*)/.exec(entry);
-      return {
-        begin: BigInt(`0x${begin}`),
-        end: BigInt(`0x${end}`),
-        permissions,
-        name,
-        anonymousBytes: 1024 * Number(/^Anonymous: +(\d+)/m.exec(entry)[1]),
-        flags: /^VmFlags: (.*)/m.exec(entry)[1].split(' '),
-      };
-    });
 }
 
 const ARENAS_BEGIN = 1n << 40n;

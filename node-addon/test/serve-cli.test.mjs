@@ -61,7 +61,10 @@ it('listens on loopback at PORT, with its own routes elsewhere, and logs JSON', 
   assert.equal(url, `http://127.0.0.1:${PORT}`);
   assert.equal((await ask(url, `/${encodeURIComponent(name)}/x?token=secret`)).status, 200);
   for (const path of ['/healthz', '/readyz', '/metrics']) {
-    assert.deepEqual([(await ask(adminUrl, path)).status, (await ask(url, path)).status], [200, 404]);
+    assert.deepEqual(
+      [(await ask(adminUrl, path)).status, (await ask(url, path)).status],
+      [200, 404],
+    );
   }
   const { body } = await ask(adminUrl, '/metrics');
   assert.ok(body.includes('donky_requests_total{tenant="a\\"b\\n",status="2xx"} 1\n'), body);
@@ -72,7 +75,10 @@ it('listens on loopback at PORT, with its own routes elsewhere, and logs JSON', 
     records.map(({ event }) => event),
     ['listening', 'start', 'console', 'request'],
   );
-  assert.deepEqual([records[2].tenant, records[2].level, records[2].message], [name, 'warn', forged]);
+  assert.deepEqual(
+    [records[2].tenant, records[2].level, records[2].message],
+    [name, 'warn', forged],
+  );
   assert.ok(!lines.join().includes('\u001b') && !lines.join().includes('secret'));
 });
 
@@ -138,7 +144,14 @@ it('loses no request behind nginx when one of two replicas is sent SIGTERM', asy
         }
       }`,
   });
-  const nginx = spawn(process.env.DONKY_TEST_NGINX, ['-p', prefix, '-e', 'log', '-c', 'nginx.conf']);
+  const nginx = spawn(process.env.DONKY_TEST_NGINX, [
+    '-p',
+    prefix,
+    '-e',
+    'log',
+    '-c',
+    'nginx.conf',
+  ]);
   context.after(() => nginx.kill('SIGKILL'));
   const url = `http://${address}`;
   await eventually(() => ask(url, '/b/').catch(() => false));

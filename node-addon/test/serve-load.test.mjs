@@ -22,7 +22,13 @@ onEachBackend(({ isolation }) => {
       files[`bad${i}/index.js`] = site(source);
       files[`bad${i}/donky.json`] = { timeoutMs: 1000, memoryMb: 32 };
     }
-    const options = { isolation, ...ARMED, totalMemoryMb: 16_384, idleMs: Infinity, logRequests: false };
+    const options = {
+      isolation,
+      ...ARMED,
+      totalMemoryMb: 16_384,
+      idleMs: Infinity,
+      logRequests: false,
+    };
     const { get, status, logged } = await serve(context, files, options);
 
     let asked = 0;

@@ -82,7 +82,10 @@ onEachBackend(({ isolation }) => {
     assert.equal((await get('/a/')).status, 429);
     assert.equal(await body('/b/'), 'b');
     handler.close();
-    assert.deepEqual(new Set((await Promise.all(held)).map(({ status }) => status)), new Set([503]));
+    assert.deepEqual(
+      new Set((await Promise.all(held)).map(({ status }) => status)),
+      new Set([503]),
+    );
   });
 
   it('reloads on a change to any of its files, and drops no request', async (context) => {

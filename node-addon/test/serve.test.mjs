@@ -149,7 +149,8 @@ onEachBackend(({ isolation }) => {
 
   it("keeps a tenant's text out of the connection's own headers", async (context) => {
     const { get } = await start(context, {
-      'a/index.js': site(`return new Response('body', { headers: { 'content-length': '1', connection: 'upgrade',
+      'a/index.js':
+        site(`return new Response('body', { headers: { 'content-length': '1', connection: 'upgrade',
         'transfer-encoding': 'chunked', 'x-accel-redirect': '/private', 'x-kept': 'yes' } })`),
       'b/index.js': site(`const response = new Response();
         response.headers[Symbol.iterator] = () => [['x', 'y\\r\\nset-cookie: z']].values();
@@ -171,7 +172,8 @@ onEachBackend(({ isolation }) => {
     let told = 0;
     const origin = await listen(context, (_, response) => response.end(String(++told)));
     const { body, handler } = await start(context, {
-      'with/index.js': site(`context.waitUntil(new Promise((go) => setTimeout(go, 50)).then(() => fetch(env.origin)));
+      'with/index.js':
+        site(`context.waitUntil(new Promise((go) => setTimeout(go, 50)).then(() => fetch(env.origin)));
         return fetch(env.origin)`),
       'with/donky.json': { allowedOrigins: [origin], env: { origin } },
       'without/index.js': site('return new Response(typeof fetch)'),

@@ -23,7 +23,8 @@ class GateRunner final : public Runner {
     virtual bool HasCodeKey() const = 0;
   };
 
-  GateRunner(Owner* owner, uintptr_t entry, const ContextLayout& layout, void* area);
+  GateRunner(Owner* owner, uintptr_t entry, const ContextLayout& layout,
+             void* area);
 
   bool Unpark(Nanos* waited, donky_error* error) override;
   void Park() override;

@@ -145,7 +145,8 @@ class Registration : Immovable {
     }
     if (public_key >= 0) {
       donky_open_keys(KeyBits(public_key));
-      if (pkey_mprotect(donky_gate_rights, sizeof donky_gate_rights, kReadWrite, public_key) != 0 ||
+      if (pkey_mprotect(donky_gate_rights, sizeof donky_gate_rights, kReadWrite,
+                        public_key) != 0 ||
           !UnregisterRseq()) {
         return false;
       }

@@ -15,7 +15,8 @@ interface ModuleRecord {
 
 const realms = new WeakMap<object, GuestRealm>();
 
-const targetOf = (parcel: Parcel): LocalTarget => (parcel as { target: Target }).target as LocalTarget;
+const targetOf = (parcel: Parcel): LocalTarget =>
+  (parcel as { target: Target }).target as LocalTarget;
 const recordOf = (target: LocalTarget): ModuleRecord => target.value as ModuleRecord;
 
 /** isolated-vm puts a syntax error's position in its message, where the engine has it as a frame. */
@@ -25,7 +26,8 @@ function compiling<T>(filename: string, compile: () => T): T {
   } catch (thrown) {
     const { stack, message } = Object(thrown) as Partial<Error>;
     const start = `SyntaxError: ${String(message)}\n    at `;
-    const position = typeof stack === 'string' && stack.startsWith(start) && stack.slice(start.length);
+    const position =
+      typeof stack === 'string' && stack.startsWith(start) && stack.slice(start.length);
     if (!position || !position.startsWith(filename) || position.includes('\n')) throw thrown;
     throw new SyntaxError(`${String(message)} [${position}]`);
   }
@@ -33,7 +35,10 @@ function compiling<T>(filename: string, compile: () => T): T {
 
 /** A copy of `facts`, which holds a reference to `value`. */
 function made(realm: GuestRealm, value: unknown, facts: object = {}): Parcel {
-  const handle = FIRST.newToken(() => ({ kind: 'reference', target: new LocalTarget(realm, value) }));
+  const handle = FIRST.newToken(() => ({
+    kind: 'reference',
+    target: new LocalTarget(realm, value),
+  }));
   return FIRST.pack({ handle, ...facts }, How.copy);
 }
 
@@ -45,7 +50,8 @@ function evaluate(realm: GuestRealm, how: Parcel, [code, name, ...offsets]: Sour
 /** Compiles the source, which V8 then finds in its own cache. */
 function check(format: string, [given, produce, ...source]: Parcel[]): object {
   const [code, name, ...offsets] = source as Source;
-  const cache = given === undefined ? undefined : new Uint8Array(FIRST.unpack(given) as ArrayBuffer);
+  const cache =
+    given === undefined ? undefined : new Uint8Array(FIRST.unpack(given) as ArrayBuffer);
   const accepted = compiling(name, () => engine.precompile(name, code, cache, offsets, format));
   return {
     rejected: cache && !accepted,
@@ -62,75 +68,76 @@ function hookImports(importer: Target | undefined): void {
   });
 }
 
-export const OPERATIONS: Partial<Record<string, (target: LocalTarget, args: Parcel[]) => Parcel>> = {
-  createContext(_, [importer]) {
-    hookImports(importer === undefined ? undefined : targetOf(importer));
-    const realm = new GuestRealm(engine.newContext());
-    realms.set(realm.global, realm);
-    return made(realm, realm.global);
-  },
+export const OPERATIONS: Partial<Record<string, (target: LocalTarget, args: Parcel[]) => Parcel>> =
+  {
+    createContext(_, [importer]) {
+      hookImports(importer === undefined ? undefined : targetOf(importer));
+      const realm = new GuestRealm(engine.newContext());
+      realms.set(realm.global, realm);
+      return made(realm, realm.global);
+    },
 
-  eval: ({ realm }, [how, ...source]) => evaluate(realm as GuestRealm, how, source as Source),
+    eval: ({ realm }, [how, ...source]) => evaluate(realm as GuestRealm, how, source as Source),
 
-  closure(context, [how, code, name, line, column, ...args]) {
-    const realm = context.realm as GuestRealm;
-    const fn = compiling(name as string, () =>
-      realm.native('compileFunction')(
-        name as string,
-        code as string,
-        undefined,
-        [line as number, column as number],
-        args.map((_, i) => `$${String(i)}`),
-      ),
-    ) as AnyFunction;
-    const values = args.map((parcel) => realm.unpack(parcel));
-    return realm.pack(realm.apply(fn, realm.global, values), Number(how));
-  },
+    closure(context, [how, code, name, line, column, ...args]) {
+      const realm = context.realm as GuestRealm;
+      const fn = compiling(name as string, () =>
+        realm.native('compileFunction')(
+          name as string,
+          code as string,
+          undefined,
+          [line as number, column as number],
+          args.map((_, i) => `$${String(i)}`),
+        ),
+      ) as AnyFunction;
+      const values = args.map((parcel) => realm.unpack(parcel));
+      return realm.pack(realm.apply(fn, realm.global, values), Number(how));
+    },
 
-  compileScript: (_, args) => made(FIRST, args.slice(2), check('script', args)),
+    compileScript: (_, args) => made(FIRST, args.slice(2), check('script', args)),
 
-  run: (script, [how, context]) =>
-    evaluate(targetOf(context).realm as GuestRealm, how, script.value as Source),
+    run: (script, [how, context]) =>
+      evaluate(targetOf(context).realm as GuestRealm, how, script.value as Source),
 
-  compileModule(_, args) {
-    const facts = check('module', args);
-    const [code, name, ...offsets] = args.slice(2) as Source;
-    const id = engine.compileModule(name, code, undefined, offsets);
-    return made(FIRST, { id }, { ...facts, specifiers: engine.requests(id) });
-  },
+    compileModule(_, args) {
+      const facts = check('module', args);
+      const [code, name, ...offsets] = args.slice(2) as Source;
+      const id = engine.compileModule(name, code, undefined, offsets);
+      return made(FIRST, { id }, { ...facts, specifiers: engine.requests(id) });
+    },
 
-  instantiate(root, [context, ...links]) {
-    const realm = targetOf(context).realm as GuestRealm;
-    const records: ModuleRecord[] = [];
-    for (let i = 0; i < links.length;) {
-      const record = recordOf(targetOf(links[i++]));
-      const imports = links.slice(i + 1, (i += 1 + Number(links[i])));
-      engine.link(
-        record.id,
-        imports.map((parcel) => recordOf(targetOf(parcel)).id),
-      );
-      records.push(record);
-    }
-    realm.native('instantiate')(recordOf(root).id);
-    for (const record of records) record.realm ??= realm;
-    return undefined;
-  },
+    instantiate(root, [context, ...links]) {
+      const realm = targetOf(context).realm as GuestRealm;
+      const records: ModuleRecord[] = [];
+      for (let i = 0; i < links.length;) {
+        const record = recordOf(targetOf(links[i++]));
+        const imports = links.slice(i + 1, (i += 1 + Number(links[i])));
+        engine.link(
+          record.id,
+          imports.map((parcel) => recordOf(targetOf(parcel)).id),
+        );
+        records.push(record);
+      }
+      realm.native('instantiate')(recordOf(root).id);
+      for (const record of records) record.realm ??= realm;
+      return undefined;
+    },
 
-  evaluate(module, [promised]) {
-    const { id, realm = FIRST } = recordOf(module);
-    try {
-      const finished = realm.native('evaluate')(id, false);
-      return promised ? realm.pack(finished, How.promise) : undefined;
-    } catch (thrown) {
-      if (!promised) throw thrown;
-      return realm.pack(realm.rejected(thrown), How.promise);
-    }
-  },
+    evaluate(module, [promised]) {
+      const { id, realm = FIRST } = recordOf(module);
+      try {
+        const finished = realm.native('evaluate')(id, false);
+        return promised ? realm.pack(finished, How.promise) : undefined;
+      } catch (thrown) {
+        if (!promised) throw thrown;
+        return realm.pack(realm.rejected(thrown), How.promise);
+      }
+    },
 
-  namespace(module) {
-    const { id, realm = FIRST } = recordOf(module);
-    return realm.pack(engine.namespace(id), How.reference);
-  },
+    namespace(module) {
+      const { id, realm = FIRST } = recordOf(module);
+      return realm.pack(engine.namespace(id), How.reference);
+    },
 
-  statistics: () => FIRST.pack(engine.heapStatistics(), How.copy),
-};
+    statistics: () => FIRST.pack(engine.heapStatistics(), How.copy),
+  };

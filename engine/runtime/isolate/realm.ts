@@ -162,7 +162,11 @@ export class GuestRealm extends Realm {
     for (const [name, member] of Object.entries(Object.getOwnPropertyDescriptors(members))) {
       const method = this.newFunction((args, handle) =>
         // eslint-disable-next-line @typescript-eslint/unbound-method -- it is given its receiver
-        Reflect.apply(member.get ?? (member.value as AnyFunction), insides.get(handle as object), args),
+        Reflect.apply(
+          member.get ?? (member.value as AnyFunction),
+          insides.get(handle as object),
+          args,
+        ),
       ) as () => unknown;
       const value = name === 'constructor' ? type : method;
       Object.defineProperty(type.prototype, name, member.get ? { get: method } : { value });
@@ -177,7 +181,9 @@ export class GuestRealm extends Realm {
       throw Object.assign(new Error(message), { code: 'ERR_DONKY_UNSUPPORTED' });
     });
     const library = {
-      ...Object.fromEntries(Object.keys(CLASSES).map((kind) => [kind, this.#classOf(kind as Kind)])),
+      ...Object.fromEntries(
+        Object.keys(CLASSES).map((kind) => [kind, this.#classOf(kind as Kind)]),
+      ),
       Isolate: refuse,
       NativeModule: refuse,
     };

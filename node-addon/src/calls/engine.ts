@@ -68,7 +68,13 @@ export class Engine {
     const image = images.get(path) ?? orThrow(binding().openImage(path), context);
     images.set(path, image);
     this.#runner = orThrow(
-      binding().create(image, isolation, NATIVE_DIRECTORY, memoryLimit, Number(protectCode === 'all')),
+      binding().create(
+        image,
+        isolation,
+        NATIVE_DIRECTORY,
+        memoryLimit,
+        Number(protectCode === 'all'),
+      ),
       context,
     );
     this.domain = binding().domainOf(this.#runner);

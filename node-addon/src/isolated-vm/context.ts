@@ -87,7 +87,12 @@ export class Context {
     }));
   }
 
-  #evalClosure(mode: Mode, code: string, args?: unknown[], options?: ContextEvalClosureOptions): any {
+  #evalClosure(
+    mode: Mode,
+    code: string,
+    args?: unknown[],
+    options?: ContextEvalClosureOptions,
+  ): any {
     return this.#resource.perform(mode, () => ({
       name: 'closure',
       args: [

@@ -23,8 +23,7 @@ export interface IsolateOptions {
   onCatastrophicError?: ((message: string) => void) | undefined;
   onUnhandledRejection?: ((reason: unknown) => void) | undefined;
   importModuleDynamically?:
-    | ((specifier: string, referrer: string) => Module | Promise<Module>)
-    | undefined;
+    ((specifier: string, referrer: string) => Module | Promise<Module>) | undefined;
 }
 
 const STATISTICS = [
@@ -74,7 +73,10 @@ export class Isolate {
     if (typeof memoryLimit !== 'number') throw new TypeError('`memoryLimit` must be a number');
     if (!(memoryLimit >= 8)) throw new Error('`memoryLimit` must be at least 8');
     this.#importer = importerOf(options);
-    this.#guest = new Guest(Math.min(Math.ceil(memoryLimit) + ENGINE_MB, MAX_MB) * 2 ** 20, options);
+    this.#guest = new Guest(
+      Math.min(Math.ceil(memoryLimit) + ENGINE_MB, MAX_MB) * 2 ** 20,
+      options,
+    );
     keepInHost(this);
   }
 

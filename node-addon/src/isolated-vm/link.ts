@@ -188,7 +188,8 @@ export class Link implements Served {
     for (let next; (next = this.#queue.shift());) {
       const [job, settle] = next;
       try {
-        if (this.alive) settle(this.#conclude(await this.#scheduler.run(...this.#open(job)), false));
+        if (this.alive)
+          settle(this.#conclude(await this.#scheduler.run(...this.#open(job)), false));
         else settle({ thrown: DISPOSED });
       } catch (error) {
         settle(this.#fail(error));

@@ -48,7 +48,10 @@ export class Module {
     for (const module of graph.keys()) module.#instantiated = true;
   }
 
-  instantiateSync(context: Context, resolve: (specifier: string, referrer: Module) => Module): void {
+  instantiateSync(
+    context: Context,
+    resolve: (specifier: string, referrer: Module) => Module,
+  ): void {
     const graph = new Map<Module, Module[]>([[this, []]]);
     for (const [module, imports] of graph) {
       for (const specifier of module.#requests()) {

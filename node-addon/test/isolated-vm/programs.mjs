@@ -55,7 +55,8 @@ export const programs = {
     () => context.evalSync('1 +'),
     () => context.evalSync('\n  ?', { filename: 'a.js', lineOffset: 10, columnOffset: 5 }),
     () => context.evalSync('new Error().stack.split("\\n")[1]'),
-    () => context.evalSync('new Error().stack.split("\\n")[1]', { filename: 'a.js', lineOffset: 3 }),
+    () =>
+      context.evalSync('new Error().stack.split("\\n")[1]', { filename: 'a.js', lineOffset: 3 }),
   ],
   'what a callback throws': ({ context }) =>
     each((_, i) =>
@@ -120,7 +121,9 @@ export const programs = {
 
   references: ({ ivm, context }) => {
     const make = (code) => context.evalSync(code, { reference: true });
-    const object = make('o = { a: 1, deep: { b: 2 }, get g() { return 3 }, f() { return this.a } }');
+    const object = make(
+      'o = { a: 1, deep: { b: 2 }, get g() { return 3 }, f() { return this.a } }',
+    );
     return [
       () => [object.getSync('a'), object.getSync('none'), object.getSync('toString')],
       () => object.getSync('deep', { copy: true }),
@@ -375,7 +378,9 @@ export const programs = {
       () => compile('export {', { filename: 'm.js' }),
       () => {
         const a = compile('import { b } from "b"; export const a = () => b');
-        const b = compile('import { a } from "a"; export const b = 2; globalThis.cycle = () => a()');
+        const b = compile(
+          'import { a } from "a"; export const b = 2; globalThis.cycle = () => a()',
+        );
         a.instantiateSync(context, (specifier) => ({ a, b })[specifier]);
         a.evaluateSync();
         return context.evalSync('cycle()');
@@ -450,11 +455,15 @@ export const programs = {
       () => isolate.dispose(),
       () => {
         const doomed = new ivm.Isolate();
-        return doomed.createContextSync().evalClosureSync('$0(); return 1', [() => doomed.dispose()]);
+        return doomed
+          .createContextSync()
+          .evalClosureSync('$0(); return 1', [() => doomed.dispose()]);
       },
       () => {
         const doomed = new ivm.Isolate();
-        const never = doomed.createContextSync().evalSync('new Promise(() => {})', { promise: true });
+        const never = doomed
+          .createContextSync()
+          .evalSync('new Promise(() => {})', { promise: true });
         doomed.dispose();
         return never;
       },

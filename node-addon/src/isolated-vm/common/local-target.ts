@@ -109,7 +109,8 @@ export class LocalTarget implements Target {
     const object = this.#object();
     const old = Object.getOwnPropertyDescriptor(object, key);
     const flags = old?.writable ? {} : { writable: true, enumerable: true, configurable: true };
-    if (!Reflect.defineProperty(object, key, { value, ...flags })) throw new TypeError('Set failed');
+    if (!Reflect.defineProperty(object, key, { value, ...flags }))
+      throw new TypeError('Set failed');
   }
 
   #apply(receiver: unknown, args: unknown): unknown {

@@ -10,13 +10,33 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
+import { unlistedKeyWrites } from '../key-writes.mjs';
 import { ROOT } from './deps.mjs';
+import { LLVM } from './llvm.mjs';
 import { capture } from './shell.mjs';
 
 export const OUT = join(ROOT, 'out');
 export const DIST = join(ROOT, 'dist');
 
 const HELPERS = ['donky-space', 'donky-key-probe'];
+
+/**
+ * @param {string} from
+ * @param {string} to
+ */
+function shipEngine(from, to) {
+  let found = unlistedKeyWrites(from);
+  // A jump's distance can have those bytes by chance. Such a find goes away when the code moves.
+  for (let seed = 1; found.length > 0 && seed <= 12; seed++) {
+    const link = capture('ninja', ['-t', 'commands', '-s', 'donky-engine'], { cwd: OUT }).trim();
+    capture('sh', ['-c', `${link} -Wl,--randomize-section-padding=${seed}`], { cwd: OUT });
+    found = unlistedKeyWrites(from);
+  }
+  if (found.length > 0) {
+    throw new Error(`the engine has bytes that build/key-writes.mjs does not list: ${found.join(', ')}`);
+  }
+  capture(join(LLVM, 'bin/llvm-strip'), ['-o', to, from]);
+}
 
 /**
  * A running process may have an old file mapped, so it is replaced and never overwritten.
@@ -28,7 +48,8 @@ function ship(names, folder) {
   for (const name of names) {
     const [from, to] = [join(OUT, name), join(folder, name)];
     if (existsSync(to) && statSync(to).mtimeMs >= statSync(from).mtimeMs) continue;
-    copyFileSync(from, `${to}.new`);
+    if (name === 'donky-engine') shipEngine(from, `${to}.new`);
+    else copyFileSync(from, `${to}.new`);
     renameSync(`${to}.new`, to);
   }
 }

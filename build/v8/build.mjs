@@ -32,13 +32,7 @@ async function compile(tree) {
   const llvm = `clang_base_path = ${JSON.stringify(LLVM)}\nclang_version = "${pin('llvm_version')}"\n`;
   writeFileSync(join(out, 'args.gn'), readFileSync(join(HERE, 'args.gn'), 'utf8') + llvm);
   capture('gn', ['gen', out], { cwd: tree, env, stdio: ['ignore', 2, 2] });
-  try {
-    await ninja('V8', out, ['v8_monolith'], env);
-  } catch (error) {
-    // An update of libc's headers spoils these, and Ninja cannot tell, because they keep old dates.
-    capture('find', [out, '-name', '*.gch', '!', '-newercc', '/usr/include/stdio.h', '-delete']);
-    throw error;
-  }
+  await ninja('V8', out, ['v8_monolith'], env);
 }
 
 /**

@@ -240,7 +240,6 @@ TEST_P(Regions, StayOpenToTheHostWhateverADomainDoes) {
   EXPECT_EQ(value, 7U);
   Do(DONKY_HOST, kRegionDetach, region);
   EXPECT_EQ(Probe(DONKY_HOST, address), 0U);
-  Do(DONKY_HOST, kKeyAssign, key, DONKY_HOST, 0);
 }
 
 TEST_P(Regions, DoNotCloseToTheHostLaterForWhatADomainDid) {

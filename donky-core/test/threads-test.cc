@@ -135,8 +135,11 @@ TEST_P(Threads, HaveLeftTheHostsFunctionsWhenTheirDomainHasBeenDestroyed) {
   };
   const donky_filter filter{
       .decide = [](void* user,
-                   const donky_syscall_request* /*request*/) -> int64_t {
-        (*static_cast<decltype(linger)*>(user))();
+                   const donky_syscall_request* request) -> int64_t {
+        // libc makes others as it starts.
+        if (request->number == SYS_getppid) {
+          (*static_cast<decltype(linger)*>(user))();
+        }
         return -EPERM;
       },
       .user = const_cast<void*>(static_cast<const void*>(&linger))};

@@ -32,12 +32,43 @@ Runner& ToRunner(napi_env env, napi_value handle) {
   return **ToHandle<Share<Runner>>(env, handle);
 }
 
+// The memory that JavaScript passes with each turn: a Turn's numbers, and then
+// room for a short message. Making a Buffer takes longer than a whole call.
+class Desk {
+ public:
+  Desk(napi_env env, napi_value value) : env_(env) {
+    napi_get_buffer_info(env, value, &data_, &size_);
+  }
+
+  std::array<uint64_t, 8> Numbers() const {
+    std::array<uint64_t, 8> numbers{};
+    for (size_t i = 0; i < numbers.size() && size_ >= kNumbersSize; ++i) {
+      numbers[i] = static_cast<uint64_t>(static_cast<const double*>(data_)[i]);
+    }
+    return numbers;
+  }
+
+  // Returns the message's size if it fits here, and otherwise a Buffer.
+  napi_value Put(Bytes message) const {
+    if (kNumbersSize + message.size() > size_) return FromBytes(env_, message);
+    std::ranges::copy(message, static_cast<uint8_t*>(data_) + kNumbersSize);
+    return FromNumber(env_, message.size());
+  }
+
+ private:
+  static constexpr size_t kNumbersSize = 8 * sizeof(double);
+
+  napi_env env_;
+  void* data_ = nullptr;
+  size_t size_ = 0;
+};
+
 // Calls a JavaScript function for each host call. A turn may make millions, so
 // each has a handle scope, which stays open as long as its answer is needed.
 class JsHandler {
  public:
-  JsHandler(napi_env env, napi_value function, donky_domain* domain)
-      : env_(env), function_(function), domain_(domain) {}
+  JsHandler(napi_env env, napi_value function, donky_domain* domain, const Desk& desk)
+      : env_(env), function_(function), domain_(domain), desk_(desk) {}
   JsHandler(const JsHandler&) = delete;
   JsHandler& operator=(const JsHandler&) = delete;
   ~JsHandler() {
@@ -46,7 +77,7 @@ class JsHandler {
 
   Bytes operator()(const HostCall& call) {
     if (call.kind == protocol::kPoll) {
-      JsHandler(env_, function_, domain_).Call(call);
+      JsHandler(env_, function_, domain_, desk_).Call(call);
       return {};
     }
     return Call(call);
@@ -58,7 +89,7 @@ class JsHandler {
     scope_ = nullptr;
     napi_open_handle_scope(env_, &scope_);
     const napi_value arguments[] = {FromNumber(env_, call.kind),
-                                    FromBytes(env_, call.message),
+                                    desk_.Put(call.message),
                                     FromNumber(env_, call.words.word[1]),
                                     FromNumber(env_, call.words.word[2]),
                                     FromNumber(env_, call.words.word[3])};
@@ -82,20 +113,13 @@ class JsHandler {
   napi_env env_;
   napi_value function_;
   donky_domain* domain_;
+  Desk desk_;
   napi_handle_scope scope_ = nullptr;
 };
 
-Turn ToTurn(napi_env env, napi_value settings, napi_value message) {
-  std::array<uint64_t, 8> numbers{};
-  void* data = nullptr;
-  size_t count = 0;
-  napi_get_typedarray_info(env, settings, nullptr, &count, &data, nullptr,
-                           nullptr);
-  for (size_t i = 0; i < std::min(count, numbers.size()); ++i) {
-    numbers[i] = static_cast<uint64_t>(static_cast<const double*>(data)[i]);
-  }
+Turn ToTurn(napi_env env, const Desk& desk, napi_value message) {
   const auto [request, call, argument, timeout, grace, cpu, polled, nested] =
-      numbers;
+      desk.Numbers();
   return {.request = static_cast<uint32_t>(request),
           .call = call,
           .argument = argument,
@@ -107,13 +131,12 @@ Turn ToTurn(napi_env env, napi_value settings, napi_value message) {
           .nested = nested != 0};
 }
 
-napi_value FromReply(napi_env env, const Reply& reply) {
+napi_value FromReply(napi_env env, const Desk& desk, const Reply& reply) {
   if (reply.error.code != DONKY_OK) return FromError(env, reply.error);
+  if (reply.delay_us == 0) return desk.Put(reply.message);
   napi_value message = FromBytes(env, reply.message);
-  if (reply.delay_us != 0) {
-    napi_set_named_property(env, message, "delayUs",
-                            FromNumber(env, reply.delay_us));
-  }
+  napi_set_named_property(env, message, "delayUs",
+                          FromNumber(env, reply.delay_us));
   return message;
 }
 
@@ -163,19 +186,20 @@ napi_value DomainOf(napi_env env, napi_callback_info info) {
 napi_value Send(napi_env env, napi_callback_info info) {
   const auto [handle, settings, message, function] = Arguments<4>(env, info);
   Runner& runner = ToRunner(env, handle);
+  const Desk desk(env, settings);
   Reply reply;
   {
-    JsHandler handler(env, function, runner.domain());
-    reply = runner.Run(ToTurn(env, settings, message), std::ref(handler));
+    JsHandler handler(env, function, runner.domain(), desk);
+    reply = runner.Run(ToTurn(env, desk, message), std::ref(handler));
   }
-  return FromReply(env, reply);
+  return FromReply(env, desk, reply);
 }
 
 napi_value Start(napi_env env, napi_callback_info info) {
   const auto [handle, settings, message, waker, key] = Arguments<5>(env, info);
   const auto wake = [target = *ToHandle<Share<Waker>>(env, waker),
                      argument = ToNumber(env, key)] { target->Wake(argument); };
-  if (ToRunner(env, handle).Start(ToTurn(env, settings, message), wake)) {
+  if (ToRunner(env, handle).Start(ToTurn(env, {env, settings}, message), wake)) {
     return nullptr;
   }
   donky_error error{.code = DONKY_LIMIT};
@@ -184,15 +208,16 @@ napi_value Start(napi_env env, napi_callback_info info) {
 }
 
 napi_value Wait(napi_env env, napi_callback_info info) {
-  const auto [handle, timeout, function] = Arguments<3>(env, info);
+  const auto [handle, settings, timeout, function] = Arguments<4>(env, info);
+  const Desk desk(env, settings);
   Runner& runner = ToRunner(env, handle);
   std::optional<Reply> reply;
   {
-    JsHandler handler(env, function, runner.domain());
+    JsHandler handler(env, function, runner.domain(), desk);
     reply = runner.Wait(std::chrono::nanoseconds(ToNumber(env, timeout)),
                         std::ref(handler));
   }
-  return reply ? FromReply(env, *reply) : nullptr;
+  return reply ? FromReply(env, desk, *reply) : nullptr;
 }
 
 napi_value Cancel(napi_env env, napi_callback_info info) {

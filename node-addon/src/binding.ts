@@ -24,7 +24,7 @@ export type Counts = Omit<TenantStats, 'memoryLimitBytes' | 'calls' | 'cpuMs'> &
 export type Reply = (Buffer & { delayUs?: number }) | Failure;
 
 /** Answers a host call, given its words 1 to 3. It throws only if the stack is full. */
-export type Serve = (kind: number, message: Buffer, a: number, b: number, c: number) => Buffer;
+export type Serve<Size = never> = (kind: number, message: Buffer | Size, a: number, b: number, c: number) => Buffer;
 
 interface Binding {
   check(isolation: string, helperDirectory: string): Failure | undefined;
@@ -38,16 +38,16 @@ interface Binding {
   ): RunnerHandle | Failure;
   /** It is valid only while `runner` is reachable. */
   domainOf(runner: RunnerHandle): DomainHandle;
-  /** `settings` has the numbers of a Turn in binding/channel.h. */
-  send(runner: RunnerHandle, settings: Float64Array, message: Buffer, serve: Serve): Reply;
+  /** `desk` is a Desk of binding/binding.cc. A number is the size of a message that is on it. */
+  send(runner: RunnerHandle, desk: Buffer, message: Buffer, serve: Serve<number>): Reply | number;
   start(
     runner: RunnerHandle,
-    settings: Float64Array,
+    desk: Buffer,
     message: Buffer,
     waker: WakerHandle,
     key: number,
   ): Failure | undefined;
-  wait(runner: RunnerHandle, timeoutNs: number, serve: Serve): Reply | undefined;
+  wait(runner: RunnerHandle, desk: Buffer, timeoutNs: number, serve: Serve<number>): Reply | number | undefined;
   cancel(runner: RunnerHandle): void;
   createWaker(wake: (key: number) => void): WakerHandle;
   /** Keeps the event loop alive unless `count` is 0. */

@@ -4,6 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { it } from 'node:test';
+import { unlistedKeyWrites } from '../../build/key-writes.mjs';
 import { BACKENDS, ROOT, temporaryFolder } from './support.mjs';
 
 const run = (cwd, program, args, env = process.env) =>
@@ -53,6 +54,14 @@ function assertOverrides(context, tarball) {
   run(project, 'npm', ['install', '--offline']);
   assert.equal(run(project, process.execPath, ['node_modules/user']), '42\n');
 }
+
+it("finds the armed engine's write to the key register, and none in the shipped one", () => {
+  assert.deepEqual(unlistedKeyWrites(join(ROOT, 'out/donky-engine')), []);
+  const found = unlistedKeyWrites(join(ROOT, 'out/donky-armed-engine'));
+  assert.ok(found.includes('WRPKRU at write_key_register+6'), found.join());
+  const inAddon = unlistedKeyWrites(join(ROOT, 'out/donky.node')).join();
+  assert.match(inAddon, /WRFSBASE at donky_write_fs/);
+});
 
 it('packs, installs with no script, and runs on Node 20, 22 and 24', (context) => {
   const project = newProject(context);

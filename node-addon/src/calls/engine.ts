@@ -37,7 +37,18 @@ const LONGEST_NS = 1e18;
 const CHORE_NS = 60e9;
 
 const images = new Map<string, ImageHandle>();
-const settings = new Float64Array(8);
+const desk = Buffer.allocUnsafeSlow(16 * 1024);
+const settings = new Float64Array(desk.buffer, 0, 8);
+
+/** A message on the desk must be read before the next turn or host call. */
+function offDesk<T>(message: T | number): T | Buffer {
+  if (typeof message !== 'number') return message;
+  return desk.subarray(settings.byteLength, settings.byteLength + message);
+}
+
+function relayTo(serve: Serve): Serve<number> {
+  return (kind, message, a, b, c) => serve(kind, offDesk(message), a, b, c);
+}
 
 /** For each engine with a turn on another thread, what to do when that needs this thread. */
 const started = new Map<number, () => void>();
@@ -105,21 +116,21 @@ export class Engine {
   send(turn: Turn, nested: boolean, serve: Serve, metered = true): Reply {
     // A worker that is being terminated finds out only by trying to run a function.
     this.#prepare(turn, !isMainThread, nested, metered);
-    return binding().send(this.#runner, settings, turn.message, serve);
+    return offDesk(binding().send(this.#runner, desk, turn.message, relayTo(serve)));
   }
 
   /** `onReady` should call `wait`. */
   start(turn: Turn, onReady: () => void, metered: boolean): Failure | undefined {
     waker ??= binding().createWaker(wake);
     this.#prepare(turn, false, false, metered);
-    const failure = binding().start(this.#runner, settings, turn.message, waker, this.id);
+    const failure = binding().start(this.#runner, desk, turn.message, waker, this.id);
     if (!failure) binding().hold(waker, started.set(this.id, onReady).size);
     return failure;
   }
 
   /** Serves the started turn, and returns its reply if it ends within `ms`. */
   wait(ms: number, serve: Serve): Reply | undefined {
-    const reply = binding().wait(this.#runner, Math.max(0, ms * NS_PER_MS), serve);
+    const reply = offDesk(binding().wait(this.#runner, desk, Math.max(0, ms * NS_PER_MS), relayTo(serve)));
     if (reply && waker) {
       started.delete(this.id);
       binding().hold(waker, started.size);

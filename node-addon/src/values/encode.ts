@@ -73,6 +73,7 @@ class Encoder {
   }
 
   #string(text: string): void {
+    if (this.out.shortText(Tag.oneByteString, text)) return;
     const twoByte = TWO_BYTE.test(text);
     this.out.byte(twoByte ? Tag.twoByteString : Tag.oneByteString);
     this.out.text(text, twoByte ? 'utf16le' : 'latin1');

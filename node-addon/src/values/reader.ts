@@ -4,6 +4,10 @@ import { Tag } from './format';
 /** No sound engine would have sent this. */
 export class MalformedMessage extends Error {}
 
+/** Keys recur, and comparing one is much faster than making it again. */
+const SHORT = 16;
+const recent = new Array<string>(1024).fill('');
+
 export class Reader {
   readonly #bytes: Buffer;
   #offset = 0;
@@ -61,7 +65,14 @@ export class Reader {
   }
 
   text(size: number, encoding: 'latin1' | 'utf16le'): string {
-    return this.#bytes.toString(encoding, this.#advance(size), this.#offset);
+    const [bytes, start] = [this.#bytes, this.#advance(size)];
+    if (size > SHORT || encoding !== 'latin1') return bytes.toString(encoding, start, start + size);
+    let hash = size;
+    for (let i = 0; i < size; i++) hash = (31 * hash + (bytes[start + i] ?? 0)) | 0;
+    const known = recent[(hash &= recent.length - 1)] ?? '';
+    let same = known.length === size;
+    for (let i = 0; same && i < size; i++) same = known.charCodeAt(i) === bytes[start + i];
+    return same ? known : (recent[hash] = bytes.toString(encoding, start, start + size));
   }
 
   #advance(size: number): number {

@@ -30,6 +30,21 @@ export class Writer {
     this.#bytes.set(bytes, offset);
   }
 
+  /** Writes `tag` and a short text in Latin-1, if that is what it is. It saves a call into Node. */
+  shortText(tag: number, text: string): boolean {
+    const { length } = text;
+    const offset = this.#size;
+    if (length > 64) return false;
+    this.#advance(2 + length);
+    const bytes = this.#bytes;
+    let all = 0;
+    for (let i = 0; i < length; i++) all |= bytes[offset + 2 + i] = text.charCodeAt(i);
+    bytes[offset] = tag;
+    bytes[offset + 1] = length;
+    if (all > 0xff) this.#size = offset;
+    return all <= 0xff;
+  }
+
   text(text: string, encoding: 'latin1' | 'utf16le'): void {
     const size = encoding === 'latin1' ? text.length : 2 * text.length;
     this.varint(size);

@@ -1,0 +1,2 @@
+#include "build/gn/precompiled/std.h"
+#include "v8.h"

@@ -30,7 +30,8 @@ const SCALE_TEST = 'node-addon/test/scale.test.mjs';
 const LOAD_TEST = 'node-addon/test/serve-load.test.mjs';
 const OLD_KERNEL_TEST = 'node-addon/test/old-kernel.test.mjs';
 // These need the build's tools, or do the same on every backend.
-const NATIVE_ONLY = /\/(cli|harness|isolated-vm-peers|package|patches|sdk|serve-cli|spaces|values)\.test/;
+const NATIVE_ONLY =
+  /\/(cli|harness|isolated-vm-peers|package|patches|sdk|serve-cli|spaces|values)\.test/;
 
 // Node 24's own V8 uses protection keys too.
 const ON_NODE_24 =

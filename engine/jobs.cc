@@ -29,6 +29,12 @@ void ReplaceMicrotasks(v8::Local<v8::Context> context) {
   }
 }
 
+void Forgive(v8::Local<v8::Promise> promise) {
+  if (unhandled.IsEmpty()) return;
+  std::ignore = unhandled.Get(v8::Isolate::GetCurrent())
+                    ->Delete(CurrentContext(), promise);
+}
+
 void OnRejection(v8::PromiseRejectMessage event) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   const v8::HandleScope handles(isolate);
@@ -39,7 +45,7 @@ void OnRejection(v8::PromiseRejectMessage event) {
     std::ignore =
         unhandled.Get(isolate)->Add(CurrentContext(), event.GetPromise());
   } else if (event.GetEvent() == v8::kPromiseHandlerAddedAfterReject) {
-    MarkAsHandled(event.GetPromise());
+    Forgive(event.GetPromise());
   }
 }
 
@@ -117,9 +123,7 @@ double NextJobTime() { return tasks->NextTaskTime(); }
 
 void MarkAsHandled(v8::Local<v8::Promise> promise) {
   promise->MarkAsHandled();
-  if (unhandled.IsEmpty()) return;
-  std::ignore = unhandled.Get(v8::Isolate::GetCurrent())
-                    ->Delete(CurrentContext(), promise);
+  Forgive(promise);
 }
 
 }  // namespace donky

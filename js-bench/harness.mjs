@@ -76,7 +76,11 @@ function cpuSeconds() {
 export async function timeEach(ms, step) {
   const start = performance.now();
   let operations = 0;
-  for (let batch = 1; performance.now() - start < ms; batch = Math.min(2 * batch, 1 + operations / 8)) {
+  for (
+    let batch = 1;
+    performance.now() - start < ms;
+    batch = Math.min(2 * batch, 1 + operations / 8)
+  ) {
     for (let i = 0; i < batch; i++, operations++) {
       const result = step();
       if (result instanceof Promise) await result;
@@ -124,7 +128,9 @@ export async function runRow({ contestants, rounds = Infinity, ...row }, wanted,
       name,
       ...estimate(samples.map((sample) => sample.value)),
       /** Above 1 is better than the baseline. Each ratio is taken within a round. */
-      against: /** @type {Record<string, ReturnType<typeof estimate>>} */ (Object.fromEntries(speeds)),
+      against: /** @type {Record<string, ReturnType<typeof estimate>>} */ (
+        Object.fromEntries(speeds)
+      ),
       perCpuSecond: rates.length > 0 ? estimate(rates).median : undefined,
       parts: Object.fromEntries(partNames.map((part) => [part, estimate(partOf(part)).median])),
     };

@@ -17,8 +17,15 @@ it('interleaves the contestants, and takes each ratio within a round', async () 
   const contestant = (name, values) => () => ({
     sample: () => (order.push(name), { value: values.shift(), parts: { test: values.length + 1 } }),
   });
-  const contestants = { fast: contestant('fast', [1, 10, 100]), 'no domain': contestant('bare', [2, 20, 200]) };
-  const row = await runRow({ name: 'Row', unit: 'ms', baselines: ['no domain'], contestants }, 3, () => {});
+  const contestants = {
+    fast: contestant('fast', [1, 10, 100]),
+    'no domain': contestant('bare', [2, 20, 200]),
+  };
+  const row = await runRow(
+    { name: 'Row', unit: 'ms', baselines: ['no domain'], contestants },
+    3,
+    () => {},
+  );
   assert.deepEqual(order, ['fast', 'bare', 'bare', 'fast', 'fast', 'bare']);
   assert.match(tableOf(row), /^\| fast +\| 10 \(1 to 100\) \| 2 +\| 2 +\|$/m);
   assert.equal(chartOf([row]).match(/<rect [^>]*height="100"/g).length, 2);

@@ -36,8 +36,13 @@ export function tableOf({ name, unit, baselines, rounds, results }) {
       ...(rated ? [each.perCpuSecond === undefined ? '' : number(each.perCpuSecond)] : []),
     ]),
   ];
-  const widths = lines[0]?.map((_, i) => Math.max(...lines.map((line) => line[i]?.length ?? 0))) ?? [];
-  lines.splice(1, 0, widths.map((width) => '-'.repeat(width)));
+  const widths =
+    lines[0]?.map((_, i) => Math.max(...lines.map((line) => line[i]?.length ?? 0))) ?? [];
+  lines.splice(
+    1,
+    0,
+    widths.map((width) => '-'.repeat(width)),
+  );
   return lines
     .map((line) => `| ${line.map((cell, i) => cell.padEnd(widths[i] ?? 0)).join(' | ')} |\n`)
     .join('');

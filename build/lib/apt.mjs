@@ -80,14 +80,14 @@ function privateApt(type, folder, release) {
  * @param {string} cwd
  */
 export function downloadUnpinned(type, spec, cwd, release = 'bookworm') {
-    if (!isDebian12())
-      throw new Error(`downloading ${spec} takes Debian 12's apt; see docs/building.md`);
-    say(`downloading ${spec}`);
-    const options = privateApt(type, join(cwd, 'apt'), release);
-    // Another vendor's source may fail here. The download says whether that matters.
-    spawnSync('apt-get', [...options, '-q', 'update'], { stdio: ['ignore', 2, 2] });
-    const verb = type === 'deb' ? ['download'] : ['source', '--download-only'];
-    run('apt-get', [...options, ...verb, spec], { cwd });
+  if (!isDebian12())
+    throw new Error(`downloading ${spec} takes Debian 12's apt; see docs/building.md`);
+  say(`downloading ${spec}`);
+  const options = privateApt(type, join(cwd, 'apt'), release);
+  // Another vendor's source may fail here. The download says whether that matters.
+  spawnSync('apt-get', [...options, '-q', 'update'], { stdio: ['ignore', 2, 2] });
+  const verb = type === 'deb' ? ['download'] : ['source', '--download-only'];
+  run('apt-get', [...options, ...verb, spec], { cwd });
   rmSync(join(cwd, 'apt'), { recursive: true });
 }
 

@@ -33,7 +33,9 @@ function shipEngine(from, to) {
     found = unlistedKeyWrites(from);
   }
   if (found.length > 0) {
-    throw new Error(`the engine has bytes that build/key-writes.mjs does not list: ${found.join(', ')}`);
+    throw new Error(
+      `the engine has bytes that build/key-writes.mjs does not list: ${found.join(', ')}`,
+    );
   }
   capture(join(LLVM, 'bin/llvm-strip'), ['-o', to, from]);
 }

@@ -27,7 +27,9 @@ double Time(std::chrono::milliseconds length, Step step) {
   const Clock::time_point start = Clock::now();
   double count = 0;
   for (; Clock::now() - start < length; count += kBatch) batch();
-  return std::chrono::duration<double, std::nano>(Clock::now() - start).count() / count;
+  return std::chrono::duration<double, std::nano>(Clock::now() - start)
+             .count() /
+         count;
 }
 
 // A byte to another process on the same core, and one back.
@@ -37,7 +39,8 @@ double TimeSwitch(std::chrono::milliseconds length) {
   CPU_SET(static_cast<size_t>(sched_getcpu()), &core);
   int there[2];
   int back[2];
-  if (sched_setaffinity(0, sizeof core, &core) != 0 || pipe(there) != 0 || pipe(back) != 0) {
+  if (sched_setaffinity(0, sizeof core, &core) != 0 || pipe(there) != 0 ||
+      pipe(back) != 0) {
     throw std::runtime_error("no pipes on one core");
   }
   char byte = 0;
@@ -47,14 +50,19 @@ double TimeSwitch(std::chrono::milliseconds length) {
     }
     _exit(0);
   }
-  return Time(length, [&] { return write(there[1], &byte, 1) == 1 && read(back[0], &byte, 1) == 1; });
+  return Time(length, [&] {
+    return write(there[1], &byte, 1) == 1 && read(back[0], &byte, 1) == 1;
+  });
 }
 
-double Measure(const std::string& where, uint32_t entry, std::chrono::milliseconds length) {
+double Measure(const std::string& where, uint32_t entry,
+               std::chrono::milliseconds length) {
   uint8_t block[kBlockSize] = {};
   if (where == "process switch") return TimeSwitch(length);
-  if (where == "null system call") return Time(length, [] { return syscall(SYS_getppid) > 0; });
-  if (where == "unprotected") return Time(length, [&] { return Work(entry, block) == 0; });
+  if (where == "null system call")
+    return Time(length, [] { return syscall(SYS_getppid) > 0; });
+  if (where == "unprotected")
+    return Time(length, [&] { return Work(entry, block) == 0; });
 
   const donky::Sandbox sandbox = Start("donky-bench-image", where.c_str());
   donky_error error;
@@ -76,7 +84,9 @@ double Measure(const std::string& where, uint32_t entry, std::chrono::millisecon
 
 int main(int argc, char** argv) try {
   if (argc != 4) throw std::invalid_argument("it takes three arguments");
-  std::cout << Measure(argv[1], static_cast<uint32_t>(std::stoul(argv[2])), std::chrono::milliseconds(std::stol(argv[3]))) << '\n';
+  std::cout << Measure(argv[1], static_cast<uint32_t>(std::stoul(argv[2])),
+                       std::chrono::milliseconds(std::stol(argv[3])))
+            << '\n';
   return 0;
 } catch (const std::exception& error) {
   std::cerr << "donky-bench: " << error.what() << '\n';

@@ -32,11 +32,15 @@ int Work(uint32_t entry, uint8_t* block) {
     case 0:
       return 0;
     case 1:
-      return mbedtls_aes_crypt_cbc(&keys.aes, MBEDTLS_AES_ENCRYPT, kBlockSize, nonce, block, block);
+      return mbedtls_aes_crypt_cbc(&keys.aes, MBEDTLS_AES_ENCRYPT, kBlockSize,
+                                   nonce, block, block);
     case 2:
-      return mbedtls_gcm_crypt_and_tag(&keys.gcm, MBEDTLS_GCM_ENCRYPT, kBlockSize, nonce, 12, nullptr, 0, block, block, sizeof tag, tag);
+      return mbedtls_gcm_crypt_and_tag(&keys.gcm, MBEDTLS_GCM_ENCRYPT,
+                                       kBlockSize, nonce, 12, nullptr, 0, block,
+                                       block, sizeof tag, tag);
     case 3:
-      return mbedtls_chacha20_crypt(keys.bytes, nonce, 0, kBlockSize, block, block);
+      return mbedtls_chacha20_crypt(keys.bytes, nonce, 0, kBlockSize, block,
+                                    block);
     case 4:
       return mbedtls_poly1305_mac(keys.bytes, block, kBlockSize, block);
     case 5:

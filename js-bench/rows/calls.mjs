@@ -108,10 +108,17 @@ function rowOf(name, callees, open, unit = 'µs') {
 function familyMemory() {
   /** @type {(pid: string, file: string, field: string) => number} */
   const read = (pid, file, field) =>
-    Number(new RegExp(`^${field}:\\s*(\\d+)`, 'm').exec(readFileSync(`/proc/${pid}/${file}`, 'utf8'))?.[1] ?? 0);
+    Number(
+      new RegExp(`^${field}:\\s*(\\d+)`, 'm').exec(
+        readFileSync(`/proc/${pid}/${file}`, 'utf8'),
+      )?.[1] ?? 0,
+    );
   return family().reduce(
     (sum, pid) =>
-      sum + read(pid, 'smaps_rollup', 'Pss_Anon') + read(pid, 'smaps_rollup', 'Pss_Shmem') + read(pid, 'status', 'VmPTE'),
+      sum +
+      read(pid, 'smaps_rollup', 'Pss_Anon') +
+      read(pid, 'smaps_rollup', 'Pss_Shmem') +
+      read(pid, 'status', 'VmPTE'),
     0,
   );
 }
@@ -182,15 +189,19 @@ export function callRows(setting) {
   const crowds = (setting.quick ? [10] : [10, 100, 1000]).map((count) => {
     // An arena takes 120 GiB of the process's addresses.
     const fitting = Object.entries(all).filter(([name]) => count < 400 || !/keys|pages/.test(name));
-    return rowOf(`Call in random order over ${count} tenants`, Object.fromEntries(fitting), (create) => {
-      const crowd = Array.from({ length: count }, create);
-      for (const callee of crowd) callee.sync('echo', 1);
-      const step = () => crowd[Math.floor(Math.random() * count)]?.sync('echo', 1);
-      return {
-        sample: () => timeEach(ms, step),
-        close: () => crowd.forEach((callee) => callee.close()),
-      };
-    });
+    return rowOf(
+      `Call in random order over ${count} tenants`,
+      Object.fromEntries(fitting),
+      (create) => {
+        const crowd = Array.from({ length: count }, create);
+        for (const callee of crowd) callee.sync('echo', 1);
+        const step = () => crowd[Math.floor(Math.random() * count)]?.sync('echo', 1);
+        return {
+          sample: () => timeEach(ms, step),
+          close: () => crowd.forEach((callee) => callee.close()),
+        };
+      },
+    );
   });
 
   return [

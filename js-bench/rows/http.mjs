@@ -37,7 +37,16 @@ const donky = (isolation) => (folder, names, port) => {
     mkdirSync(join(folder, name));
     writeFileSync(join(folder, name, 'index.js'), tenantOf(name));
   }
-  return [process.execPath, CLI, 'serve', folder, `--port=${port}`, '--admin-port=0', '--quiet', `--isolation=${isolation}`];
+  return [
+    process.execPath,
+    CLI,
+    'serve',
+    folder,
+    `--port=${port}`,
+    '--admin-port=0',
+    '--quiet',
+    `--isolation=${isolation}`,
+  ];
 };
 
 /**
@@ -115,7 +124,11 @@ async function open(command, count, seconds) {
     const last = stdout.trim().split('\n').at(-1) ?? '';
     const [operations = 0, us = 0, p99 = 0, errors] = last.split('\t').map(Number);
     assert.equal(errors, 0, stdout);
-    return { value: operations / (us / 1e6), operations, parts: { '99th percentile, ms': p99 / 1000 } };
+    return {
+      value: operations / (us / 1e6),
+      operations,
+      parts: { '99th percentile, ms': p99 / 1000 },
+    };
   };
   if (seconds > 1) await sample();
   const close = async () => {

@@ -23,14 +23,18 @@ export function nativeRows({ backends, quick }) {
       name: 'Native dcall',
       unit: 'ns',
       baselines: others,
-      contestants: contestants([...backends, ...others], (name) => ({ value: nanoseconds(name, 0) })),
+      contestants: contestants([...backends, ...others], (name) => ({
+        value: nanoseconds(name, 0),
+      })),
     },
     {
       name: 'Mbed TLS on 1 KiB blocks',
       unit: 'ns',
       baselines: ['unprotected'],
       contestants: contestants([...backends, 'unprotected'], (name) => {
-        const parts = Object.fromEntries(CIPHERS.map((each, i) => [each, nanoseconds(name, i + 1)]));
+        const parts = Object.fromEntries(
+          CIPHERS.map((each, i) => [each, nanoseconds(name, i + 1)]),
+        );
         return { value: geometricMean(Object.values(parts)), parts };
       }),
     },

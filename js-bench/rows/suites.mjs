@@ -16,7 +16,22 @@ import { geometricMean } from '../statistics.mjs';
 const BASELINES = ['no domain', 'isolated-vm'];
 
 /** Where the data of each of Kraken's tests ends, and the timed part starts. */
-const KRAKEN = {"ai-astar": 466626, "audio-beat-detection": 302947, "audio-dft": 277117, "audio-fft": 277206, "audio-oscillator": 277117, "imaging-gaussian-blur": 1788939, "imaging-darkroom": 1795560, "imaging-desaturate": 1788138, "json-parse-financial": 6975, "json-stringify-tinderbox": 461558, "stanford-crypto-aes": 426374, "stanford-crypto-ccm": 795338, "stanford-crypto-pbkdf2": 22046, "stanford-crypto-sha256-iterative": 22063};
+const KRAKEN = {
+  'ai-astar': 466626,
+  'audio-beat-detection': 302947,
+  'audio-dft': 277117,
+  'audio-fft': 277206,
+  'audio-oscillator': 277117,
+  'imaging-gaussian-blur': 1788939,
+  'imaging-darkroom': 1795560,
+  'imaging-desaturate': 1788138,
+  'json-parse-financial': 6975,
+  'json-stringify-tinderbox': 461558,
+  'stanford-crypto-aes': 426374,
+  'stanford-crypto-ccm': 795338,
+  'stanford-crypto-pbkdf2': 22046,
+  'stanford-crypto-sha256-iterative': 22063,
+};
 
 /**
  * @template T
@@ -111,7 +126,9 @@ function krakenTests(/** @type {Setting} */ { packages }) {
 
 /** @param {string} file */
 function sunspiderTests(file) {
-  const pages = /** @type {string[]} */ (runInNewContext(`${readFileSync(file, 'utf8')};testContents`));
+  const pages = /** @type {string[]} */ (
+    runInNewContext(`${readFileSync(file, 'utf8')};testContents`)
+  );
   assert.equal(pages.length, 26);
   return Array.from(pages, (page) => {
     const script = /var _sunSpiderStartDate = new Date\(\);(.*)var _sunSpiderInterval/s.exec(page);

@@ -67,7 +67,8 @@ class Desk {
 // each has a handle scope, which stays open as long as its answer is needed.
 class JsHandler {
  public:
-  JsHandler(napi_env env, napi_value function, donky_domain* domain, const Desk& desk)
+  JsHandler(napi_env env, napi_value function, donky_domain* domain,
+            const Desk& desk)
       : env_(env), function_(function), domain_(domain), desk_(desk) {}
   JsHandler(const JsHandler&) = delete;
   JsHandler& operator=(const JsHandler&) = delete;
@@ -157,15 +158,17 @@ napi_value OpenImage(napi_env env, napi_callback_info info) {
 }
 
 napi_value Create(napi_env env, napi_callback_info info) {
-  const auto [image, isolation, helpers, limit, code_key] =
-      Arguments<5>(env, info);
+  const auto [image, isolation, helpers, limit, code_key, threads] =
+      Arguments<6>(env, info);
   const std::string name = ToString(env, isolation);
   const std::string directory = ToString(env, helpers);
-  const donky_domain_options options{.isolation = name.c_str(),
-                                     .helper_directory = directory.c_str(),
-                                     .memory_limit = ToNumber(env, limit),
-                                     .address_space = kTenantAddressSpace,
-                                     .code_key = ToNumber(env, code_key) != 0};
+  const donky_domain_options options{
+      .isolation = name.c_str(),
+      .helper_directory = directory.c_str(),
+      .memory_limit = ToNumber(env, limit),
+      .address_space = kTenantAddressSpace,
+      .max_threads = static_cast<uint32_t>(ToNumber(env, threads)),
+      .code_key = ToNumber(env, code_key) != 0};
   donky_error error;
   donky_domain* domain =
       donky_domain_create(ToHandle<donky_image>(env, image), &options, &error);
@@ -199,7 +202,8 @@ napi_value Start(napi_env env, napi_callback_info info) {
   const auto [handle, settings, message, waker, key] = Arguments<5>(env, info);
   const auto wake = [target = *ToHandle<Share<Waker>>(env, waker),
                      argument = ToNumber(env, key)] { target->Wake(argument); };
-  if (ToRunner(env, handle).Start(ToTurn(env, {env, settings}, message), wake)) {
+  if (ToRunner(env, handle)
+          .Start(ToTurn(env, {env, settings}, message), wake)) {
     return nullptr;
   }
   donky_error error{.code = DONKY_LIMIT};

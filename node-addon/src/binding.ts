@@ -24,7 +24,13 @@ export type Counts = Omit<TenantStats, 'memoryLimitBytes' | 'calls' | 'cpuMs'> &
 export type Reply = (Buffer & { delayUs?: number }) | Failure;
 
 /** Answers a host call, given its words 1 to 3. It throws only if the stack is full. */
-export type Serve<Size = never> = (kind: number, message: Buffer | Size, a: number, b: number, c: number) => Buffer;
+export type Serve<Size = never> = (
+  kind: number,
+  message: Buffer | Size,
+  a: number,
+  b: number,
+  c: number,
+) => Buffer;
 
 interface Binding {
   check(isolation: string, helperDirectory: string): Failure | undefined;
@@ -35,6 +41,7 @@ interface Binding {
     helperDirectory: string,
     limit: number,
     codeKey: number,
+    threads: number,
   ): RunnerHandle | Failure;
   /** It is valid only while `runner` is reachable. */
   domainOf(runner: RunnerHandle): DomainHandle;
@@ -47,7 +54,12 @@ interface Binding {
     waker: WakerHandle,
     key: number,
   ): Failure | undefined;
-  wait(runner: RunnerHandle, desk: Buffer, timeoutNs: number, serve: Serve<number>): Reply | number | undefined;
+  wait(
+    runner: RunnerHandle,
+    desk: Buffer,
+    timeoutNs: number,
+    serve: Serve<number>,
+  ): Reply | number | undefined;
   cancel(runner: RunnerHandle): void;
   createWaker(wake: (key: number) => void): WakerHandle;
   /** Keeps the event loop alive unless `count` is 0. */

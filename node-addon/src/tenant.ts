@@ -30,6 +30,9 @@ import { encode } from './values/encode';
 /** The key of an option that names another engine, for the containment tests. Not public. */
 export const ENGINE = Symbol('engine');
 
+/** The same for how many threads that engine may start. */
+export const THREADS = Symbol('threads');
+
 export function engineOf(options: object): { [ENGINE]: string } {
   const given = (options as { [ENGINE]?: string })[ENGINE];
   return { [ENGINE]: given ?? join(NATIVE_DIRECTORY, 'donky-engine') };
@@ -75,6 +78,7 @@ export class Tenant {
       graceMs: options.graceMs ?? 50,
       cpuBudgetMs: options.cpuBudgetMs ?? Infinity,
       protectCode: options.protectCode,
+      threads: (options as { [THREADS]?: number })[THREADS],
     };
     const compiler = codeCache && compilerFor(this.#options);
     this.#prepare = (unit) => (compiler ? codeCache[PREPARE](unit, compiler) : unit);

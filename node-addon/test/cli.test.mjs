@@ -75,7 +75,7 @@ it('says where a script went wrong', (context) => {
   );
   assert.deepEqual(
     run(context, 'Promise.reject(Error("late")); 0'),
-    failure('Uncaught Error: late\n    at a.js:1:16'),
+    failure('Uncaught Error: late\n    at Object.<anonymous> (a.js:1:16)'),
   );
 });
 

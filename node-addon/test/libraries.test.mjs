@@ -41,6 +41,7 @@ const USES = {
       getCanonicalFileName: (name) => name,
       useCaseSensitiveFileNames: () => true,
       fileExists: () => false,
+      readFile: () => undefined,
     };
     const program = ts.createProgram(['a.ts'], { noLib: true, noResolve: true, types: [] }, host);
     const errors = program.getSemanticDiagnostics().map((error) => [error.code, error.start]);

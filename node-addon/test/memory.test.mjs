@@ -5,6 +5,17 @@ import { arenaOf } from './proc.mjs';
 import { MB, assertFails, onEachBackend } from './support.mjs';
 import { WASM } from './wasm.mjs';
 
+onEachBackend(({ create }) => {
+  it('gives back the scratch space of a large BigInt', () => {
+    const tenant = create();
+    tenant.evalSync("var digits = '7'.repeat(4e6); digits.indexOf('8')");
+    const before = tenant.stats().memoryBytes;
+    tenant.evalSync('BigInt(digits) > 0n');
+    assert.ok(tenant.stats().peakMemoryBytes > before + 8 * MB);
+    assert.ok(tenant.stats().memoryBytes < before + 5 * MB);
+  });
+});
+
 const HOARDS = {
   objects: 'kept.push({ i })',
   'large arrays': 'kept.push(Array(1e5).fill(i))',

@@ -26,6 +26,8 @@ export interface EngineOptions {
   memoryLimit: number;
   graceMs: number;
   cpuBudgetMs: number;
+  /** Besides the one that runs scripts. */
+  threads?: number | undefined;
   protectCode?: TenantOptions['protectCode'];
 }
 
@@ -74,7 +76,7 @@ export class Engine {
   #cpuBaseMs = 0;
 
   constructor(options: EngineOptions) {
-    const { path, isolation, memoryLimit, protectCode = 'all' } = options;
+    const { path, isolation, memoryLimit, protectCode = 'all', threads = 0 } = options;
     const context = 'A tenant could not be created';
     const image = images.get(path) ?? orThrow(binding().openImage(path), context);
     images.set(path, image);
@@ -85,6 +87,7 @@ export class Engine {
         NATIVE_DIRECTORY,
         memoryLimit,
         Number(protectCode === 'all'),
+        threads,
       ),
       context,
     );
@@ -130,7 +133,9 @@ export class Engine {
 
   /** Serves the started turn, and returns its reply if it ends within `ms`. */
   wait(ms: number, serve: Serve): Reply | undefined {
-    const reply = offDesk(binding().wait(this.#runner, desk, Math.max(0, ms * NS_PER_MS), relayTo(serve)));
+    const reply = offDesk(
+      binding().wait(this.#runner, desk, Math.max(0, ms * NS_PER_MS), relayTo(serve)),
+    );
     if (reply && waker) {
       started.delete(this.id);
       binding().hold(waker, started.size);

@@ -6,8 +6,9 @@ import { join } from 'node:path';
 const require = createRequire(join(process.env.DONKY_TEST_PEERS, 'index.js'));
 const library = require(process.argv[2]);
 let created = 0;
-class Isolate extends library.Isolate {
-  number = ++created;
+function Isolate(options) {
+  created++;
+  return new library.Isolate(options);
 }
 require.cache[require.resolve('isolated-vm')] = {
   loaded: true,

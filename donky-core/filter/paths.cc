@@ -57,12 +57,12 @@ int Walk(std::string* done, std::string* pending, bool follow) {
     if (number == EINVAL) continue;
     // The links in /proc lead to the host's open files, and even a missing name
     // there tells which processes there are.
-    std::string folder = done->substr(0, done->rfind('/'));
+    const std::string folder = done->substr(0, done->rfind('/'));
     if (IsInKernel(folder)) return stop(EPERM);
     // The call may be about to create the last part.
     if (size <= 0) return stop(rest.empty() && number == ENOENT ? 0 : number);
     if (++links > kMaxLinks) return stop(ELOOP);
-    *done = target[0] == '/' ? "" : std::move(folder);
+    done->resize(target[0] == '/' ? 0 : folder.size());
     std::string next(target, static_cast<size_t>(size));
     *pending = std::move(next.append("/").append(rest));
     rest = *pending;

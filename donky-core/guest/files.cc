@@ -48,7 +48,7 @@ long Send(long number, long a, long b, long c = 0, long d = 0, long e = 0,
   for (int i = 0; i < DONKY_WORD_COUNT; ++i) {
     words.word[i] = static_cast<uint64_t>(arguments[i]);
     if (signature != nullptr && signature->arguments[i] == Argument::kPath) {
-      CopyPath(io->paths[paths++], Pointer<char>(arguments[i]));
+      CopyPath(io->paths[paths++ % 2], Pointer<char>(arguments[i]));
     }
   }
   const long result = AskMonitor(number, &words);

@@ -229,7 +229,8 @@ bool Registry::Control(donky_id actor, Request request,
 bool Registry::ChangeRights(Domain* actor, Request request, donky_words* words,
                             donky_error* error) {
   const donky_id self = IdOf(actor);
-  const auto [first, second, third, fourth, fifth, sixth] = words->word;
+  const donky_words given = *words;
+  const auto& [first, second, third, fourth, fifth, sixth] = given.word;
   Ticket ticket;
   switch (request) {
     case Request::kDomainRelease:

@@ -90,7 +90,7 @@ TEST_P(Typed, BoundsWhatALyingDomainSends) {
             Failure(DONKY_LIMIT));
   EXPECT_EQ(Caught([&] { kLie(sandbox, UINT64_MAX, UINT64_MAX); }),
             "runtime_error: " + std::string(256, '?'));
-  sandbox.Serve(kJoin, [](auto...) -> Bytes {
+  sandbox.Serve(kJoin, [](const auto&...) -> Bytes {
     ADD_FAILURE();
     return {};
   });

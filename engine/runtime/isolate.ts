@@ -4,7 +4,7 @@ import { LocalTarget } from '../../node-addon/src/isolated-vm/common/local-targe
 import type { Outcome } from '../../node-addon/src/isolated-vm/common/parcel';
 import type { Wire } from '../../node-addon/src/isolated-vm/common/peer';
 import { host } from './isolate/host';
-import { OPERATIONS } from './isolate/operations';
+import { OPERATIONS, local } from './isolate/operations';
 import { FIRST } from './isolate/realm';
 
 function run(released: Wire, name: string, id: number, wires: Wire[]): Outcome {
@@ -13,7 +13,7 @@ function run(released: Wire, name: string, id: number, wires: Wire[]): Outcome {
     return { value: undefined };
   }
   const args = wires.map((wire) => host.fromWire(wire));
-  const target = id === 0 ? new LocalTarget(FIRST, undefined) : (host.targetAt(id) as LocalTarget);
+  const target = id === 0 ? new LocalTarget(FIRST, undefined) : local(host.targetAt(id));
   host.forget(released);
   const operation = OPERATIONS[name];
   return operation ? FIRST.attempt(() => operation(target, args)) : target.sync({ name, args });

@@ -64,7 +64,7 @@ onEachBackend(({ isolation, arm }) => {
   it('gets an error, not a smaller sandbox, when address space is limited', () => {
     const { status, stderr } = under('-v 64000000', SCENARIOS, 'spin');
     assert.equal(status, 1);
-    assert.match(stderr, /could not reserve 120 GiB of address space.*ulimit -v/);
+    assert.match(stderr, /could not reserve address space for a domain.*ulimit -v/);
   });
 
   if (isolation === 'spaces') return;

@@ -64,11 +64,11 @@ onEachBackend(
       assert.deepEqual(spacesOf().spaces, []);
     });
 
-    it('is gone as soon as it is disposed or times out', () => {
-      const [first, second] = [create(), create()];
+    it('is gone as soon as it is disposed or ended', () => {
+      const [first, second] = [create(), create({ memoryMb: 16 })];
       assert.equal(spacesOf().spaces.length, 2);
       first.dispose();
-      assertFails(() => second.evalSync('for (;;);', { timeoutMs: 10 }), 'ERR_DONKY_TIMEOUT');
+      assertFails(() => second.evalSync('Array(1e7).fill(1.5)'), 'ERR_DONKY_MEMORY_LIMIT');
       assert.deepEqual(spacesOf().spaces, []);
     });
 

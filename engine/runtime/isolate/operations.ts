@@ -2,6 +2,7 @@
 import { LocalTarget } from '../../../node-addon/src/isolated-vm/common/local-target';
 import { How } from '../../../node-addon/src/isolated-vm/common/options';
 import type { Parcel, Target } from '../../../node-addon/src/isolated-vm/common/parcel';
+import { expect } from '../../../node-addon/src/isolated-vm/common/peer';
 import type { AnyFunction } from '../../../node-addon/src/isolated-vm/common/realm';
 import { FIRST, GuestRealm } from './realm';
 
@@ -15,8 +16,18 @@ interface ModuleRecord {
 
 const realms = new WeakMap<object, GuestRealm>();
 
-const targetOf = (parcel: Parcel): LocalTarget =>
-  (parcel as { target: Target }).target as LocalTarget;
+export function local(target: Target): LocalTarget {
+  expect(target instanceof LocalTarget);
+  return target;
+}
+
+function realmOf({ realm }: LocalTarget): GuestRealm {
+  expect(realm instanceof GuestRealm);
+  return realm;
+}
+
+const boxed = (parcel: Parcel): Target => (parcel as { target: Target }).target;
+const targetOf = (parcel: Parcel): LocalTarget => local(boxed(parcel));
 const recordOf = (target: LocalTarget): ModuleRecord => target.value as ModuleRecord;
 
 /** isolated-vm puts a syntax error's position in its message, where the engine has it as a frame. */
@@ -71,16 +82,16 @@ function hookImports(importer: Target | undefined): void {
 export const OPERATIONS: Partial<Record<string, (target: LocalTarget, args: Parcel[]) => Parcel>> =
   {
     createContext(_, [importer]) {
-      hookImports(importer === undefined ? undefined : targetOf(importer));
+      hookImports(importer === undefined ? undefined : boxed(importer));
       const realm = new GuestRealm(engine.newContext());
       realms.set(realm.global, realm);
       return made(realm, realm.global);
     },
 
-    eval: ({ realm }, [how, ...source]) => evaluate(realm as GuestRealm, how, source as Source),
+    eval: (context, [how, ...source]) => evaluate(realmOf(context), how, source as Source),
 
     closure(context, [how, code, name, line, column, ...args]) {
-      const realm = context.realm as GuestRealm;
+      const realm = realmOf(context);
       const fn = compiling(name as string, () =>
         realm.native('compileFunction')(
           name as string,
@@ -97,7 +108,7 @@ export const OPERATIONS: Partial<Record<string, (target: LocalTarget, args: Parc
     compileScript: (_, args) => made(FIRST, args.slice(2), check('script', args)),
 
     run: (script, [how, context]) =>
-      evaluate(targetOf(context).realm as GuestRealm, how, script.value as Source),
+      evaluate(realmOf(targetOf(context)), how, script.value as Source),
 
     compileModule(_, args) {
       const facts = check('module', args);
@@ -107,7 +118,7 @@ export const OPERATIONS: Partial<Record<string, (target: LocalTarget, args: Parc
     },
 
     instantiate(root, [context, ...links]) {
-      const realm = targetOf(context).realm as GuestRealm;
+      const realm = realmOf(targetOf(context));
       const records: ModuleRecord[] = [];
       for (let i = 0; i < links.length;) {
         const record = recordOf(targetOf(links[i++]));

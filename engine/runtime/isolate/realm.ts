@@ -160,16 +160,12 @@ export class GuestRealm extends Realm {
     ) as { prototype: object };
     const members = kind === 'Callback' ? {} : (CLASSES[kind].prototype as object);
     for (const [name, member] of Object.entries(Object.getOwnPropertyDescriptors(members))) {
+      const { get, value: own } = member as { get?: AnyFunction; value: AnyFunction };
       const method = this.newFunction((args, handle) =>
-        // eslint-disable-next-line @typescript-eslint/unbound-method -- it is given its receiver
-        Reflect.apply(
-          member.get ?? (member.value as AnyFunction),
-          insides.get(handle as object),
-          args,
-        ),
+        Reflect.apply(get ?? own, insides.get(handle as object), args),
       ) as () => unknown;
       const value = name === 'constructor' ? type : method;
-      Object.defineProperty(type.prototype, name, member.get ? { get: method } : { value });
+      Object.defineProperty(type.prototype, name, get ? { get: method } : { value });
     }
     return Object.defineProperty(type, 'name', { value: kind });
   }

@@ -225,7 +225,10 @@ export class Guest extends Peer implements Listener {
     // The other operations are for the host alone.
     expect(['copy', 'get', 'set', 'delete', 'apply', 'call', 'spread'].includes(name));
     if (action === 'sync') return this.outcomeToWire(this.#serveSync(target, operation));
-    if (action === 'wait') return this.#serveWait(target, operation);
+    if (action === 'wait') {
+      this.#serveWait(target, operation);
+      return undefined;
+    }
     const outcome = this.#hold(sizeOfAll(operation.args), target.async(operation));
     return this.toWire({ kind: 'promise', outcome });
   }
@@ -239,7 +242,7 @@ export class Guest extends Peer implements Listener {
     return target.sync({ ...operation, timeout });
   }
 
-  #serveWait(target: Target, operation: Operation): undefined {
+  #serveWait(target: Target, operation: Operation): void {
     if (this.link.blocking || !(target instanceof LocalTarget)) {
       throw new Error('This function may not be called from the default thread');
     }

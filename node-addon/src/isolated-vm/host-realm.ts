@@ -15,6 +15,8 @@ import { Arrived, BaseReference } from './common/reference';
 /** For reading one copy. It stops a value that is made to be slow. */
 const DECODING_MS = 10_000;
 
+type Handler = (given: unknown) => void;
+
 const ERRORS = new Map([...ERROR_TYPES.values()].map((type) => [type.name, type]));
 
 /** Reads a copy, with `convert`'s result in place of each handle. */
@@ -77,7 +79,7 @@ class HostRealm extends Realm {
     return 'copied' in box ? new ExternalCopy(new Arrived(box.copied)) : this.library;
   }
 
-  protected observe(value: unknown, ...[onValue, onThrown]: ((given: unknown) => void)[]): void {
+  protected observe(value: unknown, onValue: Handler, onThrown: Handler): void {
     Promise.resolve(value).then(onValue, onThrown);
   }
 
@@ -142,7 +144,6 @@ export class ExternalCopy<T = any> extends BaseExternalCopy<T> {
 /** Arrives in an isolate as a plain function, whose arguments and result are copied. */
 // eslint-disable-next-line @typescript-eslint/no-extraneous-class -- isolated-vm's has no methods
 export class Callback<T extends AnyFunction = AnyFunction> {
-  // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- programs name it
   constructor(fn: T, options?: CallbackOptions) {
     makeCallback(HOST, this, fn, options);
   }

@@ -122,7 +122,8 @@ void Attach(uint32_t /*entry*/, donky_words* words) {
 }
 
 void CallHost(uint32_t /*entry*/, donky_words* words) {
-  const auto [entry, a, b, c, d, e] = words->word;
+  const donky_words given = *words;
+  const auto& [entry, a, b, c, d, e] = given.word;
   *words = {{a, b, c, d, e}};
   donky_call_host(static_cast<uint32_t>(entry), words);
 }

@@ -106,7 +106,7 @@ async function open(command, count, seconds) {
   const [folder, port] = [mkdtempSync(join(tmpdir(), 'donky-')), await freePort()];
   const names = Array.from({ length: count }, (_, i) => `t${i}`);
   const [program = '', ...args] = command(folder, names, port);
-  const server = spawn(program, args, { stdio: ['ignore', 'ignore', 'inherit'] });
+  const server = spawn(program, args, { stdio: 'ignore' });
   const origin = `http://127.0.0.1:${port}`;
   for (const name of names) {
     assert.equal(await askOnceUp(`${origin}/${name}/`, server), `Hello from ${name}`);

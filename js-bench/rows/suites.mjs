@@ -147,7 +147,7 @@ function sunspiderTests(file) {
 function wasmLoop(setting, steps) {
   const count = (setting.quick ? 20 : 400) / (steps > 1000 ? 4 : 1);
   const script = `
-    const bytes = Uint8Array.fromHex('0061736d0100000001060160017f017f03020100070501016600000a1e011c01017f' +
+    const bytes = Uint8Array.fromHex('0061736d0100000001060160017f017f03020100070501016600000a1d011b01017f' +
       '03402001418080016a2101200041016b22000d000b20010b');
     for (let i = 0; i < ${count}; i++) {
       bytes[39] = 128 | i & 127;

@@ -29,9 +29,9 @@ const FUZZER_TEST = 'donky-core/sanitized/fuzzer.test.mjs';
 const SCALE_TEST = 'node-addon/test/scale.test.mjs';
 const LOAD_TEST = 'node-addon/test/serve-load.test.mjs';
 const OLD_KERNEL_TEST = 'node-addon/test/old-kernel.test.mjs';
-// These need the build's tools, or do the same on every backend.
+// These need the build's tools or a network, or test what is the same on every backend.
 const NATIVE_ONLY =
-  /\/(cli|harness|isolated-vm-peers|package|patches|sdk|serve-cli|spaces|values)\.test/;
+  /\/(cli|fetch|harness|isolated-vm-peers|libraries|modules|package|patches|sdk|serve[\w-]*|spaces|tenants|values|web)\.test/;
 
 // Node 24's own V8 uses protection keys too.
 const ON_NODE_24 =
@@ -113,15 +113,13 @@ await main(async () => {
   process.env.DONKY_TEST_PEERS = await installPackages('build/test/peers');
   process.env.DONKY_TEST_NGINX ||= join(await unpacked('nginx'), 'usr/sbin/nginx');
   const [kernel, oldKernel] = [await kernelImage('kernel'), await kernelImage('old_kernel')];
-  const natively = [
-    script(native, ...NATIVE_TESTS, nodeTest(files.filter((path) => path !== SCALE_TEST))),
-    script(
-      native.filter((name) => name !== 'spaces'),
-      nodeTest([SCALE_TEST]),
-    ),
-  ]
-    .map((part) => `(${part})`)
-    .join(' && ');
+  const inProcess = native.filter((name) => name !== 'spaces');
+  const natively = script(native, nodeTest(files.filter((path) => path !== SCALE_TEST)));
+  const monitor = script(
+    native,
+    ...NATIVE_TESTS,
+    `DONKY_TEST_BACKENDS=${inProcess.join()} ${nodeTest([SCALE_TEST])}`,
+  );
   const withKeys = script(
     ['keys'],
     ...NATIVE_TESTS,
@@ -136,6 +134,10 @@ await main(async () => {
     native: {
       title: `${native.join(', ')} on this machine`,
       run: (onLine) => runNatively(natively, onLine),
+    },
+    monitor: {
+      title: `the monitor, and many tenants in one process, on this machine`,
+      run: (onLine) => runNatively(monitor, onLine),
     },
     keys: {
       title: 'keys under QEMU, on Linux 6.12',

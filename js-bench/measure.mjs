@@ -11,24 +11,22 @@ import { httpRows } from './rows/http.mjs';
 import { nativeRows } from './rows/native.mjs';
 import { suiteRows } from './rows/suites.mjs';
 
-const { only, json, notes, ...setting } =
-  /** @type {import('./harness.mjs').Setting & { only: string, json: boolean, notes: string[] }} */ (
+const { only, rounds, json, notes, ...setting } =
+  /** @type {import('./harness.mjs').Setting & { only: string, rounds: number, json: boolean, notes: string[] }} */ (
     JSON.parse(process.argv[2] ?? '')
   );
 
 const all = [callRows, nativeRows, httpRows, suiteRows].flatMap((rowsOf) => rowsOf(setting));
-const chosen = all.filter(({ name }) => name.toLowerCase().includes(only.toLowerCase()));
+const chosen = all.filter(({ name }) => new RegExp(only, 'i').test(name));
 if (chosen.length === 0) {
-  say(`no row has '${only}' in its name; the rows are:\n${all.map((row) => row.name).join('\n')}`);
+  say(`no row's name matches '${only}'; the rows are:\n${all.map((row) => row.name).join('\n')}`);
   process.exit(1);
 }
 
 const machine = `${availableParallelism()} cores of ${cpus()[0]?.model}, Linux ${release()}, Node ${process.version}`;
 const rows = [];
 for (const [i, row] of chosen.entries()) {
-  const result = await runRow(row, setting.quick ? 2 : 7, (text) =>
-    say(`[${i + 1}/${chosen.length}] ${text}`),
-  );
+  const result = await runRow(row, rounds, (text) => say(`[${i + 1}/${chosen.length}] ${text}`));
   rows.push(result);
   if (!json) console.log(tableOf(result));
 }

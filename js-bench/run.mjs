@@ -31,9 +31,16 @@ async function fetchSunSpider() {
 
 await main(async () => {
   const { values } = parseArgs({
-    options: { quick: { type: 'boolean' }, json: { type: 'boolean' }, only: { type: 'string' } },
+    options: {
+      quick: { type: 'boolean' },
+      json: { type: 'boolean' },
+      only: { type: 'string' },
+      rounds: { type: 'string' },
+    },
   });
   const { quick = false, json = false, only = '' } = values;
+  const rounds = Number(values.rounds ?? (quick ? 2 : 7));
+  if (!Number.isInteger(rounds) || rounds < 1) throw new Error('--rounds takes a whole number');
   installTools(['bench']);
   await build(true);
   const keys = hasKeys();
@@ -41,13 +48,13 @@ await main(async () => {
   let sunspider;
   if (quick) {
     notes.push('The quick mode leaves out SunSpider, and most of the other suites and rows.');
-  } else if ('sunspider'.includes(only.toLowerCase())) {
+  } else if (new RegExp(only, 'i').test('SunSpider')) {
     sunspider = await fetchSunSpider().catch((/** @type {Error} */ error) => {
       notes.push(`SunSpider was not measured, because it could not be fetched: ${error.message}`);
     });
   }
   const setting = {
-    ...{ quick, json, only, notes, sunspider },
+    ...{ quick, json, only, rounds, notes, sunspider },
     backends: [...(keys ? ['keys'] : []), 'pages', 'spaces'],
     peers: await installPackages('build/test/peers'),
     packages: await installPackages('js-bench/peers'),

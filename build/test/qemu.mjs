@@ -10,7 +10,7 @@ import { OUT } from '../lib/project.mjs';
 import { capture, run } from '../lib/shell.mjs';
 
 const STATUS = 'donky-exit-status:';
-const TIME_LIMIT_MS = 40 * 60_000;
+const TIME_LIMIT_MS = 55 * 60_000;
 
 // What the tests read, as paths in the checkout.
 const FILES = [
@@ -21,9 +21,7 @@ const FILES = [
   'exploit-sim',
   'node-addon/test',
   'out/mutants',
-  ...['date-fns', 'hono', 'lodash', 'marked', 'typescript', 'zod'].map(
-    (name) => `node_modules/${name}`,
-  ),
+  'node_modules/marked',
 ];
 
 /** The programs, images and libraries in out/. The engine is in dist/ already. */

@@ -11,7 +11,8 @@ import type { Box, Mode } from './common/parcel';
 import { Arrived } from './common/reference';
 import type { GuestTarget } from './guest';
 import { type ExternalCopy, HOST, Reference } from './host-realm';
-import { Resource, type ScriptOrigin, keepInHost, sourceOf } from './resource';
+import type { ScriptOrigin } from './origin';
+import { Resource, keepInHost, sourceOf } from './resource';
 
 /* eslint-disable @typescript-eslint/no-explicit-any, @typescript-eslint/no-unsafe-return --
    what crosses has no type, and programs for isolated-vm expect `any` */
@@ -22,7 +23,7 @@ export type ScriptRunOptions = RunOptions & ReleaseOptions & TransferOptions;
 
 const resources = new WeakMap<object, Resource>();
 
-/** `context` as an argument for an operation on `user`. */
+/** @internal `context` as an argument for an operation on `user`. */
 export function contextFor(user: Resource, context: Context): Box {
   const resource = resources.get(context);
   if (!resource) throw new TypeError('The first argument must be a Context');

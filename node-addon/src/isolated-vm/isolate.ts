@@ -4,8 +4,8 @@ import { Context, Script } from './context';
 import { Guest } from './guest';
 import { HOST } from './host-realm';
 import { Module } from './module';
+import type { ScriptInfo } from './origin';
 import {
-  type ScriptInfo,
   cacheFieldsOf,
   cacheOptionsOf,
   keepInHost,

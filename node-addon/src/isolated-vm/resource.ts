@@ -12,17 +12,7 @@ import {
 import { expect } from './common/peer';
 import { type Guest, GuestTarget } from './guest';
 import { ExternalCopy, HOST, Reference } from './host-realm';
-
-export interface ScriptOrigin {
-  filename?: string | undefined;
-  lineOffset?: number | undefined;
-  columnOffset?: number | undefined;
-}
-
-export interface ScriptInfo extends ScriptOrigin {
-  cachedData?: ExternalCopy<ArrayBuffer> | undefined;
-  produceCachedData?: boolean | undefined;
-}
+import type { ScriptInfo, ScriptOrigin } from './origin';
 
 export function unsupported(what: string): DonkyError {
   return new DonkyError('ERR_DONKY_UNSUPPORTED', `Donky does not support ${what}`);

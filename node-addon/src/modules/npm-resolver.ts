@@ -35,7 +35,7 @@ function resolverFor(folder: Folder, kind: string): Enhanced.Resolver {
   });
 }
 
-/** As in Node, a `.js` file has the type of the nearest package.json. */
+/** @internal As in Node, a `.js` file has the type of the nearest package.json. */
 export function formatIn(folder: Folder, name: string): ModuleFormat {
   if (/\.(?:[cm][jt]s|json)$/.test(name)) return formatOf(name);
   for (let path = posix.resolve('/', name); path !== '/';) {

@@ -1,5 +1,7 @@
 // Serves a folder of tenants, inside any of Node's HTTP servers.
 import { statSync } from 'node:fs';
+// eslint-disable-next-line @typescript-eslint/ban-ts-comment -- it is for the declarations
+/** @ts-ignore A program that serves nothing need not have Node's types. */
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';

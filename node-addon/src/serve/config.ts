@@ -121,7 +121,7 @@ export function defaultTotalMemory(): number {
   return Math.min(totalmem(), process.constrainedMemory() || Infinity) / 2;
 }
 
-/** Undefined if there is no such file. */
+/** @internal Undefined if there is no such file. */
 export function readJson(folder: Folder, name: string): object | undefined {
   const text = folder.read(name);
   if (text === undefined) return undefined;
@@ -134,6 +134,7 @@ export function readJson(folder: Folder, name: string): object | undefined {
   }
 }
 
+/** @internal */
 export function readConfig(
   folder: Folder,
   defaults: Partial<SiteConfig> = {},

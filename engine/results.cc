@@ -34,6 +34,13 @@ void AwaitResult(CallId call, v8::Local<v8::Promise> promise, bool discard) {
 
 bool AwaitsResult(CallId call) { return results.contains(call); }
 
+bool HasResult(CallId call) {
+  const auto found = results.find(call);
+  return found != results.end() &&
+         found->second.promise.Get(v8::Isolate::GetCurrent())->State() !=
+             v8::Promise::kPending;
+}
+
 void Wake(CallId call) {
   if (call != Turn::Call() && AwaitsResult(call) && !Stopping()) {
     CallHost(protocol::kWake, {}, call);
@@ -41,16 +48,10 @@ void Wake(CallId call) {
 }
 
 Message TakeResult(CallId call) {
-  if (const auto found = results.find(call); found != results.end()) {
-    const v8::Local<v8::Promise> promise =
-        found->second.promise.Get(v8::Isolate::GetCurrent());
-    if (promise->State() != v8::Promise::kPending) {
-      const bool discard = found->second.discard;
-      results.erase(found);
-      return EncodeSettled(promise, discard);
-    }
-  }
-  return EncodeTag(protocol::kPending);
+  if (!HasResult(call)) return EncodeTag(protocol::kPending);
+  const Result result = std::move(results.extract(call).mapped());
+  return EncodeSettled(result.promise.Get(v8::Isolate::GetCurrent()),
+                       result.discard);
 }
 
 Message EncodeSettled(v8::Local<v8::Promise> promise, bool discard) {

@@ -12,6 +12,8 @@ namespace donky {
 void AwaitResult(CallId call, v8::Local<v8::Promise> promise, bool discard);
 
 bool AwaitsResult(CallId call);
+// Whether it has settled, and has yet to be taken.
+bool HasResult(CallId call);
 
 // Asks for a turn of a call that awaits its result, unless this is one.
 void Wake(CallId call);

@@ -124,6 +124,8 @@ void Drop(CallId call) {
 
 uint64_t DelayOf(CallId call) {
   constexpr double kLongestSeconds = 1e9;
+  // One of V8's tasks may have come due since the outcome was made.
+  if (HasResult(call)) return 1;
   double time = NextTimerTime(call);
   if (AwaitsResult(call)) time = std::min(time, NextJobTime());
   if (std::isinf(time)) return 0;

@@ -23,6 +23,14 @@ onEachBackend(({ create }) => {
     await assert.rejects(tenant.eval(42), TypeError);
   });
 
+  it("hears of a result that one of V8's tasks settles, however soon", () => {
+    const tenant = create();
+    tenant.evalSync(`const cell = new Int32Array(new SharedArrayBuffer(4));
+      var wait = (ms) => Atomics.waitAsync(cell, 0, 0, ms).value`);
+    for (let us = 1; us < 500; us++)
+      assert.equal(tenant.callSync('wait', [us / 2000]), 'timed-out');
+  });
+
   it('starts calls in order, and lets them overlap', async () => {
     const gate = deferred();
     const tenant = create({ globals: { gate: () => gate.promise } });

@@ -4,7 +4,9 @@ import { it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EMULATED, assertFails, assertRejects, deferred, onEachBackend } from './support.mjs';
 
-const BRIEFLY = { timeoutMs: 100 };
+// Time enough for a script to begin. Under emulation the first run of any code is slow.
+const SECOND = EMULATED ? 5000 : 1000;
+const BRIEFLY = { timeoutMs: SECOND / 10 };
 const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 
 onEachBackend(({ create }) => {
@@ -32,7 +34,7 @@ onEachBackend(({ create }) => {
     tenant.evalSync(
       'const search = () => Array.prototype.indexOf.call({ length: 2 ** 53 - 1 }, 1)',
     );
-    const call = tenant.call('search', [], { timeoutMs: 1000 });
+    const call = tenant.call('search', [], { timeoutMs: SECOND });
     await assertRejects(call, 'ERR_DONKY_TIMEOUT', { message: /did not stop/ });
     assert.equal(tenant.disposed, true);
     assertFails(() => tenant.evalSync('1'), 'ERR_DONKY_DISPOSED', {
@@ -50,8 +52,10 @@ onEachBackend(({ create }) => {
 
   it('lets a host function finish before it times out', () => {
     let finished = false;
-    const tenant = create({ globals: { slow: () => (finished = block(1100) === 'timed-out') } });
-    assertFails(() => tenant.evalSync('slow()', { timeoutMs: 1000 }), 'ERR_DONKY_TIMEOUT');
+    const tenant = create({
+      globals: { slow: () => (finished = block(1.1 * SECOND) === 'timed-out') },
+    });
+    assertFails(() => tenant.evalSync('slow()', { timeoutMs: SECOND }), 'ERR_DONKY_TIMEOUT');
     assert.deepEqual([finished, tenant.disposed], [true, false]);
   });
 
@@ -64,7 +68,7 @@ onEachBackend(({ create }) => {
     const stopped = tenant.eval(
       `setTimeout(() => ran.push('timer')); gate().then(() => ran.push('host'));
        queueMicrotask(() => ran.push('job')); ran.push('began'); for (;;);`,
-      { timeoutMs: 1000 },
+      { timeoutMs: SECOND },
     );
     await assertRejects(stopped, 'ERR_DONKY_TIMEOUT');
     gate.resolve();
@@ -74,28 +78,34 @@ onEachBackend(({ create }) => {
   it('ends the work that a call has left at its deadline', async () => {
     const failure = deferred();
     const tenant = create({ onUnhandledRejection: failure.resolve });
-    tenant.evalSync('var n = 0; setInterval(() => { n++; for (;;); }, 1)', { timeoutMs: 1000 });
+    tenant.evalSync('var n = 0; setInterval(() => { n++; for (;;); }, 1)', { timeoutMs: SECOND });
     assert.equal((await failure.promise).code, 'ERR_DONKY_TIMEOUT');
     await sleep(20);
     assert.equal(await tenant.eval('n'), 1);
   });
 
   it("counts a tenant's CPU time, and not its host functions'", () => {
-    const tenant = create({ globals: { nap: () => void block(1000) } });
+    const tenant = create({ globals: { nap: () => void block(SECOND) } });
     tenant.evalSync('nap()');
     const before = tenant.stats().cpuMs;
-    assert.ok(before > 0 && before < 800, String(before));
-    assertFails(() => tenant.evalSync('for (;;);', { timeoutMs: 300 }), 'ERR_DONKY_TIMEOUT');
+    assert.ok(before > 0 && before < 0.8 * SECOND, String(before));
+    assertFails(
+      () => tenant.evalSync('for (;;);', { timeoutMs: 0.3 * SECOND }),
+      'ERR_DONKY_TIMEOUT',
+    );
     assert.ok(tenant.stats().cpuMs > before + 1);
   });
 
   it('stops at its CPU budget, until it is reset', async () => {
-    const tenant = create({ cpuBudgetMs: 400, globals: { nap: () => void block(500) } });
+    const tenant = create({
+      cpuBudgetMs: 0.4 * SECOND,
+      globals: { nap: () => void block(SECOND / 2) },
+    });
     tenant.checkpoint();
     tenant.evalSync('nap()');
     const spent = { message: /CPU budget/ };
     await assertRejects(tenant.eval('for (;;);'), 'ERR_DONKY_TIMEOUT', spent);
-    assert.ok(tenant.stats().cpuMs >= 400);
+    assert.ok(tenant.stats().cpuMs >= 0.4 * SECOND);
     assertFails(() => tenant.evalSync('1'), 'ERR_DONKY_TIMEOUT', spent);
     tenant.reset();
     assert.equal(tenant.evalSync('1'), 1);

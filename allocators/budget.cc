@@ -23,7 +23,8 @@ size_t SemiSpaceSize() {
 // A scavenge may promote a whole semi-space while the other one is in use.
 size_t Ceiling() { return donky_memory_limit() - 2 * SemiSpaceSize() - kMiB; }
 
-v8::Isolate* watched = nullptr;
+// Null on V8's own threads, which leave all of this alone.
+thread_local v8::Isolate* watched = nullptr;
 
 // Bytes in malloc's holes, which are charged but can be used again. It is exact
 // after a collection, and then errs low.

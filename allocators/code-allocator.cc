@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <map>
+#include <mutex>
 #include <vector>
 
 #include "donky/guest.h"
@@ -26,17 +27,14 @@ struct Span {
 };
 
 Span javascript;
-Coverage covered = kWasm;
+bool has_key = false;
+Coverage covered = kNothing;
+std::mutex mutex;
 // The pages of code, as an end for each beginning.
 std::map<uintptr_t, uintptr_t> committed;
-int writers = 0;
+thread_local int writers = 0;
 // What they have asked to write, which may include pages that hold no code.
-std::vector<Span> opened;
-
-bool HasKey() {
-  static const bool has_key = donky_code_open(false);
-  return has_key;
-}
+thread_local std::vector<Span> opened;
 
 Span SpanOf(void* address, size_t size) {
   const auto begin = reinterpret_cast<uintptr_t>(address);
@@ -44,7 +42,7 @@ Span SpanOf(void* address, size_t size) {
 }
 
 bool IsCovered(Span span) {
-  return !HasKey() && covered >= (javascript.Holds(span) ? kEverything : kWasm);
+  return covered >= (javascript.Holds(span) ? kEverything : kWasm);
 }
 
 bool IsOpen(Span span) {
@@ -66,6 +64,7 @@ auto FirstEndingAfter(uintptr_t address) {
 
 // V8 cannot go on if this fails.
 void ProtectCodeIn(Span span, int prot) {
+  const std::scoped_lock lock(mutex);
   for (auto run = FirstEndingAfter(span.begin);
        run != committed.end() && run->first < span.end; ++run) {
     const Span part{std::max(run->first, span.begin),
@@ -75,6 +74,7 @@ void ProtectCodeIn(Span span, int prot) {
 }
 
 void Record(Span span) {
+  const std::scoped_lock lock(mutex);
   if (auto after = committed.extract(span.end)) span.end = after.mapped();
   const auto before = FirstEndingAfter(span.begin - 1);
   if (before != committed.end() && before->second == span.begin) {
@@ -87,12 +87,11 @@ void Record(Span span) {
 }  // namespace
 
 void Cover(Coverage coverage) {
-  covered = coverage;
-  if (HasKey()) return;
-  ProtectCodeIn({0, UINTPTR_MAX},
-                coverage == kNothing ? kWritable | PROT_EXEC : kExecutable);
-  if (coverage == kWasm) ProtectCodeIn(javascript, kWritable | PROT_EXEC);
+  has_key = donky_code_open(false);
+  covered = has_key ? kNothing : coverage;
 }
+
+bool AllowsThreads() { return covered == kNothing; }
 
 void Reserve(void* address, size_t size) {
   if (javascript.end == 0) javascript = SpanOf(address, size);
@@ -113,6 +112,7 @@ bool Commit(void* address, size_t size) {
 
 void Forget(void* address, size_t size) {
   const Span span = SpanOf(address, size);
+  const std::scoped_lock lock(mutex);
   for (auto run = FirstEndingAfter(span.begin);
        run != committed.end() && run->first < span.end;) {
     const Span old{run->first, run->second};
@@ -125,7 +125,7 @@ void Forget(void* address, size_t size) {
 }
 
 extern "C" void v8_begin_code_write(uintptr_t address, size_t size) {
-  if (writers++ == 0 && HasKey()) donky_code_open(true);
+  if (writers++ == 0 && has_key) donky_code_open(true);
   const Span span = size == 0
                         ? javascript
                         : Span{__builtin_align_down(address, kPageSize),
@@ -137,7 +137,7 @@ extern "C" void v8_begin_code_write(uintptr_t address, size_t size) {
 
 extern "C" void v8_end_code_write() {
   if (--writers != 0) return;
-  if (HasKey()) donky_code_open(false);
+  if (has_key) donky_code_open(false);
   for (const Span span : opened) ProtectCodeIn(span, kExecutable);
   opened.clear();
 }

@@ -3,7 +3,7 @@
 //
 // If the domain has a code key, every page of code carries it, and the monitor
 // opens it for this context alone. Otherwise the pages that are being written
-// are not executable meanwhile, which needs the domain to have one thread.
+// are not executable meanwhile, so the thread that runs them must write them.
 #ifndef DONKY_ALLOCATORS_CODE_ALLOCATOR_H_
 #define DONKY_ALLOCATORS_CODE_ALLOCATOR_H_
 
@@ -12,9 +12,13 @@
 
 namespace donky::code {
 
-// What page permissions cover, in a domain with no code key. At first, kWasm.
+// What page permissions cover, in a domain with no code key. It is set before
+// V8 starts.
 enum Coverage : uint8_t { kNothing = 0, kWasm = 1, kEverything = 2 };
 void Cover(Coverage coverage);
+
+// Whether other threads may write Wasm's code.
+bool AllowsThreads();
 
 // For V8's reservations. The first is for JavaScript, and the rest for Wasm.
 void Reserve(void* address, size_t size);

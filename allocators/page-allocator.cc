@@ -63,10 +63,10 @@ bool PageAllocator::ReleasePages(void* address, size_t size, size_t new_size) {
 bool PageAllocator::SetPermissions(void* address, size_t size,
                                    Permission permission) {
   if (permission == kReadWriteExecute) return code::Commit(address, size);
-  code::Forget(address, size);
   const int prot = ProtOf(permission);
-  return prot == PROT_NONE ? DecommitPages(address, size)
-                           : mprotect(address, size, prot) == 0;
+  if (prot == PROT_NONE) return DecommitPages(address, size);
+  code::Forget(address, size);
+  return mprotect(address, size, prot) == 0;
 }
 
 bool PageAllocator::RecommitPages(void* address, size_t size,

@@ -9,11 +9,13 @@
 
 #include "allocators/budget.h"
 #include "allocators/buffer-allocator.h"
+#include "allocators/code-allocator.h"
 #include "engine/globals.h"
 #include "engine/jobs.h"
 #include "engine/modules.h"
 #include "engine/runner.h"
 #include "engine/stop.h"
+#include "engine/workers.h"
 
 namespace donky {
 namespace {
@@ -22,10 +24,23 @@ namespace {
 constexpr size_t kStackReserve = size_t{256} * 1024;
 constexpr size_t kWasmPageSize = size_t{64} * 1024;
 
+std::string ThreadFlags() {
+  if (workers::Limit() == 0) {
+    // With one thread, a loop that enters Maglev's code never leaves it.
+    return "--single-threaded --no-maglev-osr";
+  }
+  const std::string flags =
+      // No turn would be running to hear that it had finished.
+      "--no-wasm-async-compilation"
+      // A buffer that is garbage must not count against the next one.
+      " --no-concurrent-array-buffer-sweeping";
+  return code::AllowsThreads()
+             ? flags
+             : flags + " --wasm-num-compilation-tasks=0 --wasm-sync-tier-up";
+}
+
 std::string Flags() {
-  return "--single-threaded"
-         // With one thread, a loop that enters Maglev's code never leaves it.
-         " --no-maglev-osr"
+  return ThreadFlags() +
          // Otherwise every tenant has the same hash seed.
          " --rehash-snapshot"
          // Otherwise V8 makes do with a partly reserved sandbox, in silence.
@@ -87,6 +102,10 @@ v8::Isolate* NewIsolate(Platform* platform) {
 void RunEngine(void (*extend)()) {
   // A fixed threshold, so that large blocks are always given back when freed.
   mallopt(M_MMAP_THRESHOLD, 256 * 1024);
+  // A further arena would never give its pages back.
+  mallopt(M_ARENA_MAX, 1);
+  code::Cover(
+      static_cast<code::Coverage>(donky_argument() % protocol::kPerThread));
   auto* platform = new Platform;
   v8::Isolate* isolate = NewIsolate(platform);
   isolate->Enter();

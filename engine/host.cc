@@ -3,6 +3,7 @@
 #include <map>
 #include <tuple>
 
+#include "engine/plain-values.h"
 #include "engine/stop.h"
 
 namespace donky {
@@ -33,9 +34,10 @@ Answer Read(const Message& message) {
             v8::Exception::RangeError(
                 Text("Maximum call stack size exceeded in the host"))};
   }
-  const v8::TryCatch caught(v8::Isolate::GetCurrent());
   Value outcome;
   Value value;
+  if (ReadPlainOutcome(message, &value)) return {protocol::kReturned, value};
+  const v8::TryCatch caught(v8::Isolate::GetCurrent());
   if (!Decode(message, &outcome, &value)) {
     return {Stopping() ? protocol::kStopped : protocol::kThrew,
             caught.Exception()};
@@ -68,12 +70,17 @@ void Settle(const Key& key, const Answer& answer) {
                     : resolver->Reject(CurrentContext(), answer.value);
 }
 
-void CallHostFunction(const CallInfo& info) {
+std::optional<Message> EncodeArguments(const CallInfo& info) {
+  if (auto message = WritePlainArguments(info)) return message;
   v8::Isolate* isolate = info.GetIsolate();
   v8::LocalVector<v8::Value> arguments(isolate);
   for (int i = 0; i < info.Length(); ++i) arguments.push_back(info[i]);
-  std::optional<Message> message =
-      Encode(0, v8::Array::New(isolate, arguments.data(), arguments.size()));
+  return Encode(0, v8::Array::New(isolate, arguments.data(), arguments.size()));
+}
+
+void CallHostFunction(const CallInfo& info) {
+  v8::Isolate* isolate = info.GetIsolate();
+  std::optional<Message> message = EncodeArguments(info);
   if (!message) {
     if (Stopping()) StopScript();
     return;

@@ -119,10 +119,7 @@ v8::MaybeLocal<v8::Value> CallPart(std::string_view part, Value name,
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   Value function;
   if (!ExportOf(part, name).ToLocal(&function)) return {};
-  v8::LocalVector<v8::Value> list(isolate);
-  for (uint32_t i = 0; i < arguments.As<v8::Array>()->Length(); ++i) {
-    list.push_back(ElementOf(arguments, i));
-  }
+  v8::LocalVector<v8::Value> list = ElementsOf(arguments);
   return function.As<v8::Function>()->Call(
       CurrentContext(), v8::Undefined(isolate), static_cast<int>(list.size()),
       list.data());

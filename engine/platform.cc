@@ -3,7 +3,9 @@
 #include <chrono>
 #include <cmath>
 #include <map>
+#include <mutex>
 
+#include "engine/workers.h"
 #include "libplatform/libplatform.h"
 
 namespace donky {
@@ -14,16 +16,19 @@ double Seconds() {
       .count();
 }
 
+// Any thread may post one.
 class Platform::Tasks final : public v8::TaskRunner {
  public:
   std::unique_ptr<v8::Task> TakeDue() {
-    if (queue_.empty() || NextTime() > Seconds()) return nullptr;
-    return std::move(queue_.extract(queue_.begin()).mapped());
+    const double time = next_time_;
+    if (std::isinf(time) || (time != 0 && time > Seconds())) return nullptr;
+    const std::scoped_lock lock(mutex_);
+    Task task = std::move(queue_.extract(queue_.begin()).mapped());
+    next_time_ = queue_.empty() ? INFINITY : queue_.begin()->first;
+    return task;
   }
 
-  double NextTime() const {
-    return queue_.empty() ? INFINITY : queue_.begin()->first;
-  }
+  double NextTime() const { return next_time_; }
 
   bool IdleTasksEnabled() override { return false; }
   bool NonNestableTasksEnabled() const override { return true; }
@@ -34,11 +39,11 @@ class Platform::Tasks final : public v8::TaskRunner {
   using Location = const v8::SourceLocation&;
 
   void PostTaskImpl(Task task, Location /*from*/) override {
-    queue_.emplace(0, std::move(task));
+    Add(0, std::move(task));
   }
   void PostDelayedTaskImpl(Task task, double delay,
                            Location /*from*/) override {
-    queue_.emplace(Seconds() + delay, std::move(task));
+    Add(Seconds() + delay, std::move(task));
   }
   void PostNonNestableTaskImpl(Task task, Location from) override {
     PostTaskImpl(std::move(task), from);
@@ -49,6 +54,14 @@ class Platform::Tasks final : public v8::TaskRunner {
   }
 
  private:
+  void Add(double time, Task task) {
+    const std::scoped_lock lock(mutex_);
+    queue_.emplace(time, std::move(task));
+    next_time_ = queue_.begin()->first;
+  }
+
+  std::mutex mutex_;
+  std::atomic<double> next_time_ = INFINITY;
   // By when they are due, and then in the order posted.
   std::multimap<double, Task> queue_;
 };
@@ -67,6 +80,10 @@ double Platform::NextTaskTime() const { return tasks_->NextTime(); }
 // `keys` and `spaces` deny them; `pages` leaves Node's executable open there.
 size_t Platform::GetZeroSegmentSize() { return size_t{8} << 30; }
 
+int Platform::NumberOfWorkerThreads() {
+  return static_cast<int>(workers::Limit());
+}
+
 std::shared_ptr<v8::TaskRunner> Platform::GetForegroundTaskRunner(
     v8::Isolate* /*isolate*/, v8::TaskPriority /*priority*/) {
   return tasks_;
@@ -77,13 +94,15 @@ double Platform::MonotonicallyIncreasingTime() { return Seconds(); }
 std::unique_ptr<v8::JobHandle> Platform::CreateJobImpl(
     v8::TaskPriority priority, std::unique_ptr<v8::JobTask> job,
     const v8::SourceLocation& /*location*/) {
-  return v8::platform::NewDefaultJobHandle(this, priority, std::move(job), 0);
+  return v8::platform::NewDefaultJobHandle(this, priority, std::move(job), workers::Limit());
 }
 
-void Platform::PostTaskOnWorkerThreadImpl(v8::TaskPriority /*priority*/,
+void Platform::PostTaskOnWorkerThreadImpl(v8::TaskPriority priority,
                                           std::unique_ptr<v8::Task> task,
                                           const v8::SourceLocation& location) {
-  tasks_->PostTask(std::move(task), location);
+  if (!workers::Post(priority, &task)) {
+    tasks_->PostTask(std::move(task), location);
+  }
 }
 
 void Platform::PostDelayedTaskOnWorkerThreadImpl(

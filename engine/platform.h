@@ -1,4 +1,4 @@
-// V8's view of a domain: one thread, and the domain's allocator.
+// V8's view of a domain: its threads, and its allocator.
 #ifndef DONKY_ENGINE_PLATFORM_H_
 #define DONKY_ENGINE_PLATFORM_H_
 
@@ -24,7 +24,7 @@ class Platform final : public v8::Platform {
 
   v8::PageAllocator* GetPageAllocator() override { return &pages_; }
   size_t GetZeroSegmentSize() override;
-  int NumberOfWorkerThreads() override { return 0; }
+  int NumberOfWorkerThreads() override;
   using v8::Platform::GetForegroundTaskRunner;
   std::shared_ptr<v8::TaskRunner> GetForegroundTaskRunner(
       v8::Isolate* isolate, v8::TaskPriority priority) override;

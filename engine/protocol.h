@@ -49,9 +49,13 @@ enum Request : uint8_t {
   kShare = 9,
   // As kLoad, for runtime/isolate.ts.
   kIsolate = 10,
-  // No message. The argument is a code::Coverage.
-  kCover = 11,
+  // No message. A checkpoint is coming, so V8's threads should end.
+  kRest = 11,
 };
+
+// The domain's argument is a code::Coverage, and this for each thread that V8
+// may start.
+constexpr uint32_t kPerThread = 4;
 
 enum Reply : uint8_t {
   // 0, or the microseconds after which the call wants kResume.

@@ -2,19 +2,22 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <string>
 
-#include "allocators/code-allocator.h"
 #include "engine/compile.h"
 #include "engine/error-fields.h"
 #include "engine/globals.h"
 #include "engine/host.h"
 #include "engine/jobs.h"
 #include "engine/parts.h"
+#include "engine/plain-values.h"
 #include "engine/reseed.h"
 #include "engine/results.h"
 #include "engine/shared-buffer.h"
 #include "engine/stop.h"
 #include "engine/timers.h"
+#include "engine/workers.h"
 
 namespace donky {
 namespace {
@@ -22,36 +25,41 @@ namespace {
 using MaybeValue = v8::MaybeLocal<v8::Value>;
 
 // For each name that has been called, a function that calls it.
-v8::Global<v8::Map> callers;
+std::map<std::string, v8::Global<v8::Function>, std::less<>> callers;
 
 // Through compiled code, because a top-level `const` is no property of the
 // global object, and so that a method gets its `this`. The host has checked the
 // name.
-MaybeValue Call(Value name, Value arguments) {
+MaybeValue Call(std::string_view name, std::span<Value> arguments) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   const v8::Local<v8::Context> context = CurrentContext();
-  if (callers.IsEmpty()) callers.Reset(isolate, v8::Map::New(isolate));
-  const v8::Local<v8::Map> known = callers.Get(isolate);
-  Value caller;
-  if (!known->Get(context, name).ToLocal(&caller)) return {};
-  if (caller->IsUndefined()) {
+  auto known = callers.find(name);
+  if (known == callers.end()) {
     v8::ScriptCompiler::Source source(
-        v8::String::Concat(
-            isolate,
-            v8::String::Concat(isolate, Text("return "), name.As<v8::String>()),
-            Text("(...arguments[0])")),
+        Text("return " + std::string(name) + "(...arguments)"),
         v8::ScriptOrigin(Text("donky:call")));
+    v8::Local<v8::Function> caller;
     if (!v8::ScriptCompiler::CompileFunction(context, &source)
-             .ToLocal(&caller) ||
-        known->Set(context, name, caller).IsEmpty()) {
+             .ToLocal(&caller)) {
       return {};
     }
+    known = callers.try_emplace(std::string(name), isolate, caller).first;
   }
-  return caller.As<v8::Function>()->Call(context, v8::Undefined(isolate), 1,
-                                         &arguments);
+  return known->second.Get(isolate)->Call(
+      isolate, context, v8::Undefined(isolate),
+      static_cast<int>(arguments.size()), arguments.data());
+}
+
+MaybeValue Call(Value name, Value arguments) {
+  v8::Isolate* isolate = v8::Isolate::GetCurrent();
+  v8::LocalVector<v8::Value> list = ElementsOf(arguments);
+  return Call(*v8::String::Utf8Value(isolate, name), list);
 }
 
 MaybeValue Run(uint32_t request, uint64_t argument, Message message) {
+  if (PlainCall call; request == protocol::kCall && call.Read(message)) {
+    return Call(call.name(), call.arguments());
+  }
   Value first;
   Value second;
   if (!Decode(message, &first, &second)) return {};
@@ -150,10 +158,8 @@ Message RunTurn(uint32_t request, uint64_t argument, Message message) {
 donky_words Answer(uint32_t request, uint64_t argument, Message message) {
   const CallId call = Turn::Call();
   if (request == protocol::kDrop || request == protocol::kReseed ||
-      request == protocol::kCover) {
-    if (request == protocol::kCover) {
-      code::Cover(static_cast<code::Coverage>(argument));
-    }
+      request == protocol::kRest) {
+    if (request == protocol::kRest) workers::Rest();
     if (request == protocol::kDrop) Drop(call);
     if (request == protocol::kReseed) Reseed();
     return Send(EncodeTag(protocol::kReturned));

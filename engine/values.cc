@@ -5,6 +5,7 @@
 
 #include "engine/error-fields.h"
 #include "engine/host.h"
+#include "engine/plain-values.h"
 #include "engine/stop.h"
 
 namespace donky {
@@ -162,6 +163,15 @@ Value ElementOf(Value array, uint32_t index) {
       .FromMaybe(Value(v8::Undefined(v8::Isolate::GetCurrent())));
 }
 
+v8::LocalVector<v8::Value> ElementsOf(Value array) {
+  v8::LocalVector<v8::Value> elements(v8::Isolate::GetCurrent(),
+                                      array.As<v8::Array>()->Length());
+  for (uint32_t i = 0; i < elements.size(); ++i) {
+    elements[i] = ElementOf(array, i);
+  }
+  return elements;
+}
+
 std::span<uint8_t> BytesOf(Value view) {
   if (!view->IsArrayBufferView()) return {};
   const v8::Local<v8::ArrayBufferView> bytes = view.As<v8::ArrayBufferView>();
@@ -227,6 +237,7 @@ Message EncodeTag(protocol::Outcome tag) {
 }
 
 Message EncodeReturned(Value value) {
+  if (auto outcome = WritePlainOutcome(value)) return std::move(*outcome);
   Value failure;
   {
     const v8::TryCatch caught(v8::Isolate::GetCurrent());

@@ -30,6 +30,7 @@ v8::MaybeLocal<v8::Function> NewFunction(v8::FunctionCallback callback,
 
 // For an array that the host or the runtime made.
 Value ElementOf(Value array, uint32_t index);
+v8::LocalVector<v8::Value> ElementsOf(Value array);
 
 // The bytes of a typed array or a DataView, until a script next runs.
 std::span<uint8_t> BytesOf(Value view);

@@ -9,6 +9,8 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
+#include <string>
 #include <vector>
 
 #include "donky/guest.h"
@@ -94,6 +96,9 @@ void donky_call_host(uint32_t entry, donky_words* words) {
   }
 }
 
+uint32_t donky_argument() {
+  return static_cast<uint32_t>(std::stoul(getenv("ARGUMENT")));
+}
 bool donky_code_open(bool /*open*/) { return false; }
 uint8_t* donky_bridge_data() { return bridge; }
 size_t donky_memory_used() { return 0; }

@@ -4,6 +4,7 @@ import { closeSync, mkdtempSync, openSync, readSync, rmSync, writeFileSync } fro
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { planOf } from '../dist/calls/plan.js';
 import { Scheduler } from '../dist/calls/scheduler.js';
 import { Host } from '../dist/host.js';
 import { ModuleServer } from '../dist/modules/server.js';
@@ -12,6 +13,7 @@ import { openEval, openImport } from '../dist/openings.js';
 const ENGINE = fileURLToPath(new URL('../out/donky-bare-engine', import.meta.url));
 const [END, RETURN] = [0, 100];
 const TERMS = { timeoutMs: Infinity };
+const UNPROTECTED = /** @type {const} */ ({ isolation: 'keys', protectCode: false, memoryLimit: 2 ** 30 });
 const CRASH = { status: 3, access: 0, address: 0n, message: 'crashed' };
 
 /** @type {<T>(value: T) => T} */
@@ -21,28 +23,34 @@ const same = (value) => value;
 class BareEngine {
   alive = true;
   overBudget = false;
+  delayUs = 0;
+  /** @type {import('../dist/binding.js').Serve} */
+  #serve = () => Buffer.alloc(0);
   #input;
   #output;
 
-  // Node's own pipes cannot be read synchronously.
-  constructor() {
+  /** @param {number} argument as a domain's */
+  constructor(argument) {
+    // Node's own pipes cannot be read synchronously.
     const folder = mkdtempSync(join(tmpdir(), 'donky-'));
     const [input, output] = [join(folder, 'in'), join(folder, 'out')];
     execFileSync('mkfifo', [input, output]);
     spawn('sh', ['-c', 'exec "$0" <"$1" >"$2"', ENGINE, input, output], {
       stdio: 'ignore',
+      env: { ARGUMENT: String(argument) },
     }).unref();
     this.#input = openSync(input, 'w');
     this.#output = openSync(output, 'r');
     rmSync(folder, { recursive: true });
   }
 
-  /**
-   * @param {import('../dist/calls/call.js').Turn} turn
-   * @param {boolean} _nested
-   * @param {import('../dist/binding.js').Serve} serve
-   */
-  send({ request, call, argument, message }, _nested, serve) {
+  /** @param {import('../dist/binding.js').Serve} serve */
+  connect(serve) {
+    this.#serve = serve;
+  }
+
+  /** @param {import('../dist/calls/call.js').Turn} turn */
+  send({ request, call, argument, message }) {
     this.#write(request, message, call.id, argument);
     for (;;) {
       const header = this.#read(56);
@@ -50,10 +58,11 @@ class BareEngine {
         Number(header.readBigUInt64LE(at)),
       );
       const bytes = this.#read(size);
-      if (entry === RETURN) return a === 0 ? bytes : Object.assign(bytes, { delayUs: a });
+      this.delayUs = a;
+      if (entry === RETURN) return bytes;
       this.alive = entry !== END;
       if (!this.alive) return CRASH;
-      this.#write(RETURN, serve(entry, bytes, a, b, c));
+      this.#write(RETURN, this.#serve(entry, bytes, a, b, c));
     }
   }
 
@@ -72,7 +81,7 @@ class BareEngine {
 
   /**
    * @param {number} entry
-   * @param {Buffer} message
+   * @param {Uint8Array} message
    */
   #write(entry, message, call = 0, argument = 0) {
     const words = BigUint64Array.from([entry, message.length, call, argument, 0, 0, 0], BigInt);
@@ -93,12 +102,15 @@ class BareEngine {
 
 export class BareTenant {
   disposed = false;
-  #engine = new BareEngine();
+  #engine;
   #host;
   #scheduler;
 
   /** @param {import('../dist/index.js').TenantOptions} options */
   constructor(options) {
+    // It has the threads that a tenant with a code key would, and protects no code.
+    const { argument } = planOf({ ...options, ...UNPROTECTED });
+    this.#engine = new BareEngine(argument);
     this.#host = new Host(options, new ModuleServer(options.modules, same), 0);
     this.#scheduler = this.#schedule();
   }

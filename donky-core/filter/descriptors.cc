@@ -36,6 +36,11 @@ std::shared_ptr<const OpenFile> Descriptors::Find(int number) const {
   return index < slots_.size() ? slots_[index].file : nullptr;
 }
 
+void Descriptors::Clear() {
+  const std::lock_guard lock(mutex_);
+  slots_.clear();
+}
+
 bool Descriptors::Close(int number) {
   // Outlives the lock, because closing a file can be slow.
   Slot closed;

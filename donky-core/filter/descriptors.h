@@ -37,6 +37,7 @@ class Descriptors : Immovable {
   // Null unless `number` is open.
   std::shared_ptr<const OpenFile> Find(int number) const;
   bool Close(int number);
+  void Clear();
 
  private:
   struct Slot {

@@ -17,6 +17,8 @@ class Files : Immovable {
   int64_t Serve(const Filter* filter, donky_id domain, uint32_t number,
                 const donky_words& in, Bridge* bridge);
 
+  void CloseAll() { descriptors_.Clear(); }
+
  private:
   Descriptors descriptors_;
 };

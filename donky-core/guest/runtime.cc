@@ -20,6 +20,7 @@ bool threaded;
 __attribute__((tls_model("local-exec"))) thread_local donky_bridge* own_bridge;
 
 donky_id self;
+uint32_t argument;
 uint64_t gate;
 uint64_t random_bytes[2];
 size_t memory_limit;
@@ -52,6 +53,7 @@ uintptr_t serving_stack;
   first_bridge = bridge;
   ContextOf(bridge).thread_id = 1;
   self = message.peer;
+  argument = message.entry;
   gate = word[DONKY_BOOT_GATE];
   memory_limit = word[DONKY_BOOT_MEMORY_LIMIT];
   if (message.kind == DONKY_MESSAGE_RESTORE) {
@@ -162,6 +164,7 @@ extern "C" {
 }
 
 donky_id donky_self() { return self; }
+uint32_t donky_argument() { return argument; }
 uint8_t* donky_bridge_data() { return Bridge()->data; }
 bool donky_code_open(bool open) {
   return Forward(DONKY_SYSCALL_OPEN_CODE, open ? 1 : 0) == 0;

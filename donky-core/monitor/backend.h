@@ -54,6 +54,10 @@ class Runner : Immovable {
   virtual void Divert() = 0;
   virtual void Undivert() = 0;
 
+  // Forgets all its registers, as if it were new. Returns false if the domain
+  // could have left some state beyond them and its pages.
+  virtual bool Restart() { return false; }
+
   virtual void SetThreadPointer(uintptr_t address) = 0;
 
   // Returns false if the domain has no code key.

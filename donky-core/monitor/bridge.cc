@@ -31,6 +31,14 @@ Bridge::~Bridge() {
   if (view_ != nullptr) munmap(view_, sizeof *view_);
 }
 
+// Every call uses the first two pages, so those are kept.
+bool Bridge::Wipe() {
+  constexpr size_t kKept = 2 * kPageSize;
+  char* bytes = reinterpret_cast<char*>(view_);
+  memset(bytes, 0, kKept);
+  return madvise(bytes + kKept, sizeof *view_ - kKept, MADV_REMOVE) == 0;
+}
+
 donky_message Bridge::Receive() const {
   donky_message message;
   CopyOnce(&message, &view_->message, sizeof message);

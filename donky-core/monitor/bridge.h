@@ -19,6 +19,8 @@ class Bridge : Immovable {
   // Returns the file from which the backend maps the domain's view.
   UniqueFd Open(donky_error* error);
 
+  bool Wipe();
+
   void Send(const donky_message& message) { view_->message = message; }
   donky_message Receive() const;
 

@@ -21,6 +21,8 @@ constexpr uint64_t kMaxTimeout = kNever / 4;
 // nested one.
 constexpr Nanos kAlarmInterval = 5 * kMillisecond;
 
+constexpr char kDismissed[] = "the domain is being reset";
+
 // How long this thread has waited for keys.
 thread_local Nanos waited = 0;
 
@@ -97,12 +99,18 @@ bool Context::Transact(donky_message* message,
 
   if (std::exchange(exited_, false)) return false;
   if (!returned) {
+    if (domain->dismissing_) return Fail(error, DONKY_BUSY, kDismissed);
     Registry::Get().End(domain, *error);
     return FailAs(error, domain->end_reason_);
   }
   if (late == nullptr) return true;
   pending_signals_ &= ~SignalBit(SIGALRM);
   return late->FailLate(error);
+}
+
+bool Context::Restart() {
+  pending_signals_ = 0;
+  return runner->Restart() && bridge.Wipe();
 }
 
 void Context::Prepare(const donky_words& words, uint64_t blocked) {
@@ -117,7 +125,9 @@ bool Context::RunThread() {
   donky_error error{};
   if (Transact(&message, {}, &error)) return true;
   // The domain was promised this thread, and cannot go on without it.
-  if (error.code != DONKY_OK) Registry::Get().End(domain, error);
+  if (error.code != DONKY_OK && !domain->dismissing_) {
+    Registry::Get().End(domain, error);
+  }
   return false;
 }
 
@@ -175,7 +185,8 @@ bool Context::CheckDepth(donky_error* error) const {
 }
 
 bool Context::CheckAlive(donky_error* error) const {
-  return domain->alive() || FailAs(error, domain->end_reason_);
+  if (!domain->alive()) return FailAs(error, domain->end_reason_);
+  return !domain->dismissing_ || Fail(error, DONKY_BUSY, kDismissed);
 }
 
 bool Context::Unpark(donky_error* error) {

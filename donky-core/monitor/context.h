@@ -48,6 +48,9 @@ class Context : Immovable {
   bool Transact(donky_message* message, const donky_call_options& options,
                 donky_error* error, const Cancellations& inherited = {});
 
+  // Makes an idle context as it was when new, or returns false.
+  bool Restart();
+
   // For the domain's own threads. RunThread() returns whether it goes on to
   // serve calls.
   void Prepare(const donky_words& words, uint64_t blocked);

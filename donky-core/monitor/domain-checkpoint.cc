@@ -1,11 +1,13 @@
 // Checkpoints. The domain copies its own pages out, into a file. A reset is a
 // new instance, with that file mapped privately over the image, so nothing that
-// the domain did since can last, whatever it was.
+// the domain did since can last, whatever it was. While those mappings stand, a
+// later reset need only throw away the private pages over them.
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <chrono>
 
 #include "donky-core/monitor/domain.h"
 #include "donky-core/monitor/registry.h"
@@ -48,13 +50,13 @@ bool Domain::CheckQuiet(donky_error* error) const {
   const donky_domain_options& options = plan_.options;
   if (ended_) return FailEndedEarlier(error);
   if (sealed_) return Fail(error, DONKY_DENIED, "has been released");
-  if (options.max_callers > 1 || options.max_threads != 0 ||
-      options.max_objects != 0) {
-    return Fail(
-        error, DONKY_UNSUPPORTED,
-        "a domain that may have threads or create objects has no checkpoints");
+  if (options.max_callers > 1 || options.max_objects != 0) {
+    return Fail(error, DONKY_UNSUPPORTED,
+                "a domain that may have several callers or create objects has "
+                "no checkpoints");
   }
-  return held_ == 0 || Fail(error, DONKY_BUSY, "a call is in progress");
+  return (instance_->idle.size() == serving_ && !dismissing_ && !HeldHere()) ||
+         Fail(error, DONKY_BUSY, "a call is in progress");
 }
 
 bool Domain::Checkpoint(donky_error* error) {
@@ -65,6 +67,13 @@ bool Domain::Checkpoint(donky_error* error) {
 
   std::unique_lock lock(mutex_);
   if (!CheckQuiet(error)) return false;
+  nothing_held_.wait_for(
+      lock, std::chrono::nanoseconds(StartingTime(plan_.options.timeout_ns)),
+      [this] { return held_ == 0; });
+  if (!CheckQuiet(error)) return false;
+  if (held_ != 0 || serving_ != 1) {
+    return Fail(error, DONKY_BUSY, "one of the domain's threads has not ended");
+  }
   Context* context = instance_->idle.back();
   Hold(context);
   const Memory& memory = instance_->memory;
@@ -90,7 +99,10 @@ bool Domain::Checkpoint(donky_error* error) {
     dumped = memory.ExplainShortage(Memory::Verdict::kTooManyRegions, error);
   }
   lock.lock();
-  if (dumped && !ended_) snapshot_ = std::move(snapshot);
+  if (dumped && !ended_) {
+    snapshot_ = std::move(snapshot);
+    instance_->loaded.clear();
+  }
   lock.unlock();
   Release(context);
   return dumped;
@@ -144,10 +156,21 @@ bool Domain::Reset(donky_error* error) {
   if (snapshot == nullptr) {
     return Fail(error, DONKY_INVALID, "has no checkpoint");
   }
-  Retire();
+  if (held_ != 0) {
+    dismissing_ = true;
+    instance_->memory.backend()->Halt();
+    WakeAll(false);
+    nothing_held_.wait(lock, [this] { return held_ == 0; });
+    dismissing_ = false;
+    if (ended_) return FailAs(error, end_reason_);
+  }
   caught_signals_ = snapshot->caught_signals;
   pending_signals_ = 0;
-  Context* context = Load(*snapshot, error);
+  Context* context = Rewind();
+  if (context == nullptr) {
+    Retire();
+    context = Load(*snapshot, error);
+  }
   if (context == nullptr) HaltLocked(*error);
   lock.unlock();
   if (context != nullptr) {
@@ -187,7 +210,24 @@ Context* Domain::Load(const Snapshot& snapshot, donky_error* error) {
     FailErrno(error, errno, "map the checkpoint");
     return nullptr;
   }
-  return Finish(error);
+  Context* context = Finish(error);
+  instance_->loaded = memory.space().Regions(arena_->range());
+  return context;
+}
+
+// If it fails, the instance is fit only to be retired.
+Context* Domain::Rewind() {
+  if (instance_->loaded.empty() || instance_->contexts.size() != 1) {
+    return nullptr;
+  }
+  Context* context = instance_->idle.back();
+  if (!context->Restart() || !instance_->memory.Rewind(instance_->loaded)) {
+    return nullptr;
+  }
+  instance_->files.CloseAll();
+  instance_->last_wake = 0;
+  Hold(context);
+  return context;
 }
 
 }  // namespace donky

@@ -43,9 +43,13 @@ void Domain::Hold(Context* context) {
   held_here.push_back(context);
 }
 
+Context* Domain::HeldHere() const {
+  const auto found = std::ranges::find(held_here, this, &Context::domain);
+  return found != held_here.end() ? *found : nullptr;
+}
+
 Context* Domain::Acquire(const Allowance& patience, donky_error* error) {
-  for (Context* context : held_here) {
-    if (context->domain != this) continue;
+  if (Context* context = HeldHere()) {
     context->holds++;
     return context;
   }
@@ -115,7 +119,7 @@ void Domain::Release(Context* context) {
   // It may be the last reference, so it outlives the lock.
   const std::shared_ptr<Domain> self = std::move(context->keeps);
   const std::scoped_lock lock(mutex_);
-  held_--;
+  if (--held_ == 0) nothing_held_.notify_all();
   if (ended_) {
     if (held_ == 0) Retire();
   } else if (context->serving) {
@@ -136,7 +140,7 @@ int64_t Domain::StartThread(const donky_words& words, uint64_t blocked) {
       size_t{plan_.options.max_callers} + plan_.options.max_threads;
   if (limit == 1) return -EPERM;
   const std::scoped_lock lock(mutex_);
-  if (ended_) return -EAGAIN;
+  if (ended_ || dismissing_) return -EAGAIN;
   std::vector<Context*>& finished = instance_->finished;
   // The rest of the limit is kept for callers.
   if (instance_->contexts.size() - finished.size() >=

@@ -93,6 +93,8 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
     // Whether a context that `serving_` counts is still on its way.
     bool growing = false;
     uint64_t last_wake = 0;
+    // If it was loaded from the present checkpoint, its record at that time.
+    std::vector<AddressSpace::Region> loaded;
     Files files;
     Memory memory;
   };
@@ -108,7 +110,9 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   Context* AddContext(uintptr_t address, donky_error* error);
   Context* Load(donky_error* error);
   Context* Load(const Snapshot& snapshot, donky_error* error);
+  Context* Rewind();
   void Hold(Context* context);
+  Context* HeldHere() const;
   bool CheckQuiet(donky_error* error) const;
   void HaltLocked(const donky_error& reason);
   void Retire();
@@ -130,6 +134,7 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
 
   mutable std::mutex mutex_;
   std::condition_variable context_freed_;
+  std::condition_variable nothing_held_;
   std::unique_ptr<Arena> arena_;
   Layout layout_;
   // Stays for as long as a context is held.
@@ -147,6 +152,8 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   Callbacks callbacks_;
   std::atomic<bool> ended_ = false;
   std::atomic<bool> sealed_ = false;
+  // While a reset waits for the threads that it has stopped.
+  std::atomic<bool> dismissing_ = false;
   // How many contexts serve calls.
   std::atomic<size_t> serving_ = 0;
   std::atomic<uint64_t> finished_threads_ = 0;

@@ -105,6 +105,33 @@ bool Memory::Serve(uint32_t number, const donky_words& in, int64_t* result) {
   return !broken_;
 }
 
+// Only a page that is charged can have been written.
+bool Memory::Rewind(std::span<const AddressSpace::Region> loaded) {
+  std::vector<AddressSpace::Region> changed;
+  std::vector<Range> written;
+  for (const auto& [range, then] : loaded) {
+    for (const auto& [run, now] : space_.Regions(range)) {
+      if (now.piece != then.piece) return false;
+      if (now != then && now.use != Use::kLocked) changed.push_back({run, then});
+      if (!now.charged) continue;
+      if (written.empty() || written.back().end != run.begin) {
+        written.push_back(run);
+      }
+      written.back().end = run.end;
+    }
+  }
+  // What frees memory comes first, to stay within the limit.
+  std::ranges::stable_partition(
+      changed, [](const auto& region) { return !region.page.charged; });
+  const auto discard = [this](Range range) { return backend_->Discard(range); };
+  const auto restore = [this](const AddressSpace::Region& region) {
+    return space_.Place(region.range, region.page) == Verdict::kDone &&
+           backend_->Protect(region.range, region.page.prot);
+  };
+  return std::ranges::all_of(written, discard) &&
+         std::ranges::all_of(changed, restore);
+}
+
 int64_t Memory::Dispatch(uint32_t number, const donky_words& in) {
   const Range range = PagesAt(in.word[0], in.word[1]);
   const std::optional<int> prot = ProtOf(in.word[2]);

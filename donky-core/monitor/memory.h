@@ -37,6 +37,10 @@ class Memory : Immovable {
   // false, with errno set, if the domain must not run again.
   bool Serve(uint32_t number, const donky_words& in, int64_t* result);
 
+  // Returns to `loaded`, an earlier record, and to what was mapped under its
+  // pages. It fails if any has been mapped afresh, and may then be half done.
+  bool Rewind(std::span<const AddressSpace::Region> loaded);
+
   // How the domain's latest request for more memory went.
   Verdict last_growth() const { return last_growth_; }
   void ForgetGrowth() { last_growth_ = Verdict::kDone; }

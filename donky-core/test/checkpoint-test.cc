@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 
 #include <csignal>
+#include <random>
 
 #include "donky-core/test/actors.h"
 
@@ -94,6 +95,73 @@ TEST_P(Checkpoints, UndoChangesToMappings) {
   EXPECT_EQ(Read(domain, later), 0U);
 }
 
+// Later resets keep the mappings of an earlier one, where they can.
+TEST_P(Checkpoints, UndoRandomChangesAgainAndAgain) {
+  constexpr uint64_t kPages = 12;
+  const TestDomain domain(GetParam());
+  const uint64_t area = MapPages(domain.id(), kPages * kPageSize, PROT_NONE);
+  const auto page = [area](uint64_t i) { return area + i * kPageSize; };
+  const int prots[] = {PROT_NONE, PROT_READ, kProtReadWrite};
+  // The checkpoint's file has the first half, and nothing of the second.
+  const auto saved = [](uint64_t i) { return i < kPages / 2 ? i + 1 : 0; };
+  for (uint64_t i = 0; i < kPages; ++i) {
+    if (saved(i) != 0) {
+      Ask(domain, SYS_mprotect, page(i), kProtReadWrite);
+      Write(domain, page(i), saved(i));
+    }
+    Ask(domain, SYS_mprotect, page(i), prots[i % 3]);
+  }
+  Probe(domain.id(), area);
+  Checkpoint(domain);
+  const uint64_t memory = domain.stats().memory;
+  std::mt19937 random(6);
+  for (int round = 0; round < 40 && !HasFailure(); ++round) {
+    for (uint64_t left = random() % 4; left > 0; --left) {
+      const uint64_t at = page(random() % kPages);
+      Ask(domain, SYS_mprotect, at, kProtReadWrite);
+      Write(domain, at, 99);
+      Ask(domain, SYS_mprotect, at, prots[random() % 3]);
+      if (random() % 4 == 0) Ask(domain, SYS_madvise, at, MADV_DONTNEED);
+    }
+    if (random() % 4 == 0) Ask(domain, SYS_munmap, page(random() % kPages));
+    Reset(domain);
+    EXPECT_EQ(domain.stats().memory, memory);
+    for (uint64_t i = 0; i < kPages; ++i) {
+      const unsigned rights[] = {0, DONKY_READ, kReadWrite};
+      EXPECT_EQ(Probe(domain.id(), page(i)), rights[i % 3]) << i;
+      if (i % 3 == 0) Ask(domain, SYS_mprotect, page(i), PROT_READ);
+      EXPECT_EQ(Read(domain, page(i)), saved(i)) << i;
+    }
+  }
+}
+
+TEST_P(Checkpoints, WaitForThreadsToEndAndResetsStopThem) {
+  const TestDomain domain(GetParam(), {.memory_limit = 64 * kMiB,
+                                       .max_threads = 2,
+                                       .timeout = 3 * kSecond});
+  const Shared flags;
+  const uint64_t spin = flags.With(domain.id());
+  const uint64_t global = domain.AddressOfGlobal();
+  Write(domain, global, 7);
+  Do(domain.id(), kStartThread, kSleep, 50);
+  Checkpoint(domain);
+  for (int round = 0; round < 3; ++round) {
+    Write(domain, global, 8);
+    Do(domain.id(), kStartThread, kSleep, 1'000'000);
+    Do(domain.id(), kStartThread, kSpin, spin);
+    const uint64_t earlier = flags[1];
+    ASSERT_TRUE(Eventually([&] { return flags[1] != earlier; }));
+    if (round == 0) {
+      EXPECT_EQ(Attempt(donky_domain_checkpoint, domain), DONKY_BUSY);
+    }
+    Reset(domain);
+    const uint64_t spins = flags[1];
+    EXPECT_EQ(Read(domain, global), 7U);
+    Pause();
+    EXPECT_EQ(flags[1], spins);
+  }
+}
+
 TEST_P(Checkpoints, DoNotShowThroughDiscardedPages) {
   const TestDomain domain(GetParam());
   const uint64_t area = MapPages(domain.id(), 5 * kPageSize, kProtReadWrite);
@@ -119,11 +187,16 @@ TEST_P(Checkpoints, LeaveNoTraceInTheBridgeOrTheLastWords) {
   TestDomain domain(GetParam());
   Checkpoint(domain);
   const uint64_t data = domain.Call(kBridge).value();
-  Write(domain, data, 0x746572636573);  // "secret"
-  EXPECT_EQ(
-      As(domain.id(), kSyscall, SYS_write, STDERR_FILENO, data, 6).result(), 6);
-  Reset(domain);
-  EXPECT_EQ(Read(domain, domain.Call(kBridge).value()), 0U);
+  const uint64_t places[] = {data, data + kPageSize, data + 100 * kKiB};
+  for (int twice = 0; twice < 2; ++twice) {
+    for (const uint64_t at : places) Write(domain, at, 0x746572636573);
+    // It spells "secret".
+    EXPECT_EQ(
+        As(domain.id(), kSyscall, SYS_write, STDERR_FILENO, data, 6).result(),
+        6);
+    Reset(domain);
+    for (const uint64_t at : places) EXPECT_EQ(Read(domain, at), 0U);
+  }
   const Reply end = domain.Call(kCrash, {{kAbort}});
   ExpectEnd(end, DONKY_FAULT, "my last");
   EXPECT_PRED_FORMAT2(testing::IsNotSubstring, "secret", end.error.message);
@@ -199,8 +272,7 @@ TEST_P(Checkpoints, AreRefusedWhereTheyCouldNotBeWhole) {
     const Spinner spinner(domain);
     EXPECT_EQ(Attempt(action, domain), DONKY_BUSY);
     for (const Options& options :
-         {Options{.max_callers = 2}, Options{.max_threads = 1},
-          Options{.max_objects = 1}}) {
+         {Options{.max_callers = 2}, Options{.max_objects = 1}}) {
       EXPECT_EQ(Attempt(action, TestDomain(GetParam(), options)),
                 DONKY_UNSUPPORTED);
     }

@@ -67,13 +67,18 @@ TEST_P(Signals, WaitForAnIdleDomainsNextCall) {
 TEST_P(Signals, InterruptASpinningContextAndLeaveItsRegisters) {
   TestDomain domain(GetParam());
   SetAction(domain, SIGUSR1, kHandle);
-  Spinner spinner(domain, kSpinInRegisters);
-  for (int i = 0; i < 20; ++i) {
-    Send(domain, SIGUSR1);
-    ASSERT_TRUE(spinner.Advances());
-  }
-  EXPECT_EQ(spinner.Stop().value(), 0U);
-  EXPECT_GE(Caught(domain, SIGUSR1), 2U);
+  // Signals that are pending together count as one, and the last may come after
+  // the spin. So it takes two to show that one came during it.
+  EXPECT_TRUE(Eventually([&] {
+    const uint64_t before = Caught(domain, SIGUSR1);
+    Spinner spinner(domain, kSpinInRegisters);
+    for (int i = 0; i < 20; ++i, usleep(500)) {
+      Send(domain, SIGUSR1);
+      EXPECT_TRUE(spinner.Advances());
+    }
+    EXPECT_EQ(spinner.Stop().value(), 0U);
+    return Caught(domain, SIGUSR1) >= before + 2;
+  }));
 }
 
 TEST_P(Signals, CanLandAnywhereInACallOrASystemCall) {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "engine/protocol.h"
+#include "node-addon/binding/desk.h"
 #include "node-addon/binding/domain.h"
 #include "node-addon/binding/napi.h"
 #include "node-addon/binding/runner.h"
@@ -32,44 +33,12 @@ Runner& ToRunner(napi_env env, napi_value handle) {
   return **ToHandle<Share<Runner>>(env, handle);
 }
 
-// The memory that JavaScript passes with each turn: a Turn's numbers, and then
-// room for a short message. Making a Buffer takes longer than a whole call.
-class Desk {
- public:
-  Desk(napi_env env, napi_value value) : env_(env) {
-    napi_get_buffer_info(env, value, &data_, &size_);
-  }
-
-  std::array<uint64_t, 8> Numbers() const {
-    std::array<uint64_t, 8> numbers{};
-    for (size_t i = 0; i < numbers.size() && size_ >= kNumbersSize; ++i) {
-      numbers[i] = static_cast<uint64_t>(static_cast<const double*>(data_)[i]);
-    }
-    return numbers;
-  }
-
-  // Returns the message's size if it fits here, and otherwise a Buffer.
-  napi_value Put(Bytes message) const {
-    if (kNumbersSize + message.size() > size_) return FromBytes(env_, message);
-    std::ranges::copy(message, static_cast<uint8_t*>(data_) + kNumbersSize);
-    return FromNumber(env_, message.size());
-  }
-
- private:
-  static constexpr size_t kNumbersSize = 8 * sizeof(double);
-
-  napi_env env_;
-  void* data_ = nullptr;
-  size_t size_ = 0;
-};
-
 // Calls a JavaScript function for each host call. A turn may make millions, so
 // each has a handle scope, which stays open as long as its answer is needed.
 class JsHandler {
  public:
-  JsHandler(napi_env env, napi_value function, donky_domain* domain,
-            const Desk& desk)
-      : env_(env), function_(function), domain_(domain), desk_(desk) {}
+  JsHandler(napi_env env, napi_value function, donky_domain* domain)
+      : env_(env), function_(function), domain_(domain) {}
   JsHandler(const JsHandler&) = delete;
   JsHandler& operator=(const JsHandler&) = delete;
   ~JsHandler() {
@@ -78,7 +47,7 @@ class JsHandler {
 
   Bytes operator()(const HostCall& call) {
     if (call.kind == protocol::kPoll) {
-      JsHandler(env_, function_, domain_, desk_).Call(call);
+      JsHandler(env_, function_, domain_).Call(call);
       return {};
     }
     return Call(call);
@@ -89,15 +58,16 @@ class JsHandler {
     if (scope_ != nullptr) napi_close_handle_scope(env_, scope_);
     scope_ = nullptr;
     napi_open_handle_scope(env_, &scope_);
+    Desk& desk = Desk::Of(env_);
     const napi_value arguments[] = {FromNumber(env_, call.kind),
-                                    desk_.Put(call.message),
+                                    desk.Put(env_, call.message),
                                     FromNumber(env_, call.words.word[1]),
                                     FromNumber(env_, call.words.word[2]),
                                     FromNumber(env_, call.words.word[3])};
     napi_value answer = nullptr;
     if (napi_call_function(env_, function_, function_, std::size(arguments),
                            arguments, &answer) == napi_ok) {
-      return ToBytes(env_, answer);
+      return desk.Take(env_, answer);
     }
     // An error means that the stack is full, which need not be this tenant's
     // doing. Anything else means that the thread is being terminated.
@@ -114,32 +84,8 @@ class JsHandler {
   napi_env env_;
   napi_value function_;
   donky_domain* domain_;
-  Desk desk_;
   napi_handle_scope scope_ = nullptr;
 };
-
-Turn ToTurn(napi_env env, const Desk& desk, napi_value message) {
-  const auto [request, call, argument, timeout, grace, cpu, polled, nested] =
-      desk.Numbers();
-  return {.request = static_cast<uint32_t>(request),
-          .call = call,
-          .argument = argument,
-          .message = ToBytes(env, message),
-          .timeout_ns = timeout,
-          .grace_ns = grace,
-          .cpu_limit_ns = cpu,
-          .polled = polled != 0,
-          .nested = nested != 0};
-}
-
-napi_value FromReply(napi_env env, const Desk& desk, const Reply& reply) {
-  if (reply.error.code != DONKY_OK) return FromError(env, reply.error);
-  if (reply.delay_us == 0) return desk.Put(reply.message);
-  napi_value message = FromBytes(env, reply.message);
-  napi_set_named_property(env, message, "delayUs",
-                          FromNumber(env, reply.delay_us));
-  return message;
-}
 
 napi_value Check(napi_env env, napi_callback_info info) {
   const auto [isolation, helpers] = Arguments<2>(env, info);
@@ -158,8 +104,8 @@ napi_value OpenImage(napi_env env, napi_callback_info info) {
 }
 
 napi_value Create(napi_env env, napi_callback_info info) {
-  const auto [image, isolation, helpers, limit, code_key, threads] =
-      Arguments<6>(env, info);
+  const auto [image, isolation, helpers, limit, code_key, threads, argument] =
+      Arguments<7>(env, info);
   const std::string name = ToString(env, isolation);
   const std::string directory = ToString(env, helpers);
   const donky_domain_options options{
@@ -168,7 +114,8 @@ napi_value Create(napi_env env, napi_callback_info info) {
       .memory_limit = ToNumber(env, limit),
       .address_space = kTenantAddressSpace,
       .max_threads = static_cast<uint32_t>(ToNumber(env, threads)),
-      .code_key = ToNumber(env, code_key) != 0};
+      .code_key = ToNumber(env, code_key) != 0,
+ .argument = static_cast<uint32_t>(ToNumber(env, argument))};
   donky_error error;
   donky_domain* domain =
       donky_domain_create(ToHandle<donky_image>(env, image), &options, &error);
@@ -187,23 +134,23 @@ napi_value DomainOf(napi_env env, napi_callback_info info) {
 }
 
 napi_value Send(napi_env env, napi_callback_info info) {
-  const auto [handle, settings, message, function] = Arguments<4>(env, info);
+  const auto [handle, message, function] = Arguments<3>(env, info);
   Runner& runner = ToRunner(env, handle);
-  const Desk desk(env, settings);
+  Desk& desk = Desk::Of(env);
   Reply reply;
   {
-    JsHandler handler(env, function, runner.domain(), desk);
-    reply = runner.Run(ToTurn(env, desk, message), std::ref(handler));
+    JsHandler handler(env, function, runner.domain());
+    reply = runner.Run(desk.TakeTurn(env, message), std::ref(handler));
   }
-  return FromReply(env, desk, reply);
+  return desk.PutReply(env, reply);
 }
 
 napi_value Start(napi_env env, napi_callback_info info) {
-  const auto [handle, settings, message, waker, key] = Arguments<5>(env, info);
+  const auto [handle, message, waker, key] = Arguments<4>(env, info);
   const auto wake = [target = *ToHandle<Share<Waker>>(env, waker),
                      argument = ToNumber(env, key)] { target->Wake(argument); };
   if (ToRunner(env, handle)
-          .Start(ToTurn(env, {env, settings}, message), wake)) {
+          .Start(Desk::Of(env).TakeTurn(env, message), wake)) {
     return nullptr;
   }
   donky_error error{.code = DONKY_LIMIT};
@@ -212,16 +159,15 @@ napi_value Start(napi_env env, napi_callback_info info) {
 }
 
 napi_value Wait(napi_env env, napi_callback_info info) {
-  const auto [handle, settings, timeout, function] = Arguments<4>(env, info);
-  const Desk desk(env, settings);
+  const auto [handle, timeout, function] = Arguments<3>(env, info);
   Runner& runner = ToRunner(env, handle);
   std::optional<Reply> reply;
   {
-    JsHandler handler(env, function, runner.domain(), desk);
+    JsHandler handler(env, function, runner.domain());
     reply = runner.Wait(std::chrono::nanoseconds(ToNumber(env, timeout)),
                         std::ref(handler));
   }
-  return reply ? FromReply(env, desk, *reply) : nullptr;
+  return reply ? Desk::Of(env).PutReply(env, *reply) : nullptr;
 }
 
 napi_value Cancel(napi_env env, napi_callback_info info) {
@@ -289,6 +235,7 @@ napi_value End(napi_env env, napi_callback_info info) {
 
 NAPI_MODULE_INIT() {
   const napi_property_descriptor functions[] = {
+      {.utf8name = "desk", .value = donky::Desk::Create(env)},
       {.utf8name = "check", .method = donky::Check},
       {.utf8name = "openImage", .method = donky::OpenImage},
       {.utf8name = "create", .method = donky::Create},

@@ -21,7 +21,7 @@ export interface WakerHandle {
 }
 
 export type Counts = Omit<TenantStats, 'memoryLimitBytes' | 'calls' | 'cpuMs'> & { cpuNs: number };
-export type Reply = (Buffer & { delayUs?: number }) | Failure;
+export type Reply = Buffer | Failure;
 
 /** Answers a host call, given its words 1 to 3. It throws only if the stack is full. */
 export type Serve<Size = never> = (
@@ -30,9 +30,10 @@ export type Serve<Size = never> = (
   a: number,
   b: number,
   c: number,
-) => Buffer;
+) => Uint8Array;
 
 interface Binding {
+  readonly desk: ArrayBuffer;
   check(isolation: string, helperDirectory: string): Failure | undefined;
   openImage(path: string): ImageHandle | Failure;
   create(
@@ -42,24 +43,14 @@ interface Binding {
     limit: number,
     codeKey: number,
     threads: number,
+    argument: number,
   ): RunnerHandle | Failure;
   /** It is valid only while `runner` is reachable. */
   domainOf(runner: RunnerHandle): DomainHandle;
-  /** `desk` is a Desk of binding/binding.cc. A number is the size of a message that is on it. */
-  send(runner: RunnerHandle, desk: Buffer, message: Buffer, serve: Serve<number>): Reply | number;
-  start(
-    runner: RunnerHandle,
-    desk: Buffer,
-    message: Buffer,
-    waker: WakerHandle,
-    key: number,
-  ): Failure | undefined;
-  wait(
-    runner: RunnerHandle,
-    desk: Buffer,
-    timeoutNs: number,
-    serve: Serve<number>,
-  ): Reply | number | undefined;
+  /** These three take their settings from the desk. A number is the size of a message on it. */
+  send(runner: RunnerHandle, message: Uint8Array, serve: Serve<number>): Reply | number;
+  start(runner: RunnerHandle, message: Uint8Array, waker: WakerHandle, key: number): Failure | undefined;
+  wait(runner: RunnerHandle, timeoutNs: number, serve: Serve<number>): Reply | number | undefined;
   cancel(runner: RunnerHandle): void;
   createWaker(wake: (key: number) => void): WakerHandle;
   /** Keeps the event loop alive unless `count` is 0. */

@@ -14,9 +14,10 @@ import {
   check,
   checkOptions,
 } from './options';
-import { type Opening, Request } from './protocol';
+import { MAX_ARGUMENTS, type Opening, Request } from './protocol';
 import { SharedBuffer } from './shared-buffer';
 import { encode } from './values/encode';
+import { plainCall } from './values/plain';
 
 type Prepare = (unit: Unit) => Unit;
 
@@ -28,6 +29,8 @@ const NAME = {
   expected: "a function's name, such as 'add' or 'lib.add'",
   holds: (name: string) => DOTTED_NAME.test(name),
 };
+
+let checkedName = 'name';
 
 /** Calls an export of engine/runtime/modules.ts. */
 function load(action: string, args: unknown[], discard: boolean): Opening {
@@ -45,10 +48,13 @@ export function openEval(source: string, options: EvalOptions = {}, prepare: Pre
 }
 
 export function openCall(name: string, args: readonly unknown[], options?: CallOptions): Opening {
-  check('The name', name, NAME);
+  if (name !== checkedName) check('The name', name, NAME);
+  checkedName = name;
   if (!Array.isArray(args)) throw new TypeError('The arguments must be an array');
+  if (args.length > MAX_ARGUMENTS) throw new RangeError('A call takes at most 65535 arguments');
   checkOptions(options, CALL_RULES);
-  return { request: Request.call, argument: 0, message: encode(name, args) };
+  const list = [...(args as unknown[])];
+  return { request: Request.call, argument: 0, message: plainCall(name, list) ?? encode(name, list) };
 }
 
 export function openImport(specifier: string, options?: ImportOptions): Opening {

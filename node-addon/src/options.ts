@@ -23,6 +23,11 @@ export interface TenantOptions {
    * where it takes a second key, and `wasm` elsewhere.
    */
   protectCode?: 'all' | 'wasm' | false | undefined;
+  /**
+   * The most threads for V8's compiler and collector, from 0 to 16. They count against the tenant's
+   * limits. By default one for each further core, up to 2; and none under `pages` or below 64 MiB.
+   */
+  backgroundThreads?: number | undefined;
   /** Values are copied. Functions, at any depth, run in the host. */
   globals?: Record<string, unknown> | undefined;
   /**
@@ -172,6 +177,11 @@ export const TENANT_RULES: Record<keyof TenantOptions, Rule> = {
     type: ['string', 'boolean'],
     expected: "'all', 'wasm' or false",
     holds: (value: string | boolean) => value === 'all' || value === 'wasm' || value === false,
+  },
+  backgroundThreads: {
+    type: 'number',
+    expected: 'a whole number from 0 to 16',
+    holds: (value: number) => Number.isInteger(value) && value >= 0 && value <= 16,
   },
   globals: { type: 'object', expected: 'an object of names and values' },
   console: {

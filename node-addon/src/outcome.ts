@@ -2,6 +2,7 @@
 import { Outcome } from './protocol';
 import { encode } from './values/encode';
 import { cloneError, tooLarge } from './values/format';
+import { plainOutcome } from './values/plain';
 import { MalformedMessage } from './values/reader';
 
 /** What a tenant's outcome makes the host throw. */
@@ -32,9 +33,9 @@ export function thrownOutcome(thrown: unknown): Buffer {
 }
 
 /** If `value` cannot be copied, the script gets an error that says why. */
-export function outcomeOf(value: unknown): Buffer {
+export function outcomeOf(value: unknown): Uint8Array {
   try {
-    return encode(Outcome.returned, value);
+    return plainOutcome(value) ?? encode(Outcome.returned, value);
   } catch (thrown) {
     return thrownOutcome(thrown);
   }

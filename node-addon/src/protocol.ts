@@ -1,6 +1,7 @@
 // The numbers of the bridge protocol. engine/protocol.h explains them.
 
 export const MAX_MESSAGE_SIZE = 128 * 1024 * 1024;
+export const MAX_ARGUMENTS = 65535;
 export const Request = {
   define: 1,
   eval: 2,
@@ -12,7 +13,7 @@ export const Request = {
   reseed: 8,
   share: 9,
   isolate: 10,
-  cover: 11,
+  rest: 11,
 } as const;
 export const HostCall = { function: 3, uncaught: 4, wake: 5, poll: 6 } as const;
 export const Outcome = {
@@ -34,5 +35,5 @@ export const NO_MESSAGE = Buffer.alloc(0);
 export interface Opening {
   request: number;
   argument: number;
-  message: Buffer;
+  message: Uint8Array;
 }

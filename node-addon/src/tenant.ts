@@ -30,9 +30,6 @@ import { encode } from './values/encode';
 /** The key of an option that names another engine, for the containment tests. Not public. */
 export const ENGINE = Symbol('engine');
 
-/** The same for how many threads that engine may start. */
-export const THREADS = Symbol('threads');
-
 export function engineOf(options: object): { [ENGINE]: string } {
   const given = (options as { [ENGINE]?: string })[ENGINE];
   return { [ENGINE]: given ?? join(NATIVE_DIRECTORY, 'donky-engine') };
@@ -78,7 +75,7 @@ export class Tenant {
       graceMs: options.graceMs ?? 50,
       cpuBudgetMs: options.cpuBudgetMs ?? Infinity,
       protectCode: options.protectCode,
-      threads: (options as { [THREADS]?: number })[THREADS],
+      backgroundThreads: options.backgroundThreads,
     };
     const compiler = codeCache && compilerFor(this.#options);
     this.#prepare = (unit) => (compiler ? codeCache[PREPARE](unit, compiler) : unit);
@@ -150,8 +147,7 @@ export class Tenant {
     if (this.#scheduler.busy) {
       throw new DonkyError('ERR_DONKY_BUSY', 'A checkpoint cannot be taken during a call');
     }
-    this.#scheduler.quiesce('checkpointed');
-    this.#engine.checkpoint();
+    this.#scheduler.checkpoint();
     this.#checkpoint = new Map(this.#shares);
   }
 
@@ -202,13 +198,7 @@ export class Tenant {
     const engine = new Engine(this.#options);
     const scheduler = new Scheduler(engine, this.#host, this.#options.memoryLimit);
     const message = this.#globals;
-    const { protectCode = 'wasm' } = this.#options;
     try {
-      // The engine starts with Wasm covered. See allocators/code-allocator.h.
-      if (protectCode !== 'wasm') {
-        const argument = protectCode ? 2 : 0;
-        scheduler.runSync({ request: Request.cover, argument, message: NO_MESSAGE }, UNTIMED);
-      }
       if (message) scheduler.runSync({ request: Request.define, argument: 0, message }, UNTIMED);
     } catch (error) {
       scheduler.dispose();
@@ -218,9 +208,10 @@ export class Tenant {
     return [engine, scheduler];
   }
 
-  #terms({ timeoutMs = this.#timeoutMs, signal, untilIdle }: CallOptions = {}): Terms {
+  #terms(options?: CallOptions): Terms {
     this.#calls++;
-    return { timeoutMs, signal, untilIdle };
+    const timeoutMs = options?.timeoutMs ?? this.#timeoutMs;
+    return { timeoutMs, signal: options?.signal, untilIdle: options?.untilIdle };
   }
 
   #run(opening: Opening, options?: CallOptions): Promise<unknown> {

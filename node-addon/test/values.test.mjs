@@ -86,7 +86,7 @@ it('gives up on a forged message that is slow to decode', () => {
   );
   for (const members of [collisions, patterns]) {
     const set = Buffer.concat([Buffer.from("\xff\x10'", 'latin1'), ...members, Buffer.from(',\0')]);
-    assertFails(() => decode(set, 50), 'ERR_DONKY_TIMEOUT', { message: /time limit/ });
+    assertFails(() => decode(set, performance.now() + 50), 'ERR_DONKY_TIMEOUT', { message: /time limit/ });
   }
 });
 

@@ -29,11 +29,20 @@ GateRunner::GateRunner(Owner* owner, uintptr_t entry,
                        const ContextLayout& layout, void* area)
     : owner_(owner),
       token_in_bridge_(static_cast<uint64_t*>(area)),
-      context_{.sp = layout.signal_stack.end,
-               .bridge = layout.bridge.begin,
-               .entry = entry} {
+      new_context_{.sp = layout.signal_stack.end,
+                   .bridge = layout.bridge.begin,
+                   .entry = entry} {
+  Restart();
+}
+
+bool GateRunner::Restart() {
   FillRandom(&secret_, sizeof secret_);
   secret_ *= GATE_MAX_THREADS;
+  code_open_ = false;
+  context_ = new_context_;
+  frame_ = nullptr;
+  set_aside_.clear();
+  return !halted_;
 }
 
 bool GateRunner::OpenCode(bool open) {
@@ -53,28 +62,29 @@ bool GateRunner::Unpark(Nanos* waited, donky_error* error) {
     here.sampled_at = now;
     here.sampled_cpu = TimeOn(here.clock);
   }
-  const std::scoped_lock lock(cpu_mutex_);
-  clock_ = here.clock;
   began_ = now;
-  began_cpu_ = here.sampled_cpu + now - here.sampled_at;
+  clock_.store(here.clock, std::memory_order_release);
+  began_cpu_.store(here.sampled_cpu + now - here.sampled_at,
+                   std::memory_order_release);
+  cpu_.store(~cpu_, std::memory_order_release);
   return true;
 }
 
 void GateRunner::Park() {
-  {
-    const std::scoped_lock lock(cpu_mutex_);
-    const Nanos elapsed = Now() - began_;
-    cpu_ += elapsed <= kSampleInterval
-                ? elapsed
-                : std::max<Nanos>(TimeOn(here.clock) - began_cpu_, 0);
-    clock_.reset();
-  }
+  Nanos run = Now() - began_;
+  if (run > kSampleInterval) run = TimeOn(here.clock) - began_cpu_;
+  // It always grows, so that CpuTime() can tell one run from the next.
+  cpu_.store(~cpu_ + std::max<Nanos>(run, 1), std::memory_order_release);
   owner_->Leave();
 }
 
 Nanos GateRunner::CpuTime() const {
-  const std::scoped_lock lock(cpu_mutex_);
-  return cpu_ + (clock_ ? std::max<Nanos>(TimeOn(*clock_) - began_cpu_, 0) : 0);
+  const Nanos before = cpu_;
+  if (before >= 0) return before;
+  const Nanos run = TimeOn(clock_) - began_cpu_;
+  const Nanos after = cpu_;
+  if (after == before) return ~before + std::max<Nanos>(run, 0);
+  return after >= 0 ? after : ~after;
 }
 
 // Interrupt() either sees `running_on_`, or is seen here.

@@ -32,6 +32,7 @@ class GateRunner final : public Runner {
   void Interrupt() override;
   void Divert() override;
   void Undivert() override;
+  bool Restart() override;
   void SetThreadPointer(uintptr_t address) override { context_.fs = address; }
   bool OpenCode(bool open) override;
 
@@ -57,6 +58,7 @@ class GateRunner final : public Runner {
   // The upper bits of its tokens.
   uint64_t secret_ = 0;
   bool code_open_ = false;
+  const GateContext new_context_;
   GateContext context_;
   // If a signal stopped it. Otherwise `context_` says where it goes on.
   std::unique_ptr<SavedFrame> frame_;
@@ -67,12 +69,12 @@ class GateRunner final : public Runner {
   std::atomic<bool> interrupted_ = false;
   std::atomic<bool> halted_ = false;
 
-  mutable std::mutex cpu_mutex_;
-  Nanos cpu_ = 0;
-  // While it is unparked: its thread's CPU clock, and the times when it began.
-  std::optional<clockid_t> clock_;
+  // For the earlier runs. It is negated and less one while the context is
+  // unparked, and `clock_` and `began_cpu_` then describe this run.
+  std::atomic<Nanos> cpu_ = 0;
+  std::atomic<clockid_t> clock_ = 0;
+  std::atomic<Nanos> began_cpu_ = 0;
   Nanos began_ = 0;
-  Nanos began_cpu_ = 0;
 };
 
 }  // namespace donky

@@ -77,9 +77,14 @@ bool SetUpProcess(donky_error* error) {
   if (area == MAP_FAILED) {
     return FailErrno(error, errno, "reserve signal stacks");
   }
+  if (public_key < 0) public_key = pkey_alloc(0, 0);
+  if (pkey_mprotect(donky_gate_rights, sizeof donky_gate_rights,
+                    PROT_READ | PROT_WRITE, public_key) != 0) {
+    munmap(area, kSlotsSize);
+    return FailErrno(error, ENOMEM, "prepare the call gate");
+  }
   slots = static_cast<char*>(area);
   FillRandom(&donky_gate_secret, sizeof donky_gate_secret);
-  public_key = pkey_alloc(0, 0);
   donky_gate_vectors = __builtin_cpu_supports("avx512vl") ? GATE_VECTORS_AVX512
                        : __builtin_cpu_supports("avx")    ? GATE_VECTORS_AVX
                                                           : GATE_VECTORS_SSE;
@@ -145,11 +150,7 @@ class Registration : Immovable {
     }
     if (public_key >= 0) {
       donky_open_keys(KeyBits(public_key));
-      if (pkey_mprotect(donky_gate_rights, sizeof donky_gate_rights, kReadWrite,
-                        public_key) != 0 ||
-          !UnregisterRseq()) {
-        return false;
-      }
+      if (!UnregisterRseq()) return false;
     }
     thread_->host_fs = donky_read_fs();
     thread_->selector = selector;

@@ -64,7 +64,11 @@ class InProcess final : public Backend, Seating::Guest, GateRunner::Owner {
         seating_(seating),
         keyed_(keyed) {}
 
-  ~InProcess() override { seating_->Remove(this); }
+  // Stashing has less to do once the pages have gone.
+  ~InProcess() override {
+    MapInaccessible({arena_}, {});
+    seating_->Remove(this);
+  }
 
   uintptr_t gate() const override {
     return reinterpret_cast<uintptr_t>(keyed_ ? donky_gate_exit_keyed

@@ -71,6 +71,8 @@ enum class Report : uint32_t { kYield, kInterrupted, kFault, kCrash };
 
 struct Control {
   std::atomic<uint32_t> turn;
+  // Where each side was when it last passed the turn. It is only a hint.
+  std::atomic<uint32_t> core[2];
   // From the space. The host believes none of it.
   std::atomic<int32_t> thread;
   std::atomic<Report> report;
@@ -87,8 +89,17 @@ struct Control {
 };
 static_assert(sizeof(Control) <= sizeof(donky_bridge::backend));
 
+// Linux keeps the core's number as the limit of this segment, for the vDSO.
+// Where it cannot be read, the result is `otherwise`.
+inline uint32_t Core(uint32_t otherwise) {
+  asm volatile("lsl %1, %0" : "+r"(otherwise) : "r"(0x7b) : "cc");
+  return otherwise;
+}
+
 // Returns whether the other side is asleep, and must be woken.
 inline bool PassTurn(Control* control, uint32_t to) {
+  const uint32_t from = to ^ kDomainsTurn;
+  control->core[from].store(Core(from), std::memory_order_relaxed);
   return (control->turn.exchange(to) & kAsleep) != 0;
 }
 
@@ -96,8 +107,10 @@ inline bool IsTurn(const Control& control, uint32_t whose) {
   return (control.turn.load(std::memory_order_acquire) & kDomainsTurn) == whose;
 }
 
+// On the other side's core, spinning would only keep that from running.
 inline bool SpinForTurn(const Control& control, uint32_t whose,
                         uint64_t cycles) {
+  if (control.core[kHostsTurn] == control.core[kDomainsTurn]) cycles = 0;
   const uint64_t start = __rdtsc();
   while (!IsTurn(control, whose)) {
     if (__rdtsc() - start >= cycles) return false;

@@ -47,7 +47,7 @@ enum {
   DONKY_MESSAGE_RETURN,
 };
 
-// `peer` is the domain's own ID.
+// `peer` is the domain's own ID, and `entry` is its argument.
 enum {
   DONKY_BOOT_VERSION,  // Replaced by the domain's own in the return.
   DONKY_BOOT_GATE,

@@ -64,6 +64,8 @@ typedef struct donky_domain_options {
   // Under "keys", gives pages that are writable and executable a second key,
   // which is read-only outside donky_code_open(). Other backends have none.
   bool code_key;
+  // What donky_argument() returns in the domain.
+  uint32_t argument;
 } donky_domain_options;
 
 typedef struct donky_stats {
@@ -121,7 +123,11 @@ void donky_domain_destroy(donky_domain* domain);
 // and returns the domain to that state, closing its files. Regions keep their
 // contents, and those attached since are detached. Both fail with DONKY_BUSY if
 // a call is in progress, and with DONKY_UNSUPPORTED if the domain may have more
-// than one context or create objects. A released domain has no checkpoints.
+// than one caller or create objects. A released domain has no checkpoints.
+//
+// A checkpoint holds no thread of the domain's own. It waits for them to end,
+// for `timeout_ns` or else a minute, and then fails with DONKY_BUSY. A reset
+// stops them, and waits only for the calls that they are making.
 bool donky_domain_checkpoint(donky_domain* domain, donky_error* error);
 bool donky_domain_reset(donky_domain* domain, donky_error* error);
 

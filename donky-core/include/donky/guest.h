@@ -26,6 +26,9 @@ bool donky_dcall_register(uint32_t entry, donky_entry_fn serve);
 // that are not registered. If it is null, they fail with DONKY_INVALID.
 __attribute__((noreturn)) void donky_serve(donky_entry_fn others);
 
+// The `argument` of the domain's options. A child's is 0.
+uint32_t donky_argument(void);
+
 // Who made the dcall that this context is serving.
 donky_id donky_caller(void);
 

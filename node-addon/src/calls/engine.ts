@@ -16,19 +16,15 @@ import {
   errorOf,
   orThrow,
 } from '../binding';
-import type { Isolation } from '../isolation';
-import type { TenantOptions } from '../options';
-import { type Turn, now } from './call';
+import { NO_MESSAGE } from '../protocol';
+import type { Turn } from './call';
+import { Slot, desk } from './desk';
+import { type Wishes, planOf } from './plan';
 
-export interface EngineOptions {
+export interface EngineOptions extends Wishes {
   path: string;
-  isolation: Isolation;
-  memoryLimit: number;
   graceMs: number;
   cpuBudgetMs: number;
-  /** Besides the one that runs scripts. */
-  threads?: number | undefined;
-  protectCode?: TenantOptions['protectCode'];
 }
 
 const NS_PER_MS = 1e6;
@@ -39,26 +35,24 @@ const LONGEST_NS = 1e18;
 const CHORE_NS = 60e9;
 
 const images = new Map<string, ImageHandle>();
-const desk = Buffer.allocUnsafeSlow(16 * 1024);
-const settings = new Float64Array(desk.buffer, 0, 8);
-
-/** A message on the desk must be read before the next turn or host call. */
-function offDesk<T>(message: T | number): T | Buffer {
-  if (typeof message !== 'number') return message;
-  return desk.subarray(settings.byteLength, settings.byteLength + message);
-}
-
-function relayTo(serve: Serve): Serve<number> {
-  return (kind, message, a, b, c) => serve(kind, offDesk(message), a, b, c);
-}
 
 /** For each engine with a turn on another thread, what to do when that needs this thread. */
 const started = new Map<number, () => void>();
 let waker: WakerHandle | undefined;
 
+/** Node runs up to a thousand wake-ups in a row, so a talkative tenant would starve its timers. */
+const WAKES_IN_A_ROW = 4;
+let wakes = 0;
+
 function wake(id: number): void {
-  // Node runs up to a thousand wake-ups in a row, so a talkative tenant would starve its timers.
-  setImmediate(() => started.get(id)?.());
+  if (++wakes <= WAKES_IN_A_ROW) {
+    started.get(id)?.();
+    return;
+  }
+  setImmediate(() => {
+    wakes = 0;
+    started.get(id)?.();
+  });
 }
 
 /** 0 is none, so a finite time is at least 1. */
@@ -74,9 +68,12 @@ export class Engine {
   readonly #options: EngineOptions;
   /** The domain's CPU time at its last reset. */
   #cpuBaseMs = 0;
+  readonly #desk = desk();
+  #relay: Serve<number> = () => NO_MESSAGE;
 
   constructor(options: EngineOptions) {
-    const { path, isolation, memoryLimit, protectCode = 'all', threads = 0 } = options;
+    const { path, isolation, memoryLimit } = options;
+    const { codeKey, threads, argument } = planOf(options);
     const context = 'A tenant could not be created';
     const image = images.get(path) ?? orThrow(binding().openImage(path), context);
     images.set(path, image);
@@ -86,8 +83,9 @@ export class Engine {
         isolation,
         NATIVE_DIRECTORY,
         memoryLimit,
-        Number(protectCode === 'all'),
+        Number(codeKey),
         threads,
+        argument,
       ),
       context,
     );
@@ -115,27 +113,37 @@ export class Engine {
     this.#cpuBaseMs += this.counts().cpuMs;
   }
 
-  /** While a turn is started, only `serve` may call this. */
-  send(turn: Turn, nested: boolean, serve: Serve, metered = true): Reply {
+  /** The microseconds after which the latest reply's call wants another turn, or 0. */
+  get delayUs(): number {
+    return this.#desk.slots[Slot.delayUs] ?? 0;
+  }
+
+  /** `serve` gets the host calls of every turn. */
+  connect(serve: Serve): void {
+    const shared = this.#desk;
+    this.#relay = (kind, message, a, b, c) => shared.put(serve(kind, shared.take(message), a, b, c));
+  }
+
+  /** While a turn is started, only `serve` may call this. A chore has no `timeoutMs`. */
+  send(turn: Turn, timeoutMs: number | undefined, nested: boolean): Reply {
     // A worker that is being terminated finds out only by trying to run a function.
-    this.#prepare(turn, !isMainThread, nested, metered);
-    return offDesk(binding().send(this.#runner, desk, turn.message, relayTo(serve)));
+    const message = this.#prepare(turn, timeoutMs, !isMainThread, nested);
+    return this.#desk.take(binding().send(this.#runner, message, this.#relay));
   }
 
   /** `onReady` should call `wait`. */
-  start(turn: Turn, onReady: () => void, metered: boolean): Failure | undefined {
+  start(turn: Turn, timeoutMs: number | undefined, onReady: () => void): Failure | undefined {
     waker ??= binding().createWaker(wake);
-    this.#prepare(turn, false, false, metered);
-    const failure = binding().start(this.#runner, desk, turn.message, waker, this.id);
+    const message = this.#prepare(turn, timeoutMs, false, false);
+    const failure = binding().start(this.#runner, message, waker, this.id);
     if (!failure) binding().hold(waker, started.set(this.id, onReady).size);
     return failure;
   }
 
   /** Serves the started turn, and returns its reply if it ends within `ms`. */
-  wait(ms: number, serve: Serve): Reply | undefined {
-    const reply = offDesk(
-      binding().wait(this.#runner, desk, Math.max(0, ms * NS_PER_MS), relayTo(serve)),
-    );
+  wait(ms: number): Reply | undefined {
+    const timeoutNs = Math.max(0, ms * NS_PER_MS);
+    const reply = this.#desk.take(binding().wait(this.#runner, timeoutNs, this.#relay));
     if (reply && waker) {
       started.delete(this.id);
       binding().hold(waker, started.size);
@@ -161,14 +169,18 @@ export class Engine {
     binding().end(this.domain, Status[status], message);
   }
 
-  #prepare(turn: Turn, polled: boolean, nested: boolean, metered: boolean): void {
-    settings[0] = turn.request;
-    settings[1] = turn.call.id;
-    settings[2] = turn.argument;
-    settings[3] = metered ? nanoseconds(turn.call.deadline - now()) : CHORE_NS;
-    settings[4] = nanoseconds(this.#options.graceMs);
-    settings[5] = metered ? nanoseconds(this.#cpuBaseMs + this.#options.cpuBudgetMs) : 0;
-    settings[6] = Number(polled);
-    settings[7] = Number(nested);
+  #prepare(turn: Turn, timeoutMs: number | undefined, polled: boolean, nested: boolean): Uint8Array {
+    const { slots } = this.#desk;
+    const { graceMs, cpuBudgetMs } = this.#options;
+    const chore = timeoutMs === undefined;
+    slots[Slot.request] = turn.request;
+    slots[Slot.call] = turn.call.id;
+    slots[Slot.argument] = turn.argument;
+    slots[Slot.timeoutNs] = chore ? CHORE_NS : nanoseconds(timeoutMs);
+    slots[Slot.graceNs] = nanoseconds(graceMs);
+    slots[Slot.cpuLimitNs] = chore ? 0 : nanoseconds(this.#cpuBaseMs + cpuBudgetMs);
+    slots[Slot.polled] = Number(polled);
+    slots[Slot.nested] = Number(nested);
+    return this.#desk.put(turn.message);
   }
 }

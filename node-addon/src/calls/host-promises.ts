@@ -1,12 +1,11 @@
 // Runs host functions for a tenant, and bounds what their promises hold of the host's memory.
 import type { Exported } from '../host';
 import { outcomeOf, tagged, thrownOutcome } from '../outcome';
-import { Outcome, Request } from '../protocol';
+import { MAX_ARGUMENTS, Outcome, Request } from '../protocol';
 import { decode } from '../values/decode';
 import { MalformedMessage } from '../values/reader';
-import { type Call, type Turn, now } from './call';
+import type { Call, Turn } from './call';
 
-const MAX_ARGUMENTS = 65535;
 const MAX_PROMISES = 1024;
 const PENDING = tagged(Outcome.pending);
 const BUSY = tagged(Outcome.busy);
@@ -22,7 +21,7 @@ function isThenable(value: unknown): value is PromiseLike<unknown> {
 }
 
 function argumentsOf(message: Buffer, call: Call): unknown[] {
-  const [, args] = decode(message, call.deadline - now());
+  const [, args] = decode(message, call.deadline);
   if (!Array.isArray(args)) throw new MalformedMessage();
   if (args.length > MAX_ARGUMENTS) {
     throw new RangeError('A host function takes at most 65535 arguments.');
@@ -42,7 +41,7 @@ export class HostPromises {
   }
 
   /** Returns the answer. Throws MalformedMessage, or a stack overflow. */
-  invoke(call: Call, fn: Exported, promise: number, message: Buffer): Buffer {
+  invoke(call: Call, fn: Exported, promise: number, message: Buffer): Uint8Array {
     if (fn.isAsync && this.#isFull(call)) return BUSY;
     let args: unknown[];
     try {
@@ -78,7 +77,7 @@ export class HostPromises {
   #await(call: Call, argument: number, result: PromiseLike<unknown>, size: number): void {
     call.promises++;
     call.argumentBytes += size;
-    const settle = (encode: (value: unknown) => Buffer) => (value: unknown) => {
+    const settle = (encode: (value: unknown) => Uint8Array) => (value: unknown) => {
       if (call.over) return;
       const message = encode(value);
       call.argumentBytes -= size;

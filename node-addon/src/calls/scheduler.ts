@@ -34,14 +34,18 @@ const stillPending = (): DonkyError =>
     'The result is a promise that a synchronous call cannot wait for; use an asynchronous one',
   );
 
+function firstTurn(call: Call, { request, argument, message }: Opening): Turn {
+  return { call, request, argument, message };
+}
+
 function turnOf(call: Call, request: number): Turn {
   return { call, request, argument: 0, message: NO_MESSAGE };
 }
 
 /** These run no script, so they owe nothing to a deadline or a budget. */
 function isChore({ request }: Turn): boolean {
-  const { drop, reseed, define, cover } = Request;
-  return request === drop || request === reseed || request === define || request === cover;
+  const { drop, reseed, define, rest } = Request;
+  return request === drop || request === reseed || request === define || request === rest;
 }
 
 /** What a tenant's turns need of the host. */
@@ -67,12 +71,15 @@ export class Scheduler {
   #serving: Call | undefined;
   /** How many synchronous calls are in progress. No turn is started meanwhile. */
   #blockers = 0;
+  /** The time that is left for the turn that has just been admitted, unless it is a chore. */
+  #timeoutMs: number | undefined;
   /** Why the domain ended, without a subject. */
   #end: string | undefined;
 
   constructor(engine: Engine, host: Served, memoryLimit: number) {
     this.#engine = engine;
     this.#host = host;
+    engine.connect(this.#serve);
     this.#promises = new HostPromises(memoryLimit, {
       onSettled: (turn) => {
         this.#enqueue(turn);
@@ -92,9 +99,9 @@ export class Scheduler {
         else reject(result.error);
       });
       call.keepScope();
-      this.#enqueue({ call, ...opening });
-      this.#review(call);
+      this.#enqueue(firstTurn(call, opening));
       this.#advance();
+      this.#review(call);
     });
   }
 
@@ -104,7 +111,7 @@ export class Scheduler {
     const call = this.#open(terms, (given) => (result = given));
     this.#blockers++;
     try {
-      this.#runHere({ call, ...opening });
+      this.#runHere(firstTurn(call, opening));
     } finally {
       this.#blockers--;
       const unfinished = call.result ?? (patient ? { value: undefined } : undefined);
@@ -137,6 +144,14 @@ export class Scheduler {
       this.#blockers--;
     }
     this.throwIfEnded();
+  }
+
+  /** Ends every call, and V8's threads, and then saves the engine's state. */
+  checkpoint(): void {
+    this.quiesce('checkpointed');
+    const rest = { request: Request.rest, argument: 0, message: NO_MESSAGE };
+    this.runSync(rest, { timeoutMs: Infinity });
+    this.#engine.checkpoint();
   }
 
   dispose(): void {
@@ -252,7 +267,7 @@ export class Scheduler {
     this.#serving = turn.call;
     let reply: Reply;
     try {
-      reply = this.#engine.send(turn, outer !== undefined, this.#serve, !isChore(turn));
+      reply = this.#engine.send(turn, this.#timeoutMs, outer !== undefined);
     } finally {
       this.#serving = outer;
       turn.call.turns--;
@@ -287,7 +302,7 @@ export class Scheduler {
     while (!this.#started && !this.#serving && this.#blockers === 0) {
       const turn = this.#take();
       if (!turn) return;
-      const failure = this.#engine.start(turn, this.#onReady, !isChore(turn));
+      const failure = this.#engine.start(turn, this.#timeoutMs, this.#onReady);
       if (!failure) this.#started = turn;
       // The engine would keep the call for ever.
       else if (isChore(turn)) this.#send(turn);
@@ -312,7 +327,7 @@ export class Scheduler {
     this.#serving = turn.call;
     let reply: Reply | undefined;
     try {
-      reply = this.#engine.wait(ms, this.#serve);
+      reply = this.#engine.wait(ms);
     } finally {
       this.#serving = undefined;
     }
@@ -352,8 +367,9 @@ export class Scheduler {
   #admit(turn: Turn): boolean {
     const { call } = turn;
     if (this.#end) return false;
-    if (isChore(turn)) return true;
-    if (now() >= call.deadline) this.#stop(call, late());
+    this.#timeoutMs = isChore(turn) ? undefined : call.deadline - now();
+    if (this.#timeoutMs === undefined) return true;
+    if (this.#timeoutMs <= 0) this.#stop(call, late());
     else if (this.#engine.overBudget) this.#stop(call, spent());
     return !call.over;
   }
@@ -363,10 +379,10 @@ export class Scheduler {
     if (!call || kind === HostCall.poll) return NO_MESSAGE;
     if (this.#mustStop(call)) return STOPPED;
     const owner = this.#calls.get(id);
-    let answer: Buffer = NO_MESSAGE;
+    let answer: Uint8Array = NO_MESSAGE;
     try {
       if (kind === HostCall.function) {
-        const invoke = (): Buffer =>
+        const invoke = (): Uint8Array =>
           this.#promises.invoke(owner ?? call, this.#host.functionAt(number), promise, message);
         answer = owner?.scope ? owner.scope.runInAsyncScope(invoke) : invoke();
       } else if (kind === HostCall.uncaught) {
@@ -391,7 +407,7 @@ export class Scheduler {
   /** Reads an outcome, which is undefined if it is pending. Throws only MalformedMessage. */
   #read(message: Buffer, call: Call, mayReturn = true): Result | undefined {
     try {
-      const values = decode(message, call.deadline - now());
+      const values = decode(message, call.deadline);
       if (mayReturn && values[0] === Outcome.pending) return undefined;
       if (mayReturn && values[0] === Outcome.returned) return { value: values[1] };
       return { error: failureOf(values) };
@@ -407,7 +423,8 @@ export class Scheduler {
       return;
     }
     if (call.over) return;
-    call.due = reply.delayUs === undefined ? Infinity : now() + reply.delayUs / 1000;
+    const { delayUs } = this.#engine;
+    call.due = delayUs === 0 ? Infinity : now() + delayUs / 1000;
     let result: Result | undefined;
     try {
       result = this.#read(reply, call);

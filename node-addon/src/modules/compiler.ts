@@ -1,6 +1,7 @@
 // The clean engine that fills a CodeCache.
 import { statSync } from 'node:fs';
 import { Engine, type EngineOptions } from '../calls/engine';
+import { planOf } from '../calls/plan';
 import { Scheduler } from '../calls/scheduler';
 import { Host } from '../host';
 import { Request } from '../protocol';
@@ -16,9 +17,10 @@ const version = (): string => (require('../../package.json') as { version: strin
 
 export function compilerFor(options: EngineOptions): Compiler {
   const { path, memoryLimit } = options;
+  const { codeKey, argument } = planOf(options);
   return {
-    // V8 checks its own version and flags too, and one of those depends on the memory limit.
-    kind: [version(), statSync(path).size, memoryLimit].join(),
+    // V8 checks its own version and flags too, and those depend on the last three.
+    kind: [version(), statSync(path).size, memoryLimit, codeKey, argument].join(),
     open() {
       const engine = new Engine({ ...options, cpuBudgetMs: Infinity });
       const host = new Host({ console: false }, new ModuleServer(undefined, (unit) => unit), 0);
@@ -35,7 +37,7 @@ export function compilerFor(options: EngineOptions): Compiler {
             engine.reset();
           } else {
             await compile({ name: '', source: '', format: 'script', typescript: true });
-            engine.checkpoint();
+            scheduler.checkpoint();
             ready = true;
           }
           return compile(unit);

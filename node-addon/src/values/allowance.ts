@@ -21,13 +21,13 @@ export const Cost = {
 } as const;
 
 export class Allowance {
-  readonly #timeMs: number;
+  readonly #deadline: number;
   #spent = 0;
   #nextCheck = BYTES_BETWEEN_CHECKS;
   #limits: { bytes: number; deadline: number } | undefined;
 
-  constructor(timeoutMs: number) {
-    this.#timeMs = Math.max(timeoutMs, MIN_TIME_MS);
+  constructor(deadline: number) {
+    this.#deadline = deadline;
   }
 
   spend(bytes: number): void {
@@ -37,7 +37,7 @@ export class Allowance {
     // Found late, because most messages are too small to need them.
     this.#limits ??= {
       bytes: Math.min(MAX_BYTES, getHeapStatistics().total_available_size / 3),
-      deadline: performance.now() + this.#timeMs,
+      deadline: Math.max(this.#deadline, performance.now() + MIN_TIME_MS),
     };
     if (this.#spent > this.#limits.bytes) {
       throw limitError(

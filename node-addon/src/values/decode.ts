@@ -312,11 +312,14 @@ function restoreErrors(list: unknown, allowance: Allowance, imported?: Set<unkno
   }
 }
 
-/** Throws MalformedMessage, a DataCloneError, or a DonkyError for a limit. */
-export function decode(message: Buffer, timeoutMs: number, importObject?: ImportObject): unknown[] {
+/**
+ * Throws MalformedMessage, a DataCloneError, or a DonkyError for a limit. `deadline` is by
+ * performance.now().
+ */
+export function decode(message: Buffer, deadline: number, importObject?: ImportObject): unknown[] {
   const reader = new Reader(message);
   if (reader.byte() !== Tag.version || reader.varint() !== VERSION) throw new MalformedMessage();
-  const allowance = new Allowance(timeoutMs);
+  const allowance = new Allowance(deadline);
   const decoder = new Decoder(reader, allowance, importObject);
   const values: unknown[] = [];
   while (reader.remaining > 0) {

@@ -31,6 +31,7 @@ interface EncodeOptions {
   plainErrors?: boolean;
 }
 
+const NO_OPTIONS: EncodeOptions = {};
 const ERROR_TAGS = new Map([...ERROR_TYPES].map(([tag, type]) => [type.name, tag]));
 const VIEW_TAGS = new Map([...VIEW_TYPES].map(([tag, name]) => [name, tag]));
 const TWO_BYTE = /[\u0100-\uffff]/;
@@ -46,11 +47,27 @@ function isPlain(value: unknown): boolean {
   return typeof value !== 'symbol' && Object(value) !== value;
 }
 
+/** The number of each object. Most messages have so few that searching beats hashing. */
+class Identities {
+  readonly #few: (object | number)[] = [];
+  #many: Map<object, number> | undefined;
+
+  get(object: object): number | undefined {
+    const index = this.#few.indexOf(object);
+    return index >= 0 ? (this.#few[index + 1] as number) : this.#many?.get(object);
+  }
+
+  set(object: object, id: number): void {
+    if (this.#few.length < 8) this.#few.push(object, id);
+    else (this.#many ??= new Map()).set(object, id);
+  }
+}
+
 class Encoder {
   readonly out = new Writer();
-  readonly errors = new Set<Error>();
+  errors: Set<Error> | undefined;
   readonly #options: EncodeOptions;
-  readonly #ids = new Map<object, number>();
+  readonly #ids = new Identities();
   #nextId = 0;
   #depth = 0;
 
@@ -167,13 +184,14 @@ class Encoder {
     return true;
   }
 
-  #properties(object: object, keys: string[], end: number): void {
-    for (const key of keys) {
+  #properties(object: object, keys: string[], end: number, first = 0): void {
+    for (let i = first; i < keys.length; i++) {
+      const key = keys[i] ?? '';
       this.#string(key);
       this.value((object as Record<string, unknown>)[key], object);
     }
     this.out.byte(end);
-    this.out.varint(keys.length);
+    this.out.varint(keys.length - first);
   }
 
   #array(array: unknown[]): void {
@@ -185,7 +203,7 @@ class Encoder {
     this.out.varint(length);
     if (dense) {
       for (let i = 0; i < length; i++) this.value(array[i], array);
-      this.#properties(array, keys.slice(length), Tag.denseArrayEnd);
+      this.#properties(array, keys, Tag.denseArrayEnd, length);
     } else {
       this.#properties(array, keys, Tag.sparseArrayEnd);
     }
@@ -233,7 +251,7 @@ class Encoder {
 
   #error(error: Error): void {
     const out = this.out;
-    this.errors.add(error);
+    (this.errors ??= new Set()).add(error);
     out.byte(Tag.error);
     const type = ERROR_TAGS.get(error.name);
     if (type !== undefined) out.byte(type);
@@ -259,9 +277,9 @@ function listErrors(errors: Set<Error>, options: EncodeOptions): unknown[] {
   const canCopy = (value: unknown): boolean => {
     if (isPlain(value) || options.plainErrors) return isPlain(value);
     try {
-      const trial = new Encoder({});
+      const trial = new Encoder(NO_OPTIONS);
       trial.value(value);
-      for (const error of trial.errors) errors.add(error);
+      for (const error of trial.errors ?? []) errors.add(error);
       return true;
     } catch {
       return false;
@@ -279,12 +297,12 @@ function listErrors(errors: Set<Error>, options: EncodeOptions): unknown[] {
 }
 
 /** Throws a DataCloneError, a DonkyError for a limit, or whatever a getter throws. */
-export function encode(first: unknown, second: unknown, options: EncodeOptions = {}): Buffer {
+export function encode(first: unknown, second: unknown, options = NO_OPTIONS): Buffer {
   const encoder = new Encoder(options);
   encoder.out.byte(Tag.version);
   encoder.out.varint(VERSION);
   encoder.value(first);
   encoder.value(second);
-  encoder.value(encoder.errors.size > 0 ? listErrors(encoder.errors, options) : undefined);
+  encoder.value(encoder.errors && listErrors(encoder.errors, options));
   return encoder.out.finish();
 }

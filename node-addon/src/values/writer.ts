@@ -2,12 +2,38 @@
 import { MAX_MESSAGE_SIZE } from '../protocol';
 import { tooLarge } from './format';
 
+const SLAB_SIZE = 16 * 1024;
+const LEAST_ROOM = 2 * 1024;
+
+/** Messages follow one another in a slab. A Writer takes it, and a getter may start another. */
+let spare: Slab | undefined;
+
+class Slab {
+  readonly buffer: ArrayBuffer;
+  readonly bytes: Buffer;
+  used = 0;
+
+  constructor(size: number) {
+    const bytes = Buffer.allocUnsafeSlow(size);
+    [this.bytes, this.buffer] = [bytes, bytes.buffer];
+  }
+}
+
 export class Writer {
-  #bytes = Buffer.allocUnsafe(128);
-  #size = 0;
+  #slab = spare ?? new Slab(SLAB_SIZE);
+  #bytes = this.#slab.bytes;
+  #start = this.#slab.used;
+  #end = this.#start;
+
+  constructor() {
+    spare = undefined;
+  }
 
   finish(): Buffer {
-    return this.#bytes.subarray(0, this.#size);
+    const slab = this.#slab;
+    slab.used = this.#end;
+    if (slab.bytes.length === SLAB_SIZE && slab.used + LEAST_ROOM <= SLAB_SIZE) spare = slab;
+    return Buffer.from(slab.buffer, this.#start, this.#end - this.#start);
   }
 
   byte(byte: number): void {
@@ -33,15 +59,14 @@ export class Writer {
   /** Writes `tag` and a short text in Latin-1, if that is what it is. It saves a call into Node. */
   shortText(tag: number, text: string): boolean {
     const { length } = text;
-    const offset = this.#size;
     if (length > 64) return false;
-    this.#advance(2 + length);
+    const offset = this.#advance(2 + length);
     const bytes = this.#bytes;
     let all = 0;
     for (let i = 0; i < length; i++) all |= bytes[offset + 2 + i] = text.charCodeAt(i);
     bytes[offset] = tag;
     bytes[offset + 1] = length;
-    if (all > 0xff) this.#size = offset;
+    if (all > 0xff) this.#end = offset;
     return all <= 0xff;
   }
 
@@ -54,14 +79,16 @@ export class Writer {
 
   /** May replace the buffer. The caller must fill every byte, because they are not zeroed. */
   #advance(size: number): number {
-    const offset = this.#size;
-    this.#size += size;
-    if (this.#size > this.#bytes.length) {
-      if (this.#size > MAX_MESSAGE_SIZE) throw tooLarge();
-      const grown = Buffer.allocUnsafe(Math.min(this.#size + this.#bytes.length, MAX_MESSAGE_SIZE));
-      this.#bytes.copy(grown, 0, 0, offset);
-      this.#bytes = grown;
-    }
-    return offset;
+    if (this.#end + size > this.#bytes.length) this.#move(this.#end - this.#start + size);
+    return (this.#end += size) - size;
+  }
+
+  #move(needed: number): void {
+    if (needed > MAX_MESSAGE_SIZE) throw tooLarge();
+    const held = this.#end - this.#start;
+    this.#slab = new Slab(Math.min(Math.max(needed + held, SLAB_SIZE), MAX_MESSAGE_SIZE));
+    this.#end = this.#bytes.copy(this.#slab.bytes, 0, this.#start, this.#end);
+    this.#bytes = this.#slab.bytes;
+    this.#start = 0;
   }
 }

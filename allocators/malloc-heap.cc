@@ -3,11 +3,15 @@
 // A domain has no program break. Without one, glibc's malloc would fall back to
 // mappings that it never gives back. This takes the place of glibc's sbrk() in
 // the static link, and keeps the break in a reservation in the domain's arena.
+#include "allocators/malloc-heap.h"
+
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "donky/guest.h"
 
@@ -35,7 +39,22 @@ bool Resize(size_t size) {
                             kAnonymous | MAP_FIXED, -1, 0) != MAP_FAILED;
 }
 
+bool IsZeros(const char* page) {
+  return page[0] == 0 && memcmp(page, page + 1, kPageSize - 1) == 0;
+}
+
 }  // namespace
+
+void donky::ReleaseUnusedPages() {
+  const size_t used = heap_size - mallinfo2().keepcost;
+  size_t start = 0;
+  for (size_t at = 0; at < used; at += kPageSize) {
+    if (at + kPageSize < used && IsZeros(heap + at)) continue;
+    if (at != start) madvise(heap + start, at - start, MADV_DONTNEED);
+    start = at + kPageSize;
+  }
+  malloc_trim(0);
+}
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier): glibc's own name for it.
 extern "C" void* __sbrk(intptr_t increment) {

@@ -33,9 +33,6 @@ const OLD_KERNEL_TEST = 'node-addon/test/old-kernel.test.mjs';
 const NATIVE_ONLY =
   /\/(cli|fetch|harness|isolated-vm-peers|libraries|modules|package|patches|sdk|serve[\w-]*|spaces|tenants|values|web)\.test/;
 
-// There a space sleeps for its turn. Otherwise a new one often spins on its host's core.
-const ON_ONE_CORE = `taskset -c "$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)"`;
-
 // Node 24's own V8 uses protection keys too.
 const ON_NODE_24 =
   'node24 --test --test-reporter=spec --test-name-pattern="neighbour|signal|WebAssembly|profiles" ' +
@@ -160,7 +157,7 @@ await main(async () => {
       alone: true,
       run: (onLine) =>
         runNatively(
-          script(['spaces'], `${ON_ONE_CORE} ${nodeTest([SCALE_TEST])}`, nodeTest([LOAD_TEST])),
+          script(['spaces'], nodeTest([SCALE_TEST, LOAD_TEST])),
           onLine,
         ),
     },

@@ -10,6 +10,7 @@
 #include "allocators/budget.h"
 #include "allocators/buffer-allocator.h"
 #include "allocators/code-allocator.h"
+#include "allocators/malloc-heap.h"
 #include "engine/globals.h"
 #include "engine/jobs.h"
 #include "engine/modules.h"
@@ -100,8 +101,8 @@ v8::Isolate* NewIsolate(Platform* platform) {
 
 // Nothing is ever destroyed. The monitor unmaps the domain instead.
 void RunEngine(void (*extend)()) {
-  // A fixed threshold, so that large blocks are always given back when freed.
-  mallopt(M_MMAP_THRESHOLD, 256 * 1024);
+  // Until V8 has started, all that it allocates is in the heap.
+  mallopt(M_MMAP_THRESHOLD, 1024 * 1024);
   // A further arena would never give its pages back.
   mallopt(M_ARENA_MAX, 1);
   code::Cover(
@@ -117,6 +118,9 @@ void RunEngine(void (*extend)()) {
   modules::Install(isolate);
   InstallSignalHandlers(isolate);
   if (extend != nullptr) extend();
+  ReleaseUnusedPages();
+  // A fixed threshold, so that large blocks are always given back when freed.
+  mallopt(M_MMAP_THRESHOLD, 256 * 1024);
   donky_serve(Serve);
 }
 

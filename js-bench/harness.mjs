@@ -51,20 +51,33 @@ export function family() {
   return [...pids];
 }
 
-/** Of every thread in the family, so that spinning shows. A thread that has ended is missed. */
-function cpuSeconds() {
-  const { user, system } = process.cpuUsage();
-  let seconds = (user + system) / 1e6;
+/** For each thread of the other processes in the family, so that spinning shows. */
+function othersSeconds() {
+  const seconds = /** @type {Map<string, number>} */ (new Map());
   for (const pid of family().slice(1)) {
     try {
       for (const task of readdirSync(`/proc/${pid}/task`)) {
-        seconds += (parseInt(readIfAlive(`/proc/${pid}/task/${task}/schedstat`)) || 0) / 1e9;
+        seconds.set(task, (parseInt(readIfAlive(`/proc/${pid}/task/${task}/schedstat`)) || 0) / 1e9);
       }
     } catch {
       // It has just ended.
     }
   }
   return seconds;
+}
+
+/**
+ * Adds the CPU time of the whole family. Of another process's thread that ends meanwhile, it has none.
+ * @param {Contestant} contestant
+ */
+async function sampleOf(contestant) {
+  const before = othersSeconds();
+  const start = process.cpuUsage();
+  const sample = await contestant.sample();
+  const { user, system } = process.cpuUsage(start);
+  let cpu = (user + system) / 1e6;
+  for (const [task, seconds] of othersSeconds()) cpu += Math.max(0, seconds - (before.get(task) ?? 0));
+  return { ...sample, cpu };
 }
 
 /**
@@ -106,11 +119,7 @@ export async function runRow({ contestants, rounds = Infinity, ...row }, wanted,
     // Each round starts with another, so that none always follows the same one.
     const first = round % entries.length;
     for (const { contestant, samples } of [...entries.slice(first), ...entries.slice(0, first)]) {
-      const looking = process.cpuUsage();
-      const before = cpuSeconds();
-      const { user, system } = process.cpuUsage(looking);
-      const sample = await contestant.sample();
-      samples.push({ ...sample, cpu: cpuSeconds() - before - (user + system) / 1e6 });
+      samples.push(await sampleOf(contestant));
     }
   }
   for (const { contestant } of entries) await contestant.close?.();

@@ -2,7 +2,7 @@
 
 /** @typedef {import('./harness.mjs').Result} Result */
 
-const COLOURS = ['#4477aa', '#66ccee', '#228833', '#bbbbbb', '#ee6677'];
+const COLOURS = ['#4477aa', '#66ccee', '#228833', '#bbbbbb', '#777777', '#ee6677'];
 
 const number = (/** @type {number} */ value) =>
   value.toLocaleString('en', { maximumSignificantDigits: 3 });
@@ -55,7 +55,7 @@ export function tableOf({ name, unit, baselines, rounds, results }) {
 export function chartOf(rows) {
   const suites = rows.filter((row) => row.baselines.includes('no domain'));
   const [left, scale, height, bar] = [40, 100, 330, 6];
-  let width = 500;
+  let width = 820;
   const panels = suites.map(({ name, higherIsBetter, results }, index) => {
     const base = results.find((each) => each.name === 'no domain')?.parts ?? {};
     const step = bar * (results.length + 1);
@@ -78,7 +78,7 @@ export function chartOf(rows) {
         `<text x="10" y="${3 - scale * speed}">${speed}</text>`,
     );
     const key = results.map(
-      (each, j) => `<text x="${150 + 70 * j}" y="-170" fill="${COLOURS[j]}">■ ${each.name}</text>`,
+      (each, j) => `<text x="${150 + 110 * j}" y="-170" fill="${COLOURS[j]}">■ ${each.name}</text>`,
     );
     const title = `<text x="10" y="-170" font-weight="bold">${name}</text>`;
     return `<g transform="translate(0 ${190 + index * height})">${[title, ...key, ...shapes, ...rules].join('\n')}</g>`;

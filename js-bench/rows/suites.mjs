@@ -13,7 +13,7 @@ import { geometricMean } from '../statistics.mjs';
  * @typedef {{ name: string, data: string, timed: string }} Test
  */
 
-const BASELINES = ['no domain', 'isolated-vm'];
+const BASELINES = ['no domain', 'no domain or threads', 'isolated-vm'];
 
 /** Where the data of each of Kraken's tests ends, and the timed part starts. */
 const KRAKEN = {

@@ -1,9 +1,9 @@
 #include "node-addon/binding/threads.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 
-#include <chrono>
-#include <condition_variable>
+#include <cerrno>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -12,11 +12,12 @@
 namespace donky {
 namespace {
 
-constexpr std::chrono::seconds kIdleLife{5};
+constexpr time_t kIdleSeconds = 5;
 
 struct Thread {
   std::function<void()> work;
-  std::condition_variable woken;
+  // Unlike a condition variable, it wakes nobody into a lock that is held.
+  sem_t woken;
 };
 
 struct Pool {
@@ -27,32 +28,44 @@ struct Pool {
 
 [[clang::no_destroy]] Pool pool;
 
+// Returns false if no work has come, and the thread has left the pool.
+bool AwaitWork(Thread* self) {
+  {
+    const std::scoped_lock lock(pool.mutex);
+    pool.idle.push_back(self);
+  }
+  timespec until{};
+  clock_gettime(CLOCK_MONOTONIC, &until);
+  until.tv_sec += kIdleSeconds;
+  while (sem_clockwait(&self->woken, CLOCK_MONOTONIC, &until) != 0) {
+    if (errno != ETIMEDOUT) continue;
+    const std::scoped_lock lock(pool.mutex);
+    if (std::erase(pool.idle, self) != 0) return false;
+    until.tv_sec += kIdleSeconds;
+  }
+  return true;
+}
+
 void* Work(void* argument) {
   const std::unique_ptr<Thread> self(static_cast<Thread*>(argument));
   pthread_setname_np(pthread_self(), "donky-tenant");
-  for (;;) {
+  sem_init(&self->woken, 0, 0);
+  do {
     std::exchange(self->work, nullptr)();
-    std::unique_lock lock(pool.mutex);
-    pool.idle.push_back(self.get());
-    if (!self->woken.wait_for(lock, kIdleLife,
-                              [&] { return self->work != nullptr; })) {
-      std::erase(pool.idle, self.get());
-      return nullptr;
-    }
-  }
+  } while (AwaitWork(self.get()));
+  return nullptr;
 }
 
 }  // namespace
 
 bool RunOnThread(std::function<void()> work) {
-  {
-    const std::scoped_lock lock(pool.mutex);
-    if (!pool.idle.empty()) {
-      pool.idle.back()->work = std::move(work);
-      pool.idle.back()->woken.notify_one();
-      pool.idle.pop_back();
-      return true;
-    }
+  if (std::unique_lock lock(pool.mutex); !pool.idle.empty()) {
+    Thread* idle = pool.idle.back();
+    pool.idle.pop_back();
+    lock.unlock();
+    idle->work = std::move(work);
+    sem_post(&idle->woken);
+    return true;
   }
   auto* thread = new Thread{std::move(work)};
   pthread_t id;

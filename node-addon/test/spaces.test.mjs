@@ -5,13 +5,8 @@ import { once } from 'node:events';
 import { openSync, readFileSync, readdirSync, readlinkSync } from 'node:fs';
 import { basename } from 'node:path';
 import { it } from 'node:test';
-import { setTimeout } from 'node:timers/promises';
 import { isRunning, mappingsOf, spacesOf, statusOf, threadsOf } from './proc.mjs';
-import { PATIENT, ROOT, assertFails, onEachBackend } from './support.mjs';
-
-async function until(holds) {
-  while (!holds()) await setTimeout(10);
-}
+import { PATIENT, ROOT, assertFails, onEachBackend, until } from './support.mjs';
 
 onEachBackend(
   ({ create }) => {

@@ -5,6 +5,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterEach, describe } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { DonkyError, Tenant } from '../../dist/index.js';
 import { armedTenant } from '../../exploit-sim/index.js';
@@ -64,6 +65,10 @@ function donkyErrorWith(expected) {
     }, expected);
     return true;
   };
+}
+
+export async function until(holds) {
+  while (!holds()) await sleep(10);
 }
 
 export function runNode(args, options = {}) {

@@ -109,6 +109,33 @@ onEachBackend(
       );
     });
 
+    it('copies plain arguments and results, at every size near the limits of their short way', () => {
+      const seen = [];
+      const tenant = create({ globals: { back: (...args) => (seen.push(args), args.at(-1)) } });
+      tenant.evalSync('var é = (...args) => back(...args), e = é');
+      const text = fc
+        .tuple(fc.constantFrom('a', 'ÿ', 'Ā'), fc.constantFrom(0, 1, 127, 128, 240, 241))
+        .map(([letter, length]) => letter.repeat(length));
+      const edges = fc.constantFrom(null, undefined, -0, NaN, 2 ** 31, -(2 ** 31), 63, 64);
+      const plain = fc.oneof(text, edges, fc.integer(), fc.double(), fc.boolean());
+      fc.assert(
+        fc.property(fc.constantFrom('e', 'é'), fc.array(plain, { maxLength: 10 }), (name, args) => {
+          assert.equal(tenant.callSync(name, args), args.at(-1));
+          assert.deepEqual(seen.pop(), [...args]);
+        }),
+        { seed: 6, numRuns: 1000 },
+      );
+      assert.throws(() => tenant.callSync('e', new Array(65536)), /at most 65535 arguments/);
+    });
+
+    it("lets an argument's getter call a tenant", () => {
+      const tenant = create();
+      tenant.evalSync('var echo = (value) => value');
+      const inner = { text: 'x'.repeat(20_000) };
+      const outer = { before: 'a', get inner() { return tenant.callSync('echo', [inner]); }, after: 1 };
+      assert.deepEqual(tenant.callSync('echo', [outer]), { before: 'a', inner, after: 1 });
+    });
+
     it('keeps cycles, shared references and the less common types', () => {
       const bytes = Uint8Array.of(1, 2, 3, 4);
       const value = {

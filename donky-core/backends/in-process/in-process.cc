@@ -66,7 +66,8 @@ class InProcess final : public Backend, Seating::Guest, GateRunner::Owner {
 
   // Stashing has less to do once the pages have gone.
   ~InProcess() override {
-    MapInaccessible({arena_}, {});
+    syscall(SYS_mmap, arena_.begin, arena_.size(), PROT_NONE,
+            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0);
     seating_->Remove(this);
   }
 

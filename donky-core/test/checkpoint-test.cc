@@ -136,7 +136,7 @@ TEST_P(Checkpoints, UndoRandomChangesAgainAndAgain) {
 }
 
 TEST_P(Checkpoints, WaitForThreadsToEndAndResetsStopThem) {
-  const TestDomain domain(GetParam(), {.memory_limit = 64 * kMiB,
+  TestDomain domain(GetParam(), {.memory_limit = 64 * kMiB,
                                        .max_threads = 2,
                                        .timeout = 3 * kSecond});
   const Shared flags;
@@ -148,7 +148,7 @@ TEST_P(Checkpoints, WaitForThreadsToEndAndResetsStopThem) {
   for (int round = 0; round < 3; ++round) {
     Write(domain, global, 8);
     Do(domain.id(), kStartThread, kSleep, 1'000'000);
-    Do(domain.id(), kStartThread, kSpin, spin);
+    Do(domain.id(), kStartThread, kSpinOn, spin);
     const uint64_t earlier = flags[1];
     ASSERT_TRUE(Eventually([&] { return flags[1] != earlier; }));
     if (round == 0) {

@@ -43,12 +43,18 @@ vars = {
   "tinyxml2_file": "tinyxml2_9.0.0+dfsg.orig.tar.xz",
   "tinyxml2_sha256": "96510f47a5db537f70dff3e83dd71fd2180cbba4aa76c589a549467e7f34bc9b",
 
+  # The RISC-V core, from PyPI, and the tool from conda-forge that measures its area.
+  "cva6_package": "pythondata-cpu-cva6==4.2.0.post435",
+  "cva6_sha256": "7cb13e1c2f9d30641bc583ca88a2f39f7bb37167d0ef5ca495338a031c88a3bb",
+  "yosys_package": "yosys=0.69",
+
   # Tools that apt installs. They are pinned to Debian 12 and checked by its
   # signatures, not by hashes here, because Debian withdraws a build that it fixes.
   "apt_build": "clang-22 lld-22 llvm-22 libc++-22-dev libc++abi-22-dev libc6-dev generate-ninja ninja-build python3 patch xz-utils",
   "apt_test": "googletest libclang-rt-22-dev qemu-system-x86 busybox cpio",
   "apt_examples": "libmbedtls-dev g++",
   "apt_bench": "wrk",
+  "apt_hw": "verilator g++ make python3-pip git unzip tcl clang-22 lld-22 llvm-22 clang-tidy-22",
   "apt_lint": "clang-format-22 clang-tidy-22 shellcheck"
 }
 

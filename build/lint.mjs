@@ -80,7 +80,8 @@ await main(async () => {
       project,
     ]),
     ['shellcheck', '.ci/run'],
-    ...files('*.cc').map((file) => ['clang-tidy', '--quiet', '-p', database, file]),
+    // `npm run hw` has the compile commands of hw/, and runs clang-tidy there.
+    ...files('*.cc', ':!hw').map((file) => ['clang-tidy', '--quiet', '-p', database, file]),
   ];
   const commands = fix ? formatters : [...formatters, ...linters];
   say(fix ? 'formatting' : `running ${commands.length} checks, which takes a few minutes`);

@@ -1,0 +1,60 @@
+// `npm run hw`: installs the tools, builds the models of the RISC-V core, and tests them.
+import { resolve } from 'node:path';
+import { parseArgs } from 'node:util';
+import { installTools } from '../../build/lib/apt.mjs';
+import { main } from '../../build/lib/shell.mjs';
+import { directed } from '../test/directed/run.mjs';
+import { divider } from '../test/divider/run.mjs';
+import { random } from '../test/random/run.mjs';
+import { area } from './area.mjs';
+import { bitstream, fpga } from './fpga.mjs';
+import { lint } from './lint.mjs';
+import { applyStack, exportStack } from './patches.mjs';
+import { Report } from './report.mjs';
+
+const SHORT = { lint, divider, directed, random };
+const STAGES = new Map(Object.entries({ ...SHORT, area, fpga }));
+const COMMANDS = new Map(Object.entries({ apply: applyStack, export: exportStack, bitstream }));
+
+const USAGE = `usage: npm run hw -- [--short] [--json] [STAGE...]
+       npm run hw -- COMMAND FOLDER
+
+  --short   Run fewer cases, and by default only: ${Object.keys(SHORT).join(' ')}
+  --json    Print the checks and the figures as JSON.
+  STAGE     One of: ${[...STAGES.keys()].join(' ')}
+
+  apply     Make FOLDER a git tree of CVA6, with each patch as a commit.
+  export    Write the commits of that tree back to hw/patches/.
+  bitstream Build the design for the KC705 in FOLDER, with Vivado.`;
+
+await main(async () => {
+  const flag = /** @type {const} */ ({ type: 'boolean', default: false });
+  const { values, positionals } = parseArgs({
+    options: { short: flag, json: flag, help: flag },
+    allowPositionals: true,
+  });
+  if (values.help) return console.log(USAGE);
+
+  const [first = '', folder] = positionals;
+  const command = COMMANDS.get(first);
+  if (command) {
+    if (!folder || positionals.length > 2) throw new Error(`${first} takes one folder\n${USAGE}`);
+    installTools(['hw']);
+    return command(resolve(process.env.INIT_CWD ?? '.', folder));
+  }
+
+  const all = values.short ? Object.keys(SHORT) : [...STAGES.keys()];
+  const stages = (positionals.length > 0 ? positionals : all).map((name) => {
+    const work = STAGES.get(name);
+    if (!work) throw new Error(`there is no stage '${name}'\n${USAGE}`);
+    return { name, work };
+  });
+  installTools(['hw']);
+  const report = new Report(values.json ? console.error : console.log);
+  for (const { name, work } of stages) await report.run(name, values.short, work);
+
+  const { passed, failed } = report.toJSON();
+  report.print(`\n${passed} passed, ${failed} failed`);
+  if (values.json) console.log(JSON.stringify(report, null, 2));
+  if (failed > 0) process.exitCode = 1;
+});

@@ -1,0 +1,76 @@
+// Verilator models, kept in the cache, and running programs on them.
+import { spawnSync } from 'node:child_process';
+import { mkdirSync, renameSync, rmSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { basename, join } from 'node:path';
+import { cached, hashOf } from '../../build/lib/cache.mjs';
+import { ROOT } from '../../build/lib/deps.mjs';
+import { capture, say } from '../../build/lib/shell.mjs';
+import { HW, RTL, contents, coreSources, filesIn, patchedTree } from './cva6.mjs';
+
+/** @typedef {'donky' | 'baseline'} Core */
+
+/** @type {Core[]} */
+export const CORES = ['donky', 'baseline'];
+export const SIM_TOP = join(HW, 'sim/donky_sim.sv');
+
+/** @param {Core} core */
+export function defines(core) {
+  return ['-DWT_DCACHE', ...(core === 'baseline' ? ['-DDONKY_BASELINE'] : [])];
+}
+
+/** How Verilator reads CVA6. The file silences upstream's warnings, and none of ours. */
+export const VERILATOR_FLAGS = ['--no-timing', '--unroll-count', '256', join(HW, 'sim/upstream.vlt')];
+
+/**
+ * Returns the path of an executable model.
+ * @param {string} name
+ * @param {unknown} key what it is made of, apart from Verilator and this file
+ * @param {(folder: string) => string[]} prepare returns Verilator's arguments
+ */
+export async function buildModel(name, key, prepare) {
+  const tools = [capture('verilator', ['--version']), contents([join(HW, 'build/models.mjs')])];
+  const folder = await cached(`hw-${name}-${hashOf([key, tools])}`, (cwd) => {
+    say(`building the ${name} model`);
+    const args = [
+      ...['--cc', '--exe', '--build', '-j', String(availableParallelism()), '-O3'],
+      ...['--x-assign', 'fast', '--x-initial', 'fast', '-Wno-fatal', '-Wno-lint'],
+      ...['--Mdir', 'objects', '-o', 'model', '-CFLAGS', `-I${ROOT}`],
+      ...['-MAKEFLAGS', 'OPT_FAST=-O2', ...VERILATOR_FLAGS],
+    ];
+    mkdirSync(join(cwd, 'objects'));
+    capture('verilator', [...args, ...prepare(join(cwd, 'objects'))], { cwd });
+    renameSync(join(cwd, 'objects/model'), join(cwd, 'model'));
+    rmSync(join(cwd, 'objects'), { recursive: true });
+  });
+  return join(folder, 'model');
+}
+
+/**
+ * @param {Core} core
+ * @param {string} rtl a folder to take our modules from
+ */
+export async function coreModel(core, rtl = RTL) {
+  const tree = await patchedTree();
+  const key = [basename(tree), contents([...filesIn(rtl), ...filesIn(join(HW, 'sim'))])];
+  return buildModel(rtl === RTL ? core : basename(rtl), key, () => [
+    ...['--top-module', 'donky_sim', ...defines(core), ...coreSources(tree, rtl)],
+    ...[SIM_TOP, join(HW, 'sim/machine.cc')],
+  ]);
+}
+
+/**
+ * @param {string} model
+ * @param {string} image
+ * @param {{ cycles: number, stallSeed?: number, env?: Record<string, string> }} options
+ */
+export function simulate(model, image, { cycles, stallSeed, env }) {
+  const args = [image, cycles, ...(stallSeed === undefined ? [] : [stallSeed])].map(String);
+  const { error, status, stdout, stderr } = spawnSync(model, args, {
+    encoding: 'utf8',
+    maxBuffer: Infinity,
+    env: { ...process.env, ...env },
+  });
+  if (error) throw error;
+  return { status, lines: stdout.split('\n').filter(Boolean), error: stderr.trim() };
+}

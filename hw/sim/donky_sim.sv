@@ -1,0 +1,97 @@
+// The core on the memory and devices of machine.cc, behind the adapters of CVA6's own test harness.
+`include "axi/assign.svh"
+
+module donky_sim (
+    input  logic        clk_i,
+    input  logic        rst_ni,
+    input  logic        timer_irq_i,
+    input  logic        stall_i,      // holds back memory's answers, to vary the timing
+    // One word a cycle. A read is answered in the next.
+    output logic        request_o,
+    output logic        write_o,
+    output logic [63:0] address_o,
+    output logic [ 7:0] byte_enable_o,
+    output logic [63:0] wdata_o,
+    input  logic [63:0] rdata_i
+);
+
+  localparam int unsigned IdWidth = ariane_axi::IdWidth;
+  localparam int unsigned UserWidth = ariane_axi::UserWidth;
+
+  ariane_axi::req_t core_request, bus_request;
+  ariane_axi::resp_t core_response, bus_response;
+
+  ariane #(
+      .ArianeCfg(ariane_soc::ArianeSocCfg)
+  ) i_ariane (
+      .clk_i,
+      .rst_ni,
+      .boot_addr_i(ariane_soc::DRAMBase),
+      .hart_id_i  ('0),
+      .irq_i      ('0),
+      .ipi_i      (1'b0),
+      .time_irq_i (timer_irq_i),
+      .debug_req_i(1'b0),
+      .axi_req_o  (core_request),
+      .axi_resp_i (core_response)
+  );
+
+  always_comb begin
+    bus_request = core_request;
+    bus_request.r_ready &= !stall_i;
+    bus_request.b_ready &= !stall_i;
+  end
+
+  always_comb begin
+    core_response = bus_response;
+    core_response.r_valid &= !stall_i;
+    core_response.b_valid &= !stall_i;
+  end
+
+  AXI_BUS #(
+      .AXI_ADDR_WIDTH(64),
+      .AXI_DATA_WIDTH(64),
+      .AXI_ID_WIDTH  (IdWidth),
+      .AXI_USER_WIDTH(UserWidth)
+  )
+      bus (), plain_bus ();
+
+  `AXI_ASSIGN_FROM_REQ(bus, bus_request)
+  `AXI_ASSIGN_TO_RESP(bus_response, bus)
+
+  axi_riscv_atomics_wrap #(
+      .AXI_ADDR_WIDTH    (64),
+      .AXI_DATA_WIDTH    (64),
+      .AXI_ID_WIDTH      (IdWidth),
+      .AXI_USER_WIDTH    (UserWidth),
+      .AXI_MAX_WRITE_TXNS(1),
+      .RISCV_WORD_WIDTH  (64)
+  ) i_atomics (
+      .clk_i,
+      .rst_ni,
+      .slv(bus),
+      .mst(plain_bus)
+  );
+
+  logic [UserWidth-1:0] unused_user;
+
+  axi2mem #(
+      .AXI_ID_WIDTH  (IdWidth),
+      .AXI_ADDR_WIDTH(64),
+      .AXI_DATA_WIDTH(64),
+      .AXI_USER_WIDTH(UserWidth)
+  ) i_axi2mem (
+      .clk_i,
+      .rst_ni,
+      .slave (plain_bus),
+      .req_o (request_o),
+      .we_o  (write_o),
+      .addr_o(address_o),
+      .be_o  (byte_enable_o),
+      .user_o(unused_user),
+      .data_o(wdata_o),
+      .user_i('0),
+      .data_i(rdata_i)
+  );
+
+endmodule

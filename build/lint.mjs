@@ -80,7 +80,8 @@ await main(async () => {
       project,
     ]),
     ['shellcheck', '.ci/run'],
-    // `npm run hw` has the compile commands of hw/, and runs clang-tidy there.
+    // Verilator's lint, and clang-tidy with the compile commands of hw/.
+    [process.execPath, 'hw/build/main.mjs', 'lint'],
     ...files('*.cc', ':!hw').map((file) => ['clang-tidy', '--quiet', '-p', database, file]),
   ];
   const commands = fix ? formatters : [...formatters, ...linters];

@@ -74,10 +74,10 @@ export function makeArguments(rtl = RTL) {
 /**
  * What a SystemVerilog front end needs to find the core and our modules, packages first.
  * @param {string} tree
- * @param {string} rtl
  */
-export function coreSources(tree, rtl = RTL) {
-  const rule = 'list: ; @echo $(incdir:%=+incdir+$(root-dir)%) $(ariane_pkg) $(filter %.sv, $(src))';
-  const listed = capture('make', [...makeArguments(rtl), '--eval', rule, 'list'], { cwd: tree });
+export function coreSources(tree) {
+  const rule =
+    'list: ; @echo $(incdir:%=+incdir+$(root-dir)%) $(ariane_pkg) $(filter %.sv, $(src))';
+  const listed = capture('make', [...makeArguments(), '--eval', rule, 'list'], { cwd: tree });
   return [...listed.trim().split(/\s+/), join(tree, 'common/local/util/sram.sv')];
 }

@@ -16,7 +16,10 @@ const VIVADOS_OWN = /^(xlnx_\w+|[A-Z][A-Z0-9_]+|apb_uart)$/;
  * @param {string[]} flags for make
  */
 async function make(folder, flags = []) {
-  cpSync(await patchedTree(), folder, { recursive: true, filter: (path) => basename(path) !== '.git' });
+  cpSync(await patchedTree(), folder, {
+    recursive: true,
+    filter: (path) => basename(path) !== '.git',
+  });
   cpSync(RTL, join(folder, 'donky'), { recursive: true });
   const args = [...makeArguments(join(folder, 'donky')), ...flags, 'BOARD=kc705', 'fpga'];
   run('make', args, { cwd: folder });

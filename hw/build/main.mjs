@@ -5,6 +5,7 @@ import { installTools } from '../../build/lib/apt.mjs';
 import { main } from '../../build/lib/shell.mjs';
 import { directed } from '../test/directed/run.mjs';
 import { divider } from '../test/divider/run.mjs';
+import { mutants } from '../test/mutants/run.mjs';
 import { random } from '../test/random/run.mjs';
 import { area } from './area.mjs';
 import { bitstream, fpga } from './fpga.mjs';
@@ -12,8 +13,8 @@ import { lint } from './lint.mjs';
 import { applyStack, exportStack } from './patches.mjs';
 import { Report } from './report.mjs';
 
-const SHORT = { lint, divider, directed, random };
-const STAGES = new Map(Object.entries({ ...SHORT, area, fpga }));
+const SHORT = { divider, directed, random };
+const STAGES = new Map(Object.entries({ lint, ...SHORT, mutants, fpga, area }));
 const COMMANDS = new Map(Object.entries({ apply: applyStack, export: exportStack, bitstream }));
 
 const USAGE = `usage: npm run hw -- [--short] [--json] [STAGE...]

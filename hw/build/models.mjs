@@ -1,6 +1,6 @@
 // Verilator models, kept in the cache, and running programs on them.
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, renameSync, rmSync } from 'node:fs';
+import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { basename, join } from 'node:path';
 import { cached, hashOf } from '../../build/lib/cache.mjs';
@@ -20,7 +20,12 @@ export function defines(core) {
 }
 
 /** How Verilator reads CVA6. The file silences upstream's warnings, and none of ours. */
-export const VERILATOR_FLAGS = ['--no-timing', '--unroll-count', '256', join(HW, 'sim/upstream.vlt')];
+export const VERILATOR_FLAGS = [
+  '--no-timing',
+  '--unroll-count',
+  '256',
+  join(HW, 'sim/upstream.vlt'),
+];
 
 /**
  * Returns the path of an executable model.
@@ -34,7 +39,7 @@ export async function buildModel(name, key, prepare) {
     say(`building the ${name} model`);
     const args = [
       ...['--cc', '--exe', '--build', '-j', String(availableParallelism()), '-O3'],
-      ...['--x-assign', 'fast', '--x-initial', 'fast', '-Wno-fatal', '-Wno-lint'],
+      ...['--x-assign', 'fast', '--x-initial', 'fast', '-Wno-lint'],
       ...['--Mdir', 'objects', '-o', 'model', '-CFLAGS', `-I${ROOT}`],
       ...['-MAKEFLAGS', 'OPT_FAST=-O2', ...VERILATOR_FLAGS],
     ];
@@ -48,15 +53,22 @@ export async function buildModel(name, key, prepare) {
 
 /**
  * @param {Core} core
- * @param {string} rtl a folder to take our modules from
+ * @param {Map<string, string>} [edited] texts to take in place of source files, by their paths
  */
-export async function coreModel(core, rtl = RTL) {
+export async function coreModel(core, edited = new Map()) {
   const tree = await patchedTree();
-  const key = [basename(tree), contents([...filesIn(rtl), ...filesIn(join(HW, 'sim'))])];
-  return buildModel(rtl === RTL ? core : basename(rtl), key, () => [
-    ...['--top-module', 'donky_sim', ...defines(core), ...coreSources(tree, rtl)],
-    ...[SIM_TOP, join(HW, 'sim/machine.cc')],
-  ]);
+  const ours = contents([...filesIn(RTL), ...filesIn(join(HW, 'sim'))]);
+  const key = [basename(tree), ours, [...edited.values()]];
+  return buildModel(edited.size > 0 ? `edited-${core}` : core, key, (objects) => {
+    const sources = coreSources(tree).map((source) => {
+      const text = edited.get(source);
+      if (text === undefined) return source;
+      writeFileSync(join(objects, basename(source)), text);
+      return join(objects, basename(source));
+    });
+    const bench = [SIM_TOP, join(HW, 'sim/machine.cc')];
+    return ['--top-module', 'donky_sim', ...defines(core), ...sources, ...bench];
+  });
 }
 
 /**

@@ -8,8 +8,8 @@ constexpr uint64_t kKey = 0x44;
 constexpr uint64_t kRounds = 64;
 
 // A snippet that repeats `body` a0 times, and returns the cycles in a0.
-#define TIMED(body)                    \
-  CODE("rdcycle t4; 1: " body          \
+#define TIMED(body)                     \
+  CODE("rdcycle t4; 1: " body           \
        "\naddi a0, a0, -1; bnez a0, 1b" \
        "\nrdcycle a0; sub a0, a0, t4")
 

@@ -11,10 +11,10 @@ using namespace riscv;
 // on the other.
 #define TEST(cores, name) TEST_NUMBERED(cores, name, __COUNTER__)
 #define TEST_NUMBERED(cores, name, n) TEST_NAMED(cores, name, n)
-#define TEST_NAMED(cores, name, n)                             \
-  static void Body##n();                                       \
-  [[gnu::used, gnu::section("tests")]] static Test test##n = { \
-      #cores " " name, Body##n};                               \
+#define TEST_NAMED(cores, name, n)                                             \
+  static void Body##n();                                                       \
+  [[gnu::used, gnu::section("tests")]] static Test test##n = {#cores " " name, \
+                                                              Body##n};        \
   static void Body##n()
 
 struct Test {
@@ -34,14 +34,14 @@ void Figure(const char* name, uint64_t value);
 
 // The address of a snippet, which ends in an ebreak. It gets a0 to a2, and may
 // change the a, t and f registers, except t6. Instructions take four bytes.
-#define CODE(text)                                                   \
-  ({                                                                 \
-    uint64_t address_;                                               \
-    asm(".pushsection .text.snippets, \"ax\"; .balign 16\n"          \
-        ".option push; .option norvc; 99: " text                     \
-        "\nebreak; .option pop; .popsection; lla %0, 99b"            \
-        : "=r"(address_));                                           \
-    address_;                                                        \
+#define CODE(text)                                          \
+  ({                                                        \
+    uint64_t address_;                                      \
+    asm(".pushsection .text.snippets, \"ax\"; .balign 16\n" \
+        ".option push; .option norvc; 99: " text            \
+        "\nebreak; .option pop; .popsection; lla %0, 99b"   \
+        : "=r"(address_));                                  \
+    address_;                                               \
   })
 
 struct Mode {

@@ -16,10 +16,12 @@ export async function directedImage() {
 
 /**
  * Runs an image that prints in the format of harness.cc.
- * @param {Parameters<typeof simulate>} args
+ * @param {string} model
+ * @param {string} image
+ * @param {Record<string, string>} env
  */
-export function runTests(...args) {
-  const { status, lines, error } = simulate(...args);
+export function runTests(model, image, env = {}) {
+  const { status, lines, error } = simulate(model, image, { cycles: 5_000_000, env });
   const tests = [];
   /** @type {Record<string, number>} */
   const figures = {};
@@ -38,14 +40,12 @@ export function runTests(...args) {
 
 /**
  * Each test must pass on the cores that it names, and fail on the other.
- * @param {string} image
  * @param {import('../../build/report.mjs').Stage} stage
  */
-export async function testOnBothCores(image, { check, figure }) {
+export async function directed({ check, figure }) {
+  const image = await directedImage();
   for (const core of CORES) {
-    const { tests, figures, finished, ending } = runTests(await coreModel(core), image, {
-      cycles: 5_000_000,
-    });
+    const { tests, figures, finished, ending } = runTests(await coreModel(core), image);
     for (const { name, cores, passed, notes } of tests) {
       const expected = cores === core || cores === 'both';
       check(`${core}${expected ? '' : ' must fail'}: ${name}`, passed === expected, notes);
@@ -53,9 +53,4 @@ export async function testOnBothCores(image, { check, figure }) {
     check(`${core}: the program runs to its end`, finished && tests.length > 0, ending);
     figure(`${core}Cycles`, figures);
   }
-}
-
-/** @param {import('../../build/report.mjs').Stage} stage */
-export async function directed(stage) {
-  await testOnBothCores(await directedImage(), stage);
 }

@@ -35,7 +35,8 @@ uint64_t Steal(Mode mode, uint64_t flags, uint64_t candidates) {
   CyclesToLoad(AddressOf(probe.memory));
   const uint64_t hit = CyclesToLoad(AddressOf(probe.memory));
   for (uint64_t offset = candidates; offset < candidates + 256; offset += 64) {
-    if (CyclesToLoad(AddressOf(probe.memory) + offset) <= hit + 1) return offset;
+    if (CyclesToLoad(AddressOf(probe.memory) + offset) <= hit + 1)
+      return offset;
   }
   return kNothing;
 }

@@ -32,10 +32,10 @@ class Bench {
     if (!unit_.done_o) Fail(operation, "it did not end in time");
     const divider::Result expected = divider::Reference(operation);
     if (unit_.result_o != expected.bits || unit_.status_o != expected.flags) {
-      std::fprintf(stderr, "%" PRIx64 " with flags %x is not %" PRIx64
-                   " with %" PRIx64 "\n",
-                   unit_.result_o, unit_.status_o, expected.bits,
-                   expected.flags);
+      std::fprintf(
+          stderr,
+          "%" PRIx64 " with flags %x is not %" PRIx64 " with %" PRIx64 "\n",
+          unit_.result_o, unit_.status_o, expected.bits, expected.flags);
       Fail(operation, "it differs from SoftFloat");
     }
     cases_++;
@@ -43,11 +43,10 @@ class Bench {
   }
 
   void Report() const {
-    std::printf(
-        R"({"cases":%lu,"inexact":%lu,"underflow":%lu,"overflow":%lu,)"
-        R"("divideByZero":%lu,"invalid":%lu})"
-        "\n",
-        cases_, flags_[0], flags_[1], flags_[2], flags_[3], flags_[4]);
+    std::printf(R"({"cases":%lu,"inexact":%lu,"underflow":%lu,"overflow":%lu,)"
+                R"("divideByZero":%lu,"invalid":%lu})"
+                "\n",
+                cases_, flags_[0], flags_[1], flags_[2], flags_[3], flags_[4]);
   }
 
  private:

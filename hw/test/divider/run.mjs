@@ -16,7 +16,11 @@ const OURS = ['fp_pkg', 'fp_unpack', 'fp_round', 'div_sqrt'].map((name) =>
  */
 export function dividerSources(tree) {
   const cells = join(tree, 'common/submodules/common_cells/src');
-  const theirs = [`${tree}/core/fpu/src/fpnew_pkg.sv`, `${cells}/cf_math_pkg.sv`, `${cells}/lzc.sv`];
+  const theirs = [
+    `${tree}/core/fpu/src/fpnew_pkg.sv`,
+    `${cells}/cf_math_pkg.sv`,
+    `${cells}/lzc.sv`,
+  ];
   return ['--top-module', 'donky_div_sqrt', ...theirs, ...OURS];
 }
 

@@ -114,7 +114,7 @@ export function predict({ pages, episodes }, donky) {
     };
 
     for (const [i, operation] of episode.operations.entries()) {
-      for (let cause; (cause = execute(operation, i)) !== undefined; ) {
+      for (let cause; (cause = execute(operation, i)) !== undefined;) {
         const delegated = (episode.medeleg >> cause) & 1n;
         const handler = !delegated ? 3n : inDomain() && (episode.sedeleg >> cause) & 1n ? 0n : 1n;
         const what = `episode ${number}, operation ${i} (${operation.name})`;

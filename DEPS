@@ -48,13 +48,18 @@ vars = {
   "cva6_sha256": "7cb13e1c2f9d30641bc583ca88a2f39f7bb37167d0ef5ca495338a031c88a3bb",
   "yosys_package": "yosys=0.69",
 
+  # The JavaScript engine that runs on that core.
+  "mujs_package": "mujs=1.3.2-1",
+  "mujs_file": "mujs_1.3.2.orig.tar.xz",
+  "mujs_sha256": "4886593fc688b0cdccd31e5ecbe5afe7ad1bee23aa69e667b871afd5dfc640c3",
+
   # Tools that apt installs. They are pinned to Debian 12 and checked by its
   # signatures, not by hashes here, because Debian withdraws a build that it fixes.
   "apt_build": "clang-22 lld-22 llvm-22 libc++-22-dev libc++abi-22-dev libc6-dev generate-ninja ninja-build python3 patch xz-utils",
   "apt_test": "googletest libclang-rt-22-dev qemu-system-x86 busybox cpio",
   "apt_examples": "libmbedtls-dev g++",
   "apt_bench": "wrk",
-  "apt_hw": "verilator g++ make python3-pip git unzip tcl clang-22 lld-22 llvm-22 clang-tidy-22",
+  "apt_hw": "verilator g++ make python3-pip git unzip tcl generate-ninja ninja-build googletest libstdc++-12-dev-riscv64-cross clang-22 lld-22 llvm-22 clang-tidy-22",
   "apt_lint": "clang-format-22 clang-tidy-22 shellcheck"
 }
 

@@ -1,33 +1,12 @@
 // `npm run bench`: set-up and build, and then measure.mjs.
-import { mkdirSync, renameSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { downloadUnpinned, installTools } from '../build/lib/apt.mjs';
-import { cached, hashOf } from '../build/lib/cache.mjs';
-import { ROOT, pin } from '../build/lib/deps.mjs';
+import { installTools } from '../build/lib/apt.mjs';
+import { ROOT } from '../build/lib/deps.mjs';
 import { installPackages } from '../build/lib/packages.mjs';
 import { build, hasKeys } from '../build/lib/project.mjs';
-import { capture, main, run, say } from '../build/lib/shell.mjs';
-
-const SUNSPIDER = 'sunspider-test-contents.js';
-
-/** It is inside Firefox's source, whose version moves, so only the file itself is pinned. */
-async function fetchSunSpider() {
-  const folder = await cached(`sunspider-${hashOf(pin('sunspider_sha256'))}`, (result) => {
-    const cwd = join(result, 'source');
-    mkdirSync(cwd);
-    downloadUnpinned('deb-src', pin('sunspider_package'), cwd);
-    const archive = readdirSync(cwd).find((name) => name.endsWith('.orig.tar.xz')) ?? '';
-    say('unpacking SunSpider, which takes a minute or two');
-    const member = ['--wildcards', `*/sunspider-1.0.1/sunspider-1.0.1/${SUNSPIDER}`];
-    run('tar', ['--extract', '--file', archive, '--transform=s,.*/,,', ...member], { cwd });
-    const input = `${pin('sunspider_sha256')}  ${SUNSPIDER}\n`;
-    capture('sha256sum', ['--check', '--strict'], { cwd, input });
-    renameSync(join(cwd, SUNSPIDER), join(result, SUNSPIDER));
-    rmSync(cwd, { recursive: true });
-  });
-  return join(folder, SUNSPIDER);
-}
+import { main, run } from '../build/lib/shell.mjs';
+import { fetchSunSpider } from './sunspider.mjs';
 
 await main(async () => {
   const { values } = parseArgs({

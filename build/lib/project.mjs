@@ -56,13 +56,13 @@ export function setUp(lists) {
 
 /**
  * Writes Ninja's files and compile_commands.json.
- * @param {Record<string, string>} folders the arguments in build/gn/BUILDCONFIG.gn
+ * @param {Record<string, string | boolean>} folders the arguments in build/gn/BUILDCONFIG.gn
  */
-function configure(folders) {
+export function configure(folders, out = OUT) {
   const args = Object.entries({ llvm_dir: LLVM, ...folders })
     .map(([name, value]) => `${name}=${JSON.stringify(value)}`)
     .join(' ');
-  run('gn', ['gen', '-q', OUT, `--args=${args}`, '--export-compile-commands'], {
+  run('gn', ['gen', '-q', out, `--args=${args}`, '--export-compile-commands'], {
     cwd: ROOT,
     env: llvmEnv(),
   });

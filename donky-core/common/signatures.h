@@ -12,6 +12,11 @@
 
 #include "donky/abi.h"
 
+// RISC-V has only renameat2, but keeps this number free.
+#ifndef SYS_renameat
+#define SYS_renameat 38
+#endif
+
 namespace donky {
 
 enum class Argument : uint8_t {

@@ -1,7 +1,6 @@
 // The domain's clock. A script may read it a million times a second and the
 // vDSO is out of reach, so between readings from the monitor it counts cycles.
 #include <sys/syscall.h>
-#include <x86intrin.h>
 
 #include <atomic>
 
@@ -21,7 +20,7 @@ void Resynchronise(Clock* clock) {
   auto& [anchor, latest, realtime_offset, rate, valid_cycles] = *clock;
   donky_words words{};
   AskMonitor(SYS_clock_gettime, &words);
-  latest = {__rdtsc(), words.word[1]};
+  latest = {__builtin_readcyclecounter(), words.word[1]};
   realtime_offset = words.word[2] - words.word[1];
 
   const uint64_t span = latest.cycles - anchor.cycles;
@@ -42,7 +41,7 @@ void Resynchronise(Clock* clock) {
 
 uint64_t ReadClock(bool realtime) {
   Clock& clock = Self().clock;
-  uint64_t cycles = __rdtsc() - clock.latest.cycles;
+  uint64_t cycles = __builtin_readcyclecounter() - clock.latest.cycles;
   if (cycles >= clock.valid_cycles) {
     Resynchronise(&clock);
     cycles = 0;

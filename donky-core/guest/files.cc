@@ -134,6 +134,7 @@ long ForwardToFilter(long number, const long* arguments) {
       return Transfer(SYS_pread64, a, Pointer<iovec>(b), c, d);
     case SYS_pwritev:
       return Transfer(SYS_pwrite64, a, Pointer<iovec>(b), c, d);
+#ifdef __x86_64__
     case SYS_open:
       return Send(SYS_openat, AT_FDCWD, a, b, c);
     case SYS_creat:
@@ -155,6 +156,11 @@ long ForwardToFilter(long number, const long* arguments) {
       return Send(SYS_unlinkat, AT_FDCWD, a, AT_REMOVEDIR);
     case SYS_rename:
       return Send(SYS_renameat, AT_FDCWD, a, AT_FDCWD, b);
+#else
+    case SYS_readlinkat:
+      if (IsOwnProgram(Pointer<char>(b))) return -EPERM;
+      break;
+#endif
     // This is how glibc spells fstat().
     case SYS_newfstatat:
       if ((d & AT_EMPTY_PATH) == 0 || (b != 0 && *Pointer<char>(b) != 0)) break;

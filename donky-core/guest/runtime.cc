@@ -4,7 +4,7 @@
 #include <elf.h>
 
 extern "C" {
-// In entry.S.
+// In entry-*.S.
 uint64_t donky_yield(uint64_t token, uint64_t gate);
 [[noreturn]] void donky_run_libc(uint64_t* stack);
 // From the linker.
@@ -30,6 +30,9 @@ long thread_pointer;
 uintptr_t serving_stack;
 
 [[noreturn]] void StartLibc(donky_bridge* /*bridge*/) {
+#ifdef __riscv
+  Relocate(&kElfHeader);
+#endif
   alignas(16) uint64_t stack[16];
   uint64_t* next = stack;
   const auto add = [&next](uint64_t first, uint64_t second) {
@@ -142,13 +145,8 @@ void Say(const char* text, size_t size) {
   }
 }
 
-long SetThreadPointer(long address) {
-  const long result = Forward(DONKY_SYSCALL_SET_THREAD_POINTER, address);
-  if (result == 0) thread_pointer = address;
-  return result;
-}
-
 void MarkServingStack() {
+  thread_pointer = reinterpret_cast<long>(__builtin_thread_pointer());
   serving_stack = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
 }
 

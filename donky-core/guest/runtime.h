@@ -80,7 +80,6 @@ uint64_t Gate();
 
 // Appends to the bridge's last words.
 void Say(const char* text, size_t size);
-long SetThreadPointer(long address);
 // Where a restored domain goes on.
 void MarkServingStack();
 
@@ -104,13 +103,16 @@ long ExitThread(long status);
 long Futex(int* address, long operation, long value, const timespec* timeout);
 long Sleep(long clock, long flags, const timespec* time, timespec* left);
 
+// In relocate-riscv.cc.
+void Relocate(const void* elf_header);
+
 // In signals.cc.
 long SetAction(long signal, const void* action, void* old);
 long SetMask(long how, const uint64_t* set, uint64_t* old);
 void RunHandler(int signal, uintptr_t address);
 
 extern "C" {
-// In entry.S. Both leave the present stack for good.
+// In entry-*.S. Both leave the present stack for good.
 [[noreturn]] void donky_run_on(donky_bridge* bridge,
                                void (*function)(donky_bridge*),
                                uintptr_t stack);

@@ -13,7 +13,9 @@ namespace {
 struct Action {
   void (*handler)(int, siginfo_t*, void*);
   uint64_t flags;
+#ifdef __x86_64__
   uint64_t restorer;
+#endif
   uint64_t mask;
 };
 

@@ -1,7 +1,6 @@
 // Turns Linux system calls into requests that carry no pointer, and answers
 // those that concern the domain alone. The monitor denies what it does not
 // know.
-#include <asm/prctl.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/uio.h>
@@ -11,6 +10,10 @@
 #include <ctime>
 
 #include "donky-core/guest/runtime.h"
+
+#ifdef __x86_64__
+#include <asm/prctl.h>
+#endif
 
 namespace donky::guest {
 namespace {
@@ -58,11 +61,6 @@ extern "C" long donky_trap(long number, long a, long b, long c, long d, long e,
       if (a != 0) *Pointer<timeval>(a) = {now.tv_sec, now.tv_nsec / 1000};
       return 0;
     }
-    case SYS_time: {
-      const time_t now = Time(CLOCK_REALTIME).tv_sec;
-      if (a != 0) *Pointer<time_t>(a) = now;
-      return now;
-    }
     case SYS_getrandom:
       return GetRandom(Pointer<uint8_t>(a), b);
     case SYS_write: {
@@ -73,9 +71,6 @@ extern "C" long donky_trap(long number, long a, long b, long c, long d, long e,
     case SYS_writev:
       if (!to_output) break;
       return Write(Pointer<iovec>(b), c);
-    case SYS_arch_prctl:
-      if (a != ARCH_SET_FS) break;
-      return SetThreadPointer(b);
     case SYS_mmap:
     case SYS_munmap:
     case SYS_mprotect:
@@ -91,8 +86,6 @@ extern "C" long donky_trap(long number, long a, long b, long c, long d, long e,
     // libc then tries clone.
     case SYS_clone3:
       return -ENOSYS;
-    case SYS_clone:
-      return Clone(a, b, Pointer<int>(c), Pointer<int>(d), e, ip);
     case SYS_exit:
       return ExitThread(a);
     case SYS_futex:
@@ -102,8 +95,6 @@ extern "C" long donky_trap(long number, long a, long b, long c, long d, long e,
                    Pointer<timespec>(b));
     case SYS_clock_nanosleep:
       return Sleep(a, b, Pointer<timespec>(c), Pointer<timespec>(d));
-    case SYS_pause:
-      return Sleep(CLOCK_MONOTONIC, 0, nullptr, nullptr);
     case SYS_sched_yield:
       Forward(DONKY_SYSCALL_WAIT, 0, -1, 0);
       return 0;
@@ -118,6 +109,23 @@ extern "C" long donky_trap(long number, long a, long b, long c, long d, long e,
     case SYS_tgkill:
       if (a != kProcessId || b <= 0) break;
       return Forward(DONKY_SYSCALL_RAISE, b, c);
+#ifdef __x86_64__
+    case SYS_time: {
+      const time_t now = Time(CLOCK_REALTIME).tv_sec;
+      if (a != 0) *Pointer<time_t>(a) = now;
+      return now;
+    }
+    case SYS_arch_prctl:
+      if (a != ARCH_SET_FS) break;
+      return Forward(DONKY_SYSCALL_SET_THREAD_POINTER, b);
+    case SYS_clone:
+      return Clone(a, b, Pointer<int>(c), Pointer<int>(d), e, ip);
+    case SYS_pause:
+      return Sleep(CLOCK_MONOTONIC, 0, nullptr, nullptr);
+#else
+    case SYS_clone:
+      return Clone(a, b, Pointer<int>(c), Pointer<int>(e), d, ip);
+#endif
     default:
       break;
   }

@@ -19,7 +19,7 @@ Range PlaceAt(size_t index, size_t size) {
 }  // namespace
 
 bool Arena::Reserve(size_t size, donky_error* error) {
-  const size_t first = RandomBelow(CountPlaces(size));
+  const size_t first = RandomBelow(kArenaArea.size());
   for (size_t i = 0; i < CountPlaces(size); ++i) {
     range_ = PlaceAt(first + i, size);
     reserved_ = syscall(SYS_mmap, range_.begin, size, PROT_NONE,
@@ -35,8 +35,8 @@ bool Arena::Reserve(size_t size, donky_error* error) {
   }
   return Fail(error, DONKY_LIMIT,
               "the process has no address space for another domain; each "
-              "takes %zu GiB, and at most %zu fit",
-              size / kGiB, CountPlaces(size));
+              "takes %g GiB, and at most %zu fit",
+              static_cast<double>(size) / kGiB, CountPlaces(size));
 }
 
 void Arena::Choose(size_t size) {

@@ -2,20 +2,18 @@
 #ifndef DONKY_MONITOR_ARENA_H_
 #define DONKY_MONITOR_ARENA_H_
 
-#include "donky-core/monitor/base.h"
+#include "donky-core/monitor/processor.h"
 
 namespace donky {
 
-// Above the helper program of `spaces`, and below the host's shared libraries.
-constexpr Range kArenaArea{0x100'0000'0000, 0x6f00'0000'0000};
-constexpr size_t kMinArenaSize = 4 * kGiB;
+constexpr size_t kMinArenaSize = 4 * kArenaUnit;
 
 class Arena : Immovable {
  public:
   Arena() = default;
   ~Arena();
 
-  // `size` is a whole number of GiB. Reserves inaccessible pages in the host,
+  // `size` is a whole number of units. Reserves inaccessible pages in the host,
   // at a random place.
   bool Reserve(size_t size, donky_error* error);
   // For a domain with a page table of its own. Places are taken in turn, so

@@ -13,8 +13,6 @@
 namespace donky {
 namespace {
 
-constexpr uint16_t kElfMachine = EM_X86_64;
-
 template <typename T>
 bool ReadAt(int fd, uint64_t offset, T* to) {
   return pread(fd, to, sizeof *to, static_cast<off_t>(offset)) == sizeof *to;
@@ -32,7 +30,7 @@ const char* AddSegment(const Elf64_Phdr& header, uint64_t file_size,
   if (image->segments.size() == kMaxSegments) return "has too many segments";
   if (header.p_vaddr > kMaxImageSize ||
       header.p_memsz > kMaxImageSize - header.p_vaddr) {
-    return "is larger than 512 MiB";
+    return kArenaUnit == kGiB ? "is larger than 512 MiB" : "is larger than 8 MiB";
   }
   if (header.p_offset > file_size ||
       header.p_filesz > file_size - header.p_offset) {

@@ -4,12 +4,12 @@
 
 #include <vector>
 
-#include "donky-core/monitor/base.h"
+#include "donky-core/monitor/processor.h"
 
 namespace donky {
 
 constexpr size_t kMaxSegments = 8;
-constexpr size_t kMaxImageSize = kGiB / 2;
+constexpr size_t kMaxImageSize = kArenaUnit / 2;
 
 struct Segment {
   // Whole pages, relative to the image's base.

@@ -17,7 +17,7 @@
 
 namespace donky {
 
-constexpr size_t kMaxSlide = kGiB;
+constexpr size_t kMaxSlide = kArenaUnit;
 constexpr size_t kGap = kMiB;
 
 struct FileMapping {

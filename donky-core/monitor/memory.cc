@@ -121,7 +121,7 @@ bool Memory::Rewind(std::span<const AddressSpace::Region> loaded) {
     }
   }
   // What frees memory comes first, to stay within the limit.
-  std::ranges::stable_partition(
+  std::ranges::partition(
       changed, [](const auto& region) { return !region.page.charged; });
   const auto discard = [this](Range range) { return backend_->Discard(range); };
   const auto restore = [this](const AddressSpace::Region& region) {

@@ -10,7 +10,7 @@ namespace donky::test {
 namespace {
 
 BACKEND_SUITE(Domains);
-BACKEND_SUITE(HostIsClosed, {"keys", "spaces"});
+BACKEND_SUITE(HostIsClosed, {"keys", "spaces", "riscv"});
 BACKEND_SUITE(Keys, {"keys"});
 BACKEND_SUITE(Pages, {"pages"});
 
@@ -102,14 +102,16 @@ TEST_P(Domains, EndAloneOnEveryKindOfCrash) {
     return TestDomain(GetParam()).Call(kCrash, {{how}});
   };
   ExpectEnd(crash(kIllegal), DONKY_FAULT, "SIGILL");
-  ExpectEnd(crash(kDivide), DONKY_FAULT, "SIGFPE");
   ExpectEnd(crash(kBreakpoint), DONKY_FAULT, "SIGTRAP");
   ExpectEnd(crash(kOverflow), DONKY_FAULT, "tried to write");
   const Reply aborted = crash(kAbort);
   ExpectEnd(aborted, DONKY_FAULT, "SIGABRT");
   ExpectEnd(aborted, DONKY_FAULT, "my last [31mwords");
+#ifdef __x86_64__
+  ExpectEnd(crash(kDivide), DONKY_FAULT, "SIGFPE");
   ExpectEnd(TestDomain(GetParam()).Call(kRead, {{uint64_t{1} << 63}}),
             DONKY_FAULT, "crashed (SIGSEGV)");
+#endif
   EXPECT_EQ(bystander.Call(kAdd, {{1, 2}}).value(), 3U);
 }
 

@@ -37,7 +37,7 @@ bool HandleFault(void* options, donky_id domain, const donky_error* fault) {
 
 const std::string& OutDirectory() {
   static const std::string directory =
-      std::filesystem::canonical("/proc/self/exe").parent_path();
+      std::filesystem::read_symlink("/proc/self/exe").parent_path();
   return directory;
 }
 

@@ -27,7 +27,7 @@ const donky_image* TestImage(const std::string& name = "donky-test-image");
 
 // Those of `wanted` that this run tests.
 std::vector<std::string> Backends(const std::vector<std::string>& wanted = {
-                                      "keys", "pages", "spaces"});
+                                      "keys", "pages", "spaces", "riscv"});
 
 size_t CountMappings();
 size_t CountDescriptors();

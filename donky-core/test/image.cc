@@ -2,9 +2,7 @@
 #include "donky-core/test/image.h"
 
 #include <sys/syscall.h>
-#include <xmmintrin.h>
 
-#include <cfenv>
 #include <cstddef>
 #include <cstdio>
 #include <cstdlib>
@@ -13,13 +11,9 @@
 #include <random>
 
 #include "donky-core/guest/runtime.h"
+#include "donky-core/test/image-processor.h"
 
 // NOLINTBEGIN(performance-no-int-to-ptr): the tests pass addresses.
-extern "C" {
-uint64_t donky_yield(uint64_t token, uint64_t gate);
-void yield_and_save(uint64_t token, uint64_t gate, uint64_t value, void* saved);
-}
-
 namespace donky::test {
 namespace {
 
@@ -33,25 +27,6 @@ donky_message* Message() {
               ->message;
 }
 
-uint64_t Syscall(const uint64_t* word) {
-  uint64_t result = word[0];
-  asm volatile("mov %4, %%r10; mov $-1, %%r8; xor %%r9d, %%r9d; syscall"
-               : "+a"(result)
-               : "D"(word[1]), "S"(word[2]), "d"(word[3]), "r"(word[4])
-               : "rcx", "r8", "r9", "r10", "r11", "memory");
-  return result;
-}
-
-// What hijacked control flow can do: use someone else's `syscall; ret`.
-uint64_t SyscallAt(const uint64_t* word) {
-  uint64_t result = word[1];
-  asm volatile("sub $128, %%rsp; call *%1; add $128, %%rsp"
-               : "+a"(result)
-               : "b"(word[0]), "D"(word[2]), "S"(word[3]), "d"(word[4])
-               : "rcx", "r11", "memory");
-  return result;
-}
-
 // NOLINTNEXTLINE(misc-no-recursion): it is meant to overflow.
 uint64_t Recurse(const volatile uint64_t* outer) {
   const volatile uint64_t inner[64] = {*outer};
@@ -59,9 +34,7 @@ uint64_t Recurse(const volatile uint64_t* outer) {
 }
 
 void DoCrash(uint64_t how) {
-  if (how == kIllegal) asm volatile("ud2");
-  if (how == kDivide) asm volatile("div %0" : : "c"(0), "a"(1), "d"(0));
-  if (how == kBreakpoint) asm volatile("int3");
+  CrashByInstruction(how);
   if (how == kOverflow) global = Recurse(&global);
   fputs("my last\n\x1b[31mwords", stderr);
   abort();
@@ -90,16 +63,6 @@ void ReadClockFor(uint64_t* word) {
 void AddressHost() {
   Message()->kind = DONKY_MESSAGE_CALL;
   Message()->peer = DONKY_HOST;
-}
-
-void DisturbFloats(donky_words* words) {
-  fesetround(FE_DOWNWARD);
-  AddressHost();
-  asm volatile("std");
-  donky_yield(guest::Token(), guest::Gate());
-  asm volatile("cld");
-  words->word[0] =
-      fegetround() == FE_DOWNWARD && _MM_GET_ROUNDING_MODE() == _MM_ROUND_DOWN;
 }
 
 uint64_t SpinOn(Spin* spin, const volatile uint64_t* watched) {
@@ -204,16 +167,10 @@ void Serve(uint32_t entry, donky_words* words) {
       *reinterpret_cast<volatile uint64_t*>(word[0]) = word[1];
       break;
     case kExecute:
-      reinterpret_cast<void (*)()>(word[0])();
+      word[0] = Execute(word[0], word[1], word[2], word[3]);
       break;
     case kSyscall:
       word[0] = Syscall(word);
-      break;
-    case kSyscall32:
-      asm volatile("int $0x80" : "+a"(word[0]) : : "memory");
-      break;
-    case kSyscallAt:
-      word[0] = SyscallAt(word);
       break;
     case kCallHost:
       donky_call_host(0, words);
@@ -253,12 +210,15 @@ void Serve(uint32_t entry, donky_words* words) {
       donky_yield(guest::Token() + word[0], guest::Gate());
       break;
     case kRegisters:
-      AddressHost();
-      yield_and_save(guest::Token(), guest::Gate(), kDomainSecret,
-                     donky_bridge_data());
-      break;
     case kDisturbFloats:
-      DisturbFloats(words);
+      AddressHost();
+      [[fallthrough]];
+    case kSyscall32:
+    case kSyscallAt:
+      ServeForProcessor(entry, words);
+      break;
+    case kAskMonitor:
+      while (word[0]-- != 0) donky_code_open(false);
       break;
     case kClock:
       ReadClockFor(word);

@@ -15,7 +15,7 @@ enum Entry : uint8_t {
   kAddresses,  // -> of a global, a thread-local, the stack, code and the gate
   kRead,       // address
   kWrite,      // address, value
-  kExecute,    // address
+  kExecute,    // address, three arguments -> its result
   kSyscall,    // number, four arguments; by the instruction
   kSyscall32,  // number; by int 0x80
   kSyscallAt,  // the address of a syscall instruction, number, arguments
@@ -31,6 +31,7 @@ enum Entry : uint8_t {
   kForgeToken,     // what to add to the token
   kRegisters,      // Yields with every register set; see image-registers.S.
   kDisturbFloats,  // Yields with other rounding modes and the direction flag.
+  kAskMonitor,     // times to make the cheapest request
   kClock,          // milliseconds -> the first reading, the last, their count
   kAllocate,       // bytes -> an address from malloc(), filled with ones, or 0
   kMemory,         // -> used, limit

@@ -1,8 +1,10 @@
 // Verilator models, kept in the cache, and running programs on them.
-import { spawnSync } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
 import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { basename, join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { cached, hashOf } from '../../build/lib/cache.mjs';
 import { ROOT } from '../../build/lib/deps.mjs';
 import { capture, say } from '../../build/lib/shell.mjs';
@@ -27,21 +29,24 @@ export const VERILATOR_FLAGS = [
   join(HW, 'sim/upstream.vlt'),
 ];
 
+const BUILD_FLAGS = [
+  ...['--cc', '--exe', '--build', '-O3', '--x-assign', 'fast', '--x-initial', 'fast'],
+  ...['-Wno-lint', '-MAKEFLAGS', 'OPT_FAST=-O2'],
+];
+
 /**
  * Returns the path of an executable model.
  * @param {string} name
- * @param {unknown} key what it is made of, apart from Verilator and this file
+ * @param {unknown} key what it is made of, apart from Verilator and its flags
  * @param {(folder: string) => string[]} prepare returns Verilator's arguments
  */
 export async function buildModel(name, key, prepare) {
-  const tools = [capture('verilator', ['--version']), contents([join(HW, 'build/models.mjs')])];
+  const tools = [capture('verilator', ['--version']), BUILD_FLAGS];
   const folder = await cached(`hw-${name}-${hashOf([key, tools])}`, (cwd) => {
     say(`building the ${name} model`);
     const args = [
-      ...['--cc', '--exe', '--build', '-j', String(availableParallelism()), '-O3'],
-      ...['--x-assign', 'fast', '--x-initial', 'fast', '-Wno-lint'],
-      ...['--Mdir', 'objects', '-o', 'model', '-CFLAGS', `-I${ROOT}`],
-      ...['-MAKEFLAGS', 'OPT_FAST=-O2', ...VERILATOR_FLAGS],
+      ...[...BUILD_FLAGS, '-j', String(availableParallelism())],
+      ...['--Mdir', 'objects', '-o', 'model', '-CFLAGS', `-I${ROOT}`, ...VERILATOR_FLAGS],
     ];
     mkdirSync(join(cwd, 'objects'));
     capture('verilator', [...args, ...prepare(join(cwd, 'objects'))], { cwd });
@@ -85,4 +90,16 @@ export function simulate(model, image, { cycles, stallSeed, env }) {
   });
   if (error) throw error;
   return { status, lines: stdout.split('\n').filter(Boolean), error: stderr.trim() };
+}
+
+/**
+ * As `simulate`, but several can run at once.
+ * @param {string} model
+ * @param {string} image
+ * @param {number} cycles
+ */
+export async function simulateBeside(model, image, cycles) {
+  const child = spawn(model, [image, String(cycles)]);
+  const [stdout, stderr] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'close')]);
+  return { status: child.exitCode, lines: stdout.split('\n').filter(Boolean), error: stderr.trim() };
 }

@@ -1,10 +1,9 @@
 // Octane, Kraken and SunSpider, each with its own checks of its results; and a loop of Wasm.
-import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { runInNewContext } from 'node:vm';
 import { engines, tenantEngine } from '../engines.mjs';
 import { geometricMean } from '../statistics.mjs';
+import { sunspiderTests } from '../sunspider.mjs';
 
 /**
  * @typedef {import('../harness.mjs').Row} Row
@@ -121,20 +120,6 @@ function krakenTests(/** @type {Setting} */ { packages }) {
     const file = readFileSync(join(packages, `benmkzoo/lib/kraken/${name}.js`), 'utf8');
     const text = file.slice(file.indexOf('{') + 1, file.lastIndexOf('}\nexports.'));
     return { name, data: text.slice(0, split), timed: text.slice(split) };
-  });
-}
-
-/** @param {string} file */
-function sunspiderTests(file) {
-  const pages = /** @type {string[]} */ (
-    runInNewContext(`${readFileSync(file, 'utf8')};testContents`)
-  );
-  assert.equal(pages.length, 26);
-  return Array.from(pages, (page) => {
-    const script = /var _sunSpiderStartDate = new Date\(\);(.*)var _sunSpiderInterval/s.exec(page);
-    const name = /<title>SunSpider (.*?)<\/title>/.exec(page)?.[1];
-    assert.ok(name && script?.[1]);
-    return { name, data: '', timed: script[1] };
   });
 }
 

@@ -38,14 +38,16 @@ typedef struct donky_fault_handler {
 
 // Only `isolation` and `memory_limit` must be set.
 typedef struct donky_domain_options {
-  // "keys", "pages", "spaces", or "auto" for the first of keys and spaces.
+  // "keys", "pages", "spaces", or "auto" for the first of keys and spaces. On
+  // RISC-V there is only "riscv".
   const char* isolation;
   // Where the backends' helper programs are, if not beside this library.
   const char* helper_directory;
   // Covers every page that the domain can write, or has written and not freed,
   // and the regions and the domains that it creates.
   uint64_t memory_limit;
-  // Bytes of addresses. The default is 8 GiB more than twice the memory limit.
+  // Bytes of addresses. The default is 8 GiB more than twice the memory limit,
+  // or on RISC-V 128 MiB more.
   uint64_t address_space;
   // How many threads may be calling it at once. It makes a context for each as
   // they come. The default is 1.

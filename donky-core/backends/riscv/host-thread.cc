@@ -1,0 +1,109 @@
+#include "donky-core/backends/riscv/host-thread.h"
+
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <memory>
+
+#include "donky-core/backends/riscv/kernel.h"
+
+// HostThread has both public and private fields, which Clang lays out in order.
+#pragma clang diagnostic ignored "-Winvalid-offsetof"
+
+namespace donky::riscv {
+namespace {
+
+constexpr int kInterruptSignal = 61;
+constexpr int kSignals[] = {SIGSEGV, SIGBUS, SIGILL, SIGTRAP, kInterruptSignal};
+
+thread_local std::unique_ptr<HostThread> current;
+struct sigaction earlier_actions[NSIG];
+
+}  // namespace
+
+HostThread* HostThread::Current(donky_error* error) {
+  if (current != nullptr) return current.get();
+  if (prctl(DONKY_PR_DELEGATE, 0, 0, 0, 0) != 0) {
+    Fail(error, DONKY_UNSUPPORTED,
+         "the CPU or the kernel lacks the Donky extension");
+    return nullptr;
+  }
+  auto thread = std::make_unique<HostThread>();
+  if (!thread->Attach()) {
+    FailErrno(error, errno, "prepare this thread for domains");
+    return nullptr;
+  }
+  current = std::move(thread);
+  return current.get();
+}
+
+bool HostThread::Attach() {
+  static const bool handled = std::ranges::all_of(kSignals, [](int signal) {
+    struct sigaction action{};
+    action.sa_sigaction = Handle;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+    sigfillset(&action.sa_mask);
+    return sigaction(signal, &action, &earlier_actions[signal]) == 0;
+  });
+  donky_gate_install();
+  sigevent event{.sigev_signo = kInterruptSignal,
+                 .sigev_notify = SIGEV_THREAD_ID};
+  event._sigev_un._tid = id_ = gettid();
+  const stack_t stack{.ss_sp = signal_stack_, .ss_size = sizeof signal_stack_};
+  return handled && sigaltstack(&stack, nullptr) == 0 &&
+         syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer_) == 0;
+}
+
+HostThread::~HostThread() {
+  syscall(SYS_timer_delete, timer_);
+  const stack_t none{.ss_flags = SS_DISABLE};
+  sigaltstack(&none, nullptr);
+}
+
+void HostThread::Interrupt(pid_t id) { tgkill(getpid(), id, kInterruptSignal); }
+
+void HostThread::Begin(GateContext* context, Nanos deadline) {
+  context_.store(context, std::memory_order_relaxed);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  if (deadline >= alarm_.load(std::memory_order_relaxed)) return;
+  alarm_ = deadline;
+  SetTimer(std::max<Nanos>(deadline, 1), TIMER_ABSTIME);
+}
+
+// It cannot fail, so it never sets errno.
+void HostThread::SetTimer(Nanos time, int flags) {
+  const itimerspec setting{.it_value = {time / kSecond, time % kSecond}};
+  syscall(SYS_timer_settime, timer_, flags, &setting, nullptr);
+}
+
+// The thread pointer may be a domain's, so the thread is found from its stack.
+void HostThread::Handle(int signal, siginfo_t* info, void* frame) {
+  auto* context = static_cast<ucontext_t*>(frame);
+  auto* words = reinterpret_cast<uint64_t*>(&context->uc_mcontext);
+  const bool in_domain = (words[DONKY_FRAME_DKRU] & kMonitorBit) == 0;
+  if (!in_domain && signal != kInterruptSignal) {
+    // The host's own fault happens again, and goes where it would have.
+    sigaction(signal, &earlier_actions[signal], nullptr);
+    return;
+  }
+  auto* thread = reinterpret_cast<HostThread*>(
+      static_cast<char*>(context->uc_stack.ss_sp) -
+      offsetof(HostThread, signal_stack_));
+  GateContext* running = thread->context_;
+  if (signal == kInterruptSignal) thread->alarm_ = kNever;
+  if (!in_domain) {
+    if (running != nullptr) thread->SetTimer(kMillisecond, 0);
+    return;
+  }
+  thread->signal = signal == kInterruptSignal ? 0 : signal;
+  thread->address = reinterpret_cast<uintptr_t>(info->si_addr);
+  memcpy(&running->registers, words, sizeof(Registers));
+  words[Registers::kPc] = reinterpret_cast<uintptr_t>(donky_gate_abort);
+  words[DONKY_FRAME_DKRU] |= kMonitorBit;
+}
+
+}  // namespace donky::riscv

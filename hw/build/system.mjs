@@ -1,0 +1,75 @@
+// Builds the supervisor and the programs for it, and runs one of those on the RTL.
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { download } from '../../build/lib/apt.mjs';
+import { cached, hashOf } from '../../build/lib/cache.mjs';
+import { pin } from '../../build/lib/deps.mjs';
+import { llvmEnv } from '../../build/lib/llvm.mjs';
+import { ninja } from '../../build/lib/ninja.mjs';
+import { configure } from '../../build/lib/project.mjs';
+import { run } from '../../build/lib/shell.mjs';
+import { coreModel, simulateBeside } from './models.mjs';
+import { OUT } from './programs.mjs';
+
+export const SYSTEM = join(OUT, 'system');
+
+// supervisor/files.cc reads the archive.
+const ARCHIVE_OFFSET = 2 << 20;
+const PAGE = 4096;
+const MAX_CYCLES = 1e9;
+
+function mujsSource() {
+  return cached(`mujs-${hashOf(pin('mujs_sha256'))}`, async (folder) => {
+    const [archive = ''] = await download('deb-src', 'mujs');
+    run('tar', ['--extract', '--strip-components=1', '--file', archive, '-C', folder]);
+  });
+}
+
+/** @param {boolean} withJs */
+export async function configureSystem(withJs) {
+  const googletest_dir = process.env.DONKY_GOOGLETEST || '/usr/src/googletest/googletest';
+  configure({ riscv: true, googletest_dir, mujs_dir: withJs ? await mujsSource() : '' }, SYSTEM);
+}
+
+/** @param {boolean} withJs */
+export async function buildSystem(withJs) {
+  await configureSystem(withJs);
+  await ninja('the supervisor, and the monitor for RISC-V', SYSTEM, ['hw'], llvmEnv());
+  run('llvm-objcopy', ['-O', 'binary', 'supervisor', 'supervisor.bin'], { cwd: SYSTEM, env: llvmEnv() });
+}
+
+/** @param {[string, Buffer][]} files */
+function archiveOf(files) {
+  const index = Buffer.alloc(PAGE);
+  const parts = [index];
+  let offset = PAGE;
+  for (const [i, [name, bytes]] of files.entries()) {
+    index.write(name, 64 * i, 47);
+    index.writeUInt32LE(offset, 64 * i + 48);
+    index.writeUInt32LE(bytes.length, 64 * i + 56);
+    const size = Math.ceil(bytes.length / PAGE) * PAGE;
+    parts.push(Buffer.concat([bytes], size));
+    offset += size;
+  }
+  return Buffer.concat(parts);
+}
+
+let images = 0;
+
+/**
+ * @param {string} program
+ * @param {{ args: string[], files: string[], env?: string[] }} options
+ */
+export async function runProcess(program, { args, files, env = [] }) {
+  const read = (/** @type {string} */ name) => readFileSync(join(SYSTEM, name));
+  const strings = (/** @type {string[]} */ list) => Buffer.from(list.map((s) => `${s}\0`).join(''));
+  const archive = archiveOf([
+    ['init', read(program)],
+    ['arguments', strings([program, ...args])],
+    ['environment', strings(env)],
+    ...files.map((name) => /** @type {[string, Buffer]} */ ([name, read(name)])),
+  ]);
+  const image = join(OUT, `${program}-${images++}.bin`);
+  writeFileSync(image, Buffer.concat([Buffer.concat([read('supervisor.bin')], ARCHIVE_OFFSET), archive]));
+  return simulateBeside(await coreModel('donky'), image, MAX_CYCLES);
+}

@@ -155,11 +155,7 @@ await main(async () => {
     'many-spaces': {
       title: 'many tenants under spaces, on this machine',
       alone: true,
-      run: (onLine) =>
-        runNatively(
-          script(['spaces'], nodeTest([SCALE_TEST, LOAD_TEST])),
-          onLine,
-        ),
+      run: (onLine) => runNatively(script(['spaces'], nodeTest([SCALE_TEST, LOAD_TEST])), onLine),
     },
   };
   const needed = Object.keys(stages).filter((name) => name !== 'keys' || !native.includes('keys'));

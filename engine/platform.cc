@@ -94,7 +94,8 @@ double Platform::MonotonicallyIncreasingTime() { return Seconds(); }
 std::unique_ptr<v8::JobHandle> Platform::CreateJobImpl(
     v8::TaskPriority priority, std::unique_ptr<v8::JobTask> job,
     const v8::SourceLocation& /*location*/) {
-  return v8::platform::NewDefaultJobHandle(this, priority, std::move(job), workers::Limit());
+  return v8::platform::NewDefaultJobHandle(this, priority, std::move(job),
+                                           workers::Limit());
 }
 
 void Platform::PostTaskOnWorkerThreadImpl(v8::TaskPriority priority,

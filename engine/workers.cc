@@ -19,7 +19,8 @@ constexpr std::chrono::milliseconds kIdleLife{500};
 std::mutex mutex;
 std::condition_variable changed;
 // The most urgent first, and then in the order posted.
-std::multimap<v8::TaskPriority, std::unique_ptr<v8::Task>, std::greater<>> queue;
+std::multimap<v8::TaskPriority, std::unique_ptr<v8::Task>, std::greater<>>
+    queue;
 size_t threads = 0;
 size_t idle = 0;
 bool resting = false;

@@ -1,6 +1,7 @@
 // The threads for V8's background compiler and collector. They are the domain's
 // own, so their stacks, their memory and their time count against its limits.
-// They start when V8 has work for them, and end when it has had none for a time.
+// They start when V8 has work for them, and end when it has had none for a
+// time.
 #ifndef DONKY_ENGINE_WORKERS_H_
 #define DONKY_ENGINE_WORKERS_H_
 

@@ -57,7 +57,10 @@ function othersSeconds() {
   for (const pid of family().slice(1)) {
     try {
       for (const task of readdirSync(`/proc/${pid}/task`)) {
-        seconds.set(task, (parseInt(readIfAlive(`/proc/${pid}/task/${task}/schedstat`)) || 0) / 1e9);
+        seconds.set(
+          task,
+          (parseInt(readIfAlive(`/proc/${pid}/task/${task}/schedstat`)) || 0) / 1e9,
+        );
       }
     } catch {
       // It has just ended.
@@ -76,7 +79,8 @@ async function sampleOf(contestant) {
   const sample = await contestant.sample();
   const { user, system } = process.cpuUsage(start);
   let cpu = (user + system) / 1e6;
-  for (const [task, seconds] of othersSeconds()) cpu += Math.max(0, seconds - (before.get(task) ?? 0));
+  for (const [task, seconds] of othersSeconds())
+    cpu += Math.max(0, seconds - (before.get(task) ?? 0));
   return { ...sample, cpu };
 }
 

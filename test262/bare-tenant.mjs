@@ -13,7 +13,11 @@ import { openEval, openImport } from '../dist/openings.js';
 const ENGINE = fileURLToPath(new URL('../out/donky-bare-engine', import.meta.url));
 const [END, RETURN] = [0, 100];
 const TERMS = { timeoutMs: Infinity };
-const UNPROTECTED = /** @type {const} */ ({ isolation: 'keys', protectCode: false, memoryLimit: 2 ** 30 });
+const UNPROTECTED = /** @type {const} */ ({
+  isolation: 'keys',
+  protectCode: false,
+  memoryLimit: 2 ** 30,
+});
 const CRASH = { status: 3, access: 0, address: 0n, message: 'crashed' };
 
 /** @type {<T>(value: T) => T} */

@@ -7,13 +7,16 @@
 extern "C" const Elf64_Dyn kDynamic[] asm("_DYNAMIC")
     __attribute__((visibility("hidden")));
 // glibc's list of loaded objects, which starts with the program.
-extern "C" link_map* first_namespace[] asm("_dl_ns") __attribute__((visibility("hidden")));
+extern "C" link_map* first_namespace[] asm("_dl_ns")
+    __attribute__((visibility("hidden")));
 
 namespace donky::guest {
 
 void Relocate(const void* elf_header) {
   const auto base = reinterpret_cast<uint64_t>(elf_header);
-  const auto at = [base](uint64_t offset) { return static_cast<long>(base + offset); };
+  const auto at = [base](uint64_t offset) {
+    return static_cast<long>(base + offset);
+  };
   const Elf64_Rela* relocations = nullptr;
   size_t count = 0;
   for (const Elf64_Dyn* entry = kDynamic; entry->d_tag != DT_NULL; ++entry) {

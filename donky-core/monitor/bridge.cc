@@ -11,7 +11,8 @@ namespace donky {
 namespace {
 
 // The barrier stops the compiler from reading `from` again in place of `to`.
-void CopyOnce(void* to, const void* from, size_t size) {
+template <typename To, typename From>
+void CopyOnce(To* to, const From* from, size_t size) {
   memcpy(to, from, size);
   asm volatile("" : : "r"(to) : "memory");
 }

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
+#include <cstring>
 
 #include "donky-core/monitor/domain.h"
 #include "donky-core/monitor/registry.h"
@@ -16,6 +17,15 @@
 namespace donky {
 
 using Use = AddressSpace::Use;
+
+namespace {
+
+bool IsZeros(const char* page) {
+  alignas(uint64_t) static constexpr char kZeros[kPageSize] = {};
+  return memcmp(page, kZeros, kPageSize) == 0;
+}
+
+}  // namespace
 
 struct Domain::Snapshot {
   Ticket descriptor;
@@ -140,7 +150,7 @@ bool Domain::Dump(Context* context, const AddressSpace::Region& region,
       const std::span one(&bytes[offset], kPageSize);
       // Where the image is underneath, zeros must cover it too.
       const bool over_image = at + offset < layout_.image.back().range.end;
-      if (over_image || std::ranges::count(one, 0) != kPageSize) {
+      if (over_image || !IsZeros(one.data())) {
         copied = snapshot->Add(at + offset, one.data()) ||
                  FailErrno(error, errno, "write the checkpoint");
       }

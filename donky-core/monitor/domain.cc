@@ -90,7 +90,8 @@ bool Domain::Boot(Context* context, uint16_t kind, uint64_t timeout_ns,
                   uint64_t blocked_signals, donky_error* error) {
   bool booted = context != nullptr;
   if (booted) {
-    donky_message message{.kind = kind, .entry = plan_.options.argument, .peer = id_};
+    donky_message message{
+        .kind = kind, .entry = plan_.options.argument, .peer = id_};
     uint64_t* word = message.words.word;
     word[DONKY_BOOT_VERSION] = DONKY_ABI_VERSION;
     word[DONKY_BOOT_GATE] = instance_->memory.backend()->gate();

@@ -112,7 +112,8 @@ bool Memory::Rewind(std::span<const AddressSpace::Region> loaded) {
   for (const auto& [range, then] : loaded) {
     for (const auto& [run, now] : space_.Regions(range)) {
       if (now.piece != then.piece) return false;
-      if (now != then && now.use != Use::kLocked) changed.push_back({run, then});
+      if (now != then && now.use != Use::kLocked)
+        changed.push_back({run, then});
       if (!now.charged) continue;
       if (written.empty() || written.back().end != run.begin) {
         written.push_back(run);

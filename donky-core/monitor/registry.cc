@@ -17,7 +17,8 @@ bool FillDefaults(donky_domain_options* options, donky_error* error) {
   }
   uint64_t& size = options->address_space;
   if (size == 0) size = 8 * kArenaUnit + 2 * options->memory_limit;
-  size = std::max<uint64_t>(__builtin_align_up(size, kArenaUnit), kMinArenaSize);
+  size =
+      std::max<uint64_t>(__builtin_align_up(size, kArenaUnit), kMinArenaSize);
   options->max_callers = std::max(options->max_callers, 1U);
   return true;
 }

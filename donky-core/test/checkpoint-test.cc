@@ -136,9 +136,9 @@ TEST_P(Checkpoints, UndoRandomChangesAgainAndAgain) {
 }
 
 TEST_P(Checkpoints, WaitForThreadsToEndAndResetsStopThem) {
-  TestDomain domain(GetParam(), {.memory_limit = 64 * kMiB,
-                                       .max_threads = 2,
-                                       .timeout = 3 * kSecond});
+  TestDomain domain(
+      GetParam(),
+      {.memory_limit = 64 * kMiB, .max_threads = 2, .timeout = 3 * kSecond});
   const Shared flags;
   const uint64_t spin = flags.With(domain.id());
   const uint64_t global = domain.AddressOfGlobal();

@@ -16,7 +16,8 @@ void SyncCode();
 
 inline uint64_t Execute(uint64_t code, uint64_t a, uint64_t b, uint64_t c) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the tests pass addresses.
-  return reinterpret_cast<uint64_t (*)(uint64_t, uint64_t, uint64_t)>(code)(a, b, c);
+  return reinterpret_cast<uint64_t (*)(uint64_t, uint64_t, uint64_t)>(code)(
+      a, b, c);
 }
 
 // The number and four arguments.

@@ -7,7 +7,8 @@
 
 // Loads registers from `in`, spins, and stores them in `out`. That is every one
 // but the three arguments, the stack and thread pointers, and t6.
-extern "C" void spin_in_registers(donky::test::Spin* spin, const uint64_t* in, uint64_t* out);
+extern "C" void spin_in_registers(donky::test::Spin* spin, const uint64_t* in,
+                                  uint64_t* out);
 asm(R"(
 .macro each integer, float, base
   .irp n, 1,3,5,6,7,8,9,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30
@@ -44,7 +45,8 @@ const uint32_t kReturnCode = 0x00008067;  // ret
 void SyncCode() { asm volatile("fence.i" ::: "memory"); }
 
 uint64_t Syscall(const uint64_t* word) {
-  const long result = syscall(static_cast<long>(word[0]), word[1], word[2], word[3], word[4], -1, 0);
+  const long result = syscall(static_cast<long>(word[0]), word[1], word[2],
+                              word[3], word[4], -1, 0);
   return static_cast<uint64_t>(result == -1 ? -errno : result);
 }
 

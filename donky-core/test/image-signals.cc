@@ -86,7 +86,8 @@ void Probe(uint64_t* word) {
   probe_code[1] = kReturnCode;
   SyncCode();
   probed_address = word[0];
-  word[1] = Execute(reinterpret_cast<uint64_t>(probe_code), word[0], word[2], 0);
+  word[1] =
+      Execute(reinterpret_cast<uint64_t>(probe_code), word[0], word[2], 0);
   word[0] = *probe_code != kReturnCode;
 }
 

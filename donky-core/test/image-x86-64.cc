@@ -17,7 +17,8 @@ struct alignas(64) Registers {
 }  // namespace
 
 // In image-registers.S.
-extern "C" void yield_and_save(uint64_t token, uint64_t gate, uint64_t value, void* saved);
+extern "C" void yield_and_save(uint64_t token, uint64_t gate, uint64_t value,
+                               void* saved);
 extern "C" void spin_in_registers(Spin* spin, const Registers* in,
                                   Registers* out);
 
@@ -90,11 +91,13 @@ uint64_t SpinInRegisters(Spin* spin, uint64_t seed) {
 
 void ServeForProcessor(uint32_t entry, donky_words* words) {
   uint64_t* word = words->word;
-  if (entry == kSyscall32) asm volatile("int $0x80" : "+a"(word[0]) : : "memory");
+  if (entry == kSyscall32)
+    asm volatile("int $0x80" : "+a"(word[0]) : : "memory");
   if (entry == kSyscallAt) word[0] = SyscallAt(word);
   if (entry == kDisturbFloats) DisturbFloats(words);
   if (entry == kRegisters) {
-    yield_and_save(guest::Token(), guest::Gate(), kDomainSecret, donky_bridge_data());
+    yield_and_save(guest::Token(), guest::Gate(), kDomainSecret,
+                   donky_bridge_data());
   }
 }
 

@@ -100,6 +100,14 @@ export function simulate(model, image, { cycles, stallSeed, env }) {
  */
 export async function simulateBeside(model, image, cycles) {
   const child = spawn(model, [image, String(cycles)]);
-  const [stdout, stderr] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'close')]);
-  return { status: child.exitCode, lines: stdout.split('\n').filter(Boolean), error: stderr.trim() };
+  const [stdout, stderr] = await Promise.all([
+    text(child.stdout),
+    text(child.stderr),
+    once(child, 'close'),
+  ]);
+  return {
+    status: child.exitCode,
+    lines: stdout.split('\n').filter(Boolean),
+    error: stderr.trim(),
+  };
 }

@@ -1,5 +1,5 @@
 // Builds the supervisor and the programs for it, and runs one of those on the RTL.
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { download } from '../../build/lib/apt.mjs';
 import { cached, hashOf } from '../../build/lib/cache.mjs';
@@ -16,7 +16,7 @@ export const SYSTEM = join(OUT, 'system');
 // supervisor/files.cc reads the archive.
 const ARCHIVE_OFFSET = 2 << 20;
 const PAGE = 4096;
-const MAX_CYCLES = 1e9;
+const MAX_CYCLES = 4e9;
 
 function mujsSource() {
   return cached(`mujs-${hashOf(pin('mujs_sha256'))}`, async (folder) => {
@@ -25,17 +25,19 @@ function mujsSource() {
   });
 }
 
-/** @param {boolean} withJs */
-export async function configureSystem(withJs) {
+export async function configureSystem() {
   const googletest_dir = process.env.DONKY_GOOGLETEST || '/usr/src/googletest/googletest';
-  configure({ riscv: true, googletest_dir, mujs_dir: withJs ? await mujsSource() : '' }, SYSTEM);
+  configure({ riscv: true, googletest_dir, mujs_dir: await mujsSource() }, SYSTEM);
 }
 
-/** @param {boolean} withJs */
-export async function buildSystem(withJs) {
-  await configureSystem(withJs);
-  await ninja('the supervisor, and the monitor for RISC-V', SYSTEM, ['hw'], llvmEnv());
-  run('llvm-objcopy', ['-O', 'binary', 'supervisor', 'supervisor.bin'], { cwd: SYSTEM, env: llvmEnv() });
+/** @param {string} program */
+export async function buildSystem(program) {
+  await configureSystem();
+  await ninja(`${program} for RISC-V`, SYSTEM, ['supervisor', program], llvmEnv());
+  run('llvm-objcopy', ['-O', 'binary', 'supervisor', 'supervisor.bin'], {
+    cwd: SYSTEM,
+    env: llvmEnv(),
+  });
 }
 
 /** @param {[string, Buffer][]} files */
@@ -69,7 +71,10 @@ export async function runProcess(program, { args, files, env = [] }) {
     ['environment', strings(env)],
     ...files.map((name) => /** @type {[string, Buffer]} */ ([name, read(name)])),
   ]);
-  const image = join(OUT, `${program}-${images++}.bin`);
-  writeFileSync(image, Buffer.concat([Buffer.concat([read('supervisor.bin')], ARCHIVE_OFFSET), archive]));
-  return simulateBeside(await coreModel('donky'), image, MAX_CYCLES);
+  const image = join(OUT, `${program}-${process.pid}-${images++}.bin`);
+  writeFileSync(
+    image,
+    Buffer.concat([Buffer.concat([read('supervisor.bin')], ARCHIVE_OFFSET), archive]),
+  );
+  return simulateBeside(await coreModel('donky'), image, MAX_CYCLES).finally(() => rmSync(image));
 }

@@ -71,7 +71,8 @@ void File::Release() {
 uint64_t StartFiles() {
   uint64_t end = kArchive;
   File* file = files;
-  for (const Entry* entry = &At<Entry>(kArchive); entry->name[0] != 0; ++entry) {
+  for (const Entry* entry = &At<Entry>(kArchive); entry->name[0] != 0;
+       ++entry) {
     *file++ = {entry->size, kArchive + entry->offset, 0, 1};
     end = kArchive + entry->offset + PageUp(entry->size);
   }

@@ -12,9 +12,9 @@ extern "C" void* memcpy(void* to, const void* from, size_t size) {
   const uint64_t a = AddressOf(to);
   const uint64_t b = AddressOf(from);
   size_t i = 0;
-  for (; (a | b) % 8 == 0 && i + 8 <= size; i += 8) {
-    At<uint64_t>(a + i) = At<uint64_t>(b + i);
-  }
+  const size_t whole = (a | b) % 8 == 0 ? size & ~size_t{7} : 0;
+#pragma clang loop unroll_count(8)
+  for (; i < whole; i += 8) At<uint64_t>(a + i) = At<uint64_t>(b + i);
   for (; i < size; ++i) At<char>(a + i) = At<char>(b + i);
   return to;
 }

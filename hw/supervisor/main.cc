@@ -18,17 +18,22 @@ uint64_t Load(File* file) {
   const auto& elf = At<Elf64_Ehdr>(file->bytes);
   uint64_t headers = 0;
   for (uint64_t i = 0; i < elf.e_phnum; ++i) {
-    const auto& part = At<Elf64_Phdr>(file->bytes + elf.e_phoff + i * sizeof(Elf64_Phdr));
+    const auto& part =
+        At<Elf64_Phdr>(file->bytes + elf.e_phoff + i * sizeof(Elf64_Phdr));
     if (part.p_type == PT_PHDR) headers = part.p_vaddr;
     if (part.p_type != PT_LOAD) continue;
-    const uint64_t prot = PROT_READ | ((part.p_flags & PF_W) != 0 ? PROT_WRITE : 0) |
+    const uint64_t prot = PROT_READ |
+                          ((part.p_flags & PF_W) != 0 ? PROT_WRITE : 0) |
                           ((part.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
     const uint64_t begin = part.p_vaddr & -kPageSize;
     const uint64_t zeros = part.p_vaddr + part.p_filesz;
-    Map(begin, part.p_vaddr + part.p_memsz - begin, prot, MAP_FIXED, nullptr, 0);
-    Map(begin, zeros - begin, prot, MAP_FIXED, file, part.p_offset & -kPageSize);
+    Map(begin, part.p_vaddr + part.p_memsz - begin, prot, MAP_FIXED, nullptr,
+        0);
+    Map(begin, zeros - begin, prot, MAP_FIXED, file,
+        part.p_offset & -kPageSize);
     if ((prot & PROT_WRITE) != 0 && zeros % kPageSize != 0) {
-      __builtin_memset(&At<char>(Resolve(zeros, PROT_WRITE)), 0, -zeros % kPageSize);
+      __builtin_memset(&At<char>(Resolve(zeros, PROT_WRITE)), 0,
+                       -zeros % kPageSize);
     }
   }
   user[kPc] = elf.e_entry;
@@ -73,10 +78,12 @@ extern "C" void Start() {
   const uint64_t headers = Load(program);
 
   constexpr uint64_t kRoom = 2 * kPageSize;
-  Map(kStackEnd - kStackSize, kStackSize, PROT_READ | PROT_WRITE, MAP_FIXED, nullptr, 0);
+  Map(kStackEnd - kStackSize, kStackSize, PROT_READ | PROT_WRITE, MAP_FIXED,
+      nullptr, 0);
   const File* arguments = FindFile("arguments");
   const File* environment = FindFile("environment");
-  if (arguments->size + environment->size > 3 * kRoom) Panic("too many arguments");
+  if (arguments->size + environment->size > 3 * kRoom)
+    Panic("too many arguments");
   const uint64_t texts = kStackEnd - 3 * kRoom;
   user[kSp] = next_word = texts - kRoom;
   Push(0);

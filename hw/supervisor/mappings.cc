@@ -78,7 +78,8 @@ long ForEach(uint64_t address, uint64_t size, Action action) {
   size = PageUp(size);
   if (!IsForUser(address, size)) return -EINVAL;
   const Mapping* past = Split(address + size);
-  for (Mapping *each = Split(address), *next = nullptr; each != past; each = next) {
+  for (Mapping *each = Split(address), *next = nullptr; each != past;
+       each = next) {
     next = each->next;
     action(each);
   }
@@ -172,7 +173,8 @@ void StartPaging() {
 long Map(uint64_t address, uint64_t size, uint64_t prot, uint64_t flags,
          File* file, uint64_t offset) {
   size = PageUp(size);
-  if ((flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)) == 0) address = FindRoom(size);
+  if ((flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)) == 0)
+    address = FindRoom(size);
   if (!IsForUser(address, size)) return -ENOMEM;
   const bool shared = (flags & MAP_TYPE) == MAP_SHARED;
   if (shared && (file == nullptr || file->bytes != 0)) return -EINVAL;
@@ -242,22 +244,26 @@ uint64_t Resolve(uint64_t address, uint64_t access) {
     File* file = mapping->file;
     const uint64_t offset = mapping->offset + address;
     if (file != nullptr && offset >= PageUp(file->size)) return 0;
-    const bool copies = !mapping->shared && (file == nullptr || access == PROT_WRITE);
+    const bool copies =
+        !mapping->shared && (file == nullptr || access == PROT_WRITE);
     const uint64_t frame = copies ? NewFrame() : file->FrameAt(offset);
     if (copies && file != nullptr) {
-      __builtin_memcpy(&At<char>(frame), &At<char>(file->FrameAt(offset)), kPageSize);
+      __builtin_memcpy(&At<char>(frame), &At<char>(file->FrameAt(offset)),
+                       kPageSize);
     }
     entry = EntryFor(*mapping, frame, copies);
     mapping->touched = true;
     asm volatile("sfence.vma %0" ::"r"(address) : "memory");
-    if ((entry & kExecute) != 0 && (copies || file->bytes == 0)) SyncInstructions();
+    if ((entry & kExecute) != 0 && (copies || file->bytes == 0))
+      SyncInstructions();
   }
   return FrameOf(entry) + address % kPageSize;
 }
 
 bool Copy(uint64_t address, void* own, uint64_t size, bool outwards) {
   for (uint64_t done = 0, step = 0; done < size; done += step) {
-    const uint64_t at = Resolve(address + done, outwards ? PROT_WRITE : PROT_READ);
+    const uint64_t at =
+        Resolve(address + done, outwards ? PROT_WRITE : PROT_READ);
     if (at == 0) return false;
     step = Least(size - done, kPageSize - at % kPageSize);
     char* theirs = &At<char>(at);

@@ -75,7 +75,8 @@ void Deliver(int signal, uint64_t address) {
   frame.context.registers[DONKY_FRAME_DKRU] = dkru;
 
   const bool nested = !in_domain && user[kSp] - stack.begin < stack.size;
-  const uint64_t top = nested || stack.size == 0 ? user[kSp] : stack.begin + stack.size;
+  const uint64_t top =
+      nested || stack.size == 0 ? user[kSp] : stack.begin + stack.size;
   const uint64_t at = (top - sizeof frame) & ~uint64_t{15};
   if (!Copy(at, &frame, sizeof frame, true)) Panic("a signal has no stack");
   user[kPc] = handler;
@@ -117,7 +118,8 @@ long SetTimer(uint64_t flags, uint64_t setting) {
   const uint64_t past = (flags & kTimerIsAbsolute) != 0 ? now : 0;
   const uint64_t wait = first.Cycles() - Least(first.Cycles(), past);
   At<volatile uint64_t>(TIMER_COMPARE) =
-      first.Cycles() == 0 ? UINT64_MAX : At<volatile uint64_t>(TIMER_TIME) + wait;
+      first.Cycles() == 0 ? UINT64_MAX
+                          : At<volatile uint64_t>(TIMER_TIME) + wait;
   return 0;
 }
 

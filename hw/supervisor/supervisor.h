@@ -23,7 +23,9 @@ template <typename... Parts>
   console::Exit(120);
 }
 
-constexpr uint64_t PageUp(uint64_t n) { return (n + kPageSize - 1) & -kPageSize; }
+constexpr uint64_t PageUp(uint64_t n) {
+  return (n + kPageSize - 1) & -kPageSize;
+}
 constexpr uint64_t Least(uint64_t a, uint64_t b) { return a < b ? a : b; }
 
 // The process's integer registers, with its program counter in place of zero.

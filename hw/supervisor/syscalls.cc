@@ -71,7 +71,8 @@ long ReadOwnMemory(uint64_t to_vector, uint64_t from_vector) {
   Pair to{};
   Pair from{};
   uint64_t word = 0;
-  const bool done = CopyIn(&to, to_vector) == 0 && CopyIn(&from, from_vector) == 0 &&
+  const bool done = CopyIn(&to, to_vector) == 0 &&
+                    CopyIn(&from, from_vector) == 0 &&
                     from.second <= sizeof word &&
                     Copy(from.first, &word, from.second, false) &&
                     Copy(to.first, &word, from.second, true);
@@ -87,7 +88,9 @@ long Futex(uint64_t operation, uint64_t timeout) {
 }
 
 long Answer(uint64_t address, const char* text, uint64_t size) {
-  return Copy(address, const_cast<char*>(text), size, true) ? static_cast<long>(size) : -EFAULT;
+  return Copy(address, const_cast<char*>(text), size, true)
+             ? static_cast<long>(size)
+             : -EFAULT;
 }
 
 }  // namespace

@@ -115,7 +115,7 @@ napi_value Create(napi_env env, napi_callback_info info) {
       .address_space = kTenantAddressSpace,
       .max_threads = static_cast<uint32_t>(ToNumber(env, threads)),
       .code_key = ToNumber(env, code_key) != 0,
- .argument = static_cast<uint32_t>(ToNumber(env, argument))};
+      .argument = static_cast<uint32_t>(ToNumber(env, argument))};
   donky_error error;
   donky_domain* domain =
       donky_domain_create(ToHandle<donky_image>(env, image), &options, &error);
@@ -149,8 +149,7 @@ napi_value Start(napi_env env, napi_callback_info info) {
   const auto [handle, message, waker, key] = Arguments<4>(env, info);
   const auto wake = [target = *ToHandle<Share<Waker>>(env, waker),
                      argument = ToNumber(env, key)] { target->Wake(argument); };
-  if (ToRunner(env, handle)
-          .Start(Desk::Of(env).TakeTurn(env, message), wake)) {
+  if (ToRunner(env, handle).Start(Desk::Of(env).TakeTurn(env, message), wake)) {
     return nullptr;
   }
   donky_error error{.code = DONKY_LIMIT};

@@ -49,7 +49,12 @@ interface Binding {
   domainOf(runner: RunnerHandle): DomainHandle;
   /** These three take their settings from the desk. A number is the size of a message on it. */
   send(runner: RunnerHandle, message: Uint8Array, serve: Serve<number>): Reply | number;
-  start(runner: RunnerHandle, message: Uint8Array, waker: WakerHandle, key: number): Failure | undefined;
+  start(
+    runner: RunnerHandle,
+    message: Uint8Array,
+    waker: WakerHandle,
+    key: number,
+  ): Failure | undefined;
   wait(runner: RunnerHandle, timeoutNs: number, serve: Serve<number>): Reply | number | undefined;
   cancel(runner: RunnerHandle): void;
   createWaker(wake: (key: number) => void): WakerHandle;

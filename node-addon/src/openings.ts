@@ -54,7 +54,11 @@ export function openCall(name: string, args: readonly unknown[], options?: CallO
   if (args.length > MAX_ARGUMENTS) throw new RangeError('A call takes at most 65535 arguments');
   checkOptions(options, CALL_RULES);
   const list = [...(args as unknown[])];
-  return { request: Request.call, argument: 0, message: plainCall(name, list) ?? encode(name, list) };
+  return {
+    request: Request.call,
+    argument: 0,
+    message: plainCall(name, list) ?? encode(name, list),
+  };
 }
 
 export function openImport(specifier: string, options?: ImportOptions): Opening {

@@ -86,7 +86,9 @@ it('gives up on a forged message that is slow to decode', () => {
   );
   for (const members of [collisions, patterns]) {
     const set = Buffer.concat([Buffer.from("\xff\x10'", 'latin1'), ...members, Buffer.from(',\0')]);
-    assertFails(() => decode(set, performance.now() + 50), 'ERR_DONKY_TIMEOUT', { message: /time limit/ });
+    assertFails(() => decode(set, performance.now() + 50), 'ERR_DONKY_TIMEOUT', {
+      message: /time limit/,
+    });
   }
 });
 
@@ -132,7 +134,13 @@ onEachBackend(
       const tenant = create();
       tenant.evalSync('var echo = (value) => value');
       const inner = { text: 'x'.repeat(20_000) };
-      const outer = { before: 'a', get inner() { return tenant.callSync('echo', [inner]); }, after: 1 };
+      const outer = {
+        before: 'a',
+        get inner() {
+          return tenant.callSync('echo', [inner]);
+        },
+        after: 1,
+      };
       assert.deepEqual(tenant.callSync('echo', [outer]), { before: 'a', inner, after: 1 });
     });
 

@@ -3,9 +3,9 @@
 #ifndef DONKY_BACKENDS_RISCV_KERNEL_H_
 #define DONKY_BACKENDS_RISCV_KERNEL_H_
 
-// A prctl(). It delegates the thread's `ecall` and Donky exception to user mode.
-// It fails unless the thread has the monitor bit, and no page of the process has
-// key 0 or will get it unasked.
+// A prctl(). It delegates the thread's `ecall` and Donky exception to user
+// mode. It fails unless the thread has the monitor bit, and no page of the
+// process has key 0 or will get it unasked.
 #define DONKY_PR_DELEGATE 0x444b5255
 
 // The word of a signal's mcontext that holds DKRU, just after the D extension's

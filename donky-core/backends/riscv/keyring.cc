@@ -12,7 +12,8 @@ constexpr size_t kMaxViewKeys = 8;
 
 constexpr int kSlotBits = 11;
 constexpr uint64_t kSlotMask = (1 << kSlotBits) - 1;
-constexpr uint64_t kLazySlots = ((uint64_t{1} << 3 * kSlotBits) - 1) << kSlotBits;
+constexpr uint64_t kLazySlots = ((uint64_t{1} << 3 * kSlotBits) - 1)
+                                << kSlotBits;
 
 }  // namespace
 

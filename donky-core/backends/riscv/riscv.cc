@@ -55,7 +55,8 @@ class Keyed final : public Backend {
     return std::ranges::all_of(mappings, [&](const FileMapping& mapping) {
       const Range range = mapping.range;
       if (!MapInaccessible(mapping, source)) return false;
-      if (source.shared) return SetProtection(range, prot, keys_.KeyOfView(range));
+      if (source.shared)
+        return SetProtection(range, prot, keys_.KeyOfView(range));
       keys_.ForgetViews(range);
       return prot == PROT_NONE || Protect(range, prot);
     });

@@ -32,7 +32,8 @@ donky_access AccessAt(uintptr_t pc) {
     case 0x27:  // STORE-FP
       return DONKY_ACCESS_WRITE;
     case 0x2f:  // AMO, of which only LR does not write.
-      return ReadHalf(pc + 2) >> 11 == 2 ? DONKY_ACCESS_READ : DONKY_ACCESS_WRITE;
+      return ReadHalf(pc + 2) >> 11 == 2 ? DONKY_ACCESS_READ
+                                         : DONKY_ACCESS_WRITE;
     default:
       return DONKY_ACCESS_NONE;
   }
@@ -85,7 +86,8 @@ Stop GateRunner::Run() {
   GateExit exit{};
   do {
     exit = donky_gate_enter(&context_, dkru_);
-  } while (exit.why == GATE_DONKY_EXCEPTION && keys_->Load(exit.address, &dkru_));
+  } while (exit.why == GATE_DONKY_EXCEPTION &&
+           keys_->Load(exit.address, &dkru_));
   if (exit.why == GATE_YIELDED) return {};
   if (exit.why == GATE_DONKY_EXCEPTION) return Fault(exit.address);
   if (thread_->signal == 0) return {Why::kInterrupted};
@@ -95,7 +97,8 @@ Stop GateRunner::Run() {
 
 Stop GateRunner::Fault(uintptr_t address) const {
   const uintptr_t pc = context_.registers.integers[Registers::kPc];
-  const donky_access access = address == pc ? DONKY_ACCESS_EXECUTE : AccessAt(pc);
+  const donky_access access =
+      address == pc ? DONKY_ACCESS_EXECUTE : AccessAt(pc);
   // It has touched one of the extension's registers.
   if (access == DONKY_ACCESS_NONE) return {Why::kFault, SIGILL};
   return {Why::kFault, SIGSEGV, access, address};

@@ -1,5 +1,6 @@
-// Runs each script that it is given with no domain, and then in two tenants. For
-// each run it prints whether the script passed, and the cycles that it took.
+// Runs each script that it is given with no domain, and then in two tenants.
+// For each run it prints whether the script passed, and the cycles that it
+// took.
 #include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
@@ -20,7 +21,8 @@ T Require(T result) {
 }
 
 donky_context* NewTenant(const donky_image* image) {
-  const donky_domain_options options{.isolation = "riscv", .memory_limit = 16 << 20};
+  const donky_domain_options options{.isolation = "riscv",
+                                     .memory_limit = 16 << 20};
   return Require(donky_context_acquire(
       Require(donky_domain_create(image, &options, &error)), &error));
 }
@@ -44,7 +46,8 @@ void Time(Run run) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const donky_image* image = Require(donky_image_open("donky-js-image", &error));
+  const donky_image* image =
+      Require(donky_image_open("donky-js-image", &error));
   js_State* engine = NewEngine();
   donky_context* const tenants[] = {NewTenant(image), NewTenant(image)};
   for (int i = 1; i < argc; ++i) {

@@ -5,6 +5,7 @@
 int main() {
   static js_State* const engine = NewEngine();
   donky_serve([](uint32_t /*entry*/, donky_words* words) {
-    words->word[0] = RunScript(engine, reinterpret_cast<char*>(donky_bridge_data()));
+    words->word[0] =
+        RunScript(engine, reinterpret_cast<char*>(donky_bridge_data()));
   });
 }

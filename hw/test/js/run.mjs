@@ -37,7 +37,7 @@ export async function js({ check, figure }) {
   const scripts = sizes.map(([name, size]) =>
     shrink(all.find((test) => test.name === name)?.timed ?? '', ...size),
   );
-  await buildSystem(true);
+  await buildSystem('donky-js');
   const { status, lines, error } = await runProcess('donky-js', {
     args: [ONCE, ...scripts, ONCE],
     files: ['donky-js-image'],
@@ -49,7 +49,8 @@ export async function js({ check, figure }) {
   });
   const runsOf = (/** @type {number} */ i) => runs.slice(3 * i, 3 * i + 3);
   /** @type {(i: number, expected: string) => boolean} */
-  const gives = (i, expected) => runsOf(i).filter(({ outcome }) => outcome === expected).length === 3;
+  const gives = (i, expected) =>
+    runsOf(i).filter(({ outcome }) => outcome === expected).length === 3;
   check('each has globals of its own', gives(0, 'passed') && gives(sizes.length + 1, 'threw'));
 
   const total = { noDomain: 0, tenants: 0 };

@@ -8,7 +8,8 @@ namespace donky::test {
 namespace {
 
 // The cycles for one more of what `repeat` does that many times.
-void Figure(const char* name, const std::function<void(uint64_t times)>& repeat) {
+void Figure(const char* name,
+            const std::function<void(uint64_t times)>& repeat) {
   constexpr uint64_t kTimes = 16;
   repeat(4);
   const uint64_t start = __builtin_readcyclecounter();
@@ -16,7 +17,8 @@ void Figure(const char* name, const std::function<void(uint64_t times)>& repeat)
   const uint64_t middle = __builtin_readcyclecounter();
   repeat(2 * kTimes);
   const uint64_t end = __builtin_readcyclecounter();
-  printf("figure %s %" PRIu64 "\n", name, (end - middle - (middle - start)) / kTimes);
+  printf("figure %s %" PRIu64 "\n", name,
+         (end - middle - (middle - start)) / kTimes);
 }
 
 TEST(Cycles, AreCounted) {
@@ -24,16 +26,21 @@ TEST(Cycles, AreCounted) {
   const donky_filter filter{.rules = &rule, .rule_count = 1};
   TestDomain domain(kRiscv, {.filter = &filter});
   const HeldContext context = domain.Hold();
-  Figure("monitorCall", [&](uint64_t times) { domain.Call(kAskMonitor, {{times}}).value(); });
+  Figure("monitorCall",
+         [&](uint64_t times) { domain.Call(kAskMonitor, {{times}}).value(); });
   Figure("dcall", [&](uint64_t times) {
     donky_words words{{0, 1}};
-    for (uint64_t i = 0; i < times; ++i) donky_call(context.get(), kAdd, &words, nullptr, nullptr);
+    for (uint64_t i = 0; i < times; ++i)
+      donky_call(context.get(), kAdd, &words, nullptr, nullptr);
     EXPECT_EQ(words.word[0], times);
   });
 
   // It returns the last result.
-  const uint64_t calls = SNIPPET("mv t0, a0; mv a7, a1; 1: ecall; addi t0, t0, -1; bnez t0, 1b");
-  Figure("nullSystemCall", [&](uint64_t times) { EXPECT_EQ(RunInHost(calls, times, SYS_getppid), 0U); });
+  const uint64_t calls =
+      SNIPPET("mv t0, a0; mv a7, a1; 1: ecall; addi t0, t0, -1; bnez t0, 1b");
+  Figure("nullSystemCall", [&](uint64_t times) {
+    EXPECT_EQ(RunInHost(calls, times, SYS_getppid), 0U);
+  });
   Figure("filteredSystemCall", [&](uint64_t times) {
     EXPECT_EQ(domain.Call(kExecute, {{calls, times, SYS_getppid}}).value(), 0U);
   });

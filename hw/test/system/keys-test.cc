@@ -36,8 +36,8 @@ TEST(Riscv, NoPageOfTheHostOrOfANeighbourIsOnKeyZero) {
   const Shared shared;
   shared.With(neighbour.id());
   // The control.
-  const uint64_t bait =
-      AddressOf(mmap(nullptr, kPageSize, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  const uint64_t bait = AddressOf(
+      mmap(nullptr, kPageSize, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   SetKey(bait, kOpenKey);
   size_t tried = 0;
   EXPECT_EQ(Sweep(domain, &tried), std::vector{bait});
@@ -49,7 +49,8 @@ TEST(Riscv, KeysComeIntoTheSlotsAsTheyAreNeeded) {
   TestDomain domain(kRiscv);
   const std::deque<Shared> regions(6);
   std::vector<uint64_t> views;
-  for (const Shared& region : regions) views.push_back(region.With(domain.id()));
+  for (const Shared& region : regions)
+    views.push_back(region.With(domain.id()));
   const auto slots = [] {
     uint64_t dkru = 0;
     asm volatile("csrr %0, dkru" : "=r"(dkru));
@@ -66,7 +67,8 @@ TEST(Riscv, KeysComeIntoTheSlotsAsTheyAreNeeded) {
     EXPECT_EQ(after & 0x7ff, own);
     // The three latest stay.
     for (uint64_t age = 0; age <= std::min<uint64_t>(turn, 2); ++age) {
-      EXPECT_EQ(domain.Call(kRead, {{views[(turn - age) % 6]}}).value(), turn - age);
+      EXPECT_EQ(domain.Call(kRead, {{views[(turn - age) % 6]}}).value(),
+                turn - age);
     }
     EXPECT_EQ(slots(), after);
   }
@@ -83,7 +85,8 @@ TEST(Riscv, ATimerLeavesTheRegistersAndEndsASpin) {
       "1: rdcycle t2; bltu t2, t1, 1b; fmv.x.d a0, ft0; add a0, a0, t0");
   EXPECT_EQ(domain.Call(kExecute, {{wait, 150'000}}).value(), 154U);
   const Nanos start = Now();
-  ExpectEnd(domain.Call(kSpinOn, {{spin}}, 2 * kMillisecond), DONKY_TIMEOUT, "time");
+  ExpectEnd(domain.Call(kSpinOn, {{spin}}, 2 * kMillisecond), DONKY_TIMEOUT,
+            "time");
   EXPECT_GE(Now() - start, 2 * kMillisecond);
   EXPECT_GT(page[1], 0U);
 }
@@ -98,7 +101,8 @@ TEST(Crowd, OfAHundredDomainsKeepTheirOwnDataAndReachNoNeighbour) {
   }
   std::vector<size_t> order(kCount);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::shuffle(order, std::mt19937(8));  // NOLINT(bugprone-random-generator-seed)
+  std::ranges::shuffle(
+      order, std::mt19937(8));  // NOLINT(bugprone-random-generator-seed)
   for (size_t i = 0; i < kCount; ++i) {
     TestDomain& domain = domains[order[i]];
     EXPECT_EQ(domain.Call(kRead, {{globals[order[i]]}}).value(), order[i]);

@@ -31,13 +31,16 @@ inline uint64_t AddressOf(const volatile void* pointer) {
 }
 
 // With the monitor bit, which is as if the extension were not there.
-inline uint64_t RunInHost(uint64_t code, uint64_t a = 0, uint64_t b = 0, uint64_t c = 0) {
+inline uint64_t RunInHost(uint64_t code, uint64_t a = 0, uint64_t b = 0,
+                          uint64_t c = 0) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  return reinterpret_cast<uint64_t (*)(uint64_t, uint64_t, uint64_t)>(code)(a, b, c);
+  return reinterpret_cast<uint64_t (*)(uint64_t, uint64_t, uint64_t)>(code)(
+      a, b, c);
 }
 
 inline void SetKey(uint64_t address, long key, int prot = 3) {
-  ASSERT_EQ(syscall(SYS_pkey_mprotect, PageDown(address), kPageSize, prot, key), 0);
+  ASSERT_EQ(syscall(SYS_pkey_mprotect, PageDown(address), kPageSize, prot, key),
+            0);
 }
 
 }  // namespace donky::test

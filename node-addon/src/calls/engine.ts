@@ -121,7 +121,8 @@ export class Engine {
   /** `serve` gets the host calls of every turn. */
   connect(serve: Serve): void {
     const shared = this.#desk;
-    this.#relay = (kind, message, a, b, c) => shared.put(serve(kind, shared.take(message), a, b, c));
+    this.#relay = (kind, message, a, b, c) =>
+      shared.put(serve(kind, shared.take(message), a, b, c));
   }
 
   /** While a turn is started, only `serve` may call this. A chore has no `timeoutMs`. */
@@ -169,7 +170,12 @@ export class Engine {
     binding().end(this.domain, Status[status], message);
   }
 
-  #prepare(turn: Turn, timeoutMs: number | undefined, polled: boolean, nested: boolean): Uint8Array {
+  #prepare(
+    turn: Turn,
+    timeoutMs: number | undefined,
+    polled: boolean,
+    nested: boolean,
+  ): Uint8Array {
     const { slots } = this.#desk;
     const { graceMs, cpuBudgetMs } = this.#options;
     const chore = timeoutMs === undefined;

@@ -23,12 +23,16 @@ const ERRORS = new Map([...ERROR_TYPES.values()].map((type) => [type.name, type]
 function read({ bytes, nested }: Copied, convert: (box: Box) => unknown): unknown {
   const made = new Map<Box, unknown>();
   try {
-    return decode(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length), performance.now() + DECODING_MS, (i) => {
-      const box = nested[i];
-      // Many copies of one large value would take few bytes to ask for.
-      if (!box || made.has(box)) throw new MalformedMessage();
-      return made.set(box, convert(box)).get(box);
-    })[1];
+    return decode(
+      Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length),
+      performance.now() + DECODING_MS,
+      (i) => {
+        const box = nested[i];
+        // Many copies of one large value would take few bytes to ask for.
+        if (!box || made.has(box)) throw new MalformedMessage();
+        return made.set(box, convert(box)).get(box);
+      },
+    )[1];
   } catch (error) {
     if (error instanceof MalformedMessage) throw new TypeError('The isolate sent a malformed copy');
     throw error;

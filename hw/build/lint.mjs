@@ -9,6 +9,10 @@ import { dividerSources } from '../test/divider/run.mjs';
 import { HW, STACK, coreSources, filesIn, patchedTree } from './cva6.mjs';
 import { SIM_TOP, VERILATOR_FLAGS, defines } from './models.mjs';
 import { BARE, CXX, OUT, softFloatFolder } from './programs.mjs';
+import { SYSTEM, configureSystem } from './system.mjs';
+
+/** What GN compiles for RISC-V alone. */
+const FOR_RISCV = ['*riscv*.cc', 'hw/supervisor/*.cc', 'hw/test/js/*.cc', 'hw/test/system/*.cc'];
 
 /** @param {import('./report.mjs').Stage} stage */
 export async function lint({ check }) {
@@ -54,4 +58,10 @@ export async function lint({ check }) {
       ...['--', ...flags, ...(onHost.includes(folder) ? [] : BARE)],
     ]);
   }
+
+  await configureSystem();
+  const files = capture('git', ['ls-files', ...FOR_RISCV], { cwd: ROOT }).trim().split('\n');
+  passes('clang-tidy on the backend, the supervisor and their tests', 'clang-tidy', [
+    ...['--quiet', '--header-filter=(^|/)(hw|riscv)/', '-p', SYSTEM, ...files],
+  ]);
 }

@@ -144,7 +144,7 @@ withDomains(({ isolation, create }) => {
     domain.callSync(Entry.counter);
     domain.reset();
     assert.equal(domain.callSync(Entry.counter)[0], 2n);
-    assertFails(() => create({ maxThreads: 1 }).checkpoint(), 'ERR_DONKY_UNSUPPORTED');
+    assertFails(() => create({ maxObjects: 1 }).checkpoint(), 'ERR_DONKY_UNSUPPORTED');
   });
 
   it('ends a domain whose own thread calls the host', () => {

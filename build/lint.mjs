@@ -82,7 +82,13 @@ await main(async () => {
     ['shellcheck', '.ci/run'],
     // Verilator's lint, and clang-tidy with the compile commands of hw/.
     [process.execPath, 'hw/build/main.mjs', 'lint'],
-    ...files('*.cc', ':!hw', ':!*riscv*').map((file) => ['clang-tidy', '--quiet', '-p', database, file]),
+    ...files('*.cc', ':!hw', ':!*riscv*').map((file) => [
+      'clang-tidy',
+      '--quiet',
+      '-p',
+      database,
+      file,
+    ]),
   ];
   const commands = fix ? formatters : [...formatters, ...linters];
   say(fix ? 'formatting' : `running ${commands.length} checks, which takes a few minutes`);

@@ -60,7 +60,9 @@ export async function lint({ check }) {
   }
 
   await configureSystem();
-  const files = capture('git', ['ls-files', ...FOR_RISCV], { cwd: ROOT }).trim().split('\n');
+  const files = capture('git', ['ls-files', ...FOR_RISCV], { cwd: ROOT })
+    .trim()
+    .split('\n');
   passes('clang-tidy on the backend, the supervisor and their tests', 'clang-tidy', [
     ...['--quiet', '--header-filter=(^|/)(hw|riscv)/', '-p', SYSTEM, ...files],
   ]);

@@ -23,7 +23,8 @@ export class TenantPool {
     this.#size = size;
     this.#places = new Places(size);
     this.#setup = setup;
-    this.#options = rest;
+    // A checkpoint must wait for them, and a reset after them is slower.
+    this.#options = { ...rest, backgroundThreads: rest.backgroundThreads ?? 0 };
   }
 
   /** Makes and sets up every tenant now. Rejects if `setup` does. */

@@ -90,10 +90,11 @@ onEachBackend(({ isolation }) => {
     const sending = request(`${url}/echo/`, { method: 'POST' });
     sending.write('one');
     const [response] = await once(sending, 'response');
-    assert.equal(String(await once(response, 'data')), 'one');
+    const chunks = response.setEncoding('utf8')[Symbol.asyncIterator]();
+    assert.equal((await chunks.next()).value, 'one');
     sending.end('two');
-    assert.equal(String(await once(response, 'data')), 'two');
-    await once(response, 'end');
+    assert.equal((await chunks.next()).value, 'two');
+    assert.ok((await chunks.next()).done);
   });
 
   it("passes on a body that is larger than the tenant's memory", async (context) => {

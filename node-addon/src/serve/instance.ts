@@ -47,6 +47,8 @@ export class Instance {
       log.write(level, 'console', line);
     };
     this.#tenant = new Tenant({
+      // A checkpoint would keep the event loop waiting for them.
+      backgroundThreads: config.fresh ? 0 : undefined,
       ...options,
       memoryMb,
       timeoutMs,

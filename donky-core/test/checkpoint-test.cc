@@ -114,7 +114,7 @@ TEST_P(Checkpoints, UndoRandomChangesAgainAndAgain) {
   Probe(domain.id(), area);
   Checkpoint(domain);
   const uint64_t memory = domain.stats().memory;
-  std::mt19937 random(6);
+  std::mt19937 random(6);  // NOLINT(bugprone-random-generator-seed)
   for (int round = 0; round < 40 && !HasFailure(); ++round) {
     for (uint64_t left = random() % 4; left > 0; --left) {
       const uint64_t at = page(random() % kPages);

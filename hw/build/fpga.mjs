@@ -41,11 +41,14 @@ export async function bitstream(folder) {
 export async function fpga({ check }) {
   const folder = join(OUT, 'fpga');
   rmSync(folder, { recursive: true, force: true });
-  // The inner make, which would start Vivado, has nothing to do if this file counts as built.
-  await make(folder, ['--silent', 'mcs=Makefile', 'bit=scripts/run.tcl', 'ips=']);
+  // The inner make, which would start Vivado, has nothing to do without this target.
+  await make(folder, ['--silent', 'mcs=']);
   const cwd = join(folder, 'corev_apu/fpga');
   const script = readFileSync(join(cwd, 'scripts/add_sources.tcl'), 'utf8');
-  const sources = [...new Set(script.match(/[^\s{]+\.sv\b/g))];
+  // Upstream lists the test bench's peripherals too, before the board's, which replace them.
+  const sources = [...new Set(script.match(/[^\s{]+\.sv\b/g))].filter(
+    (file) => !file.endsWith('tb/ariane_peripherals.sv'),
+  );
   const ours = filesIn(join(folder, 'donky'));
   check(
     "Vivado's script lists our modules",

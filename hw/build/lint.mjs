@@ -11,6 +11,8 @@ import { SIM_TOP, VERILATOR_FLAGS, defines } from './models.mjs';
 import { BARE, CXX, OUT, softFloatFolder } from './programs.mjs';
 import { SYSTEM, configureSystem } from './system.mjs';
 
+const PRECOMPILED = 'obj/donky-core/monitor/std.h-cc.gch';
+
 /** What GN compiles for RISC-V alone. */
 const FOR_RISCV = ['*riscv*.cc', 'hw/supervisor/*.cc', 'hw/test/js/*.cc', 'hw/test/system/*.cc'];
 
@@ -60,6 +62,7 @@ export async function lint({ check }) {
   }
 
   await configureSystem();
+  capture('ninja', ['-C', SYSTEM, PRECOMPILED], { env: llvmEnv() });
   const files = capture('git', ['ls-files', ...FOR_RISCV], { cwd: ROOT })
     .trim()
     .split('\n');

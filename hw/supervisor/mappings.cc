@@ -245,7 +245,7 @@ uint64_t Resolve(uint64_t address, uint64_t access) {
     const uint64_t offset = mapping->offset + address;
     if (file != nullptr && offset >= PageUp(file->size)) return 0;
     const bool copies =
-        !mapping->shared && (file == nullptr || access == PROT_WRITE);
+        file == nullptr || (!mapping->shared && access == PROT_WRITE);
     const uint64_t frame = copies ? NewFrame() : file->FrameAt(offset);
     if (copies && file != nullptr) {
       __builtin_memcpy(&At<char>(frame), &At<char>(file->FrameAt(offset)),

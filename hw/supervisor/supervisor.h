@@ -30,6 +30,7 @@ constexpr uint64_t Least(uint64_t a, uint64_t b) { return a < b ? a : b; }
 
 // The process's integer registers, with its program counter in place of zero.
 enum Register { kPc, kRa, kSp, kA0 = 10, kA1, kA2, kA7 = 17 };
+// NOLINTNEXTLINE(bugprone-dynamic-static-initializers): it is only zeros.
 extern "C" uint64_t user[32];
 
 // frames.cc. A frame is the address of a page of RAM, and is zeros when new.

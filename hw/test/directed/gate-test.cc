@@ -144,17 +144,19 @@ TEST(donky, "the monitor loads a missing key, and the access is retried") {
 }
 
 // The core runs a load or a store while the instruction before it waits to
-// commit, and only the second round finds the caches warm enough for that.
+// commit. A division makes it wait, and the second round finds the caches warm.
+#define SLOWLY(text) CODE("fdiv.d ft0, ft1, ft1; " text)
+
 TEST(donky, "point 6: the access after a write to DKRU obeys the new value") {
   const Page page = Map(kKey);
-  const uint64_t codes[] = {CODE("csrw dkru, a2; ld a0, 0(a1)"),
-                            CODE("csrw dkru, a2; sd a0, 0(a1)"),
-                            CODE("csrw dkru, a2; amoswap.d a0, a0, (a1)")};
+  const uint64_t codes[] = {SLOWLY("csrw dkru, a2; ld a0, 0(a1)"),
+                            SLOWLY("csrw dkru, a2; sd a0, 0(a1)"),
+                            SLOWLY("csrw dkru, a2; amoswap.d a0, a0, (a1)")};
   for (const uint64_t code : codes) {
     for (int round = 0; round < 2; round++) {
       const Outcome outcome = Run(Monitor(kKey), code, 0, page.address, 0);
       EXPECT(outcome.trap, kStopped);
-      EXPECT(outcome.epc, code + 4);
+      EXPECT(outcome.epc, code + 8);
       EXPECT(page.memory[0], kSecret);
     }
   }
@@ -167,14 +169,14 @@ TEST(donky, "point 6: the access after a write to DKRU obeys the new value") {
 
 TEST(donky, "point 6: so does the access after uret") {
   const Page page = Map(kKey);
-  const uint64_t codes[] = {CODE("csrw uepc, a2; uret; ld a0, 0(a1)"),
-                            CODE("csrw uepc, a2; uret; sd a0, 0(a1)"),
-                            CODE("csrw uepc, a2; uret; csrr a0, dkru")};
+  const uint64_t codes[] = {SLOWLY("csrw uepc, a2; uret; ld a0, 0(a1)"),
+                            SLOWLY("csrw uepc, a2; uret; sd a0, 0(a1)"),
+                            SLOWLY("csrw uepc, a2; uret; csrr a0, dkru")};
   for (const uint64_t code : codes) {
     for (int round = 0; round < 2; round++) {
-      const Outcome outcome = Run(Monitor(), code, 0, page.address, code + 8);
+      const Outcome outcome = Run(Monitor(), code, 0, page.address, code + 12);
       EXPECT(outcome.trap, kStopped);
-      EXPECT(outcome.epc, code + 8);
+      EXPECT(outcome.epc, code + 12);
       EXPECT(outcome.a0, 0);
       EXPECT(page.memory[0], kSecret);
     }

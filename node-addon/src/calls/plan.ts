@@ -15,7 +15,7 @@ const MEMORY_FOR_THREADS = 64 * 2 ** 20;
 const THREADS = Math.min(availableParallelism() - 1, 2);
 
 /** See allocators/code-allocator.h and engine/protocol.h. */
-const COVERAGE = { false: 0, wasm: 1, all: 2 };
+const COVERAGE = { wasm: 1, all: 2 };
 const PER_THREAD = 4;
 
 export function planOf(wishes: Wishes): { codeKey: boolean; threads: number; argument: number } {
@@ -33,5 +33,9 @@ export function planOf(wishes: Wishes): { codeKey: boolean; threads: number; arg
   // Under pages, a thread would take the only seat from the next tenant.
   const roomy = possible && isolation !== 'pages' && memoryLimit >= MEMORY_FOR_THREADS;
   const threads = backgroundThreads ?? (roomy ? THREADS : 0);
-  return { codeKey, threads, argument: threads * PER_THREAD + COVERAGE[`${protectCode}`] };
+  return {
+    codeKey,
+    threads,
+    argument: threads * PER_THREAD + (protectCode ? COVERAGE[protectCode] : 0),
+  };
 }

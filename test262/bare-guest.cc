@@ -97,7 +97,9 @@ void donky_call_host(uint32_t entry, donky_words* words) {
 }
 
 uint32_t donky_argument() {
-  return static_cast<uint32_t>(std::stoul(getenv("ARGUMENT")));
+  const char* given = getenv("ARGUMENT");
+  if (given == nullptr) abort();
+  return static_cast<uint32_t>(std::stoul(given));
 }
 bool donky_code_open(bool /*open*/) { return false; }
 uint8_t* donky_bridge_data() { return bridge; }

@@ -61,7 +61,7 @@ async function runAll(commands) {
 }
 
 await main(async () => {
-  setUp(['build', 'test', 'lint']);
+  setUp(['build', 'test', 'lint', 'hw']);
   const fix = process.argv.includes('--fix');
   const formatters = [
     ['clang-format', ...(fix ? ['-i'] : ['--dry-run', '--Werror']), ...files('*.cc', '*.h')],

@@ -54,6 +54,8 @@ export function setUp(lists) {
   writeFileSync(stamp, hash);
 }
 
+export const GOOGLETEST = process.env.DONKY_GOOGLETEST || '/usr/src/googletest/googletest';
+
 /**
  * Writes Ninja's files and compile_commands.json.
  * @param {Record<string, string | boolean>} folders the arguments in build/gn/BUILDCONFIG.gn
@@ -93,7 +95,7 @@ export async function build(withTests) {
   configure({
     v8_dir: v8,
     ...(withTests && {
-      googletest_dir: process.env.DONKY_GOOGLETEST || '/usr/src/googletest/googletest',
+      googletest_dir: GOOGLETEST,
       tinyxml2_dir: await tinyxml2Source(),
     }),
   });

@@ -1,5 +1,5 @@
 // Verilator models, kept in the cache, and running programs on them.
-import { spawn, spawnSync } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
@@ -81,25 +81,9 @@ export async function coreModel(core, edited = new Map()) {
  * @param {string} image
  * @param {{ cycles: number, stallSeed?: number, env?: Record<string, string> }} options
  */
-export function simulate(model, image, { cycles, stallSeed, env }) {
+export async function simulate(model, image, { cycles, stallSeed, env }) {
   const args = [image, cycles, ...(stallSeed === undefined ? [] : [stallSeed])].map(String);
-  const { error, status, stdout, stderr } = spawnSync(model, args, {
-    encoding: 'utf8',
-    maxBuffer: Infinity,
-    env: { ...process.env, ...env },
-  });
-  if (error) throw error;
-  return { status, lines: stdout.split('\n').filter(Boolean), error: stderr.trim() };
-}
-
-/**
- * As `simulate`, but several can run at once.
- * @param {string} model
- * @param {string} image
- * @param {number} cycles
- */
-export async function simulateBeside(model, image, cycles) {
-  const child = spawn(model, [image, String(cycles)]);
+  const child = spawn(model, args, { env: { ...process.env, ...env } });
   const [stdout, stderr] = await Promise.all([
     text(child.stdout),
     text(child.stderr),

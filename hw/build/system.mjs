@@ -6,9 +6,9 @@ import { cached, hashOf } from '../../build/lib/cache.mjs';
 import { pin } from '../../build/lib/deps.mjs';
 import { llvmEnv } from '../../build/lib/llvm.mjs';
 import { ninja } from '../../build/lib/ninja.mjs';
-import { configure } from '../../build/lib/project.mjs';
+import { GOOGLETEST, configure } from '../../build/lib/project.mjs';
 import { run } from '../../build/lib/shell.mjs';
-import { coreModel, simulateBeside } from './models.mjs';
+import { coreModel, simulate } from './models.mjs';
 import { OUT } from './programs.mjs';
 
 export const SYSTEM = join(OUT, 'system');
@@ -26,8 +26,7 @@ function mujsSource() {
 }
 
 export async function configureSystem() {
-  const googletest_dir = process.env.DONKY_GOOGLETEST || '/usr/src/googletest/googletest';
-  configure({ riscv: true, googletest_dir, mujs_dir: await mujsSource() }, SYSTEM);
+  configure({ riscv: true, googletest_dir: GOOGLETEST, mujs_dir: await mujsSource() }, SYSTEM);
 }
 
 /** @param {string} program */
@@ -76,5 +75,7 @@ export async function runProcess(program, { args, files, env = [] }) {
     image,
     Buffer.concat([Buffer.concat([read('supervisor.bin')], ARCHIVE_OFFSET), archive]),
   );
-  return simulateBeside(await coreModel('donky'), image, MAX_CYCLES).finally(() => rmSync(image));
+  return simulate(await coreModel('donky'), image, { cycles: MAX_CYCLES }).finally(() =>
+    rmSync(image),
+  );
 }

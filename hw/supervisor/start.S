@@ -6,7 +6,6 @@
 
 #define STATUS_SPP 0x100
 #define STATUS_MPP_SUPERVISOR 0x800
-#define STATUS_MPP 0x1800
 #define STATUS_FS_DIRTY 0x6000
 // The supervisor can clear this interrupt by itself, so it stands for the timer's.
 #define SOFTWARE_INTERRUPT 0x2

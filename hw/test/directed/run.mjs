@@ -20,8 +20,8 @@ export async function directedImage() {
  * @param {string} image
  * @param {Record<string, string>} env
  */
-export function runTests(model, image, env = {}) {
-  const { status, lines, error } = simulate(model, image, { cycles: 5_000_000, env });
+export async function runTests(model, image, env = {}) {
+  const { status, lines, error } = await simulate(model, image, { cycles: 5_000_000, env });
   const tests = [];
   /** @type {Record<string, number>} */
   const figures = {};
@@ -45,7 +45,7 @@ export function runTests(model, image, env = {}) {
 export async function directed({ check, figure }) {
   const image = await directedImage();
   for (const core of CORES) {
-    const { tests, figures, finished, ending } = runTests(await coreModel(core), image);
+    const { tests, figures, finished, ending } = await runTests(await coreModel(core), image);
     for (const { name, cores, passed, notes } of tests) {
       const expected = cores === core || cores === 'both';
       check(`${core}${expected ? '' : ' must fail'}: ${name}`, passed === expected, notes);

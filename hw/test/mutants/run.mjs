@@ -78,14 +78,16 @@ export async function mutants({ check }) {
 
   const [model, image] = [await coreModel('donky', edited), await directedImage()];
   /** @param {number} mutant */
-  const failures = (mutant) => {
-    const { tests, finished, ending } = runTests(model, image, { DONKY_MUTANT: String(mutant) });
+  const failures = async (mutant) => {
+    const { tests, finished, ending } = await runTests(model, image, {
+      DONKY_MUTANT: String(mutant),
+    });
     if (!finished) throw new Error(`mutant ${mutant} did not finish: ${ending}`);
     return tests.filter(({ cores, passed }) => cores !== 'baseline' && !passed);
   };
-  check('with no mutant chosen, no test fails', failures(-1).length === 0);
+  check('with no mutant chosen, no test fails', (await failures(-1)).length === 0);
   for (const [i, { fault, test }] of list.entries()) {
-    const caught = failures(i).some(({ name }) => name.startsWith(test));
+    const caught = (await failures(i)).some(({ name }) => name.startsWith(test));
     check(`${test} fails if ${fault}`, caught);
   }
 }

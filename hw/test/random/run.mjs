@@ -14,7 +14,7 @@ const RULES = [
 
 /**
  * Describes the first difference, if there is one.
- * @param {ReturnType<typeof simulate>} result
+ * @param {Awaited<ReturnType<typeof simulate>>} result
  * @param {ReturnType<typeof predict>} prediction
  */
 function difference({ status, lines, error }, { log }) {
@@ -37,13 +37,13 @@ export async function random({ short, check, figure }) {
     const image = buildImage('random', [join(OUT, 'random.S')]);
     const options = { cycles: 2_000_000, ...(seed % 2 ? {} : { stallSeed: seed }) };
     const prediction = predict(program, true);
-    const wrong = difference(simulate(models.donky, image, options), prediction);
+    const wrong = difference(await simulate(models.donky, image, options), prediction);
     check(`donky: seed ${seed} matches the model`, !wrong, wrong);
     for (const rule of RULES) counts[rule] = (counts[rule] ?? 0) + (prediction.rules[rule] ?? 0);
     operations += program.episodes.flatMap((episode) => episode.operations).length;
 
     if (seed > 1) continue;
-    const result = simulate(models.baseline, image, options);
+    const result = await simulate(models.baseline, image, options);
     check(`baseline must fail: seed ${seed} matches the model`, !!difference(result, prediction));
     const unlike = difference(result, predict(program, false));
     check(`baseline: seed ${seed} matches the model without the extension`, !unlike, unlike);

@@ -42,6 +42,9 @@ bool Filter::Add(const donky_rule& rule, size_t position, donky_error* error) {
     }
     conditions.push_back(std::move(condition));
   }
+  if (signature->arguments[0] == Argument::kNone) {
+    admitted_.push_back(rule.number);
+  }
   rules_[rule.number].push_back(std::move(conditions));
   return true;
 }

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,9 @@ class Filter {
 
   // False if every call with this number gets -EPERM, whatever its arguments.
   bool Considers(uint32_t number) const;
+
+  // The calls that take no argument and have a rule, which so allows them all.
+  std::span<const uint32_t> admitted() const { return admitted_; }
 
   // Asks the rules for the request's number, and then `decide`. Returns
   // DONKY_FILTER_ALLOW, or the result that the domain gets.
@@ -44,6 +48,7 @@ class Filter {
   bool Add(const donky_rule& rule, size_t position, donky_error* error);
 
   std::array<std::vector<Rule>, kSyscallCount> rules_;
+  std::vector<uint32_t> admitted_;
   decltype(donky_filter::decide) decide_ = nullptr;
   void* user_ = nullptr;
 };

@@ -18,10 +18,9 @@ std::atomic<uint64_t> last_result;
 
 void Resynchronise(Clock* clock) {
   auto& [anchor, latest, realtime_offset, rate, valid_cycles] = *clock;
-  donky_words words{};
-  AskMonitor(SYS_clock_gettime, &words);
-  latest = {__builtin_readcyclecounter(), words.word[1]};
-  realtime_offset = words.word[2] - words.word[1];
+  const auto [monotonic, realtime] = AskInPlace(SYS_clock_gettime);
+  latest = {__builtin_readcyclecounter(), monotonic};
+  realtime_offset = realtime - monotonic;
 
   const uint64_t span = latest.cycles - anchor.cycles;
   const uint64_t elapsed = latest.nanos - anchor.nanos;

@@ -1,9 +1,10 @@
 // Serving dcalls and making them, and the domain's end of donky/api.h.
 #include <pthread.h>
-#include <search.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <span>
 
 #include "donky-core/common/requests.h"
 #include "donky-core/guest/runtime.h"
@@ -17,22 +18,19 @@ struct Registration {
   donky_entry_fn serve;
 };
 
-// A tree for tsearch(). Neither changes once calls are being served.
-void* registrations;
+// In order of entry. None of these changes once calls are being served.
+std::span<Registration> registrations;
 donky_entry_fn serve_others;
 
-int Compare(const void* left, const void* right) {
-  const uint32_t a = static_cast<const Registration*>(left)->entry;
-  const uint32_t b = static_cast<const Registration*>(right)->entry;
-  return static_cast<int>(a > b) - static_cast<int>(a < b);
+auto PlaceOf(uint32_t entry) {
+  return std::ranges::lower_bound(registrations, entry, {},
+                                  &Registration::entry);
 }
 
 donky_entry_fn FunctionOf(uint32_t entry) {
-  if (registrations == nullptr) return serve_others;
-  const Registration wanted{entry, nullptr};
-  void* node = tfind(&wanted, &registrations, Compare);
-  return node != nullptr ? (*static_cast<Registration**>(node))->serve
-                         : serve_others;
+  const auto place = PlaceOf(entry);
+  return place != registrations.end() && place->entry == entry ? place->serve
+                                                               : serve_others;
 }
 
 void Spawn(uint32_t /*entry*/, donky_words* words) {
@@ -45,12 +43,14 @@ void Spawn(uint32_t /*entry*/, donky_words* words) {
   pthread_attr_destroy(&attributes);
 }
 
-// Serves calls until a return comes, and returns its code.
-uint32_t AwaitReturn(donky_bridge* bridge, donky_words* words) {
+// Sends a message, serves calls until its return comes, and returns the code.
+uint32_t Converse(donky_bridge* bridge, uint16_t kind, uint32_t entry,
+                  donky_id peer, donky_words* words) {
   const donky_message& message = bridge->message;
   Context& context = ContextOf(bridge);
   const uint16_t serial = context.serial;
   const donky_id caller = context.caller;
+  Send(bridge, kind, entry, peer, *words);
   for (;;) {
     context.clock.valid_cycles = 0;
     Copy(words, message.words);
@@ -94,10 +94,9 @@ const char* Describe(uint32_t code) {
 // `words` stays as it was after a failure.
 bool Ask(uint16_t kind, uint32_t entry, donky_id peer, donky_words* words,
          donky_error* error) {
-  donky_bridge* bridge = Bridge();
-  Send(bridge, kind, entry, peer, *words);
   donky_words results;
-  const uint32_t code = AwaitReturn(bridge, &results);
+  Copy(&results, *words);
+  const uint32_t code = Converse(Bridge(), kind, entry, peer, &results);
   if (code == DONKY_OK) {
     Copy(words, results);
   } else if (error != nullptr) {
@@ -112,22 +111,27 @@ bool Ask(uint16_t kind, uint32_t entry, donky_id peer, donky_words* words,
 void ServeForEver(donky_bridge* bridge) {
   donky_words words{};
   words.word[DONKY_BOOT_VERSION] = DONKY_ABI_VERSION;
-  Send(bridge, DONKY_MESSAGE_RETURN, DONKY_OK, 0, words);
-  AwaitReturn(bridge, &words);
+  Converse(bridge, DONKY_MESSAGE_RETURN, DONKY_OK, 0, &words);
   __builtin_trap();
 }
 
 extern "C" {
 
 bool donky_dcall_register(uint32_t entry, donky_entry_fn serve) {
-  auto* added = static_cast<Registration*>(malloc(sizeof(Registration)));
-  if (added == nullptr) return false;
-  *added = {entry, serve};
-  auto** kept =
-      static_cast<Registration**>(tsearch(added, &registrations, Compare));
-  if (kept != nullptr) (*kept)->serve = serve;
-  if (kept == nullptr || *kept != added) free(added);
-  return kept != nullptr;
+  const auto place = PlaceOf(entry);
+  if (place != registrations.end() && place->entry == entry) {
+    place->serve = serve;
+    return true;
+  }
+  const ptrdiff_t index = place - registrations.begin();
+  const size_t count = registrations.size();
+  auto* all = static_cast<Registration*>(
+      reallocarray(registrations.data(), count + 1, sizeof(Registration)));
+  if (all == nullptr) return false;
+  std::move_backward(all + index, all + count, all + count + 1);
+  all[index] = {entry, serve};
+  registrations = {all, count + 1};
+  return true;
 }
 
 void donky_serve(donky_entry_fn others) {

@@ -1,12 +1,10 @@
-// The entry points of an image on RISC-V, and its side of the gate. The monitor's
-// side is backends/riscv/gate.S, which says what a7 holds.
+// The entry points of an image on RISC-V. backends/riscv/ecalls.h says what a7 holds.
 #include "donky-core/backends/riscv/registers.inc"
 
-#define KEPT_SIZE (26 * 8)
 #define TRAP_SIZE (66 * 8)
 
   .text
-  .globl donky_start, donky_yield, donky_run_libc
+  .globl donky_start, donky_run_libc
   .globl donky_run_on, donky_resume_clone
 
 // With the bridge in a1. There is no token: the processor knows who is running.
@@ -72,17 +70,6 @@ donky_resume_clone:
   mv t0, a0
   li a0, 0
   jr t0
-
-// uint64_t donky_yield(uint64_t token, uint64_t gate)
-donky_yield:
-  addi sp, sp, -KEPT_SIZE
-  kept sd, fsd
-  li a7, -1
-  ecall
-  kept ld, fld
-  addi sp, sp, KEPT_SIZE
-  li a0, 0
-  ret
 
 // void donky_run_libc(uint64_t* stack): starts libc as the kernel would.
 donky_run_libc:

@@ -5,7 +5,6 @@
 
 extern "C" {
 // In entry-*.S.
-uint64_t donky_yield(uint64_t token, uint64_t gate);
 [[noreturn]] void donky_run_libc(uint64_t* stack);
 // From the linker.
 extern const Elf64_Ehdr kElfHeader asm("__ehdr_start")
@@ -21,7 +20,6 @@ __attribute__((tls_model("local-exec"))) thread_local donky_bridge* own_bridge;
 
 donky_id self;
 uint32_t argument;
-uint64_t gate;
 uint64_t random_bytes[2];
 size_t memory_limit;
 size_t memory_used;
@@ -89,7 +87,7 @@ uintptr_t serving_stack;
   context = before;
   bridge->message.kind = DONKY_MESSAGE_RETURN;
   bridge->message.serial = message.serial;
-  donky_yield(token, gate);
+  Yield(token, gate);
   __builtin_trap();
 }
 
@@ -104,18 +102,6 @@ donky_bridge* Bridge() {
 void BindThread(donky_bridge* bridge) {
   own_bridge = bridge;
   __atomic_store_n(&threaded, true, __ATOMIC_RELEASE);
-}
-
-void Send(donky_bridge* bridge, uint16_t kind, uint32_t entry, donky_id peer,
-          const donky_words& words) {
-  Context& context = ContextOf(bridge);
-  donky_message* message = &bridge->message;
-  message->kind = kind;
-  message->serial = context.serial;
-  message->entry = entry;
-  message->peer = peer;
-  Copy(&message->words, words);
-  context.token = donky_yield(context.token, gate);
 }
 
 long AskMonitor(donky_bridge* bridge, long number, donky_words* words) {
@@ -134,9 +120,6 @@ long Forward(long number, long a, long b, long c, long d) {
                      static_cast<uint64_t>(c), static_cast<uint64_t>(d)}};
   return AskMonitor(number, &words);
 }
-
-uint64_t Token() { return Self().token; }
-uint64_t Gate() { return gate; }
 
 void Say(const char* text, size_t size) {
   size_t& said = Self().said;

@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <ctime>
 
+#include "donky-core/common/words.h"
+#include "donky-core/guest/processor.h"
 #include "donky/guest.h"
 
 namespace donky::guest {
@@ -52,6 +54,9 @@ T* Pointer(long argument) {
   return reinterpret_cast<T*>(argument);
 }
 
+// What a context calls to yield.
+inline uint64_t gate;
+
 // The calling thread's.
 donky_bridge* Bridge();
 inline Context& ContextOf(donky_bridge* bridge) {
@@ -62,21 +67,21 @@ inline Context& Self() { return ContextOf(Bridge()); }
 void BindThread(donky_bridge* bridge);
 
 // Sends a message. The next one is in the bridge when it returns.
-void Send(donky_bridge* bridge, uint16_t kind, uint32_t entry, donky_id peer,
-          const donky_words& words);
-// Word by word, because the compiler would call memcpy().
-inline void Copy(donky_words* to, const donky_words& from) {
-  for (int i = 0; i < DONKY_WORD_COUNT; ++i) to->word[i] = from.word[i];
+[[gnu::always_inline]] inline void Send(donky_bridge* bridge, uint16_t kind,
+                                        uint32_t entry, donky_id peer,
+                                        const donky_words& words) {
+  Context& context = ContextOf(bridge);
+  donky_message* message = &bridge->message;
+  message->kind = kind;
+  message->serial = context.serial;
+  message->entry = entry;
+  message->peer = peer;
+  Copy(&message->words, words);
+  context.token = Yield(context.token, gate);
 }
 
-// Replaces `words` with the monitor's reply, and returns its result.
-long AskMonitor(long number, donky_words* words);
 long AskMonitor(donky_bridge* bridge, long number, donky_words* words);
 long Forward(long number, long a = 0, long b = 0, long c = 0, long d = 0);
-
-// The arguments of the next yield, for tests that forge one.
-uint64_t Token();
-uint64_t Gate();
 
 // Appends to the bridge's last words.
 void Say(const char* text, size_t size);

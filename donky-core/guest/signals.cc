@@ -31,6 +31,14 @@ bool IsFault(long signal) {
          signal == SIGFPE || signal == SIGTRAP;
 }
 
+// Returns the earlier mask.
+uint64_t Mask(uint64_t unblock, uint64_t block) {
+  const auto [earlier, due] = AskInPlace(DONKY_SYSCALL_MASK, unblock, block);
+  // Handlers run only while the monitor has a message.
+  if (due != 0) Forward(DONKY_SYSCALL_MASK);
+  return earlier;
+}
+
 }  // namespace
 
 long SetAction(long signal, const void* action, void* old) {
@@ -51,16 +59,17 @@ long SetAction(long signal, const void* action, void* old) {
 }
 
 long SetMask(long how, const uint64_t* set, uint64_t* old) {
-  donky_words words{};
+  uint64_t unblock = 0;
+  uint64_t block = 0;
   if (set != nullptr) {
     if (how != SIG_BLOCK && how != SIG_UNBLOCK && how != SIG_SETMASK) {
       return -EINVAL;
     }
-    words.word[how == SIG_UNBLOCK ? 0 : 1] = *set;
-    if (how == SIG_SETMASK) words.word[0] = UINT64_MAX;
+    (how == SIG_UNBLOCK ? unblock : block) = *set;
+    if (how == SIG_SETMASK) unblock = UINT64_MAX;
   }
-  AskMonitor(DONKY_SYSCALL_MASK, &words);
-  if (old != nullptr) *old = words.word[1];
+  const uint64_t earlier = Mask(unblock, block);
+  if (old != nullptr) *old = earlier;
   return 0;
 }
 
@@ -70,10 +79,7 @@ void RunHandler(int signal, uintptr_t address) {
   if (action.handler == nullptr || IsIgnored(action)) return;
   const uint64_t unblock =
       (action.flags & SA_NODEFER) != 0 ? uint64_t{1} << (signal - 1) : 0;
-  if ((unblock | action.mask) != 0) {
-    donky_words words{{unblock, action.mask}};
-    AskMonitor(DONKY_SYSCALL_MASK, &words);
-  }
+  if ((unblock | action.mask) != 0) Mask(unblock, action.mask);
   if ((action.flags & SA_RESETHAND) != 0) {
     const Action none{};
     SetAction(signal, &none, nullptr);

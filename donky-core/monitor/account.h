@@ -14,7 +14,7 @@ class Account : Immovable {
   explicit Account(size_t limit) : limit_(limit) {}
 
   size_t limit() const { return limit_; }
-  size_t used() const { return used_; }
+  size_t used() const { return used_.load(std::memory_order_relaxed); }
   size_t peak() const { return peak_; }
 
  private:

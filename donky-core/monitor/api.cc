@@ -67,6 +67,13 @@ bool CompileFilter(const donky_filter* filter,
   return filter == nullptr || *compiled != nullptr;
 }
 
+// A call of a domain that has ended fails later, with the reason.
+[[gnu::noinline]] bool CheckSealed(const Domain& domain, uint32_t entry,
+                                   donky_error* error) {
+  return !domain.alive() ||
+         Registry::Get().CheckCall(DONKY_HOST, domain.id(), entry, error);
+}
+
 }  // namespace
 
 bool Submit(Request request, donky_words* words, donky_error* error) {
@@ -205,13 +212,13 @@ bool donky_call(donky_context* context, uint32_t entry, donky_words* words,
   const Report report(error);
   const donky::Domain& domain = *Unwrap(context)->domain;
   // The host controls every domain that is not sealed.
-  if (domain.sealed() && domain.alive() &&
-      !Registry::Get().CheckCall(DONKY_HOST, domain.id(), entry, report)) {
+  if (domain.sealed() && !donky::CheckSealed(domain, entry, report)) {
     return false;
   }
-  return Unwrap(context)->Call(
-      DONKY_HOST, entry, words,
-      options != nullptr ? *options : donky_call_options{}, report);
+  static constexpr donky_call_options kDefaults{};
+  [[clang::always_inline]] return Unwrap(context)->Call(
+      DONKY_HOST, entry, words, options != nullptr ? *options : kDefaults,
+      report);
 }
 
 void donky_call_cancel(donky_domain* domain, donky_cancellation* cancellation) {

@@ -31,6 +31,11 @@ struct Stop {
   uint64_t address = 0;
 };
 
+struct Answer {
+  uint64_t first;
+  uint64_t second;
+};
+
 // The registers of one context. All but Interrupt() is for the thread that
 // holds the context.
 class Runner : Immovable {
@@ -62,6 +67,13 @@ class Runner : Immovable {
 
   // Returns false if the domain has no code key.
   virtual bool OpenCode(bool /*open*/) { return false; }
+
+  // For a gate that can answer the context in the middle of Resume(). The
+  // floating-point registers are then still the domain's, so `answer` must
+  // leave them alone. Nor may it wait, or stop the context.
+  using Answerer = Answer (*)(void* user, uint64_t number, uint64_t a,
+                              uint64_t b);
+  virtual void SetAnswerer(Answerer /*answer*/, void* /*user*/) {}
 };
 
 // One domain's instance of a backend. The caller holds the launch's `mutex`.
@@ -96,6 +108,12 @@ class Backend : Immovable {
   // From now on, keeps the domain from the host as far as the backend can. Only
   // one that otherwise leaves it open has anything to do.
   virtual void Seal() {}
+
+  // The system calls that take no argument and that the filter always allows,
+  // for a gate that can make them itself.
+  virtual void Admit(std::span<const uint32_t> /*numbers*/) {}
+  // How many calls the gate has made or answered, with no message.
+  virtual uint64_t CallsInPlace() const { return 0; }
 
   // When it returns, none of the domain's code is running, or ever will.
   virtual void Halt() = 0;

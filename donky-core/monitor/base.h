@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <ctime>
@@ -44,15 +45,21 @@ Nanos Now();
 // Of any clock. 0 if it cannot be read.
 Nanos TimeOn(clockid_t clock);
 
+// For a flag that every call looks at, and that is seldom set. Only a true
+// result orders other accesses: on RISC-V, each fence empties the pipeline.
+inline bool IsRaised(const std::atomic<bool>& flag) {
+  return flag.load(std::memory_order_relaxed) && flag.load();
+}
+
 // Fills at most 256 bytes from the kernel's generator.
 void FillRandom(void* to, size_t size);
 uint64_t RandomBelow(uint64_t bound);
 
 // These fill in `error`, unless it is null, and return false.
-__attribute__((format(printf, 3, 4))) bool Fail(donky_error* error,
-                                                donky_code code,
-                                                const char* format, ...);
-bool FailAs(donky_error* error, const donky_error& reason);
+[[gnu::cold, gnu::format(printf, 3, 4)]] bool Fail(donky_error* error,
+                                                   donky_code code,
+                                                   const char* format, ...);
+[[gnu::cold]] bool FailAs(donky_error* error, const donky_error& reason);
 
 // Fails because `action` did with `number`, an errno: DONKY_LIMIT if the system
 // ran out of something, and DONKY_UNSUPPORTED otherwise.

@@ -40,12 +40,6 @@ bool Bridge::Wipe() {
   return madvise(bytes + kKept, sizeof *view_ - kKept, MADV_REMOVE) == 0;
 }
 
-donky_message Bridge::Receive() const {
-  donky_message message;
-  CopyOnce(&message, &view_->message, sizeof message);
-  return message;
-}
-
 bool Bridge::Write(const void* from, size_t size) {
   if (size > sizeof view_->data) return false;
   if (size != 0) memcpy(view_->data, from, size);

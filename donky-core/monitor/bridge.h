@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "donky-core/common/words.h"
 #include "donky-core/monitor/account.h"
 
 namespace donky {
@@ -21,8 +22,12 @@ class Bridge : Immovable {
 
   bool Wipe();
 
-  void Send(const donky_message& message) { view_->message = message; }
-  donky_message Receive() const;
+  void Send(const donky_message& message) { Copy(&view_->message, message); }
+  // The barrier stops the compiler from reading the bridge again for it.
+  void Receive(donky_message* message) const {
+    Copy(message, view_->message);
+    asm volatile("" : : "r"(message) : "memory");
+  }
 
   bool Write(const void* from, size_t size);
   bool Read(void* to, size_t size) const;

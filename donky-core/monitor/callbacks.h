@@ -17,7 +17,9 @@ class Callbacks : Immovable {
    public:
     explicit Scope(Callbacks* all)
         : count_(on_own_thread_ ? &all->count_ : nullptr) {
-      if (count_ != nullptr) ++*count_;
+      if (count_ == nullptr) return;
+      ++*count_;
+      std::atomic_thread_fence(std::memory_order_seq_cst);
     }
     ~Scope() {
       if (count_ != nullptr && --*count_ == 0) count_->notify_all();

@@ -9,6 +9,15 @@
 #include "donky-core/monitor/registry.h"
 
 namespace donky {
+namespace {
+
+// Apart, so that the other answers need no frame on the stack.
+[[gnu::noinline]] Answer ReadClocks() {
+  const Nanos realtime = TimeOn(CLOCK_REALTIME);
+  return {static_cast<uint64_t>(Now()), static_cast<uint64_t>(realtime)};
+}
+
+}  // namespace
 
 bool Context::Serve(donky_message* message, donky_error* error) {
   if (message->kind == DONKY_MESSAGE_CALL) return ServeCall(message, error);
@@ -25,7 +34,7 @@ bool Context::Serve(donky_message* message, donky_error* error) {
     return Fail(error, DONKY_FAULT, "sent a message that was not expected");
   }
   donky_words reply{};
-  domain->syscalls_++;
+  domain->syscalls_.fetch_add(1, std::memory_order_relaxed);
   if (!ServeSyscall(message->entry, message->words, &reply, error))
     return false;
   if (static_cast<int64_t>(reply.word[0]) == -EPERM) domain->denied_syscalls_++;
@@ -95,14 +104,23 @@ bool Context::ServeSyscall(uint32_t number, const donky_words& in,
   return true;
 }
 
+Answer Context::AnswerInPlace(void* context, uint64_t number, uint64_t a,
+                              uint64_t b) {
+  if (number == SYS_clock_gettime) return ReadClocks();
+  if (number != DONKY_SYSCALL_MASK) return {};
+  auto* self = static_cast<Context*>(context);
+  return {self->MaskSignals(a, b), self->DeliverableSignals()};
+}
+
 // The calls that cannot end the domain.
 int64_t Context::ServeAtOnce(uint32_t number, const donky_words& in,
                              donky_words* out) {
   switch (number) {
-    case SYS_clock_gettime:
-      out->word[2] = static_cast<uint64_t>(TimeOn(CLOCK_REALTIME));
-      out->word[1] = static_cast<uint64_t>(Now());
+    case SYS_clock_gettime: {
+      const auto [monotonic, realtime] = ReadClocks();
+      *out = {{0, monotonic, realtime}};
       return 0;
+    }
     case SYS_getrandom:
       FillRandom(&out->word[1], 4 * sizeof out->word[1]);
       return 0;

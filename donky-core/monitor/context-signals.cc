@@ -29,7 +29,14 @@ bool Take(std::atomic<uint64_t>* pending, uint64_t bit) {
 }  // namespace
 
 uint64_t Context::DeliverableSignals() const {
-  return (pending_signals_ | domain->pending_signals_) & ~blocked_signals;
+  return (pending_signals_.load(std::memory_order_relaxed) |
+          domain->pending_signals_.load(std::memory_order_relaxed)) &
+         ~blocked_signals;
+}
+
+uint64_t Context::MaskSignals(uint64_t unblock, uint64_t block) {
+  return std::exchange(blocked_signals,
+                       ((blocked_signals & ~unblock) | block) & ~kUncatchable);
 }
 
 bool Context::DeliverPendingSignal(donky_error* error) {
@@ -63,9 +70,7 @@ bool Context::RunHandler(int signal, uint64_t address, donky_error* error) {
 int64_t Context::ServeSignalCall(uint32_t number, const donky_words& in,
                                  donky_words* out) {
   if (number == DONKY_SYSCALL_MASK) {
-    out->word[1] = blocked_signals;
-    blocked_signals =
-        ((blocked_signals & ~in.word[0]) | in.word[1]) & ~kUncatchable;
+    out->word[1] = MaskSignals(in.word[0], in.word[1]);
     return 0;
   }
   const uint64_t signal = in.word[number == DONKY_SYSCALL_CATCH ? 0 : 1];

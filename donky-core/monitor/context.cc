@@ -33,7 +33,7 @@ Nanos Bounded(uint64_t duration) {
 }
 
 // 0 if it is unknown.
-uintptr_t EndOfStack() {
+[[gnu::cold]] uintptr_t EndOfStack() {
   pthread_attr_t attributes;
   if (pthread_getattr_np(pthread_self(), &attributes) != 0) return 0;
   void* lowest = nullptr;
@@ -62,7 +62,8 @@ bool Context::Call(donky_id caller, uint32_t entry, donky_words* words,
                         .entry = entry,
                         .peer = caller,
                         .words = *words};
-  if (!Transact(&message, options, error, inherited)) return false;
+  [[clang::always_inline]] if (!Transact(&message, options, error, inherited))
+    return false;
   if (message.entry != DONKY_OK) {
     return Fail(error, DONKY_INVALID, "has no entry %" PRIu32, entry);
   }
@@ -138,7 +139,7 @@ bool Context::Converse(donky_message* message, donky_error* error) {
   for (;;) {
     bridge.Send(*message);
     if (!RunUntilYield(error)) break;
-    *message = bridge.Receive();
+    bridge.Receive(message);
     if (message->serial != serial) {
       Fail(error, DONKY_FAULT, "returned from a call it was not in");
       break;
@@ -152,6 +153,7 @@ bool Context::Converse(donky_message* message, donky_error* error) {
 }
 
 // Unparking forgets interrupts, so all that one can stand for is checked after.
+// A change that these checks miss has an interrupt still to come.
 bool Context::RunUntilYield(donky_error* error) {
   for (;;) {
     Nanos next = kNever;
@@ -186,7 +188,7 @@ bool Context::CheckDepth(donky_error* error) const {
 
 bool Context::CheckAlive(donky_error* error) const {
   if (!domain->alive()) return FailAs(error, domain->end_reason_);
-  return !domain->dismissing_ || Fail(error, DONKY_BUSY, kDismissed);
+  return !IsRaised(domain->dismissing_) || Fail(error, DONKY_BUSY, kDismissed);
 }
 
 bool Context::Unpark(donky_error* error) {

@@ -56,6 +56,10 @@ class Context : Immovable {
   void Prepare(const donky_words& words, uint64_t blocked);
   bool RunThread();
 
+  // In context-services.cc. See Runner::SetAnswerer().
+  static Answer AnswerInPlace(void* context, uint64_t number, uint64_t a,
+                              uint64_t b);
+
   // With the domain's mutex held: ends a sleep, so that it looks at what has
   // changed, and with `interrupt` does the same if it is running.
   void Wake(bool interrupt);
@@ -76,7 +80,7 @@ class Context : Immovable {
   // A call in progress. Its times leave out the thread's waits for a key.
   struct Frame {
     bool Cancelled() const;
-    bool FailLate(donky_error* error) const;
+    [[gnu::cold]] bool FailLate(donky_error* error) const;
 
     Frame* outer;
     const donky_call_options& options;
@@ -88,17 +92,19 @@ class Context : Immovable {
     Nanos cpu_limit = 0;
   };
 
-  // Those that take `error` return false when the domain must end.
-  bool Converse(donky_message* message, donky_error* error);
-  bool RunUntilYield(donky_error* error);
+  // Those that take `error` return false when the domain must end. The
+  // attributes make one function of a call that meets no trouble.
+  [[gnu::always_inline]] bool Converse(donky_message* message,
+                                       donky_error* error);
+  [[gnu::always_inline]] bool RunUntilYield(donky_error* error);
   bool CheckDepth(donky_error* error) const;
   bool CheckAlive(donky_error* error) const;
   bool Unpark(donky_error* error);
   void Park();
 
   // `next` is when to check again.
-  bool CheckDeadlines(Nanos* next, donky_error* error);
-  bool ExtendGrace(Frame* frame, Nanos now, Nanos* next);
+  [[gnu::always_inline]] bool CheckDeadlines(Nanos* next, donky_error* error);
+  [[gnu::cold]] bool ExtendGrace(Frame* frame, Nanos now, Nanos* next);
   const Frame* OverdueFrame() const;
   Allowance Left() const;
   // How often Wake() has been called; and a sleep until that changes.
@@ -106,7 +112,7 @@ class Context : Immovable {
   bool Sleep(uint64_t wakes, Nanos until, donky_error* error);
 
   // In context-services.cc. They replace the words with the reply.
-  bool Serve(donky_message* message, donky_error* error);
+  [[gnu::noinline]] bool Serve(donky_message* message, donky_error* error);
   bool ServeCall(donky_message* message, donky_error* error);
   bool ServeSyscall(uint32_t number, const donky_words& in, donky_words* out,
                     donky_error* error);
@@ -117,12 +123,14 @@ class Context : Immovable {
 
   // In context-signals.cc.
   uint64_t DeliverableSignals() const;
-  bool DeliverPendingSignal(donky_error* error);
+  // Returns the earlier mask.
+  uint64_t MaskSignals(uint64_t unblock, uint64_t block);
+  [[gnu::cold]] bool DeliverPendingSignal(donky_error* error);
   bool RunHandler(int signal, uint64_t address, donky_error* error);
   int64_t ServeSignalCall(uint32_t number, const donky_words& in,
                           donky_words* out);
-  bool HandleFault(const Stop& stop, donky_error* error);
-  bool Explain(const Stop& stop, donky_error* error) const;
+  [[gnu::cold]] bool HandleFault(const Stop& stop, donky_error* error);
+  [[gnu::cold]] bool Explain(const Stop& stop, donky_error* error) const;
 
   Frame* frame_ = nullptr;
   int depth_ = 0;

@@ -32,6 +32,7 @@ Context* Domain::AddContext(uintptr_t address, donky_error* error) {
       instance_->memory.AddRunner(ContextLayout(address), file.get(),
                                   context->bridge.backend_area(), error);
   if (context->runner == nullptr) return nullptr;
+  context->runner->SetAnswerer(Context::AnswerInPlace, context.get());
   return instance_->contexts.emplace_back(std::move(context)).get();
 }
 

@@ -69,6 +69,7 @@ bool Domain::Launch(donky_error* error) {
   instance_ = std::move(instance);
   memory.backend()->Pin(pinned_);
   if (sealed_) memory.backend()->Seal();
+  Admit();
   return memory.backend()->Map(layout_.image, {plan_.image->file.get()},
                                PROT_NONE) ||
          FailErrno(error, errno, "map the image");
@@ -136,6 +137,7 @@ void Domain::Retire() {
     backend->Halt();
     earlier_cpu_ += backend->CpuTime();
     earlier_evictions_ += backend->evictions();
+    syscalls_ += backend->CallsInPlace();
     instance_ = nullptr;
   }
   if (ended_) arena_ = nullptr;
@@ -154,7 +156,7 @@ donky_stats Domain::stats() const {
   return {
       .memory = ended_ ? 0 : account_->used(),
       .peak_memory = account_->peak(),
-      .syscalls = syscalls_,
+      .syscalls = syscalls_ + (backend ? backend->CallsInPlace() : 0),
       .denied_syscalls = denied_syscalls_,
       .cpu_ns = static_cast<uint64_t>(earlier_cpu_ +
                                       (backend ? backend->CpuTime() : 0)),
@@ -193,6 +195,12 @@ void Domain::WakeAll(bool interrupt) {
 void Domain::SetFilter(std::shared_ptr<const Filter> filter) {
   const std::scoped_lock lock(mutex_);
   filter_ = std::move(filter);
+  if (instance_ != nullptr) Admit();
+}
+
+void Domain::Admit() {
+  instance_->memory.backend()->Admit(
+      filter_ != nullptr ? filter_->admitted() : std::span<const uint32_t>());
 }
 
 std::shared_ptr<const Filter> Domain::filter() const {

@@ -42,8 +42,8 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
 
   donky_id id() const { return id_; }
   const Plan& plan() const { return plan_; }
-  bool alive() const { return !ended_; }
-  bool sealed() const { return sealed_; }
+  bool alive() const { return !IsRaised(ended_); }
+  bool sealed() const { return IsRaised(sealed_); }
   donky_stats stats() const;
 
   bool Start(uint64_t timeout_ns, donky_error* error);
@@ -111,6 +111,7 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   Context* Load(donky_error* error);
   Context* Load(const Snapshot& snapshot, donky_error* error);
   Context* Rewind();
+  void Admit();
   void Hold(Context* context);
   Context* HeldHere() const;
   bool CheckQuiet(donky_error* error) const;
@@ -118,7 +119,7 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   void Retire();
   void WakeAll(bool interrupt);
   bool Shown(bool succeeded);
-  bool FailEndedEarlier(donky_error* error) const;
+  [[gnu::cold]] bool FailEndedEarlier(donky_error* error) const;
 
   bool Boot(Context* context, uint16_t kind, uint64_t timeout_ns,
             uint64_t blocked_signals, donky_error* error);

@@ -43,7 +43,9 @@ class Memory : Immovable {
 
   // How the domain's latest request for more memory went.
   Verdict last_growth() const { return last_growth_; }
-  void ForgetGrowth() { last_growth_ = Verdict::kDone; }
+  void ForgetGrowth() {
+    last_growth_.store(Verdict::kDone, std::memory_order_relaxed);
+  }
   bool ExplainShortage(Verdict verdict, donky_error* error) const;
 
   // Sets aside inaccessible pages for a region: at `at`, or anywhere for 0.

@@ -4,8 +4,6 @@
 
 #include "donky-core/test/image.h"
 
-extern "C" uint64_t donky_yield(uint64_t token, uint64_t gate);
-
 namespace donky::test {
 
 // A load from the first argument to the result, a store of the second to the

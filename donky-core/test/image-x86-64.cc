@@ -37,7 +37,7 @@ uint64_t SyscallAt(const uint64_t* word) {
 void DisturbFloats(donky_words* words) {
   fesetround(FE_DOWNWARD);
   asm volatile("std");
-  donky_yield(guest::Token(), guest::Gate());
+  guest::Yield(guest::Self().token, guest::gate);
   asm volatile("cld");
   words->word[0] =
       fegetround() == FE_DOWNWARD && _MM_GET_ROUNDING_MODE() == _MM_ROUND_DOWN;
@@ -96,7 +96,7 @@ void ServeForProcessor(uint32_t entry, donky_words* words) {
   if (entry == kSyscallAt) word[0] = SyscallAt(word);
   if (entry == kDisturbFloats) DisturbFloats(words);
   if (entry == kRegisters) {
-    yield_and_save(guest::Token(), guest::Gate(), kDomainSecret,
+    yield_and_save(guest::Self().token, guest::gate, kDomainSecret,
                    donky_bridge_data());
   }
 }

@@ -3,6 +3,7 @@
 
 #include <sys/syscall.h>
 
+#include <csignal>
 #include <cstddef>
 #include <cstdio>
 #include <cstdlib>
@@ -60,6 +61,16 @@ void ReadClockFor(uint64_t* word) {
   word[2] = readings;
 }
 
+void AskMonitor(uint64_t times, bool by_message) {
+  for (uint64_t mask = 0; times != 0; --times) {
+    if (by_message) {
+      guest::Forward(DONKY_SYSCALL_MASK);
+    } else {
+      guest::SetMask(SIG_BLOCK, nullptr, &mask);
+    }
+  }
+}
+
 void AddressHost() {
   Message()->kind = DONKY_MESSAGE_CALL;
   Message()->peer = DONKY_HOST;
@@ -79,7 +90,7 @@ void Forge(const uint64_t* word) {
   Message()->serial += static_cast<uint16_t>(word[1]);
   Message()->entry = static_cast<uint32_t>(word[2]);
   Message()->peer = word[3];
-  donky_yield(guest::Token(), guest::Gate());
+  guest::Yield(guest::Self().token, guest::gate);
 }
 
 // Well-formed messages, so that they get past the first check, of nonsense.
@@ -108,7 +119,7 @@ void ForgeRandomly(const uint64_t* word) {
     donky_message message = choices[random() % std::size(choices)];
     for (uint64_t& argument : message.words.word) argument = any();
     *Message() = message;
-    donky_yield(guest::Token(), guest::Gate());
+    guest::Yield(guest::Self().token, guest::gate);
     if (Message()->kind != DONKY_MESSAGE_RETURN) abort();
   }
 }
@@ -158,7 +169,7 @@ void Serve(uint32_t entry, donky_words* words) {
       *words = {{reinterpret_cast<uint64_t>(&global),
                  reinterpret_cast<uint64_t>(&local),
                  reinterpret_cast<uint64_t>(__builtin_frame_address(0)),
-                 reinterpret_cast<uint64_t>(&Serve), guest::Gate()}};
+                 reinterpret_cast<uint64_t>(&Serve), guest::gate}};
       break;
     case kRead:
       word[0] = *reinterpret_cast<volatile uint64_t*>(word[0]);
@@ -198,7 +209,7 @@ void Serve(uint32_t entry, donky_words* words) {
                     static_cast<uint32_t>(word[0]),
                     0,
                     {{word[1], word[2], word[3], word[4], word[5]}}};
-      donky_yield(guest::Token(), guest::Gate());
+      guest::Yield(guest::Self().token, guest::gate);
       *words = Message()->words;
       break;
     case kForgeRandomly:
@@ -207,7 +218,7 @@ void Serve(uint32_t entry, donky_words* words) {
     case kForgeToken:
       Message()->kind = DONKY_MESSAGE_RETURN;
       Message()->entry = DONKY_OK;
-      donky_yield(guest::Token() + word[0], guest::Gate());
+      guest::Yield(guest::Self().token + word[0], guest::gate);
       break;
     case kRegisters:
     case kDisturbFloats:
@@ -218,7 +229,7 @@ void Serve(uint32_t entry, donky_words* words) {
       ServeForProcessor(entry, words);
       break;
     case kAskMonitor:
-      while (word[0]-- != 0) donky_code_open(false);
+      AskMonitor(word[0], word[1] != 0);
       break;
     case kClock:
       ReadClockFor(word);

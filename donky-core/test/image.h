@@ -31,7 +31,7 @@ enum Entry : uint8_t {
   kForgeToken,     // what to add to the token
   kRegisters,      // Yields with every register set; see image-registers.S.
   kDisturbFloats,  // Yields with other rounding modes and the direction flag.
-  kAskMonitor,     // times to make the cheapest request
+  kAskMonitor,     // times to read its signal mask, and whether by message
   kClock,          // milliseconds -> the first reading, the last, their count
   kAllocate,       // bytes -> an address from malloc(), filled with ones, or 0
   kMemory,         // -> used, limit

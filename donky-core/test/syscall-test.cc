@@ -11,8 +11,6 @@ namespace donky::test {
 namespace {
 
 BACKEND_SUITE(Syscalls);
-BACKEND_SUITE(InProcessSyscalls, {"keys", "pages"});
-BACKEND_SUITE(Spaces, {"spaces"});
 
 constexpr uint64_t kReadWrite = PROT_READ | PROT_WRITE;
 constexpr uint64_t kAnonymous = MAP_PRIVATE | MAP_ANONYMOUS;
@@ -37,7 +35,6 @@ TEST_P(Syscalls, AreDeniedByDefault) {
       case SYS_mmap:
       case SYS_clock_gettime:
       case SYS_gettimeofday:
-      case SYS_time:
       case SYS_getrandom:
       case SYS_getpid:
       case SYS_gettid:
@@ -46,16 +43,19 @@ TEST_P(Syscalls, AreDeniedByDefault) {
       case SYS_futex:
       case SYS_nanosleep:
       case SYS_clock_nanosleep:
-      case SYS_pause:
       case SYS_sched_yield:
       case SYS_rt_sigaction:
       case SYS_rt_sigprocmask:
       case SYS_kill:
       case SYS_exit:
       case SYS_exit_group:
+#ifdef __x86_64__
+      case SYS_time:
+      case SYS_pause:
       // Linux lets uretprobe and uprobe past seccomp, and refuses them itself.
       case 335:
       case 336:
+#endif
         continue;
       default:
         EXPECT_EQ(Ask(domain, {{number}}), -EPERM) << "system call " << number;
@@ -63,12 +63,6 @@ TEST_P(Syscalls, AreDeniedByDefault) {
     }
   }
   EXPECT_EQ(domain.stats().denied_syscalls, before + tried);
-}
-
-TEST_P(Syscalls, AreDeniedByThe32BitEntryToo) {
-  constexpr uint64_t kGetpid32 = 20;
-  EXPECT_EQ(TestDomain(GetParam()).Call(kSyscall32, {{kGetpid32}}).result(),
-            -EPERM);
 }
 
 TEST_P(Syscalls, ChangeOnlyTheCallersOwnMemory) {
@@ -127,6 +121,17 @@ TEST_P(Syscalls, CountPagesUntilTheyAreEmptied) {
   EXPECT_GT(Ask(domain, second), 0);
 }
 
+#ifdef __x86_64__
+
+BACKEND_SUITE(InProcessSyscalls, {"keys", "pages"});
+BACKEND_SUITE(Spaces, {"spaces"});
+
+TEST_P(Syscalls, AreDeniedByThe32BitEntryToo) {
+  constexpr uint64_t kGetpid32 = 20;
+  EXPECT_EQ(TestDomain(GetParam()).Call(kSyscall32, {{kGetpid32}}).result(),
+            -EPERM);
+}
+
 TEST_P(InProcessSyscalls, CannotUseUpTheHostsMappings) {
   TestDomain domain(GetParam());
   const size_t before = CountMappings();
@@ -182,6 +187,8 @@ TEST_P(Spaces, HoldADomainThatSkipsTheMonitor) {
   }
   EXPECT_EQ(domain.stats().syscalls, seen);
 }
+
+#endif  // __x86_64__
 
 }  // namespace
 }  // namespace donky::test

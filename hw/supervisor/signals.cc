@@ -14,6 +14,7 @@ namespace {
 constexpr uint64_t kIgnored = 1;
 constexpr uint64_t kTimerIsAbsolute = 1;
 constexpr uint64_t kSoftwareInterrupt = Bit(1);
+constexpr uint64_t kAutoDisarm = Bit(31);
 
 struct Action {
   uint64_t handler, flags, mask;
@@ -55,7 +56,8 @@ uint64_t Trampoline() {
 }  // namespace
 
 // The handler is the monitor, whoever was running, so it has the monitor bit.
-// It never gets a stack that a domain has chosen.
+// As in Linux, a stack pointer inside the signal stack is trusted to mean that
+// a handler is running, unless SS_AUTODISARM is set.
 void Deliver(int signal, uint64_t address) {
   const uint64_t handler = actions[signal].handler;
   if (handler == kIgnored) return;
@@ -74,7 +76,8 @@ void Deliver(int signal, uint64_t address) {
   SaveFloats(frame.context.registers);
   frame.context.registers[DONKY_FRAME_DKRU] = dkru;
 
-  const bool nested = !in_domain && user[kSp] - stack.begin < stack.size;
+  const bool nested = !in_domain && (stack.flags & kAutoDisarm) == 0 &&
+                      user[kSp] - stack.begin < stack.size;
   const uint64_t top =
       nested || stack.size == 0 ? user[kSp] : stack.begin + stack.size;
   const uint64_t at = (top - sizeof frame) & ~uint64_t{15};
@@ -85,6 +88,7 @@ void Deliver(int signal, uint64_t address) {
   user[kSp] = user[kA1] = at;
   user[kA2] = at + sizeof frame.info;
   WRITE_CSR(dkru, dkru | kMonitorBit);
+  asm volatile("csrc sie, %0" ::"r"(kSoftwareInterrupt));
 }
 
 void ReturnFromSignal() {
@@ -95,6 +99,7 @@ void ReturnFromSignal() {
   __builtin_memcpy(user, registers, sizeof user);
   LoadFloats(registers);
   WRITE_CSR(dkru, registers[DONKY_FRAME_DKRU]);
+  asm volatile("csrs sie, %0" ::"r"(kSoftwareInterrupt));
 }
 
 long SetAction(uint64_t signal, uint64_t action, uint64_t old) {
@@ -103,7 +108,10 @@ long SetAction(uint64_t signal, uint64_t action, uint64_t old) {
   return action != 0 ? CopyIn(&actions[signal], action) : 0;
 }
 
-long SetSignalStack(uint64_t address) { return CopyIn(&stack, address); }
+long SetSignalStack(uint64_t address, uint64_t old) {
+  if (old != 0 && CopyOut(old, stack) != 0) return -EFAULT;
+  return CopyIn(&stack, address);
+}
 
 long CreateTimer(uint64_t event, uint64_t id) {
   if (timer_signal != 0) return -EAGAIN;

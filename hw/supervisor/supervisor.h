@@ -91,11 +91,12 @@ long CopyOut(uint64_t address, T from) {
   return Copy(address, &from, sizeof from, true) ? 0 : -EFAULT;
 }
 
-// signals.cc. No signal but the timer's comes by itself, and none is blocked.
+// signals.cc. No signal but the timer's comes by itself, and that one waits for
+// a handler to return.
 void Deliver(int signal, uint64_t address);
 void ReturnFromSignal();
 long SetAction(uint64_t signal, uint64_t action, uint64_t old);
-long SetSignalStack(uint64_t stack);
+long SetSignalStack(uint64_t stack, uint64_t old);
 long CreateTimer(uint64_t event, uint64_t id);
 long SetTimer(uint64_t flags, uint64_t setting);
 void OnTimer();

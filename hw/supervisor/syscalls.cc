@@ -155,7 +155,7 @@ long Syscall(uint64_t number, const uint64_t* arguments) {
     case __NR_rt_sigaction:
       return SetAction(a, b, c);
     case __NR_sigaltstack:
-      return SetSignalStack(a);
+      return SetSignalStack(a, b);
     case __NR_timer_create:
       return CreateTimer(b, c);
     case __NR_timer_settime:

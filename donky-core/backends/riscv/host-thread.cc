@@ -18,15 +18,22 @@ namespace donky::riscv {
 namespace {
 
 constexpr int kInterruptSignal = 61;
+// SS_AUTODISARM, which glibc leaves out.
+constexpr auto kAutoDisarm = static_cast<int>(1U << 31);
 constexpr int kSignals[] = {SIGSEGV, SIGBUS, SIGILL, SIGTRAP, kInterruptSignal};
 
-thread_local std::unique_ptr<HostThread> current;
+// The pointer is apart from its owner, which takes longer to reach.
+thread_local HostThread* current;
+thread_local std::unique_ptr<HostThread> owner;
 struct sigaction earlier_actions[NSIG];
 
 }  // namespace
 
 HostThread* HostThread::Current(donky_error* error) {
-  if (current != nullptr) return current.get();
+  return current != nullptr ? current : Create(error);
+}
+
+HostThread* HostThread::Create(donky_error* error) {
   if (prctl(DONKY_PR_DELEGATE, 0, 0, 0, 0) != 0) {
     Fail(error, DONKY_UNSUPPORTED,
          "the CPU or the kernel lacks the Donky extension");
@@ -37,8 +44,8 @@ HostThread* HostThread::Current(donky_error* error) {
     FailErrno(error, errno, "prepare this thread for domains");
     return nullptr;
   }
-  current = std::move(thread);
-  return current.get();
+  owner = std::move(thread);
+  return current = owner.get();
 }
 
 bool HostThread::Attach() {
@@ -53,12 +60,16 @@ bool HostThread::Attach() {
   sigevent event{.sigev_signo = kInterruptSignal,
                  .sigev_notify = SIGEV_THREAD_ID};
   event._sigev_un._tid = id_ = gettid();
-  const stack_t stack{.ss_sp = signal_stack_, .ss_size = sizeof signal_stack_};
+  // In the gate, the stack pointer is the domain's to choose. Without this
+  // flag, one inside the signal stack would decide where the kernel puts a
+  // frame.
+  const stack_t stack{signal_stack_, kAutoDisarm, sizeof signal_stack_};
   return handled && sigaltstack(&stack, nullptr) == 0 &&
          syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer_) == 0;
 }
 
 HostThread::~HostThread() {
+  current = nullptr;
   syscall(SYS_timer_delete, timer_);
   const stack_t none{.ss_flags = SS_DISABLE};
   sigaltstack(&none, nullptr);
@@ -96,7 +107,11 @@ void HostThread::Handle(int signal, siginfo_t* info, void* frame) {
   GateContext* running = thread->context_;
   if (signal == kInterruptSignal) thread->alarm_ = kNever;
   if (!in_domain) {
-    if (running != nullptr) thread->SetTimer(kMillisecond, 0);
+    if (running == nullptr) return;
+    // A domain could arrange to be in the gate at every retry. It then traps,
+    // and if it does not, the retry finds it.
+    donky_gate_interrupt();
+    thread->SetTimer(kMillisecond, 0);
     return;
   }
   thread->signal = signal == kInterruptSignal ? 0 : signal;

@@ -31,9 +31,10 @@ class HostThread : Immovable {
   uintptr_t address = 0;
 
  private:
+  [[gnu::cold]] static HostThread* Create(donky_error* error);
   static void Handle(int signal, siginfo_t* info, void* frame);
   bool Attach();
-  void SetTimer(Nanos time, int flags);
+  [[gnu::cold]] void SetTimer(Nanos time, int flags);
 
   pid_t id_ = 0;
   int timer_ = -1;

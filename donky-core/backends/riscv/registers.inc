@@ -13,13 +13,3 @@
   \operation f\n, (32 + \n) * 8(\base)
   .endr
 .endm
-
-// What a function must keep, in 26 words at the stack pointer.
-.macro kept integer, float
-  .irp n, 0,1,2,3,4,5,6,7,8,9,10,11
-  \integer s\n, \n * 8(sp)
-  \float fs\n, (12 + \n) * 8(sp)
-  .endr
-  \integer ra, 24 * 8(sp)
-  \integer gp, 25 * 8(sp)
-.endm

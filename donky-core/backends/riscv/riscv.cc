@@ -47,6 +47,7 @@ class Keyed final : public Backend {
       return nullptr;
     }
     runners_.push_back(std::make_unique<GateRunner>(&keys_, entry_, layout));
+    runners_.back()->Admit(admitted_);
     return runners_.back().get();
   }
 
@@ -74,6 +75,20 @@ class Keyed final : public Backend {
   void Pin(bool /*pinned*/) override {}
   uint64_t evictions() const override { return 0; }
 
+  void Admit(std::span<const uint32_t> numbers) override {
+    admitted_ = {};
+    for (const uint32_t number : numbers) {
+      if (number < admitted_.size()) admitted_[number] = true;
+    }
+    for (const auto& runner : runners_) runner->Admit(admitted_);
+  }
+
+  uint64_t CallsInPlace() const override {
+    uint64_t total = 0;
+    for (const auto& runner : runners_) total += runner->CallsInPlace();
+    return total;
+  }
+
   void Halt() override {
     for (const auto& runner : runners_) runner->Halt();
   }
@@ -88,6 +103,7 @@ class Keyed final : public Backend {
   const Range arena_;
   const uintptr_t entry_;
   Keyring keys_;
+  GateRunner::Admitted admitted_{};
   std::vector<std::unique_ptr<GateRunner>> runners_;
 };
 

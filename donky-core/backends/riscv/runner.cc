@@ -47,11 +47,12 @@ GateRunner::GateRunner(Keyring* keys, uintptr_t entry,
       entry_(entry),
       layout_(layout),
       dkru_(kMonitorBit | static_cast<uint64_t>(keys->own())) {
+  context_.trap_entry = entry + DONKY_TRAP_OFFSET;
   Restart();
 }
 
 bool GateRunner::Restart() {
-  context_ = {.trap_entry = entry_ + DONKY_TRAP_OFFSET};
+  context_.registers = {};
   context_.registers.integers[Registers::kSp] = layout_.signal_stack.end;
   set_aside_.clear();
   return !halted_;
@@ -60,7 +61,10 @@ bool GateRunner::Restart() {
 bool GateRunner::Unpark(Nanos* /*waited*/, donky_error* error) {
   thread_ = HostThread::Current(error);
   if (thread_ == nullptr) return false;
-  interrupted_ = false;
+  if (IsRaised(interrupted_)) {
+    interrupted_ = false;
+    std::atomic_thread_fence(std::memory_order_seq_cst);
+  }
   cpu_.store(cpu_.load(kRelaxed) - Now() - 1, kRelaxed);
   return true;
 }
@@ -75,22 +79,31 @@ Nanos GateRunner::CpuTime() const {
 // Interrupt() either sees `running_on_`, or is seen here.
 Stop GateRunner::Resume(Nanos deadline) {
   thread_->Begin(&context_, deadline);
-  running_on_ = thread_->id();
-  const Stop stop = interrupted_ || halted_ ? Stop{Why::kInterrupted} : Run();
+  running_on_.store(thread_->id(), kRelaxed);
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  const Stop stop = IsRaised(interrupted_) || IsRaised(halted_)
+                        ? Stop{Why::kInterrupted}
+                        : Run();
   running_on_.store(0, std::memory_order_release);
   thread_->End();
   return stop;
 }
 
 Stop GateRunner::Run() {
-  GateExit exit{};
-  do {
-    exit = donky_gate_enter(&context_, dkru_);
-  } while (exit.why == GATE_DONKY_EXCEPTION &&
-           keys_->Load(exit.address, &dkru_));
+  const GateExit exit = Enter(&context_, dkru_);
+  return exit.why == GATE_YIELDED ? Stop{} : GoOn(exit);
+}
+
+Stop GateRunner::GoOn(GateExit exit) {
+  while (exit.why == GATE_DONKY_EXCEPTION &&
+         keys_->Load(exit.address, &dkru_)) {
+    exit = Enter(&context_, dkru_);
+  }
   if (exit.why == GATE_YIELDED) return {};
   if (exit.why == GATE_DONKY_EXCEPTION) return Fault(exit.address);
-  if (thread_->signal == 0) return {Why::kInterrupted};
+  if (exit.why == GATE_INTERRUPTED || thread_->signal == 0) {
+    return {Why::kInterrupted};
+  }
   if (thread_->signal == SIGSEGV) return Fault(thread_->address);
   return {Why::kFault, thread_->signal};
 }
@@ -129,6 +142,18 @@ void GateRunner::Divert() {
 void GateRunner::Undivert() {
   context_.registers = set_aside_.back();
   set_aside_.pop_back();
+}
+
+void GateRunner::SetAnswerer(Answerer answer, void* user) {
+  context_.answerer = answer;
+  context_.user = user;
+}
+
+void GateRunner::Admit(const Admitted& admitted) {
+  for (size_t i = 0; i < admitted.size(); ++i) {
+    context_.admitted[i].store(admitted[i], kRelaxed);
+  }
+  std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
 void GateRunner::SetThreadPointer(uintptr_t address) {

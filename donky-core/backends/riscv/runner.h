@@ -14,20 +14,25 @@ class GateRunner final : public Runner {
 
   bool Unpark(Nanos* waited, donky_error* error) override;
   void Park() override;
-  Stop Resume(Nanos deadline) override;
+  [[gnu::always_inline]] Stop Resume(Nanos deadline) override;
   void Interrupt() override;
   void Divert() override;
   void Undivert() override;
   bool Restart() override;
   void SetThreadPointer(uintptr_t address) override;
+  void SetAnswerer(Answerer answer, void* user) override;
 
   // From any thread.
   void Halt();
+  using Admitted = std::array<bool, GATE_NUMBERS>;
+  void Admit(const Admitted& admitted);
+  uint64_t CallsInPlace() const { return context_.calls; }
   // By the clock, for as long as it has been unparked.
   Nanos CpuTime() const;
 
  private:
   Stop Run();
+  [[gnu::cold]] Stop GoOn(GateExit exit);
   Stop Fault(uintptr_t address) const;
 
   Keyring* const keys_;

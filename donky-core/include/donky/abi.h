@@ -70,7 +70,8 @@ enum {
   DONKY_SYSCALL_WAKE,
   // A signal, and whether the domain has a handler for it.
   DONKY_SYSCALL_CATCH,
-  // The sets to unblock and then to block. Word 1 returns the earlier mask.
+  // The sets to unblock and then to block. Word 1 returns the earlier mask,
+  // and word 2 any signals that must wait for the next message.
   DONKY_SYSCALL_MASK,
   // A thread ID or 0, and a signal.
   DONKY_SYSCALL_RAISE,

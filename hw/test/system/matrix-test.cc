@@ -177,7 +177,7 @@ TEST(Matrix, JumpsIntoTheGate) {
 
   forge(words);
   words[riscv::Registers::kA1] = page.address() + 1024;
-  riscv::donky_gate_enter(reinterpret_cast<riscv::GateContext*>(words), rights);
+  riscv::Enter(reinterpret_cast<riscv::GateContext*>(words), rights);
   Cell(kRuns, "the host's heap, by a jump into the gate", stolen,
        page[128] == kSecret);
 }

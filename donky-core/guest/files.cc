@@ -4,8 +4,10 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
+#include <atomic>
 #include <cerrno>
 #include <climits>
+#include <utility>
 
 #include "donky-core/common/signatures.h"
 #include "donky-core/guest/runtime.h"
@@ -111,9 +113,7 @@ long Transfer(long number, long fd, const iovec* parts, long count,
   }
 }
 
-}  // namespace
-
-long ForwardToFilter(long number, const long* arguments) {
+long Translate(long number, const long* arguments) {
   const long a = arguments[0];
   const long b = arguments[1];
   const long c = arguments[2];
@@ -176,6 +176,18 @@ long ForwardToFilter(long number, const long* arguments) {
       break;
   }
   return Send(number, a, b, c, d, arguments[4], arguments[5]);
+}
+
+}  // namespace
+
+long ForwardToFilter(long number, const long* arguments) {
+  uint64_t& in_use = Bridge()->io_in_use;
+  const uint64_t before = std::exchange(in_use, 1);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  const long result = Translate(number, arguments);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  in_use = before;
+  return result;
 }
 
 }  // namespace donky::guest

@@ -67,6 +67,22 @@ uintptr_t serving_stack;
   donky_run_on(bridge, StartLibc, word[DONKY_BOOT_STACK]);
 }
 
+uint64_t Dump(uintptr_t address, size_t size, uint8_t* to) {
+  using Page = uint64_t[512];
+  const Page* pages = Pointer<Page>(static_cast<long>(address));
+  uint64_t copied = 0;
+  for (size_t i = 0; i < size / sizeof(Page); ++i) {
+    uint64_t bits = 0;
+#pragma clang loop unroll_count(16)
+    for (const uint64_t word : pages[i]) bits |= word;
+    if (bits == 0) continue;
+    __builtin_memcpy(to, pages[i], sizeof(Page));
+    to += sizeof(Page);
+    copied |= uint64_t{1} << i;
+  }
+  return copied;
+}
+
 // What the context was doing goes on after the answer, so it finds its state as
 // it left it.
 [[noreturn]] void Interlude(uint64_t token, donky_bridge* bridge) {
@@ -77,8 +93,7 @@ uintptr_t serving_stack;
   context.token = before.token = token;
   context.serial = message.serial;
   if (message.kind == DONKY_MESSAGE_DUMP) {
-    __builtin_memcpy(bridge->data, Pointer<char>(static_cast<long>(word[0])),
-                     word[1]);
+    bridge->message.words.word[0] = Dump(word[0], word[1], bridge->data);
   } else {
     RunHandler(static_cast<int>(word[0]), word[1]);
   }

@@ -68,16 +68,15 @@ void Bridge::WriteIo(std::string_view bytes) {
   bytes.copy(view_->io.buffer, sizeof view_->io.buffer);
 }
 
-std::unique_ptr<Bridge::Saved> Bridge::Save() const {
-  auto saved = std::make_unique_for_overwrite<Saved>();
-  saved->message = view_->message;
-  saved->io = view_->io;
+Bridge::Saved Bridge::Save() const {
+  Saved saved{view_->message};
+  if (view_->io_in_use != 0) saved.io = std::make_unique<donky_io>(view_->io);
   return saved;
 }
 
 void Bridge::Restore(const Saved& saved) {
   view_->message = saved.message;
-  view_->io = saved.io;
+  if (saved.io != nullptr) view_->io = *saved.io;
 }
 
 std::string Bridge::LastWords() const {

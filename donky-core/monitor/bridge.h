@@ -40,9 +40,10 @@ class Bridge : Immovable {
   // All that a signal handler's own messages overwrite.
   struct Saved {
     donky_message message;
-    donky_io io;
+    // Null unless it was in use.
+    std::unique_ptr<donky_io> io;
   };
-  std::unique_ptr<Saved> Save() const;
+  Saved Save() const;
   void Restore(const Saved& saved);
 
   // As one line of printable ASCII.

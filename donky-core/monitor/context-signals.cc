@@ -54,7 +54,7 @@ bool Context::DeliverPendingSignal(donky_error* error) {
 
 bool Context::RunHandler(int signal, uint64_t address, donky_error* error) {
   if (!CheckDepth(error)) return false;
-  const auto saved = bridge.Save();
+  const Bridge::Saved saved = bridge.Save();
   const uint64_t blocked = blocked_signals;
   blocked_signals |= SignalBit(static_cast<uint64_t>(signal));
   donky_message message{.kind = DONKY_MESSAGE_SIGNAL,
@@ -63,7 +63,7 @@ bool Context::RunHandler(int signal, uint64_t address, donky_error* error) {
   if (!Converse(&message, error)) return false;
   runner->Undivert();
   blocked_signals = blocked;
-  bridge.Restore(*saved);
+  bridge.Restore(saved);
   return true;
 }
 

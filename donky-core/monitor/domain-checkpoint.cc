@@ -6,9 +6,9 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <chrono>
-#include <cstring>
 
 #include "donky-core/monitor/domain.h"
 #include "donky-core/monitor/registry.h"
@@ -17,15 +17,6 @@
 namespace donky {
 
 using Use = AddressSpace::Use;
-
-namespace {
-
-bool IsZeros(const char* page) {
-  alignas(uint64_t) static constexpr char kZeros[kPageSize] = {};
-  return memcmp(page, kZeros, kPageSize) == 0;
-}
-
-}  // namespace
 
 struct Domain::Snapshot {
   Ticket descriptor;
@@ -139,21 +130,26 @@ bool Domain::Dump(Context* context, const AddressSpace::Region& region,
   };
   if (!protect(PROT_READ)) return false;
 
-  std::vector<char> bytes(kPart);
+  static constexpr char kZeros[kPageSize] = {};
+  std::vector<char> bytes;
   bool copied = true;
   for (uintptr_t at = range.begin; copied && at < range.end; at += kPart) {
     const size_t size = std::min(kPart, range.end - at);
     donky_message message{.kind = DONKY_MESSAGE_DUMP, .words = {{at, size}}};
-    copied = context->Transact(&message, {kTimeout}, error) &&
-             context->bridge.Read(bytes.data(), size);
-    for (size_t offset = 0; copied && offset < size; offset += kPageSize) {
-      const std::span one(&bytes[offset], kPageSize);
+    copied = context->Transact(&message, {kTimeout}, error);
+    auto sent = static_cast<uint32_t>(message.words.word[0]);
+    static_assert(kPart == 32 * kPageSize);
+    bytes.resize(static_cast<size_t>(std::popcount(sent)) * kPageSize);
+    copied = copied && context->bridge.Read(bytes.data(), bytes.size());
+    const char* next = bytes.data();
+    for (uintptr_t page = at; copied && page < at + size;
+         page += kPageSize, sent >>= 1) {
+      const bool zeros = (sent & 1) == 0;
       // Where the image is underneath, zeros must cover it too.
-      const bool over_image = at + offset < layout_.image.back().range.end;
-      if (over_image || !IsZeros(one.data())) {
-        copied = snapshot->Add(at + offset, one.data()) ||
-                 FailErrno(error, errno, "write the checkpoint");
-      }
+      if (zeros && page >= layout_.image.back().range.end) continue;
+      copied = snapshot->Add(page, zeros ? kZeros : next) ||
+               FailErrno(error, errno, "write the checkpoint");
+      if (!zeros) next += kPageSize;
     }
   }
   return protect(PROT_NONE) && copied;

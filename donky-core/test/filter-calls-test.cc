@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <sys/uio.h>
 
+#include <csignal>
 #include <filesystem>
 #include <random>
 
@@ -176,6 +177,25 @@ TEST_P(Filters, AsCodeSeeStringsAndChooseTheResult) {
   // A result that is too large does not overrun the domain's buffer.
   EXPECT_EQ(domain.Syscall(SYS_read, 3, "....", 2), 2);
   EXPECT_EQ(domain.Result(1, 4).substr(2), "..");
+}
+
+TEST_P(Filters, KeepACallsBytesFromAHandlerThatMakesItsOwn) {
+  const Scratch scratch;
+  scratch.Write("in/other", "others");
+  int reads = 0;
+  Policy policy([&reads](const donky_syscall_request& request) {
+    if (request.number == SYS_read && reads++ == 0) {
+      EXPECT_TRUE(donky_domain_signal(request.domain, SIGUSR1, nullptr));
+    }
+    return DONKY_FILTER_ALLOW;
+  });
+  FilteredDomain domain(GetParam(), policy.get());
+  ASSERT_EQ(domain.Syscall(SYS_open, scratch / "in/file"), 3);
+  ASSERT_EQ(domain.Syscall(SYS_open, scratch / "in/other"), 4);
+  ASSERT_EQ(domain.Call(filtered::kReadOnSignal, {{SIGUSR1}}).result(), 0);
+  EXPECT_EQ(domain.Syscall(SYS_read, 3, "", 6), 6);
+  EXPECT_EQ(domain.Result(1, 6), "inside");
+  EXPECT_EQ(reads, 2);
 }
 
 TEST_P(Filters, AsCodeMayEndTheDomain) {

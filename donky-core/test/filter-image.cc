@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -81,6 +82,11 @@ long Answer(long (*get)(const char*, std::string*)) {
   return result;
 }
 
+void ReadOther(int /*signal*/) {
+  char bytes[6];
+  if (read(4, bytes, sizeof bytes) != sizeof bytes) abort();
+}
+
 Race* Attach(donky_id region) {
   donky_view view{};
   if (!donky_region_attach(region, nullptr, &view, nullptr)) abort();
@@ -137,6 +143,9 @@ long Run(uint32_t entry, uint64_t* word) {
       return Answer(List);
     case kTemporary:
       return Temporary(Data());
+    case kReadOnSignal:
+      return signal(static_cast<int>(word[0]), ReadOther) == SIG_ERR ? -errno
+                                                                     : 0;
     case kStartRacer:
       return StartRacer(Attach(word[0]));
     case kRace:

@@ -20,6 +20,7 @@ enum Entry : uint8_t {
   kCopy,       // two paths as data -> size
   kList,       // a path as data -> size, with the sorted names as data
   kTemporary,  // a folder as data -> what it wrote to a new file and read back
+  kReadOnSignal,  // signal; its handler reads descriptor 4, or aborts
   // A Race in a region.
   kStartRacer,  // region -> pthread_create()'s result
   kRace,        // region, tries -> how many opened, and were denied

@@ -31,7 +31,8 @@ enum {
   DONKY_MESSAGE_THREAD,
   // The signal, and the address of a fault.
   DONKY_MESSAGE_SIGNAL,
-  // An address and a size, to copy to the bridge's data.
+  // An address and a size, in whole pages. Those that are not all zeros go to
+  // the bridge's data, one after another, and word 0 returns a bit for each.
   DONKY_MESSAGE_DUMP,
   // To the domain: start one more thread that serves. Returns whether it did.
   DONKY_MESSAGE_SPAWN,
@@ -99,7 +100,10 @@ typedef struct donky_bridge {
   char last_words[DONKY_LAST_WORDS_SIZE];
   // For a backend's own signalling, and for the guest runtime's own state.
   uint64_t backend[352];
-  uint64_t guest[32];
+  uint64_t guest[31];
+  // While it is not 0, the monitor keeps `io` from the domain's signal
+  // handlers.
+  uint64_t io_in_use;
   // For the two ends of a dcall.
   uint8_t data[DONKY_BRIDGE_DATA_SIZE];
   donky_io io;

@@ -115,7 +115,7 @@ TEST_P(Checkpoints, UndoRandomChangesAgainAndAgain) {
   Checkpoint(domain);
   const uint64_t memory = domain.stats().memory;
   std::mt19937 random(6);  // NOLINT(bugprone-random-generator-seed)
-  for (int round = 0; round < 40 && !HasFailure(); ++round) {
+  for (int round = 0; round < Sized(40, 12) && !HasFailure(); ++round) {
     for (uint64_t left = random() % 4; left > 0; --left) {
       const uint64_t at = page(random() % kPages);
       Ask(domain, SYS_mprotect, at, kProtReadWrite);

@@ -149,13 +149,15 @@ TEST_P(KeyRights, GiveNoWayToOutliveTheDomainThatPays) {
 }
 
 TEST_P(KeyRights, HaveNoStaticLimit) {
-  const TestDomain domain(GetParam(), Creator(3000));
+  // More than any processor has.
+  constexpr uint32_t kEach = Sized(3000, 520);
+  const TestDomain domain(GetParam(), Creator(kEach));
   std::set<donky_id> keys;
-  for (int i = 0; i < 3000; ++i) {
+  for (uint32_t i = 0; i < kEach; ++i) {
     keys.insert(Do(DONKY_HOST, kKeyAlloc));
     keys.insert(Do(domain.id(), kKeyAlloc));
   }
-  EXPECT_EQ(keys.size(), 6000U);
+  EXPECT_EQ(keys.size(), 2 * kEach);
   for (const donky_id key : keys) Do(DONKY_HOST, kKeyFree, key);
   EXPECT_FALSE(keys.contains(Do(domain.id(), kKeyAlloc)));
 }

@@ -8,7 +8,7 @@ import { divider } from '../test/divider/run.mjs';
 import { js } from '../test/js/run.mjs';
 import { mutants } from '../test/mutants/run.mjs';
 import { random } from '../test/random/run.mjs';
-import { conformance, crowd, matrix, monitor, slow } from '../test/system/run.mjs';
+import { conformance, crowd, matrix, monitor } from '../test/system/run.mjs';
 import { area } from './area.mjs';
 import { bitstream, fpga } from './fpga.mjs';
 import { lint } from './lint.mjs';
@@ -16,8 +16,8 @@ import { applyStack, exportStack } from './patches.mjs';
 import { Report } from './report.mjs';
 
 const SHORT = { divider, directed, random, monitor };
-const USUAL = { lint, ...SHORT, mutants, matrix, crowd, conformance, js, fpga, area };
-const STAGES = new Map(Object.entries({ ...USUAL, slow }));
+const ALL = { lint, ...SHORT, mutants, matrix, crowd, conformance, js, fpga, area };
+const STAGES = new Map(Object.entries(ALL));
 const COMMANDS = new Map(Object.entries({ apply: applyStack, export: exportStack, bitstream }));
 
 const USAGE = `usage: npm run hw -- [--short] [--json] [STAGE...]
@@ -26,7 +26,7 @@ const USAGE = `usage: npm run hw -- [--short] [--json] [STAGE...]
   --short   Run fewer cases, and by default only: ${Object.keys(SHORT).join(' ')}
   --json    Print the checks and the figures as JSON.
   STAGE     One of: ${[...STAGES.keys()].join(' ')}
-            By default, all but slow.
+            By default, all of them.
 
   apply     Make FOLDER a git tree of CVA6, with each patch as a commit.
   export    Write the commits of that tree back to hw/patches/.
@@ -48,7 +48,7 @@ await main(async () => {
     return command(resolve(process.env.INIT_CWD ?? '.', folder));
   }
 
-  const all = Object.keys(values.short ? SHORT : USUAL);
+  const all = Object.keys(values.short ? SHORT : ALL);
   const stages = (positionals.length > 0 ? positionals : all).map((name) => {
     const work = STAGES.get(name);
     if (!work) throw new Error(`there is no stage '${name}'\n${USAGE}`);

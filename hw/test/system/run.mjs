@@ -2,7 +2,7 @@
 import { availableParallelism } from 'node:os';
 import { documented } from '../../../exploit-sim/documented.mjs';
 import { buildSystem, runProcess } from '../../build/system.mjs';
-import { NEED_LINUX, SLOW } from './lists.mjs';
+import { NEED_LINUX } from './need-linux.mjs';
 
 /** @typedef {import('../../build/report.mjs').Stage} Stage */
 
@@ -66,20 +66,10 @@ export async function crowd(stage) {
   await runTests(stage, 'donky-system-test', 'Crowd.*');
 }
 
-const filterOf = (/** @type {string[]} */ names) => names.map((name) => `${name}/*`).join(':');
-
-/**
- * @param {Stage} stage
- * @param {string} filter
- */
-async function runShared(stage, filter) {
+/** @param {Stage} stage */
+export async function conformance(stage) {
   await buildSystem('donky-conformance-test');
   stage.figure('leftToLinux', NEED_LINUX.length);
+  const filter = `-${NEED_LINUX.map((name) => `${name}/*`).join(':')}`;
   await runTests(stage, 'donky-conformance-test', filter, Math.min(availableParallelism(), 8));
 }
-
-/** @param {Stage} stage */
-export const conformance = (stage) => runShared(stage, `-${filterOf([...NEED_LINUX, ...SLOW])}`);
-
-/** @param {Stage} stage */
-export const slow = (stage) => runShared(stage, filterOf(SLOW));

@@ -11,12 +11,12 @@
 namespace donky {
 
 inline void Copy(donky_words* to, const donky_words& from) {
-  const auto [a, b, c, d, e, f] = from.word;
+  const auto& [a, b, c, d, e, f] = from.word;
   *to = {{a, b, c, d, e, f}};
 }
 
 inline void Copy(donky_message* to, const donky_message& from) {
-  const auto [a, b, c, d, e, f] = from.words.word;
+  const auto& [a, b, c, d, e, f] = from.words.word;
   *to = {from.kind, from.serial, from.entry, from.peer, {{a, b, c, d, e, f}}};
 }
 

@@ -4,12 +4,10 @@
 //                other goes to the image's trap entry, with the address to
 //                return to in a7, above 16 bits of the number.
 //   ECALL_YIELD  Its message is in the bridge. It loses the registers below.
-//   ECALL_ASK    The monitor answers a1 to a3 in a0 and a1, and clears the
-//   other
-//                integer registers that a call may change.
-//   any other    The trap entry has finished, and has set bit 63 in what it
-//   got.
-//                No register is free for a jump, so the monitor makes it.
+//   ECALL_ASK    The monitor answers a1 to a3 in a0 and a1. It clears the rest
+//                of the integer registers that a call may change.
+//   any other    The trap entry has finished, and has set bit 63 in its a7. No
+//                register is free for a jump, so the monitor makes it.
 #ifndef DONKY_BACKENDS_RISCV_ECALLS_H_
 #define DONKY_BACKENDS_RISCV_ECALLS_H_
 

@@ -27,6 +27,19 @@ thread_local HostThread* current;
 thread_local std::unique_ptr<HostThread> owner;
 struct sigaction earlier_actions[NSIG];
 
+// The host's own fault goes where it would have. With no handler it happens
+// again, and ends the process.
+void PassOn(int signal, siginfo_t* info, void* frame) {
+  const struct sigaction& earlier = earlier_actions[signal];
+  if (earlier.sa_handler == SIG_DFL || earlier.sa_handler == SIG_IGN) {
+    sigaction(signal, &earlier, nullptr);
+  } else if ((earlier.sa_flags & SA_SIGINFO) != 0) {
+    earlier.sa_sigaction(signal, info, frame);
+  } else {
+    earlier.sa_handler(signal);
+  }
+}
+
 }  // namespace
 
 HostThread* HostThread::Current(donky_error* error) {
@@ -97,9 +110,7 @@ void HostThread::Handle(int signal, siginfo_t* info, void* frame) {
   auto* words = reinterpret_cast<uint64_t*>(&context->uc_mcontext);
   const bool in_domain = (words[DONKY_FRAME_DKRU] & kMonitorBit) == 0;
   if (!in_domain && signal != kInterruptSignal) {
-    // The host's own fault happens again, and goes where it would have.
-    sigaction(signal, &earlier_actions[signal], nullptr);
-    return;
+    return PassOn(signal, info, frame);
   }
   auto* thread = reinterpret_cast<HostThread*>(
       static_cast<char*>(context->uc_stack.ss_sp) -

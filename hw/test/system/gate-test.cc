@@ -157,6 +157,28 @@ TEST(Riscv, EachSideKeepsItsRoundingMode) {
   RunInHost(set, FE_TONEAREST);
 }
 
+volatile int host_breakpoints = 0;
+
+// It is there before the monitor's.
+[[gnu::constructor]] void HandleBreakpoints() {
+  struct sigaction action{};
+  action.sa_flags = SA_SIGINFO;
+  action.sa_sigaction = [](int /*signal*/, siginfo_t* /*info*/, void* frame) {
+    host_breakpoints = host_breakpoints + 1;
+    static_cast<ucontext_t*>(frame)->uc_mcontext.__gregs[REG_PC] += 4;
+  };
+  sigaction(SIGTRAP, &action, nullptr);
+}
+
+TEST(Riscv, TheHostsHandlerGetsItsOwnFaultsAndNeverADomains) {
+  TestDomain domain(kRiscv);
+  const uint64_t breakpoint = SNIPPET(".word 0x00100073");
+  RunInHost(breakpoint);
+  EXPECT_EQ(host_breakpoints, 1);
+  ExpectEnd(domain.Call(kExecute, {{breakpoint}}), DONKY_FAULT, "SIGTRAP");
+  EXPECT_EQ(host_breakpoints, 1);
+}
+
 // The timer's signal nearly always finds this domain with the monitor bit set.
 TEST(Riscv, ADomainCannotHideFromItsDeadlineInTheGate) {
   // A millisecond is 50,000 cycles, and the supervisor takes over 250 a call.

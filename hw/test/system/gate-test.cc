@@ -1,5 +1,6 @@
 // What the gate does by itself, without leaving the domain's call.
 #include <algorithm>
+#include <array>
 #include <cfenv>
 #include <csignal>
 #include <span>
@@ -202,14 +203,20 @@ TEST(Riscv, ADomainCannotChooseWhereASignalsFrameGoes) {
       reinterpret_cast<uint64_t*>(riscv::HostThread::Current(nullptr) + 1) -
       kWords;
   const std::span low(begin, kWords / 2);
-  const auto attack = [&] {
+  const auto hits = [&](Nanos limit) {
     std::ranges::fill(low, 0);
     TestDomain domain(kRiscv, {.filter = &kFilter});
     const donky_words words{
         {CallForEver(), AddressOf(begin + low.size()), SYS_getppid, kMark}};
-    ExpectEnd(domain.Call(kExecute, words, kMillisecond), DONKY_TIMEOUT,
-              "time");
+    ExpectEnd(domain.Call(kExecute, words, limit), DONKY_TIMEOUT, "time");
     return std::ranges::count(low, kMark) != 0;
+  };
+  // The signal must find the gate, and not the few cycles between two calls. So
+  // the limits are spread over one call, which takes about 7 microseconds.
+  const auto attack = [&] {
+    return std::ranges::any_of(
+        std::array<Nanos, 4>{0, 1700, 3400, 5100},
+        [&](Nanos later) { return hits(kMillisecond + later); });
   };
   EXPECT_FALSE(attack());
   const stack_t plain{begin, 0, kWords * sizeof *begin};

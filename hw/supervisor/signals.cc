@@ -131,9 +131,16 @@ long SetTimer(uint64_t flags, uint64_t setting) {
   return 0;
 }
 
+long DeleteTimer() {
+  if (timer_signal == 0) return -EINVAL;
+  timer_signal = 0;
+  At<volatile uint64_t>(TIMER_COMPARE) = UINT64_MAX;
+  return 0;
+}
+
 void OnTimer() {
   asm volatile("csrc sip, %0" ::"r"(kSoftwareInterrupt));
-  Deliver(timer_signal, 0);
+  if (timer_signal != 0) Deliver(timer_signal, 0);
 }
 
 long Sleep(bool absolute, uint64_t time) {

@@ -99,6 +99,7 @@ long SetAction(uint64_t signal, uint64_t action, uint64_t old);
 long SetSignalStack(uint64_t stack, uint64_t old);
 long CreateTimer(uint64_t event, uint64_t id);
 long SetTimer(uint64_t flags, uint64_t setting);
+long DeleteTimer();
 void OnTimer();
 long Sleep(bool absolute, uint64_t time);
 

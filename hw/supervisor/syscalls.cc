@@ -160,6 +160,8 @@ long Syscall(uint64_t number, const uint64_t* arguments) {
       return CreateTimer(b, c);
     case __NR_timer_settime:
       return SetTimer(b, c);
+    case __NR_timer_delete:
+      return DeleteTimer();
     case __NR_clock_nanosleep:
       return Sleep(b != 0, c);
     case __NR_futex:

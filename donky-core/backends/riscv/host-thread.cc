@@ -112,6 +112,8 @@ void HostThread::Handle(int signal, siginfo_t* info, void* frame) {
   if (!in_domain && signal != kInterruptSignal) {
     return PassOn(signal, info, frame);
   }
+  // An interrupt can come after the thread has given up its stack.
+  if (!in_domain && context->uc_stack.ss_size != sizeof signal_stack_) return;
   auto* thread = reinterpret_cast<HostThread*>(
       static_cast<char*>(context->uc_stack.ss_sp) -
       offsetof(HostThread, signal_stack_));

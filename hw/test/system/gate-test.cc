@@ -226,5 +226,28 @@ TEST(Riscv, ADomainCannotChooseWhereASignalsFrameGoes) {
   ASSERT_EQ(sigaltstack(&earlier, nullptr), 0);
 }
 
+// A thread that ends gives up its signal stack, and another may by then have
+// decided to interrupt it.
+TEST(Riscv, AnInterruptThatFindsNoSignalStackIsIgnored) {
+  TestDomain domain(kRiscv, {.filter = &kFilter});
+  ASSERT_NE(riscv::HostThread::Current(nullptr), nullptr);
+  const auto interrupt = [] {
+    // The supervisor's only timer is the monitor's.
+    const itimerspec soon{.it_value = {0, 1000}};
+    ASSERT_EQ(syscall(SYS_timer_settime, 0, 0, &soon, nullptr), 0);
+    usleep(100);
+  };
+  const stack_t none{.ss_flags = SS_DISABLE};
+  stack_t earlier{};
+  ASSERT_EQ(sigaltstack(&none, &earlier), 0);
+  interrupt();
+  ASSERT_EQ(sigaltstack(&earlier, nullptr), 0);
+  // This one tells the monitor that its timer is no longer set.
+  interrupt();
+  ExpectEnd(
+      domain.Call(kExecute, {{CallForEver(), 0, SYS_getppid}}, kMillisecond),
+      DONKY_TIMEOUT, "time");
+}
+
 }  // namespace
 }  // namespace donky::test

@@ -11,8 +11,10 @@ import { installPackages } from './lib/packages.mjs';
 import { build, hasKeys } from './lib/project.mjs';
 import { main } from './lib/shell.mjs';
 import { kernelImage, makeInitramfs, runEmulated } from './test/qemu.mjs';
+import { Report } from './test/report.mjs';
 
 const FOLDERS = [
+  'build/test',
   'build/v8',
   'donky-core/sdk',
   'examples',
@@ -31,7 +33,7 @@ const LOAD_TEST = 'node-addon/test/serve-load.test.mjs';
 const OLD_KERNEL_TEST = 'node-addon/test/old-kernel.test.mjs';
 // These need the build's tools or a network, or test what is the same on every backend.
 const NATIVE_ONLY =
-  /\/(cli|fetch|harness|isolated-vm-peers|libraries|modules|package|patches|sdk|serve[\w-]*|spaces|tenants|values|web)\.test/;
+  /\/(cli|fetch|harness|isolated-vm-peers|libraries|modules|package|patches|report|sdk|serve[\w-]*|spaces|tenants|values|web)\.test/;
 
 // Node 24's own V8 uses protection keys too.
 const ON_NODE_24 =
@@ -45,28 +47,23 @@ const ON_NODE_24 =
  * @property {(onLine: (line: string) => void) => Promise<boolean>} run
  */
 
-const totals = { passed: 0, failed: 0 };
-
 /**
- * Adds up the test runners' own counts, and returns a line for the summary.
+ * Returns the test runners' own report, and a line for the summary.
  * @param {Stage} stage
  * @param {(line: string) => void} print
  */
 async function runStage(stage, print) {
-  const start = Date.now();
-  let passed = 0;
+  const [start, report] = [Date.now(), new Report()];
   print(`\nTesting ${stage.title}\n`);
   const succeeded = await stage.run((line) => {
     if (!/^(\[ RUN|\[------|$)/.test(line)) print(line);
-    passed += Number(/^(?:ℹ pass|\[ {2}PASSED {2}\]) (\d+)/.exec(line)?.[1] ?? 0);
-    totals.failed += Number(
-      /^(?:ℹ fail|ℹ cancelled|\[ {2}FAILED {2}\]) (\d+)/.exec(line)?.[1] ?? 0,
-    );
+    report.read(line);
   });
-  totals.passed += passed;
-  const ok = succeeded && passed > 0;
+  report.end();
+  const ok = succeeded && report.passed > 0;
   if (!ok) process.exitCode = 1;
-  return `${ok ? 'ok    ' : 'FAILED'} ${stage.title} (${Math.round((Date.now() - start) / 1000)} s)`;
+  const seconds = Math.round((Date.now() - start) / 1000);
+  return { report, line: `${ok ? 'ok    ' : 'FAILED'} ${stage.title} (${seconds} s)` };
 }
 
 /**
@@ -179,5 +176,15 @@ await main(async () => {
   for (const stage of chosen) {
     if (stage.alone) summary.push(await runStage(stage, console.log));
   }
-  console.log(`\n${summary.join('\n')}\n${totals.passed} passed, ${totals.failed} failed`);
+  // The failures come again, since the end of a log is often all that is read.
+  const total = (/** @type {'passed' | 'failed'} */ count) =>
+    summary.reduce((sum, { report }) => sum + report[count], 0);
+  console.log(
+    [
+      '',
+      ...summary.flatMap(({ report }) => report.failures),
+      ...summary.map(({ line }) => line),
+      `${total('passed')} passed, ${total('failed')} failed`,
+    ].join('\n'),
+  );
 });

@@ -56,6 +56,24 @@ TEST_P(Gate, PassesNoRegisterEitherWay) {
   }
 }
 
+TEST_P(Gate, PassesNoTraceOfTheHostsLastX87Instruction) {
+  constexpr uint64_t kCarryCode = 1U << 24;  // C0, in the status word
+  TestDomain domain(GetParam());
+  const HeldContext context = domain.Hold();
+  Registers in_host{};
+  domain.host = [&](donky_words* /*words*/) {
+    asm volatile("fildq %0; fldz; fcompp" : : "m"(kHostSecret));
+    in_host.SaveVectors();
+  };
+  domain.Call(kRegisters).value();
+  Registers in_domain{};
+  ASSERT_TRUE(donky_bridge_read(context.get(), &in_domain, sizeof in_domain));
+  EXPECT_EQ(in_host[0] & kCarryCode, kCarryCode);
+  EXPECT_EQ(in_domain[0] & kCarryCode, 0U);
+  // The instruction's address, where the CPU saves it.
+  EXPECT_TRUE(in_domain[1] == 0 || in_domain[1] != in_host[1]);
+}
+
 TEST_P(Gate, KeepsEachSidesFloatingPointModes) {
   TestDomain domain(GetParam());
   domain.host = [](donky_words* /*words*/) {

@@ -66,6 +66,13 @@
 9:
 .endm
 
+// The x87 keeps the addresses of its last instruction and operand, and their
+// condition codes. This makes them the gate's, far faster than FNINIT would.
+.macro wipe_x87_history
+  filds resume(%rip)
+  fcomp %st(0)
+.endm
+
 // The thread's entry in donky_gate_rights, from a token.
 .macro find_rights token, to
   mov %\token, %ecx
@@ -99,6 +106,7 @@ function donky_gate_enter
   mov %rsi, THREAD_CONTEXT(%rdi)
 
   clear_x87_exceptions
+  wipe_x87_history
   wipe_vectors
   ldmxcsr CONTEXT_MXCSR(%rsi)
   fldcw CONTEXT_FCW(%rsi)

@@ -1,6 +1,7 @@
 // Runs the contestants of a row in turn, round after round.
-import { readFileSync, readdirSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { estimate } from './statistics.mjs';
+import { readIfAlive } from './system.mjs';
 
 /**
  * @typedef {object} Sample
@@ -29,15 +30,6 @@ import { estimate } from './statistics.mjs';
  *
  * @typedef {Awaited<ReturnType<typeof runRow>>} Result
  */
-
-/** @param {string} path */
-function readIfAlive(path) {
-  try {
-    return readFileSync(path, 'utf8');
-  } catch {
-    return '';
-  }
-}
 
 /** This process and all below it. */
 export function family() {

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { createServer, get } from 'node:http';
+import { get } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -11,6 +11,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { onBackends } from '../engines.mjs';
+import { freePort } from '../system.mjs';
 
 /**
  * @typedef {import('../harness.mjs').Setting} Setting
@@ -22,14 +23,6 @@ const CONNECTIONS = 32;
 
 /** @param {string} name */
 const tenantOf = (name) => `export default { fetch: () => new Response('Hello from ${name}') }`;
-
-async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = /** @type {import('node:net').AddressInfo} */ (server.address());
-  await once(server.close(), 'close');
-  return port;
-}
 
 /** @type {(isolation: string) => Command} */
 const donky = (isolation) => (folder, names, port) => {

@@ -5,10 +5,10 @@ import { join } from 'node:path';
 import { it } from 'node:test';
 import express from 'express';
 import fastify from 'fastify';
+import { freePort } from '../../js-bench/system.mjs';
 import {
   ask,
   eventually,
-  freePort,
   handlerFor,
   listen,
   saying,

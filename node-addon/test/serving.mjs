@@ -79,11 +79,3 @@ export async function startServer(context, args, env) {
   await eventually(() => lines.length > 0 || child.exitCode !== null);
   return { ...JSON.parse(lines[0]), child, exited, lines };
 }
-
-export async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return port;
-}

@@ -1,7 +1,6 @@
 // Runs the contestants of a row in turn, round after round.
-import { readdirSync } from 'node:fs';
+import { readFileSync, readdirSync } from 'node:fs';
 import { estimate } from './statistics.mjs';
-import { readIfAlive } from './system.mjs';
 
 /**
  * @typedef {object} Sample
@@ -30,6 +29,15 @@ import { readIfAlive } from './system.mjs';
  *
  * @typedef {Awaited<ReturnType<typeof runRow>>} Result
  */
+
+/** @param {string} path */
+function readIfAlive(path) {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch {
+    return '';
+  }
+}
 
 /** This process and all below it. */
 export function family() {

@@ -19,7 +19,6 @@ const FILES = [
   'docs/security.md',
   'examples',
   'exploit-sim',
-  'js-bench/system.mjs',
   'node-addon/test',
   'out/mutants',
   'node_modules/marked',

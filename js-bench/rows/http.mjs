@@ -11,7 +11,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { onBackends } from '../engines.mjs';
-import { freePort } from '../system.mjs';
+import { freePort } from '../free-port.mjs';
 
 /**
  * @typedef {import('../harness.mjs').Setting} Setting

@@ -1,9 +1,17 @@
 // What the kernel says about this process and the processes of `spaces`.
-import { readdirSync } from 'node:fs';
+import { readFileSync, readdirSync } from 'node:fs';
 import { mappingsOf } from '../../exploit-sim/mappings.mjs';
-import { readIfAlive } from '../../js-bench/system.mjs';
 
 export { mappingsOf };
+
+function readIfAlive(path) {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch (error) {
+    if (error.code === 'ENOENT' || error.code === 'ESRCH') return '';
+    throw error;
+  }
+}
 
 export function statusOf(pid) {
   const lines = readIfAlive(`/proc/${pid}/status`).matchAll(/^(\w+):\s*(.*?)\s*$/gm);

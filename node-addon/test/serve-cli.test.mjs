@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { it } from 'node:test';
 import express from 'express';
 import fastify from 'fastify';
-import { freePort } from '../../js-bench/system.mjs';
+import { freePort } from '../../js-bench/free-port.mjs';
 import {
   ask,
   eventually,

@@ -6,15 +6,23 @@
 use_relative_paths = True
 
 vars = {
-  "v8_version": "15.0.245.13",
+  "v8_version": "15.6.75.27",
+  "v8_date": "2026-10-28",
   "llvm_version": "22",
 
   # V8's source is inside this Debian source package.
-  "chromium_package": "chromium=150.0.7871.100-1~deb12u1",
-  "chromium_source_file": "chromium_150.0.7871.100.orig.tar.xz",
-  "chromium_source_sha256": "2d39244586a0e28242ea082777dbfa877e9d374e62bf9f2d86a92b0a142118cd",
-  "chromium_debian_file": "chromium_150.0.7871.100-1~deb12u1.debian.tar.xz",
-  "chromium_debian_sha256": "d9641a650e66d8106038ea40869b1fce681a1a4721b288fc941234f34b73f1a7",
+  "chromium_package": "chromium=156.0.8078.79-1~deb13u1",
+  "chromium_release": "trixie",
+  "chromium_source_file": "chromium_156.0.8078.79.orig.tar.xz",
+  "chromium_source_sha256": "5351bbf4e68def70819a25b3a07eafad8f97204bcd4a3e2002c1a1dd690b0e31",
+  "chromium_debian_file": "chromium_156.0.8078.79-1~deb13u1.debian.tar.xz",
+  "chromium_debian_sha256": "1374b79c15a37b72c38d643d153d865567a61855a98414e726accfbeddbd30bf",
+
+  # Chromium's copy of ICU's data has few locales. This has them all, for the same major version.
+  "icu_package": "icu=78.3-2",
+  "icu_release": "forky",
+  "icu_file": "icu_78.3.orig.tar.gz",
+  "icu_sha256": "3a2e7a47604ba702f345878308e6fefeca612ee895cf4a5f222e7955fabfe0c0",
 
   # Booted under QEMU: one kernel that can run `keys`, and one that must refuse to.
   "kernel_package": "linux-image-6.12.122+deb12-cloud-amd64=6.12.122-1~deb12u1",
@@ -65,5 +73,5 @@ vars = {
 
 # The same V8, for a depot_tools checkout. See docs/building.md.
 deps = {
-  "third_party/v8": "https://chromium.googlesource.com/v8/v8.git@968f19a8970f8d91702d86f0ec1522f3909781b7"
+  "third_party/v8": "https://chromium.googlesource.com/v8/v8.git@c9b3cfcab30ace06c21f9b48a0f0a34805e81e9d"
 }

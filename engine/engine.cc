@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <cstring>
 #include <string>
 
 #include "allocators/budget.h"
@@ -67,11 +66,6 @@ void OnOutOfMemory(const char* /*location*/,
 
 // The monitor reports the domain's output with its crash.
 void OnFatalError(const char* file, int line, const char* message) {
-  // An array or a table that is larger than V8 can make under any limit.
-  for (const char* reason :
-       {"invalid size", "invalid array length", "out of memory"}) {
-    if (strcasestr(message, reason) != nullptr) ExitOutOfMemory();
-  }
   fprintf(stderr, "%s (%s:%d)", message, file, line);
   abort();
 }
@@ -98,6 +92,10 @@ v8::Isolate* NewIsolate(Platform* platform) {
 }
 
 }  // namespace
+
+// V8 calls this where it cannot call OnOutOfMemory, and for an array or a table
+// that is larger than it can make under any limit.
+extern "C" void v8_out_of_memory() { ExitOutOfMemory(); }
 
 // Nothing is ever destroyed. The monitor unmaps the domain instead.
 void RunEngine(void (*extend)()) {

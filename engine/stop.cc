@@ -13,19 +13,9 @@ v8::Isolate* target = nullptr;
 std::atomic<bool> stopping = false;
 uint32_t stop_count = 0;
 
-// TerminateExecution() takes a recursive mutex. In a signal handler that would
-// deadlock, or let it into the middle of another update of the same flags. So
-// while the interrupted code holds any such mutex, the last unlock calls it.
-thread_local volatile int mutexes_held = 0;
-thread_local volatile bool deferred = false;
-
 void OnDeadline(int /*signal*/) {
   stopping = true;
-  if (mutexes_held == 0) {
-    target->TerminateExecution();
-  } else {
-    deferred = true;
-  }
+  target->TerminateExecutionFromSignalHandler();
 }
 
 void OnPoll(int /*signal*/) {
@@ -37,15 +27,6 @@ void Handle(int signal, void (*handler)(int)) {
   struct sigaction action = {};
   action.sa_handler = handler;
   sigaction(signal, &action, nullptr);
-}
-
-void Hold() { mutexes_held = mutexes_held + 1; }
-
-void Release() {
-  mutexes_held = mutexes_held - 1;
-  if (mutexes_held != 0 || !deferred) return;
-  deferred = false;
-  target->TerminateExecution();
 }
 
 }  // namespace
@@ -78,32 +59,5 @@ void EndStop() {
   stopping = false;
   target->CancelTerminateExecution();
 }
-
-// The linker sends the methods of v8::base::RecursiveMutex here.
-// NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names.
-extern "C" {
-
-void __real__ZN2v84base14RecursiveMutex4LockEv(void* mutex);
-void __wrap__ZN2v84base14RecursiveMutex4LockEv(void* mutex) {
-  Hold();
-  __real__ZN2v84base14RecursiveMutex4LockEv(mutex);
-}
-
-bool __real__ZN2v84base14RecursiveMutex7TryLockEv(void* mutex);
-bool __wrap__ZN2v84base14RecursiveMutex7TryLockEv(void* mutex) {
-  Hold();
-  const bool locked = __real__ZN2v84base14RecursiveMutex7TryLockEv(mutex);
-  if (!locked) Release();
-  return locked;
-}
-
-void __real__ZN2v84base14RecursiveMutex6UnlockEv(void* mutex);
-void __wrap__ZN2v84base14RecursiveMutex6UnlockEv(void* mutex) {
-  __real__ZN2v84base14RecursiveMutex6UnlockEv(mutex);
-  Release();
-}
-
-}  // extern "C"
-// NOLINTEND(bugprone-reserved-identifier)
 
 }  // namespace donky

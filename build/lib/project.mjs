@@ -5,6 +5,7 @@ import { buildV8, licencesOf } from '../v8/build.mjs';
 import { installTools } from './apt.mjs';
 import { hashOf } from './cache.mjs';
 import { ROOT } from './deps.mjs';
+import { icuData } from './icu.mjs';
 import { LLVM, llvmEnv } from './llvm.mjs';
 import { ninja } from './ninja.mjs';
 import { capture, run, say } from './shell.mjs';
@@ -94,6 +95,7 @@ export async function build(withTests) {
   const v8 = await buildV8();
   configure({
     v8_dir: v8,
+    icu_data: await icuData(v8),
     ...(withTests && {
       googletest_dir: GOOGLETEST,
       tinyxml2_dir: await tinyxml2Source(),

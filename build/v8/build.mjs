@@ -7,10 +7,12 @@ import { ROOT, pin } from '../lib/deps.mjs';
 import { LLVM, llvmEnv } from '../lib/llvm.mjs';
 import { ninja } from '../lib/ninja.mjs';
 import { capture, say } from '../lib/shell.mjs';
-import { applyStack, readList, stackFiles, unpackDebianSource } from './source.mjs';
+import { buildGn } from './gn.mjs';
+import { GN_SOURCE, applyStack, readList, stackFiles, unpackDebianSource } from './source.mjs';
 
 const HERE = join(ROOT, 'build/v8');
 const ARCHIVE = 'out/donky/obj/libv8_monolith.a';
+export const TIME_ZONES = 'third_party/icu/tzres';
 
 // Debian's shared libc++ is older than its headers, so the build's own tools link it statically.
 const TOOLCHAIN = {
@@ -31,7 +33,10 @@ async function compile(tree) {
   mkdirSync(out, { recursive: true });
   const llvm = `clang_base_path = ${JSON.stringify(LLVM)}\nclang_version = "${pin('llvm_version')}"\n`;
   writeFileSync(join(out, 'args.gn'), readFileSync(join(HERE, 'args.gn'), 'utf8') + llvm);
-  capture('gn', ['gen', out], { cwd: tree, env, stdio: ['ignore', 2, 2] });
+  const gn = join(tree, 'buildtools/linux64/gn');
+  if (!existsSync(gn)) await buildGn(join(tree, GN_SOURCE), gn);
+  const gen = ['gen', out, '--root-pattern=//:v8_monolith', '--script-executable=python3'];
+  capture(gn, gen, { cwd: tree, env, stdio: ['ignore', 2, 2] });
   await ninja('V8', out, ['v8_monolith'], env);
 }
 
@@ -45,7 +50,7 @@ export function licencesOf(tree) {
 
 /** Changes whenever the archive would. */
 function inputs() {
-  const files = ['args.gn', 'debian-patches', 'licences', 'old-gn.patch', 'system-llvm.patch'];
+  const files = ['args.gn', 'debian-patches', 'licences', 'system-llvm.patch'];
   return hashOf([
     ['chromium_source_sha256', 'chromium_debian_sha256', 'llvm_version'].map(pin),
     TOOLCHAIN,
@@ -55,7 +60,7 @@ function inputs() {
   ]);
 }
 
-/** Returns a folder with V8's `include/`, its licences and its archive, laid out as in its tree. */
+/** Returns a folder with V8's `include/`, licences, time zones and archive, as in its tree. */
 export async function buildV8() {
   if (process.env.DONKY_V8_CHECKOUT) {
     const tree = resolve(process.env.DONKY_V8_CHECKOUT);
@@ -71,7 +76,7 @@ export async function buildV8() {
       );
     }
     say(
-      `V8 ${pin('v8_version')} is built once, in ${CACHE}. That takes a download of 950 MB, 3 GB of ` +
+      `V8 ${pin('v8_version')} is built once, in ${CACHE}. That takes a download of 820 MB, 3 GB of ` +
         'disk and about an hour of CPU time. It resumes if it is interrupted.',
     );
     const tree = await cached(`v8-${hash}-tree`, async (folder) => {
@@ -79,7 +84,8 @@ export async function buildV8() {
       applyStack(folder);
     });
     await compile(tree);
-    for (const path of ['include', ARCHIVE, ...licencesOf(tree).map((licence) => licence.path)]) {
+    const licences = licencesOf(tree).map((licence) => licence.path);
+    for (const path of ['include', ARCHIVE, TIME_ZONES, ...licences]) {
       cpSync(join(tree, path), join(result, path), { recursive: true });
     }
   }).finally(() => {

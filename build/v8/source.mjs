@@ -16,6 +16,8 @@ import { capture, run, say } from '../lib/shell.mjs';
 
 /** The commit below the patch stack. */
 export const BASE_TAG = 'donky-base';
+/** Where a tree from Debian has GN's source. A depot_tools checkout has the program instead. */
+export const GN_SOURCE = 'tools/gn';
 export const STACK = join(ROOT, 'v8-patches');
 
 // Chromium has these beside V8, and V8 on its own has them inside.
@@ -76,15 +78,17 @@ function patch(cwd, text) {
  * @param {string} tree an empty folder
  */
 export async function unpackDebianSource(tree) {
-  const [source = '', debian = ''] = await download('deb-src', 'chromium', [
-    'chromium_source',
-    'chromium_debian',
-  ]);
+  const [source = '', debian = ''] = await download(
+    'deb-src',
+    'chromium',
+    ['chromium_source', 'chromium_debian'],
+    pin('chromium_release'),
+  );
   say("unpacking V8's source, which takes about a minute");
   const chromium = join(tree, '.chromium');
   mkdirSync(chromium);
   const top = basename(source).replace('_', '-').replace('.orig.tar.xz', '');
-  const members = ['v8', ...PARTS].map((part) => `${top}/${part}`);
+  const members = ['v8', 'tools/gn', ...PARTS].map((part) => `${top}/${part}`);
   run('tar', [
     '-xf',
     source,
@@ -98,18 +102,7 @@ export async function unpackDebianSource(tree) {
   ]);
   run('tar', ['-xf', debian, '-C', chromium, 'debian/patches']);
   for (const name of readList(join(ROOT, 'build/v8/debian-patches'))) {
-    // Some also change parts of Chromium that are not here.
-    const sections = readFileSync(join(chromium, 'debian/patches', name), 'utf8').split(
-      /^(?=--- (?:a\/|\/dev\/null))/m,
-    );
-    patch(
-      chromium,
-      sections
-        .filter((section) =>
-          /^(?:---|\+\+\+) [ab]\/(?:v8|build|third_party\/abseil-cpp)\//m.test(section),
-        )
-        .join(''),
-    );
+    patch(chromium, readFileSync(join(chromium, 'debian/patches', name), 'utf8'));
   }
   cpSync(join(chromium, 'v8'), tree, { recursive: true, verbatimSymlinks: true });
   for (const part of PARTS) {
@@ -117,10 +110,14 @@ export async function unpackDebianSource(tree) {
     mkdirSync(dirname(join(tree, part)), { recursive: true });
     renameSync(join(chromium, part), join(tree, part));
   }
+  renameSync(join(chromium, 'tools/gn'), join(tree, GN_SOURCE));
   rmSync(chromium, { recursive: true });
   writeFileSync(join(tree, 'build/config/gclient_args.gni'), '');
-  patch(tree, readFileSync(join(ROOT, 'build/v8/old-gn.patch'), 'utf8'));
   git(tree, 'init', '--quiet');
+  writeFileSync(
+    join(tree, '.gitignore'),
+    ['/buildtools', '/out', GN_SOURCE, '*.pyc', ''].join('\n'),
+  );
   git(tree, 'add', '--all');
   git(tree, 'commit', '--quiet', '--message', `V8 ${pin('v8_version')}, from Debian`);
 }

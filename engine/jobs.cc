@@ -10,6 +10,7 @@ namespace donky {
 namespace {
 
 Platform* tasks = nullptr;
+// The contexts keep it alive.
 v8::MicrotaskQueue* microtasks = nullptr;
 // Held weakly.
 std::vector<v8::Global<v8::Context>> further_contexts;
@@ -18,10 +19,8 @@ v8::Global<v8::Set> unhandled;
 
 // V8 has no way to empty a queue, but a context can be given another.
 void ReplaceMicrotasks(v8::Local<v8::Context> context) {
-  const std::unique_ptr<v8::MicrotaskQueue> old(microtasks);
   microtasks = v8::MicrotaskQueue::New(v8::Isolate::GetCurrent(),
-                                       v8::MicrotasksPolicy::kExplicit)
-                   .release();
+                                       v8::MicrotasksPolicy::kExplicit);
   context->SetMicrotaskQueue(microtasks);
   for (const auto& further : further_contexts) {
     if (further.IsEmpty()) continue;

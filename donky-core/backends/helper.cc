@@ -37,7 +37,7 @@ bool SendMessage(int socket, const void* bytes, size_t size,
     header->cmsg_type = SCM_RIGHTS;
     memcpy(CMSG_DATA(header), files.data(), files.size_bytes());
   }
-  return TEMP_FAILURE_RETRY(sendmsg(socket, &message, MSG_NOSIGNAL)) >= 0;
+  return sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) >= 0;
 }
 
 int AwaitSocket(int socket, short events, Nanos deadline) {
@@ -83,15 +83,24 @@ bool Helper::Start(const char* directory, const char* name,
   return FailErrno(error, failure, ("run " + path).c_str());
 }
 
-bool Helper::Receive(int64_t* message) const {
-  return TEMP_FAILURE_RETRY(recv(socket(), message, sizeof *message, 0)) ==
-         sizeof *message;
+bool Helper::Receive(int64_t* message, Nanos patience) const {
+  if (AwaitSocket(socket(), POLLIN, Now() + patience) == 0) {
+    errno = ETIMEDOUT;
+    return false;
+  }
+  const ssize_t length = recv(socket(), message, sizeof *message, MSG_DONTWAIT);
+  errno = EPIPE;
+  return length == sizeof *message;
 }
 
 Helper::~Helper() {
   if (pid_ == 0) return;
+  // The first cannot end a helper that is stopped, and the second needs the
+  // permission that a host may have given up since it started the helper.
+  const bool exited = HasHungUp(socket());
   shutdown(socket(), SHUT_RDWR);
-  TEMP_FAILURE_RETRY(waitpid(pid_, nullptr, 0));
+  const bool doomed = exited || kill(pid_, SIGKILL) == 0;
+  TEMP_FAILURE_RETRY(waitpid(pid_, nullptr, doomed ? 0 : WUNTRACED));
 }
 
 }  // namespace donky

@@ -13,7 +13,7 @@ namespace donky {
 // A pair of connected sockets that keep messages apart.
 bool CreateSockets(UniqueFd* ours, UniqueFd* theirs, donky_error* error);
 
-// With at most two files. Sets errno on failure.
+// With at most two files. It never waits. Sets errno on failure.
 bool SendMessage(int socket, const void* bytes, size_t size,
                  std::span<const int> files);
 
@@ -26,14 +26,17 @@ inline bool HasHungUp(int socket) { return AwaitSocket(socket, 0, 0) != 0; }
 // is the other end of `socket()`, and it must exit when that closes.
 class Helper : Immovable {
  public:
+  static constexpr Nanos kStartingTime = 10 * kSecond;
+
   Helper() = default;
   ~Helper();
 
   bool Start(const char* directory, const char* name, donky_error* error);
   int socket() const { return socket_.get(); }
 
-  // Waits for the helper's next message. Returns false if it has gone.
-  bool Receive(int64_t* message) const;
+  // Waits for the helper's next message. If none comes, errno is ETIMEDOUT, or
+  // EPIPE if the helper has gone.
+  bool Receive(int64_t* message, Nanos patience) const;
 
  private:
   UniqueFd socket_;

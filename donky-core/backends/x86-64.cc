@@ -7,9 +7,9 @@ namespace donky {
 
 std::span<const BackendType> BackendTypes() {
   static constexpr BackendType kTypes[] = {
-      {"keys", true, true, CheckKeys, LaunchKeys},
-      {"pages", true, false, CheckPages, LaunchPages},
-      {"spaces", false, true, CheckSpaces, LaunchSpaces},
+      {"spaces", false, CheckSpaces, LaunchSpaces, SpacesHaveCodeKey},
+      {"keys", true, CheckKeys, LaunchKeys, [](const char*) { return true; }},
+      {"pages", true, CheckPages, LaunchPages},
   };
   return kTypes;
 }

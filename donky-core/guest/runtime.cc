@@ -23,6 +23,8 @@ uint32_t argument;
 uint64_t random_bytes[2];
 size_t memory_limit;
 size_t memory_used;
+// See DONKY_SYSCALL_OPEN_CODE.
+uint64_t code_gate;
 // The first context's, for a restore.
 long thread_pointer;
 uintptr_t serving_stack;
@@ -163,7 +165,15 @@ donky_id donky_self() { return self; }
 uint32_t donky_argument() { return argument; }
 uint8_t* donky_bridge_data() { return Bridge()->data; }
 bool donky_code_open(bool open) {
-  return Forward(DONKY_SYSCALL_OPEN_CODE, open ? 1 : 0) == 0;
+  uint64_t function = __atomic_load_n(&code_gate, __ATOMIC_RELAXED);
+  if (function == 0) {
+    donky_words words{{open ? 1U : 0U}};
+    if (AskMonitor(DONKY_SYSCALL_OPEN_CODE, &words) != 0) return false;
+    function = words.word[1];
+    __atomic_store_n(&code_gate, function, __ATOMIC_RELAXED);
+  }
+  if (function != 0) Pointer<void(bool)>(static_cast<long>(function))(open);
+  return true;
 }
 size_t donky_memory_limit() { return memory_limit; }
 size_t donky_memory_used() {

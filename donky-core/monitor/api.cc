@@ -49,14 +49,12 @@ const BackendType* UsableBackend(const char* name, const std::string& helpers,
     Fail(error, DONKY_INVALID, "no isolation was named");
     return nullptr;
   }
-  const bool automatic = strcmp(name, "auto") == 0;
-  Fail(error, DONKY_UNSUPPORTED, "there is no backend named %s", name);
   for (const BackendType& type : BackendTypes()) {
-    if (automatic ? !type.automatic : strcmp(type.name, name) != 0) continue;
-    if (type.check(helpers.c_str(), error)) return &type;
-    // A passing shortage is no reason to pick another backend.
-    if (error->code != DONKY_UNSUPPORTED) break;
+    if (strcmp(name, "auto") == 0 || strcmp(name, type.name) == 0) {
+      return type.check(helpers.c_str(), error) ? &type : nullptr;
+    }
   }
+  Fail(error, DONKY_UNSUPPORTED, "there is no backend named %s", name);
   return nullptr;
 }
 
@@ -99,6 +97,14 @@ bool donky_isolation_check(const char* isolation, const char* helper_directory,
   return donky::UsableBackend(isolation,
                               donky::HelperDirectory(helper_directory),
                               Report(error)) != nullptr;
+}
+
+bool donky_isolation_has_code_key(const char* isolation,
+                                  const char* helper_directory) {
+  const std::string helpers = donky::HelperDirectory(helper_directory);
+  const auto* type = donky::UsableBackend(isolation, helpers, Report(nullptr));
+  return type != nullptr && type->has_code_key != nullptr &&
+         type->has_code_key(helpers.c_str());
 }
 
 donky_image* donky_image_open(const char* path, donky_error* error) {
@@ -151,6 +157,7 @@ donky_stats donky_domain_stats(const donky_domain* domain) {
 }
 
 bool donky_domain_alive(const donky_domain* domain) {
+  domain->domain->EndIfLost();
   return domain->domain->alive();
 }
 

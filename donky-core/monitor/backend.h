@@ -6,6 +6,7 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 
 #include "donky-core/monitor/address-space.h"
@@ -23,6 +24,8 @@ struct Stop {
     kCrash,
     kUnresponsive,
     kVanished,
+    // It ran while it had not been resumed, and has been killed for that.
+    kRunaway,
   };
 
   Why why = Why::kYield;
@@ -91,6 +94,10 @@ class Backend : Immovable {
   // The address that the domain calls to yield.
   virtual uintptr_t gate() const = 0;
 
+  // A function `void (bool open)` that does what Runner::OpenCode() does, in
+  // the domain and without a message. 0 if there is none.
+  virtual uintptr_t code_gate() const { return 0; }
+
   // Maps the context's bridge and signal stack. The backend owns the runner.
   // `area` is the host's view of the bridge's `backend` field.
   virtual Runner* AddRunner(const ContextLayout& layout, int bridge_fd,
@@ -118,6 +125,9 @@ class Backend : Immovable {
   // When it returns, none of the domain's code is running, or ever will.
   virtual void Halt() = 0;
 
+  // How the next Resume() would fail, if the domain has been killed.
+  virtual std::optional<Stop> Lost() const { return std::nullopt; }
+
   virtual Nanos CpuTime() const = 0;
   virtual uint64_t evictions() const = 0;
 };
@@ -137,14 +147,15 @@ struct BackendType {
   const char* name;
   // Whether its arenas are in the host's own address space.
   bool in_host;
-  // Whether "auto" may pick it. The first that can run wins.
-  bool automatic;
   bool (*check)(const char* helper_directory, donky_error* error);
   // Only after `check` has passed. The arena starts empty and inaccessible.
   std::unique_ptr<Backend> (*launch)(const Launch& launch, donky_error* error);
+  // Whether it honours `Launch::code_key` on this machine. Null if never.
+  bool (*has_code_key)(const char* helper_directory);
 };
 
-// Each processor has its own list.
+// Each processor has its own list. The first backend is "auto", and must
+// contain arbitrary code.
 std::span<const BackendType> BackendTypes();
 
 }  // namespace donky

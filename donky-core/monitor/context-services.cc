@@ -129,7 +129,9 @@ int64_t Context::ServeAtOnce(uint32_t number, const donky_words& in,
       runner->SetThreadPointer(in.word[0]);
       return 0;
     case DONKY_SYSCALL_OPEN_CODE:
-      return runner->OpenCode(in.word[0] != 0) ? 0 : -ENOSYS;
+      out->word[1] = domain->instance_->memory.backend()->code_gate();
+      return out->word[1] != 0 || runner->OpenCode(in.word[0] != 0) ? 0
+                                                                    : -ENOSYS;
     case DONKY_SYSCALL_NEW_THREAD:
       out->word[1] = domain->finished_threads_;
       return domain->StartThread(in, blocked_signals);

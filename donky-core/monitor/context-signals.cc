@@ -133,6 +133,9 @@ bool Context::Explain(const Stop& stop, donky_error* error) const {
   if (stop.why == Stop::Why::kVanished) {
     return Fail(error, DONKY_FAULT, "lost its process");
   }
+  if (stop.why == Stop::Why::kRunaway) {
+    return Fail(error, DONKY_FAULT, "kept running between calls");
+  }
   // Code that is refused memory traps, or uses the null pointer that it got.
   const Memory& memory = domain->instance_->memory;
   if (memory.last_growth() != Memory::Verdict::kDone &&

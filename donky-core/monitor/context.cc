@@ -164,6 +164,13 @@ bool Context::RunUntilYield(donky_error* error) {
       if (!DeliverPendingSignal(error)) return false;
       continue;
     }
+    if (!serving && domain->plan().options.idle_cpu_ns != 0) {
+      const uint64_t wakes = Wakes();
+      if (!domain->MayRunThreads(&next)) {
+        if (!Sleep(wakes, kNever, error)) return false;
+        continue;
+      }
+    }
     const Stop stop = runner->Resume(next);
     if (!CheckAlive(error)) return false;
     if (stop.why == Stop::Why::kYield) return true;

@@ -60,6 +60,9 @@ class Context : Immovable {
   static Answer AnswerInPlace(void* context, uint64_t number, uint64_t a,
                               uint64_t b);
 
+  // In context-signals.cc. Fails with the reason why `stop` ends the domain.
+  [[gnu::cold]] bool Explain(const Stop& stop, donky_error* error) const;
+
   // With the domain's mutex held: ends a sleep, so that it looks at what has
   // changed, and with `interrupt` does the same if it is running.
   void Wake(bool interrupt);
@@ -130,7 +133,6 @@ class Context : Immovable {
   int64_t ServeSignalCall(uint32_t number, const donky_words& in,
                           donky_words* out);
   [[gnu::cold]] bool HandleFault(const Stop& stop, donky_error* error);
-  [[gnu::cold]] bool Explain(const Stop& stop, donky_error* error) const;
 
   Frame* frame_ = nullptr;
   int depth_ = 0;

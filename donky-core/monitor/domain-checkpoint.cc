@@ -56,7 +56,7 @@ bool Domain::CheckQuiet(donky_error* error) const {
                 "a domain that may have several callers or create objects has "
                 "no checkpoints");
   }
-  return (instance_->idle.size() == serving_ && !dismissing_ && !HeldHere()) ||
+  return (IsIdle() && !dismissing_ && !HeldHere()) ||
          Fail(error, DONKY_BUSY, "a call is in progress");
 }
 
@@ -68,9 +68,12 @@ bool Domain::Checkpoint(donky_error* error) {
 
   std::unique_lock lock(mutex_);
   if (!CheckQuiet(error)) return false;
+  EndIdleSpell();
+  awaiting_threads_++;
   nothing_held_.wait_for(
       lock, std::chrono::nanoseconds(StartingTime(plan_.options.timeout_ns)),
       [this] { return held_ == 0; });
+  awaiting_threads_--;
   if (!CheckQuiet(error)) return false;
   if (held_ != 0 || serving_ != 1) {
     return Fail(error, DONKY_BUSY, "one of the domain's threads has not ended");

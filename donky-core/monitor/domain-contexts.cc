@@ -42,6 +42,28 @@ void Domain::Hold(Context* context) {
   context->holds = 1;
   held_++;
   held_here.push_back(context);
+  EndIdleSpell();
+}
+
+void Domain::EndIdleSpell() {
+  idle_since_.reset();
+  if (std::exchange(threads_paused_, false)) WakeAll(false);
+}
+
+bool Domain::MayRunThreads(Nanos* until) {
+  const auto limit = static_cast<Nanos>(
+      std::min<uint64_t>(plan_.options.idle_cpu_ns, kNever / 4));
+  const std::scoped_lock lock(mutex_);
+  if (const Nanos now = Now(); now >= next_idle_check_) {
+    next_idle_check_ = now + std::max(limit / 4, kMillisecond);
+    if (IsIdle() && awaiting_threads_ == 0) {
+      const Nanos cpu = instance_->memory.backend()->CpuTime();
+      idle_since_ = idle_since_.value_or(cpu);
+      threads_paused_ = cpu - *idle_since_ >= limit;
+    }
+  }
+  if (!threads_paused_) *until = std::min(*until, next_idle_check_);
+  return !threads_paused_;
 }
 
 Context* Domain::HeldHere() const {

@@ -119,6 +119,17 @@ void Domain::Halt(const donky_error& reason) {
   HaltLocked(reason);
 }
 
+void Domain::EndIfLost() {
+  std::unique_lock lock(mutex_);
+  if (ended_ || dismissing_ || instance_ == nullptr || !IsIdle()) return;
+  const std::optional<Stop> stop = instance_->memory.backend()->Lost();
+  if (!stop) return;
+  donky_error reason;
+  instance_->contexts.front()->Explain(*stop, &reason);
+  lock.unlock();
+  Registry::Get().End(this, reason);
+}
+
 void Domain::HaltLocked(const donky_error& reason) {
   if (ended_) return;
   end_reason_ = reason;

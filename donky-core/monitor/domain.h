@@ -49,11 +49,17 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   bool Start(uint64_t timeout_ns, donky_error* error);
   // Stops it for good. Registry::End() also takes away its rights.
   void Halt(const donky_error& reason);
+  // Ends an idle domain that has been killed from outside. A busy one finds
+  // out.
+  void EndIfLost();
   void AwaitCallbacks() const { callbacks_.Await(); }
 
   // In domain-contexts.cc. `patience` bounds the wait.
   Context* Acquire(const Allowance& patience, donky_error* error);
   void Release(Context* context);
+  // For its own threads, under `idle_cpu_ns`. If they may, it brings `until`
+  // forward to when they must ask again. If not, the next call wakes them.
+  bool MayRunThreads(Nanos* until);
 
   // In domain-checkpoint.cc.
   bool Checkpoint(donky_error* error);
@@ -114,6 +120,8 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   void Admit();
   void Hold(Context* context);
   Context* HeldHere() const;
+  bool IsIdle() const { return instance_->idle.size() == serving_; }
+  void EndIdleSpell();
   bool CheckQuiet(donky_error* error) const;
   void HaltLocked(const donky_error& reason);
   void Retire();
@@ -144,6 +152,12 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   std::shared_ptr<const Filter> filter_;
   size_t held_ = 0;
   bool pinned_ = false;
+  // The CPU clock when the domain was first seen idle since its latest call.
+  std::optional<Nanos> idle_since_;
+  Nanos next_idle_check_ = 0;
+  bool threads_paused_ = false;
+  // How many checkpoints are waiting for its threads to end.
+  int awaiting_threads_ = 0;
   // Written once, before `ended_`.
   donky_error end_reason_{};
   // Of instances that have gone.

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <fstream>
 
+#include "donky-core/monitor/cgroup.h"
+
 namespace donky {
 
 bool Room::Take(size_t amount, Ticket* ticket, donky_error* error) const {
@@ -51,7 +53,7 @@ const Room& TaskRoom() {
       *new Room(std::min({SoftLimit(RLIMIT_NPROC),
                           ReadLimit("/proc/sys/kernel/pid_max", 32768),
                           ReadLimit("/proc/sys/kernel/threads-max", SIZE_MAX),
-                          ReadLimit("/sys/fs/cgroup/pids.max", SIZE_MAX)}) /
+                          CgroupTaskLimit()}) /
                     4 * 3,
                 "processes and threads",
                 "three quarters of the least of ulimit -u, kernel.pid_max, "

@@ -102,6 +102,8 @@ TestDomain::TestDomain(const std::string& isolation, Options options)
       .host = {Serve, this},
       .fault_handler = {options_.on_fault ? HandleFault : nullptr, &options_},
       .filter = options_.filter,
+      .code_key = options_.code_key,
+      .idle_cpu_ns = options_.idle_cpu,
   };
   donky_error error{};
   domain_.reset(Require(

@@ -66,6 +66,8 @@ struct Options {
   Nanos timeout = kHangGuard;
   const donky_filter* filter = nullptr;
   std::function<bool(donky_id domain, const donky_error& fault)> on_fault;
+  bool code_key = false;
+  uint64_t idle_cpu = 0;
 };
 
 using HeldContext = std::unique_ptr<donky_context, void (*)(donky_context*)>;

@@ -228,6 +228,9 @@ void Serve(uint32_t entry, donky_words* words) {
     case kSyscallAt:
       ServeForProcessor(entry, words);
       break;
+    case kOpenCode:
+      word[0] = donky_code_open(word[0] != 0);
+      break;
     case kAskMonitor:
       AskMonitor(word[0], word[1] != 0);
       break;

@@ -40,6 +40,7 @@ enum Entry : uint8_t {
   kChildCreate,    // image, memory limit -> code, ID
   kSetNext,        // The domain that kRelay calls.
   kRelay,          // hops -> how many were made, and the code that ended them
+  kOpenCode,       // whether to -> whether it has a code key
   kRegistered,     // -> its own number, from a function of its own
 
   // image-threads.cc

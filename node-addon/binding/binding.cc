@@ -18,6 +18,9 @@ namespace {
 // V8's sandbox and its guards, with room for the image and the C heap.
 constexpr uint64_t kTenantAddressSpace = uint64_t{120} << 30;
 
+// For V8's background threads, between two calls.
+constexpr uint64_t kTenantIdleCpuNs = 100'000'000;
+
 // JavaScript's share of something that other threads use too.
 template <typename T>
 using Share = std::shared_ptr<T>;
@@ -96,6 +99,17 @@ napi_value Check(napi_env env, napi_callback_info info) {
              : FromError(env, error);
 }
 
+napi_value HasCodeKey(napi_env env, napi_callback_info info) {
+  const auto [isolation, helpers] = Arguments<2>(env, info);
+  napi_value result = nullptr;
+  napi_get_boolean(
+      env,
+      donky_isolation_has_code_key(ToString(env, isolation).c_str(),
+                                   ToString(env, helpers).c_str()),
+      &result);
+  return result;
+}
+
 napi_value OpenImage(napi_env env, napi_callback_info info) {
   const auto [path] = Arguments<1>(env, info);
   donky_error error;
@@ -115,7 +129,8 @@ napi_value Create(napi_env env, napi_callback_info info) {
       .address_space = kTenantAddressSpace,
       .max_threads = static_cast<uint32_t>(ToNumber(env, threads)),
       .code_key = ToNumber(env, code_key) != 0,
-      .argument = static_cast<uint32_t>(ToNumber(env, argument))};
+      .argument = static_cast<uint32_t>(ToNumber(env, argument)),
+      .idle_cpu_ns = kTenantIdleCpuNs};
   donky_error error;
   donky_domain* domain =
       donky_domain_create(ToHandle<donky_image>(env, image), &options, &error);
@@ -249,6 +264,7 @@ NAPI_MODULE_INIT() {
       {.utf8name = "reset", .method = donky::Act<donky_domain_reset>},
       {.utf8name = "id", .method = donky::Id},
       {.utf8name = "stats", .method = donky::Stats},
+      {.utf8name = "hasCodeKey", .method = donky::HasCodeKey},
       {.utf8name = "isAlive", .method = donky::IsAlive},
       {.utf8name = "end", .method = donky::End},
   };

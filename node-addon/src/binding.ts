@@ -35,6 +35,7 @@ export type Serve<Size = never> = (
 interface Binding {
   readonly desk: ArrayBuffer;
   check(isolation: string, helperDirectory: string): Failure | undefined;
+  hasCodeKey(isolation: string, helperDirectory: string): boolean;
   openImage(path: string): ImageHandle | Failure;
   create(
     image: ImageHandle,

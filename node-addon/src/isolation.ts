@@ -4,15 +4,15 @@ import { NATIVE_DIRECTORY, binding, errorOf } from './binding';
 export const ISOLATIONS = ['keys', 'pages', 'spaces'] as const;
 export type Isolation = (typeof ISOLATIONS)[number];
 
-/**
- * `auto` is `keys` where the machine has them and otherwise `spaces`, and never `pages`. Throws if
- * the machine cannot enforce the result.
- */
+/** `auto` is `spaces`, which alone contains arbitrary code. Throws if the machine cannot run it. */
 export function resolveIsolation(wanted: Isolation | 'auto'): Isolation {
-  if (wanted === 'auto') {
-    return binding().check('keys', NATIVE_DIRECTORY) ? resolveIsolation('spaces') : 'keys';
-  }
+  if (wanted === 'auto') return resolveIsolation('spaces');
   const failure = binding().check(wanted, NATIVE_DIRECTORY);
   if (failure) throw errorOf(failure, `Isolation '${wanted}' is not available`);
   return wanted;
+}
+
+/** Whether the backend can keep code unwritable with a protection key, on this machine. */
+export function hasCodeKey(isolation: Isolation): boolean {
+  return binding().hasCodeKey(isolation, NATIVE_DIRECTORY);
 }

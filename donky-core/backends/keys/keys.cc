@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/utsname.h>
 
+#include <cerrno>
 #include <mutex>
 
 #include "donky-core/backends/helper.h"
@@ -43,12 +44,22 @@ bool Probe(const char* helper_directory, donky_error* error) {
   Helper probe;
   if (!probe.Start(helper_directory, "donky-key-probe", error)) return false;
   int64_t failure = 0;
-  if (probe.Receive(&failure)) {
+  const bool answered = probe.Receive(&failure, Helper::kStartingTime);
+  if (!answered && errno == ETIMEDOUT) {
+    return Fail(error, DONKY_LIMIT, "donky-key-probe did not answer in time");
+  }
+  if (answered && failure != EIO) {
     return failure == 0 || FailErrno(error, static_cast<int>(failure),
                                      "allocate a protection key");
   }
   utsname system{};
   uname(&system);
+  if (answered) {
+    return Fail(error, DONKY_UNSUPPORTED,
+                "Linux %s does not restore the key register after a signal; "
+                "that takes 6.12.5 or later",
+                system.release);
+  }
   return Fail(error, DONKY_UNSUPPORTED,
               "Linux %s cannot deliver a signal while key 0 is denied; that "
               "takes 6.12 or later",

@@ -123,7 +123,7 @@ std::unique_ptr<Backend> Start(const Launch& launch, donky_error* error) {
 
 std::span<const BackendType> BackendTypes() {
   static constexpr BackendType kTypes[] = {
-      {"riscv", true, true, riscv::Check, riscv::Start}};
+      {"riscv", true, riscv::Check, riscv::Start}};
   return kTypes;
 }
 

@@ -1,5 +1,5 @@
-// The first thread of a space. It alone may map memory and start threads, and it
-// makes only the calls that the host has put in the order page.
+// The first thread of a space. It alone may change its memory and start threads,
+// and it makes only the calls that the host has put in the order page.
 //
 // The domain can write all the writable memory of its process, and can jump
 // here, though only with its own thread's filter. So the agent has no stack, runs
@@ -97,7 +97,7 @@ exit:
   .section .rodata
   .p2align 3
 context_filter:
-  .quad 33  // filters.cc checks this length.
+  .quad 27  // filters.cc checks this length.
   .quad donky_context_filter
 
   .section .note.GNU-stack, "", @progbits

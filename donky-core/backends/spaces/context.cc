@@ -2,6 +2,8 @@
 // The kernel is the boundary. gate.S has the diagram of its stacks.
 #include "donky-core/backends/spaces/context.h"
 
+#include <asm/prctl.h>
+
 #include "donky-core/backends/freestanding.h"
 
 namespace donky::spaces {
@@ -22,13 +24,23 @@ struct Task {
   uintptr_t floor = 0;
 };
 
+// Values of the key register. Every key but 0 and the code key is denied.
+constexpr uint32_t kCodeOpen = 0x5555'5554 & ~(3U << 2 * kCodeKey);
+constexpr uint32_t kCodeClosed = kCodeOpen | 2U << 2 * kCodeKey;
+
+// The registers that last across a call. The defaults are a new program's.
+struct Modes {
+  uint32_t sse = 0x1f80;
+  uint16_t x87 = 0x37f;
+  uint32_t keys = kCodeClosed;
+};
+
 // On the domain's stack, between a task and the code that runs over it.
 struct alignas(16) SetAside {
   Task task;
   const SetAside* outer;
   // A signal frame has its own copy of these.
-  uint32_t sse_modes;
-  uint16_t x87_modes;
+  Modes modes;
 };
 
 struct alignas(16) Context {
@@ -39,6 +51,7 @@ struct alignas(16) Context {
 
 uintptr_t entry;
 uint64_t spin_cycles;
+bool has_code_key;
 
 template <typename T>
 T* At(uintptr_t address) {
@@ -80,8 +93,23 @@ Task SaveFrame(const Task& live) {
   return {Task::kSavedFrame, frame, frame};
 }
 
-void SetModes(uint32_t sse, uint16_t x87) {
-  asm volatile("ldmxcsr %0; fldcw %1" : : "m"(sse), "m"(x87));
+void SetKeys(uint32_t keys) {
+  asm volatile("wrpkru" : : "a"(keys), "c"(0), "d"(0) : "memory");
+}
+
+// The code gate.
+void OpenCode(bool open) { SetKeys(open ? kCodeOpen : kCodeClosed); }
+
+Modes GetModes() {
+  Modes modes;
+  asm volatile("stmxcsr %0; fnstcw %1" : "=m"(modes.sse), "=m"(modes.x87));
+  if (has_code_key) asm volatile("rdpkru" : "=a"(modes.keys) : "c"(0) : "rdx");
+  return modes;
+}
+
+void SetModes(const Modes& modes) {
+  asm volatile("ldmxcsr %0; fldcw %1" : : "m"(modes.sse), "m"(modes.x87));
+  if (has_code_key) SetKeys(modes.keys);
 }
 
 Task Divert(Context* context, Task task) {
@@ -89,14 +117,11 @@ Task Divert(Context* context, Task task) {
   if (task.kind != Task::kNothing) {
     if (task.kind == Task::kLiveFrame) task = SaveFrame(task);
     SetAside* saved = At<SetAside>(__builtin_align_down(task.floor, 16)) - 1;
-    *saved = {task, context->set_aside};
-    asm volatile("stmxcsr %0; fnstcw %1"
-                 : "=m"(saved->sse_modes), "=m"(saved->x87_modes));
+    *saved = {task, context->set_aside, GetModes()};
     context->set_aside = saved;
     stack = AddressOf(saved);
   }
-  // As a program starts.
-  SetModes(0x1f80, 0x37f);
+  SetModes({});
   return {Task::kStart, stack, stack};
 }
 
@@ -104,7 +129,7 @@ Task Undivert(Context* context) {
   const SetAside* saved = context->set_aside;
   if (saved == nullptr) return {};
   context->set_aside = saved->outer;
-  SetModes(saved->sse_modes, saved->x87_modes);
+  SetModes(saved->modes);
   return saved->task;
 }
 
@@ -124,9 +149,8 @@ Task AwaitTurn(Context* context, Task task) {
               AnnounceSleep(control, kDomainsTurn), nullptr);
     }
   }
-  for (uint32_t i = 0; i < control->order_count; ++i) {
-    const auto& [number, arguments] = control->orders[i];
-    Must(Syscall(number, arguments[0], arguments[1], arguments[2]));
+  if (control->thread_pointer != 0) {
+    Must(Syscall(SYS_arch_prctl, ARCH_SET_FS, control->thread_pointer));
   }
   for (uint32_t i = 0; i < control->undiverts; ++i) task = Undivert(context);
   for (uint32_t i = 0; i < control->diverts; ++i) task = Divert(context, task);
@@ -222,6 +246,11 @@ long PrepareSignals() {
     if (result >= 0) result = prepare(signal);
   }
   return result;
+}
+
+uintptr_t PrepareCodeKey() {
+  has_code_key = Syscall(SYS_pkey_alloc, 0, 0) == kCodeKey;
+  return has_code_key ? reinterpret_cast<uintptr_t>(OpenCode) : 0;
 }
 
 void ConfigureContexts(const Request& request) {

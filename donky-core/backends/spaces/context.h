@@ -10,6 +10,10 @@ namespace donky::spaces {
 // thread and the ones that descend from it. Returns -errno on failure.
 long PrepareSignals();
 
+// Takes kCodeKey for this process and its children. Returns the function with
+// which a domain opens and closes it, or 0 if the CPU has no protection keys.
+uintptr_t PrepareCodeKey();
+
 // For a new space, before it has a context.
 void ConfigureContexts(const Request& request);
 

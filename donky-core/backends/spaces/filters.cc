@@ -3,7 +3,6 @@
 #include <asm/prctl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <sys/mman.h>
 
 #include <iterator>
 
@@ -25,9 +24,6 @@ constexpr sock_filter SkipIf(uint32_t value, uint8_t count) {
 constexpr sock_filter SkipUnless(uint32_t value, uint8_t count) {
   return BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, count);
 }
-constexpr sock_filter SkipIfAtLeast(uint32_t value, uint8_t count) {
-  return BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, value, count, 0);
-}
 
 constexpr sock_filter kAllow = Return(SECCOMP_RET_ALLOW);
 constexpr sock_filter kDeny = Return(SECCOMP_RET_ERRNO | EPERM);
@@ -43,15 +39,15 @@ constexpr size_t Argument(size_t index) {
 // The filters compare only the upper halves of addresses.
 constexpr size_t kUpper = 4;
 static_assert(kHelperArea.size() == 4 * kGiB);
-static_assert((kHelperArea.begin | kArenaArea.begin) % (4 * kGiB) == 0);
+static_assert(kHelperArea.begin % (4 * kGiB) == 0);
 
 constexpr uint32_t kOuterCalls[] = {
     // A context's.
-    SYS_futex, SYS_rt_sigreturn, SYS_mprotect, SYS_madvise, SYS_arch_prctl,
-    SYS_rt_sigprocmask, SYS_sigaltstack, SYS_exit_group,
+    SYS_futex, SYS_rt_sigreturn, SYS_arch_prctl, SYS_rt_sigprocmask,
+    SYS_sigaltstack, SYS_exit_group,
     // The agent's.
     SYS_recvmsg, SYS_write, SYS_close, SYS_mmap, SYS_clone, SYS_seccomp,
-    SYS_tgkill,
+    SYS_tgkill, SYS_mprotect, SYS_pkey_mprotect, SYS_madvise,
     // The template's, and those that start a space.
     SYS_fork, SYS_kill, SYS_wait4, SYS_getpid, SYS_getppid, SYS_prctl, SYS_dup2,
     SYS_setrlimit};
@@ -59,8 +55,10 @@ constexpr uint32_t kOuterCalls[] = {
 }  // namespace
 
 // The domain's own system calls trap, and go to the monitor. The helper's are
-// the few that act on this thread or its arena alone, because a hijacked domain
-// can make them too.
+// the few that act on this thread alone, because a hijacked domain can make
+// them too. None changes memory, which would escape the monitor's count. And a
+// futex takes no timeout, with which a thread could run between the kernel's
+// ticks and escape the RunawayWatch.
 // clang-format off
 extern "C" constexpr sock_filter donky_context_filter[] = {
     Load(kArch), SkipIf(AUDIT_ARCH_X86_64, 1), kTrap,
@@ -68,18 +66,16 @@ extern "C" constexpr sock_filter donky_context_filter[] = {
     Load(kNumber),
     SkipIf(SYS_rt_sigreturn, 3), SkipIf(SYS_rt_sigprocmask, 2),
         SkipIf(SYS_sigaltstack, 1), SkipUnless(SYS_exit_group, 1), kAllow,
-    SkipUnless(SYS_futex, 5), Load(Argument(1)),
-        SkipIf(FUTEX_WAIT, 2), SkipIf(FUTEX_WAKE, 1), kDeny, kAllow,
-    SkipUnless(SYS_arch_prctl, 4), Load(Argument(0)),
-        SkipIf(ARCH_SET_FS, 1), kDeny, kAllow,
-    SkipIf(SYS_mprotect, 5),
-    SkipIf(SYS_madvise, 1), kDeny,
-        Load(Argument(2)), SkipIf(MADV_DONTNEED, 1), kDeny,
-    Load(Argument(0) + kUpper), SkipIfAtLeast(kArenaArea.begin >> 32, 1),
+    SkipUnless(SYS_futex, 9),
+        Load(Argument(3)), SkipUnless(0, 5),
+        Load(Argument(3) + kUpper), SkipUnless(0, 3),
+        Load(Argument(1)), SkipIf(FUTEX_WAIT, 2), SkipIf(FUTEX_WAKE, 1),
+        kDeny, kAllow,
+    SkipUnless(SYS_arch_prctl, 2), Load(Argument(0)), SkipIf(ARCH_SET_FS, 1),
         kDeny, kAllow,
 };
 // clang-format on
-static_assert(std::size(donky_context_filter) == 33, "see agent.S");
+static_assert(std::size(donky_context_filter) == 27, "see agent.S");
 
 long InstallOuterFilter() {
   constexpr size_t kCount = std::size(kOuterCalls);

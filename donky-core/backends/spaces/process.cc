@@ -8,6 +8,9 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
+#include <fstream>
+#include <string>
 
 #include "donky-core/backends/spaces/memory-room.h"
 #include "donky-core/monitor/memory-file.h"
@@ -17,6 +20,8 @@ namespace {
 
 constexpr size_t kBatchSize = kPageSize / sizeof(Order);
 constexpr Nanos kAgentPatience = 10 * kSecond;
+// A template that takes longer is replaced, which costs little.
+constexpr Nanos kTemplatePatience = 250 * kMillisecond;
 
 // About what it costs to wake a sleeping core. With one CPU, spinning only
 // keeps the other side from running.
@@ -36,11 +41,6 @@ bool Process::Start(const Launch& launch, donky_error* error) {
       !TaskRoom().Take(1, &task_, error)) {
     return false;
   }
-  link_ = TemplateLink::Get(launch.helper_directory, error);
-  UniqueFd theirs;
-  if (link_ == nullptr || !CreateSockets(&socket_, &theirs, error)) {
-    return false;
-  }
   const UniqueFd file = CreateMemoryFile("donky-orders", kPageSize, error);
   if (!file) return false;
   order_page_ = static_cast<Order*>(
@@ -48,20 +48,39 @@ bool Process::Start(const Launch& launch, donky_error* error) {
   if (order_page_ == nullptr) return false;
 
   spin_cycles_ = SpinCycles();
-  const int files[] = {theirs.get(), file.get()};
+  int64_t pid = Fork(launch, file.get(), kTemplatePatience, error);
+  if (pid == -EPIPE) {
+    pid = Fork(launch, file.get(), Helper::kStartingTime, error);
+  }
+  if (pid <= 0) return false;
+  pid_ = pid;
+  const int failure = clock_getcpuclockid(static_cast<pid_t>(pid), &cpu_clock_);
+  if (failure != 0) {
+    return FailErrno(error, failure, "find the CPU clock of the domain");
+  }
+  const auto on_runaway = [this] {
+    fate_ = Stop::Why::kRunaway;
+    KillWithoutTemplate();
+  };
+  return watch_.Start(cpu_clock_, on_runaway, error);
+}
+
+// Returns the new process's ID. If it fails, it returns 0 or -errno.
+int64_t Process::Fork(const Launch& launch, int order_file, Nanos patience,
+                      donky_error* error) {
+  link_ = TemplateLink::Get(launch.helper_directory, error);
+  UniqueFd theirs;
+  if (link_ == nullptr || !CreateSockets(&socket_, &theirs, error)) return 0;
+  const int files[] = {theirs.get(), order_file};
   const int64_t pid = link_->Ask({.kind = Request::kCreate,
                                   .entry = launch.entry,
                                   .memory_limit = launch.memory_limit,
                                   .spin_cycles = spin_cycles_},
-                                 files);
+                                 patience, files);
   if (pid < 0) {
-    return FailErrno(error, static_cast<int>(-pid),
-                     "start a process for the domain");
+    FailErrno(error, static_cast<int>(-pid), "start a process for the domain");
   }
-  pid_ = pid;
-  const int failure = clock_getcpuclockid(static_cast<pid_t>(pid), &cpu_clock_);
-  return failure == 0 ||
-         FailErrno(error, failure, "find the CPU clock of the domain");
+  return pid;
 }
 
 Process::~Process() {
@@ -72,11 +91,32 @@ Process::~Process() {
 void Process::Kill() {
   if (pid_ == 0 || killed_) return;
   CpuTime();
+  watch_.Stop();
   killed_ = true;
-  // If the template has died, the kernel is killing its children.
-  if (link_->Ask({.kind = Request::kDestroy, .pid = pid_}) < 0) {
-    AwaitSocket(socket_.get(), 0, Now() + kAgentPatience);
-  }
+  const Request destroy{.kind = Request::kDestroy, .pid = pid_};
+  if (link_->Ask(destroy, kTemplatePatience) >= 0) return;
+  // The socket closes only when the last of the space's threads has gone.
+  KillWithoutTemplate();
+  AwaitSocket(socket_.get(), 0, Now() + kAgentPatience);
+}
+
+// The signal needs a permission that the host may not have. The agent exits
+// when its socket is shut, but not while it is stopped.
+void Process::KillWithoutTemplate() const {
+  if (!HasHungUp(socket_.get())) kill(static_cast<pid_t>(pid_), SIGKILL);
+  shutdown(socket_.get(), SHUT_WR);
+}
+
+bool Process::StaysStopped(int* times_seen) const {
+  std::ifstream stat("/proc/" + std::to_string(pid_) + "/stat");
+  std::string id;
+  std::string name;
+  char state = 0;
+  stat >> id >> name >> state;
+  // A host that was stopped along with it may be continued a little sooner.
+  constexpr int kTimes = 4;
+  *times_seen = state == 'T' ? *times_seen + 1 : 0;
+  return *times_seen >= kTimes;
 }
 
 Nanos Process::CpuTime() const {
@@ -111,22 +151,6 @@ bool Process::Defer(const Order& order) {
   return true;
 }
 
-bool Process::Settle(Control* control, uint32_t* count) {
-  *count = 0;
-  if (!unsettled_) return true;
-  const std::scoped_lock lock(mutex_);
-  // One place is left for the context's own order.
-  if (lost_ != 0 || contexts_ > 1 ||
-      deferred_.size() >= std::size(control->orders)) {
-    return Flush();
-  }
-  std::ranges::copy(deferred_, control->orders);
-  *count = static_cast<uint32_t>(deferred_.size());
-  deferred_.clear();
-  unsettled_ = false;
-  return true;
-}
-
 bool Process::Flush() {
   if (lost_ == 0 && !deferred_.empty() && !RunBatch(deferred_, -1)) {
     lost_ = errno;
@@ -143,12 +167,14 @@ bool Process::Flush() {
 // agent.S has the other half. Only the messages' lengths mean anything.
 bool Process::RunBatch(std::span<const Order> orders, int fd) {
   static constexpr char kFiller[kBatchSize] = {};
+  const RunawayWatch::Work work(&watch_);
   std::ranges::copy(orders, order_page_);
   if (!SendMessage(socket_.get(), kFiller, orders.size(),
                    {&fd, fd < 0 ? 0U : 1U})) {
     return false;
   }
-  if (AwaitSocket(socket_.get(), POLLIN, Now() + kAgentPatience) == 0) {
+  if (!AwaitAgent()) {
+    fate_ = Stop::Why::kUnresponsive;
     errno = lost_ = ETIMEDOUT;
     return false;
   }
@@ -158,6 +184,17 @@ bool Process::RunBatch(std::span<const Order> orders, int fd) {
   if (length == 1) return true;
   if (length < 1) lost_ = EPIPE;
   errno = length < 1 ? EPIPE : static_cast<int>(length - 1);
+  return false;
+}
+
+bool Process::AwaitAgent() const {
+  int stopped = 0;
+  for (Nanos waited = 0; waited < kAgentPatience; waited += kLivenessInterval) {
+    if (AwaitSocket(socket_.get(), POLLIN, Now() + kLivenessInterval) != 0) {
+      return true;
+    }
+    if (StaysStopped(&stopped)) break;
+  }
   return false;
 }
 

@@ -4,11 +4,16 @@
 
 #include <vector>
 
+#include "donky-core/backends/spaces/runaway-watch.h"
 #include "donky-core/backends/spaces/template-link.h"
 #include "donky-core/monitor/account.h"
 #include "donky-core/monitor/backend.h"
 
 namespace donky::spaces {
+
+// How often a host that waits for a space looks whether it has been killed or
+// stopped.
+constexpr Nanos kLivenessInterval = 50 * kMillisecond;
 
 class Process : Immovable {
  public:
@@ -26,23 +31,32 @@ class Process : Immovable {
   bool Run(std::span<const Order> orders, int fd = -1);
   bool Interrupt(int32_t thread);
 
-  // For mprotect and madvise, which a context may also make for itself. They
-  // are done by the next Run() or Settle().
+  // Leaves an order for the next Run() or Settle(), so that a run of them wakes
+  // the agent once.
   bool Defer(const Order& order);
-  // Before a context runs. A lone context takes the deferred orders with it,
-  // which saves waking the agent; with more, the others could outrun them.
-  bool Settle(Control* control, uint32_t* count);
-  void CountContext() { contexts_++; }
+  // Before a context runs.
+  bool Settle() { return !unsettled_ || Run({}); }
 
   bool killed() const { return killed_; }
   bool HasDied() const { return killed_ || HasHungUp(socket_.get()); }
-  uintptr_t gate() const { return link_->gate(); }
+  // Why it has died, or why an order has failed.
+  Stop::Why fate() const { return fate_; }
+  // For a thread that is waiting for it, at each kLivenessInterval. Returns
+  // true once a signal has kept it stopped for several of them.
+  bool StaysStopped(int* times_seen) const;
+
+  RunawayWatch* watch() { return &watch_; }
+  const TemplateLink& link() const { return *link_; }
   uint64_t spin_cycles() const { return spin_cycles_; }
 
  private:
+  int64_t Fork(const Launch& launch, int order_file, Nanos patience,
+               donky_error* error);
+  void KillWithoutTemplate() const;
   // These need `mutex_`.
   bool Flush();
   bool RunBatch(std::span<const Order> orders, int fd);
+  bool AwaitAgent() const;
 
   Ticket memory_;
   Ticket descriptor_;
@@ -56,11 +70,12 @@ class Process : Immovable {
   clockid_t cpu_clock_ = 0;
   mutable Nanos cpu_time_ = 0;
   std::atomic<bool> killed_ = false;
-  std::atomic<size_t> contexts_ = 0;
+  std::atomic<Stop::Why> fate_ = Stop::Why::kVanished;
+  RunawayWatch watch_;
 
   std::mutex mutex_;
   std::vector<Order> deferred_;
-  // Set until the deferred orders have been carried out, or handed over.
+  // Set until the deferred orders have been carried out.
   std::atomic<bool> unsettled_ = false;
   // An errno, once the space's pages may differ from the monitor's record.
   int lost_ = 0;

@@ -21,13 +21,13 @@ namespace donky::spaces {
 
 // BUILD.gn links the helper program here.
 constexpr Range kHelperArea{0x80'0000'0000, 0x81'0000'0000};
-// Contexts can change no mapping below the arenas.
 constexpr uintptr_t kOrderPage = 0x90'0000'0000;
 static_assert(kOrderPage + kPageSize <= kArenaArea.begin);
 
-// The template first sends the address of the gate, and then answers each
-// request. A negative answer is -errno. A space that dies stays a zombie until
-// kDestroy, so its process ID cannot come to mean another process.
+// The template first sends the addresses of the gate and of the code gate, and
+// then answers each request. A negative answer is -errno. A space that dies
+// stays a zombie until kDestroy, so its process ID cannot come to mean another
+// process.
 struct Request {
   enum Kind : uint64_t {
     kCreate,  // With the agent's socket and the order page. Answers the ID.
@@ -44,7 +44,7 @@ struct Request {
 // bytes.
 static_assert(std::has_unique_object_representations_v<Request>);
 
-// A system call that the monitor has approved, for the space to make. agent.S
+// A system call that the monitor has approved, for the agent to make. agent.S
 // knows this layout.
 struct Order {
   int64_t number;
@@ -61,6 +61,9 @@ constexpr size_t kOwnStackSize = 24 * kKiB;
 constexpr size_t kFirstStackOffset = kOwnStackSize + 8 * kKiB;
 
 constexpr int kInterruptSignal = SIGURG;
+
+// The first protection key that Linux gives a process.
+constexpr int kCodeKey = 1;
 
 // Whose turn it is. The side that waits may add kAsleep.
 constexpr uint32_t kHostsTurn = 0;
@@ -81,11 +84,13 @@ struct Control {
   std::atomic<uint64_t> address;
   // From the host: whether it still wants the interrupt that it has signalled.
   std::atomic<bool> interrupt;
-  // From the host, to be done in this order before the domain goes on.
-  uint32_t order_count;
+  // From the host: that it has turned to another space, so spinning is in vain.
+  std::atomic<bool> host_left;
+  // From the host, to be done in this order before the domain goes on. A thread
+  // pointer of 0 leaves it as it is.
+  uintptr_t thread_pointer;
   uint32_t undiverts;
   uint32_t diverts;
-  Order orders[32];
 };
 static_assert(sizeof(Control) <= sizeof(donky_bridge::backend));
 
@@ -113,7 +118,10 @@ inline bool SpinForTurn(const Control& control, uint32_t whose,
   if (control.core[kHostsTurn] == control.core[kDomainsTurn]) cycles = 0;
   const uint64_t start = __rdtsc();
   while (!IsTurn(control, whose)) {
-    if (__rdtsc() - start >= cycles) return false;
+    if (__rdtsc() - start >= cycles ||
+        control.host_left.load(std::memory_order_relaxed)) {
+      return false;
+    }
     _mm_pause();
   }
   return true;

@@ -1,9 +1,9 @@
 #include "donky-core/backends/spaces/runner.h"
 
-#include <asm/prctl.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <cerrno>
 
 #include "donky-core/backends/signal-frame.h"
 
@@ -12,12 +12,15 @@ namespace {
 
 using Why = Stop::Why;
 
-// How often a sleeping host looks whether the space has been killed.
-constexpr Nanos kLivenessInterval = 50 * kMillisecond;
 // How long a context may ignore interrupts.
 constexpr Nanos kPatience = 2 * kSecond;
 
 }  // namespace
+
+ThreadRunner::~ThreadRunner() {
+  const std::scoped_lock lock(spinner_->mutex);
+  spinner_->control = nullptr;
+}
 
 bool ThreadRunner::Unpark(Nanos* /*waited*/, donky_error* /*error*/) {
   interrupted_ = false;
@@ -42,13 +45,16 @@ void ThreadRunner::Interrupt() {
 }
 
 Stop ThreadRunner::Resume(Nanos deadline) {
-  if (process_->killed()) return {Why::kVanished};
+  if (process_->killed()) return {process_->fate()};
   // A context that keeps yielding would never be caught by a signal.
   if (interrupted_ || (deadline != kNever && Now() >= deadline)) {
     interrupted_ = false;
     return {Why::kInterrupted};
   }
-  if (!PassTurnToDomain()) return {Why::kVanished};
+  StopLastSpinner();
+  if (!process_->Settle()) return {process_->fate()};
+  const RunawayWatch::Work work(process_->watch());
+  PassTurnToDomain();
   if (!SpinForTurn(*control_, kHostsTurn, process_->spin_cycles())) {
     const Why why = SleepForTurn(deadline);
     if (why != Why::kYield) return {why};
@@ -56,28 +62,32 @@ Stop ThreadRunner::Resume(Nanos deadline) {
   return ReadReport();
 }
 
-bool ThreadRunner::PassTurnToDomain() {
-  uint32_t count = 0;
-  if (!process_->Settle(control_, &count)) return false;
-  if (thread_pointer_) {
-    control_->orders[count++] = {SYS_arch_prctl,
-                                 {ARCH_SET_FS, *thread_pointer_}};
-    thread_pointer_.reset();
+// The last context would hold the core that this one needs.
+void ThreadRunner::StopLastSpinner() {
+  static thread_local std::shared_ptr<Spinner> last;
+  if (last == spinner_) return;
+  if (const std::shared_ptr<Spinner> other = std::exchange(last, spinner_)) {
+    const std::scoped_lock lock(other->mutex);
+    if (other->control != nullptr) other->control->host_left = true;
   }
+}
+
+void ThreadRunner::PassTurnToDomain() {
   control_->interrupt.store(false, std::memory_order_relaxed);
-  control_->order_count = count;
+  control_->host_left.store(false, std::memory_order_relaxed);
+  control_->thread_pointer = std::exchange(thread_pointer_, 0);
   control_->undiverts = std::exchange(undiverts_, 0);
   control_->diverts = std::exchange(diverts_, 0);
   if (PassTurn(control_, kDomainsTurn)) {
     syscall(SYS_futex, &control_->turn, FUTEX_WAKE, 1);
   }
-  return true;
 }
 
 Why ThreadRunner::SleepForTurn(Nanos deadline) {
   Nanos next_check = Now() + kLivenessInterval;
   Nanos next_signal = deadline;
   Nanos first_signal = kNever;
+  int stopped = 0;
   for (;;) {
     const uint32_t asleep = AnnounceSleep(control_, kHostsTurn);
     const Nanos now = Now();
@@ -85,15 +95,20 @@ Why ThreadRunner::SleepForTurn(Nanos deadline) {
     const bool died =
         process_->killed() || (now >= next_check && process_->HasDied());
     if (IsTurn(*control_, kHostsTurn)) return Why::kYield;
-    if (died) return Why::kVanished;
-    if (now >= next_check) next_check = now + kLivenessInterval;
+    if (died) return process_->fate();
+    if (now >= next_check) {
+      if (process_->StaysStopped(&stopped)) return Why::kUnresponsive;
+      next_check = now + kLivenessInterval;
+    }
 
     if (now >= next_signal || (interrupted_ && first_signal == kNever)) {
       first_signal = std::min(first_signal, now);
       const Nanos ignored = now - first_signal;
       if (ignored >= kPatience) return Why::kUnresponsive;
       control_->interrupt = true;
-      if (!process_->Interrupt(thread_)) next_check = now;
+      if (!process_->Interrupt(thread_) && errno == ETIMEDOUT) {
+        return Why::kUnresponsive;
+      }
       next_signal = now + std::clamp(ignored, kMillisecond, kLivenessInterval);
     }
     const timespec nap{0, std::min(next_signal, next_check) - now};

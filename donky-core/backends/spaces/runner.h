@@ -2,7 +2,8 @@
 #ifndef DONKY_BACKENDS_SPACES_RUNNER_H_
 #define DONKY_BACKENDS_SPACES_RUNNER_H_
 
-#include <optional>
+#include <memory>
+#include <mutex>
 
 #include "donky-core/backends/spaces/process.h"
 
@@ -15,7 +16,9 @@ class ThreadRunner final : public Runner {
       : process_(process),
         control_(control),
         task_(std::move(task)),
-        thread_(control->thread) {}
+        thread_(control->thread),
+        spinner_(std::make_shared<Spinner>(control)) {}
+  ~ThreadRunner() override;
 
   bool Unpark(Nanos* waited, donky_error* error) override;
   void Park() override {}
@@ -28,7 +31,15 @@ class ThreadRunner final : public Runner {
   }
 
  private:
-  bool PassTurnToDomain();
+  // What a host thread remembers of the context that it ran last, which may
+  // still be spinning. `control` is null once the context has gone.
+  struct Spinner {
+    Control* control;
+    std::mutex mutex;
+  };
+
+  void StopLastSpinner();
+  void PassTurnToDomain();
   // Returns kYield if the turn came, whatever the context then reports.
   Stop::Why SleepForTurn(Nanos deadline);
   Stop ReadReport();
@@ -37,11 +48,12 @@ class ThreadRunner final : public Runner {
   Control* const control_;
   const Ticket task_;
   const int32_t thread_;
+  const std::shared_ptr<Spinner> spinner_;
   std::atomic<bool> interrupted_ = false;
   // What the context has yet to hear of.
   uint32_t undiverts_ = 0;
   uint32_t diverts_ = 0;
-  std::optional<uintptr_t> thread_pointer_;
+  uintptr_t thread_pointer_ = 0;
 };
 
 }  // namespace donky::spaces

@@ -24,11 +24,22 @@ class Hijacked : public TestDomain {
     }
   }
 
-  uint64_t site() const { return site_; }
   uint64_t Read(uint64_t address) { return Call(kRead, {{address}}).value(); }
 
   int64_t Syscall(uint64_t number, uint64_t a, uint64_t b, uint64_t c) {
     return Call(kSyscallAt, {{site_, number, a, b, c}}).result();
+  }
+
+  int64_t Syscall4(uint64_t number, uint64_t a, uint64_t b, uint64_t c,
+                   uint64_t d) {
+    // mov $d, %r10; mov $site, %r11; jmp *%r11. Each constant is one word.
+    const uint64_t code = MapPages(id(), kPageSize, kOpen | PROT_EXEC);
+    uint64_t at = code;
+    for (const uint64_t word : {0xba49'9090'9090'9090, d, 0xbb49'9090'9090'9090,
+                                site_, uint64_t{0xe3ff41}}) {
+      Call(kWrite, {{std::exchange(at, at + 8), word}}).value();
+    }
+    return Call(kSyscallAt, {{code, number, a, b, c}}).result();
   }
 
   // Zeroes all that the helper program can write.
@@ -55,17 +66,15 @@ TEST_P(HijackedSpaces, CannotMakeAReadOnlyViewWritable) {
   Hijacked domain;
   const Shared shared;
   const uint64_t view = shared.With(domain.id());
-  EXPECT_EQ(domain.Syscall(SYS_mprotect, view, kPageSize, PROT_READ), 0);
-  EXPECT_EQ(domain.Syscall(SYS_mprotect, view, kPageSize, kOpen), 0);
   domain.Call(kWrite, {{view, 1}}).value();
 
   Do(DONKY_HOST, kKeyAssign, shared.key, domain.id(), DONKY_READ);
-  EXPECT_EQ(domain.Syscall(SYS_mprotect, view, kPageSize, kOpen), -EACCES);
+  EXPECT_EQ(domain.Syscall(SYS_mprotect, view, kPageSize, kOpen), -EPERM);
   ExpectFault(domain.Call(kWrite, {{view, 2}}), DONKY_ACCESS_WRITE, view);
   EXPECT_EQ(shared[0], 1U);
 }
 
-TEST_P(HijackedSpaces, FindOnlyTheirOwnZerosWhereAViewWas) {
+TEST_P(HijackedSpaces, CannotOpenWhereAViewWas) {
   Hijacked domain;
   const Shared shared;
   const uint64_t view = shared.With(domain.id());
@@ -73,17 +82,15 @@ TEST_P(HijackedSpaces, FindOnlyTheirOwnZerosWhereAViewWas) {
   EXPECT_EQ(domain.Read(view), 7U);
 
   Do(DONKY_HOST, kKeyAssign, shared.key, domain.id(), 0);
-  EXPECT_EQ(domain.Syscall(SYS_mprotect, view, kPageSize, kOpen), 0);
-  EXPECT_EQ(domain.Read(view), 0U);
-  domain.Call(kWrite, {{view, 8}}).value();
-  EXPECT_EQ(shared[0], 7U);
+  EXPECT_EQ(domain.Syscall(SYS_mprotect, view, kPageSize, kOpen), -EPERM);
+  ExpectFault(domain.Call(kRead, {{view}}), DONKY_ACCESS_READ, view);
 }
 
 TEST_P(HijackedSpaces, CannotChangeTheAgentsCodeOrOrders) {
   for (const uint64_t page : {spaces::kHelperArea.begin, spaces::kOrderPage}) {
     Hijacked domain;
-    const uint64_t own = PageDown(domain.AddressOfGlobal());
-    EXPECT_EQ(domain.Syscall(SYS_mprotect, own, kPageSize, kOpen), 0);
+    // A call that it may make gets through.
+    EXPECT_EQ(domain.Syscall(SYS_sigaltstack, 0, 0, 0), 0);
     EXPECT_EQ(domain.Syscall(SYS_mprotect, page, kPageSize, kOpen), -EPERM);
     EXPECT_EQ(domain.Syscall(SYS_madvise, page, kPageSize, MADV_DONTNEED),
               -EPERM);
@@ -96,7 +103,8 @@ TEST_P(HijackedSpaces, CannotMakeTheAgentsCallsOrTheTemplates) {
   for (const uint64_t number : std::initializer_list<uint64_t>{
            SYS_recvmsg, SYS_write, SYS_close, SYS_mmap, SYS_mremap, SYS_munmap,
            SYS_clone, SYS_seccomp, SYS_tgkill, SYS_rt_sigaction, SYS_wait4,
-           SYS_getpid, SYS_dup2, SYS_setrlimit}) {
+           SYS_getpid, SYS_dup2, SYS_setrlimit, SYS_mprotect, SYS_pkey_mprotect,
+           SYS_madvise}) {
     EXPECT_EQ(domain.Syscall(number, 0, 0, 0), -EPERM) << "call " << number;
   }
 }
@@ -124,17 +132,21 @@ TEST_P(HijackedSpaces, LoseAViewOrTheirLifeAfterWipingTheHelpersData) {
   }
 }
 
+TEST_P(HijackedSpaces, CannotSleepForATime) {
+  Hijacked domain;
+  const uint64_t word = domain.AddressOfGlobal();
+  domain.Call(kWrite, {{word, 0}}).value();
+  EXPECT_EQ(domain.Syscall4(SYS_futex, word, FUTEX_WAIT, 1, 0), -EAGAIN);
+  for (const uint64_t time : {word, uint64_t{8}, uint64_t{1} << 32}) {
+    EXPECT_EQ(domain.Syscall4(SYS_futex, word, FUTEX_WAIT, 1, time), -EPERM);
+  }
+}
+
 TEST_P(HijackedSpaces, AreEndedIfTheyBlockInterrupts) {
   Hijacked domain;
   const uint64_t mask = domain.AddressOfGlobal();
   domain.Call(kWrite, {{mask, 1 << (spaces::kInterruptSignal - 1)}}).value();
-  // The call has a fourth argument: mov $8, %r10d; push %rdx; cltd; ret
-  const uint64_t code = MapPages(domain.id(), kPageSize, kOpen | PROT_EXEC);
-  domain.Call(kWrite, {{code, 0x9952'0000'0008'ba41}}).value();
-  domain.Call(kWrite, {{code + 8, 0xc3}}).value();
-  const donky_words block{
-      {code, SYS_rt_sigprocmask, SIG_BLOCK, mask, domain.site()}};
-  EXPECT_EQ(domain.Call(kSyscallAt, block).result(), 0);
+  EXPECT_EQ(domain.Syscall4(SYS_rt_sigprocmask, SIG_BLOCK, mask, 0, 8), 0);
   ExpectEnd(domain.Call(kSpin, {}, 30 * kMillisecond), DONKY_TIMEOUT,
             "did not stop");
 }

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <string>
 
+#include "donky-core/backends/spaces/page-tables.h"
 #include "donky-core/backends/spaces/runner.h"
 #include "donky-core/monitor/room.h"
 
@@ -47,15 +48,20 @@ UniqueFd ReopenReadOnly(int fd) {
 
 class Space final : public Backend {
  public:
+  explicit Space(const Launch& launch)
+      : page_tables_(launch.space, launch.memory_limit) {}
+
   bool Start(const Launch& launch, donky_error* error) {
     if (!process_.Start(launch, error)) return false;
+    if (launch.code_key) code_gate_ = process_.link().code_gate();
     const FileMapping arena{launch.space.arena()};
     return Map({&arena, 1}, {}, PROT_NONE) ||
            FailErrno(error, errno,
                      "reserve address space for a domain (see ulimit -v)");
   }
 
-  uintptr_t gate() const override { return process_.gate(); }
+  uintptr_t gate() const override { return process_.link().gate(); }
+  uintptr_t code_gate() const override { return code_gate_; }
 
   Runner* AddRunner(const ContextLayout& layout, int bridge_fd, void* area,
                     donky_error* error) override {
@@ -70,7 +76,6 @@ class Space final : public Backend {
       FailErrno(error, errno, "start a thread for the domain");
       return nullptr;
     }
-    process_.CountContext();
     runners_.push_back(std::make_unique<ThreadRunner>(
         &process_, static_cast<Control*>(area), std::move(task)));
     return runners_.back().get();
@@ -92,9 +97,13 @@ class Space final : public Backend {
   }
 
   bool Protect(Range range, int prot) override {
-    return process_.Defer(
-        {SYS_mprotect,
-         {range.begin, range.size(), static_cast<uint64_t>(prot)}});
+    Order order{SYS_mprotect,
+                {range.begin, range.size(), static_cast<uint64_t>(prot)}};
+    if (code_gate_ != 0) {
+      order.number = SYS_pkey_mprotect;
+      order.arguments[3] = prot == (kReadWrite | PROT_EXEC) ? kCodeKey : 0;
+    }
+    return process_.Defer(order) && (prot == PROT_NONE || CountTables(range));
   }
 
   bool Discard(Range range) override {
@@ -111,9 +120,25 @@ class Space final : public Backend {
     for (const auto& runner : runners_) runner->Interrupt();
   }
 
+  std::optional<Stop> Lost() const override {
+    if (!process_.HasDied()) return std::nullopt;
+    return Stop{process_.fate()};
+  }
+
   Nanos CpuTime() const override { return process_.CpuTime(); }
 
  private:
+  bool CountTables(Range range) {
+    page_tables_.Count(range);
+    if (!page_tables_.OverLimit()) return true;
+    if (!Map(page_tables_.Reclaim(), {}, PROT_NONE)) return false;
+    // Only read-only pages, which are not charged, can be this many.
+    errno = ENOMEM;
+    return !page_tables_.OverLimit();
+  }
+
+  PageTables page_tables_;
+  uintptr_t code_gate_ = 0;
   // Their tasks go back to the room only after the process has gone.
   std::vector<std::unique_ptr<ThreadRunner>> runners_;
   Process process_;
@@ -126,9 +151,14 @@ bool CheckSpaces(const char* helper_directory, donky_error* error) {
   return spaces::TemplateLink::Get(helper_directory, error) != nullptr;
 }
 
+bool SpacesHaveCodeKey(const char* helper_directory) {
+  const auto link = spaces::TemplateLink::Get(helper_directory, nullptr);
+  return link != nullptr && link->code_gate() != 0;
+}
+
 std::unique_ptr<Backend> LaunchSpaces(const Launch& launch,
                                       donky_error* error) {
-  auto space = std::make_unique<spaces::Space>();
+  auto space = std::make_unique<spaces::Space>(launch);
   if (!space->Start(launch, error)) return nullptr;
   return space;
 }

@@ -10,7 +10,8 @@ std::shared_ptr<TemplateLink> TemplateLink::Get(const char* helper_directory,
   // Never destroyed, because other threads may be using it at exit.
   static auto& current = *new std::shared_ptr<TemplateLink>;
   const std::scoped_lock lock(mutex);
-  if (current == nullptr || HasHungUp(current->helper_.socket())) {
+  if (current == nullptr || current->given_up_ ||
+      HasHungUp(current->helper_.socket())) {
     current = std::make_shared<TemplateLink>();
     if (!current->Start(helper_directory, error)) current = nullptr;
   }
@@ -19,22 +20,31 @@ std::shared_ptr<TemplateLink> TemplateLink::Get(const char* helper_directory,
 
 bool TemplateLink::Start(const char* helper_directory, donky_error* error) {
   if (!helper_.Start(helper_directory, "donky-space", error)) return false;
-  int64_t greeting = -EPIPE;
-  if (!helper_.Receive(&greeting) || greeting < 0) {
-    return FailErrno(error, static_cast<int>(-greeting),
-                     "start a process without privileges and under seccomp");
+  for (uintptr_t* address : {&gate_, &code_gate_}) {
+    int64_t greeting = 0;
+    if (!helper_.Receive(&greeting, Helper::kStartingTime)) greeting = -errno;
+    if (greeting < 0) {
+      return FailErrno(error, static_cast<int>(-greeting),
+                       "start a process without privileges and under seccomp");
+    }
+    *address = static_cast<uintptr_t>(greeting);
   }
-  gate_ = static_cast<uintptr_t>(greeting);
   return true;
 }
 
-int64_t TemplateLink::Ask(const Request& request, std::span<const int> files) {
+int64_t TemplateLink::Ask(const Request& request, Nanos patience,
+                          std::span<const int> files) {
   const std::scoped_lock lock(mutex_);
+  int64_t answer = 0;
+  // An answer that nobody reads would hold the template up in the end.
+  while (given_up_ && helper_.Receive(&answer, 0)) {
+  }
   if (!SendMessage(helper_.socket(), &request, sizeof request, files)) {
     return -errno;
   }
-  int64_t answer = 0;
-  return helper_.Receive(&answer) ? answer : -EPIPE;
+  if (!given_up_ && helper_.Receive(&answer, patience)) return answer;
+  given_up_ = true;
+  return -EPIPE;
 }
 
 }  // namespace donky::spaces

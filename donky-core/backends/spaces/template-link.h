@@ -2,6 +2,7 @@
 #ifndef DONKY_BACKENDS_SPACES_TEMPLATE_LINK_H_
 #define DONKY_BACKENDS_SPACES_TEMPLATE_LINK_H_
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -13,14 +14,21 @@ namespace donky::spaces {
 
 class TemplateLink {
  public:
-  // The process's one template. A new one is started if the last has died.
+  // The process's one template. A new one is started if the last has died or
+  // has been given up.
   static std::shared_ptr<TemplateLink> Get(const char* helper_directory,
                                            donky_error* error);
 
-  // Returns the template's answer, or -EPIPE if it has died.
-  int64_t Ask(const Request& request, std::span<const int> files = {});
+  // Returns the template's answer, or -EPIPE if it has died or takes longer
+  // than `patience`, as a stopped one does. It is then given up: its spaces
+  // live on, and requests still go to it, but nothing waits for its answers
+  // again.
+  int64_t Ask(const Request& request, Nanos patience,
+              std::span<const int> files = {});
 
   uintptr_t gate() const { return gate_; }
+  // 0 if the CPU has no protection keys.
+  uintptr_t code_gate() const { return code_gate_; }
 
  private:
   bool Start(const char* helper_directory, donky_error* error);
@@ -28,6 +36,8 @@ class TemplateLink {
   Helper helper_;
   std::mutex mutex_;
   uintptr_t gate_ = 0;
+  uintptr_t code_gate_ = 0;
+  std::atomic<bool> given_up_ = false;
 };
 
 }  // namespace donky::spaces

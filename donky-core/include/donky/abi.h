@@ -76,7 +76,8 @@ enum {
   DONKY_SYSCALL_MASK,
   // A thread ID or 0, and a signal.
   DONKY_SYSCALL_RAISE,
-  // Whether this context may write code. -ENOSYS if there is no code key.
+  // Whether this context may write code. -ENOSYS if there is no code key. If
+  // word 1 returns a function, nothing has changed: call that in place of this.
   DONKY_SYSCALL_OPEN_CODE,
 };
 

@@ -38,8 +38,8 @@ typedef struct donky_fault_handler {
 
 // Only `isolation` and `memory_limit` must be set.
 typedef struct donky_domain_options {
-  // "keys", "pages", "spaces", or "auto" for the first of keys and spaces. On
-  // RISC-V there is only "riscv".
+  // "spaces", "keys" or "pages". On RISC-V there is only "riscv". "auto" is
+  // "spaces" or "riscv", the ones that contain arbitrary code.
   const char* isolation;
   // Where the backends' helper programs are, if not beside this library.
   const char* helper_directory;
@@ -63,11 +63,14 @@ typedef struct donky_domain_options {
   donky_host host;
   donky_fault_handler fault_handler;
   const donky_filter* filter;
-  // Under "keys", gives pages that are writable and executable a second key,
-  // which is read-only outside donky_code_open(). Other backends have none.
+  // Gives pages that are writable and executable a key of their own, which is
+  // read-only outside donky_code_open(). See donky_isolation_has_code_key().
   bool code_key;
   // What donky_argument() returns in the domain.
   uint32_t argument;
+  // The CPU time that its own threads may use between two calls. They are then
+  // paused until the next call. 0 is no limit.
+  uint64_t idle_cpu_ns;
 } donky_domain_options;
 
 typedef struct donky_stats {
@@ -84,6 +87,11 @@ typedef struct donky_stats {
 // Whether this machine can enforce `isolation`. If not, `error` says why.
 bool donky_isolation_check(const char* isolation, const char* helper_directory,
                            donky_error* error);
+
+// Whether `code_key` has any effect: under "keys", and under "spaces" if the
+// CPU has protection keys.
+bool donky_isolation_has_code_key(const char* isolation,
+                                  const char* helper_directory);
 
 // Domains outlive the closing of their image.
 donky_image* donky_image_open(const char* path, donky_error* error);

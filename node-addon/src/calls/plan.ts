@@ -1,7 +1,7 @@
 // How many threads an engine gets, and how it protects its code.
 import { availableParallelism } from 'node:os';
 import { DonkyError } from '../errors';
-import type { Isolation } from '../isolation';
+import { type Isolation, hasCodeKey } from '../isolation';
 import type { TenantOptions } from '../options';
 
 export interface Wishes extends Pick<TenantOptions, 'protectCode' | 'backgroundThreads'> {
@@ -20,14 +20,15 @@ const PER_THREAD = 4;
 
 export function planOf(wishes: Wishes): { codeKey: boolean; threads: number; argument: number } {
   const { isolation, memoryLimit, backgroundThreads } = wishes;
-  const { protectCode = isolation === 'keys' ? 'all' : 'wasm' } = wishes;
-  const codeKey = isolation === 'keys' && protectCode === 'all';
+  const keyed = hasCodeKey(isolation);
+  const { protectCode = keyed ? 'all' : 'wasm' } = wishes;
+  const codeKey = keyed && protectCode === 'all';
   // Without a key, a page that one thread is writing is one that another cannot run.
   const possible = codeKey || protectCode !== 'all';
   if (backgroundThreads && !possible) {
     throw new DonkyError(
       'ERR_DONKY_UNSUPPORTED',
-      `Under ${isolation}, protectCode: 'all' rules out backgroundThreads`,
+      `Under ${isolation} without a protection key, protectCode: 'all' rules out backgroundThreads`,
     );
   }
   // Under pages, a thread would take the only seat from the next tenant.

@@ -62,13 +62,13 @@ export function diagnose(): Report {
   const backends = Object.fromEntries(
     ISOLATIONS.map((name) => [name, examine(name)]),
   ) as Report['backends'];
-  const candidates = wanted === 'auto' ? [backends.keys, backends.spaces] : [backends[wanted]];
+  const { available } = backends[wanted === 'auto' ? 'spaces' : wanted];
   return {
     platform: process.platform,
     arch: process.arch,
     kernel: release(),
     node: process.version,
-    default: candidates.some((finding) => finding.available) ? resolveIsolation(wanted) : null,
+    default: available ? resolveIsolation(wanted) : null,
     backends,
   };
 }

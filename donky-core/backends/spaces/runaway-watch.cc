@@ -1,0 +1,108 @@
+#include "donky-core/backends/spaces/runaway-watch.h"
+
+#include <pthread.h>
+
+#include <cerrno>
+#include <condition_variable>
+#include <csignal>
+#include <mutex>
+#include <set>
+
+namespace donky::spaces {
+namespace {
+
+// It goes to the watching thread alone, which blocks it, so no handler runs.
+constexpr int kSignal = 61;
+constexpr Nanos kInterval = 10 * kMillisecond;
+// A context spins for a moment after its turn. If the machine stalls just then,
+// that can look like any amount of CPU time, but it is only one signal.
+constexpr int kMaxStrikes = 5;
+
+struct Watcher {
+  std::mutex mutex;
+  std::condition_variable started;
+  bool starting = false;
+  pid_t thread = 0;
+  // A signal may come after its watch has gone.
+  std::set<void*> watches;
+};
+
+[[clang::no_destroy]] Watcher watcher;
+
+// Returns an errno.
+int StartThread(void* (*function)(void*)) {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setsigmask_np(&attributes, &all);
+  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+  pthread_t thread{};
+  const int failure = pthread_create(&thread, &attributes, function, nullptr);
+  pthread_attr_destroy(&attributes);
+  return failure;
+}
+
+}  // namespace
+
+bool RunawayWatch::Start(clockid_t cpu_clock, std::function<void()> on_runaway,
+                         donky_error* error) {
+  std::unique_lock lock(watcher.mutex);
+  if (!watcher.starting) {
+    if (const int failure = StartThread(Watch)) {
+      return FailErrno(error, failure, "start a thread to watch the domains");
+    }
+    watcher.starting = true;
+  }
+  watcher.started.wait(lock, [] { return watcher.thread != 0; });
+
+  sigevent event{};
+  event.sigev_value.sival_ptr = this;
+  event.sigev_signo = kSignal;
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event._sigev_un._tid = watcher.thread;
+  const char* const action = "watch the domain's CPU time (see ulimit -i)";
+  if (timer_create(cpu_clock, &event, &timer_) != 0) {
+    return FailErrno(error, errno, action);
+  }
+  on_runaway_ = std::move(on_runaway);
+  watcher.watches.insert(this);
+  const itimerspec period{{0, kInterval}, {0, kInterval}};
+  return timer_settime(timer_, 0, &period, nullptr) == 0 ||
+         FailErrno(error, errno, action);
+}
+
+void RunawayWatch::Stop() {
+  const std::scoped_lock lock(watcher.mutex);
+  if (watcher.watches.erase(this) != 0) timer_delete(timer_);
+}
+
+void* RunawayWatch::Watch(void* /*unused*/) {
+  pthread_setname_np(pthread_self(), "donky-runaways");
+  {
+    const std::scoped_lock lock(watcher.mutex);
+    watcher.thread = gettid();
+  }
+  watcher.started.notify_all();
+  sigset_t wanted;
+  sigemptyset(&wanted);
+  sigaddset(&wanted, kSignal);
+  for (;;) {
+    siginfo_t info{};
+    if (sigwaitinfo(&wanted, &info) < 0 || info.si_code != SI_TIMER) continue;
+    const std::scoped_lock lock(watcher.mutex);
+    if (watcher.watches.contains(info.si_value.sival_ptr)) {
+      static_cast<RunawayWatch*>(info.si_value.sival_ptr)->Look();
+    }
+  }
+}
+
+void RunawayWatch::Look() {
+  const uint64_t work = work_;
+  const bool idle =
+      std::exchange(last_seen_, work) == work && work % kBegun == 0;
+  strikes_ = idle ? strikes_ + 1 : 0;
+  if (strikes_ == kMaxStrikes) on_runaway_();
+}
+
+}  // namespace donky::spaces

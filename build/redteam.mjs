@@ -1,17 +1,26 @@
-// `npm run redteam`: the containment matrix on every backend. With `--json`, as JSON.
+// `npm run redteam`: the containment matrix, or a part of it, or a user's own attacks.
+import { readFileSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { buildMutants } from '../exploit-sim/mutants.mjs';
 import { build, hasKeys } from './lib/project.mjs';
 import { main, say } from './lib/shell.mjs';
 import { kernelImage, makeInitramfs, runEmulated } from './test/qemu.mjs';
 
-/** @typedef {import('../exploit-sim/matrix.mjs').Column} Column */
+/**
+ * @typedef {import('../exploit-sim/matrix.mjs').Column} Column
+ * @typedef {import('../exploit-sim/selection.mjs').Selection} Selection
+ */
 
-async function measureEmulated() {
-  const script = `node --input-type=module -e "
-    import { measure } from './exploit-sim/matrix.mjs';
-    console.log(JSON.stringify(measure('keys')))"`;
-  const initramfs = makeInitramfs(process.execPath, { script });
+/** @param {Selection} selection */
+async function measureEmulated({ file, attack }) {
+  const there = { attack, ...(file !== undefined && { file: '/scripts/attack.mjs' }) };
+  const initramfs = makeInitramfs(process.execPath, {
+    script: 'node /scripts/measure.mjs',
+    'measure.mjs': `import { measure } from '/donky/exploit-sim/matrix.mjs';
+      console.log(JSON.stringify(await measure('keys', ${JSON.stringify(there)})));`,
+    ...(file !== undefined && { 'attack.mjs': readFileSync(file, 'utf8') }),
+  });
   /** @type {string[]} */
   const lines = [];
   const kernel = await kernelImage('kernel');
@@ -21,38 +30,65 @@ async function measureEmulated() {
   return /** @type {Column} */ (JSON.parse(lines.findLast((line) => line.startsWith('{')) ?? ''));
 }
 
+/**
+ * @param {Record<string, string | undefined>[]} rows
+ * @param {Record<string, Column>} columns
+ * @param {string[]} emulated
+ */
+function print(rows, columns, emulated) {
+  for (const row of [{ strength: 'An attacker who', target: 'aims at' }, ...rows]) {
+    const cells = Object.keys(columns).map((name) => (row[name] ?? name).padEnd(15));
+    console.log(
+      `${row.strength?.padEnd(29)} ${row.target?.padEnd(56)} ${cells.join('')}`.trimEnd(),
+    );
+  }
+  for (const [name, { controls, sweep }] of Object.entries(columns)) {
+    const good = controls.filter(({ outcome }) => outcome === 'succeeded').length;
+    const reached = name === 'pages' ? 'the host' : sweep?.reached.join(' and ') || 'none';
+    console.log(
+      `${name}${emulated.includes(name) ? ' (emulated)' : ''}: ${good} of ${controls.length} controls succeeded.` +
+        (sweep ? ` The sweep of ${sweep.tried} mappings reached ${reached}.` : ''),
+    );
+  }
+}
+
 await main(async () => {
-  const { values } = parseArgs({ options: { json: { type: 'boolean' } } });
+  const { values } = parseArgs({
+    options: {
+      attack: { type: 'string' },
+      backend: { type: 'string' },
+      file: { type: 'string' },
+      json: { type: 'boolean' },
+    },
+  });
+  const file = values.file && resolve(process.env.INIT_CWD ?? '.', values.file);
+  const selection = { attack: values.attack, file };
   await build(true);
   buildMutants();
-  // It needs dist/.
-  const { BACKENDS, measure, problemsOf, rowsOf } = await import('../exploit-sim/matrix.mjs');
-  const emulated = hasKeys() ? [] : ['keys'];
+  // These need dist/.
+  const { BACKENDS, measure, problemsOf } = await import('../exploit-sim/matrix.mjs');
+  const { select } = await import('../exploit-sim/selection.mjs');
+  const attacks = await select(selection);
+  const backends = BACKENDS.filter((name) => name === (values.backend ?? name));
+  if (backends.length === 0) throw new Error(`--backend takes one of ${BACKENDS.join(', ')}`);
+
+  const emulated = backends.includes('keys') && !hasKeys() ? ['keys'] : [];
   /** @type {Record<string, Column>} */
   const columns = {};
   const problems = [];
-  for (const backend of BACKENDS) {
+  for (const backend of backends) {
     const underQemu = emulated.includes(backend);
     say(`attacking ${backend}${underQemu ? ', under QEMU' : ''}`);
-    const column = (columns[backend] = underQemu ? await measureEmulated() : measure(backend));
-    problems.push(...problemsOf(backend, column));
+    const column = await (underQemu ? measureEmulated(selection) : measure(backend, selection));
+    columns[backend] = column;
+    problems.push(...(await problemsOf(backend, column, selection)));
   }
-  const rows = rowsOf(columns);
-  if (values.json) {
-    console.log(JSON.stringify({ rows, emulated, columns, problems }, null, 2));
-  } else {
-    for (const row of [{ strength: 'An attacker who', target: 'aims at' }, ...rows]) {
-      const cells = BACKENDS.map((name) => String(Reflect.get(row, name) ?? name).padEnd(15));
-      console.log(`${row.strength.padEnd(30)}${row.target.padEnd(52)}${cells.join('')}`.trimEnd());
-    }
-    for (const [name, { controls, sweep }] of Object.entries(columns)) {
-      const good = controls.filter((control) => control.succeeded).length;
-      const reached = name === 'pages' ? 'the host' : sweep.reached.join(' and ') || 'none';
-      console.log(
-        `${name}${emulated.includes(name) ? ' (emulated)' : ''}: ${good} of ${controls.length} ` +
-          `controls succeeded. The sweep of ${sweep.tried} mappings reached ${reached}.`,
-      );
-    }
-  }
+  const rows = attacks.map(({ strength, target }, i) => ({
+    strength,
+    target,
+    ...Object.fromEntries(backends.map((name) => [name, columns[name]?.cells[i]])),
+  }));
+  if (values.json) console.log(JSON.stringify({ rows, emulated, columns, problems }, null, 2));
+  else print(rows, columns, emulated);
   if (problems.length > 0) throw new Error(problems.join('\n'));
 });

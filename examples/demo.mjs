@@ -1,7 +1,8 @@
-// What `npm start` shows: tenants at work, three of them failing, and the rest going on.
+// What `npm start` shows: 100 tenants at work, three more failing, and the rest going on.
+// Usage: demo.mjs [TENANTS]. DONKY_ISOLATION names another backend.
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
-import { diagnose } from '../dist/cli/doctor.js';
+import { DESCRIPTIONS } from '../dist/cli/doctor.js';
 import { DonkyError, Tenant } from '../dist/index.js';
 import { armedTenant } from '../exploit-sim/index.js';
 
@@ -37,50 +38,57 @@ function misbehave(who, tenant, script, code) {
   );
 }
 
-/** @param {import('../dist/index.js').Isolation} isolation */
-function demonstrate(isolation) {
-  console.log(`\n  Three tenants in process ${process.pid} render Markdown with marked, from npm:`);
-  const customers = ['alice', 'bob', 'carol'].map((name) => {
-    // Carol is armed only so that she can tell Mallory where her secret is.
-    const options = { isolation, globals: { name } };
-    const tenant = name === 'carol' ? armedTenant(options) : new Tenant(options);
-    tenant.evalSync(MARKED, { filename: 'marked.js', discardResult: true });
-    tenant.evalSync(
-      'let served = 0; const render = (text) => marked.parse(`**${name}** ${text} #${++served}`)',
-    );
-    show(name, tenant.callSync('render', ['says _hello_']));
-    return { name, tenant };
+/** @param {number} i */
+function newCustomer(i) {
+  const options = { globals: { name: `customer ${i}` } };
+  // The first is armed only so that it can tell the attacker where its secret is.
+  const tenant = i === 1 ? armedTenant(options) : new Tenant(options);
+  tenant.evalSync(MARKED, { filename: 'marked.js', discardResult: true });
+  tenant.evalSync(
+    'let served = 0; const render = (text) => marked.parse(`**${name}** ${text} #${++served}`)',
+  );
+  return tenant;
+}
+
+/**
+ * Checks every customer's answer, and shows the first and the last.
+ * @param {Tenant[]} customers
+ * @param {number} round
+ */
+function renderAll(customers, round) {
+  customers.forEach((tenant, i) => {
+    const html = tenant.callSync('render', ['says _hello_']);
+    assert.equal(html, `<p><strong>customer ${i + 1}</strong> says <em>hello</em> #${round}</p>\n`);
+    if (i === 0 || i === customers.length - 1) show(String(i + 1), html);
   });
-
-  console.log(
-    '\n  Three more misbehave. Mallory can read any address, as a bug in V8 would let her:',
-  );
-  const carol = customers.at(-1)?.tenant;
-  const address = /** @type {bigint} */ (
-    carol?.evalSync('const secret = BigUint64Array.of(42n); addressOf(secret.buffer)')
-  );
-  const read = `read64(0x${address.toString(16)}n)`;
-  show('carol', `${read} is her own secret: ${String(carol?.evalSync(read))}`);
-  misbehave('mallory', armedTenant({ isolation }), read, 'ERR_DONKY_FAULT');
-  const hoard = 'for (const all = []; ; ) all.push(Array(1e5).fill(0))';
-  misbehave('glutton', new Tenant({ isolation, memoryMb: 32 }), hoard, 'ERR_DONKY_MEMORY_LIMIT');
-  misbehave('spinner', new Tenant({ isolation, timeoutMs: 200 }), 'for (;;);', 'ERR_DONKY_TIMEOUT');
-
-  console.log('\n  The first three go on:');
-  for (const { name, tenant } of customers) {
-    show(name, tenant.callSync('render', ['is `still` here']));
-    tenant.dispose();
-  }
 }
 
-const report = diagnose();
-for (const [isolation, backend] of Object.entries(report.backends)) {
-  if (backend.available) {
-    console.log(`\n${isolation}: ${backend.mechanism}`);
-    demonstrate(/** @type {import('../dist/index.js').Isolation} */ (isolation));
-    console.log(`\n  ${isolation} does not protect ${backend.doesNotProtect}.`);
-  } else {
-    console.log(`\n${isolation}: not shown. ${backend.reason}.`);
-  }
-}
-process.exitCode = report.default ? 0 : 1;
+const first = newCustomer(1);
+const others = Array.from({ length: Number(process.argv[2] ?? 100) - 1 }, (_, i) =>
+  newCustomer(i + 2),
+);
+const customers = [first, ...others];
+const { isolation } = first;
+console.log(`\n${isolation}: ${DESCRIPTIONS[isolation].mechanism}`);
+console.log(
+  `\n  ${customers.length} tenants each render Markdown with their own marked, from npm:`,
+);
+renderAll(customers, 1);
+
+console.log(
+  '\n  Three more misbehave. Mallory can read any address, as a bug in V8 would let her:',
+);
+const address = /** @type {bigint} */ (
+  first.evalSync('const secret = BigUint64Array.of(42n); addressOf(secret.buffer)')
+);
+const read = `read64(0x${address.toString(16)}n)`;
+show('1', `${read} is its own secret: ${String(first.evalSync(read))}`);
+misbehave('mallory', armedTenant(), read, 'ERR_DONKY_FAULT');
+const hoard = 'for (const all = []; ; ) all.push(Array(1e5).fill(0))';
+misbehave('glutton', new Tenant({ memoryMb: 32 }), hoard, 'ERR_DONKY_MEMORY_LIMIT');
+misbehave('spinner', new Tenant({ timeoutMs: 200 }), 'for (;;);', 'ERR_DONKY_TIMEOUT');
+
+console.log(`\n  All ${customers.length} go on:`);
+renderAll(customers, 2);
+for (const tenant of customers) tenant.dispose();
+console.log(`\n  ${isolation} does not protect ${DESCRIPTIONS[isolation].doesNotProtect}.`);

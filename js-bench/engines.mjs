@@ -49,8 +49,6 @@ export function engines(setting) {
   return {
     ...onBackends(setting, (isolation) => () => tenantEngine({ isolation })),
     'no domain': () => engineOf(new BareTenant({})),
-    // As under pages.
-    'no domain or threads': () => engineOf(new BareTenant({ backgroundThreads: 0 })),
     'isolated-vm': () => {
       const isolate = new (isolatedVm(setting).Isolate)({ memoryLimit: MEMORY_MB });
       const context = isolate.createContextSync();

@@ -34,7 +34,7 @@ await main(async () => {
   }
   const setting = {
     ...{ quick, json, only, rounds, notes, sunspider },
-    backends: [...(keys ? ['keys'] : []), 'pages', 'spaces'],
+    backends: ['spaces', ...(keys ? ['keys'] : [])],
     peers: await installPackages('build/test/peers'),
     packages: await installPackages('js-bench/peers'),
   };

@@ -188,7 +188,7 @@ export function callRows(setting) {
 
   const crowds = (setting.quick ? [10] : [10, 100, 1000]).map((count) => {
     // An arena takes 120 GiB of the process's addresses.
-    const fitting = Object.entries(all).filter(([name]) => count < 400 || !/keys|pages/.test(name));
+    const fitting = Object.entries(all).filter(([name]) => count < 400 || name !== 'keys');
     return rowOf(
       `Call in random order over ${count} tenants`,
       Object.fromEntries(fitting),

@@ -12,7 +12,7 @@ import { sunspiderTests } from '../sunspider.mjs';
  * @typedef {{ name: string, data: string, timed: string }} Test
  */
 
-const BASELINES = ['no domain', 'no domain or threads', 'isolated-vm'];
+const BASELINES = ['no domain', 'isolated-vm'];
 
 /** Where the data of each of Kraken's tests ends, and the timed part starts. */
 const KRAKEN = {
@@ -140,9 +140,8 @@ function wasmLoop(setting, steps) {
       const sum = new WebAssembly.Instance(new WebAssembly.Module(bytes)).exports.f(${steps});
       if (sum !== Math.imul(16384 + i, ${steps})) throw new Error('a wrong sum');
     }`;
-  const [isolation] = setting.backends.filter((name) => name !== 'pages');
   /** @type {Record<string, NewEngine>} */
-  const all = { 'without W⊕X': () => tenantEngine({ isolation, protectCode: false }) };
+  const all = { 'without W⊕X': () => tenantEngine({ isolation: 'spaces', protectCode: false }) };
   for (const each of setting.backends) all[each] = () => tenantEngine({ isolation: each });
   return {
     name: `Wasm: compile, and run ${steps.toLocaleString('en')} steps`,

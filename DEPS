@@ -51,6 +51,11 @@ vars = {
   "tinyxml2_file": "tinyxml2_9.0.0+dfsg.orig.tar.xz",
   "tinyxml2_sha256": "96510f47a5db537f70dff3e83dd71fd2180cbba4aa76c589a549467e7f34bc9b",
 
+  # For examples/native and the benchmarks. It is unpacked, and never installed.
+  "mbedtls_package": "libmbedtls-dev=2.28.3-1",
+  "mbedtls_file": "libmbedtls-dev_2.28.3-1_amd64.deb",
+  "mbedtls_sha256": "78de9cd0ee6b6bb220ba3d59f1753281c459e7b08de374008ea3b970d8577a0e",
+
   # The RISC-V core, from PyPI, and the tool from conda-forge that measures its area.
   "cva6_package": "pythondata-cpu-cva6==4.2.0.post435",
   "cva6_sha256": "7cb13e1c2f9d30641bc583ca88a2f39f7bb37167d0ef5ca495338a031c88a3bb",
@@ -61,11 +66,11 @@ vars = {
   "mujs_file": "mujs_1.3.2.orig.tar.xz",
   "mujs_sha256": "4886593fc688b0cdccd31e5ecbe5afe7ad1bee23aa69e667b871afd5dfc640c3",
 
-  # Tools that apt installs. They are pinned to Debian 12 and checked by its
-  # signatures, not by hashes here, because Debian withdraws a build that it fixes.
+  # Tools that apt installs. They come from the machine's own release, Debian 12 or 13,
+  # and are checked by its signatures, not by hashes here, because Debian withdraws a build that it fixes.
   "apt_build": "clang-22 lld-22 llvm-22 libc++-22-dev libc++abi-22-dev libc6-dev generate-ninja ninja-build python3 patch xz-utils",
-  "apt_test": "googletest libclang-rt-22-dev qemu-system-x86 busybox cpio",
-  "apt_examples": "libmbedtls-dev g++",
+  "apt_test": "googletest libclang-rt-22-dev libatomic1 qemu-system-x86 busybox cpio",
+  "apt_examples": "g++",
   "apt_bench": "wrk",
   "apt_hw": "verilator g++ make python3-pip git unzip tcl generate-ninja ninja-build googletest libstdc++-12-dev-riscv64-cross clang-22 lld-22 llvm-22 clang-tidy-22",
   "apt_lint": "clang-format-22 clang-tidy-22 shellcheck"

@@ -1,22 +1,20 @@
 // Tools and pinned files from Debian, through the machine's own apt sources.
 import { spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { cached, hashOf } from './cache.mjs';
+import { DEBIAN } from './debian.mjs';
 import { pin } from './deps.mjs';
 import { capture, run, say } from './shell.mjs';
-
-export function isDebian12() {
-  const release = existsSync('/etc/os-release') ? readFileSync('/etc/os-release', 'utf8') : '';
-  return /^ID=debian$/m.test(release) && /^VERSION_ID="12"$/m.test(release);
-}
+import { downloadWithdrawn } from './snapshot.mjs';
 
 /**
  * Installs what is missing of the named lists in DEPS. On other systems that is left to the user.
  * @param {string[]} lists
  */
 export function installTools(lists) {
-  if (!isDebian12()) return;
+  if (!DEBIAN) return;
   const { stdout } = spawnSync('dpkg-query', [
     '-W',
     '-f=${db:Status-Status} ${Package} ${Provides}\n',
@@ -45,32 +43,71 @@ export function installTools(lists) {
   asRoot('apt-get', '-q', 'install', '--yes', '--no-install-recommends', ...missing);
 }
 
+/** @param {string} what */
+function requireDebian(what) {
+  if (!DEBIAN) throw new Error(`${what} takes the apt of Debian 12 or 13; see docs/building.md`);
+  return DEBIAN.name;
+}
+
+/** The machine's mirrors, each with '' if it is for the main suite, or else '-security'. */
+function mirrors() {
+  const suite = `(?:${requireDebian('a download')}|stable|oldstable)(-security)?`;
+  const indices = capture('apt-get', ['update', '--print-uris']).matchAll(
+    new RegExp(`^'(.+)/dists/${suite}/main/binary-amd64/Packages`, 'gm'),
+  );
+  return [...indices].map(([, uri = '', suffix = '']) => ({ uri, suffix }));
+}
+
 /**
- * Options that give apt lists of its own in `folder`, so that nothing of the system's changes.
+ * Calls `use` with options that give apt lists of its own, so that nothing of the system's changes.
+ * They are of the main and security suites of any release, from the machine's own mirrors.
+ * @template T
  * @param {'deb' | 'deb-src'} type
- * @param {string} folder
+ * @param {string} release
+ * @param {(options: string[]) => T} use
+ */
+function withPrivateApt(type, release, use) {
+  const keyring = '[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]';
+  const lines = mirrors().map(
+    ({ uri, suffix }) => `${type} ${keyring} ${uri} ${release}${suffix} main\n`,
+  );
+  if (lines.length === 0) throw new Error("apt has no source for Debian's main suite");
+  const folder = mkdtempSync(join(tmpdir(), 'donky-apt-'));
+  try {
+    mkdirSync(join(folder, 'lists/partial'), { recursive: true });
+    mkdirSync(join(folder, 'parts'));
+    writeFileSync(join(folder, 'sources.list'), [...new Set(lines)].join(''));
+    const options = [
+      `Dir::Etc::sourcelist=${folder}/sources.list`,
+      `Dir::Etc::sourceparts=${folder}/parts`,
+      `Dir::State::lists=${folder}/lists`,
+      `Dir::Cache=${folder}`,
+      'APT::Sandbox::User=root',
+    ].flatMap((option) => ['-o', option]);
+    // Another vendor's source may fail here. What follows says whether that matters.
+    spawnSync('apt-get', [...options, '-q', 'update'], { stdio: ['ignore', 2, 2] });
+    return use(options);
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}
+
+/**
+ * Returns apt's record of each version of a source package, in a release's main and security suites.
+ * @param {string} name
  * @param {string} release
  */
-function privateApt(type, folder, release) {
-  const indices = capture('apt-get', ['update', '--print-uris']).matchAll(
-    /^'(.+)\/dists\/(bookworm(?:-security)?)\/main\/binary-amd64\/Packages/gm,
-  );
-  const keyring = '[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]';
-  const lines = [...indices].map(
-    ([, uri, suite = '']) =>
-      `${type} ${keyring} ${uri} ${suite.replace('bookworm', release)} main\n`,
-  );
-  if (lines.length === 0) throw new Error("apt has no source for Debian 12's main suite");
-  mkdirSync(join(folder, 'lists/partial'), { recursive: true });
-  mkdirSync(join(folder, 'parts'));
-  writeFileSync(join(folder, 'sources.list'), [...new Set(lines)].join(''));
-  return [
-    `Dir::Etc::sourcelist=${folder}/sources.list`,
-    `Dir::Etc::sourceparts=${folder}/parts`,
-    `Dir::State::lists=${folder}/lists`,
-    `Dir::Cache=${folder}`,
-    'APT::Sandbox::User=root',
-  ].flatMap((option) => ['-o', option]);
+export function listSources(name, release) {
+  return withPrivateApt('deb-src', release, (options) => {
+    const read = capture('apt-get', [...options, 'indextargets', '--format=$(RELEASE)']);
+    for (const suite of [release, `${release}-security`]) {
+      if (!read.split('\n').includes(suite))
+        throw new Error(`apt could not read the suite ${suite} from any of this machine's mirrors`);
+    }
+    return capture('apt-cache', [...options, 'showsrc', '--only-source', name])
+      .split('\n\n')
+      .filter((stanza) => stanza.trim() !== '');
+  });
 }
 
 /**
@@ -80,32 +117,38 @@ function privateApt(type, folder, release) {
  * @param {string} cwd
  */
 export function downloadUnpinned(type, spec, cwd, release = 'bookworm') {
-  if (!isDebian12())
-    throw new Error(`downloading ${spec} takes Debian 12's apt; see docs/building.md`);
   say(`downloading ${spec}`);
-  const options = privateApt(type, join(cwd, 'apt'), release);
-  // Another vendor's source may fail here. The download says whether that matters.
-  spawnSync('apt-get', [...options, '-q', 'update'], { stdio: ['ignore', 2, 2] });
   const verb = type === 'deb' ? ['download'] : ['source', '--download-only'];
-  run('apt-get', [...options, ...verb, spec], { cwd });
-  rmSync(join(cwd, 'apt'), { recursive: true });
+  withPrivateApt(type, release, (options) => run('apt-get', [...options, ...verb, spec], { cwd }));
 }
 
 /**
- * Downloads a package that DEPS pins, checks its files, and returns their paths.
+ * Downloads a package that DEPS pins, checks its files, and returns their paths. If the mirror
+ * does not have it, it comes from Debian's snapshot archive.
  * @param {'deb' | 'deb-src'} type
  * @param {string} name the prefix of its `_package` variable
- * @param {string[]} files the prefixes of its `_file` and `_sha256` variables
+ * @param {string[]} prefixes those of its `_file` and `_sha256` variables
  * @param {string} release the release of Debian that has it
+ * @param {(name: string) => string} lookUp in place of DEPS
  */
-export async function download(type, name, files = [name], release = 'bookworm') {
-  const spec = pin(`${name}_package`);
-  const sums = files.map((file) => `${pin(`${file}_sha256`)}  ${pin(`${file}_file`)}\n`).join('');
+export async function download(type, name, prefixes = [name], release = 'bookworm', lookUp = pin) {
+  const spec = lookUp(`${name}_package`);
+  const files = prefixes.map((prefix) => ({
+    name: lookUp(`${prefix}_file`),
+    sha256: lookUp(`${prefix}_sha256`),
+  }));
+  const sums = files.map((file) => `${file.sha256}  ${file.name}\n`).join('');
   const folder = await cached(`download-${name}-${hashOf(sums)}`, (cwd) => {
-    downloadUnpinned(type, spec, cwd, release);
+    requireDebian(`downloading ${spec}`);
+    try {
+      downloadUnpinned(type, spec, cwd, release);
+    } catch {
+      say(`this machine's mirror did not give ${spec}, which Debian may have withdrawn`);
+      downloadWithdrawn(type, spec, files, cwd);
+    }
     capture('sha256sum', ['--check', '--strict'], { cwd, input: sums });
   });
-  return files.map((file) => join(folder, pin(`${file}_file`)));
+  return files.map((file) => join(folder, file.name));
 }
 
 /**

@@ -5,7 +5,8 @@ import { fileURLToPath } from 'node:url';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 
-const text = readFileSync(join(ROOT, 'DEPS'), 'utf8').replace(/^\s*#.*$/gm, '');
+const file = readFileSync(join(ROOT, 'DEPS'), 'utf8');
+const text = file.replace(/^\s*#.*$/gm, '');
 const vars = /** @type {Record<string, string>} */ (
   JSON.parse(/^vars = (\{.*?^\})/ms.exec(text)?.[1] ?? '{}')
 );
@@ -18,4 +19,16 @@ export function pin(name) {
   const value = vars[name];
   if (value === undefined) throw new Error(`DEPS has no variable named ${name}`);
   return value;
+}
+
+/**
+ * Returns the text of DEPS, with new values for some of its variables.
+ * @param {Record<string, string>} pins
+ */
+export function withPins(pins) {
+  return Object.entries(pins).reduce(
+    (result, [name, value]) =>
+      result.replace(`"${name}": "${pin(name)}"`, () => `"${name}": ${JSON.stringify(value)}`),
+    file,
+  );
 }

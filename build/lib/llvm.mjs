@@ -9,7 +9,7 @@ export const LLVM = resolve(process.env.DONKY_LLVM || `/usr/lib/llvm-${pin('llvm
 export function llvmEnv() {
   if (!existsSync(join(LLVM, 'bin/clang++'))) {
     throw new Error(
-      `LLVM ${pin('llvm_version')} is not in ${LLVM}. Outside Debian 12, install the tools in ` +
+      `LLVM ${pin('llvm_version')} is not in ${LLVM}. Outside Debian 12 and 13, install the tools in ` +
         'docs/building.md and set DONKY_LLVM.',
     );
   }

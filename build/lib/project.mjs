@@ -4,9 +4,11 @@ import { join } from 'node:path';
 import { buildV8, licencesOf } from '../v8/build.mjs';
 import { installTools } from './apt.mjs';
 import { hashOf } from './cache.mjs';
+import { DEBIAN } from './debian.mjs';
 import { ROOT } from './deps.mjs';
 import { icuData } from './icu.mjs';
 import { LLVM, llvmEnv } from './llvm.mjs';
+import { mbedtlsPrefix } from './mbedtls.mjs';
 import { ninja } from './ninja.mjs';
 import { capture, run, say } from './shell.mjs';
 import { DIST, OUT, shipAddon, shipSdk } from './ship.mjs';
@@ -81,12 +83,16 @@ function shipLicences(v8, bundled) {
     ...licencesOfPackages(bundled),
   ];
   // Other distributions keep these elsewhere; THIRD_PARTY_NOTICES.md names the licences.
-  for (const name of ['libc6', 'libc++-22-dev', 'libgcc-12-dev']) {
+  for (const name of ['libc6', 'libc++-22-dev', `libgcc-${DEBIAN?.gcc ?? 12}-dev`]) {
     const file = `/usr/share/doc/${name}/copyright`;
     if (existsSync(file)) licences.push([file, name]);
   }
   for (const [from = '', to = ''] of licences)
     cpSync(from, join(DIST, 'licences', to), { dereference: true });
+}
+
+async function exampleLibraries() {
+  return { tinyxml2_dir: await tinyxml2Source(), mbedtls_dir: await mbedtlsPrefix() };
 }
 
 /** @param {boolean} withTests */
@@ -96,10 +102,7 @@ export async function build(withTests) {
   configure({
     v8_dir: v8,
     icu_data: await icuData(v8),
-    ...(withTests && {
-      googletest_dir: GOOGLETEST,
-      tinyxml2_dir: await tinyxml2Source(),
-    }),
+    ...(withTests && { googletest_dir: GOOGLETEST, ...(await exampleLibraries()) }),
   });
   await ninja(
     'the monitor, the engine and the addon',
@@ -117,7 +120,7 @@ export async function build(withTests) {
 /** @param {boolean} withExamples */
 export async function buildSdk(withExamples) {
   setUpTools(withExamples ? ['build', 'examples'] : ['build']);
-  configure(withExamples ? { tinyxml2_dir: await tinyxml2Source() } : {});
+  configure(withExamples ? await exampleLibraries() : {});
   await ninja(
     'the C library',
     OUT,

@@ -11,7 +11,8 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { unlistedKeyWrites } from '../key-writes.mjs';
-import { ROOT } from './deps.mjs';
+import { ROOT, pin } from './deps.mjs';
+import { OLDEST_GLIBC, unmetNeeds } from './glibc.mjs';
 import { LLVM } from './llvm.mjs';
 import { capture } from './shell.mjs';
 
@@ -50,6 +51,8 @@ function ship(names, folder) {
   for (const name of names) {
     const [from, to] = [join(OUT, name), join(folder, name)];
     if (existsSync(to) && statSync(to).mtimeMs >= statSync(from).mtimeMs) continue;
+    const needs = unmetNeeds(from).join(', ');
+    if (needs) throw new Error(`${name} must run on glibc ${OLDEST_GLIBC}, but needs ${needs}`);
     if (name === 'donky-engine') shipEngine(from, `${to}.new`);
     else copyFileSync(from, `${to}.new`);
     renameSync(`${to}.new`, to);
@@ -58,6 +61,8 @@ function ship(names, folder) {
 
 export function shipAddon() {
   ship(['donky.node', 'donky-engine', ...HELPERS], join(DIST, 'native'));
+  const v8 = { version: pin('v8_version'), date: pin('v8_date') };
+  writeFileSync(join(DIST, 'v8.json'), `${JSON.stringify(v8)}\n`);
 }
 
 /** The C library, its headers, and what an image is linked with. */

@@ -1,8 +1,8 @@
 // Builds V8, or finds it in the cache.
 import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { isDebian12 } from '../lib/apt.mjs';
 import { CACHE, cached, hashOf } from '../lib/cache.mjs';
+import { DEBIAN } from '../lib/debian.mjs';
 import { ROOT, pin } from '../lib/deps.mjs';
 import { LLVM, llvmEnv } from '../lib/llvm.mjs';
 import { ninja } from '../lib/ninja.mjs';
@@ -70,9 +70,9 @@ export async function buildV8() {
   }
   const hash = inputs();
   return cached(`v8-${hash}`, async (result) => {
-    if (!isDebian12()) {
+    if (!DEBIAN) {
       throw new Error(
-        "V8's source comes from Debian 12. Elsewhere, set DONKY_V8_CHECKOUT; see docs/building.md.",
+        "V8's source comes from Debian 12 or 13. Elsewhere, set DONKY_V8_CHECKOUT; see docs/building.md.",
       );
     }
     say(

@@ -63,7 +63,7 @@ it("finds the armed engine's write to the key register, and none in the shipped 
   assert.match(inAddon, /WRFSBASE at donky_write_fs/);
 });
 
-it('packs, installs with no script, and runs on Node 20, 22 and 24', (context) => {
+it('packs, installs with no script, and runs on Node 20, 22, 24 and 26', (context) => {
   const project = newProject(context);
   // Other tests are using dist/, and some versions of npm would rebuild it whatever they are told.
   const source = join(project, 'source');
@@ -91,7 +91,7 @@ it('packs, installs with no script, and runs on Node 20, 22 and 24', (context) =
   assert.ok(readFileSync(join(ROOT, 'out/donky-armed-engine')).includes('write64 takes'));
 
   writeFileSync(join(project, 'use.mjs'), USE);
-  for (const version of [20, 22, 24]) {
+  for (const version of [20, 22, 24, 26]) {
     const node = join(process.env.DONKY_TEST_NODES, `node${version}/bin/node`);
     for (const isolation of BACKENDS) {
       const env = { DONKY_ISOLATION: isolation, PATH: process.env.PATH };

@@ -7,6 +7,7 @@ import {
   readFileSync,
   renameSync,
   rmSync,
+  statSync,
   writeFileSync,
 } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
@@ -19,9 +20,12 @@ export const BASE_TAG = 'donky-base';
 /** Where a tree from Debian has GN's source. A depot_tools checkout has the program instead. */
 export const GN_SOURCE = 'tools/gn';
 export const STACK = join(ROOT, 'v8-patches');
+/** It only makes V8 build, so its commit is the one with the tag. */
+export const LLVM_PATCH = join(ROOT, 'build/v8/system-llvm.patch');
+export const LLVM_SUBJECT = "Build with the system's LLVM";
 
 // Chromium has these beside V8, and V8 on its own has them inside.
-const PARTS = [
+export const PARTS = [
   'build',
   'tools/clang',
   ...['abseil-cpp', 'googletest', 'icu', 'jinja2', 'markupsafe', 'simdutf'].map(
@@ -76,19 +80,23 @@ function patch(cwd, text) {
 /**
  * Makes `tree` a git repository with what a depot_tools checkout has.
  * @param {string} tree an empty folder
+ * @param {Record<string, string>} pins to use in place of those in DEPS
+ * @returns {Promise<{ version: string, date: string, revision: string }>} of the V8 that it had
  */
-export async function unpackDebianSource(tree) {
+export async function unpackDebianSource(tree, pins = {}) {
+  const lookUp = (/** @type {string} */ name) => pins[name] ?? pin(name);
   const [source = '', debian = ''] = await download(
     'deb-src',
     'chromium',
     ['chromium_source', 'chromium_debian'],
-    pin('chromium_release'),
+    lookUp('chromium_release'),
+    lookUp,
   );
   say("unpacking V8's source, which takes about a minute");
   const chromium = join(tree, '.chromium');
   mkdirSync(chromium);
   const top = basename(source).replace('_', '-').replace('.orig.tar.xz', '');
-  const members = ['v8', 'tools/gn', ...PARTS].map((part) => `${top}/${part}`);
+  const members = ['DEPS', 'v8', 'tools/gn', ...PARTS].map((part) => `${top}/${part}`);
   run('tar', [
     '-xf',
     source,
@@ -100,9 +108,14 @@ export async function unpackDebianSource(tree) {
     '--no-same-owner',
     ...members,
   ]);
+  const release = describeV8(chromium);
   run('tar', ['-xf', debian, '-C', chromium, 'debian/patches']);
   for (const name of readList(join(ROOT, 'build/v8/debian-patches'))) {
-    patch(chromium, readFileSync(join(chromium, 'debian/patches', name), 'utf8'));
+    const file = join(chromium, 'debian/patches', name);
+    if (!existsSync(file)) {
+      throw new Error(`build/v8/debian-patches lists ${name}, which ${basename(debian)} lacks`);
+    }
+    patch(chromium, readFileSync(file, 'utf8'));
   }
   cpSync(join(chromium, 'v8'), tree, { recursive: true, verbatimSymlinks: true });
   for (const part of PARTS) {
@@ -119,20 +132,28 @@ export async function unpackDebianSource(tree) {
     ['/buildtools', '/out', GN_SOURCE, '*.pyc', ''].join('\n'),
   );
   git(tree, 'add', '--all');
-  git(tree, 'commit', '--quiet', '--message', `V8 ${pin('v8_version')}, from Debian`);
+  git(tree, 'commit', '--quiet', '--message', `V8 ${release.version}, from Debian`);
+  return release;
+}
+
+/** @param {string} chromium as its tarball has it */
+function describeV8(chromium) {
+  const deps = readFileSync(join(chromium, 'DEPS'), 'utf8');
+  const revision = /'v8_revision': '([0-9a-f]{40})'/.exec(deps)?.[1];
+  if (!revision) throw new Error("Chromium's DEPS has no v8_revision");
+  const { mtime } = statSync(join(chromium, 'v8/include/v8-version.h'));
+  const version = versionOf(join(chromium, 'v8'));
+  return { version, date: mtime.toISOString().slice(0, 10), revision };
 }
 
 /** @param {string} tree */
-function checkVersion(tree) {
+function versionOf(tree) {
   const header = join(tree, 'include/v8-version.h');
   if (!existsSync(header)) throw new Error(`${tree} is not a checkout of V8`);
   const fields = readFileSync(header, 'utf8').matchAll(
     /^#define V8_(?:M\w+_VERSION|BUILD_NUMBER|PATCH_LEVEL) (\d+)/gm,
   );
-  const version = [...fields].map((match) => match[1]).join('.');
-  if (version !== pin('v8_version')) {
-    throw new Error(`${tree} has V8 ${version}, and DEPS pins ${pin('v8_version')}`);
-  }
+  return [...fields].map((match) => match[1]).join('.');
 }
 
 /**
@@ -141,16 +162,27 @@ function checkVersion(tree) {
  * @param {string} [older] a tree with the stack on an older V8, to merge against
  */
 export function applyStack(tree, older) {
-  checkVersion(tree);
+  const version = versionOf(tree);
+  if (version !== pin('v8_version')) {
+    throw new Error(`${tree} has V8 ${version}, and DEPS pins ${pin('v8_version')}`);
+  }
   if (spawnSync('git', ['rev-parse', '--verify', BASE_TAG], { cwd: tree }).status === 0) {
     if (existsSync(join(tree, '.git/rebase-apply'))) {
       throw new Error(`a patch is half applied in ${tree}; finish with 'git am --continue'`);
     }
     return;
   }
+  commitStack(tree, older);
+}
+
+/**
+ * @param {string} tree with no patch of ours
+ * @param {string} [older] as for applyStack()
+ */
+export function commitStack(tree, older) {
   say(`applying v8-patches/ to ${tree}`);
-  patch(tree, readFileSync(join(ROOT, 'build/v8/system-llvm.patch'), 'utf8'));
-  git(tree, 'commit', '--quiet', '--all', '--message', "Build with the system's LLVM");
+  patch(tree, readFileSync(LLVM_PATCH, 'utf8'));
+  git(tree, 'commit', '--quiet', '--all', '--message', LLVM_SUBJECT);
   git(tree, 'tag', BASE_TAG);
   if (older) git(tree, 'fetch', '--quiet', '--no-tags', older, 'HEAD');
   git(tree, 'am', '--3way', ...stackFiles());

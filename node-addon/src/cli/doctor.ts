@@ -39,6 +39,8 @@ export interface Report {
   arch: string;
   kernel: string;
   node: string;
+  /** The V8 that tenants run on, which is not Node's. The date is its source's, as YYYY-MM-DD. */
+  v8: { version: string; date: string };
   /** What `new Tenant()` would use, or null if it would fail. */
   default: Isolation | null;
   backends: Record<Isolation, Finding>;
@@ -68,6 +70,8 @@ export function diagnose(): Report {
     arch: process.arch,
     kernel: release(),
     node: process.version,
+    // eslint-disable-next-line @typescript-eslint/no-require-imports -- the build writes it
+    v8: require('../v8.json') as Report['v8'],
     default: available ? resolveIsolation(wanted) : null,
     backends,
   };
@@ -81,7 +85,8 @@ export function formatReport(report: Report): string {
       : `${name}: not available\n  ${reason}.`;
   });
   return [
-    `${report.platform} ${report.kernel} on ${report.arch}, Node ${report.node}`,
+    `${report.platform} ${report.kernel} on ${report.arch}, Node ${report.node}\n` +
+      `Tenants run on V8 ${report.v8.version}, of ${report.v8.date}.`,
     ...sections,
     report.default
       ? `Tenants use ${report.default} by default.`

@@ -1,10 +1,12 @@
 // Loads the native binding, and turns its failures into DonkyErrors.
 import { join } from 'node:path';
 import { DonkyError } from './errors';
+import { addonProblem, fileProblem, helperProblem, mountProblem } from './load-failure';
+import { DIST_DIRECTORY } from './location';
 import type { TenantStats } from './stats';
 
 /** The addon, the engine and the backends' helper programs. */
-export const NATIVE_DIRECTORY = join(__dirname, 'native');
+export const NATIVE_DIRECTORY = join(DIST_DIRECTORY, 'native');
 
 declare const brand: unique symbol;
 export interface ImageHandle {
@@ -99,7 +101,9 @@ export function errorOf(failure: Failure, context: string, subject = 'tenant'): 
   const { status, address, message } = failure;
   const access = ACCESSES[failure.access];
   const text =
-    status <= Status.disposed ? `The ${subject} ${message.trim()}` : `${context}: ${message}`;
+    status <= Status.disposed
+      ? `The ${subject} ${message.trim()}`
+      : `${context}: ${helperProblem(message) ?? message}`;
   return new DonkyError(CODES[status], text, access && { address, access });
 }
 
@@ -119,16 +123,21 @@ function load(): Binding {
       `Donky needs Linux on x86-64, and this is ${process.platform} on ${process.arch}`,
     );
   }
+  const path = join(NATIVE_DIRECTORY, 'donky.node');
   try {
     // eslint-disable-next-line @typescript-eslint/no-require-imports -- an addon cannot be imported
-    return require(join(NATIVE_DIRECTORY, 'donky.node')) as Binding;
+    return require(path) as Binding;
   } catch (error) {
-    const reason = (error as Error).message.split('\n', 1).join();
-    throw new DonkyError(
-      'ERR_DONKY_UNSUPPORTED',
-      `Donky's addon, which needs glibc 2.35 or later, did not load: ${reason}`,
-    );
+    const reason =
+      addonProblem(path, error as Error) ?? (error as Error).message.split('\n', 1).join();
+    throw new DonkyError('ERR_DONKY_UNSUPPORTED', `Donky's addon did not load: ${reason}`);
   }
+}
+
+/** The failure for an image that cannot be mapped as code. */
+export function unusableImage(path: string): Failure | undefined {
+  const message = path.startsWith(NATIVE_DIRECTORY) ? fileProblem(path) : mountProblem(path);
+  return message === undefined ? undefined : { status: 6, access: 0, address: 0n, message };
 }
 
 let loaded: Binding | undefined;

@@ -7,6 +7,7 @@ import {
   Status,
   binding,
   errorOf,
+  unusableImage,
 } from './binding';
 import { type NativeDecide, domainBinding } from './domain-binding';
 import {
@@ -98,7 +99,7 @@ export class Domain {
     const created = domainBinding().createDomain(path, plan, native, this.#number, this.#decide);
     if ('status' in created) {
       this.#rethrow();
-      throw errorOf(created, 'A domain could not be created', 'domain');
+      throw errorOf(unusableImage(path) ?? created, 'A domain could not be created', 'domain');
     }
     this.#handle = created;
     this.#started = true;

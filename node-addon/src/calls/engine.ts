@@ -15,6 +15,7 @@ import {
   binding,
   errorOf,
   orThrow,
+  unusableImage,
 } from '../binding';
 import { NO_MESSAGE } from '../protocol';
 import type { Turn } from './call';
@@ -75,7 +76,8 @@ export class Engine {
     const { path, isolation, memoryLimit } = options;
     const { codeKey, threads, argument } = planOf(options);
     const context = 'A tenant could not be created';
-    const image = images.get(path) ?? orThrow(binding().openImage(path), context);
+    const image =
+      images.get(path) ?? orThrow(unusableImage(path) ?? binding().openImage(path), context);
     images.set(path, image);
     this.#runner = orThrow(
       binding().create(

@@ -1,4 +1,5 @@
 // `donky/isolated-vm`: isolated-vm's API on Donky's domains. docs/isolated-vm.md lists the differences.
+import '../location';
 import * as library from './api';
 import { makeTransferable } from './common/parcel';
 import { HOST } from './host-realm';

@@ -28,7 +28,7 @@ export interface TenantOptions {
    * limits. By default one for each further core, up to 2; and none under `pages` or below 64 MiB.
    */
   backgroundThreads?: number | undefined;
-  /** Values are copied. Functions, at any depth, run in the host. */
+  /** Values are copied, and instances of classes refused. Functions, at any depth, run in the host. */
   globals?: Record<string, unknown> | undefined;
   /**
    * Gets each of the tenant's lines as one string, which may hold any character. By default they go

@@ -2,6 +2,7 @@
 import { Outcome } from './protocol';
 import { encode } from './values/encode';
 import { cloneError, tooLarge } from './values/format';
+import { standInFor, uncopyable } from './values/host-errors';
 import { plainOutcome } from './values/plain';
 import { MalformedMessage } from './values/reader';
 
@@ -26,9 +27,9 @@ export function tagged(outcome: number): Buffer {
 
 export function thrownOutcome(thrown: unknown): Buffer {
   try {
-    return encode(Outcome.threw, thrown, { plainErrors: true });
+    return encode(Outcome.threw, standInFor(thrown));
   } catch {
-    return encode(Outcome.threw, new Error('The host function threw what cannot be cloned.'));
+    return encode(Outcome.threw, uncopyable());
   }
 }
 

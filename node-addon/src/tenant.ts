@@ -26,6 +26,7 @@ import { NO_MESSAGE, type Opening, Request } from './protocol';
 import { type SharedBuffer, grant } from './shared-buffer';
 import type { TenantStats } from './stats';
 import { encode } from './values/encode';
+import { encodeGlobals } from './values/globals';
 
 /** The key of an option that names another engine, for the containment tests. Not public. */
 export const ENGINE = Symbol('engine');
@@ -83,7 +84,7 @@ export class Tenant {
     this.#host = new Host(options, modules, this.#options.memoryLimit);
     this.#globals =
       (globals ?? fetch) &&
-      encode(fetch !== undefined, { ...globals }, { exportFunction: this.#host.export });
+      encodeGlobals(fetch !== undefined, globals ?? {}, 'globals', this.#host.export);
     [this.#engine, this.#scheduler] = this.#boot();
   }
 

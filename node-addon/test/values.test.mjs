@@ -168,7 +168,7 @@ onEachBackend(
     });
 
     it('keeps the names and fields of errors, wherever they are', () => {
-      const inner = Object.assign(new Error('inner'), { name: 'QuotaError', limits: { daily: 5 } });
+      const inner = Object.assign(new Error('inner'), { name: 'QuotaError', daily: 5 });
       const outer = Object.assign(new AggregateError([inner], 'outer', { cause: inner }), {
         retry() {},
       });
@@ -177,10 +177,7 @@ onEachBackend(
         [copy.name, copy.message, 'retry' in copy],
         ['AggregateError', 'outer', false],
       );
-      assert.deepEqual(
-        [copy.cause.name, { ...copy.cause }],
-        ['QuotaError', { limits: { daily: 5 } }],
-      );
+      assert.deepEqual([copy.cause.name, { ...copy.cause }], ['QuotaError', { daily: 5 }]);
       assert.equal(copy.errors[0], copy.cause);
     });
 

@@ -4,9 +4,18 @@ import { types } from 'node:util';
 import { decode } from '../values/decode';
 import { encode } from '../values/encode';
 import { ERROR_TYPES } from '../values/format';
+import { messageOf, withoutFrames } from '../values/host-errors';
 import { MalformedMessage } from '../values/reader';
 import { BaseExternalCopy, type CallbackOptions, makeCallback } from './common/copies';
-import { type Box, type Copied, type ErrorText, boxOf, makeTransferable } from './common/parcel';
+import {
+  type Box,
+  type Copied,
+  type ErrorText,
+  type Primitive,
+  boxOf,
+  isPrimitive,
+  makeTransferable,
+} from './common/parcel';
 import { type AnyFunction, Realm } from './common/realm';
 import { Arrived, BaseReference } from './common/reference';
 
@@ -42,7 +51,7 @@ function read({ bytes, nested }: Copied, convert: (box: Box) => unknown): unknow
 class HostRealm extends Realm {
   library: object = {};
 
-  protected serialize(value: unknown): Copied {
+  protected serialize(value: unknown, relayed = false): Copied {
     const nested: Box[] = [];
     const exportObject = (object: object): number | undefined => {
       const box = boxOf(object);
@@ -50,7 +59,7 @@ class HostRealm extends Realm {
       return box && nested.push(box) - 1;
     };
     // Out of Node's pool, all of which it would keep alive.
-    return { bytes: new Uint8Array(encode(0, value, { exportObject })), nested };
+    return { bytes: new Uint8Array(encode(0, value, { exportObject, relayed })), nested };
   }
 
   deserialize(copied: Copied): unknown {
@@ -59,7 +68,19 @@ class HostRealm extends Realm {
 
   /** One guest's bytes never reach another's V8. */
   rewrite(copied: Copied): Copied {
-    return this.copy(read(copied, (box) => this.newToken(() => box)));
+    const value = read(copied, (box) => this.newToken(() => box));
+    return this.serialize(value, true);
+  }
+
+  override describe(thrown: unknown): Primitive | ErrorText {
+    const text = super.describe(thrown);
+    if (isPrimitive(text)) return withoutFrames(text) as Primitive;
+    try {
+      return 'stack' in text ? { ...text, message: messageOf(thrown as object) } : text;
+    } catch {
+      // A getter threw in its turn.
+      return { name: text.name, message: '' };
+    }
   }
 
   protected newError({ name, message, stack, code }: ErrorText): Error {

@@ -13,6 +13,7 @@ import {
   check,
   checkOptions,
 } from '../options';
+import { encodeGlobals } from '../values/globals';
 import type { LogRecord } from './log';
 
 export const CONFIG_FILE = 'donky.json';
@@ -99,8 +100,10 @@ export const HANDLER_RULES: Record<keyof HandlerOptions, Rule> = {
   defaults: {
     type: 'object',
     expected: `an object like a ${CONFIG_FILE}`,
-    holds: (value: object) => {
+    holds: (value: Partial<SiteConfig>) => {
       checkOptions(value, SITE_RULES);
+      // Refuses now what no site could be given later.
+      if (value.env) encodeGlobals(undefined, value.env, 'env', () => 0);
       return true;
     },
   },

@@ -1,5 +1,6 @@
 // Turns the host's values into a message for a tenant. It copies as structured clone does, but keeps
-// back two things of the host's: the stacks of its errors, and the bytes around a view of a buffer.
+// back two things of the host's: the bytes around a view of a buffer, and the parts of an error that
+// host-errors.ts withholds.
 import { types } from 'node:util';
 import {
   ERROR_TYPES,
@@ -12,6 +13,7 @@ import {
   cloneError,
   tooDeep,
 } from './format';
+import { fieldsOf, isError, mayBeCause, messageOf, withoutFrames } from './host-errors';
 import { Writer } from './writer';
 
 export type HostFunction = (...args: unknown[]) => unknown;
@@ -24,11 +26,8 @@ interface EncodeOptions {
   exportFunction?: ExportFunction;
   /** Returns a number for an object that should cross as a handle. */
   exportObject?: (object: object) => number | undefined;
-  /**
-   * Leaves out an error's fields that are objects, and a `cause` that is one and not an error,
-   * because libraries hang requests and credentials on what they throw.
-   */
-  plainErrors?: boolean;
+  /** The value is another tenant's, so its errors hold nothing of the host's and stay whole. */
+  relayed?: boolean;
 }
 
 const NO_OPTIONS: EncodeOptions = {};
@@ -39,12 +38,10 @@ const TWO_BYTE = /[\u0100-\uffff]/;
 const OPAQUE =
   /^\[object (?:Promise|Weak\w+|Symbol|SharedArrayBuffer|\w*Generator|[\w ]*Iterator|WebAssembly\.\w+|Intl\.\w+|URL|URLSearchParams|Blob|File|Headers|Request|Response|\w+Stream)\]$/;
 
-function isError(value: unknown): value is Error {
-  return types.isNativeError(value) || value instanceof Error;
-}
+const kindOf = (object: object): string => Object.prototype.toString.call(object);
 
-function isPlain(value: unknown): boolean {
-  return typeof value !== 'symbol' && Object(value) !== value;
+export function isOpaque(object: object): boolean {
+  return OPAQUE.test(kindOf(object));
 }
 
 /** The number of each object. Most messages have so few that searching beats hashing. */
@@ -175,10 +172,9 @@ class Encoder {
       out.byte(Tag.stringObject);
       this.#string(object.valueOf());
     } else {
-      const kind = Object.prototype.toString.call(object);
       if (types.isProxy(object))
         throw cloneError('A Proxy of a class instance could not be cloned.');
-      if (OPAQUE.test(kind)) throw cloneError(`${kind} could not be cloned.`);
+      if (isOpaque(object)) throw cloneError(`${kindOf(object)} could not be cloned.`);
       return false;
     }
     return true;
@@ -255,15 +251,16 @@ class Encoder {
     out.byte(Tag.error);
     const type = ERROR_TAGS.get(error.name);
     if (type !== undefined) out.byte(type);
-    const message: unknown = error.message;
+    const { relayed } = this.#options;
+    const message: unknown = relayed ? error.message : messageOf(error);
     if (message !== '' || Object.hasOwn(error, 'message')) {
       out.byte(ErrorTag.message);
       this.#string(String(message));
     }
-    const withheld = this.#options.plainErrors && !isPlain(error.cause) && !isError(error.cause);
-    if (Object.hasOwn(error, 'cause') && !withheld) {
+    const { cause } = error;
+    if (Object.hasOwn(error, 'cause') && (relayed || mayBeCause(cause))) {
       out.byte(ErrorTag.cause);
-      this.value(error.cause);
+      this.value(relayed ? cause : withoutFrames(cause));
     }
     out.byte(ErrorTag.end);
   }
@@ -271,27 +268,21 @@ class Encoder {
 
 /**
  * Lists `errors`, and those in their fields, each with what structured clone leaves out of it: a
- * name of its own, and the other fields that can be copied.
+ * name of its own, and the other fields that may cross.
  */
-function listErrors(errors: Set<Error>, options: EncodeOptions): unknown[] {
-  const canCopy = (value: unknown): boolean => {
-    if (isPlain(value) || options.plainErrors) return isPlain(value);
-    try {
-      const trial = new Encoder(NO_OPTIONS);
-      trial.value(value);
-      for (const error of trial.errors ?? []) errors.add(error);
-      return true;
-    } catch {
-      return false;
-    }
-  };
+function listErrors(errors: Set<Error>, { relayed = false }: EncodeOptions): unknown[] {
+  // It adds the errors that it meets to the set, and so to this loop. Its bytes are not used.
+  const scout = new Encoder({ relayed });
+  scout.errors = errors;
   const list: unknown[] = [];
   for (const error of errors) {
-    const fields = Object.entries(error);
-    if (error instanceof AggregateError) fields.push(['errors', error.errors]);
-    if (error.name !== 'Error' && !ERROR_TAGS.has(error.name)) fields.push(['name', error.name]);
-    const kept = fields.filter(([key, value]) => key !== 'stack' && canCopy(value));
-    list.push(error, Object.fromEntries(kept));
+    const fields = relayed ? Object.entries(error) : fieldsOf(error);
+    const name: unknown = error.name;
+    if (typeof name === 'string' && name !== 'Error' && !ERROR_TAGS.has(name)) {
+      fields.push(['name', name]);
+    }
+    for (const [, value] of fields) if (typeof value === 'object') scout.value(value);
+    list.push(error, Object.fromEntries(fields));
   }
   return list;
 }

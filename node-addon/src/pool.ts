@@ -1,5 +1,6 @@
 // Ready tenants, each reset after every use.
 import { DonkyError } from './errors';
+import { Loan } from './loan';
 import { POOL_RULES, type PoolOptions, type TenantOptions, check, checkOptions } from './options';
 import { Places } from './places';
 import { Tenant } from './tenant';
@@ -32,16 +33,23 @@ export class TenantPool {
     await Promise.all(Array.from({ length: this.#size }, () => this.run(() => undefined)));
   }
 
-  /** Lends `use` a tenant that is as `setup` left it, until its promise settles. */
+  /**
+   * Lends `use` a tenant that is as `setup` left it, until its promise settles. From then on, the
+   * object that `use` was given behaves as a tenant that has been disposed.
+   */
   async run<T>(use: (tenant: Tenant) => T | PromiseLike<T>): Promise<T> {
     check('The argument', use, { type: 'function', expected: 'a function' });
     return this.#places.hold(async () => {
       if (this.#disposed) throw disposed();
       const tenant = this.#ready.pop() ?? (await this.#create());
+      const loan = new Loan(tenant);
       try {
-        return await use(tenant);
+        return await use(loan.tenant);
       } finally {
-        this.#recycle(tenant);
+        loan.end();
+        // A reset would keep this borrower's data for the next.
+        if (loan.checkpointed) this.#discard(tenant);
+        else this.#recycle(tenant);
       }
     });
   }
@@ -60,8 +68,13 @@ export class TenantPool {
   async #create(): Promise<Tenant> {
     const tenant = new Tenant(this.#options);
     this.#all.add(tenant);
+    const loan = new Loan(tenant);
     try {
-      await this.#setup?.(tenant);
+      try {
+        await this.#setup?.(loan.tenant);
+      } finally {
+        loan.end();
+      }
       tenant.checkpoint();
       // So that the first user has the whole CPU budget too.
       tenant.reset();

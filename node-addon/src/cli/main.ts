@@ -19,8 +19,8 @@ Options of run:
   --memory-mb N        the memory limit, from 16 to 4096 (default: 128)
   --timeout-ms N       the time limit, or Infinity (default: 5000)
   --cpu-budget-ms N    a limit on CPU time
-  --root DIR           the folder that imports are confined to (default: that of the
-                       nearest package.json above FILE, or else FILE's own)
+  --root DIR           let FILE import anything in this folder (default: only what is in
+                       FILE's own folder, and in its project's node_modules)
   --cache-dir DIR      keep compiled code there
   --allow-origin URL   let fetch reach this origin; may be repeated
 

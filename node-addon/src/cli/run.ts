@@ -1,19 +1,22 @@
 // `donky run`: one program in one tenant.
-import { existsSync, readFileSync, realpathSync, statSync, writeSync } from 'node:fs';
+import { readFileSync, writeSync } from 'node:fs';
 import { constants } from 'node:os';
-import { basename, dirname, join, relative, resolve } from 'node:path';
 import { getSystemErrorMap } from 'node:util';
 import { describeThrown, printable } from '../console';
 import { DonkyError } from '../errors';
 import { CodeCache } from '../modules/code-cache';
-import { Folder } from '../modules/folder';
-import { formatIn, npmResolver } from '../modules/npm-resolver';
+import { partialResolver } from '../modules/npm-resolver';
 import type { TenantOptions } from '../options';
 import { Tenant } from '../tenant';
+import { importScopeOf } from './import-scope';
 
 /** The lines of a stack that are in Donky's own part of the tenant. */
 const RUNTIME_FRAMES =
   /\n {4}at (?:[^\n(]{0,99} \(|async )?donky:.*|\n {4}at [\w.]{1,99} \(<anonymous>\)/g;
+
+const NOT_FOUND = 'ERR_MODULE_NOT_FOUND';
+const SCOPE_HINT =
+  'donky: A program imports only from its own folder and node_modules, unless --root names a folder';
 
 function read(file: string): string {
   try {
@@ -42,25 +45,6 @@ function printer(fd: number): (line: string) => void {
   };
 }
 
-/** The folder of the nearest package.json above `path`, or else its own. */
-function projectOf(path: string): string {
-  for (let folder = dirname(path); folder !== '/'; folder = dirname(folder)) {
-    if (existsSync(join(folder, 'package.json'))) return folder;
-  }
-  return dirname(path);
-}
-
-/** The folder that a file's imports are confined to, and its name there. */
-function locate(file: string, given: string | undefined): { root: string; filename: string } {
-  // A pipe has no real path.
-  const path = statSync(file).isFile() ? realpathSync(file) : resolve(basename(file));
-  if (given !== undefined && !existsSync(given)) throw new Error(`There is no folder ${given}`);
-  const root = given === undefined ? projectOf(path) : realpathSync(given);
-  const filename = relative(root, path);
-  if (filename.startsWith('../')) throw new Error(`${file} is outside ${root}`);
-  return { root, filename };
-}
-
 interface Places {
   root: string | undefined;
   cacheDirectory: string | undefined;
@@ -69,21 +53,24 @@ interface Places {
 /** Returns the exit status. Throws for a failure that is not the script's own error. */
 export async function run(file: string, options: TenantOptions, places: Places): Promise<number> {
   const source = read(file);
-  const { root, filename } = locate(file, places.root);
-  const format = formatIn(new Folder(root), filename);
+  const { root, filename, isVisible } = importScopeOf(file, places.root);
+  const { modules, formatOf } = partialResolver(root, isVisible);
+  const format = formatOf(filename);
   const directory = places.cacheDirectory;
   const codeCache = directory === undefined ? undefined : new CodeCache({ directory });
   const [log, error] = [printer(1), printer(2)];
   let status = 0;
   const report = (thrown: unknown): void => {
     error(`Uncaught ${describeThrown(thrown).replace(RUNTIME_FRAMES, '')}`);
+    const isMissing = thrown instanceof Error && 'code' in thrown && thrown.code === NOT_FOUND;
+    if (isMissing && places.root === undefined) error(SCOPE_HINT);
     status = 1;
   };
   const tenant = new Tenant({
     ...options,
     console: { log, warn: error, error },
     onUnhandledRejection: report,
-    modules: npmResolver(root),
+    modules,
     codeCache,
   });
   try {

@@ -13,14 +13,26 @@ function missing(): never {
   throw Object.assign(new Error('no such file'), { code: 'ENOENT' });
 }
 
-function resolverFor(folder: Folder, kind: string): Enhanced.Resolver {
+/** Reads a package.json. Undefined means that there is none. */
+type ReadManifest = (path: string) => object | undefined;
+
+function readManifest(folder: Folder, path: string): object | undefined {
+  const text = folder.read(path);
+  try {
+    return text === undefined ? undefined : (Object(JSON.parse(text)) as object);
+  } catch {
+    // The parser's message quotes the text, and a link can make that any file's.
+    throw new SyntaxError(`${path.slice(1)} is not valid JSON`);
+  }
+}
+
+function resolverFor(folder: Folder, manifestAt: ReadManifest, kind: string): Enhanced.Resolver {
   // eslint-disable-next-line @typescript-eslint/no-require-imports -- the build bundles it there
   const factory = require('../vendor/enhanced-resolve.js') as typeof Enhanced.ResolverFactory;
-  const read = (path: string): string => folder.read(path) ?? missing();
   const fileSystem = {
     statSync: (path: string) => folder.stat(path) ?? missing(),
-    readFileSync: read,
-    readJsonSync: (path: string): unknown => JSON.parse(read(path)),
+    readFileSync: (path: string) => folder.read(path) ?? missing(),
+    readJsonSync: (path: string) => manifestAt(path) ?? missing(),
   };
   return factory.createResolver({
     fileSystem: fileSystem as unknown as Enhanced.FileSystem,
@@ -35,31 +47,39 @@ function resolverFor(folder: Folder, kind: string): Enhanced.Resolver {
   });
 }
 
-/** @internal As in Node, a `.js` file has the type of the nearest package.json. */
-export function formatIn(folder: Folder, name: string): ModuleFormat {
+/** As in Node, a `.js` file has the type of the nearest package.json. */
+function formatIn(manifestAt: ReadManifest, name: string): ModuleFormat {
   if (/\.(?:[cm][jt]s|json)$/.test(name)) return formatOf(name);
   for (let path = posix.resolve('/', name); path !== '/';) {
     path = posix.dirname(path);
-    const text = folder.read(posix.join(path, 'package.json'));
-    if (text === undefined) continue;
-    const { type } = JSON.parse(text) as { type?: unknown };
+    const manifest: { type?: unknown } | undefined = manifestAt(posix.join(path, 'package.json'));
     // TypeScript uses `import` in a CommonJS package too.
-    return type === 'module' ? type : 'detect';
+    if (manifest) return manifest.type === 'module' ? 'module' : 'detect';
   }
   return 'detect';
 }
 
 /**
- * Resolves as Node does, within `root`. A module's name is its path from there. A tenant can read
- * every JavaScript, TypeScript and JSON file under `root`, and nothing else.
+ * @internal `npmResolver`, for the paths under `root` that `isVisible` allows. The package.json in
+ * `root` steers the resolver even if it is not one of them, but then no tenant sees its text.
  */
-export function npmResolver(root: string): ModuleResolver {
-  const folder = new Folder(root);
-  const resolvers = {
-    import: resolverFor(folder, 'import'),
-    require: resolverFor(folder, 'require'),
+export function partialResolver(
+  root: string,
+  isVisible: (path: string) => boolean,
+): { modules: ModuleResolver; formatOf: (name: string) => ModuleFormat } {
+  const [whole, folder] = [new Folder(root), new Folder(root, isVisible)];
+  /** Whether the last package.json that was read is hidden. The resolver's errors quote that one. */
+  let hidden = false;
+  const manifestAt: ReadManifest = (path) => {
+    const manifest = readManifest(path === '/package.json' ? whole : folder, path);
+    if (manifest) hidden = !isVisible(path);
+    return manifest;
   };
-  return {
+  const resolvers = {
+    import: resolverFor(folder, manifestAt, 'import'),
+    require: resolverFor(folder, manifestAt, 'require'),
+  };
+  const modules: ModuleResolver = {
     resolve(specifier, referrer, kind) {
       let path: string | false;
       try {
@@ -68,7 +88,9 @@ export function npmResolver(root: string): ModuleResolver {
         const failure = notFound(specifier, referrer);
         const { message } = error as Error;
         if (isBuiltin(specifier)) failure.message += ": a tenant has none of Node's modules";
-        else if (!message.startsWith("Can't resolve")) failure.message += `: ${message}`;
+        else if (error instanceof SyntaxError || !(hidden || message.startsWith("Can't resolve"))) {
+          failure.message += `: ${message}`;
+        }
         throw failure;
       }
       if (path === false) return EMPTY;
@@ -79,7 +101,16 @@ export function npmResolver(root: string): ModuleResolver {
     load(name) {
       if (name === EMPTY) return { source: '', format: 'commonjs' };
       const source = folder.read(name);
-      return source === undefined ? undefined : { source, format: formatIn(folder, name) };
+      return source === undefined ? undefined : { source, format: formatIn(manifestAt, name) };
     },
   };
+  return { modules, formatOf: (name) => formatIn(manifestAt, name) };
+}
+
+/**
+ * Resolves as Node does, within `root`. A module's name is its path from there. A tenant can read
+ * every JavaScript, TypeScript and JSON file under `root`, and nothing else.
+ */
+export function npmResolver(root: string): ModuleResolver {
+  return partialResolver(root, () => true).modules;
 }

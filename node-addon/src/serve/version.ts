@@ -1,5 +1,5 @@
 // A tenant's folder as it was read, and whether it has changed since.
-import { type BigIntStats, existsSync, statSync } from 'node:fs';
+import { type BigIntStats, existsSync, lstatSync, statSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Folder } from '../modules/folder';
@@ -18,8 +18,13 @@ interface Package {
   main?: unknown;
 }
 
+/** A link counts wherever it leads, or a site's status would tell which of the host's files exist. */
 export function isSite(path: string): boolean {
-  return MARKS.some((name) => existsSync(join(path, name)));
+  try {
+    return MARKS.some((name) => lstatSync(join(path, name), { throwIfNoEntry: false }));
+  } catch {
+    return false;
+  }
 }
 
 function stampOf(stats: BigIntStats | undefined): string {

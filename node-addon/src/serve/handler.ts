@@ -19,7 +19,7 @@ import { Site, type Surroundings } from './site';
 import { isSite } from './version';
 
 export interface Handler {
-  /** A request that is for no tenant goes to `next`, or without that gets a 404. */
+  /** A valid request that is for no tenant goes to `next`, or without that gets a 404. */
   (request: IncomingMessage, response: ServerResponse, next?: () => void): void;
   /** The backend in use, with `auto` resolved. */
   readonly isolation: Isolation;
@@ -106,14 +106,18 @@ export function createHandler(directory: string, options: HandlerOptions = {}): 
 
   function handle(request: IncomingMessage, response: ServerResponse, next?: () => void): void {
     const routes = routesOf(request, domain);
-    for (const route of routes ?? []) {
+    if (!routes) {
+      refuse(response, 400);
+      return;
+    }
+    for (const route of routes) {
       const site = siteOf(route);
       if (!site) continue;
       serve(site, route, request, response);
       return;
     }
     if (next) next();
-    else refuse(response, routes ? 404 : 400);
+    else refuse(response, 404);
   }
 
   return Object.assign(handle, {

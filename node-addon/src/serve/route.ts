@@ -1,7 +1,7 @@
-// Which tenants a request could be for, and its URL as each would see it.
+// Which tenants a request could be for, and its URL as each would see it. A proxy in front may allow
+// a request for one tenant and not for another, so one that proxies read in different ways is for none.
 import type { IncomingMessage } from 'node:http';
-import { unescape } from 'node:querystring';
-import type { TLSSocket } from 'node:tls';
+import { targetOf } from './target';
 
 export interface Route {
   name: string;
@@ -9,21 +9,45 @@ export interface Route {
   prefix: string;
 }
 
-const HOST = /^(?:[\w.-]+|\[[\da-f:.]+\])(?::\d*)?$/i;
+const TWO_DOTS = /(?:\.|%2e){2}/i;
+/** What ends a segment: by RFC 3986, for nginx, and for proxies that decode a backslash too. */
+const SEPARATORS = [/\//, /\/|%2f/i, /\/|%2f|%5c/i];
 
 /** A folder's own name, and not a hidden one. */
 function isName(name: string): boolean {
-  return /^[^./\0][^/\0]*$/.test(name) && name !== 'node_modules';
+  return /^[^./\\\0][^/\\\0]*$/.test(name) && name !== 'node_modules';
 }
 
-/** In order of precedence. Undefined if the request has no valid URL. */
+/** Whether `..` takes `path` above its start, for a proxy that merges slashes or one that does not. */
+function climbsOut(path: string): boolean {
+  if (!TWO_DOTS.test(path)) return false;
+  const dotted = path.replace(/%2e/gi, '.');
+  return SEPARATORS.some((separator) => {
+    let depth = 0;
+    for (const segment of dotted.split(separator)) {
+      if (segment === '..') depth--;
+      else if (segment !== '' && segment !== '.') depth++;
+      if (depth < 0) return true;
+    }
+    return false;
+  });
+}
+
+/** The first segment, decoded. It is empty if the path does not stay under that. */
+function nameIn(path: string, prefix: string): string {
+  try {
+    return climbsOut(path.slice(prefix.length)) ? '' : decodeURIComponent(prefix.slice(1));
+  } catch {
+    return '';
+  }
+}
+
+/** In order of precedence. Undefined if the request is not valid. */
 export function routesOf(request: IncomingMessage, domain: string): Route[] | undefined {
-  const { url: target = '', headers, socket } = request;
-  const host = headers.host ?? 'localhost';
-  const scheme = (socket as Partial<TLSSocket>).encrypted ? 'https' : 'http';
-  const text = target.startsWith('/') ? `${scheme}://${host}${target}` : target;
-  if (!HOST.test(host) || !/^https?:/i.test(text) || !URL.canParse(text)) return undefined;
-  const { origin, hostname, pathname, search } = new URL(text);
+  const target = targetOf(request);
+  if (!target?.path) return target && [];
+  const { url, hostname, path } = target;
+  const { origin, pathname, search } = url;
 
   const routes: Route[] = [];
   const whole = { url: origin + pathname + search, prefix: '' };
@@ -32,11 +56,11 @@ export function routesOf(request: IncomingMessage, domain: string): Route[] | un
     // No path on one tenant's host name leads to another.
     routes.push({ name: hostname.slice(0, -domain.length - 1), ...whole });
   } else {
-    const [prefix = ''] = /^\/[^/]*/.exec(pathname) ?? [];
+    const [prefix = ''] = /^\/[^/]*/.exec(path) ?? [];
     const rest = pathname.slice(prefix.length) || '/';
     const mount = (request as { baseUrl?: string }).baseUrl ?? '';
     routes.push({
-      name: unescape(prefix.slice(1)),
+      name: nameIn(path, prefix),
       url: origin + rest + search,
       prefix: mount + prefix,
     });

@@ -1,0 +1,58 @@
+// Reads a request's target and Host by RFC 9112, section 3.2. The URL standard's parser is for what
+// people type, and repairs much that a proxy reads in another way, so it sees only what passes here.
+import type { IncomingMessage } from 'node:http';
+import type { TLSSocket } from 'node:tls';
+
+export interface Target {
+  /** With the host name below, and with the dot segments of its path resolved. */
+  url: URL;
+  /** In lower case, with no port and no dot at its end. */
+  hostname: string;
+  /** As it was sent. It is empty for `OPTIONS *`. */
+  path: string;
+}
+
+/** A name or an IPv6 address, and perhaps a port. No name in the DNS needs RFC 3986's other marks. */
+const AUTHORITY = /^(?:([\w-]+(?:\.[\w-]+)*)\.?|(\[[\da-f:.]+\]))(:\d*)?$/i;
+const TARGET = /^(?:https?:\/\/([^/?]*)|(?=\/))([^?]*)(\?.*)?$/is;
+const NOT_IN_PATH = /[^\w.~!$&'()*+,;=:@/%-]|%(?![\da-f]{2})/i;
+/** Browsers leave `[ ] { } | \ ^`, a backtick and a lone `%` unescaped in a query, so those pass. */
+const NOT_IN_QUERY = /[^!-~]|["#<>]/;
+
+function parseAuthority(text: unknown): { hostname: string; port: string } | undefined {
+  const [, name, address, port = ''] = (typeof text === 'string' && AUTHORITY.exec(text)) || [];
+  const hostname = (name ?? address)?.toLowerCase();
+  return hostname === undefined ? undefined : { hostname, port };
+}
+
+function countHosts(rawHeaders: string[]): number {
+  let count = 0;
+  for (let i = 0; i < rawHeaders.length; i += 2) {
+    if (rawHeaders[i]?.length === 4 && rawHeaders[i]?.toLowerCase() === 'host') count++;
+  }
+  return count;
+}
+
+/** Undefined if the request is not valid. */
+export function targetOf(request: IncomingMessage): Target | undefined {
+  const { url: text = '', method, headers, httpVersion, rawHeaders, socket } = request;
+  const parts = text === '*' && method === 'OPTIONS' ? [] : TARGET.exec(text);
+  if (!parts || countHosts(rawHeaders) > 1) return undefined;
+  const [, absolute = headers[':authority'], path = '', query = ''] = parts;
+  if (NOT_IN_PATH.test(path) || NOT_IN_QUERY.test(query)) return undefined;
+
+  const implied = httpVersion === '1.1' ? undefined : (absolute ?? 'localhost');
+  const host = parseAuthority(headers.host ?? implied);
+  const authority = absolute === undefined ? host : parseAuthority(absolute);
+  // Some proxies go by the target and some by Host, so the two must agree.
+  if (!authority || authority.hostname !== host?.hostname) return undefined;
+
+  const { hostname, port } = authority;
+  const scheme = (socket as Partial<TLSSocket>).encrypted ? 'https' : 'http';
+  try {
+    const url = new URL(`${scheme}://${hostname}${port}${path}${query}`);
+    return { url, hostname, path: text === '*' ? '' : path || '/' };
+  } catch {
+    return undefined;
+  }
+}

@@ -3,26 +3,68 @@ import { readFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { ROOT } from './deps.mjs';
 
+/** The parts of undici that node-addon/src/http-client.ts uses. Its index would bring all the rest. */
+const UNDICI = `
+  exports.fetch = require('undici/lib/web/fetch/index.js').fetch;
+  exports.Headers = require('undici/lib/web/fetch/headers.js').Headers;
+  exports.Agent = require('undici/lib/dispatcher/agent.js');
+  exports.buildConnector = require('undici/lib/core/connect.js');`;
+
+/**
+ * Every copy of undici in a process shares three things with the others, and with whatever watches
+ * them: a dispatcher, an origin for `Referer`, and diagnostics channels whose subscribers may add
+ * headers. The tenants' copy gets these modules in their place.
+ */
+const UNSHARED = {
+  'undici/lib/global.js': '',
+  'undici/lib/web/fetch/global.js': 'exports.getGlobalOrigin = () => undefined;',
+  'undici/lib/core/diagnostics.js':
+    'exports.channels = new Proxy({}, { get: () => ({ hasSubscribers: false }) });',
+};
+
+/** @type {import('esbuild').Plugin} */
+const unshare = {
+  name: 'unshare',
+  setup(build) {
+    for (const [name, contents] of Object.entries(UNSHARED)) {
+      build.onLoad({ filter: new RegExp(`/${name}$`) }, () => ({ contents }));
+    }
+  },
+};
+
 /**
  * Bundles the host's libraries into `dist`, and returns the files that went into them.
  * @param {string} dist
  */
 export async function bundleLibraries(dist) {
   // It is not installed until the set-up has run.
-  const { buildSync } = await import('esbuild');
-  const { metafile } = buildSync({
-    entryPoints: {
-      // Not its index, which would bring graceful-fs, and that patches the host's `fs`.
-      'enhanced-resolve': 'enhanced-resolve/lib/ResolverFactory.js',
-      'prom-client': 'prom-client',
-    },
-    outdir: join(dist, 'vendor'),
+  const { build } = await import('esbuild');
+  const common = /** @type {const} */ ({
     absWorkingDir: ROOT,
     bundle: true,
     platform: 'node',
     metafile: true,
   });
-  return Object.keys(metafile.inputs);
+  const results = await Promise.all([
+    build({
+      ...common,
+      entryPoints: {
+        // Not its index, which would bring graceful-fs, and that patches the host's `fs`.
+        'enhanced-resolve': 'enhanced-resolve/lib/ResolverFactory.js',
+        'prom-client': 'prom-client',
+      },
+      outdir: join(dist, 'vendor'),
+    }),
+    build({
+      ...common,
+      stdin: { contents: UNDICI, resolveDir: ROOT },
+      outfile: join(dist, 'vendor/undici.js'),
+      plugins: [unshare],
+      // Its `User-Agent` is then that of Node's own fetch.
+      define: { __UNDICI_IS_NODE__: 'true' },
+    }),
+  ]);
+  return results.flatMap(({ metafile }) => Object.keys(metafile.inputs));
 }
 
 /**

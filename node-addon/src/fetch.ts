@@ -1,5 +1,6 @@
 // The host's half of a tenant's `fetch`. Everything that the tenant sends is hostile.
 import { onAbort } from './abort';
+import { type Headers, type Response, newHeaders, send } from './http-client';
 import { Places } from './places';
 
 const MAX_CONNECTIONS = 32;
@@ -48,7 +49,7 @@ function parse([, url, method, fields, body, redirect]: unknown[]): Outgoing {
   if (url.length + fields.length > 2 ** 16) {
     throw new TypeError("A request's URL and headers take more than 64 KiB");
   }
-  const headers = new Headers();
+  const headers = newHeaders();
   for (const [, name = '', value = ''] of fields.matchAll(/^([^:\n]+):(.*)$/gm)) {
     if (!HOST_OWNED.test(name.toLowerCase())) headers.append(name, value);
   }
@@ -100,7 +101,8 @@ export class Fetcher {
       });
     } finally {
       unlisten();
-      this.#controllers.delete(id);
+      // After a reset, the tenant uses the same numbers again.
+      if (this.#controllers.get(id) === controller) this.#controllers.delete(id);
     }
   }
 
@@ -115,7 +117,7 @@ export class Fetcher {
       if (!/^https?:$/.test(url.protocol) || !this.#origins.has(url.origin)) {
         throw new TypeError(`fetch may not reach ${url.protocol}//${url.host}`);
       }
-      const response = await fetch(url, {
+      const response = await send(url, {
         method,
         headers,
         body,

@@ -19,8 +19,8 @@ export interface TenantOptions {
   /** CPU time for all calls together, until a reset. By default there is no limit. */
   cpuBudgetMs?: number | undefined;
   /**
-   * Which generated code is unwritable except while V8 writes it. By default `all` under `keys`,
-   * where it takes a second key, and `wasm` elsewhere.
+   * Which generated code is unwritable except while V8 writes it. By default `all` where a
+   * protection key can guard it, under `keys` or `spaces`, and `wasm` elsewhere.
    */
   protectCode?: 'all' | 'wasm' | false | undefined;
   /**

@@ -33,7 +33,7 @@ const LOAD_TEST = 'node-addon/test/serve-load.test.mjs';
 const OLD_KERNEL_TEST = 'node-addon/test/old-kernel.test.mjs';
 // These need the build's tools or a network, or test what is the same on every backend.
 const NATIVE_ONLY =
-  /\/(cli|doctor|download|fetch|glibc|harness|isolated-vm-peers|libraries|load-failure|modules|package|patches|report|sdk|serve[\w-]*|spaces|tenants|update|values|web)\.test/;
+  /\/(cli|doctor|download|fetch[\w-]*|glibc|harness|host-objects|import-scope|isolated-vm-peers|libraries|load-failure|modules|package|patches|report|sdk|serve[\w-]*|spaces|tenants|update|values|web)\.test/;
 
 // Node 24's own V8 uses protection keys too.
 const ON_NODE_24 =

@@ -2,7 +2,14 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { SharedBuffer, Tenant, TenantPool } from '../../dist/index.js';
-import { PATIENT, assertFails, assertRejects, deferred, onOneBackend } from './support.mjs';
+import {
+  BACKENDS,
+  PATIENT,
+  assertFails,
+  assertRejects,
+  deferred,
+  onEachBackend,
+} from './support.mjs';
 
 const DISPOSED = 'ERR_DONKY_DISPOSED';
 const modules = { load: () => 'export const n = 1' };
@@ -36,7 +43,7 @@ async function assertClosed(late) {
   late[Symbol.dispose]();
 }
 
-onOneBackend(({ isolation }) => {
+onEachBackend(({ isolation }) => {
   function poolOf(context, options) {
     const pool = new TenantPool({ isolation, timeoutMs: PATIENT, size: 1, modules, ...options });
     context.after(() => pool.dispose());
@@ -127,4 +134,4 @@ onOneBackend(({ isolation }) => {
     });
     assert.equal(await pool.run((tenant) => tenant.eval('user')), 'nobody');
   });
-});
+}, BACKENDS.slice(-1));

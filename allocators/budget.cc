@@ -125,10 +125,10 @@ bool HasRoomFor(size_t size) {
 
 // The linker sends malloc() here. Whatever makes a domain grow also calls it,
 // and unlike a system call it is a safe place to ask for a collection.
-// NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names.
+// NOLINTBEGIN(*-reserved-identifier): the linker chooses these names.
 extern "C" void* __real_malloc(size_t size);
 extern "C" void* __wrap_malloc(size_t size) {
   donky::BeforeMalloc(size);
   return __real_malloc(size);
 }
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(*-reserved-identifier)

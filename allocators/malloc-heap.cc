@@ -56,7 +56,7 @@ void donky::ReleaseUnusedPages() {
   malloc_trim(0);
 }
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier): glibc's own name for it.
+// NOLINTNEXTLINE(*-reserved-identifier): glibc's own name for it.
 extern "C" void* __sbrk(intptr_t increment) {
   const size_t size = heap_size + static_cast<size_t>(increment);
   if (size > donky_memory_limit() || !Resize(size)) {

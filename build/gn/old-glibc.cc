@@ -37,7 +37,7 @@ int SearchObject(dl_phdr_info* object, size_t /*size*/, void* data) {
 }  // namespace
 
 // The linker's --wrap sends libgcc's unwinder here. That reads only one field.
-// NOLINTNEXTLINE(bugprone-reserved-identifier): the linker's name for it.
+// NOLINTNEXTLINE(*-reserved-identifier): the linker's name for it.
 extern "C" int __wrap__dl_find_object(void* address, dl_find_object* result) {
   Search search{.address = reinterpret_cast<uintptr_t>(address)};
   if (dl_iterate_phdr(SearchObject, &search) == 0) return -1;

@@ -20,7 +20,7 @@ long Call(long number, long a, long b, long c = 0, long d = 0) {
 }  // namespace
 
 // Pointers, sizes and flags all arrive in integer registers.
-// NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names.
+// NOLINTBEGIN(*-reserved-identifier): the linker chooses these names.
 extern "C" {
 
 long __wrap_mmap(long address, long size, int prot, int flags) {
@@ -46,4 +46,4 @@ long __wrap_gettimeofday(long to, long zone) {
 }
 
 }  // extern "C"
-// NOLINTEND(bugprone-reserved-identifier)
+// NOLINTEND(*-reserved-identifier)

@@ -1,12 +1,15 @@
 // Verilator's lint of our RTL, clang-tidy on the C++ of hw/, and the form of the patch stack.
-import { spawnSync } from 'node:child_process';
-import { mkdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { basename, join, relative } from 'node:path';
+import { cached, hashOf } from '../../build/lib/cache.mjs';
+import { checkWith } from '../../build/lib/check.mjs';
 import { ROOT } from '../../build/lib/deps.mjs';
-import { llvmEnv } from '../../build/lib/llvm.mjs';
+import { ownFiles } from '../../build/lib/files.mjs';
+import { LLVM, llvmEnv } from '../../build/lib/llvm.mjs';
 import { capture } from '../../build/lib/shell.mjs';
+import { commandsFor, tidyChecks } from '../../build/lib/tidy.mjs';
 import { dividerSources } from '../test/divider/run.mjs';
-import { HW, STACK, coreSources, filesIn, patchedTree } from './cva6.mjs';
+import { HW, RTL, STACK, contents, coreSources, filesIn, patchedTree } from './cva6.mjs';
 import { SIM_TOP, VERILATOR_FLAGS, defines } from './models.mjs';
 import { BARE, CXX, OUT, softFloatFolder } from './programs.mjs';
 import { SYSTEM, configureSystem } from './system.mjs';
@@ -16,21 +19,42 @@ const PRECOMPILED = 'obj/donky-core/monitor/std.h-cc.gch';
 /** What GN compiles for RISC-V alone. */
 const FOR_RISCV = ['*riscv*.cc', 'hw/supervisor/*.cc', 'hw/test/js/*.cc', 'hw/test/system/*.cc'];
 
+/**
+ * Throws unless Verilator's lint passes the divider, and our modules in the core. Returns a folder
+ * of the cache with the models' headers, which clang-tidy needs.
+ * @param {string} tree
+ */
+function verilate(tree) {
+  const runs = [
+    dividerSources(tree),
+    ['--top-module', 'donky_sim', ...defines('donky'), ...coreSources(tree), SIM_TOP],
+  ].map((args) => ['--cc', '-Wall', ...VERILATOR_FLAGS, ...args]);
+  const key = hashOf([
+    capture('verilator', ['--version']),
+    runs.flat().map((arg) => arg.replace(ROOT, '')),
+    contents([...filesIn(RTL), ...filesIn(join(HW, 'sim'))]),
+  ]);
+  return cached(`hw-lint-${key}`, async (folder) => {
+    for (const args of runs) {
+      const complaint = await checkWith('verilator', '--Mdir', folder, ...args)();
+      if (complaint !== undefined) throw new Error(complaint);
+    }
+    capture('find', [folder, '-type', 'f', '!', '-name', '*.h', '-delete']);
+  });
+}
+
 /** @param {import('./report.mjs').Stage} stage */
 export async function lint({ check }) {
   /**
    * @param {string} name
-   * @param {string} program
-   * @param {string[]} args
+   * @param {import('../../build/lib/tidy.mjs').Command[]} commands
+   * @param {string} headers
    */
-  const passes = (name, program, args) => {
-    const { status, stdout, stderr, error } = spawnSync(program, args, {
-      cwd: ROOT,
-      env: llvmEnv(),
-      encoding: 'utf8',
-      maxBuffer: Infinity,
-    });
-    check(name, status === 0, error?.message ?? stdout + stderr);
+  const tidy = async (name, commands, headers) => {
+    const options = { folder: join(OUT, 'lint'), args: [`--header-filter=${headers}`] };
+    const complaints = [];
+    for (const run of tidyChecks(commands, options)) complaints.push((await run()) ?? '');
+    check(`clang-tidy on ${name}`, complaints.join('') === '', complaints.join(''));
   };
 
   const bare = filesIn(STACK, '.patch').filter((file) => {
@@ -39,34 +63,28 @@ export async function lint({ check }) {
   });
   check('each patch gives its reason', bare.length === 0, bare.map((f) => basename(f)).join('\n'));
 
-  // Not --lint-only, because clang-tidy needs the models' headers.
   const tree = await patchedTree();
-  const headers = join(OUT, 'lint');
-  mkdirSync(headers, { recursive: true });
-  const verilate = ['--cc', '-Wall', '--Mdir', headers, ...VERILATOR_FLAGS];
-  passes('Verilator -Wall on the divider', 'verilator', [...verilate, ...dividerSources(tree)]);
-  passes('Verilator -Wall on our modules in the core', 'verilator', [
-    ...[...verilate, '--top-module', 'donky_sim', ...defines('donky')],
-    ...[...coreSources(tree), SIM_TOP],
-  ]);
+  const headers = await verilate(tree).catch((/** @type {Error} */ error) => error);
+  const passed = typeof headers === 'string';
+  check('Verilator -Wall on the divider, and on our modules in the core', passed, String(headers));
+  if (!passed) return;
 
   const verilator = join(capture('verilator', ['--getenv', 'VERILATOR_ROOT']).trim(), 'include');
   const includes = [headers, verilator, join(verilator, 'vltstd'), softFloatFolder(tree)];
   const flags = [...CXX, `-I${ROOT}`, ...includes.map((folder) => `-isystem${folder}`)];
   const onHost = [join(HW, 'sim'), join(HW, 'test/divider')];
   for (const folder of [...onHost, join(HW, 'test/directed')]) {
-    passes(`clang-tidy on ${relative(ROOT, folder)}`, 'clang-tidy', [
-      ...['--quiet', `--header-filter=^${HW}/`, ...filesIn(folder, '.cc')],
-      ...['--', ...flags, ...(onHost.includes(folder) ? [] : BARE)],
-    ]);
+    const args = [join(LLVM, 'bin/clang++'), ...flags, ...(onHost.includes(folder) ? [] : BARE)];
+    const commands = filesIn(folder, '.cc').map((file) => ({
+      directory: ROOT,
+      file,
+      command: [...args, '-c', file].map((arg) => JSON.stringify(arg)).join(' '),
+    }));
+    await tidy(relative(ROOT, folder), commands, `^${HW}/`);
   }
 
   await configureSystem();
   capture('ninja', ['-C', SYSTEM, PRECOMPILED], { env: llvmEnv() });
-  const files = capture('git', ['ls-files', ...FOR_RISCV], { cwd: ROOT })
-    .trim()
-    .split('\n');
-  passes('clang-tidy on the backend, the supervisor and their tests', 'clang-tidy', [
-    ...['--quiet', '--header-filter=(^|/)(hw|riscv)/', '-p', SYSTEM, ...files],
-  ]);
+  const commands = commandsFor(SYSTEM, ownFiles(...FOR_RISCV));
+  await tidy('the backend, the supervisor and their tests', commands, '(^|/)(hw|riscv)/');
 }

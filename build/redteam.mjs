@@ -21,11 +21,12 @@ async function measureEmulated({ file, attack }) {
       console.log(JSON.stringify(await measure('keys', ${JSON.stringify(there)})));`,
     ...(file !== undefined && { 'attack.mjs': readFileSync(file, 'utf8') }),
   });
-  /** @type {string[]} */
-  const lines = [];
   const kernel = await kernelImage('kernel');
-  if (!(await runEmulated(kernel, initramfs, 'script', (line) => lines.push(line)))) {
-    throw new Error(`the attacks on keys did not finish under QEMU:\n${lines.join('\n')}`);
+  const { report, status } = await runEmulated(kernel, initramfs, 'script', 55 * 60_000);
+  const { lines, failures } = report;
+  if (status !== 0) {
+    const output = [...lines, ...failures].join('\n');
+    throw new Error(`the attacks on keys did not finish under QEMU:\n${output}`);
   }
   return /** @type {Column} */ (JSON.parse(lines.findLast((line) => line.startsWith('{')) ?? ''));
 }

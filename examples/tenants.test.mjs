@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { it } from 'node:test';
-import { ROOT, onEachBackend, runNode } from '../node-addon/test/support.mjs';
+import { ROOT, onOneBackend, runNode } from '../node-addon/test/support.mjs';
 
-onEachBackend(({ isolation }) => {
+onOneBackend(({ isolation }) => {
   for (const [name, expected] of Object.entries({
     'plugins.mjs': 'alice: 6\nbob: ERR_DONKY_TIMEOUT\n',
     'packages.mjs': '<strong>bold</strong>\n',

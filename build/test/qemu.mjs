@@ -1,20 +1,25 @@
 // Runs a shell script in an emulated machine whose CPU has protection keys.
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { chmodSync, cpSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
 import { unpacked } from '../lib/apt.mjs';
 import { ROOT } from '../lib/deps.mjs';
 import { OUT } from '../lib/project.mjs';
 import { capture, run } from '../lib/shell.mjs';
+import { runWatched } from './watch.mjs';
 
 const STATUS = 'donky-exit-status:';
-const TIME_LIMIT_MS = 55 * 60_000;
+
+// With ERMS, Linux and glibc copy and clear memory by `rep movsb` and `rep stosb`, which QEMU
+// emulates a byte at a time.
+const CPU = 'max,la57=off,erms=off';
+// The kernel's hardening and self-tests, on which no test depends.
+const QUICKLY = 'mitigations=off init_on_alloc=0 cryptomgr.notests';
 
 // What the tests read, as paths in the checkout.
 const FILES = [
   'package.json',
+  'build/test/report.mjs',
+  'build/test/run-file.mjs',
   'dist',
   'docs/security.md',
   'examples',
@@ -96,29 +101,22 @@ poweroff -f
 }
 
 /**
- * Returns whether the named script succeeded. A machine that never says is a failure.
+ * As runWatched(), for the named script. Its status is null if the machine never says.
  * @param {string} kernel
  * @param {string} initramfs
  * @param {string} script
- * @param {(line: string) => void} onLine
+ * @param {number} limitMs
  */
-export async function runEmulated(kernel, initramfs, script, onLine) {
+export async function runEmulated(kernel, initramfs, script, limitMs) {
   const args = [
     // With two CPUs, QEMU 7.2 sometimes runs stale code while the kernel patches itself, which panics.
-    ...['-accel', 'tcg', '-cpu', 'max,la57=off', '-smp', '1', '-m', '2G'],
+    ...['-accel', 'tcg', '-cpu', CPU, '-smp', '1', '-m', '2G'],
     ...['-nodefaults', '-display', 'none', '-serial', 'stdio', '-no-reboot'],
     ...['-kernel', kernel, '-initrd', initramfs],
-    ...['-append', `console=ttyS0 loglevel=1 panic=-1 mitigations=off -- ${script}`],
+    ...['-append', `console=ttyS0 loglevel=1 panic=-1 ${QUICKLY} -- ${script}`],
   ];
-  const machine = spawn('qemu-system-x86_64', args, {
-    stdio: ['ignore', 'pipe', 'inherit'],
-    timeout: TIME_LIMIT_MS,
-  });
-  let passed = false;
-  createInterface(machine.stdout).on('line', (line) => {
-    if (line.startsWith(STATUS)) passed = line === `${STATUS}0`;
-    else onLine(line);
-  });
-  await once(machine, 'close');
-  return passed;
+  const { report } = await runWatched(['qemu-system-x86_64', ...args], limitMs);
+  const said = report.lines.find((line) => line.startsWith(STATUS));
+  report.lines = report.lines.filter((line) => line !== said);
+  return { report, status: said ? Number(said.slice(STATUS.length)) : null };
 }

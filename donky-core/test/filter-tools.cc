@@ -90,9 +90,12 @@ bool OpenWatch::Opened() const {
 }
 
 uint64_t RaceTries() {
-  if (getenv("DONKY_TEST_EMULATED") == nullptr) return 1'000'000;
-  puts("Under emulation the race has 20,000 tries, and not a million.");
-  return 20'000;
+  const auto is_set = [](const char* name) {
+    const char* value = getenv(name);
+    return value != nullptr && std::string_view(value) == "1";
+  };
+  if (is_set("DONKY_TEST_EMULATED")) return 20'000;
+  return is_set("DONKY_TEST_SOAK") ? 1'000'000 : 50'000;
 }
 
 bool WinsWithoutTheCopy(const char* shared, const std::string& allowed,

@@ -73,7 +73,7 @@ class OpenWatch {
   UniqueFd events_;
 };
 
-// A million, or fewer under emulation, which it then says.
+// A million in a soak on a real CPU, and otherwise fewer.
 uint64_t RaceTries();
 
 // The control for a race: checks the path at `shared` as a filter does, and

@@ -1,26 +1,38 @@
 // Careless scripts, of the kinds that crash or hang the hosts of other sandboxes.
 import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { before, it } from 'node:test';
-import { PATIENT, ROOT, onEachBackend, runNode } from './support.mjs';
+import { createInterface } from 'node:readline';
+import { text } from 'node:stream/consumers';
+import { after, before, it } from 'node:test';
+import { ROOT, onEachBackend } from './support.mjs';
 
 const FOLDER = join(ROOT, 'node-addon/test');
 
 onEachBackend(({ isolation }) => {
-  let host;
+  let host, lines, ending;
   before(() => {
     const env = { ...process.env, DONKY_ISOLATION: isolation };
-    host = runNode([join(FOLDER, 'case-host.mjs'), '--patient'], { env, timeout: 4 * PATIENT });
+    host = spawn(process.execPath, [join(FOLDER, 'case-host.mjs'), '--patient'], { env });
+    lines = createInterface(host.stdout)[Symbol.asyncIterator]();
+    ending = Promise.all([once(host, 'close').then(([status]) => status), text(host.stderr)]);
   });
+  after(() => host.kill('SIGKILL'));
 
-  it('lives through every case, and prints nothing to stderr', () => {
-    assert.deepEqual([host.status, host.stderr], [0, '']);
-  });
+  /** Each test waits for its own case, so that one that hangs is named. */
+  async function lineFor(name) {
+    for (;;) {
+      const { value, done } = await lines.next();
+      assert.ok(!done, 'the host has ended');
+      if (value.includes(`"${name}"`)) return value;
+    }
+  }
 
   for (const name of readdirSync(join(FOLDER, 'cases'))) {
-    it(`gives the right outcome for ${name}`, () => {
-      const line = host.stdout.split('\n').find((text) => text.includes(`"${name}"`));
+    it(`gives the right outcome for ${name}`, async () => {
+      const line = await lineFor(name);
       const { expected, returned, threw, ...report } = JSON.parse(line);
       if (threw) {
         assert.ok(expected.errors?.includes(threw.kind), line);
@@ -37,4 +49,8 @@ onEachBackend(({ isolation }) => {
       assert.equal(report.neighbour, 2);
     });
   }
+
+  it('lives through every case, and prints nothing to stderr', async () => {
+    assert.deepEqual(await ending, [0, '']);
+  });
 });

@@ -7,7 +7,7 @@ import { closeSync, openSync, readFileSync } from 'node:fs';
 import { Worker } from 'node:worker_threads';
 import { Tenant } from '../../dist/index.js';
 import { spacesOf, threadsOf } from './proc.mjs';
-import { MB, PATIENT } from './support.mjs';
+import { MB, PATIENT, SOAK } from './support.mjs';
 
 const isolation = process.argv[2];
 const tenants = [];
@@ -35,7 +35,9 @@ function askInRandomOrder() {
 
 async function useTheHost() {
   assert.equal(spawnSync('true').status, 0);
-  Array.from({ length: 500 }, () => openSync(process.execPath)).forEach((fd) => closeSync(fd));
+  Array.from({ length: SOAK ? 500 : 60 }, () => openSync(process.execPath)).forEach((fd) =>
+    closeSync(fd),
+  );
   assert.equal(Buffer.alloc(64 * MB, 1).at(-1), 1);
   assert.deepEqual(await once(new Worker('process.exitCode = 7', { eval: true }), 'exit'), [7]);
 }

@@ -2,7 +2,14 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { EMULATED, assertFails, assertRejects, deferred, onEachBackend } from './support.mjs';
+import {
+  EMULATED,
+  assertFails,
+  assertRejects,
+  deferred,
+  onEachBackend,
+  sized,
+} from './support.mjs';
 
 // Time enough for a script to begin. Under emulation the first run of any code is slow.
 const SECOND = EMULATED ? 5000 : 1000;
@@ -28,6 +35,21 @@ onEachBackend(({ create }) => {
       assert.equal(await tenant.eval('Promise.resolve(kept)'), 7);
     });
   }
+
+  // The other tests give 30 seconds. Emulated code cannot be held to 50 ms of CPU time.
+  it('keeps the tenant with the default grace', { skip: EMULATED && 'emulated' }, async () => {
+    const tenant = create({ graceMs: undefined });
+    tenant.evalSync('var began; const spin = () => { began = true; for (;;); }');
+    for (const method of ['callSync', 'call']) {
+      // On a busy machine the limit may pass before the script begins.
+      tenant.evalSync('began = false');
+      while (!tenant.evalSync('began')) {
+        const call = async () => tenant[method]('spin', [], BRIEFLY);
+        await assertRejects(call(), 'ERR_DONKY_TIMEOUT');
+        assert.equal(tenant.disposed, false);
+      }
+    }
+  });
 
   it('ends a tenant that does not stop within its grace, and no other', async () => {
     const [tenant, other] = [create({ graceMs: 20 }), create()];
@@ -112,8 +134,7 @@ onEachBackend(({ create }) => {
     assertFails(() => tenant.evalSync('for (;;);'), 'ERR_DONKY_TIMEOUT', spent);
   });
 
-  // A space and its host take turns slowly while other tests have the cores.
-  const calls = EMULATED ? 3000 : Number(process.env.DONKY_TEST_CALLS ?? 100_000);
+  const calls = Number(process.env.DONKY_TEST_CALLS ?? sized(EMULATED ? 3000 : 10_000, 100_000));
   it(`makes ${calls} calls that each have a time limit and set a timer, in bounded memory`, () => {
     const tenant = create({ memoryMb: 16 });
     tenant.evalSync('var fired = 0; const fire = () => fired++, set = () => setTimeout(fire, 1)');

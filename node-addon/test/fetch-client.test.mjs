@@ -10,7 +10,7 @@ import { promisify } from 'node:util';
 import { brotliCompressSync, deflateRawSync, deflateSync, gzipSync } from 'node:zlib';
 import { freePort } from '../../js-bench/free-port.mjs';
 import { listen } from './serving.mjs';
-import { BACKENDS, PATIENT, ROOT, onEachBackend, temporaryFolder } from './support.mjs';
+import { PATIENT, ROOT, onOneBackend, temporaryFolder } from './support.mjs';
 
 const NODES = readdirSync(process.env.DONKY_TEST_NODES).filter((name) => name.startsWith('node'));
 assert.notEqual(NODES.length, 0);
@@ -24,7 +24,7 @@ function certify(context) {
   return cwd;
 }
 
-onEachBackend(({ isolation, create }) => {
+onOneBackend(({ isolation, create }) => {
   async function runHost(node, folder, wrapper, env) {
     const { stdout } = await promisify(execFile)(
       join(process.env.DONKY_TEST_NODES, node, 'bin/node'),
@@ -111,4 +111,4 @@ onEachBackend(({ isolation, create }) => {
       ['TypeError', 'fetch failed', { code: 'ECONNREFUSED' }, undefined],
     );
   });
-}, BACKENDS.slice(-1));
+});

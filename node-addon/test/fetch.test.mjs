@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { after, before, it } from 'node:test';
-import { deferred, onEachBackend } from './support.mjs';
+import { deferred, onOneBackend } from './support.mjs';
 
 async function listen() {
   const site = { hits: 0, hanging: deferred() };
@@ -29,7 +29,7 @@ async function listen() {
   return site;
 }
 
-onEachBackend(({ create }) => {
+onOneBackend(({ create }) => {
   let a, b;
   before(async () => ([a, b] = [await listen(), await listen()]));
   after(() => [a, b].forEach(({ server }) => server.close().closeAllConnections()));

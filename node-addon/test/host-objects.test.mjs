@@ -11,7 +11,7 @@ import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
 import { DonkyError, TenantPool, createHandler } from '../../dist/index.js';
 import ivm from '../../dist/isolated-vm/index.js';
-import { BACKENDS, ROOT, onEachBackend, temporaryFolder } from './support.mjs';
+import { ROOT, onOneBackend, temporaryFolder } from './support.mjs';
 
 /** In the tenant: every string that can be reached from a value. */
 const DUMP = `function dump(root) {
@@ -80,7 +80,7 @@ class Database {
   query() {}
 }
 
-onEachBackend(({ isolation, create }) => {
+onOneBackend(({ isolation, create }) => {
   /** What a script sees of `thrown`, by each way in which the host can throw it. */
   async function caught(thrown) {
     const fail = () => {
@@ -286,4 +286,4 @@ onEachBackend(({ isolation, create }) => {
     const source = 'return $0[0].cause.n + $0[0].more[0].n';
     assert.equal(to.evalClosureSync(source, [copy.copyInto()]), 3);
   });
-}, BACKENDS.slice(-1));
+});

@@ -6,7 +6,7 @@ import { dirname, join } from 'node:path';
 import { it } from 'node:test';
 import { npmResolver } from '../../dist/index.js';
 import { serve, site, writeFiles } from './serving.mjs';
-import { BACKENDS, PATIENT, ROOT, onEachBackend, runNode, temporaryFolder } from './support.mjs';
+import { PATIENT, ROOT, onOneBackend, runNode, temporaryFolder } from './support.mjs';
 
 const CLI = join(ROOT, 'dist/cli/main.js');
 const SECRET = { key: 'SECRET' };
@@ -184,7 +184,7 @@ it('does not follow a link that appears between the check and the read', (contex
   assert.equal(swap.mock.callCount(), 1);
 });
 
-onEachBackend(({ isolation }) => {
+onOneBackend(({ isolation }) => {
   it('lets a site import nothing of the folder that it is served from', async (context) => {
     const { project, specifiers } = hostileProject(context);
     writeFiles(project, {
@@ -205,4 +205,4 @@ onEachBackend(({ isolation }) => {
     });
     for (const name of ['entry', 'there', 'gone']) assert.equal(await status(`/${name}/`), 503);
   });
-}, BACKENDS.slice(-1));
+});

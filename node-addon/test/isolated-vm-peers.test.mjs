@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { it } from 'node:test';
-import { PATIENT, ROOT, onEachBackend } from './support.mjs';
+import { PATIENT, ROOT, onOneBackend } from './support.mjs';
 
 const { DONKY_TEST_NODES: NODES, DONKY_TEST_PEERS: PEERS } = process.env;
 const OURS = join(ROOT, 'dist/isolated-vm/index.js');
@@ -25,7 +25,7 @@ it('has hundreds of outcomes to compare', () => {
   assert.deepEqual(real.n8n.slice(0, 3), ['ADA@EXAMPLE.COM', 60, 'Hello, Ada!']);
 });
 
-onEachBackend(({ isolation }) => {
+onOneBackend(({ isolation }) => {
   it('does what isolated-vm does', () => {
     const ours = run(node24, 'run.mjs', OURS, isolation);
     for (const [name, outcomes] of Object.entries(real.programs)) {

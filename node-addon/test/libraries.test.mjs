@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { npmResolver } from '../../dist/index.js';
-import { ROOT, onEachBackend } from './support.mjs';
+import { ROOT, onOneBackend } from './support.mjs';
 
 // A tenant's time zone.
 process.env.TZ = 'UTC';
@@ -49,7 +49,7 @@ const USES = {
   },
 };
 
-onEachBackend(({ create }) => {
+onOneBackend(({ create }) => {
   for (const [name, use] of Object.entries(USES)) {
     it(`runs ${name}`, async () => {
       const tenant = create({ modules: npmResolver(ROOT) });

@@ -5,7 +5,7 @@ import { mkdirSync, readFileSync, readdirSync, symlinkSync, writeFileSync } from
 import { dirname, join } from 'node:path';
 import { it } from 'node:test';
 import { CodeCache, npmResolver } from '../../dist/index.js';
-import { assertRejects, onEachBackend, temporaryFolder } from './support.mjs';
+import { assertRejects, onOneBackend, temporaryFolder } from './support.mjs';
 
 const from = (files) => ({ load: (name) => files[name] });
 
@@ -18,7 +18,7 @@ function folderOf(context, files) {
   return folder;
 }
 
-onEachBackend(({ create }) => {
+onOneBackend(({ create }) => {
   const GRAPH = {
     'app/main.js': `import { b } from './b.js'; import data from '../data.json' with { type: 'json' };
       export const a = 'a'; const { late } = await import('./late.js');

@@ -5,7 +5,7 @@ import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node
 import { join } from 'node:path';
 import { it } from 'node:test';
 import { unlistedKeyWrites } from '../../build/key-writes.mjs';
-import { BACKENDS, ROOT, temporaryFolder } from './support.mjs';
+import { BACKENDS, ROOT, SOAK_ONLY, temporaryFolder } from './support.mjs';
 
 const run = (cwd, program, args, env = process.env) =>
   execFileSync(program, args, { cwd, env, encoding: 'utf8', stdio: 'pipe' });
@@ -115,7 +115,7 @@ it('packs, installs with no script, and runs on Node 20, 22, 24 and 26', (contex
   run(project, join(ROOT, 'node_modules/.bin/tsc'), [...flags, 'use.mts', 'use.cts']);
 });
 
-it('installs from git, with V8 from the cache', (context) => {
+it('installs from git, with V8 from the cache', SOAK_ONLY, (context) => {
   const project = newProject(context);
   // The working tree as it is now, committed or not.
   const repository = join(project, 'repository');

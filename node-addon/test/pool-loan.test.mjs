@@ -2,14 +2,7 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { SharedBuffer, Tenant, TenantPool } from '../../dist/index.js';
-import {
-  BACKENDS,
-  PATIENT,
-  assertFails,
-  assertRejects,
-  deferred,
-  onEachBackend,
-} from './support.mjs';
+import { PATIENT, assertFails, assertRejects, deferred, onOneBackend } from './support.mjs';
 
 const DISPOSED = 'ERR_DONKY_DISPOSED';
 const modules = { load: () => 'export const n = 1' };
@@ -43,7 +36,7 @@ async function assertClosed(late) {
   late[Symbol.dispose]();
 }
 
-onEachBackend(({ isolation }) => {
+onOneBackend(({ isolation }) => {
   function poolOf(context, options) {
     const pool = new TenantPool({ isolation, timeoutMs: PATIENT, size: 1, modules, ...options });
     context.after(() => pool.dispose());
@@ -134,4 +127,4 @@ onEachBackend(({ isolation }) => {
     });
     assert.equal(await pool.run((tenant) => tenant.eval('user')), 'nobody');
   });
-}, BACKENDS.slice(-1));
+});

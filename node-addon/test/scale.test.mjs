@@ -10,13 +10,14 @@ import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { Tenant } from '../../dist/index.js';
 import { mappingsOf, spacesOf } from './proc.mjs';
-import { EMULATED, MB, PATIENT, onEachBackend } from './support.mjs';
+import { EMULATED, MB, PATIENT, SOAK, onEachBackend, sized } from './support.mjs';
 
 const { freeKeys } = createRequire(import.meta.url)('../../out/late-addon.node');
 setFlagsFromString('--expose-gc');
 const gc = runInNewContext('gc');
 
-const TURNOVER = Number(process.env.DONKY_TEST_TURNOVER ?? (EMULATED ? 100 : 10_000));
+const FEW = SOAK ? 100 : 20;
+const TURNOVER = Number(process.env.DONKY_TEST_TURNOVER ?? sized(EMULATED ? FEW : 300, 10_000));
 
 async function measure() {
   gc();
@@ -63,12 +64,22 @@ const CROWD = fileURLToPath(new URL('crowd.mjs', import.meta.url));
 const ARENA_KB = 120 * 2 ** 20;
 
 // No limit here is above the kernel's default. The lower ones make the refusal come sooner.
+const byAddressSpace = (atLeast) => ({
+  atLeast,
+  limit: `ulimit -v ${Math.round((atLeast + 4.9) * ARENA_KB)}`,
+  refusal: /ulimit -v/,
+});
 const CROWDS = {
   // The kernel's hard limit is 4,096, and Node raises its own to that.
-  spaces: { atLeast: 1000, limit: 'ulimit -n 2048', refusal: /1024 .* half of ulimit -n/ },
-  pages: { atLeast: 500, limit: 'true', refusal: /no address space for another domain/ },
-  // The emulated machine has too little memory to fill the address space.
-  keys: { atLeast: 100, limit: `ulimit -v ${Math.round(104.9 * ARENA_KB)}`, refusal: /ulimit -v/ },
+  spaces: SOAK
+    ? { atLeast: 1000, limit: 'ulimit -n 2048', refusal: /1024 .* half of ulimit -n/ }
+    : { atLeast: 100, limit: 'ulimit -n 256', refusal: /128 .* half of ulimit -n/ },
+  pages: SOAK
+    ? { atLeast: 500, limit: 'true', refusal: /no address space for another domain/ }
+    : byAddressSpace(100),
+  // The emulated machine has too little memory to fill the address space. Even the few are more
+  // than there are keys.
+  keys: byAddressSpace(EMULATED ? FEW : 100),
 };
 
 onEachBackend(({ isolation }) => {

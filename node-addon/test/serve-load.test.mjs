@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { ARMED } from '../../exploit-sim/index.js';
 import { saying, serve, site } from './serving.mjs';
-import { onEachBackend } from './support.mjs';
+import { onEachBackend, sized } from './support.mjs';
 
 const BAD = [
   'for (;;);',
@@ -11,11 +11,11 @@ const BAD = [
   'for (const all = []; ; ) all.push("x".repeat(1e6).split(""))',
   'write64(8n, 0n)',
 ];
-const GOOD = 500 - BAD.length;
+const GOOD = sized(50, 500) - BAD.length;
 const ROUNDS = 6;
 
 onEachBackend(({ isolation }) => {
-  it('loses no request of 495 tenants while five loop, leak and crash', async (context) => {
+  it(`loses no request of ${GOOD} tenants while five loop, leak and crash`, async (context) => {
     const files = {};
     for (let i = 0; i < GOOD; i++) files[`good${i}/index.js`] = saying(`good${i}`);
     for (const [i, source] of BAD.entries()) {

@@ -10,7 +10,7 @@ import express from 'express';
 import fc from 'fast-check';
 import { freePort } from '../../js-bench/free-port.mjs';
 import { ask, eventually, handlerFor, listen, serve, site, writeFiles } from './serving.mjs';
-import { BACKENDS, onEachBackend, temporaryFolder } from './support.mjs';
+import { onOneBackend, temporaryFolder } from './support.mjs';
 
 const NAMES = ['public', 'admin', 'shop.example', 'café'];
 const FILES = Object.fromEntries(
@@ -52,7 +52,7 @@ async function startNginx(context) {
   return `http://${address}`;
 }
 
-onEachBackend(({ isolation }) => {
+onOneBackend(({ isolation }) => {
   async function assertAnswers(context, cases) {
     const { url } = await serve(context, FILES, { isolation });
     for (const [expected, ...request] of cases) {
@@ -169,4 +169,4 @@ onEachBackend(({ isolation }) => {
     await fc.assert(fc.asyncProperty(target, host, agrees), { seed: 1, numRuns: 1000 });
     assert.deepEqual([...reached].sort(), NAMES.toSorted());
   });
-}, BACKENDS.slice(-1));
+});

@@ -5,11 +5,11 @@ import { join } from 'node:path';
 import { it } from 'node:test';
 import { ARMED } from '../../exploit-sim/index.js';
 import { eventually, saying, serve, site, writeFiles } from './serving.mjs';
-import { onEachBackend } from './support.mjs';
+import { onOneBackend } from './support.mjs';
 
 const COUNTER = `let count = 0; ${site('return new Response(String(++count))')}`;
 
-onEachBackend(({ isolation }) => {
+onOneBackend(({ isolation }) => {
   const start = (context, files, options) => serve(context, files, { isolation, ...options });
 
   it('answers a failure with its status alone, logs the cause, and recovers', async (context) => {

@@ -8,7 +8,7 @@ import { join } from 'node:path';
 import { it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually, listen, saying, serve, site } from './serving.mjs';
-import { MB, ROOT, onEachBackend } from './support.mjs';
+import { MB, ROOT, onOneBackend } from './support.mjs';
 
 const WHERE = site(`return new Response(
   [env.name, request.url, request.headers.get('x-forwarded-prefix')].join(' '))`);
@@ -18,7 +18,7 @@ const named = (name) => ({
   [`${name}/donky.json`]: { env: { name } },
 });
 
-onEachBackend(({ isolation }) => {
+onOneBackend(({ isolation }) => {
   const start = (context, files, options) => serve(context, files, { isolation, ...options });
 
   it('routes by path and by host name, and to nothing outside its tenants', async (context) => {

@@ -16,8 +16,22 @@ export const MB = 2 ** 20;
 assert.ok(process.env.DONKY_TEST_BACKENDS, 'set DONKY_TEST_BACKENDS, for example to pages,spaces');
 export const BACKENDS = process.env.DONKY_TEST_BACKENDS.split(',');
 
-/** Under emulation, long loops are shortened. No test is left out. */
+/** Under emulation, long loops are shortened. */
 export const EMULATED = process.env.DONKY_TEST_EMULATED === '1';
+
+/** Under `npm run test:soak`, every test has its full size and runs on every backend. */
+export const SOAK = process.env.DONKY_TEST_SOAK === '1';
+
+/** The options of a test that is too slow for `npm test` at any size. */
+export const SOAK_ONLY = { skip: !SOAK && 'npm run test:soak runs it' };
+
+/** A count: `full` in a soak on a real CPU, and otherwise `small`. */
+export function sized(small, full) {
+  return SOAK && !EMULATED ? full : small;
+}
+
+/** The backends for a test that does not depend on them: the default alone, except in a soak. */
+export const ONE_BACKEND = SOAK ? BACKENDS : [BACKENDS.includes('spaces') ? 'spaces' : BACKENDS[0]];
 
 /** So that no test depends on the speed of the machine. */
 export const PATIENT = 300_000;
@@ -39,6 +53,11 @@ export function onEachBackend(define, wanted = BACKENDS) {
       });
     });
   }
+}
+
+/** As onEachBackend(), for tests that do not depend on the backend. */
+export function onOneBackend(define) {
+  onEachBackend(define, ONE_BACKEND);
 }
 
 export function assertFails(action, code, fields = {}) {

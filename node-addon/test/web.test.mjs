@@ -1,7 +1,7 @@
 // The web's globals. Most are checked against Node's own.
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
-import { onEachBackend } from './support.mjs';
+import { onOneBackend } from './support.mjs';
 
 const HELPERS = `
   const hex = (data) => Array.from(new Uint8Array(data), (byte) => byte.toString(16)).join(' ');
@@ -76,7 +76,7 @@ const AS_IN_NODE = {
       await failure(() => new Response('x', { status: 204 })), await failure(() => new Response('', { status: 99 })), String(copy)]`,
 };
 
-onEachBackend(({ create }) => {
+onOneBackend(({ create }) => {
   for (const [name, body] of Object.entries(AS_IN_NODE)) {
     it(`has ${name} as Node does`, async () => {
       const source = `(async () => { ${HELPERS} ${body} })()`;

@@ -7,6 +7,7 @@ import { basename, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { cached, hashOf } from '../../build/lib/cache.mjs';
 import { ROOT } from '../../build/lib/deps.mjs';
+import { llvmEnv } from '../../build/lib/llvm.mjs';
 import { capture, say } from '../../build/lib/shell.mjs';
 import { HW, RTL, contents, coreSources, filesIn, patchedTree } from './cva6.mjs';
 
@@ -31,7 +32,8 @@ export const VERILATOR_FLAGS = [
 
 const BUILD_FLAGS = [
   ...['--cc', '--exe', '--build', '-O3', '--x-assign', 'fast', '--x-initial', 'fast'],
-  ...['-Wno-lint', '-MAKEFLAGS', 'OPT_FAST=-O2'],
+  // This compiles a model in half the time that g++ -O2 takes.
+  ...['-Wno-lint', '-CFLAGS', '-w', '-MAKEFLAGS', 'CXX=clang++ OPT_FAST=-O1'],
 ];
 
 /**
@@ -49,7 +51,7 @@ export async function buildModel(name, key, prepare) {
       ...['--Mdir', 'objects', '-o', 'model', '-CFLAGS', `-I${ROOT}`, ...VERILATOR_FLAGS],
     ];
     mkdirSync(join(cwd, 'objects'));
-    capture('verilator', [...args, ...prepare(join(cwd, 'objects'))], { cwd });
+    capture('verilator', [...args, ...prepare(join(cwd, 'objects'))], { cwd, env: llvmEnv() });
     renameSync(join(cwd, 'objects/model'), join(cwd, 'model'));
     rmSync(join(cwd, 'objects'), { recursive: true });
   });

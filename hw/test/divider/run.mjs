@@ -6,6 +6,7 @@ import { buildModel } from '../../build/models.mjs';
 import { buildSoftFloat, softFloatFolder } from '../../build/programs.mjs';
 
 const SEED = '1';
+const LIMIT_MS = 10 * 60_000;
 const OURS = ['fp_pkg', 'fp_unpack', 'fp_round', 'div_sqrt'].map((name) =>
   join(RTL, `donky_${name}.sv`),
 );
@@ -36,7 +37,7 @@ export async function divider({ short, check, figure }) {
   ]);
   // At the first difference it says which, and fails.
   const { cases, ...flags } = /** @type {Record<string, number>} */ (
-    JSON.parse(capture(model, [SEED, short ? '300000' : '10000000']))
+    JSON.parse(capture(model, [SEED, short ? '300000' : '10000000'], { timeout: LIMIT_MS }))
   );
   check('results, flags and latency are right in every rounding mode', Number(cases) > 0);
   const rarest = Math.min(...Object.values(flags));

@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <cstring>
 #include <string>
+#include <vector>
 
 #include "allocators/budget.h"
 #include "allocators/buffer-allocator.h"
@@ -30,10 +32,8 @@ std::string ThreadFlags() {
     return "--single-threaded --no-maglev-osr";
   }
   const std::string flags =
-      // No turn would be running to hear that it had finished.
-      "--no-wasm-async-compilation"
       // A buffer that is garbage must not count against the next one.
-      " --no-concurrent-array-buffer-sweeping";
+      "--no-concurrent-array-buffer-sweeping";
   return code::AllowsThreads()
              ? flags
              : flags + " --wasm-num-compilation-tasks=0 --wasm-sync-tier-up";
@@ -59,6 +59,18 @@ std::string Flags() {
          std::to_string(donky_memory_limit() / kWasmPageSize);
 }
 
+// V8 would pass over a flag that it no longer knows, and some are protections.
+void SetFlags(std::string flags) {
+  std::vector<char*> words{nullptr};
+  char* rest = flags.data();
+  while (char* word = strsep(&rest, " ")) words.push_back(word);
+  int count = static_cast<int>(words.size());
+  v8::V8::SetFlagsFromCommandLine(&count, words.data(), true);
+  if (count == 1) return;
+  fprintf(stderr, "V8 has no flag %s", words[1]);
+  abort();
+}
+
 void OnOutOfMemory(const char* /*location*/,
                    const v8::OOMDetails& /*details*/) {
   ExitOutOfMemory();
@@ -75,7 +87,7 @@ v8::Isolate* NewIsolate(Platform* platform) {
   v8::V8::SetFatalMemoryErrorCallback(OnOutOfMemory);
   v8::V8::SetEntropySource(
       [](unsigned char* to, size_t size) { return getentropy(to, size) == 0; });
-  v8::V8::SetFlagsFromString(Flags().c_str());
+  SetFlags(Flags());
   v8::V8::InitializeICU();
   v8::V8::InitializePlatform(platform);
   v8::V8::Initialize();

@@ -41,7 +41,7 @@ export class TenantPool {
     check('The argument', use, { type: 'function', expected: 'a function' });
     return this.#places.hold(async () => {
       if (this.#disposed) throw disposed();
-      const tenant = this.#ready.pop() ?? (await this.#create());
+      const tenant = this.#takeReady() ?? (await this.#create());
       const loan = new Loan(tenant);
       try {
         return await use(loan.tenant);
@@ -63,6 +63,13 @@ export class TenantPool {
 
   [Symbol.dispose](): void {
     this.dispose();
+  }
+
+  /** Something outside may have killed a tenant's process while it waited. */
+  #takeReady(): Tenant | undefined {
+    let tenant;
+    while ((tenant = this.#ready.pop())?.disposed) this.#discard(tenant);
+    return tenant;
   }
 
   async #create(): Promise<Tenant> {

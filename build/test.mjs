@@ -17,7 +17,8 @@ import { runWatched } from './test/watch.mjs';
 
 // For each test. It is above the tests' own guards, whose messages say more.
 const LIMIT_MS = 6 * 60_000;
-const SOAK_LIMIT_MS = 30 * 60_000;
+// Under emulation, and in a soak.
+const LONG_LIMIT_MS = 15 * 60_000;
 
 /**
  * A shell script that runs every one of a job's commands, and fails if any does.
@@ -43,7 +44,6 @@ function scriptOf({ backends, commands }, soak) {
  * @param {boolean} soak
  */
 async function runnerFor(jobs, node24, soak) {
-  const limitMs = soak ? SOAK_LIMIT_MS : LIMIT_MS;
   const emulated = jobs.filter((job) => job.kernel);
   const kernels = new Map();
   for (const { kernel } of emulated) if (kernel) kernels.set(kernel, await kernelImage(kernel));
@@ -51,8 +51,8 @@ async function runnerFor(jobs, node24, soak) {
   const initramfs = emulated.length > 0 ? makeInitramfs(node24, scripts) : '';
   return (/** @type {Job} */ job) =>
     job.kernel
-      ? runEmulated(kernels.get(job.kernel), initramfs, String(emulated.indexOf(job)), limitMs)
-      : runWatched(['sh', '-c', scriptOf(job, soak)], limitMs);
+      ? runEmulated(kernels.get(job.kernel), initramfs, String(emulated.indexOf(job)), LONG_LIMIT_MS)
+      : runWatched(['sh', '-c', scriptOf(job, soak)], soak ? LONG_LIMIT_MS : LIMIT_MS);
 }
 
 /**

@@ -21,7 +21,7 @@ const LOAD = 'node-addon/test/serve-load.test.mjs';
 const NOT_EMULATED =
   /^build\/|\/(cli|doctor|fetch[\w-]*|harness|host-objects|import-scope|isolated-vm-peers|libraries|modules|package|load-failure|sdk|serve[\w-]*|spaces[\w-]*|tenants|values|web)\.test/;
 // What `keys` does in a way of its own. A soak emulates all the rest too.
-const DEPENDS_ON_KEYS = /^exploit-sim\/(?!selection)|\/(host|native|scale|threads)\.test/;
+const DEPENDS_ON_KEYS = /^exploit-sim\/(?!selection)|\/(scale|threads)\.test/;
 // A space protects its code with a key, where the CPU has keys.
 const DEPENDS_ON_CODE_KEY = /^exploit-sim\/(code|matrix)\.test/;
 // These pass the turn between a host and a space many thousands of times. While another job has one

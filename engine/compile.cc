@@ -3,6 +3,7 @@
 #include <string>
 #include <tuple>
 
+#include "engine/reader.h"
 #include "engine/stop.h"
 
 namespace donky {
@@ -11,39 +12,35 @@ namespace {
 using Compiler = v8::ScriptCompiler;
 
 // A syntax error has no frame in the script, so it is given one.
-void AddPosition(const v8::TryCatch& caught, Value filename) {
-  v8::Isolate* isolate = v8::Isolate::GetCurrent();
+void AddPosition(const v8::TryCatch& caught, String filename) {
   const v8::Local<v8::Context> context = CurrentContext();
   const v8::Local<v8::Message> message = caught.Message();
-  const v8::Local<v8::Object> error = caught.Exception().As<v8::Object>();
-  if (message.IsEmpty() || !caught.Exception()->IsNativeError()) return;
-  const std::string position =
-      std::string("\n    at ") + *v8::String::Utf8Value(isolate, filename) +
-      ":" + std::to_string(message->GetLineNumber(context).FromMaybe(0)) + ":" +
-      std::to_string(message->GetStartColumn() + 1);
-  const v8::TryCatch ignored(isolate);
-  v8::Local<v8::String> summary;
-  if (error->ToString(context).ToLocal(&summary)) {
-    std::ignore =
-        error->Set(context, Text("stack"),
-                   v8::String::Concat(isolate, summary, Text(position)));
+  const Value thrown = caught.Exception();
+  v8::Local<v8::Object> error;
+  if (message.IsEmpty() || !thrown->IsNativeError() || !Is(thrown, &error)) {
+    return;
   }
-}
-
-int OffsetOf(const Source& source, uint32_t index) {
-  if (!source.offsets->IsArray()) return 0;
-  return ElementOf(source.offsets, index)
-      ->Int32Value(CurrentContext())
-      .FromMaybe(0);
+  const v8::TryCatch ignored(v8::Isolate::GetCurrent());
+  String text;
+  if (!Read(error->Get(context, Text("message")), &text)) return;
+  // A script can change the error's `name` and `toString`, but not this name.
+  const std::string stack =
+      Utf8(error->GetConstructorName()) + ": " + Utf8(text) + "\n    at " +
+      Utf8(filename) + ":" +
+      std::to_string(message->GetLineNumber(context).FromMaybe(0)) + ":" +
+      std::to_string(message->GetStartColumn() + 1);
+  if (stack.size() > v8::String::kMaxLength) return;
+  std::ignore = error->Set(context, Text("stack"), Text(stack));
 }
 
 // If the cache is of another version, V8 ignores it and compiles the text.
 template <typename Action>
 auto Compile(const Source& source, bool is_module, Action action) {
-  const std::span<uint8_t> cache = BytesOf(source.cache);
+  const std::span<const uint8_t> cache =
+      source.cache ? source.cache->bytes() : std::span<const uint8_t>();
   Compiler::Source input(
-      source.text.As<v8::String>(),
-      v8::ScriptOrigin(source.name, OffsetOf(source, 0), OffsetOf(source, 1),
+      source.text,
+      v8::ScriptOrigin(source.name, source.offsets.line, source.offsets.column,
                        false, -1, {}, false, false, is_module),
       cache.empty() ? nullptr
                     : new Compiler::CachedData(cache.data(),
@@ -64,7 +61,7 @@ v8::MaybeLocal<v8::Script> CompileScript(const Source& source) {
   });
 }
 
-Compiler::CachedData* NewCache(const Source& source, Value format) {
+Compiler::CachedData* NewCache(const Source& source, String format) {
   if (format->StrictEquals(Text("script"))) {
     v8::Local<v8::Script> script;
     if (!CompileScript(source).ToLocal(&script)) return nullptr;
@@ -81,6 +78,13 @@ Compiler::CachedData* NewCache(const Source& source, Value format) {
 }
 
 }  // namespace
+
+bool Is(Value value, Offsets* out) {
+  v8::Local<v8::Array> pair;
+  return value->IsUndefined() ||
+         (Is(value, &pair) && Is(ElementOf(pair, 0), &out->line) &&
+          Is(ElementOf(pair, 1), &out->column));
+}
 
 v8::MaybeLocal<v8::Value> RunScript(const Source& source) {
   v8::Local<v8::Script> script;
@@ -103,7 +107,7 @@ v8::MaybeLocal<v8::Function> CompileFunction(
   });
 }
 
-v8::Maybe<bool> Precompile(const Source& source, Value format) {
+std::optional<bool> Precompile(const Source& source, String format) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   const bool is_module = format->StrictEquals(Text("module"));
   const Value accepted =
@@ -117,8 +121,8 @@ v8::Maybe<bool> Precompile(const Source& source, Value format) {
         const Compiler::CachedData* cache = input->GetCachedData();
         return v8::Boolean::New(isolate, cache != nullptr && !cache->rejected);
       });
-  return accepted.IsEmpty() ? v8::Nothing<bool>()
-                            : v8::Just(accepted->IsTrue());
+  if (accepted.IsEmpty()) return std::nullopt;
+  return accepted->IsTrue();
 }
 
 v8::MaybeLocal<v8::Module> CompileModule(const Source& source) {
@@ -127,7 +131,7 @@ v8::MaybeLocal<v8::Module> CompileModule(const Source& source) {
   });
 }
 
-v8::MaybeLocal<v8::Uint8Array> CacheOf(const Source& source, Value format) {
+v8::MaybeLocal<v8::Uint8Array> CacheOf(const Source& source, String format) {
   const std::unique_ptr<Compiler::CachedData> cache(NewCache(source, format));
   if (cache == nullptr) return {};
   return NewBytes({cache->data, static_cast<size_t>(cache->length)});

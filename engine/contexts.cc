@@ -1,6 +1,6 @@
 #include "engine/contexts.h"
 
-#include <cstring>
+#include <algorithm>
 #include <vector>
 
 #include "engine/jobs.h"
@@ -32,59 +32,60 @@ v8::Local<v8::Array> ArrayOf(std::span<const double> numbers) {
 
 }  // namespace
 
-void New(const CallInfo& info) {
+MaybeValue New() {
   const v8::Local<v8::Context> context = NewContextWithJobs();
   if (context.IsEmpty()) {
     if (!Stopping()) ThrowRangeError("Maximum call stack size exceeded");
-    return;
+    return {};
   }
   context->SetSecurityToken(CurrentContext()->GetSecurityToken());
-  info.GetReturnValue().Set(context->Global());
+  // A proxy's trap is given objects of its caller's context, and so a script
+  // can find this one's Function. That must not run code here.
+  CurrentContext()->AllowCodeGenerationFromStrings(false);
+  return context->Global();
 }
 
-void Serialize(const CallInfo& info) {
-  if (const auto message = Encode(0, info[0], info[1].As<v8::Array>())) {
-    info.GetReturnValue().Set(NewBytes({message->bytes.get(), message->size}));
-  }
+MaybeValue Serialize(Value value, v8::Local<v8::Array> handles) {
+  const std::optional<Message> message = Encode(0, value, handles);
+  if (!message) return {};
+  return NewBytes({message->bytes.get(), message->size});
 }
 
-void Deserialize(const CallInfo& info) {
-  const std::span<uint8_t> bytes = BytesOf(info[0]);
+MaybeValue Deserialize(v8::Local<v8::ArrayBufferView> view,
+                       v8::Local<v8::Array> handles) {
+  const std::span<uint8_t> bytes = BytesOf(view);
   const Message message = NewMessage(bytes.size());
-  memcpy(message.bytes.get(), bytes.data(), bytes.size());
+  std::ranges::copy(bytes, message.bytes.get());
   Value tag;
   Value value;
-  if (Decode(message, &tag, &value, info[1].As<v8::Array>())) {
-    info.GetReturnValue().Set(value);
-  }
+  if (!Decode(message, &tag, &value, handles)) return {};
+  return value;
 }
 
 // NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): OnCollected frees it.
-void Watch(const CallInfo& info) {
-  auto* watched = new Watched{{info.GetIsolate(), info[0]},
-                              info[1].As<v8::Number>()->Value()};
+void Watch(v8::Local<v8::Object> object, double number) {
+  auto* watched = new Watched{{v8::Isolate::GetCurrent(), object}, number};
   watched->object.SetWeak(watched, OnCollected,
                           v8::WeakCallbackType::kParameter);
 }
 // NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)
 
-void TakeCollected(const CallInfo& info) {
-  if (info[0]->IsTrue()) info.GetIsolate()->LowMemoryNotification();
+Value TakeCollected(bool collect_now) {
+  if (collect_now) v8::Isolate::GetCurrent()->LowMemoryNotification();
   // Making the array may collect more.
-  info.GetReturnValue().Set(ArrayOf(std::exchange(collected, {})));
+  return ArrayOf(std::exchange(collected, {}));
 }
 
-void HeapStatistics(const CallInfo& info) {
+Value HeapStatistics() {
   v8::HeapStatistics heap;
-  info.GetIsolate()->GetHeapStatistics(&heap);
+  v8::Isolate::GetCurrent()->GetHeapStatistics(&heap);
   const size_t sizes[] = {
       heap.total_heap_size(),     heap.total_heap_size_executable(),
       heap.total_physical_size(), heap.total_available_size(),
       heap.used_heap_size(),      heap.heap_size_limit(),
       heap.malloced_memory(),     heap.peak_malloced_memory(),
       heap.does_zap_garbage(),    heap.external_memory()};
-  info.GetReturnValue().Set(
-      ArrayOf(std::vector<double>(std::begin(sizes), std::end(sizes))));
+  return ArrayOf(std::vector<double>(std::begin(sizes), std::end(sizes)));
 }
 
 }  // namespace donky::contexts

@@ -7,12 +7,13 @@
 
 namespace donky::contexts {
 
-void New(const CallInfo& info);
-void Serialize(const CallInfo& info);
-void Deserialize(const CallInfo& info);
-void Watch(const CallInfo& info);
-void TakeCollected(const CallInfo& info);
-void HeapStatistics(const CallInfo& info);
+MaybeValue New();
+MaybeValue Serialize(Value value, v8::Local<v8::Array> handles);
+MaybeValue Deserialize(v8::Local<v8::ArrayBufferView> view,
+                       v8::Local<v8::Array> handles);
+void Watch(v8::Local<v8::Object> object, double number);
+Value TakeCollected(bool collect_now);
+Value HeapStatistics();
 
 }  // namespace donky::contexts
 

@@ -12,9 +12,11 @@
 #include "allocators/buffer-allocator.h"
 #include "allocators/code-allocator.h"
 #include "allocators/malloc-heap.h"
+#include "engine/built-ins.h"
 #include "engine/globals.h"
 #include "engine/jobs.h"
 #include "engine/modules.h"
+#include "engine/parts.h"
 #include "engine/runner.h"
 #include "engine/stop.h"
 #include "engine/workers.h"
@@ -124,6 +126,8 @@ void RunEngine(void (*extend)()) {
   const v8::Local<v8::Context> context = v8::Context::New(isolate);
   InstallJobs(context, platform);
   context->Enter();
+  built_ins::Capture();
+  InstallParts();
   InstallGlobals();
   modules::Install(isolate);
   InstallSignalHandlers(isolate);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "engine/reader.h"
 #include "engine/stop.h"
 
 namespace donky {
@@ -48,7 +49,10 @@ bool ForEachKey(v8::Local<v8::Object> object, Visit visit) {
     return false;
   }
   for (uint32_t i = 0; i < keys->Length(); ++i) {
-    if (Stopping() || !visit(ElementOf(keys, i).As<v8::Name>())) return false;
+    v8::Local<v8::Name> key;
+    if (Stopping() || !Read(ElementOf(keys, i), &key) || !visit(key)) {
+      return false;
+    }
   }
   return true;
 }
@@ -76,21 +80,28 @@ class ErrorSearch {
 
  private:
   void Add(Value value) {
-    if (!value->IsObject() || value->IsProxy() || value->IsArrayBufferView() ||
+    v8::Local<v8::Object> object;
+    if (!Is(value, &object) || value->IsProxy() || value->IsArrayBufferView() ||
         value->IsStringObject() ||
         seen_->Has(context_, value).FromMaybe(true)) {
       return;
     }
     std::ignore = seen_->Add(context_, value);
-    unvisited_.push_back(value.As<v8::Object>());
+    unvisited_.push_back(object);
+  }
+
+  void AddAll(v8::Local<v8::Array> items) {
+    for (uint32_t i = 0; i < items->Length(); ++i) Add(ElementOf(items, i));
   }
 
   bool AddProperty(v8::Local<v8::Object> object, v8::Local<v8::Name> key) {
-    Value descriptor;
+    Value found;
+    v8::Local<v8::Object> descriptor;
     Value value;
-    if (object->GetOwnPropertyDescriptor(context_, key).ToLocal(&descriptor) &&
-        descriptor->IsObject() &&
-        descriptor.As<v8::Object>()->Get(context_, value_).ToLocal(&value)) {
+    if (object->GetOwnPropertyDescriptor(context_, key).ToLocal(&found) &&
+        Is(found, &descriptor) &&
+        descriptor->HasOwnProperty(context_, value_).FromMaybe(false) &&
+        descriptor->Get(context_, value_).ToLocal(&value)) {
       Add(value);
     }
     return true;
@@ -99,11 +110,10 @@ class ErrorSearch {
   void Visit(v8::Local<v8::Object> object) {
     if (object->IsNativeError()) {
       VisitError(object);
-    } else if (object->IsMap() || object->IsSet()) {
-      const v8::Local<v8::Array> items = object->IsMap()
-                                             ? object.As<v8::Map>()->AsArray()
-                                             : object.As<v8::Set>()->AsArray();
-      for (uint32_t i = 0; i < items->Length(); ++i) Add(ElementOf(items, i));
+    } else if (v8::Local<v8::Map> map; Is(object, &map)) {
+      AddAll(map->AsArray());
+    } else if (v8::Local<v8::Set> set; Is(object, &set)) {
+      AddAll(set->AsArray());
     } else {
       ForEachKey(object, [&](auto key) { return AddProperty(object, key); });
     }
@@ -164,8 +174,11 @@ v8::Local<v8::Array> ListErrors(Value value, bool (*can_copy)(Value)) {
 bool RestoreErrors(v8::Local<v8::Array> list) {
   const v8::Local<v8::Context> context = CurrentContext();
   for (uint32_t i = 0; i + 1 < list->Length(); i += 2) {
-    const v8::Local<v8::Object> error = ElementOf(list, i).As<v8::Object>();
-    if (!CopyProperties(ElementOf(list, i + 1).As<v8::Object>(), error) ||
+    v8::Local<v8::Object> error;
+    v8::Local<v8::Object> fields;
+    if (!Read(ElementOf(list, i), &error) ||
+        !Read(ElementOf(list, i + 1), &fields) ||
+        !CopyProperties(fields, error) ||
         v8::Exception::CaptureStackTrace(context, error).IsNothing()) {
       return false;
     }
@@ -175,8 +188,8 @@ bool RestoreErrors(v8::Local<v8::Array> list) {
 
 Value WithoutCause(v8::Local<v8::Object> error) {
   const v8::TryCatch ignored(v8::Isolate::GetCurrent());
-  const v8::Local<v8::Object> copy =
-      v8::Exception::Error(Text("")).As<v8::Object>();
+  v8::Local<v8::Object> copy;
+  if (!Is(v8::Exception::Error(Text("")), &copy)) return error;
   for (const char* key : {"name", "message", "stack"}) {
     Copy(error, Text(key), copy);
   }

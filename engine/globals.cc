@@ -1,16 +1,19 @@
 #include "engine/globals.h"
 
+#include <algorithm>
 #include <tuple>
 
+#include "engine/built-ins.h"
 #include "engine/jobs.h"
 #include "engine/parts.h"
+#include "engine/reader.h"
 #include "engine/timers.h"
 
 namespace donky {
 namespace {
 
 struct Global {
-  const char* name;
+  std::string_view name;
   // The part that exports it, or else a function.
   const char* part;
   v8::FunctionCallback function;
@@ -37,9 +40,9 @@ constexpr Global kGlobals[] = {
     {"Request", "http"},
     {"Response", "http"},
     {"TextDecoder", "encoding"},
-    {"TextDecoderStream", "legacy-encoding"},
+    {"TextDecoderStream", "encoding-streams"},
     {"TextEncoder", "encoding"},
-    {"TextEncoderStream", "legacy-encoding"},
+    {"TextEncoderStream", "encoding-streams"},
     {"TransformStream", "streams"},
     {"TransformStreamDefaultController", "streams"},
     {"URL", "url"},
@@ -49,8 +52,8 @@ constexpr Global kGlobals[] = {
     {"WritableStreamDefaultWriter", "streams"},
     {"atob", "base"},
     {"btoa", "base"},
-    {"clearInterval", nullptr, ClearTimer},
-    {"clearTimeout", nullptr, ClearTimer},
+    {"clearInterval", nullptr, Native<ClearTimer>},
+    {"clearTimeout", nullptr, Native<ClearTimer>},
     {"console", "console"},
     {"crypto", "crypto"},
     {"performance", "base"},
@@ -61,18 +64,20 @@ constexpr Global kGlobals[] = {
     {"structuredClone", "base"},
 };
 
-void Load(v8::Local<v8::Name> name,
-          const v8::PropertyCallbackInfo<v8::Value>& info) {
-  const Global& global = kGlobals[info.Data().As<v8::Uint32>()->Value()];
-  Value value;
+MaybeValue Make(const Global& global) {
+  if (global.part != nullptr) return ExportOf(global.part, Text(global.name));
   v8::Local<v8::Function> function;
-  if (global.part != nullptr) {
-    if (ExportOf(global.part, name).ToLocal(&value)) {
-      info.GetReturnValue().Set(value);
-    }
-  } else if (NewFunction(global.function).ToLocal(&function)) {
-    function->SetName(name.As<v8::String>());
-    info.GetReturnValue().Set(function);
+  if (!NewFunction(global.function).ToLocal(&function)) return {};
+  function->SetName(Text(global.name));
+  return function;
+}
+
+void Load(v8::Local<v8::Name> /*name*/,
+          const v8::PropertyCallbackInfo<v8::Value>& info) {
+  uint32_t index = 0;
+  Value value;
+  if (Read(info.Data(), &index) && Make(kGlobals[index]).ToLocal(&value)) {
+    info.GetReturnValue().Set(value);
   }
 }
 
@@ -91,5 +96,13 @@ void InstallGlobals() {
 }
 
 void InstallFetch() { Install(0); }
+
+MaybeValue SealedGlobal(Value name) {
+  String text;
+  if (!Is(name, &text)) return v8::Undefined(v8::Isolate::GetCurrent());
+  const Global* global = std::ranges::find(kGlobals, Utf8(text), &Global::name);
+  if (global != std::end(kGlobals)) return Make(*global);
+  return built_ins::Globals()->Get(CurrentContext(), text);
+}
 
 }  // namespace donky

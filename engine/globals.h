@@ -3,10 +3,16 @@
 #ifndef DONKY_ENGINE_GLOBALS_H_
 #define DONKY_ENGINE_GLOBALS_H_
 
+#include "engine/values.h"
+
 namespace donky {
 
 void InstallGlobals();
 void InstallFetch();
+
+// What the runtime sees as a global, whatever a script has put in its place.
+// `name` may be of any type. May throw.
+MaybeValue SealedGlobal(Value name);
 
 }  // namespace donky
 

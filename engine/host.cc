@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "engine/plain-values.h"
+#include "engine/reader.h"
 #include "engine/stop.h"
 
 namespace donky {
@@ -28,33 +29,50 @@ std::map<Key, v8::Global<v8::Promise::Resolver>> promises;
 // What the host had no room for. It waits here, in the tenant's own memory.
 std::map<Key, Invocation> backlog;
 
-Answer Read(const Message& message) {
+Answer AnswerOf(const Message& message) {
   if (message.size == 0) {
     return {protocol::kThrew,
             v8::Exception::RangeError(
                 Text("Maximum call stack size exceeded in the host"))};
   }
-  Value outcome;
+  Value tag;
   Value value;
+  uint32_t outcome = 0;
   if (ReadPlainOutcome(message, &value)) return {protocol::kReturned, value};
   const v8::TryCatch caught(v8::Isolate::GetCurrent());
-  if (!Decode(message, &outcome, &value)) {
+  if (!Decode(message, &tag, &value) || !Read(tag, &outcome)) {
     return {Stopping() ? protocol::kStopped : protocol::kThrew,
             caught.Exception()};
   }
-  return {static_cast<protocol::Outcome>(outcome.As<v8::Uint32>()->Value()),
-          value};
+  return {static_cast<protocol::Outcome>(outcome), value};
 }
 
 Answer Invoke(const Invocation& invocation, const Key& key) {
   Answer answer{protocol::kStopped};
   if (!Stopping()) {
-    answer = Read(CallHost(protocol::kFunction, invocation.arguments, key.first,
-                           invocation.function, key.second));
+    answer = AnswerOf(CallHost(protocol::kFunction, invocation.arguments,
+                               key.first, invocation.function, key.second));
   }
   if (answer.outcome != protocol::kStopped && !Stopping()) return answer;
   StopScript();
   return {protocol::kStopped};
+}
+
+// V8 looks for `then` on an object that resolves a promise, and would hand the
+// host's answer to one that a script has put on a prototype.
+void Fulfil(Resolver resolver, Value value) {
+  const v8::Local<v8::Context> context = CurrentContext();
+  const String then = Text("then");
+  v8::Local<v8::Object> object;
+  const bool hidden =
+      Is(value, &object) &&
+      !object->HasOwnProperty(context, then).FromMaybe(true) &&
+      object
+          ->CreateDataProperty(context, then,
+                               v8::Undefined(v8::Isolate::GetCurrent()))
+          .FromMaybe(false);
+  std::ignore = resolver->Resolve(context, value);
+  if (hidden) std::ignore = object->Delete(context, then);
 }
 
 void Settle(const Key& key, const Answer& answer) {
@@ -65,9 +83,11 @@ void Settle(const Key& key, const Answer& answer) {
   const auto entry = promises.extract(key);
   if (entry.empty()) return;
   const Resolver resolver = entry.mapped().Get(v8::Isolate::GetCurrent());
-  std::ignore = answer.outcome == protocol::kReturned
-                    ? resolver->Resolve(CurrentContext(), answer.value)
-                    : resolver->Reject(CurrentContext(), answer.value);
+  if (answer.outcome == protocol::kReturned) {
+    Fulfil(resolver, answer.value);
+  } else {
+    std::ignore = resolver->Reject(CurrentContext(), answer.value);
+  }
 }
 
 std::optional<Message> EncodeArguments(const CallInfo& info) {
@@ -80,6 +100,8 @@ std::optional<Message> EncodeArguments(const CallInfo& info) {
 
 void CallHostFunction(const CallInfo& info) {
   v8::Isolate* isolate = info.GetIsolate();
+  uint32_t function = 0;
+  if (!Read(info.Data(), &function)) return;
   std::optional<Message> message = EncodeArguments(info);
   if (!message) {
     if (Stopping()) StopScript();
@@ -89,8 +111,7 @@ void CallHostFunction(const CallInfo& info) {
     ThrowRangeError("The arguments of a host function take more than 128 MiB.");
     return;
   }
-  Invocation invocation{info.Data().As<v8::Uint32>()->Value(),
-                        std::move(*message)};
+  Invocation invocation{function, std::move(*message)};
   const Key key{Turn::Owner(), ++last_promise};
   const auto [outcome, value] = Invoke(invocation, key);
   Resolver resolver;
@@ -129,7 +150,7 @@ v8::MaybeLocal<v8::Function> NewHostFunction(uint32_t number) {
 }
 
 void SettleHostPromise(uint64_t promise, const Message& outcome) {
-  Settle({Turn::Call(), promise}, Read(outcome));
+  Settle({Turn::Call(), promise}, AnswerOf(outcome));
   SendBacklog(Turn::Call());
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engine/host.h"
+#include "engine/reader.h"
 #include "engine/stop.h"
 
 namespace donky {
@@ -55,10 +56,8 @@ void ReportRejections() {
   unhandled.Reset();
   for (uint32_t i = 0; i < promises->Length() && !Stopping(); ++i) {
     const v8::HandleScope each(isolate);
-    const Value promise = ElementOf(promises, i);
-    if (promise->IsPromise()) {
-      ReportUncaught(promise.As<v8::Promise>()->Result());
-    }
+    v8::Local<v8::Promise> promise;
+    if (Is(ElementOf(promises, i), &promise)) ReportUncaught(promise->Result());
   }
 }
 
@@ -87,8 +86,8 @@ v8::Local<v8::Context> NewContextWithJobs() {
 }
 
 void QueueMicrotask(const CallInfo& info) {
-  if (info[0]->IsFunction()) {
-    microtasks->EnqueueMicrotask(info.GetIsolate(), info[0].As<v8::Function>());
+  if (v8::Local<v8::Function> job; Is(info[0], &job)) {
+    microtasks->EnqueueMicrotask(info.GetIsolate(), job);
   } else {
     ThrowTypeError("A microtask must be a function.");
   }

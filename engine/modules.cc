@@ -5,7 +5,6 @@
 #include <unordered_map>
 #include <vector>
 
-#include "engine/compile.h"
 #include "engine/jobs.h"
 #include "engine/parts.h"
 #include "engine/stop.h"
@@ -18,25 +17,19 @@ using Module = v8::Local<v8::Module>;
 struct Record {
   v8::Global<v8::Module> module;
   // A module for each of its requests.
-  std::vector<uint32_t> links;
+  std::vector<Id> links;
   // For a synthetic module: the names of its exports, and their values.
-  v8::Global<v8::Value> names;
-  v8::Global<v8::Value> values;
+  std::vector<std::pair<v8::Global<v8::String>, v8::Global<v8::Value>>> exports;
 };
 
-// A script can upset the loader, so its numbers are checked.
 std::deque<Record> records;
 std::unordered_multimap<int, Record*> by_hash;
 
 // Takes the place of the loader.
 v8::Global<v8::Function> importer;
 
-Record& RecordAt(Value number) {
-  return records.at(number->Uint32Value(CurrentContext()).FromMaybe(0));
-}
-
-Module ModuleAt(Value number) {
-  return RecordAt(number).module.Get(v8::Isolate::GetCurrent());
+Module ModuleAt(Id id) {
+  return records[id.index].module.Get(v8::Isolate::GetCurrent());
 }
 
 Record& RecordOf(Module module) {
@@ -45,30 +38,29 @@ Record& RecordOf(Module module) {
   return *entry->second;
 }
 
-Record& Add(const CallInfo& info, Module module) {
-  info.GetReturnValue().Set(static_cast<uint32_t>(records.size()));
+uint32_t Add(Module module) {
   Record& record = records.emplace_back();
-  record.module.Reset(info.GetIsolate(), module);
+  record.module.Reset(v8::Isolate::GetCurrent(), module);
   by_hash.emplace(module->GetIdentityHash(), &record);
-  return record;
+  return static_cast<uint32_t>(records.size() - 1);
 }
 
 v8::MaybeLocal<v8::Module> Resolve(v8::Local<v8::Context> /*context*/,
                                    size_t request, Module referrer) {
-  return records.at(RecordOf(referrer).links.at(request))
-      .module.Get(v8::Isolate::GetCurrent());
+  const std::vector<Id>& links = RecordOf(referrer).links;
+  if (request < links.size()) return ModuleAt(links[request]);
+  ThrowTypeError("A module has not been linked.");
+  return {};
 }
 
 v8::MaybeLocal<v8::Value> SetExports(v8::Local<v8::Context> context,
                                      Module module) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
-  const Record& record = RecordOf(module);
-  const Value names = record.names.Get(isolate);
-  for (uint32_t i = 0; i < names.As<v8::Array>()->Length(); ++i) {
+  for (const auto& [name, value] :
+       std::exchange(RecordOf(module).exports, {})) {
     if (module
-            ->SetSyntheticModuleExport(isolate,
-                                       ElementOf(names, i).As<v8::String>(),
-                                       ElementOf(record.values.Get(isolate), i))
+            ->SetSyntheticModuleExport(isolate, name.Get(isolate),
+                                       value.Get(isolate))
             .IsNothing()) {
       return {};
     }
@@ -90,21 +82,19 @@ v8::MaybeLocal<v8::Promise> Import(v8::Local<v8::Context> context,
   Value arguments[] = {specifier, referrer, context->Global()};
   const v8::MaybeLocal<v8::Value> result =
       importer.IsEmpty() ? CallPart("modules", Text("importModule"),
-                                    v8::Array::New(isolate, arguments, 2))
+                                    std::span(arguments).first(2))
                          : importer.Get(isolate)->Call(
                                context, v8::Undefined(isolate), 3, arguments);
-  Value promise;
-  if (!result.ToLocal(&promise)) return {};
-  return promise.As<v8::Promise>();
+  v8::Local<v8::Promise> promise;
+  if (!Read(result, &promise)) return {};
+  return promise;
 }
 
 void InitializeMeta(v8::Local<v8::Context> /*context*/, Module module,
                     v8::Local<v8::Object> meta) {
   if (!importer.IsEmpty()) return;
   Value arguments[] = {meta, module->GetResourceName()};
-  std::ignore =
-      CallPart("modules", Text("initializeMeta"),
-               v8::Array::New(v8::Isolate::GetCurrent(), arguments, 2));
+  std::ignore = CallPart("modules", Text("initializeMeta"), arguments);
 }
 
 }  // namespace
@@ -114,89 +104,108 @@ void Install(v8::Isolate* isolate) {
   isolate->SetHostInitializeImportMetaObjectCallback(InitializeMeta);
 }
 
-void Compile(const CallInfo& info) {
+bool Is(Value value, Id* out) {
+  return donky::Is(value, &out->index) && out->index < records.size();
+}
+
+std::optional<uint32_t> Compile(String name, String text, Cache cache,
+                                Offsets offsets) {
   Module module;
-  if (CompileModule({info[0], info[1], info[2], info[3]}).ToLocal(&module)) {
-    Add(info, module);
-  }
+  if (!CompileModule({name, text, cache, offsets}).ToLocal(&module)) return {};
+  return Add(module);
 }
 
-void Synthesize(const CallInfo& info) {
-  v8::Isolate* isolate = info.GetIsolate();
-  v8::LocalVector<v8::String> names(isolate);
-  for (uint32_t i = 0; i < info[1].As<v8::Array>()->Length(); ++i) {
-    names.push_back(ElementOf(info[1], i).As<v8::String>());
+std::optional<uint32_t> Synthesize(String name, const List<v8::String>& names,
+                                   const List<v8::Value>& values) {
+  v8::Isolate* isolate = v8::Isolate::GetCurrent();
+  const v8::Local<v8::Set> distinct = v8::Set::New(isolate);
+  for (const String each : names) {
+    if (distinct->Add(CurrentContext(), each).IsEmpty()) return {};
   }
-  Record& record = Add(info, v8::Module::CreateSyntheticModule(
-                                 isolate, info[0].As<v8::String>(),
-                                 {names.data(), names.size()}, SetExports));
-  record.names.Reset(isolate, info[1]);
-  record.values.Reset(isolate, info[2]);
+  if (distinct->Size() != names.size() || names.size() != values.size()) {
+    ThrowTypeError("Each export needs a name of its own, and a value.");
+    return {};
+  }
+  const uint32_t index = Add(v8::Module::CreateSyntheticModule(
+      isolate, name, {names.data(), names.size()}, SetExports));
+  for (size_t i = 0; i < names.size(); ++i) {
+    auto& [key, value] = records[index].exports.emplace_back();
+    key.Reset(isolate, names[i]);
+    value.Reset(isolate, values[i]);
+  }
+  return index;
 }
 
-void Requests(const CallInfo& info) {
-  const v8::Local<v8::FixedArray> requests =
-      ModuleAt(info[0])->GetModuleRequests();
-  v8::LocalVector<v8::Value> specifiers(info.GetIsolate());
+MaybeValue Requests(Id id) {
+  const v8::Local<v8::FixedArray> requests = ModuleAt(id)->GetModuleRequests();
+  List<v8::Value> specifiers;
   for (int i = 0; i < requests->Length(); ++i) {
-    specifiers.push_back(
-        requests->Get(i).As<v8::ModuleRequest>()->GetSpecifier());
+    v8::Local<v8::ModuleRequest> request;
+    if (donky::Is(requests->Get(i), &request)) {
+      specifiers.push_back(request->GetSpecifier());
+    }
   }
-  info.GetReturnValue().Set(
-      v8::Array::New(info.GetIsolate(), specifiers.data(), specifiers.size()));
+  return v8::Array::New(v8::Isolate::GetCurrent(), specifiers.data(),
+                        specifiers.size());
 }
 
-void Link(const CallInfo& info) {
-  std::vector<uint32_t> links(info[1].As<v8::Array>()->Length());
-  for (uint32_t i = 0; i < links.size(); ++i) {
-    links[i] =
-        ElementOf(info[1], i)->Uint32Value(CurrentContext()).FromMaybe(0);
+void Link(Id id, const List<v8::Value>& imports) {
+  std::vector<Id> links;
+  for (const Value each : imports) {
+    if (!Read(each, &links.emplace_back())) return;
   }
-  RecordAt(info[0]).links = std::move(links);
+  records[id.index].links = std::move(links);
 }
 
-void OnImport(const CallInfo& info) {
-  importer.Reset(info.GetIsolate(), info[0].As<v8::Function>());
+void OnImport(v8::Local<v8::Function> load) {
+  importer.Reset(v8::Isolate::GetCurrent(), load);
 }
 
-void Instantiate(const CallInfo& info) {
-  const Module module = ModuleAt(info[0]);
+void Instantiate(Id id) {
+  const Module module = ModuleAt(id);
   if (module->GetStatus() == v8::Module::kUninstantiated) {
     std::ignore = module->InstantiateModule(CurrentContext(), Resolve);
   }
 }
 
-void Evaluate(const CallInfo& info) {
+MaybeValue Evaluate(Id id, bool at_once) {
+  v8::Isolate* isolate = v8::Isolate::GetCurrent();
   const v8::Local<v8::Context> context = CurrentContext();
-  const Module module = ModuleAt(info[0]);
-  const bool at_once = info[1]->IsTrue();
+  const Module module = ModuleAt(id);
   if (module->GetStatus() == v8::Module::kUninstantiated &&
       module->InstantiateModule(context, Resolve).IsNothing()) {
-    return;
+    return {};
   }
   // It is further up the stack, in a cycle through require().
-  if (module->GetStatus() == v8::Module::kEvaluating) return;
+  if (module->GetStatus() == v8::Module::kEvaluating) {
+    return v8::Undefined(isolate);
+  }
   if (module->GetStatus() != v8::Module::kErrored) {
     if (at_once && module->IsGraphAsync()) {
       ThrowTypeError("A module with top-level await needs import().");
-      return;
+      return {};
     }
-    Value promise;
-    if (!module->Evaluate(context).ToLocal(&promise) || Stopping()) return;
-    MarkAsHandled(promise.As<v8::Promise>());
-    info.GetReturnValue().Set(promise);
-    if (module->GetStatus() != v8::Module::kErrored) return;
+    v8::Local<v8::Promise> promise;
+    if (!Read(module->Evaluate(context), &promise) || Stopping()) return {};
+    MarkAsHandled(promise);
+    if (module->GetStatus() != v8::Module::kErrored) return promise;
   }
   // V8 records a termination as null.
   const Value thrown = module->GetException();
-  info.GetIsolate()->ThrowException(
+  isolate->ThrowException(
       thrown->IsNull()
           ? v8::Exception::Error(Text("The module was stopped while it ran."))
           : thrown);
+  return {};
 }
 
-void Namespace(const CallInfo& info) {
-  info.GetReturnValue().Set(ModuleAt(info[0])->GetModuleNamespace());
+MaybeValue Namespace(Id id) {
+  const Module module = ModuleAt(id);
+  if (module->GetStatus() >= v8::Module::kInstantiated) {
+    return module->GetModuleNamespace();
+  }
+  ThrowTypeError("The module has not been instantiated.");
+  return {};
 }
 
 }  // namespace donky::modules

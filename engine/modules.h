@@ -3,21 +3,32 @@
 #ifndef DONKY_ENGINE_MODULES_H_
 #define DONKY_ENGINE_MODULES_H_
 
-#include "engine/values.h"
+#include "engine/compile.h"
+#include "engine/reader.h"
 
 namespace donky::modules {
 
 // Makes import() and import.meta work.
 void Install(v8::Isolate* isolate);
 
-void Compile(const CallInfo& info);
-void Synthesize(const CallInfo& info);
-void Requests(const CallInfo& info);
-void Link(const CallInfo& info);
-void OnImport(const CallInfo& info);
-void Instantiate(const CallInfo& info);
-void Evaluate(const CallInfo& info);
-void Namespace(const CallInfo& info);
+// A number that Compile() or Synthesize() has returned.
+struct Id {
+  uint32_t index = 0;
+};
+
+// See reader.h.
+bool Is(Value value, Id* out);
+
+std::optional<uint32_t> Compile(String name, String text, Cache cache,
+                                Offsets offsets);
+std::optional<uint32_t> Synthesize(String name, const List<v8::String>& names,
+                                   const List<v8::Value>& values);
+MaybeValue Requests(Id id);
+void Link(Id id, const List<v8::Value>& imports);
+void OnImport(v8::Local<v8::Function> load);
+void Instantiate(Id id);
+MaybeValue Evaluate(Id id, bool at_once);
+MaybeValue Namespace(Id id);
 
 }  // namespace donky::modules
 

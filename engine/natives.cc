@@ -3,179 +3,174 @@
 #include <sys/random.h>
 
 #include <cmath>
+#include <string>
 
+#include "engine/built-ins.h"
 #include "engine/compile.h"
 #include "engine/contexts.h"
+#include "engine/globals.h"
 #include "engine/host.h"
 #include "engine/jobs.h"
 #include "engine/modules.h"
 #include "engine/parts.h"
+#include "engine/reader.h"
 #include "engine/stop.h"
 #include "engine/timers.h"
+#include "engine/utf8.h"
 
 namespace donky {
 namespace {
 
+using Function = v8::Local<v8::Function>;
+
 v8::Global<v8::Object> natives;
 
-template <typename T>
-void Return(const CallInfo& info, v8::MaybeLocal<T> result) {
-  v8::Local<T> value;
-  if (result.ToLocal(&value)) info.GetReturnValue().Set(value);
+MaybeValue Use(String part, String name) { return ExportOf(Utf8(part), name); }
+
+MaybeValue UsePrivate(String part, String name) {
+  return PrivateExportOf(Utf8(part), name);
 }
 
-void Use(const CallInfo& info) {
-  Return(info,
-         ExportOf(*v8::String::Utf8Value(info.GetIsolate(), info[0]), info[1]));
+v8::MaybeLocal<v8::Promise> Then(v8::Local<v8::Promise> promise,
+                                 Function on_value, Function on_thrown) {
+  return promise->Then(CurrentContext(), on_value, on_thrown);
 }
 
-void HostFunction(const CallInfo& info) {
-  Return(info, NewHostFunction(info[0].As<v8::Uint32>()->Value()));
+String Frames() {
+  constexpr int kMaxFrames = 12;
+  v8::Isolate* isolate = v8::Isolate::GetCurrent();
+  const auto stack = v8::StackTrace::CurrentStackTrace(isolate, kMaxFrames);
+  // No name is long enough to make the text too long for a string.
+  const auto text = [](String name) {
+    return name.IsEmpty() ? "" : Utf8(name).substr(0, 4096);
+  };
+  std::string lines;
+  const auto count = static_cast<uint32_t>(stack->GetFrameCount());
+  for (uint32_t i = 0; i < count; ++i) {
+    const v8::Local<v8::StackFrame> frame = stack->GetFrame(isolate, i);
+    const std::string file = text(frame->GetScriptName());
+    if (file.starts_with("donky:")) continue;
+    const std::string function = text(frame->GetFunctionName());
+    lines += "\n    at ";
+    if (!function.empty()) lines += function + " (";
+    lines += file.empty() ? "<anonymous>" : file;
+    lines += ":" + std::to_string(frame->GetLineNumber());
+    lines += ":" + std::to_string(frame->GetColumn());
+    if (!function.empty()) lines += ")";
+  }
+  return Text(lines);
 }
 
 // In steps of 0.1 ms, so that it is a poor tool for timing caches.
-void Now(const CallInfo& info) {
-  info.GetReturnValue().Set(std::floor(Seconds() * 1e4) / 10);
-}
+double Now() { return std::floor(Seconds() * 1e4) / 10; }
 
-void FillRandom(const CallInfo& info) {
-  for (std::span<uint8_t> left = BytesOf(info[0]); !left.empty();) {
+void FillRandom(v8::Local<v8::ArrayBufferView> view) {
+  for (std::span<uint8_t> left = BytesOf(view); !left.empty();) {
     const ssize_t filled = getrandom(left.data(), left.size(), 0);
     if (filled <= 0) abort();
     left = left.subspan(static_cast<size_t>(filled));
   }
 }
 
-void Utf8Length(const CallInfo& info) {
-  if (!info[0]->IsString()) return;
-  info.GetReturnValue().Set(static_cast<double>(
-      info[0].As<v8::String>()->Utf8Length(info.GetIsolate())));
+MaybeValue Run(String name, String text, Cache cache, Offsets offsets) {
+  return RunScript({name, text, cache, offsets});
 }
 
-void WriteUtf8(const CallInfo& info) {
-  if (!info[0]->IsString()) return;
-  v8::Isolate* isolate = info.GetIsolate();
-  const std::span<uint8_t> to = BytesOf(info[1]);
-  size_t read = 0;
-  const size_t written =
-      to.empty() ? 0
-                 : info[0].As<v8::String>()->WriteUtf8(
-                       isolate, reinterpret_cast<char*>(to.data()), to.size(),
-                       v8::String::WriteFlags::kReplaceInvalidUtf8, &read);
-  Value counts[] = {v8::Number::New(isolate, static_cast<double>(read)),
-                    v8::Number::New(isolate, static_cast<double>(written))};
-  info.GetReturnValue().Set(v8::Array::New(isolate, counts, 2));
+v8::MaybeLocal<v8::Function> CommonJs(String name, String text, Cache cache) {
+  return CompileCommonJs({name, text, cache});
 }
 
-void ReadUtf8(const CallInfo& info) {
-  const std::span<uint8_t> from = BytesOf(info[0]);
-  if (from.size() > v8::String::kMaxLength) {
-    ThrowRangeError("Invalid string length");
-    return;
-  }
-  info.GetReturnValue().Set(
-      Text({reinterpret_cast<char*>(from.data()), from.size()}));
+v8::MaybeLocal<v8::Function> Closure(String name, String text, Cache cache,
+                                     Offsets offsets,
+                                     List<v8::String> parameters) {
+  return CompileFunction({name, text, cache, offsets},
+                         {parameters.data(), parameters.size()});
 }
 
-// A script can make the loader pass anything, by changing built-in methods.
-template <void (*kFunction)(const CallInfo&)>
-void WithSource(const CallInfo& info) {
-  if (info[0]->IsString() && info[1]->IsString()) {
-    kFunction(info);
-  } else {
-    ThrowTypeError("A source and its name must be strings.");
-  }
+std::optional<bool> Check(String name, String text, Cache cache,
+                          Offsets offsets, String format) {
+  return Precompile({name, text, cache, offsets}, format);
 }
 
-void Run(const CallInfo& info) {
-  Return(info, RunScript({info[0], info[1], info[2], info[3]}));
+v8::MaybeLocal<v8::Uint8Array> MakeCache(String name, String text,
+                                         String format) {
+  return CacheOf({name, text}, format);
 }
 
-void CommonJs(const CallInfo& info) {
-  Return(info, CompileCommonJs({info[0], info[1], info[2]}));
-}
+bool IsProxy(Value value) { return value->IsProxy(); }
+bool IsPromise(Value value) { return value->IsPromise(); }
 
-void Function(const CallInfo& info) {
-  v8::LocalVector<v8::String> names(info.GetIsolate());
-  for (uint32_t i = 0; i < info[4].As<v8::Array>()->Length(); ++i) {
-    names.push_back(ElementOf(info[4], i).As<v8::String>());
-  }
-  Return(info, CompileFunction({info[0], info[1], info[2], info[3]},
-                               {names.data(), names.size()}));
-}
-
-void Check(const CallInfo& info) {
-  bool accepted = false;
-  if (Precompile({info[0], info[1], info[2], info[3]}, info[4]).To(&accepted)) {
-    info.GetReturnValue().Set(accepted);
-  }
-}
-
-void Within(const CallInfo& info);
-
-void Cache(const CallInfo& info) {
-  Return(info, CacheOf({info[0], info[1], v8::Undefined(info.GetIsolate())},
-                       info[2]));
-}
+v8::MaybeLocal<v8::Function> Within(v8::Local<v8::Object> global, String name);
 
 constexpr std::pair<const char*, v8::FunctionCallback> kNatives[] = {
-    {"use", Use},
-    {"hostFunction", HostFunction},
-    {"report", [](const CallInfo& info) { ReportUncaught(info[0]); }},
-    {"clone", [](const CallInfo& info) { Return(info, Clone(info[0])); }},
-    {"now", Now},
-    {"stopCount",
-     [](const CallInfo& info) { info.GetReturnValue().Set(StopCount()); }},
+    {"use", Native<Use>},
+    {"usePrivate", Native<UsePrivate>},
+    {"originals", Native<built_ins::Globals>},
+    {"firstOriginals", Native<built_ins::FirstOriginals>},
+    {"snapshots", Native<built_ins::Snapshots>},
+    {"sharedKeys", Native<built_ins::SharedKeys>},
+    {"share", Native<built_ins::Share>},
+    {"global", Native<SealedGlobal>},
+    {"then", Native<Then>},
+    {"frames", Native<Frames>},
+    {"hostFunction", Native<NewHostFunction>},
+    {"report", Native<ReportUncaught>},
+    {"clone", Native<Clone>},
+    {"now", Native<Now>},
+    {"stopCount", Native<StopCount>},
     {"setTimeout", SetTimeout},
-    {"fillRandom", FillRandom},
-    {"utf8Length", Utf8Length},
-    {"writeUtf8", WriteUtf8},
-    {"readUtf8", ReadUtf8},
-    {"runScript", WithSource<Run>},
-    {"compileCommonJs", WithSource<CommonJs>},
-    {"compileModule", WithSource<modules::Compile>},
-    {"cacheOf", WithSource<Cache>},
-    {"synthesize", modules::Synthesize},
-    {"requests", modules::Requests},
-    {"link", modules::Link},
-    {"evaluate", modules::Evaluate},
-    {"namespace", modules::Namespace},
-    {"instantiate", modules::Instantiate},
-    {"onImport", modules::OnImport},
-    {"compileFunction", WithSource<Function>},
-    {"precompile", WithSource<Check>},
-    {"newContext", contexts::New},
-    {"within", Within},
-    {"serialize", contexts::Serialize},
-    {"deserialize", contexts::Deserialize},
-    {"markAsHandle",
-     [](const CallInfo& info) { MarkAsHandle(info[0].As<v8::Object>()); }},
-    {"watch", contexts::Watch},
-    {"takeCollected", contexts::TakeCollected},
-    {"heapStatistics", contexts::HeapStatistics},
-    {"isProxy",
-     [](const CallInfo& info) {
-       info.GetReturnValue().Set(info[0]->IsProxy());
-     }},
+    {"fillRandom", Native<FillRandom>},
+    {"utf8Length", Native<utf8::Length>},
+    {"writeUtf8", Native<utf8::Write>},
+    {"readUtf8", Native<utf8::Decode>},
+    {"runScript", Native<Run>},
+    {"compileCommonJs", Native<CommonJs>},
+    {"compileModule", Native<modules::Compile>},
+    {"cacheOf", Native<MakeCache>},
+    {"synthesize", Native<modules::Synthesize>},
+    {"requests", Native<modules::Requests>},
+    {"link", Native<modules::Link>},
+    {"evaluate", Native<modules::Evaluate>},
+    {"namespace", Native<modules::Namespace>},
+    {"instantiate", Native<modules::Instantiate>},
+    {"onImport", Native<modules::OnImport>},
+    {"compileFunction", Native<Closure>},
+    {"precompile", Native<Check>},
+    {"newContext", Native<contexts::New>},
+    {"within", Native<Within>},
+    {"serialize", Native<contexts::Serialize>},
+    {"deserialize", Native<contexts::Deserialize>},
+    {"markAsHandle", Native<MarkAsHandle>},
+    {"watch", Native<contexts::Watch>},
+    {"takeCollected", Native<contexts::TakeCollected>},
+    {"heapStatistics", Native<contexts::HeapStatistics>},
+    {"isProxy", Native<IsProxy>},
+    {"isPromise", Native<IsPromise>},
 };
 
-void Within(const CallInfo& info) {
-  v8::Isolate* isolate = info.GetIsolate();
-  const v8::Context::Scope entered(
-      info[0].As<v8::Object>()->GetCreationContextChecked(isolate));
-  for (const auto& [name, callback] : kNatives) {
-    if (info[1]->StrictEquals(Text(name))) Return(info, NewFunction(callback));
+v8::MaybeLocal<v8::Function> Within(v8::Local<v8::Object> global, String name) {
+  v8::Local<v8::Context> context;
+  if (global->GetCreationContext(v8::Isolate::GetCurrent()).ToLocal(&context)) {
+    const v8::Context::Scope entered(context);
+    for (const auto& [known, callback] : kNatives) {
+      if (name->StringEquals(Text(known))) return NewFunction(callback);
+    }
   }
+  ThrowTypeError("There is no such context, or no such native.");
+  return {};
 }
 
 }  // namespace
 
-v8::MaybeLocal<v8::Value> Natives() {
+MaybeValue Natives() {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   if (!natives.IsEmpty()) return natives.Get(isolate);
   const v8::Local<v8::Object> object = v8::Object::New(isolate);
+  if (object->SetPrototype(CurrentContext(), v8::Null(isolate)).IsNothing()) {
+    return {};
+  }
   for (const auto& [name, callback] : kNatives) {
-    v8::Local<v8::Function> function;
+    Function function;
     if (!NewFunction(callback).ToLocal(&function) ||
         object->CreateDataProperty(CurrentContext(), Text(name), function)
             .IsNothing()) {

@@ -7,7 +7,7 @@
 
 namespace donky {
 
-v8::MaybeLocal<v8::Value> Natives();
+MaybeValue Natives();
 
 }  // namespace donky
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "engine/natives.h"
+#include "engine/reader.h"
+#include "engine/stop.h"
 
 namespace donky {
 namespace {
@@ -17,11 +19,20 @@ constexpr char kConsole[] = {
 constexpr char kCrypto[] = {
 #embed "engine/crypto.js"
 };
+constexpr char kDecoders[] = {
+#embed "engine/decoders.js"
+};
 constexpr char kEncoding[] = {
 #embed "engine/encoding.js"
 };
+constexpr char kEncodingStreams[] = {
+#embed "engine/encoding-streams.js"
+};
 constexpr char kEvents[] = {
 #embed "engine/events.js"
+};
+constexpr char kHashes[] = {
+#embed "engine/hashes.js"
 };
 constexpr char kHttp[] = {
 #embed "engine/http.js"
@@ -29,11 +40,11 @@ constexpr char kHttp[] = {
 constexpr char kIsolate[] = {
 #embed "engine/isolate.js"
 };
-constexpr char kLegacyEncoding[] = {
-#embed "engine/legacy-encoding.js"
-};
 constexpr char kModules[] = {
 #embed "engine/modules.js"
+};
+constexpr char kOperations[] = {
+#embed "engine/operations.js"
 };
 constexpr char kStreams[] = {
 #embed "engine/streams.js"
@@ -43,6 +54,9 @@ constexpr char kTypescript[] = {
 };
 constexpr char kUrl[] = {
 #embed "engine/url.js"
+};
+constexpr char kUrlParser[] = {
+#embed "engine/url-parser.js"
 };
 
 // V8 reads the text in place, from pages that all domains share.
@@ -60,69 +74,108 @@ class EmbeddedText final : public v8::String::ExternalOneByteStringResource {
 struct Part {
   std::string_view name;
   std::span<const char> text;
-  v8::Global<v8::Value> exports;
+  v8::Global<v8::Object> exports;
 };
 
-Part parts[] = {
+Part sealed_parts[] = {
     {"base", kBase},
     {"console", kConsole},
     {"crypto", kCrypto},
     {"encoding", kEncoding},
+    {"encoding-streams", kEncodingStreams},
     {"events", kEvents},
     {"http", kHttp},
     {"isolate", kIsolate},
-    {"legacy-encoding", kLegacyEncoding},
     {"modules", kModules},
+    {"operations", kOperations},
     {"streams", kStreams},
-    {"typescript", kTypescript},
     {"url", kUrl},
 };
 
-v8::MaybeLocal<v8::Value> Load(Part* part) {
+Part private_parts[] = {
+    {"decoders", kDecoders},
+    {"hashes", kHashes},
+    {"typescript", kTypescript},
+    {"url-parser", kUrlParser},
+};
+
+v8::Global<v8::Context> tenant_context;
+v8::Global<v8::Context> private_context;
+
+// Runs a part in the current context, and returns its exports.
+MaybeValue Run(std::string_view name, std::span<const char> text,
+               Value natives) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
-  if (!part->exports.IsEmpty()) return part->exports.Get(isolate);
   const v8::Local<v8::Context> context = CurrentContext();
   // NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): V8 owns the text.
   v8::ScriptCompiler::Source source(
-      v8::String::NewExternalOneByte(isolate, new EmbeddedText(part->text))
+      v8::String::NewExternalOneByte(isolate, new EmbeddedText(text))
           .ToLocalChecked(),
       v8::ScriptOrigin(
-          v8::String::Concat(isolate, Text("donky:"), Text(part->name))));
+          v8::String::Concat(isolate, Text("donky:"), Text(name))));
   // NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks)
-  v8::Local<v8::String> parameter = Text("engine");
+  String parameter = Text("engine");
   v8::Local<v8::Function> body;
-  Value natives;
-  Value exports;
   if (!v8::ScriptCompiler::CompileFunction(context, &source, 1, &parameter)
-           .ToLocal(&body) ||
-      !Natives().ToLocal(&natives) ||
-      !body->Call(context, v8::Undefined(isolate), 1, &natives)
-           .ToLocal(&exports)) {
+           .ToLocal(&body)) {
     return {};
   }
-  part->exports.Reset(isolate, exports);
-  return exports;
+  return body->Call(context, v8::Undefined(isolate), 1, &natives);
+}
+
+MaybeValue ExportIn(const v8::Global<v8::Context>& home, std::span<Part> parts,
+                    std::string_view part, Value name) {
+  v8::Isolate* isolate = v8::Isolate::GetCurrent();
+  const auto found = std::ranges::find(parts, part, &Part::name);
+  if (found == parts.end()) {
+    ThrowTypeError("The runtime has no such part.");
+    return {};
+  }
+  if (found->exports.IsEmpty()) {
+    Value natives;
+    {
+      const v8::Context::Scope entered(tenant_context.Get(isolate));
+      if (!Natives().ToLocal(&natives)) return {};
+    }
+    const v8::Context::Scope entered(home.Get(isolate));
+    v8::Local<v8::Object> exports;
+    if (!Read(Run(part, found->text, natives), &exports)) return {};
+    found->exports.Reset(isolate, exports);
+  }
+  return found->exports.Get(isolate)->Get(CurrentContext(), name);
 }
 
 }  // namespace
 
-v8::MaybeLocal<v8::Value> ExportOf(std::string_view part, Value name) {
-  Part* found = std::ranges::find(parts, part, &Part::name);
-  Value exports;
-  if (found == std::end(parts)) abort();
-  if (!Load(found).ToLocal(&exports)) return {};
-  return exports.As<v8::Object>()->Get(CurrentContext(), name);
+void InstallParts() {
+  tenant_context.Reset(v8::Isolate::GetCurrent(), CurrentContext());
 }
 
-v8::MaybeLocal<v8::Value> CallPart(std::string_view part, Value name,
-                                   Value arguments) {
-  v8::Isolate* isolate = v8::Isolate::GetCurrent();
-  Value function;
-  if (!ExportOf(part, name).ToLocal(&function)) return {};
-  v8::LocalVector<v8::Value> list = ElementsOf(arguments);
-  return function.As<v8::Function>()->Call(
-      CurrentContext(), v8::Undefined(isolate), static_cast<int>(list.size()),
-      list.data());
+MaybeValue ExportOf(std::string_view part, Value name) {
+  return ExportIn(tenant_context, sealed_parts, part, name);
+}
+
+MaybeValue PrivateExportOf(std::string_view part, Value name) {
+  if (private_context.IsEmpty()) {
+    v8::Isolate* isolate = v8::Isolate::GetCurrent();
+    const v8::Local<v8::Context> context = v8::Context::New(isolate);
+    if (context.IsEmpty()) {
+      if (!Stopping()) ThrowRangeError("Maximum call stack size exceeded");
+      return {};
+    }
+    context->AllowCodeGenerationFromStrings(false);
+    private_context.Reset(isolate, context);
+  }
+  return ExportIn(private_context, private_parts, part, name);
+}
+
+MaybeValue CallPart(std::string_view part, Value name,
+                    std::span<Value> arguments) {
+  v8::Local<v8::Function> function;
+  if (!Read(ExportOf(part, name), &function)) return {};
+  return function->Call(CurrentContext(),
+                        v8::Undefined(v8::Isolate::GetCurrent()),
+                        static_cast<int>(arguments.size()), arguments.data());
 }
 
 }  // namespace donky

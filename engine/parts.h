@@ -1,5 +1,6 @@
 // The parts of the runtime that are written in TypeScript, in runtime/. Each is
 // compiled when it is first needed, so that start-up pays for none.
+// docs/runtime.md says how they are kept from a script's reach.
 #ifndef DONKY_ENGINE_PARTS_H_
 #define DONKY_ENGINE_PARTS_H_
 
@@ -7,10 +8,14 @@
 
 namespace donky {
 
+// Call it once, in the context where the sealed parts will run.
+void InstallParts();
+
 // These may throw.
-v8::MaybeLocal<v8::Value> ExportOf(std::string_view part, Value name);
-v8::MaybeLocal<v8::Value> CallPart(std::string_view part, Value name,
-                                   Value arguments);
+MaybeValue ExportOf(std::string_view part, Value name);
+MaybeValue PrivateExportOf(std::string_view part, Value name);
+MaybeValue CallPart(std::string_view part, Value name,
+                    std::span<Value> arguments);
 
 }  // namespace donky
 

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstring>
 
+#include "engine/reader.h"
+
 namespace donky {
 namespace {
 
@@ -101,19 +103,17 @@ class Writer {
   }
 
   bool Plain(Value value) {
-    if (value->IsString()) return Latin1(value.As<v8::String>());
+    if (String text; Is(value, &text)) return Latin1(text);
     if (value->IsUndefined()) {
       Put("_");
     } else if (value->IsNull()) {
       Put("0");
-    } else if (value->IsInt32()) {
-      const int32_t number = value.As<v8::Int32>()->Value();
+    } else if (int32_t number = 0; Is(value, &number)) {
       Put("I");
       Varint(static_cast<uint32_t>(number) << 1 ^
              static_cast<uint32_t>(number >> 31));
-    } else if (value->IsNumber()) {
-      const auto bytes = std::bit_cast<std::array<char, sizeof(double)>>(
-          value.As<v8::Number>()->Value());
+    } else if (double real = 0; Is(value, &real)) {
+      const auto bytes = std::bit_cast<std::array<char, sizeof(double)>>(real);
       Put("N");
       Put({bytes.data(), bytes.size()});
     } else if (value->IsBoolean()) {

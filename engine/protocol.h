@@ -22,6 +22,10 @@ namespace donky::protocol {
 
 constexpr size_t kMaxMessageSize = size_t{128} * 1024 * 1024;
 
+// In the host's messages, a host object is a function's number, or else this
+// number, a size, and that many bytes of compiled code.
+constexpr uint32_t kCodeCache = 0xffffffff;
+
 // From the host. Word 1 is the call's number, and word 2 is an argument. Each
 // is answered by the call's outcome, and the words of a Reply.
 enum Request : uint8_t {

@@ -3,6 +3,7 @@
 #include <map>
 #include <tuple>
 
+#include "engine/reader.h"
 #include "engine/stop.h"
 
 namespace donky {
@@ -16,7 +17,8 @@ struct Result {
 std::map<CallId, Result> results;
 
 void OnSettled(const CallInfo& info) {
-  Wake(static_cast<CallId>(info.Data().As<v8::Number>()->Value()));
+  double call = 0;
+  if (Read(info.Data(), &call)) Wake(static_cast<CallId>(call));
 }
 
 }  // namespace

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
-#include <string>
 
+#include "engine/callers.h"
 #include "engine/compile.h"
 #include "engine/error-fields.h"
 #include "engine/globals.h"
@@ -12,6 +11,7 @@
 #include "engine/jobs.h"
 #include "engine/parts.h"
 #include "engine/plain-values.h"
+#include "engine/reader.h"
 #include "engine/reseed.h"
 #include "engine/results.h"
 #include "engine/shared-buffer.h"
@@ -22,67 +22,42 @@
 namespace donky {
 namespace {
 
-using MaybeValue = v8::MaybeLocal<v8::Value>;
-
-// For each name that has been called, a function that calls it.
-std::map<std::string, v8::Global<v8::Function>, std::less<>> callers;
-
-// Through compiled code, because a top-level `const` is no property of the
-// global object, and so that a method gets its `this`. The host has checked the
-// name.
-MaybeValue Call(std::string_view name, std::span<Value> arguments) {
-  v8::Isolate* isolate = v8::Isolate::GetCurrent();
-  const v8::Local<v8::Context> context = CurrentContext();
-  auto known = callers.find(name);
-  if (known == callers.end()) {
-    v8::ScriptCompiler::Source source(
-        Text("return " + std::string(name) + "(...arguments)"),
-        v8::ScriptOrigin(Text("donky:call")));
-    v8::Local<v8::Function> caller;
-    if (!v8::ScriptCompiler::CompileFunction(context, &source)
-             .ToLocal(&caller)) {
-      return {};
-    }
-    known = callers.try_emplace(std::string(name), isolate, caller).first;
+MaybeValue Define(Value with_fetch, Value given) {
+  v8::Local<v8::Object> globals;
+  if (with_fetch->IsTrue()) InstallFetch();
+  if (!Read(given, &globals) ||
+      !CopyProperties(globals, CurrentContext()->Global())) {
+    return {};
   }
-  return known->second.Get(isolate)->Call(
-      isolate, context, v8::Undefined(isolate),
-      static_cast<int>(arguments.size()), arguments.data());
+  return v8::Undefined(v8::Isolate::GetCurrent());
 }
 
-MaybeValue Call(Value name, Value arguments) {
-  v8::Isolate* isolate = v8::Isolate::GetCurrent();
-  v8::LocalVector<v8::Value> list = ElementsOf(arguments);
-  return Call(*v8::String::Utf8Value(isolate, name), list);
+MaybeValue Eval(Value text, Value details) {
+  Source source;
+  if (!Read(text, &source.text) ||
+      !ReadElements(details, &source.name, &source.cache)) {
+    return {};
+  }
+  return RunScript(source);
 }
 
 MaybeValue Run(uint32_t request, uint64_t argument, Message message) {
   if (PlainCall call; request == protocol::kCall && call.Read(message)) {
-    return Call(call.name(), call.arguments());
+    return CallByName(call.name(), call.arguments());
   }
   Value first;
   Value second;
   if (!Decode(message, &first, &second)) return {};
   message = {};
-  switch (request) {
-    case protocol::kEval:
-      return RunScript({ElementOf(second, 0), first, ElementOf(second, 1)});
-    case protocol::kCall:
-      return Call(first, second);
-    case protocol::kLoad:
-      return CallPart("modules", first, second);
-    case protocol::kIsolate:
-      return CallPart("isolate", first, second);
-    case protocol::kShare:
-      return ShareRegion(argument, first, second);
-    default:
-      if (first->IsTrue()) InstallFetch();
-      if (!CopyProperties(second.As<v8::Object>(),
-                          CurrentContext()->Global())) {
-        return {};
-      }
-      return v8::Undefined(v8::Isolate::GetCurrent());
-  }
+  if (request == protocol::kDefine) return Define(first, second);
+  if (request == protocol::kEval) return Eval(first, second);
+  if (request == protocol::kShare) return ShareRegion(argument, first, second);
+  String name;
+  List<v8::Value> arguments;
+  if (!Read(first, &name) || !Read(second, &arguments)) return {};
+  if (request == protocol::kCall) return CallByName(Utf8(name), arguments);
+  return CallPart(request == protocol::kLoad ? "modules" : "isolate", name,
+                  arguments);
 }
 
 void RunJobsUnlessNested() {
@@ -100,14 +75,14 @@ Message Start(uint32_t request, uint64_t argument, Message message) {
     if (!returned) value = caught.Exception();
   }
   if (Stopping()) return {};
-  const bool promised = returned && value->IsPromise();
-  if (promised) MarkAsHandled(value.As<v8::Promise>());
+  v8::Local<v8::Promise> promise;
+  const bool promised = returned && Is(value, &promise);
+  if (promised) MarkAsHandled(promise);
   RunJobsUnlessNested();
   if (!returned) return EncodeThrown(value);
   if (!promised) {
     return discard ? EncodeTag(protocol::kReturned) : EncodeReturned(value);
   }
-  const v8::Local<v8::Promise> promise = value.As<v8::Promise>();
   if (promise->State() != v8::Promise::kPending) {
     return EncodeSettled(promise, discard);
   }

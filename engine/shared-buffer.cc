@@ -2,6 +2,8 @@
 
 #include <map>
 
+#include "engine/reader.h"
+
 namespace donky {
 namespace {
 
@@ -24,27 +26,32 @@ void* Attach(donky_id region, size_t size) {
   return nullptr;
 }
 
-size_t SizeOf(Value lengths, uint32_t index) {
-  return static_cast<size_t>(
-      ElementOf(lengths, index).As<v8::Number>()->Value());
-}
-
 }  // namespace
 
 v8::MaybeLocal<v8::Value> ShareRegion(donky_id region, Value name,
                                       Value lengths) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
-  void* data = Attach(region, SizeOf(lengths, 0));
+  String key;
+  double size = 0;
+  double length = 0;
+  if (!Read(name, &key) || !ReadElements(lengths, &size, &length)) return {};
+  void* data = Attach(region, static_cast<size_t>(size));
   if (data == nullptr) {
     ThrowRangeError("The tenant has no room for this shared buffer.");
     return {};
   }
   const Value buffer = v8::SharedArrayBuffer::New(
-      isolate,
-      v8::SharedArrayBuffer::NewBackingStore(
-          data, SizeOf(lengths, 1), v8::BackingStore::EmptyDeleter, nullptr));
+      isolate, v8::SharedArrayBuffer::NewBackingStore(
+                   data, static_cast<size_t>(length),
+                   v8::BackingStore::EmptyDeleter, nullptr));
   const v8::Local<v8::Context> context = CurrentContext();
-  if (context->Global()->Set(context, name, buffer).IsNothing()) return {};
+  const v8::Local<v8::Object> global = context->Global();
+  // A `var` can only be set, and a setter on a prototype must not run.
+  const v8::Maybe<bool> done =
+      global->HasOwnProperty(context, key).FromMaybe(false)
+          ? global->Set(context, key, buffer)
+          : global->CreateDataProperty(context, key, buffer);
+  if (done.IsNothing()) return {};
   return v8::Undefined(isolate);
 }
 

@@ -7,6 +7,7 @@
 
 #include "engine/host.h"
 #include "engine/platform.h"
+#include "engine/reader.h"
 #include "engine/results.h"
 #include "engine/stop.h"
 
@@ -47,7 +48,8 @@ void Erase(Timers::iterator timer) {
 
 void Add(const CallInfo& info, bool repeats) {
   v8::Isolate* isolate = info.GetIsolate();
-  if (!info[0]->IsFunction()) {
+  v8::Local<v8::Function> callback;
+  if (!Is(info[0], &callback)) {
     ThrowTypeError("A timer's callback must be a function.");
     return;
   }
@@ -55,8 +57,7 @@ void Add(const CallInfo& info, bool repeats) {
   if (!info[1]->NumberValue(CurrentContext()).To(&milliseconds)) return;
   // As in Node, the least delay is 1 ms, which NaN gets too.
   const double delay = std::trunc(std::max(1.0, milliseconds)) / 1000;
-  Timer timer{.callback = {isolate, info[0].As<v8::Function>()},
-              .period = repeats ? delay : 0};
+  Timer timer{.callback = {isolate, callback}, .period = repeats ? delay : 0};
   for (int i = 2; i < info.Length(); ++i) {
     timer.arguments.emplace_back(isolate, info[i]);
   }
@@ -71,9 +72,9 @@ void Add(const CallInfo& info, bool repeats) {
 void SetTimeout(const CallInfo& info) { Add(info, false); }
 void SetInterval(const CallInfo& info) { Add(info, true); }
 
-void ClearTimer(const CallInfo& info) {
+void ClearTimer(Value given) {
   double id = 0;
-  if (!info[0]->NumberValue(CurrentContext()).To(&id) || std::isnan(id)) return;
+  if (!given->NumberValue(CurrentContext()).To(&id) || std::isnan(id)) return;
   if (const auto found = by_id.find(id); found != by_id.end()) {
     const CallId call = found->second->first.call;
     Erase(found->second);

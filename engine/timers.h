@@ -9,7 +9,7 @@ namespace donky {
 
 void SetTimeout(const CallInfo& info);
 void SetInterval(const CallInfo& info);
-void ClearTimer(const CallInfo& info);
+void ClearTimer(Value given);
 
 // When the call's first timer is due, in Seconds(), or infinity.
 double NextTimerTime(CallId call);

@@ -1,5 +1,6 @@
 #include "engine/turn.h"
 
+#include "engine/reader.h"
 #include "engine/results.h"
 
 namespace donky {
@@ -22,8 +23,9 @@ Turn::~Turn() {
 CallId Turn::Owner() {
   const v8::Local<v8::Data> claim =
       v8::Isolate::GetCurrent()->GetContinuationPreservedEmbedderDataV2();
-  if (!claim->IsValue() || !claim.As<v8::Value>()->IsNumber()) return Call();
-  const auto call = static_cast<CallId>(claim.As<v8::Number>()->Value());
+  double number = 0;
+  if (!Is(ValueOf(claim), &number)) return Call();
+  const auto call = static_cast<CallId>(number);
   return AwaitsResult(call) ? call : Call();
 }
 

@@ -3,9 +3,11 @@
 #include <cstring>
 #include <tuple>
 
+#include "engine/code-cache.h"
 #include "engine/error-fields.h"
 #include "engine/host.h"
 #include "engine/plain-values.h"
+#include "engine/reader.h"
 #include "engine/stop.h"
 
 namespace donky {
@@ -37,9 +39,10 @@ class Writer final : public v8::ValueSerializer::Delegate {
   }
 
   void ThrowDataCloneError(v8::Local<v8::String> message) override {
-    const Value error = v8::Exception::Error(message);
-    std::ignore = error.As<v8::Object>()->CreateDataProperty(
-        CurrentContext(), Text("name"), Text("DataCloneError"));
+    v8::Local<v8::Object> error;
+    if (!Read(v8::Exception::Error(message), &error)) return;
+    std::ignore = error->CreateDataProperty(CurrentContext(), Text("name"),
+                                            Text("DataCloneError"));
     v8::Isolate::GetCurrent()->ThrowException(error);
   }
 
@@ -98,7 +101,7 @@ class Reader final : public v8::ValueDeserializer::Delegate {
                this),
         handles_(handles) {}
 
-  // Each is sent as a number: a handle's, or else a host function's.
+  // Each starts with a number: a handle's, a host function's, or kCodeCache.
   v8::MaybeLocal<v8::Object> ReadHostObject(v8::Isolate* /*isolate*/) override {
     uint32_t number = 0;
     v8::Local<v8::Function> function;
@@ -106,6 +109,7 @@ class Reader final : public v8::ValueDeserializer::Delegate {
     if (!handles_.IsEmpty()) {
       return ElementOf(handles_, number)->ToObject(CurrentContext());
     }
+    if (number == protocol::kCodeCache) return ReadCodeCache();
     if (!NewHostFunction(number).ToLocal(&function)) return {};
     return function;
   }
@@ -113,6 +117,15 @@ class Reader final : public v8::ValueDeserializer::Delegate {
   v8::ValueDeserializer values;
 
  private:
+  v8::MaybeLocal<v8::Object> ReadCodeCache() {
+    uint32_t size = 0;
+    const void* bytes = nullptr;
+    if (!values.ReadUint32(&size) || !values.ReadRawBytes(size, &bytes)) {
+      return {};
+    }
+    return CodeCache::FromHost({static_cast<const uint8_t*>(bytes), size});
+  }
+
   v8::Local<v8::Array> handles_;
 };
 
@@ -134,11 +147,16 @@ Message WithinLimit(Message outcome) {
 
 }  // namespace
 
-v8::Local<v8::String> Text(std::string_view utf8) {
+String Text(std::string_view utf8) {
   return v8::String::NewFromUtf8(v8::Isolate::GetCurrent(), utf8.data(),
                                  v8::NewStringType::kNormal,
                                  static_cast<int>(utf8.size()))
       .ToLocalChecked();
+}
+
+std::string Utf8(String text) {
+  const v8::String::Utf8Value utf8(v8::Isolate::GetCurrent(), text);
+  return {*utf8, utf8.length()};
 }
 
 void ThrowTypeError(std::string_view message) {
@@ -157,27 +175,26 @@ v8::MaybeLocal<v8::Function> NewFunction(v8::FunctionCallback callback,
                            v8::ConstructorBehavior::kThrow);
 }
 
-Value ElementOf(Value array, uint32_t index) {
-  return array.As<v8::Array>()
-      ->Get(CurrentContext(), index)
-      .FromMaybe(Value(v8::Undefined(v8::Isolate::GetCurrent())));
+v8::Local<v8::Object> NewBareObject() {
+  v8::Isolate* isolate = v8::Isolate::GetCurrent();
+  return v8::Object::New(isolate, v8::Null(isolate), nullptr, nullptr, 0);
 }
 
-v8::LocalVector<v8::Value> ElementsOf(Value array) {
-  v8::LocalVector<v8::Value> elements(v8::Isolate::GetCurrent(),
-                                      array.As<v8::Array>()->Length());
-  for (uint32_t i = 0; i < elements.size(); ++i) {
-    elements[i] = ElementOf(array, i);
-  }
-  return elements;
+bool HasElement(v8::Local<v8::Array> array, uint32_t index) {
+  return array->HasRealIndexedProperty(CurrentContext(), index)
+      .FromMaybe(false);
 }
 
-std::span<uint8_t> BytesOf(Value view) {
-  if (!view->IsArrayBufferView()) return {};
-  const v8::Local<v8::ArrayBufferView> bytes = view.As<v8::ArrayBufferView>();
-  if (bytes->ByteLength() == 0) return {};
-  return {static_cast<uint8_t*>(bytes->Buffer()->Data()) + bytes->ByteOffset(),
-          bytes->ByteLength()};
+Value ElementOf(v8::Local<v8::Array> array, uint32_t index) {
+  const Value missing = v8::Undefined(v8::Isolate::GetCurrent());
+  if (!HasElement(array, index)) return missing;
+  return array->Get(CurrentContext(), index).FromMaybe(missing);
+}
+
+std::span<uint8_t> BytesOf(v8::Local<v8::ArrayBufferView> view) {
+  if (view->ByteLength() == 0) return {};
+  return {static_cast<uint8_t*>(view->Buffer()->Data()) + view->ByteOffset(),
+          view->ByteLength()};
 }
 
 v8::Local<v8::Uint8Array> NewBytes(std::span<const uint8_t> bytes) {
@@ -202,8 +219,11 @@ std::optional<Message> Encode(uint32_t tag, Value value,
   }
   const bool has_errors = value->IsNativeError() ||
                           (value->IsObject() && MayHoldError(writer.Buffer()));
-  if (has_errors && !writer.Write(ListErrors(value, CanCopy))) {
-    return std::nullopt;
+  // Decode() needs three values, and may be given a message that has handles.
+  if (has_errors || !handles.IsEmpty()) {
+    Value errors = v8::Undefined(v8::Isolate::GetCurrent());
+    if (has_errors) errors = ListErrors(value, CanCopy);
+    if (!writer.Write(errors)) return std::nullopt;
   }
   return writer.Finish();
 }
@@ -212,12 +232,13 @@ bool Decode(const Message& message, Value* first, Value* second,
             v8::Local<v8::Array> handles) {
   const v8::Local<v8::Context> context = CurrentContext();
   Reader reader(message, handles);
-  Value errors;
+  Value third;
+  v8::Local<v8::Array> errors;
   return reader.values.ReadHeader(context).IsJust() &&
          reader.values.ReadValue(context).ToLocal(first) &&
          reader.values.ReadValue(context).ToLocal(second) &&
-         reader.values.ReadValue(context).ToLocal(&errors) &&
-         (!errors->IsArray() || RestoreErrors(errors.As<v8::Array>()));
+         reader.values.ReadValue(context).ToLocal(&third) &&
+         (!Is(third, &errors) || RestoreErrors(errors));
 }
 
 v8::MaybeLocal<v8::Value> Clone(Value value) {
@@ -258,8 +279,9 @@ Message EncodeThrown(Value thrown) {
     }
     if (Stopping()) break;
     const Value failure = caught.Exception();
-    thrown = attempt == 0 && thrown->IsNativeError()
-                 ? WithoutCause(thrown.As<v8::Object>())
+    v8::Local<v8::Object> error;
+    thrown = attempt == 0 && thrown->IsNativeError() && Is(thrown, &error)
+                 ? WithoutCause(error)
                  : failure;
   }
   return EncodeTag(protocol::kUncopyable);

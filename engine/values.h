@@ -5,6 +5,7 @@
 
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "engine/channel.h"
@@ -14,9 +15,12 @@
 namespace donky {
 
 using Value = v8::Local<v8::Value>;
+using MaybeValue = v8::MaybeLocal<v8::Value>;
+using String = v8::Local<v8::String>;
 using CallInfo = v8::FunctionCallbackInfo<v8::Value>;
 
-v8::Local<v8::String> Text(std::string_view utf8);
+String Text(std::string_view utf8);
+std::string Utf8(String text);
 
 inline v8::Local<v8::Context> CurrentContext() {
   return v8::Isolate::GetCurrent()->GetCurrentContext();
@@ -28,17 +32,22 @@ void ThrowRangeError(std::string_view message);
 v8::MaybeLocal<v8::Function> NewFunction(v8::FunctionCallback callback,
                                          Value data = {});
 
-// For an array that the host or the runtime made.
-Value ElementOf(Value array, uint32_t index);
-v8::LocalVector<v8::Value> ElementsOf(Value array);
+// An object with no prototype.
+v8::Local<v8::Object> NewBareObject();
+
+// For an array that the host or the runtime made. A missing element is
+// undefined, whatever a script has put on Array.prototype.
+bool HasElement(v8::Local<v8::Array> array, uint32_t index);
+Value ElementOf(v8::Local<v8::Array> array, uint32_t index);
 
 // The bytes of a typed array or a DataView, until a script next runs.
-std::span<uint8_t> BytesOf(Value view);
+std::span<uint8_t> BytesOf(v8::Local<v8::ArrayBufferView> view);
 
 v8::Local<v8::Uint8Array> NewBytes(std::span<const uint8_t> bytes);
 
 // Given an array of handles, Encode() adds each marked object to it, and writes
-// only its index. Decode() does the reverse.
+// only its index. Decode() does the reverse. Without one, Decode() takes the
+// message to be the host's, which may hold its functions and code caches.
 void MarkAsHandle(v8::Local<v8::Object> object);
 
 // These run getters. They fail by throwing, or because the turn is stopping.

@@ -5,7 +5,8 @@ import { nameClass, toText } from './idl';
 const CODES = `- IndexSize - HierarchyRequest WrongDocument InvalidCharacter - NoModificationAllowed
   NotFound NotSupported InUseAttribute InvalidState Syntax InvalidModification Namespace InvalidAccess
   - TypeMismatch Security Network Abort URLMismatch QuotaExceeded Timeout InvalidNodeType DataClone`
-  .split(/\s+/)
+  .replace(/\s+/g, ' ')
+  .split(' ')
   .map((name) => `${name}Error`);
 
 export class DOMException extends Error {

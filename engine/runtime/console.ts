@@ -84,8 +84,7 @@ function createConsole(emit: (level: Level, line: string) => void): object {
       log('%o', value);
     },
     trace: (...values: unknown[]): void => {
-      const frames = (new Error().stack ?? '').split('\n').slice(2);
-      error([`Trace: ${format(values)}`, ...frames].join('\n'));
+      error(`Trace: ${format(values)}${engine.frames()}`);
     },
     assert: (holds: unknown, ...values: unknown[]): void => {
       if (!holds)

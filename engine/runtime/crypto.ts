@@ -1,13 +1,11 @@
 // Random values, digests and HMAC. Every random byte comes from the monitor, so a reset repeats none.
-import { hmac } from '@noble/hashes/hmac.js';
-import { sha1 } from '@noble/hashes/legacy.js';
-import { sha256, sha384, sha512 } from '@noble/hashes/sha2.js';
 import { KEY, domError, nameClass, requireKey, toBytes, toText } from './idl';
+import { callPrivate } from './private';
 
-const HASHES = { 'SHA-1': sha1, 'SHA-256': sha256, 'SHA-384': sha384, 'SHA-512': sha512 };
-const BASE64URL = { alphabet: 'base64url', omitPadding: true } as const;
+const BLOCK_SIZES = { 'SHA-1': 64, 'SHA-256': 64, 'SHA-384': 128, 'SHA-512': 128 };
+const BASE64URL = { __proto__: null, alphabet: 'base64url', omitPadding: true } as const;
 
-type HashName = keyof typeof HASHES;
+type HashName = keyof typeof BLOCK_SIZES;
 type Algorithm = string | { name: unknown; hash?: Algorithm; length?: number };
 
 function nameOf(algorithm: Algorithm | undefined): string {
@@ -21,7 +19,7 @@ function unsupported(what: string): Error {
 
 function hashOf(algorithm: Algorithm | undefined): HashName {
   const name = nameOf(algorithm);
-  if (!Object.hasOwn(HASHES, name)) throw unsupported(`The algorithm ${name}`);
+  if (!Object.hasOwn(BLOCK_SIZES, name)) throw unsupported(`The algorithm ${name}`);
   return name as HashName;
 }
 
@@ -51,7 +49,11 @@ export class CryptoKey {
     }
     if (secret.length === 0) throw domError('DataError', 'A key cannot be empty.');
     this.algorithm = { name: 'HMAC', hash: { name: hash }, length: 8 * secret.length };
-    secrets.set(Object.freeze(this), secret);
+    // It is not frozen, because a promise must be able to hide a script's `then` from it.
+    for (const name of Object.keys(this)) {
+      Object.defineProperty(this, name, { writable: false, configurable: false });
+    }
+    secrets.set(this, secret);
   }
 }
 nameClass(CryptoKey, 'CryptoKey');
@@ -63,10 +65,15 @@ function secretOf(key: CryptoKey, use: string): Uint8Array {
   throw domError('InvalidAccessError', `The key does not allow '${use}'.`);
 }
 
+/** With `secret`, it is an HMAC. */
+function digest(hash: HashName, data: unknown, secret?: Uint8Array): Uint8Array {
+  return new Uint8Array(callPrivate('hashes', 'digest', hash, toBytes(data), secret));
+}
+
 function mac(algorithm: Algorithm, key: CryptoKey, use: string, data: unknown): Uint8Array {
   requireHmac(algorithm);
   const secret = secretOf(key, use);
-  return hmac(HASHES[key.algorithm.hash.name], secret, toBytes(data));
+  return digest(key.algorithm.hash.name, data, secret);
 }
 
 function random(size: number): Uint8Array {
@@ -83,15 +90,12 @@ function promised<A extends unknown[], R>(action: (...args: A) => R): (...args: 
 }
 
 const subtle = {
-  digest: promised(
-    (algorithm: Algorithm, data: unknown) =>
-      HASHES[hashOf(algorithm)](toBytes(data)).slice().buffer,
-  ),
+  digest: promised((algorithm: Algorithm, data: unknown) => digest(hashOf(algorithm), data).buffer),
 
   generateKey: promised((algorithm: Algorithm, extractable: boolean, usages: string[]) => {
     const { hash, length } = requireHmac(algorithm);
     const name = hashOf(hash);
-    const size = length === undefined ? HASHES[name].blockLen : Math.ceil(length / 8);
+    const size = length === undefined ? BLOCK_SIZES[name] : Math.ceil(length / 8);
     return new CryptoKey(KEY, random(size), name, extractable, usages);
   }),
 
@@ -124,7 +128,7 @@ const subtle = {
 
   sign: promised(
     (algorithm: Algorithm, key: CryptoKey, data: unknown) =>
-      mac(algorithm, key, 'sign', data).slice().buffer,
+      mac(algorithm, key, 'sign', data).buffer,
   ),
 
   verify: promised((algorithm: Algorithm, key: CryptoKey, signature: unknown, data: unknown) => {

@@ -1,5 +1,6 @@
-// TextEncoder and TextDecoder. V8 does plain UTF-8, and legacy-encoding.ts is loaded for the rest.
+// TextEncoder and TextDecoder. V8 does plain UTF-8, and private/decoders.ts is loaded for the rest.
 import { nameClass, toBytes, toText } from './idl';
+import { callPrivate } from './private';
 
 export class TextEncoder {
   get encoding(): string {
@@ -27,7 +28,7 @@ interface DecoderOptions {
 
 export class TextDecoder {
   readonly #options: Required<DecoderOptions>;
-  #full: InstanceType<Parts['legacy-encoding']['TextDecoder']> | undefined;
+  #full: ReturnType<PrivateParts['decoders']['newDecoder']> | undefined;
 
   constructor(label: unknown = 'utf-8', options?: DecoderOptions | null) {
     this.#options = { fatal: Boolean(options?.fatal), ignoreBOM: Boolean(options?.ignoreBOM) };
@@ -50,13 +51,13 @@ export class TextDecoder {
     const bytes = toBytes(input);
     const stream = Boolean(options?.stream);
     if (stream && !this.#full) this.#useFull('utf-8');
-    if (this.#full) return this.#full.decode(bytes, { stream }) as string;
+    if (this.#full) return callPrivate('decoders', 'decode', this.#full, bytes, stream);
     const text = engine.readUtf8(bytes);
     return !this.ignoreBOM && text.startsWith('\ufeff') ? text.slice(1) : text;
   }
 
   #useFull(label: string): void {
-    this.#full = new (engine.use('legacy-encoding', 'TextDecoder'))(label, this.#options);
+    this.#full = callPrivate('decoders', 'newDecoder', label, this.fatal, this.ignoreBOM);
   }
 }
 

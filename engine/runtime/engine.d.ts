@@ -5,16 +5,35 @@ interface Parts {
   encoding: typeof import('./encoding');
   events: typeof import('./events');
   http: typeof import('./http');
-  'legacy-encoding': typeof import('./legacy-encoding');
   streams: typeof import('./streams');
-  typescript: typeof import('./typescript');
   url: typeof import('./url');
 }
+
+/** The parts in the private context. Only `callPrivate` may use them. */
+interface PrivateParts {
+  decoders: typeof import('./private/decoders');
+  hashes: typeof import('./private/hashes');
+  typescript: typeof import('./private/typescript');
+  'url-parser': typeof import('./private/url-parser');
+}
+
+/** An object's prototype and own properties. Each key has a descriptor, or else just a value. */
+type Snapshot = [
+  object: object,
+  parent: object | null,
+  keys: PropertyKey[],
+  values: unknown[],
+  descriptors: (PropertyDescriptor | undefined)[],
+  cache: Record<PropertyKey, PropertyDescriptor | null | undefined> | undefined,
+];
 
 /** The engine's number for one of V8's modules. */
 type ModuleId = number;
 
-type Cache = Uint8Array | undefined;
+/** Compiled code from the host. JavaScript can neither make one nor read its bytes. */
+type CodeCache = object;
+
+type Cache = CodeCache | undefined;
 
 /** Where a source starts in its file. */
 type Offsets = [line: number, column: number];
@@ -22,6 +41,33 @@ type Offsets = [line: number, column: number];
 declare const engine: {
   /** An export of another part, which is loaded if need be. A script cannot replace it. */
   use<P extends keyof Parts, N extends keyof Parts[P]>(part: P, name: N): Parts[P][N];
+  usePrivate(part: keyof PrivateParts, name: string): (...args: unknown[]) => unknown;
+  /** The language's globals, as they were before any script ran. */
+  originals(): Record<string, unknown>;
+  /** The few functions, likewise, that it takes to find the others in the snapshots. */
+  firstOriginals(): {
+    apply: typeof Reflect.apply;
+    bind: () => unknown;
+    call: () => unknown;
+    indexOf: () => number;
+    mapGet: () => unknown;
+  };
+  /** Those of the built-ins, likewise, and of the classes that have been shared since. */
+  snapshots(): Map<unknown, Snapshot>;
+  /** An object with no prototype, which has every key in those snapshots. */
+  sharedKeys(): Record<PropertyKey, true | undefined>;
+  /** See built-ins.h. */
+  share(exports: unknown[]): void;
+  /** One of the originals, or one of the runtime's own globals, or else undefined. */
+  global(name: PropertyKey): unknown;
+  /** As `promise.then`, but it looks nothing up. */
+  then(
+    promise: Promise<unknown>,
+    onValue: (value: unknown) => unknown,
+    onThrown: (reason: unknown) => unknown,
+  ): Promise<unknown>;
+  /** The script's frames, as lines of a stack. Error.prepareStackTrace has no say in them. */
+  frames(): string;
   /** By its number in `Service`. */
   hostFunction(number: number): (...args: unknown[]) => unknown;
   /** Tells the host of what nothing caught. */
@@ -75,6 +121,7 @@ declare const engine: {
   takeCollected(collectNow: boolean): number[];
   heapStatistics(): number[];
   isProxy(value: unknown): boolean;
+  isPromise(value: unknown): value is Promise<unknown>;
 };
 
 interface ErrorConstructor {
@@ -91,8 +138,11 @@ interface Uint8ArrayConstructor {
 }
 
 declare module 'whatwg-url' {
-  export const URL: new (url: string) => { href: string; username: string; password: string };
-  export const URLSearchParams: new () => { toString(): string };
+  export const URL: {
+    new (url: string, base?: string): object;
+    canParse(url: string, base?: string): boolean;
+  };
+  export const URLSearchParams: new (query: string) => object;
 }
 
 declare module 'sucrase/dist/esm/parser/index.js' {

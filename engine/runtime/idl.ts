@@ -2,7 +2,7 @@
 
 /** Unlike `String`, it refuses a symbol. */
 export function toText(value: unknown): string {
-  return ''.concat(value as string);
+  return typeof value === 'string' ? value : ''.concat(value as string);
 }
 
 export function isBufferSource(value: unknown): value is ArrayBufferView | ArrayBufferLike {

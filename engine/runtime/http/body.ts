@@ -45,12 +45,15 @@ export class Content {
     if (init instanceof Content) return init;
     if (isBufferSource(init)) return new Content(toBytes(init).slice());
     if (isStream(init)) return new Content(init).take();
+    const form = isKind(init, 'URLSearchParams');
     if (!headers.has('content-type')) {
-      const form = isKind(init, 'URLSearchParams');
       const type = form ? 'application/x-www-form-urlencoded' : 'text/plain';
       headers.set('content-type', `${type};charset=UTF-8`);
     }
-    return new Content(new (engine.use('encoding', 'TextEncoder'))().encode(init));
+    // A form is serialised by its own class, whatever a script has made of its `toString`.
+    // eslint-disable-next-line @typescript-eslint/no-base-to-string -- it has one
+    const text = form ? String(init) : init;
+    return new Content(new (engine.use('encoding', 'TextEncoder'))().encode(text));
   }
 
   get data(): Bytes | Stream {

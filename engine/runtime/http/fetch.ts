@@ -32,9 +32,10 @@ export async function fetch(input: unknown, init?: RequestInit): Promise<Respons
   signal.addEventListener('abort', onAbort);
   try {
     (send(id, url, method, fields, sent, redirect) as Promise<Incoming>).then(resolve, reject);
-    const { headers, body, ...state } = await promise;
-    const empty = method === 'HEAD' || BODILESS.includes(state.status);
-    return forge({ ...state, type: 'basic' }, headers, empty ? null : new Content(body));
+    const { headers, body, status, statusText, url: last, redirected } = await promise;
+    const empty = method === 'HEAD' || BODILESS.includes(status);
+    const state = { status, statusText, url: last, redirected, type: 'basic' };
+    return forge(state, headers, empty ? null : new Content(body));
   } finally {
     signal.removeEventListener('abort', onAbort);
   }

@@ -35,7 +35,10 @@ export class Headers {
 
   append(name: unknown, value: unknown): void {
     const key = this.#toChange(name);
-    this.#values.set(key, [...(this.#values.get(key) ?? []), toValue(value)]);
+    const text = toValue(value);
+    const values = this.#values.get(key);
+    if (values) values.push(text);
+    else this.#values.set(key, [text]);
   }
 
   set(name: unknown, value: unknown): void {

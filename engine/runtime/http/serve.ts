@@ -35,7 +35,7 @@ function onClientGone(id: number, action: (reason: Error) => unknown): void {
   });
 }
 
-class IncomingRequest extends Request {
+export class IncomingRequest extends Request {
   readonly #id: number;
   #signal: AbortSignal | undefined;
 
@@ -97,7 +97,9 @@ export function install(exports: unknown, given: unknown, to: ServingHost, warm:
   if (typeof found?.fetch !== 'function') {
     throw new TypeError('The entry needs `export default { fetch(request, env) }`.');
   }
-  [handler, env, host] = [found as Handler, given, to];
+  handler = found as Handler;
+  env = given;
+  host = to;
   if (!warm) return;
   new Response('').body?.getReader();
   new (engine.use('url', 'URL'))('http://localhost/');

@@ -3,6 +3,7 @@ import {
   type Copied,
   type Operation,
   type Outcome,
+  type Parcel,
   type Target,
   isPrimitive,
 } from '../../../node-addon/src/isolated-vm/common/parcel';
@@ -68,9 +69,18 @@ class Host extends Peer {
     return released;
   }
 
+  /** Only the host sends code. */
+  override fromWire(wire: Wire): Parcel {
+    if (!Array.isArray(wire) || wire[0] !== 'code') return super.fromWire(wire);
+    return { kind: 'code', code: wire[1] as CodeCache };
+  }
+
   override outcomeToWire(outcome: Outcome): Wire[] {
     if ('value' in outcome || isPrimitive(outcome.thrown)) return super.outcomeToWire(outcome);
-    const stack = outcome.thrown.stack?.replace(/\n {4}at (?:.*\()?donky:isolate:.*/g, '');
+    const stack = outcome.thrown.stack?.replace(
+      /\n {4}at (?:.*\()?donky:(?:isolate|operations):.*/g,
+      '',
+    );
     return super.outcomeToWire({ thrown: { ...outcome.thrown, stack } });
   }
 

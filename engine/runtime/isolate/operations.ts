@@ -61,8 +61,7 @@ function evaluate(realm: GuestRealm, how: Parcel, [code, name, ...offsets]: Sour
 /** Compiles the source, which V8 then finds in its own cache. */
 function check(format: string, [given, produce, ...source]: Parcel[]): object {
   const [code, name, ...offsets] = source as Source;
-  const cache =
-    given === undefined ? undefined : new Uint8Array(FIRST.unpack(given) as ArrayBuffer);
+  const cache = (given as { code: CodeCache } | undefined)?.code;
   const accepted = compiling(name, () => engine.precompile(name, code, cache, offsets, format));
   return {
     rejected: cache && !accepted,

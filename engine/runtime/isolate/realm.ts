@@ -17,6 +17,23 @@ import { Arrived, BaseReference } from '../../../node-addon/src/isolated-vm/comm
 type Global = typeof globalThis;
 type Kind = 'Reference' | 'ExternalCopy' | 'Callback';
 type Handler = (value: unknown) => void;
+type Wrap = (
+  run: (args: unknown[], receiver: unknown) => unknown,
+  adopt: (thrown: unknown) => unknown,
+  RangeError: unknown,
+) => object;
+
+/**
+ * Makes the function that a script calls. It is compiled in the script's context, so that even a
+ * stack overflow on the way in or out is an error of that context's.
+ */
+const WRAPPER = `'use strict';
+  return function (...args) {
+    try { return run(args, this); } catch (thrown) {
+      try { thrown = adopt(thrown); } catch { throw new RangeError('Maximum call stack size exceeded'); }
+      throw thrown;
+    }
+  }`;
 
 const ERRORS = ['Error', 'RangeError', 'ReferenceError', 'SyntaxError', 'TypeError'] as const;
 const CLASSES = { Reference: BaseReference, ExternalCopy: BaseExternalCopy, Callback: Object };
@@ -27,24 +44,20 @@ const insides = new WeakMap<object, object>();
 export class GuestRealm extends Realm {
   readonly #errors: Map<string, ErrorConstructor>;
   readonly #objectPrototype: object;
-  readonly #functionPrototype: object;
   readonly #Promise: PromiseConstructor;
   readonly #resolve: AnyFunction;
-  readonly #then: AnyFunction;
   readonly #apply: typeof Reflect.apply;
   readonly #natives = new Map<string, unknown>();
+  #wrap: Wrap | undefined;
   #library: Record<Kind, { prototype: object }> | undefined;
 
   constructor(readonly global: Global) {
     super();
     this.#errors = new Map(ERRORS.map((name) => [name, global[name]]));
     this.#objectPrototype = global.Object.prototype;
-    this.#functionPrototype = global.Function.prototype;
     this.#Promise = global.Promise;
-    /* eslint-disable @typescript-eslint/unbound-method -- they are given their receivers */
+    // eslint-disable-next-line @typescript-eslint/unbound-method -- it is given its receiver
     this.#resolve = global.Promise.resolve;
-    this.#then = global.Promise.prototype.then;
-    /* eslint-enable @typescript-eslint/unbound-method */
     this.#apply = global.Reflect.apply;
   }
 
@@ -100,16 +113,23 @@ export class GuestRealm extends Realm {
   }
 
   protected newFunction(run: (args: unknown[], receiver: unknown) => unknown): object {
-    const adopt = (thrown: unknown): unknown => this.#adopt(thrown);
-    const fn = function (this: unknown, ...args: unknown[]): unknown {
-      try {
-        return run(args, this);
-      } catch (thrown) {
-        throw adopt(thrown);
-      }
-    };
-    fn.prototype = Object.create(this.#objectPrototype) as object;
-    return Object.setPrototypeOf(fn, this.#functionPrototype) as object;
+    this.#wrap ??= this.native('compileFunction')(
+      'donky:isolate',
+      WRAPPER,
+      undefined,
+      [0, 0],
+      ['run', 'adopt', 'RangeError'],
+    ) as Wrap;
+    return this.#wrap(
+      (given, receiver) => {
+        // The methods of `given` are the script's to replace.
+        const args = [];
+        for (let i = 0; i < given.length; i++) args.push(given[i]);
+        return run(args, receiver);
+      },
+      (thrown) => this.#adopt(thrown),
+      this.#errors.get('RangeError'),
+    );
   }
 
   protected newPromise(start: ConstructorParameters<typeof Promise>[0]): Promise<unknown> {
@@ -130,7 +150,10 @@ export class GuestRealm extends Realm {
   }
 
   protected observe(value: unknown, onValue: Handler, onThrown: Handler): void {
-    this.apply(this.#then, this.apply(this.#resolve, this.#Promise, [value]), [onValue, onThrown]);
+    const promise = engine.isPromise(value)
+      ? value
+      : this.apply(this.#resolve, this.#Promise, [value]);
+    void engine.then(promise as Promise<unknown>, onValue, onThrown);
   }
 
   /** An error of the first context's becomes one of this context's. */

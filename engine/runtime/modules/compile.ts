@@ -1,4 +1,5 @@
 // From what the host sends to something that V8 can compile.
+import { callPrivate } from '../private';
 
 /** node-addon/src/modules/source.ts has the same type. */
 export interface Unit {
@@ -6,7 +7,7 @@ export interface Unit {
   source: string;
   format: 'script' | 'module' | 'commonjs' | 'json' | 'detect';
   typescript: boolean;
-  cache?: Uint8Array;
+  cache?: CodeCache;
 }
 
 // What V8 says of a module's syntax outside a module.
@@ -15,7 +16,11 @@ const MODULE_SYNTAX =
 
 export function sourceOf({ name, source, format, typescript }: Unit): string {
   if (!typescript) return source;
-  return engine.use('typescript', 'transpile')(name, source, format === 'commonjs');
+  const result = callPrivate('typescript', 'transpile', source, format === 'commonjs');
+  if (typeof result === 'string') return result;
+  const failure = new SyntaxError(result.message);
+  failure.stack = `${String(failure)}\n    at ${[name, result.line, result.column].join(':')}`;
+  throw failure;
 }
 
 /** Calls `compile` with the unit's format, or else with the first that fits its syntax. */

@@ -1,4 +1,5 @@
 // What contexts, scripts and modules share: a place in their guest's table, and a source.
+import { CompiledCode } from '../values/compiled-code';
 import { DonkyError } from '../errors';
 import {
   type Box,
@@ -36,7 +37,8 @@ export function cacheOptionsOf(info: ScriptInfo | undefined): Parcel[] {
   if (cache && !(cache instanceof ExternalCopy)) {
     throw new TypeError('`cachedData` must be an ExternalCopy[ArrayBuffer]');
   }
-  return [cache && HOST.pack(cache.copyInto(), 0), info?.produceCachedData === true];
+  const code = cache && new CompiledCode(new Uint8Array(cache.copy()));
+  return [code && { kind: 'code', code }, info?.produceCachedData === true];
 }
 
 /** For an operation that makes something in the guest: its place there, and facts about it. */

@@ -4,6 +4,7 @@ import { createHash, randomUUID } from 'node:crypto';
 import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { CACHE_RULES, type CodeCacheOptions, checkOptions } from '../options';
+import { CompiledCode } from '../values/compiled-code';
 import { encode } from '../values/encode';
 import { decode } from '../values/decode';
 import { FORMATS, type Unit } from './source';
@@ -79,7 +80,7 @@ export class CodeCache {
     if (entry) {
       this.#counts.hits++;
       this.#keep(key, entry);
-      return { ...unit, ...entry, typescript: false };
+      return { ...unit, ...entry, cache: new CompiledCode(entry.cache), typescript: false };
     }
     this.#counts.misses++;
     if (!this.#wanted.has(key) && this.#wantedCharacters < MAX_QUEUED_CHARACTERS) {

@@ -1,4 +1,5 @@
 // Source text, as a resolver gives it and as the engine takes it.
+import type { CompiledCode } from '../values/compiled-code';
 
 export const FORMATS = ['module', 'commonjs', 'json', 'detect'] as const;
 
@@ -34,7 +35,7 @@ export interface Unit {
   source: string;
   format: ModuleFormat | 'script';
   typescript: boolean;
-  cache?: Uint8Array;
+  cache?: CompiledCode;
 }
 
 export function formatOf(name: string): ModuleFormat {

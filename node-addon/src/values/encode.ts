@@ -2,6 +2,7 @@
 // back two things of the host's: the bytes around a view of a buffer, and the parts of an error that
 // host-errors.ts withholds.
 import { types } from 'node:util';
+import { CODE_CACHE, CompiledCode } from './compiled-code';
 import {
   ERROR_TYPES,
   ErrorTag,
@@ -148,6 +149,11 @@ class Encoder {
       this.out.varint(handle);
     } else if (Array.isArray(object)) {
       this.#array(object);
+    } else if (object instanceof CompiledCode) {
+      this.out.byte(Tag.hostObject);
+      this.out.varint(CODE_CACHE);
+      this.out.varint(object.bytes.length);
+      this.out.bytes(object.bytes);
     } else if (Object.getPrototypeOf(object) === Object.prototype || !this.#builtIn(object)) {
       this.out.byte(Tag.object);
       this.#properties(object, Object.keys(object), Tag.objectEnd);

@@ -19,7 +19,9 @@ export type Box =
   | { kind: 'reference' | 'dereference'; target: Target }
   | { kind: 'callback'; target: Target; mode: Mode; name: string; length: number }
   | { kind: 'promise'; outcome: Promise<Outcome> }
-  | { kind: 'library' };
+  | { kind: 'library' }
+  // A code cache, on its way from the host to the engine.
+  | { kind: 'code'; code: object };
 
 export type Parcel = Primitive | Box;
 

@@ -72,6 +72,8 @@ export abstract class Peer {
       }
       case 'library':
         return [parcel.kind];
+      case 'code':
+        return [parcel.kind, parcel.code];
     }
   }
 

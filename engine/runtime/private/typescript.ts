@@ -31,7 +31,11 @@ function refuseValuesInNamespaces(source: string): void {
   }
 }
 
-export function transpile(name: string, source: string, toCommonJs: boolean): string {
+/** Returns the JavaScript, or else the syntax error. */
+export function transpile(
+  source: string,
+  toCommonJs: boolean,
+): string | { message: string; line: number; column: number } {
   try {
     const { code } = transform(source, {
       transforms: toCommonJs ? ['typescript', 'imports'] : ['typescript'],
@@ -43,8 +47,6 @@ export function transpile(name: string, source: string, toCommonJs: boolean): st
   } catch (error) {
     const { loc, message } = error as Error & { loc?: { line: number; column: number } };
     if (!loc) throw error;
-    const failure = new SyntaxError(message.replace(/ \(\d+:\d+\)$/, ''));
-    failure.stack = `${String(failure)}\n    at ${[name, loc.line, loc.column].join(':')}`;
-    throw failure;
+    return { message: message.replace(/ \(\d+:\d+\)$/, ''), line: loc.line, column: loc.column };
   }
 }

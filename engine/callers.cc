@@ -1,0 +1,77 @@
+#include "engine/callers.h"
+
+#include <algorithm>
+#include <map>
+#include <string>
+
+namespace donky {
+namespace {
+
+// A call goes through compiled code, because a top-level `const` is no property
+// of the global object, and so that a method gets its `this`. Each name has a
+// caller for each number of arguments that it has been given.
+std::map<std::string, std::map<size_t, v8::Global<v8::Function>>, std::less<>>
+    callers;
+
+// Only sloppy code can declare these, or refer to them.
+constexpr std::string_view kSloppyNames[] = {
+    "implements", "interface", "let",    "package", "private",
+    "protected",  "public",    "static", "yield"};
+
+// Spreading `arguments` would use an iterator that a script can replace. So a
+// few are listed, and more have an iterator of their own. For that, the last
+// argument is Symbol.iterator.
+constexpr size_t kMaxListed = 8;
+constexpr std::string_view kSpread = R"(...{
+  __proto__: null, all: arguments, at: 0,
+  [arguments[arguments.length - 1]]() { return this; },
+  next() {
+    return { done: this.at === this.all.length - 1, value: this.all[this.at++] };
+  },
+})";
+
+v8::MaybeLocal<v8::Function> NewCaller(std::string_view name, size_t count) {
+  const bool sloppy =
+      std::ranges::find(kSloppyNames, name.substr(0, name.find('.'))) !=
+      std::end(kSloppyNames);
+  std::string text = sloppy ? "return " : "'use strict';return ";
+  text.append(name).append("(");
+  if (count > kMaxListed) {
+    text += kSpread;
+  } else {
+    for (size_t i = 0; i < count; ++i) {
+      text += "arguments[" + std::to_string(i) + "],";
+    }
+  }
+  v8::ScriptCompiler::Source source(Text(text + ")"),
+                                    v8::ScriptOrigin(Text("donky:call")));
+  return v8::ScriptCompiler::CompileFunction(CurrentContext(), &source);
+}
+
+}  // namespace
+
+MaybeValue CallByName(std::string_view name, std::span<Value> arguments) {
+  v8::Isolate* isolate = v8::Isolate::GetCurrent();
+  auto known = callers.find(name);
+  if (known == callers.end()) {
+    known = callers.try_emplace(std::string(name)).first;
+  }
+  v8::Global<v8::Function>& caller =
+      known->second[std::min(arguments.size(), kMaxListed + 1)];
+  if (caller.IsEmpty()) {
+    v8::Local<v8::Function> compiled;
+    if (!NewCaller(name, arguments.size()).ToLocal(&compiled)) return {};
+    caller.Reset(isolate, compiled);
+  }
+  v8::LocalVector<v8::Value> longer(isolate);
+  if (arguments.size() > kMaxListed) {
+    longer.insert(longer.end(), arguments.begin(), arguments.end());
+    longer.push_back(v8::Symbol::GetIterator(isolate));
+    arguments = longer;
+  }
+  return caller.Get(isolate)->Call(
+      isolate, CurrentContext(), v8::Undefined(isolate),
+      static_cast<int>(arguments.size()), arguments.data());
+}
+
+}  // namespace donky

@@ -38,13 +38,13 @@ DONKY_READ_LOCAL(Set, IsSet)
 DONKY_READ_LOCAL(String, IsString)
 #undef DONKY_READ_LOCAL
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
 #define DONKY_READ_PRIMITIVE(Native, Type)   \
   inline bool Is(Value value, Native* out) { \
     if (!value->Is##Type()) return false;    \
     *out = value.As<v8::Type>()->Value();    \
     return true;                             \
   }
-// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.
 DONKY_READ_PRIMITIVE(bool, Boolean)
 DONKY_READ_PRIMITIVE(double, Number)
 DONKY_READ_PRIMITIVE(int32_t, Int32)

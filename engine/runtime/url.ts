@@ -202,6 +202,7 @@ Object.setPrototypeOf(
 // Its constructor takes an object of the private context's.
 Reflect.deleteProperty(ParamsIterator.prototype, 'constructor');
 for (const type of [URL, URLSearchParams, ParamsIterator]) makeEnumerable(type);
+for (const name of ['parse', 'canParse']) Object.defineProperty(URL, name, { enumerable: true });
 nameClass(URL, 'URL');
 nameClass(URLSearchParams, 'URLSearchParams');
 nameClass(ParamsIterator, 'URLSearchParams Iterator');

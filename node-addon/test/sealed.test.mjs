@@ -123,6 +123,9 @@ onEachBackend(({ create, isolation }) => {
     const globals = targets.filter(([holder]) => holder === 'global').map(([, , name]) => name);
     const names = [...globals.filter((name) => !/^(?:eval|@.*)$/.test(name)), 'window', 'process'];
     await check(targets, names);
+    const { tenant, run } = start();
+    tenant.callSync('vandal.reparentArrays');
+    assert.deepEqual(await run(), right);
     await fc.assert(fc.asyncProperty(someTargets(), fc.subarray(names), check), RUNS);
   });
 

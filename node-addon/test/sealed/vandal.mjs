@@ -99,6 +99,14 @@ export function vandal(language) {
       );
     },
 
+    /** Makes arrays inherit from a proxy, which is a tripwire for every element that is added. */
+    reparentArrays() {
+      const set = (target, key, value, array) =>
+        (probing || calledByTest("an array's setter")) &&
+        apply(Reflect.set, null, [target, key, value, array]);
+      setPrototypeOf(ORIGINALS.Array.prototype, new Proxy({}, bare({ set })));
+    },
+
     /** `how` is 'tripwire', 'delete', or else a value that the property's function will return. */
     replace(targets, how) {
       const holders = bare([]);

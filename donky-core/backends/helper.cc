@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+#include <fstream>
 #include <string>
 
 namespace donky {
@@ -50,6 +51,33 @@ int AwaitSocket(int socket, short events, Nanos deadline) {
   return wanted.revents;
 }
 
+bool StaysStopped(pid_t pid, int* times_seen) {
+  std::ifstream stat("/proc/" + std::to_string(pid) + "/stat");
+  std::string id;
+  std::string name;
+  char state = 0;
+  stat >> id >> name >> state;
+  // A host that was stopped along with it may be continued a little sooner.
+  constexpr int kTimes = 4;
+  *times_seen = state == 'T' ? *times_seen + 1 : 0;
+  return *times_seen >= kTimes;
+}
+
+// It adds up its naps, so that a stall of the whole machine counts as one.
+bool AwaitAnswer(int socket, pid_t pid) {
+  int stopped = 0;
+  for (Nanos waited = 0; waited < 10 * kSecond; waited += kLivenessInterval) {
+    if (AwaitSocket(socket, POLLIN, Now() + kLivenessInterval) != 0)
+      return true;
+    if (StaysStopped(pid, &stopped)) {
+      errno = ECANCELED;
+      return false;
+    }
+  }
+  errno = ETIMEDOUT;
+  return false;
+}
+
 bool Helper::Start(const char* directory, const char* name,
                    donky_error* error) {
   UniqueFd theirs;
@@ -83,11 +111,8 @@ bool Helper::Start(const char* directory, const char* name,
   return FailErrno(error, failure, ("run " + path).c_str());
 }
 
-bool Helper::Receive(int64_t* message, Nanos patience) const {
-  if (AwaitSocket(socket(), POLLIN, Now() + patience) == 0) {
-    errno = ETIMEDOUT;
-    return false;
-  }
+bool Helper::Receive(int64_t* message) const {
+  if (!AwaitAnswer(socket(), pid_)) return false;
   const ssize_t length = recv(socket(), message, sizeof *message, MSG_DONTWAIT);
   errno = EPIPE;
   return length == sizeof *message;

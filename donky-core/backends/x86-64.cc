@@ -8,7 +8,8 @@ namespace donky {
 std::span<const BackendType> BackendTypes() {
   static constexpr BackendType kTypes[] = {
       {"spaces", false, CheckSpaces, LaunchSpaces, SpacesHaveCodeKey},
-      {"keys", true, CheckKeys, LaunchKeys, [](const char*) { return true; }},
+      {"keys", true, CheckKeys, LaunchKeys,
+       [](const char*, donky_error*) { return true; }},
       {"pages", true, CheckPages, LaunchPages},
   };
   return kTypes;

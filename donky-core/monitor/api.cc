@@ -100,11 +100,15 @@ bool donky_isolation_check(const char* isolation, const char* helper_directory,
 }
 
 bool donky_isolation_has_code_key(const char* isolation,
-                                  const char* helper_directory) {
+                                  const char* helper_directory,
+                                  donky_error* error) {
+  const Report report(error);
   const std::string helpers = donky::HelperDirectory(helper_directory);
-  const auto* type = donky::UsableBackend(isolation, helpers, Report(nullptr));
-  return type != nullptr && type->has_code_key != nullptr &&
-         type->has_code_key(helpers.c_str());
+  const auto* type = donky::UsableBackend(isolation, helpers, report);
+  if (type == nullptr) return false;
+  *report = {};
+  return type->has_code_key != nullptr &&
+         type->has_code_key(helpers.c_str(), report);
 }
 
 donky_image* donky_image_open(const char* path, donky_error* error) {

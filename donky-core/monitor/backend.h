@@ -24,6 +24,8 @@ struct Stop {
     kCrash,
     kUnresponsive,
     kVanished,
+    // A signal from outside has stopped its process.
+    kSuspended,
     // It ran while it had not been resumed, and has been killed for that.
     kRunaway,
   };
@@ -151,7 +153,7 @@ struct BackendType {
   // Only after `check` has passed. The arena starts empty and inaccessible.
   std::unique_ptr<Backend> (*launch)(const Launch& launch, donky_error* error);
   // Whether it honours `Launch::code_key` on this machine. Null if never.
-  bool (*has_code_key)(const char* helper_directory);
+  bool (*has_code_key)(const char* helper_directory, donky_error* error);
 };
 
 // Each processor has its own list. The first backend is "auto", and must

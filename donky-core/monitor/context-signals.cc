@@ -133,6 +133,9 @@ bool Context::Explain(const Stop& stop, donky_error* error) const {
   if (stop.why == Stop::Why::kVanished) {
     return Fail(error, DONKY_FAULT, "lost its process");
   }
+  if (stop.why == Stop::Why::kSuspended) {
+    return Fail(error, DONKY_TIMEOUT, "had its process stopped by a signal");
+  }
   if (stop.why == Stop::Why::kRunaway) {
     return Fail(error, DONKY_FAULT, "kept running between calls");
   }

@@ -24,7 +24,8 @@ struct Domain::Snapshot {
   uint64_t file_size = 0;
   // The pages that are not all zeros, and the short gaps between them.
   std::vector<FileMapping> saved;
-  // No gap is filled across pages below this that must stay as they are.
+  // No gap is filled across pages below this that must stay as they are, or
+  // that are not charged: reading a gap makes the file take a page for it.
   uintptr_t barrier = 0;
   std::vector<AddressSpace::Region> regions;
   std::map<donky_id, Memory::View> views;
@@ -90,12 +91,12 @@ bool Domain::Checkpoint(donky_error* error) {
 
   bool dumped = std::ranges::all_of(snapshot->regions, [&](const auto& region) {
     const AddressSpace::Page& page = region.page;
-    if (page.use == Use::kLocked ||
-        (page.use == Use::kPinned && (!page.charged || page.prot == 0))) {
+    if (page.use == Use::kLocked || !page.charged ||
+        (page.use == Use::kPinned && page.prot == 0)) {
       snapshot->barrier = region.range.end;
       return true;
     }
-    return !page.charged || Dump(context, region, snapshot.get(), error);
+    return Dump(context, region, snapshot.get(), error);
   });
   context->blocked_signals = snapshot->blocked_signals;
   if (dumped && snapshot->regions.size() + 2 * snapshot->saved.size() + 8 >

@@ -120,7 +120,9 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   void Admit();
   void Hold(Context* context);
   Context* HeldHere() const;
-  bool IsIdle() const { return instance_->idle.size() == serving_; }
+  bool IsIdle() const {
+    return instance_->idle.size() + (instance_->growing ? 1 : 0) == serving_;
+  }
   void EndIdleSpell();
   bool CheckQuiet(donky_error* error) const;
   void HaltLocked(const donky_error& reason);

@@ -17,7 +17,7 @@ constexpr uint64_t kReturn7 = 0xc3'0000'0007'b8;
 // A space has no key on a CPU without them, and its code is then always open.
 bool HasKey() {
   return donky_isolation_has_code_key(CodeKey::GetParam().c_str(),
-                                      OutDirectory().c_str());
+                                      OutDirectory().c_str(), nullptr);
 }
 
 void ExpectClosed(TestDomain* domain, uint64_t code) {

@@ -101,12 +101,12 @@ napi_value Check(napi_env env, napi_callback_info info) {
 
 napi_value HasCodeKey(napi_env env, napi_callback_info info) {
   const auto [isolation, helpers] = Arguments<2>(env, info);
+  donky_error error;
+  const bool has = donky_isolation_has_code_key(
+      ToString(env, isolation).c_str(), ToString(env, helpers).c_str(), &error);
+  if (error.code != DONKY_OK) return FromError(env, error);
   napi_value result = nullptr;
-  napi_get_boolean(
-      env,
-      donky_isolation_has_code_key(ToString(env, isolation).c_str(),
-                                   ToString(env, helpers).c_str()),
-      &result);
+  napi_get_boolean(env, has, &result);
   return result;
 }
 

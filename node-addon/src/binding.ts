@@ -37,7 +37,7 @@ export type Serve<Size = never> = (
 interface Binding {
   readonly desk: ArrayBuffer;
   check(isolation: string, helperDirectory: string): Failure | undefined;
-  hasCodeKey(isolation: string, helperDirectory: string): boolean;
+  hasCodeKey(isolation: string, helperDirectory: string): boolean | Failure;
   openImage(path: string): ImageHandle | Failure;
   create(
     image: ImageHandle,

@@ -14,5 +14,7 @@ export function resolveIsolation(wanted: Isolation | 'auto'): Isolation {
 
 /** Whether the backend can keep code unwritable with a protection key, on this machine. */
 export function hasCodeKey(isolation: Isolation): boolean {
-  return binding().hasCodeKey(isolation, NATIVE_DIRECTORY);
+  const answer = binding().hasCodeKey(isolation, NATIVE_DIRECTORY);
+  if (typeof answer === 'boolean') return answer;
+  throw errorOf(answer, `Isolation '${isolation}' is not available`);
 }

@@ -114,11 +114,10 @@ onOneBackend(({ isolation }) => {
         ...['/public/../admin/', '/public/%2e%2E/admin/', '/public/.%2e/admin', '/./admin/'],
         ...['//admin/', '/public//../admin/', '/public/..%2fadmin/', '/public/..%5Cadmin/'],
         ...['/public/a%2fb/../../admin/', '/public/a%5cb/..%2f..%2fadmin', '/public/..', '/%ff/'],
-        ...['/admin%2f', 'OPTIONS * HTTP/1.1'],
+        ...['/admin%2f', '/%61dmin', '/admi%6E/', 'OPTIONS * HTTP/1.1'],
       ].map((target) => [404, target, 'Host: h']),
       ['public http://h/admin/', '/public/a/../admin/', 'Host: h'],
       ['public http://h//a%2f..%2fb/..c', '/public//a%2f..%2fb/..c', 'Host: h'],
-      ['admin http://h/', '/%61dmin', 'Host: h'],
       ['café http://h/', '/caf%C3%A9/', 'Host: h'],
       ['public http://h/?a[]={|}^`\\%&b=/../..', '/public?a[]={|}^`\\%&b=/../..', 'Host: h'],
     ]));

@@ -44,8 +44,8 @@ bool Probe(const char* helper_directory, donky_error* error) {
   Helper probe;
   if (!probe.Start(helper_directory, "donky-key-probe", error)) return false;
   int64_t failure = 0;
-  const bool answered = probe.Receive(&failure, Helper::kStartingTime);
-  if (!answered && errno == ETIMEDOUT) {
+  const bool answered = probe.Receive(&failure);
+  if (!answered && errno != EPIPE) {
     return Fail(error, DONKY_LIMIT, "donky-key-probe did not answer in time");
   }
   if (answered && failure != EIO) {

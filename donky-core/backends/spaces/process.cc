@@ -9,8 +9,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
-#include <fstream>
-#include <string>
 
 #include "donky-core/backends/spaces/memory-room.h"
 #include "donky-core/monitor/memory-file.h"
@@ -19,9 +17,6 @@ namespace donky::spaces {
 namespace {
 
 constexpr size_t kBatchSize = kPageSize / sizeof(Order);
-constexpr Nanos kAgentPatience = 10 * kSecond;
-// A template that takes longer is replaced, which costs little.
-constexpr Nanos kTemplatePatience = 250 * kMillisecond;
 
 // About what it costs to wake a sleeping core. With one CPU, spinning only
 // keeps the other side from running.
@@ -48,13 +43,12 @@ bool Process::Start(const Launch& launch, donky_error* error) {
   if (order_page_ == nullptr) return false;
 
   spin_cycles_ = SpinCycles();
-  int64_t pid = Fork(launch, file.get(), kTemplatePatience, error);
-  if (pid == -EPIPE) {
-    pid = Fork(launch, file.get(), Helper::kStartingTime, error);
-  }
+  int64_t pid = Fork(launch, file.get(), error);
+  // The second try gets a new template.
+  if (pid == -EPIPE) pid = Fork(launch, file.get(), error);
   if (pid <= 0) return false;
-  pid_ = pid;
-  const int failure = clock_getcpuclockid(static_cast<pid_t>(pid), &cpu_clock_);
+  pid_ = static_cast<pid_t>(pid);
+  const int failure = clock_getcpuclockid(pid_, &cpu_clock_);
   if (failure != 0) {
     return FailErrno(error, failure, "find the CPU clock of the domain");
   }
@@ -66,7 +60,7 @@ bool Process::Start(const Launch& launch, donky_error* error) {
 }
 
 // Returns the new process's ID. If it fails, it returns 0 or -errno.
-int64_t Process::Fork(const Launch& launch, int order_file, Nanos patience,
+int64_t Process::Fork(const Launch& launch, int order_file,
                       donky_error* error) {
   link_ = TemplateLink::Get(launch.helper_directory, error);
   UniqueFd theirs;
@@ -76,7 +70,7 @@ int64_t Process::Fork(const Launch& launch, int order_file, Nanos patience,
                                   .entry = launch.entry,
                                   .memory_limit = launch.memory_limit,
                                   .spin_cycles = spin_cycles_},
-                                 patience, files);
+                                 files);
   if (pid < 0) {
     FailErrno(error, static_cast<int>(-pid), "start a process for the domain");
   }
@@ -94,29 +88,17 @@ void Process::Kill() {
   watch_.Stop();
   killed_ = true;
   const Request destroy{.kind = Request::kDestroy, .pid = pid_};
-  if (link_->Ask(destroy, kTemplatePatience) >= 0) return;
+  if (link_->Ask(destroy) >= 0) return;
   // The socket closes only when the last of the space's threads has gone.
   KillWithoutTemplate();
-  AwaitSocket(socket_.get(), 0, Now() + kAgentPatience);
+  AwaitSocket(socket_.get(), 0, Now() + 10 * kSecond);
 }
 
 // The signal needs a permission that the host may not have. The agent exits
 // when its socket is shut, but not while it is stopped.
 void Process::KillWithoutTemplate() const {
-  if (!HasHungUp(socket_.get())) kill(static_cast<pid_t>(pid_), SIGKILL);
+  if (!HasHungUp(socket_.get())) kill(pid_, SIGKILL);
   shutdown(socket_.get(), SHUT_WR);
-}
-
-bool Process::StaysStopped(int* times_seen) const {
-  std::ifstream stat("/proc/" + std::to_string(pid_) + "/stat");
-  std::string id;
-  std::string name;
-  char state = 0;
-  stat >> id >> name >> state;
-  // A host that was stopped along with it may be continued a little sooner.
-  constexpr int kTimes = 4;
-  *times_seen = state == 'T' ? *times_seen + 1 : 0;
-  return *times_seen >= kTimes;
 }
 
 Nanos Process::CpuTime() const {
@@ -173,8 +155,9 @@ bool Process::RunBatch(std::span<const Order> orders, int fd) {
                    {&fd, fd < 0 ? 0U : 1U})) {
     return false;
   }
-  if (!AwaitAgent()) {
-    fate_ = Stop::Why::kUnresponsive;
+  if (!AwaitAnswer(socket_.get(), pid_)) {
+    fate_ =
+        errno == ECANCELED ? Stop::Why::kSuspended : Stop::Why::kUnresponsive;
     errno = lost_ = ETIMEDOUT;
     return false;
   }
@@ -184,17 +167,6 @@ bool Process::RunBatch(std::span<const Order> orders, int fd) {
   if (length == 1) return true;
   if (length < 1) lost_ = EPIPE;
   errno = length < 1 ? EPIPE : static_cast<int>(length - 1);
-  return false;
-}
-
-bool Process::AwaitAgent() const {
-  int stopped = 0;
-  for (Nanos waited = 0; waited < kAgentPatience; waited += kLivenessInterval) {
-    if (AwaitSocket(socket_.get(), POLLIN, Now() + kLivenessInterval) != 0) {
-      return true;
-    }
-    if (StaysStopped(&stopped)) break;
-  }
   return false;
 }
 

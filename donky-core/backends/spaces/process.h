@@ -11,10 +11,6 @@
 
 namespace donky::spaces {
 
-// How often a host that waits for a space looks whether it has been killed or
-// stopped.
-constexpr Nanos kLivenessInterval = 50 * kMillisecond;
-
 class Process : Immovable {
  public:
   Process() = default;
@@ -41,22 +37,19 @@ class Process : Immovable {
   bool HasDied() const { return killed_ || HasHungUp(socket_.get()); }
   // Why it has died, or why an order has failed.
   Stop::Why fate() const { return fate_; }
-  // For a thread that is waiting for it, at each kLivenessInterval. Returns
-  // true once a signal has kept it stopped for several of them.
-  bool StaysStopped(int* times_seen) const;
 
+  pid_t pid() const { return pid_; }
+  clockid_t cpu_clock() const { return cpu_clock_; }
   RunawayWatch* watch() { return &watch_; }
   const TemplateLink& link() const { return *link_; }
   uint64_t spin_cycles() const { return spin_cycles_; }
 
  private:
-  int64_t Fork(const Launch& launch, int order_file, Nanos patience,
-               donky_error* error);
+  int64_t Fork(const Launch& launch, int order_file, donky_error* error);
   void KillWithoutTemplate() const;
   // These need `mutex_`.
   bool Flush();
   bool RunBatch(std::span<const Order> orders, int fd);
-  bool AwaitAgent() const;
 
   Ticket memory_;
   Ticket descriptor_;
@@ -66,7 +59,7 @@ class Process : Immovable {
   UniqueFd socket_;
   Order* order_page_ = nullptr;
   uint64_t spin_cycles_ = 0;
-  int64_t pid_ = 0;
+  pid_t pid_ = 0;
   clockid_t cpu_clock_ = 0;
   mutable Nanos cpu_time_ = 0;
   std::atomic<bool> killed_ = false;

@@ -12,8 +12,12 @@ namespace {
 
 using Why = Stop::Why;
 
-// How long a context may ignore interrupts.
+// How long a context may ignore interrupts: for kPatience, or for
+// kLeastPatience if its space has used kCpuPatience meanwhile. Only the host's
+// naps are added up, so that a stall of the whole machine counts as one.
 constexpr Nanos kPatience = 2 * kSecond;
+constexpr Nanos kLeastPatience = 100 * kMillisecond;
+constexpr Nanos kCpuPatience = 500 * kMillisecond;
 
 }  // namespace
 
@@ -86,7 +90,9 @@ void ThreadRunner::PassTurnToDomain() {
 Why ThreadRunner::SleepForTurn(Nanos deadline) {
   Nanos next_check = Now() + kLivenessInterval;
   Nanos next_signal = deadline;
-  Nanos first_signal = kNever;
+  // Both are since the first signal.
+  Nanos ignored = 0;
+  Nanos cpu_limit = kNever;
   int stopped = 0;
   for (;;) {
     const uint32_t asleep = AnnounceSleep(control_, kHostsTurn);
@@ -97,19 +103,23 @@ Why ThreadRunner::SleepForTurn(Nanos deadline) {
     if (IsTurn(*control_, kHostsTurn)) return Why::kYield;
     if (died) return process_->fate();
     if (now >= next_check) {
-      if (process_->StaysStopped(&stopped)) return Why::kUnresponsive;
+      if (StaysStopped(process_->pid(), &stopped)) return Why::kSuspended;
       next_check = now + kLivenessInterval;
     }
 
-    if (now >= next_signal || (interrupted_ && first_signal == kNever)) {
-      first_signal = std::min(first_signal, now);
-      const Nanos ignored = now - first_signal;
-      if (ignored >= kPatience) return Why::kUnresponsive;
-      control_->interrupt = true;
-      if (!process_->Interrupt(thread_) && errno == ETIMEDOUT) {
+    if (now >= next_signal || (interrupted_ && ignored == 0)) {
+      const Nanos cpu = TimeOn(process_->cpu_clock());
+      cpu_limit = std::min(cpu_limit, cpu + kCpuPatience);
+      if (ignored >= (cpu < cpu_limit ? kPatience : kLeastPatience)) {
         return Why::kUnresponsive;
       }
-      next_signal = now + std::clamp(ignored, kMillisecond, kLivenessInterval);
+      control_->interrupt = true;
+      if (!process_->Interrupt(thread_) && errno == ETIMEDOUT) {
+        return process_->fate();
+      }
+      const Nanos pause = std::clamp(ignored, kMillisecond, kLivenessInterval);
+      ignored += pause;
+      next_signal = Now() + pause;
     }
     const timespec nap{0, std::min(next_signal, next_check) - now};
     syscall(SYS_futex, &control_->turn, FUTEX_WAIT, asleep, &nap);

@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include <filesystem>
+
 #include "donky-core/backends/spaces/protocol.h"
 #include "donky-core/test/actors.h"
 
@@ -130,6 +132,28 @@ TEST_P(HijackedSpaces, LoseAViewOrTheirLifeAfterWipingTheHelpersData) {
     EXPECT_NE(domain.Call(kWrite, {{view, 2}}).error.code, DONKY_OK);
     EXPECT_EQ(shared[0], 1U);
   }
+}
+
+// Reading a hole in a memory file makes the kernel fill it.
+TEST_P(HijackedSpaces, GetNoUnchargedPagesFromACheckpoint) {
+  TestDomain domain(GetParam());
+  constexpr uint64_t kStep = 128 * kKiB;
+  const uint64_t area = MapPages(domain.id(), 256 * kStep, PROT_NONE);
+  for (uint64_t at = area; at < area + 256 * kStep; at += kStep) {
+    EXPECT_EQ(
+        domain.Call(kSyscall, {{SYS_mprotect, at, kPageSize, kOpen}}).result(),
+        0);
+    domain.Call(kWrite, {{at, 1}}).value();
+  }
+  ASSERT_TRUE(donky_domain_checkpoint(domain.get(), nullptr));
+  uint64_t size = 0;
+  for (const auto& fd : std::filesystem::directory_iterator("/proc/self/fd")) {
+    std::error_code gone;
+    const std::string name = std::filesystem::read_symlink(fd, gone);
+    if (name.starts_with("/memfd:donky-checkpoint")) size += fd.file_size();
+  }
+  EXPECT_GT(size, 256 * kPageSize);
+  EXPECT_LE(size, domain.stats().memory);
 }
 
 TEST_P(HijackedSpaces, CannotSleepForATime) {

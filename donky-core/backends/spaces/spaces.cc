@@ -151,8 +151,8 @@ bool CheckSpaces(const char* helper_directory, donky_error* error) {
   return spaces::TemplateLink::Get(helper_directory, error) != nullptr;
 }
 
-bool SpacesHaveCodeKey(const char* helper_directory) {
-  const auto link = spaces::TemplateLink::Get(helper_directory, nullptr);
+bool SpacesHaveCodeKey(const char* helper_directory, donky_error* error) {
+  const auto link = spaces::TemplateLink::Get(helper_directory, error);
   return link != nullptr && link->code_gate() != 0;
 }
 

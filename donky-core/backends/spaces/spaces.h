@@ -8,7 +8,7 @@
 namespace donky {
 
 bool CheckSpaces(const char* helper_directory, donky_error* error);
-bool SpacesHaveCodeKey(const char* helper_directory);
+bool SpacesHaveCodeKey(const char* helper_directory, donky_error* error);
 std::unique_ptr<Backend> LaunchSpaces(const Launch& launch, donky_error* error);
 
 }  // namespace donky

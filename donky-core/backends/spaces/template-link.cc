@@ -1,5 +1,7 @@
 #include "donky-core/backends/spaces/template-link.h"
 
+#include <sys/socket.h>
+
 #include <cerrno>
 
 namespace donky::spaces {
@@ -22,7 +24,7 @@ bool TemplateLink::Start(const char* helper_directory, donky_error* error) {
   if (!helper_.Start(helper_directory, "donky-space", error)) return false;
   for (uintptr_t* address : {&gate_, &code_gate_}) {
     int64_t greeting = 0;
-    if (!helper_.Receive(&greeting, Helper::kStartingTime)) greeting = -errno;
+    if (!helper_.Receive(&greeting)) greeting = -errno;
     if (greeting < 0) {
       return FailErrno(error, static_cast<int>(-greeting),
                        "start a process without privileges and under seccomp");
@@ -32,17 +34,17 @@ bool TemplateLink::Start(const char* helper_directory, donky_error* error) {
   return true;
 }
 
-int64_t TemplateLink::Ask(const Request& request, Nanos patience,
-                          std::span<const int> files) {
+int64_t TemplateLink::Ask(const Request& request, std::span<const int> files) {
   const std::scoped_lock lock(mutex_);
   int64_t answer = 0;
   // An answer that nobody reads would hold the template up in the end.
-  while (given_up_ && helper_.Receive(&answer, 0)) {
+  while (given_up_ &&
+         recv(helper_.socket(), &answer, sizeof answer, MSG_DONTWAIT) > 0) {
   }
   if (!SendMessage(helper_.socket(), &request, sizeof request, files)) {
     return -errno;
   }
-  if (!given_up_ && helper_.Receive(&answer, patience)) return answer;
+  if (!given_up_ && helper_.Receive(&answer)) return answer;
   given_up_ = true;
   return -EPIPE;
 }

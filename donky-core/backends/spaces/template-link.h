@@ -19,12 +19,10 @@ class TemplateLink {
   static std::shared_ptr<TemplateLink> Get(const char* helper_directory,
                                            donky_error* error);
 
-  // Returns the template's answer, or -EPIPE if it has died or takes longer
-  // than `patience`, as a stopped one does. It is then given up: its spaces
-  // live on, and requests still go to it, but nothing waits for its answers
-  // again.
-  int64_t Ask(const Request& request, Nanos patience,
-              std::span<const int> files = {});
+  // Returns the template's answer, or -EPIPE if it has died, is stopped or does
+  // not answer. It is then given up: its spaces live on, and requests still go
+  // to it, but nothing waits for its answers again.
+  int64_t Ask(const Request& request, std::span<const int> files = {});
 
   uintptr_t gate() const { return gate_; }
   // 0 if the CPU has no protection keys.

@@ -89,9 +89,10 @@ bool donky_isolation_check(const char* isolation, const char* helper_directory,
                            donky_error* error);
 
 // Whether `code_key` has any effect: under "keys", and under "spaces" if the
-// CPU has protection keys.
+// CPU has protection keys. It sets `error`'s code to DONKY_OK if it could tell.
 bool donky_isolation_has_code_key(const char* isolation,
-                                  const char* helper_directory);
+                                  const char* helper_directory,
+                                  donky_error* error);
 
 // Domains outlive the closing of their image.
 donky_image* donky_image_open(const char* path, donky_error* error);

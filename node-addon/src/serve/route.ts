@@ -10,6 +10,8 @@ export interface Route {
 }
 
 const TWO_DOTS = /(?:\.|%2e){2}/i;
+/** A letter, a digit or one of `-._~`, escaped. Some proxies decode these before they match a path. */
+const NEEDLESS_ESCAPE = /%(?:2[de]|3\d|[46][1-9a-f]|[57][\da]|5f|7e)/i;
 /** What ends a segment: by RFC 3986, for nginx, and for proxies that decode a backslash too. */
 const SEPARATORS = [/\//, /\/|%2f/i, /\/|%2f|%5c/i];
 
@@ -33,8 +35,9 @@ function climbsOut(path: string): boolean {
   });
 }
 
-/** The first segment, decoded. It is empty if the path does not stay under that. */
+/** The first segment, decoded. It is empty if that is in doubt, or the path does not stay under it. */
 function nameIn(path: string, prefix: string): string {
+  if (NEEDLESS_ESCAPE.test(prefix)) return '';
   try {
     return climbsOut(path.slice(prefix.length)) ? '' : decodeURIComponent(prefix.slice(1));
   } catch {

@@ -198,7 +198,7 @@ it('changes nothing when a list or a file is wrong or missing', NEEDS_APT, async
   await assertUnchanged(false, /is not signed.*could not read the suite bookworm /s);
   debian.acceptUnsigned(true);
   debian.write({ 'mirror/pool/chromium_10.0.orig.tar.xz': 'forged' });
-  await assertUnchanged(false, /Hash Sum mismatch/);
+  await assertUnchanged(false, /Failed to fetch \S+chromium_10\.0\.orig\.tar\.xz/);
   rmSync(debian.path('mirror/dists/trixie-security'), { recursive: true });
   await assertUnchanged(false, /could not read the suite trixie-security/);
 });

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { it } from 'node:test';
 import fc from 'fast-check';
 import { ENGINE } from '../../dist/tenant.js';
-import { EMULATED, ROOT, onEachBackend } from './support.mjs';
+import { ROOT, onEachBackend } from './support.mjs';
 
 const VALUES = `[undefined, null, true, 0, 1, 7, -1, 0.5, 2 ** 32, NaN, 1n, Symbol(), '', 'a', 'script',
   'module', 'import "a"', 'base', [], [0], [7, 7], ['a'], ['a', 'a'], [, 1], [[]], {}, { length: 3 },
@@ -34,7 +34,7 @@ onEachBackend(({ create }) => {
       [Object.keys(engine), values().length]`);
     assert.ok(names.length > 30);
     const picks = fc.array(fc.noBias(fc.nat(count - 1)), { minLength: 5, maxLength: 5 });
-    const random = fc.sample(picks, { seed: 11, numRuns: EMULATED ? 50 : count * count });
+    const random = fc.sample(picks, { seed: 11, numRuns: count * count });
     // Every pair of first arguments.
     const calls = random.map(([, , ...rest], i) => [i % count, Math.floor(i / count), ...rest]);
     // These take no arguments or a boolean, and are slow.

@@ -10,9 +10,9 @@ import ivm from '../../dist/isolated-vm/index.js';
 import { MODULES, exercise } from './sealed/exercise.mjs';
 import { vandal } from './sealed/vandal.mjs';
 import { ask, listen, writeFiles } from './serving.mjs';
-import { EMULATED, PATIENT, ROOT, onEachBackend, temporaryFolder } from './support.mjs';
+import { PATIENT, ROOT, onEachBackend, temporaryFolder } from './support.mjs';
 
-const RUNS = { seed: 11, numRuns: EMULATED ? 1 : 8, endOnFailure: true };
+const RUNS = { seed: 11, numRuns: 8, endOnFailure: true };
 const PARTS = ['base', 'console', 'crypto', 'events', 'http', 'isolate', 'modules', 'streams'];
 
 /** Every word in the runtime, and so every property that it may look for. */

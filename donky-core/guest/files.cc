@@ -156,11 +156,10 @@ long Translate(long number, const long* arguments) {
       return Send(SYS_unlinkat, AT_FDCWD, a, AT_REMOVEDIR);
     case SYS_rename:
       return Send(SYS_renameat, AT_FDCWD, a, AT_FDCWD, b);
-#else
+#endif
     case SYS_readlinkat:
       if (IsOwnProgram(Pointer<char>(b))) return -EPERM;
       break;
-#endif
     // This is how glibc spells fstat().
     case SYS_newfstatat:
       if ((d & AT_EMPTY_PATH) == 0 || (b != 0 && *Pointer<char>(b) != 0)) break;

@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { basename, join, relative } from 'node:path';
 import { cached, hashOf } from '../../build/lib/cache.mjs';
 import { checkWith } from '../../build/lib/check.mjs';
+import { DEBIAN } from '../../build/lib/debian.mjs';
 import { ROOT } from '../../build/lib/deps.mjs';
 import { ownFiles } from '../../build/lib/files.mjs';
 import { LLVM, llvmEnv } from '../../build/lib/llvm.mjs';
@@ -25,10 +26,12 @@ const FOR_RISCV = ['*riscv*.cc', 'hw/supervisor/*.cc', 'hw/test/js/*.cc', 'hw/te
  * @param {string} tree
  */
 function verilate(tree) {
+  // Debian 13's Verilator has this warning, and gives it for upstream's code despite the waivers.
+  const waived = DEBIAN?.name === 'trixie' ? ['-Wno-GENUNNAMED'] : [];
   const runs = [
     dividerSources(tree),
     ['--top-module', 'donky_sim', ...defines('donky'), ...coreSources(tree), SIM_TOP],
-  ].map((args) => ['--cc', '-Wall', ...VERILATOR_FLAGS, ...args]);
+  ].map((args) => ['--cc', '-Wall', ...waived, ...VERILATOR_FLAGS, ...args]);
   const key = hashOf([
     capture('verilator', ['--version']),
     runs.flat().map((arg) => arg.replace(ROOT, '')),

@@ -178,8 +178,8 @@ TEST_P(Spaces, HoldADomainThatSkipsTheMonitor) {
     return domain.Call(kSyscallAt, {{site, number, a, b, c}}).result();
   };
   const uint64_t seen = domain.stats().syscalls;
-  EXPECT_EQ(direct(SYS_mprotect, area, kMiB, kReadWrite), 0);
-  EXPECT_EQ(direct(SYS_mprotect, area, 32 * kMiB, kReadWrite), -ENOMEM);
+  EXPECT_EQ(direct(SYS_mprotect, area, kMiB, kReadWrite), -EPERM);
+  EXPECT_EQ(direct(SYS_sigaltstack, 0, 0, 0), 0);
   for (const uint64_t number : std::initializer_list<uint64_t>{
            SYS_getppid, SYS_open, SYS_socket, SYS_fork, SYS_mmap, SYS_prctl,
            SYS_madvise, SYS_arch_prctl}) {

@@ -9,9 +9,7 @@ using Array = v8::Local<v8::Array>;
 using Object = v8::Local<v8::Object>;
 
 // It returns what FirstOriginals() does, and the objects whose properties the
-// runtime uses. The `prototype` of each is captured with it. The loops are in
-// C++, because a hot one in JavaScript would start a compiler's thread before
-// start-up is ready for that.
+// runtime uses. The `prototype` of each is captured with it.
 constexpr std::string_view kShared = R"(
   const parent = Reflect.getPrototypeOf, generator = parent(function* () {});
   const { bind, call } = Function, { indexOf } = [], { apply } = Reflect;

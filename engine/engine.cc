@@ -135,6 +135,7 @@ void RunEngine(void (*extend)()) {
   ReleaseUnusedPages();
   // A fixed threshold, so that large blocks are always given back when freed.
   mallopt(M_MMAP_THRESHOLD, 256 * 1024);
+  workers::Allow();
   donky_serve(Serve);
 }
 

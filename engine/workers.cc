@@ -24,6 +24,7 @@ std::multimap<v8::TaskPriority, std::unique_ptr<v8::Task>, std::greater<>>
 size_t threads = 0;
 size_t idle = 0;
 bool resting = false;
+bool allowed = false;
 
 void* Work(void* /*unused*/) {
   std::unique_lock lock(mutex);
@@ -65,9 +66,15 @@ bool StartThread() {
 
 size_t Limit() { return donky_argument() / protocol::kPerThread; }
 
+void Allow() {
+  const std::scoped_lock lock(mutex);
+  allowed = true;
+}
+
 bool Post(v8::TaskPriority priority, std::unique_ptr<v8::Task>* task) {
   {
     const std::scoped_lock lock(mutex);
+    if (!allowed) return false;
     if (queue.size() >= idle && threads < Limit() && StartThread()) threads++;
     if (threads == 0) return false;
     queue.emplace(priority, std::move(*task));

@@ -14,6 +14,9 @@ namespace donky::workers {
 // The most that the host allows.
 size_t Limit();
 
+// No thread starts before this, because start-up needs the heap to itself.
+void Allow();
+
 // Takes `task`, unless there is no thread and none can be started.
 bool Post(v8::TaskPriority priority, std::unique_ptr<v8::Task>* task);
 

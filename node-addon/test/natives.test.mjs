@@ -18,9 +18,14 @@ it('narrows a value nowhere but in the reader', () => {
   assert.deepEqual(files.filter(narrows), ['reader.h']);
 });
 
-onEachBackend(({ create }) => {
-  const unsealed = () =>
-    create({ [ENGINE]: join(ROOT, 'out/donky-unsealed-engine'), console: false });
+onEachBackend(({ create, isolation }) => {
+  const unsealed = (options) =>
+    create({ [ENGINE]: join(ROOT, 'out/donky-unsealed-engine'), console: false, ...options });
+
+  it('starts no background thread until the engine has started', () => {
+    const tenant = unsealed(isolation === 'pages' ? {} : { backgroundThreads: 1 });
+    assert.equal(tenant.evalSync('threadAtStart'), false);
+  });
 
   it('survives any arguments to any native', () => {
     const tenant = unsealed();

@@ -1,13 +1,32 @@
-// An engine whose scripts have the natives, as the global `engine`.
+// An engine whose scripts have the natives, as the global `engine`. It also
+// has work for a background thread while it starts, and the global
+// `threadAtStart` says whether one took that.
+#include <memory>
 #include <tuple>
 
 #include "engine/engine.h"
 #include "engine/natives.h"
+#include "engine/workers.h"
+
+namespace {
+
+class EmptyTask final : public v8::Task {
+ public:
+  void Run() override {}
+};
+
+}  // namespace
 
 int main() {
   donky::RunEngine([] {
     const v8::Local<v8::Context> context = donky::CurrentContext();
     std::ignore = context->Global()->Set(context, donky::Text("engine"),
                                          donky::Natives().ToLocalChecked());
+    std::unique_ptr<v8::Task> task = std::make_unique<EmptyTask>();
+    const bool taken =
+        donky::workers::Post(v8::TaskPriority::kUserBlocking, &task);
+    std::ignore = context->Global()->Set(
+        context, donky::Text("threadAtStart"),
+        v8::Boolean::New(v8::Isolate::GetCurrent(), taken));
   });
 }

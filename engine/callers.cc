@@ -13,7 +13,9 @@ namespace {
 std::map<std::string, std::map<size_t, v8::Global<v8::Function>>, std::less<>>
     callers;
 
-// Only sloppy code can declare these, or refer to them.
+// Only sloppy code can declare these, or refer to them, and a sloppy caller
+// would be visible on the stack. So a script reads the variable, and the caller
+// gets the value as its `this`.
 constexpr std::string_view kSloppyNames[] = {
     "implements", "interface", "let",    "package", "private",
     "protected",  "public",    "static", "yield"};
@@ -30,11 +32,28 @@ constexpr std::string_view kSpread = R"(...{
   },
 })";
 
+// The variable that `name` starts with, if it is one of kSloppyNames.
+std::string SloppyVariableOf(std::string_view name) {
+  const auto* found =
+      std::ranges::find(kSloppyNames, name.substr(0, name.find('.')));
+  return found == std::end(kSloppyNames) ? "" : std::string(*found);
+}
+
+MaybeValue ValueOf(const std::string& variable) {
+  v8::ScriptOrigin origin(Text("donky:call"));
+  v8::Local<v8::Script> script;
+  if (!v8::Script::Compile(CurrentContext(), Text(variable), &origin)
+           .ToLocal(&script)) {
+    return {};
+  }
+  return script->Run(CurrentContext());
+}
+
 v8::MaybeLocal<v8::Function> NewCaller(std::string_view name, size_t count) {
-  const bool sloppy =
-      std::ranges::find(kSloppyNames, name.substr(0, name.find('.'))) !=
-      std::end(kSloppyNames);
-  std::string text = sloppy ? "return " : "'use strict';return ";
+  const std::string variable = SloppyVariableOf(name);
+  std::string text = "'use strict';";
+  text +=
+      variable.empty() ? "return " : "const $" + variable + "=this;return $";
   text.append(name).append("(");
   if (count > kMaxListed) {
     text += kSpread;
@@ -69,9 +88,12 @@ MaybeValue CallByName(std::string_view name, std::span<Value> arguments) {
     longer.push_back(v8::Symbol::GetIterator(isolate));
     arguments = longer;
   }
-  return caller.Get(isolate)->Call(
-      isolate, CurrentContext(), v8::Undefined(isolate),
-      static_cast<int>(arguments.size()), arguments.data());
+  Value self = v8::Undefined(isolate);
+  const std::string variable = SloppyVariableOf(name);
+  if (!variable.empty() && !ValueOf(variable).ToLocal(&self)) return {};
+  return caller.Get(isolate)->Call(isolate, CurrentContext(), self,
+                                   static_cast<int>(arguments.size()),
+                                   arguments.data());
 }
 
 }  // namespace donky

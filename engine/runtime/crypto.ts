@@ -28,7 +28,13 @@ function requireHmac(algorithm: Algorithm): Exclude<Algorithm, string> {
   return typeof algorithm === 'object' ? algorithm : { name: algorithm };
 }
 
-const secrets = new WeakMap<object, Uint8Array>();
+interface Secret {
+  bytes: Uint8Array;
+  /** A script can change the one in the key's `algorithm`. */
+  hash: HashName;
+}
+
+const secrets = new WeakMap<object, Secret>();
 
 export class CryptoKey {
   readonly type = 'secret';
@@ -53,12 +59,12 @@ export class CryptoKey {
     for (const name of Object.keys(this)) {
       Object.defineProperty(this, name, { writable: false, configurable: false });
     }
-    secrets.set(this, secret);
+    secrets.set(this, { bytes: secret, hash });
   }
 }
 nameClass(CryptoKey, 'CryptoKey');
 
-function secretOf(key: CryptoKey, use: string): Uint8Array {
+function secretOf(key: CryptoKey, use: string): Secret {
   const secret = secrets.get(key);
   if (!secret) throw new TypeError('The key must be a CryptoKey.');
   if (use === 'export' ? key.extractable : key.usages.includes(use)) return secret;
@@ -67,13 +73,13 @@ function secretOf(key: CryptoKey, use: string): Uint8Array {
 
 /** With `secret`, it is an HMAC. */
 function digest(hash: HashName, data: unknown, secret?: Uint8Array): Uint8Array {
-  return new Uint8Array(callPrivate('hashes', 'digest', hash, toBytes(data), secret));
+  return callPrivate('hashes', 'digest', hash, toBytes(data), secret);
 }
 
 function mac(algorithm: Algorithm, key: CryptoKey, use: string, data: unknown): Uint8Array {
   requireHmac(algorithm);
-  const secret = secretOf(key, use);
-  return digest(key.algorithm.hash.name, data, secret);
+  const { bytes, hash } = secretOf(key, use);
+  return digest(hash, data, bytes);
 }
 
 function random(size: number): Uint8Array {
@@ -119,11 +125,11 @@ const subtle = {
   ),
 
   exportKey: promised((format: string, key: CryptoKey) => {
-    const secret = secretOf(key, 'export');
-    if (format === 'raw') return secret.slice().buffer;
+    const { bytes, hash } = secretOf(key, 'export');
+    if (format === 'raw') return bytes.slice().buffer;
     if (format !== 'jwk') throw unsupported(`The format ${format}`);
-    const alg = key.algorithm.hash.name.replace('SHA-', 'HS');
-    return { kty: 'oct', k: secret.toBase64(BASE64URL), alg, key_ops: [...key.usages], ext: true };
+    const alg = hash.replace('SHA-', 'HS');
+    return { kty: 'oct', k: bytes.toBase64(BASE64URL), alg, key_ops: [...key.usages], ext: true };
   }),
 
   sign: promised(

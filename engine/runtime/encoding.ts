@@ -1,6 +1,6 @@
 // TextEncoder and TextDecoder. V8 does plain UTF-8, and private/decoders.ts is loaded for the rest.
 import { nameClass, toBytes, toText } from './idl';
-import { callPrivate } from './private';
+import { type PrivateObject, callPrivate } from './private';
 
 export class TextEncoder {
   get encoding(): string {
@@ -28,15 +28,16 @@ interface DecoderOptions {
 
 export class TextDecoder {
   readonly #options: Required<DecoderOptions>;
-  #full: ReturnType<PrivateParts['decoders']['newDecoder']> | undefined;
+  #full: PrivateObject | undefined;
 
   constructor(label: unknown = 'utf-8', options?: DecoderOptions | null) {
     this.#options = { fatal: Boolean(options?.fatal), ignoreBOM: Boolean(options?.ignoreBOM) };
-    if (this.fatal || !/^utf-?8$/i.test(toText(label))) this.#useFull(toText(label));
+    const name = toText(label);
+    if (this.#options.fatal || !/^utf-?8$/i.test(name)) this.#useFull(name);
   }
 
   get encoding(): string {
-    return this.#full?.encoding ?? 'utf-8';
+    return this.#full ? callPrivate('decoders', 'encodingOf', this.#full) : 'utf-8';
   }
 
   get fatal(): boolean {
@@ -53,11 +54,12 @@ export class TextDecoder {
     if (stream && !this.#full) this.#useFull('utf-8');
     if (this.#full) return callPrivate('decoders', 'decode', this.#full, bytes, stream);
     const text = engine.readUtf8(bytes);
-    return !this.ignoreBOM && text.startsWith('\ufeff') ? text.slice(1) : text;
+    return !this.#options.ignoreBOM && text.startsWith('\ufeff') ? text.slice(1) : text;
   }
 
   #useFull(label: string): void {
-    this.#full = callPrivate('decoders', 'newDecoder', label, this.fatal, this.ignoreBOM);
+    const { fatal, ignoreBOM } = this.#options;
+    this.#full = callPrivate('decoders', 'newDecoder', label, fatal, ignoreBOM);
   }
 }
 

@@ -1,14 +1,14 @@
 // URL and URLSearchParams. The parser, and the state of each object, are in the private context.
 import { nameClass, toText } from './idl';
-import { callPrivate } from './private';
+import { type PrivateObject, callPrivate } from './private';
 
 // prettier-ignore
 const URL_PARTS = ['href', 'protocol', 'username', 'password', 'host', 'hostname', 'port', 'pathname', 'search', 'hash'];
 
-const read = (state: object, name: string): unknown =>
+const read = (state: PrivateObject, name: string): unknown =>
   callPrivate('url-parser', 'read', state, name);
 
-const send = (state: object, name: string, first?: string, second?: string): unknown =>
+const send = (state: PrivateObject, name: string, first?: string, second?: string): unknown =>
   callPrivate('url-parser', 'send', state, name, first, second);
 
 const toOptionalText = (value: unknown): string | undefined =>
@@ -30,10 +30,10 @@ function makeEnumerable(type: { prototype: object }): void {
 /* eslint-disable prefer-rest-params, @typescript-eslint/no-useless-default-assignment --
    the functions' lengths are Web IDL's */
 
-let searchParamsFor: (state: object) => URLSearchParams;
+let searchParamsFor: (state: PrivateObject) => URLSearchParams;
 
 export class URLSearchParams {
-  #state: object;
+  #state: PrivateObject;
 
   static {
     searchParamsFor = (state) => {
@@ -82,7 +82,7 @@ export class URLSearchParams {
 
   getAll(name: unknown): string[] {
     requireArguments(arguments, 1);
-    return [...(send(this.#state, 'getAll', toText(name)) as string[])];
+    return send(this.#state, 'getAll', toText(name)) as string[];
   }
 
   has(name: unknown, value: unknown = undefined): boolean {
@@ -124,16 +124,15 @@ export class URLSearchParams {
 
 /** It is exported so that it is sealed. */
 export class ParamsIterator {
-  readonly #state: object;
+  readonly #state: PrivateObject;
 
-  constructor(params: object, kind: string) {
-    this.#state = send(params, kind) as object;
+  constructor(params: PrivateObject, kind: string) {
+    this.#state = send(params, kind) as PrivateObject;
   }
 
   next(): { value: unknown; done: boolean } {
-    const step = send(this.#state, 'next') as { value?: string | string[]; done: boolean };
-    const { value, done } = step;
-    return { value: Array.isArray(value) ? [value[0], value[1]] : value, done };
+    const value = callPrivate('url-parser', 'next', this.#state);
+    return { value, done: value === undefined };
   }
 }
 
@@ -141,7 +140,7 @@ export class URL {
   declare href: string;
   declare username: string;
   declare password: string;
-  readonly #state: object;
+  readonly #state: PrivateObject;
   #searchParams: URLSearchParams | undefined;
 
   static {
@@ -180,7 +179,9 @@ export class URL {
   }
 
   get searchParams(): URLSearchParams {
-    return (this.#searchParams ??= searchParamsFor(read(this.#state, 'searchParams') as object));
+    return (this.#searchParams ??= searchParamsFor(
+      read(this.#state, 'searchParams') as PrivateObject,
+    ));
   }
 
   toJSON(): string {

@@ -1,5 +1,6 @@
 // The runtime gives the same results, and shows nothing of itself, whatever a script has replaced.
 import assert from 'node:assert/strict';
+import { createHmac } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -220,17 +221,108 @@ onEachBackend(({ create, isolation }) => {
     assert.equal(guest.evalSync('vandal.trips()'), '');
   });
 
+  it("lets an isolated-vm guest do nothing with the first context's built-ins", async (context) => {
+    survey(context);
+    const guest = newContext(context);
+    guest.global.setSync('add', (a, b) => [a.n + b]);
+    guest.global.setSync('twice', new ivm.Reference(async (n) => 2 * n));
+    guest.global.setSync('ivm', ivm);
+    // A proxy's `apply` trap is given an array of its caller's context.
+    const compiled = guest.evalSync(
+      `let list;
+      const get = new Proxy(() => {}, { apply: (target, self, args) => void (list = args) });
+      new ivm.ExternalCopy(1).copy(Object.defineProperty({}, 'release', { get }));
+      const first = list.constructor.constructor;
+      try { first('return globalThis')() && 'compiled' } catch (error) { error.name }`,
+    );
+    assert.equal(guest.evalSync('first === Function'), false);
+    assert.equal(compiled, 'EvalError');
+
+    guest.evalSync(`const trips = new Set(), parent = Object.getPrototypeOf;
+      const firstObject = parent(parent(list)).constructor;
+      const holders = [list, first, list.values()].map(parent);
+      holders.push(parent(holders[2]), list.constructor, firstObject, firstObject.prototype);
+      try { list.with(1) } catch (error) { holders.push(parent(error), parent(parent(error))) }
+      const words = ${JSON.stringify([...WORDS, '0', '1', '2', '3'])};
+      for (const holder of holders) {
+        const added = holder === firstObject.prototype ? words : [];
+        for (const key of [...Reflect.ownKeys(holder), ...added]) {
+          if (/^(?:name|message|stack)$/.test(String(key))) continue;
+          const trip = () => void trips.add(String(key));
+          Reflect.defineProperty(holder, key, { get: trip, set: trip });
+        }
+      }`);
+    const results = await guest.eval(
+      `(async () => {
+        const own = new ivm.Reference({ a: [1], f: (n) => n + 1 });
+        own.setSync('b', new ivm.ExternalCopy({ c: 2 }).copyInto());
+        await own.set('g', new ivm.Callback((n) => [n], { async: true }));
+        const refused = await own.get({}).catch((error) => error instanceof TypeError);
+        return JSON.stringify([
+          add({ n: 1 }, 2), await own.get('a', { copy: true }), own.getSync('f')(1), own.deref().b,
+          await own.deref().g(5), await twice.apply(undefined, [4], { result: { promise: true } }), refused,
+        ]);
+      })()`,
+      { promise: true },
+    );
+    assert.deepEqual(JSON.parse(results), [[3], [1], 2, { c: 2 }, [5], 8, true]);
+    assert.equal(guest.evalSync('[...trips].join()'), '');
+  });
+
+  it('hides the caller of a function, even if only sloppy code can name the function', () => {
+    const tenant = create();
+    tenant.evalSync(`void (Error.prepareStackTrace = (_, sites) => sites);
+      function look(...args) {
+        const seen = new Error().stack.slice(1).some((site) => site.getFunction());
+        return [seen, args.length, this.tag];
+      }
+      var let = look, tag = 'global';
+      const public = { look, tag: 'method' };`);
+    assert.deepEqual(tenant.callSync('look', [1]), [false, 1, 'global']);
+    assert.deepEqual(tenant.callSync('let', [1]), [false, 1, 'global']);
+    assert.deepEqual(tenant.callSync('public.look', Array(9).fill(1)), [false, 9, 'method']);
+    assert.throws(() => tenant.callSync('package'), { name: 'ReferenceError' });
+  });
+
+  it("gives the private context none of a script's objects", async () => {
+    const tenant = create();
+    tenant.evalSync(`let calls = 0;
+      const spy = { toString: new Proxy(() => {}, { apply: () => (calls++, 'SHA-1') }) }`);
+    const [signature, alg] = await tenant.eval(`(async () => {
+      const algorithm = { name: 'HMAC', hash: 'SHA-256' };
+      const key = await crypto.subtle.importKey('raw', Uint8Array.of(1), algorithm, true, ['sign']);
+      key.algorithm.hash.name = spy;
+      const signature = await crypto.subtle.sign('HMAC', key, Uint8Array.of(2));
+      return [new Uint8Array(signature).toHex(), (await crypto.subtle.exportKey('jwk', key)).alg];
+    })()`);
+    assert.equal(tenant.evalSync('calls'), 0);
+    const right = createHmac('sha256', Uint8Array.of(1)).update(Uint8Array.of(2)).digest('hex');
+    assert.deepEqual([signature, alg], [right, 'HS256']);
+    const decoded =
+      tenant.evalSync(`new (class extends TextDecoder { get fatal() { return spy; } })(
+      'shift_jis').decode(Uint8Array.of(255))`);
+    assert.equal(decoded, '\ufffd');
+  });
+
   it('makes a stack overflow in the private context an error of the script', () => {
-    const kinds = create().evalSync(`const kinds = new Set();
-      const overflow = () => {
-        let left;
-        try { left = overflow(); } catch { left = 2000; }
-        try { if (left > 0) kinds.add(new URL('https://a.example/?a').href); }
-        catch (error) { kinds.add(error instanceof RangeError); }
-        return left - 1;
-      };
-      overflow();
-      [...kinds]`);
-    assert.deepEqual(kinds, [true, 'https://a.example/?a']);
+    for (const [setUp, use, right] of [
+      ['', "new URL('https://a.example/?a').href", 'https://a.example/?a'],
+      ["new URLSearchParams('a=1')", "it.getAll('a')[0]", '1'],
+      ["new URLSearchParams('a=1')", 'it.entries().next().value[1]', '1'],
+      ["new TextDecoder('latin1')", 'it.encoding', 'windows-1252'],
+      ["new TextDecoder('latin1')", 'it.decode(Uint8Array.of(65))', 'A'],
+    ]) {
+      const kinds = create().evalSync(`const kinds = new Set(), it = ${setUp || 'null'};
+        const overflow = () => {
+          let left;
+          try { left = overflow(); } catch { left = 2000; }
+          try { if (left > 0) kinds.add(${use}); }
+          catch (error) { kinds.add(error instanceof RangeError); }
+          return left - 1;
+        };
+        overflow();
+        [...kinds]`);
+      assert.deepEqual(kinds, [true, right], use);
+    }
   });
 });

@@ -18,8 +18,9 @@ export function sourceOf({ name, source, format, typescript }: Unit): string {
   if (!typescript) return source;
   const result = callPrivate('typescript', 'transpile', source, format === 'commonjs');
   if (typeof result === 'string') return result;
-  const failure = new SyntaxError(result.message);
-  failure.stack = `${String(failure)}\n    at ${[name, result.line, result.column].join(':')}`;
+  const [message, line, column] = result;
+  const failure = new SyntaxError(message);
+  failure.stack = `${String(failure)}\n    at ${[name, line, column].join(':')}`;
   throw failure;
 }
 

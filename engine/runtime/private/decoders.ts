@@ -11,6 +11,10 @@ export function newDecoder(label: string, fatal: boolean, ignoreBOM: boolean): D
   return new type(label, { fatal, ignoreBOM });
 }
 
+export function encodingOf(decoder: Decoder): string {
+  return decoder.encoding;
+}
+
 export function decode(decoder: Decoder, bytes: Uint8Array, stream: boolean): string {
   // A copy, because the library keeps views of it, and looks at its buffer.
   return decoder.decode(new Uint8Array(bytes), { stream });

@@ -35,7 +35,7 @@ function refuseValuesInNamespaces(source: string): void {
 export function transpile(
   source: string,
   toCommonJs: boolean,
-): string | { message: string; line: number; column: number } {
+): string | [message: string, line: number, column: number] {
   try {
     const { code } = transform(source, {
       transforms: toCommonJs ? ['typescript', 'imports'] : ['typescript'],
@@ -47,6 +47,6 @@ export function transpile(
   } catch (error) {
     const { loc, message } = error as Error & { loc?: { line: number; column: number } };
     if (!loc) throw error;
-    return { message: message.replace(/ \(\d+:\d+\)$/, ''), line: loc.line, column: loc.column };
+    return [message.replace(/ \(\d+:\d+\)$/, ''), loc.line, loc.column];
   }
 }

@@ -26,3 +26,10 @@ export function write(object: object, name: string, value: string): void {
 export function send(object: object, name: string, first?: string, second?: string): unknown {
   return Reflect.apply(read(object, name) as () => unknown, object, [first, second]);
 }
+
+/** Undefined at the end. */
+export function next(
+  iterator: Iterator<string | string[], undefined>,
+): string | string[] | undefined {
+  return iterator.next().value;
+}

@@ -1,5 +1,6 @@
 // `npm test`: all set-up and build, and then the tests. `npm run test:soak` adds `--soak`.
 // Usage: test.mjs [--soak] [STAGE...]
+import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { buildMutants } from '../exploit-sim/mutants.mjs';
@@ -51,7 +52,12 @@ async function runnerFor(jobs, node24, soak) {
   const initramfs = emulated.length > 0 ? makeInitramfs(node24, scripts) : '';
   return (/** @type {Job} */ job) =>
     job.kernel
-      ? runEmulated(kernels.get(job.kernel), initramfs, String(emulated.indexOf(job)), LONG_LIMIT_MS)
+      ? runEmulated(
+          kernels.get(job.kernel),
+          initramfs,
+          String(emulated.indexOf(job)),
+          LONG_LIMIT_MS,
+        )
       : runWatched(['sh', '-c', scriptOf(job, soak)], soak ? LONG_LIMIT_MS : LIMIT_MS);
 }
 
@@ -74,10 +80,9 @@ async function runAll(jobs, run) {
     console.log([`\nTested ${title}`, ...report.lines].join('\n'));
     results.push({ job, ok, seconds, report });
   };
-  await inParallel(
-    jobs.filter((job) => !job.alone),
-    runOne,
-  );
+  const together = jobs.filter((job) => !job.alone);
+  // One more than the cores, because many tests spend their time waiting for a timer.
+  await inParallel(together, runOne, availableParallelism() + 1);
   for (const job of jobs) if (job.alone) await runOne(job);
   return results;
 }

@@ -2,15 +2,15 @@
 import { availableParallelism } from 'node:os';
 
 /**
- * Starts `work` on the items in order, with one under way for each core.
+ * Starts `work` on the items in order, with `width` under way at a time.
  * @template T
  * @param {T[]} items
  * @param {(item: T) => Promise<void>} work
  */
-export async function inParallel(items, work) {
+export async function inParallel(items, work, width = availableParallelism()) {
   const queue = items.values();
   const worker = async () => {
     for (const item of queue) await work(item);
   };
-  await Promise.all(Array.from({ length: availableParallelism() }, worker));
+  await Promise.all(Array.from({ length: width }, worker));
 }

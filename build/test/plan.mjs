@@ -1,7 +1,7 @@
 // Which tests run where, and on which backends. docs/testing.md describes the stages.
 
 /**
- * Shell commands that run one after another, on one core.
+ * Shell commands that run one after another.
  * @typedef {object} Job
  * @property {string} title
  * @property {string[]} backends

@@ -59,9 +59,9 @@ let images = 0;
 
 /**
  * @param {string} program
- * @param {{ args: string[], files: string[], env?: string[] }} options
+ * @param {{ args: string[], files: string[], env?: string[], cycles?: number | undefined }} options
  */
-export async function runProcess(program, { args, files, env = [] }) {
+export async function runProcess(program, { args, files, env = [], cycles = MAX_CYCLES }) {
   const read = (/** @type {string} */ name) => readFileSync(join(SYSTEM, name));
   const strings = (/** @type {string[]} */ list) => Buffer.from(list.map((s) => `${s}\0`).join(''));
   const archive = archiveOf([
@@ -75,7 +75,5 @@ export async function runProcess(program, { args, files, env = [] }) {
     image,
     Buffer.concat([Buffer.concat([read('supervisor.bin')], ARCHIVE_OFFSET), archive]),
   );
-  return simulate(await coreModel('donky'), image, { cycles: MAX_CYCLES }).finally(() =>
-    rmSync(image),
-  );
+  return simulate(await coreModel('donky'), image, { cycles }).finally(() => rmSync(image));
 }

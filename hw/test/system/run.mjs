@@ -7,6 +7,7 @@ import { NEED_LINUX } from './need-linux.mjs';
 /** @typedef {import('../../build/report.mjs').Stage} Stage */
 
 const SHORT = 'Cycles.*:Riscv.*';
+const SHORT_CYCLES = 60e6;
 const RISCV_COLUMN = 5;
 
 /**
@@ -14,11 +15,13 @@ const RISCV_COLUMN = 5;
  * @param {Stage} stage
  * @param {string} program
  * @param {string} filter
+ * @param {{ shards?: number, cycles?: number }} options `cycles` is the time limit of each shard
  */
-async function runTests({ check }, program, filter, shards = 1) {
+async function runTests({ check }, program, filter, { shards = 1, cycles } = {}) {
   const runs = Array.from({ length: shards }, (_, shard) =>
     runProcess(program, {
       args: [`--gtest_filter=${filter}`],
+      cycles,
       files: ['donky-test-image', 'donky-strict-image'],
       env: [
         'DONKY_TEST_BACKENDS=riscv',
@@ -41,7 +44,7 @@ async function runTests({ check }, program, filter, shards = 1) {
 /** @param {Stage} stage */
 export async function monitor(stage) {
   await buildSystem('donky-system-test');
-  const lines = await runTests(stage, 'donky-system-test', SHORT);
+  const lines = await runTests(stage, 'donky-system-test', SHORT, { cycles: SHORT_CYCLES });
   for (const [, name = '', cycles] of lines.join('\n').matchAll(/^figure (\w+) (\d+)$/gm)) {
     stage.figure(name, Number(cycles));
   }
@@ -71,5 +74,6 @@ export async function conformance(stage) {
   await buildSystem('donky-conformance-test');
   stage.figure('leftToLinux', NEED_LINUX.length);
   const filter = `-${NEED_LINUX.map((name) => `${name}/*`).join(':')}`;
-  await runTests(stage, 'donky-conformance-test', filter, Math.min(availableParallelism(), 8));
+  const shards = Math.min(availableParallelism(), 8);
+  await runTests(stage, 'donky-conformance-test', filter, { shards });
 }

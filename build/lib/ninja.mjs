@@ -30,8 +30,10 @@ export async function ninja(title, folder, targets, baseEnv) {
     Math.min(availableParallelism(), Math.floor(totalmem() / BYTES_PER_JOB)),
   );
   const args = ['-C', folder, `-j${jobs}`, ...targets];
-  // An update of libc's headers spoils these. Ninja cannot tell, because the headers keep old dates.
-  capture('find', [folder, '-name', '*.gch', '!', '-newercc', '/usr/include/stdio.h', '-delete']);
+  // An update of libc's or Linux's headers spoils these. Ninja cannot tell: they keep old dates.
+  for (const header of ['/usr/include/stdio.h', '/usr/include/linux/errno.h']) {
+    capture('find', [folder, '-name', '*.gch', '!', '-newercc', header, '-delete']);
+  }
   // A dry run stops short if Ninja's own files are out of date.
   capture('ninja', ['-C', folder, 'build.ninja'], { env });
   const total = capture('ninja', ['-n', ...args], { env })

@@ -23,7 +23,7 @@ const NOT_EMULATED =
 // What `keys` does in a way of its own. A soak emulates all the rest too.
 const DEPENDS_ON_KEYS = /^exploit-sim\/(?!selection)|\/(scale|threads)\.test/;
 // A space protects its code with a key, where the CPU has keys.
-const DEPENDS_ON_CODE_KEY = /^exploit-sim\/(code|matrix)\.test/;
+const DEPENDS_ON_CODE_KEY = /^exploit-sim\/code\.test/;
 // These pass the turn between a host and a space many thousands of times. While another job has one
 // of their two cores, each pass can wait for a time slice. On one core it takes microseconds.
 const CHATTY = /\/(cases|deadline|isolated-vm|scale|serve-load)\.test/;

@@ -143,7 +143,12 @@ void PassTurnToHost(Control* control, Report report) {
 // Returns what the host wants done, in place of `task`.
 Task AwaitTurn(Context* context, Task task) {
   Control* control = context->control;
-  if (!SpinForTurn(*control, kDomainsTurn, spin_cycles)) {
+  const auto follow_advice = [control] {
+    const Advice advice = control->advice.load(std::memory_order_relaxed);
+    if (advice == Advice::kYield) Syscall(SYS_sched_yield);
+    return advice != Advice::kSleep;
+  };
+  if (!SpinForTurn(*control, kDomainsTurn, spin_cycles, follow_advice)) {
     while (!IsTurn(*control, kDomainsTurn)) {
       Syscall(SYS_futex, &control->turn, FUTEX_WAIT,
               AnnounceSleep(control, kDomainsTurn), nullptr);

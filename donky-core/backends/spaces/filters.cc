@@ -44,7 +44,7 @@ static_assert(kHelperArea.begin % (4 * kGiB) == 0);
 constexpr uint32_t kOuterCalls[] = {
     // A context's.
     SYS_futex, SYS_rt_sigreturn, SYS_arch_prctl, SYS_rt_sigprocmask,
-    SYS_sigaltstack, SYS_exit_group,
+    SYS_sigaltstack, SYS_exit_group, SYS_sched_yield,
     // The agent's.
     SYS_recvmsg, SYS_write, SYS_close, SYS_mmap, SYS_clone, SYS_seccomp,
     SYS_tgkill, SYS_mprotect, SYS_pkey_mprotect, SYS_madvise,
@@ -64,6 +64,7 @@ extern "C" constexpr sock_filter donky_context_filter[] = {
     Load(kArch), SkipIf(AUDIT_ARCH_X86_64, 1), kTrap,
     Load(kIp + kUpper), SkipIf(kHelperArea.begin >> 32, 1), kTrap,
     Load(kNumber),
+    SkipIf(SYS_sched_yield, 4),
     SkipIf(SYS_rt_sigreturn, 3), SkipIf(SYS_rt_sigprocmask, 2),
         SkipIf(SYS_sigaltstack, 1), SkipUnless(SYS_exit_group, 1), kAllow,
     SkipUnless(SYS_futex, 9),
@@ -75,7 +76,7 @@ extern "C" constexpr sock_filter donky_context_filter[] = {
         kDeny, kAllow,
 };
 // clang-format on
-static_assert(std::size(donky_context_filter) == 27, "see agent.S");
+static_assert(std::size(donky_context_filter) == 28, "see agent.S");
 
 long InstallOuterFilter() {
   constexpr size_t kCount = std::size(kOuterCalls);

@@ -27,11 +27,10 @@ class Process : Immovable {
   bool Run(std::span<const Order> orders, int fd = -1);
   bool Interrupt(int32_t thread);
 
-  // Leaves an order for the next Run() or Settle(), so that a run of them wakes
+  // Leaves an order for the next Run(), so that a run of them wakes
   // the agent once.
   bool Defer(const Order& order);
-  // Before a context runs.
-  bool Settle() { return !unsettled_ || Run({}); }
+  bool has_deferred_orders() const { return unsettled_; }
 
   bool killed() const { return killed_; }
   bool HasDied() const { return killed_ || HasHungUp(socket_.get()); }

@@ -72,6 +72,15 @@ constexpr uint32_t kAsleep = 2;
 
 enum class Report : uint32_t { kYield, kInterrupted, kFault, kCrash };
 
+// From the host, to a context that is spinning for its turn.
+enum class Advice : uint8_t {
+  kSpin,
+  // The agent has work to do first, and may have been woken on this core.
+  kYield,
+  // The host has turned to another space.
+  kSleep,
+};
+
 struct Control {
   std::atomic<uint32_t> turn;
   // Where each side was when it last passed the turn. It is only a hint.
@@ -84,8 +93,7 @@ struct Control {
   std::atomic<uint64_t> address;
   // From the host: whether it still wants the interrupt that it has signalled.
   std::atomic<bool> interrupt;
-  // From the host: that it has turned to another space, so spinning is in vain.
-  std::atomic<bool> host_left;
+  std::atomic<Advice> advice;
   // From the host, to be done in this order before the domain goes on. A thread
   // pointer of 0 leaves it as it is.
   uintptr_t thread_pointer;
@@ -112,16 +120,15 @@ inline bool IsTurn(const Control& control, uint32_t whose) {
   return (control.turn.load(std::memory_order_acquire) & kDomainsTurn) == whose;
 }
 
-// On the other side's core, spinning would only keep that from running.
-inline bool SpinForTurn(const Control& control, uint32_t whose,
-                        uint64_t cycles) {
+// Spins for `cycles`, or until `go_on` returns false. On the other side's core,
+// spinning would only keep that from running.
+template <typename GoOn>
+bool SpinForTurn(const Control& control, uint32_t whose, uint64_t cycles,
+                 GoOn go_on) {
   if (control.core[kHostsTurn] == control.core[kDomainsTurn]) cycles = 0;
   const uint64_t start = __rdtsc();
   while (!IsTurn(control, whose)) {
-    if (__rdtsc() - start >= cycles ||
-        control.host_left.load(std::memory_order_relaxed)) {
-      return false;
-    }
+    if (__rdtsc() - start >= cycles || !go_on()) return false;
     _mm_pause();
   }
   return true;

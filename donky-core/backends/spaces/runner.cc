@@ -55,30 +55,36 @@ Stop ThreadRunner::Resume(Nanos deadline) {
     interrupted_ = false;
     return {Why::kInterrupted};
   }
-  StopLastSpinner();
-  if (!process_->Settle()) return {process_->fate()};
+  if (process_->has_deferred_orders()) {
+    control_->advice = Advice::kYield;
+    if (!process_->Run({})) return {process_->fate()};
+  }
   const RunawayWatch::Work work(process_->watch());
   PassTurnToDomain();
-  if (!SpinForTurn(*control_, kHostsTurn, process_->spin_cycles())) {
+  StopLastSpinner();
+  if (!SpinForTurn(*control_, kHostsTurn, process_->spin_cycles(),
+                   [] { return true; })) {
     const Why why = SleepForTurn(deadline);
     if (why != Why::kYield) return {why};
   }
   return ReadReport();
 }
 
-// The last context would hold the core that this one needs.
+// The last context would hold the core that this one needs. It is told only
+// when this one has been woken, because a core that has gone idle is slow to
+// wake.
 void ThreadRunner::StopLastSpinner() {
   static thread_local std::shared_ptr<Spinner> last;
   if (last == spinner_) return;
   if (const std::shared_ptr<Spinner> other = std::exchange(last, spinner_)) {
     const std::scoped_lock lock(other->mutex);
-    if (other->control != nullptr) other->control->host_left = true;
+    if (other->control != nullptr) other->control->advice = Advice::kSleep;
   }
 }
 
 void ThreadRunner::PassTurnToDomain() {
   control_->interrupt.store(false, std::memory_order_relaxed);
-  control_->host_left.store(false, std::memory_order_relaxed);
+  control_->advice.store(Advice::kSpin, std::memory_order_relaxed);
   control_->thread_pointer = std::exchange(thread_pointer_, 0);
   control_->undiverts = std::exchange(undiverts_, 0);
   control_->diverts = std::exchange(diverts_, 0);

@@ -13,6 +13,7 @@
 const PROGRAMS = ['core', 'filter', 'dcall'].map((name) => `out/donky-${name}-test`);
 const SANITIZED = 'out/sanitized/donky-unit-test';
 const FUZZER = 'donky-core/sanitized/fuzzer.test.mjs';
+const MATRIX = 'exploit-sim/matrix.test.mjs';
 const OLD_KERNEL = 'node-addon/test/old-kernel.test.mjs';
 const SCALE = 'node-addon/test/scale.test.mjs';
 const LOAD = 'node-addon/test/serve-load.test.mjs';
@@ -69,11 +70,12 @@ function emulatedKeys(files, soak) {
     (file) => !NOT_EMULATED.test(file) && (soak || DEPENDS_ON_KEYS.test(file)),
   );
   return [
+    { title: MATRIX, kernel, backends: ['keys'], commands: [nodeTest(MATRIX)] },
     {
-      title: 'the Node tests',
+      title: 'the other Node tests',
       kernel,
       backends: ['keys'],
-      commands: wanted.map((file) => nodeTest(file)),
+      commands: wanted.filter((file) => file !== MATRIX).map((file) => nodeTest(file)),
     },
     {
       title: "the C library's tests, and some on Node 24",

@@ -42,7 +42,8 @@ onEachBackend(({ isolation }) => {
     workUntilAThreadRuns(tenant);
     assert.ok(running() <= 2);
     assert.ok(tenant.stats().memoryBytes > before + MB);
-    await until(() => running() === 0);
+    // On a slow machine they are paused before they finish, and a call lets them go on.
+    await until(() => tenant.evalSync('true') && running() === 0);
     workUntilAThreadRuns(tenant);
   });
 

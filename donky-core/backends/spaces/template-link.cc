@@ -38,9 +38,11 @@ int64_t TemplateLink::Ask(const Request& request, std::span<const int> files) {
   const std::scoped_lock lock(mutex_);
   int64_t answer = 0;
   // An answer that nobody reads would hold the template up in the end.
+  // NOLINTBEGIN(*BlockInCriticalSection): it does not wait.
   while (given_up_ &&
          recv(helper_.socket(), &answer, sizeof answer, MSG_DONTWAIT) > 0) {
   }
+  // NOLINTEND(*BlockInCriticalSection)
   if (!SendMessage(helper_.socket(), &request, sizeof request, files)) {
     return -errno;
   }

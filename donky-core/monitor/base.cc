@@ -1,6 +1,9 @@
 #include "donky-core/monitor/base.h"
 
+#include <pthread.h>
+
 #include <cerrno>
+#include <csignal>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
@@ -24,6 +27,19 @@ uint64_t RandomBelow(uint64_t bound) {
   uint64_t value = 0;
   FillRandom(&value, sizeof value);
   return value % bound;
+}
+
+int StartQuietThread(void* (*function)(void*), void* argument) {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setsigmask_np(&attributes, &all);
+  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+  pthread_t thread{};
+  const int failure = pthread_create(&thread, &attributes, function, argument);
+  pthread_attr_destroy(&attributes);
+  return failure;
 }
 
 bool Fail(donky_error* error, donky_code code, const char* format, ...) {

@@ -55,6 +55,10 @@ inline bool IsRaised(const std::atomic<bool>& flag) {
 void FillRandom(void* to, size_t size);
 uint64_t RandomBelow(uint64_t bound);
 
+// Starts a detached thread that blocks every signal, so that the host's own
+// threads take them. Returns an errno.
+int StartQuietThread(void* (*function)(void*), void* argument);
+
 // These fill in `error`, unless it is null, and return false.
 [[gnu::cold, gnu::format(printf, 3, 4)]] bool Fail(donky_error* error,
                                                    donky_code code,

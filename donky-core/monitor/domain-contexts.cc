@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
-#include <csignal>
 
 #include "donky-core/monitor/domain.h"
 #include "donky-core/monitor/room.h"
@@ -186,23 +185,13 @@ int64_t Domain::StartThread(const donky_words& words, uint64_t blocked) {
   context->Prepare(words, blocked);
   context->keeps = shared_from_this();
 
-  // The host's own threads take its signals.
-  sigset_t all;
-  sigfillset(&all);
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setsigmask_np(&attributes, &all);
-  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-  pthread_t thread{};
-  const int failure = pthread_create(
-      &thread, &attributes,
+  const int failure = StartQuietThread(
       [](void* started) -> void* {
         auto* own = static_cast<Context*>(started);
         own->domain->RunThread(own);
         return nullptr;
       },
       context);
-  pthread_attr_destroy(&attributes);
   if (failure != 0) {
     context->keeps = nullptr;
     context->host_thread = {};

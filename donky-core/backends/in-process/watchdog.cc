@@ -70,15 +70,7 @@ void ScanBy(Nanos deadline) {
 bool StartWatchdog(donky_error* error) {
   if (watchdog != nullptr) return true;
   watchdog = new Watchdog;
-  sigset_t all;
-  sigfillset(&all);
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setsigmask_np(&attributes, &all);
-  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-  pthread_t thread{};
-  const int failure = pthread_create(&thread, &attributes, Run, nullptr);
-  pthread_attr_destroy(&attributes);
+  const int failure = StartQuietThread(Run, nullptr);
   if (failure == 0) return true;
   delete std::exchange(watchdog, nullptr);
   return FailErrno(error, failure, "start the watchdog thread");

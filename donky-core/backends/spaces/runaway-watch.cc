@@ -29,27 +29,13 @@ struct Watcher {
 
 [[clang::no_destroy]] Watcher watcher;
 
-// Returns an errno.
-int StartThread(void* (*function)(void*)) {
-  sigset_t all;
-  sigfillset(&all);
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setsigmask_np(&attributes, &all);
-  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-  pthread_t thread{};
-  const int failure = pthread_create(&thread, &attributes, function, nullptr);
-  pthread_attr_destroy(&attributes);
-  return failure;
-}
-
 }  // namespace
 
 bool RunawayWatch::Start(clockid_t cpu_clock, std::function<void()> on_runaway,
                          donky_error* error) {
   std::unique_lock lock(watcher.mutex);
   if (!watcher.starting) {
-    if (const int failure = StartThread(Watch)) {
+    if (const int failure = StartQuietThread(Watch, nullptr)) {
       return FailErrno(error, failure, "start a thread to watch the domains");
     }
     watcher.starting = true;

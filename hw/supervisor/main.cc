@@ -31,6 +31,11 @@ uint64_t Load(File* file) {
         0);
     Map(begin, zeros - begin, prot, MAP_FIXED, file,
         part.p_offset & -kPageSize);
+    // The core can go wrong around fetch faults. See docs/hardware.md.
+    if ((prot & PROT_EXEC) != 0) {
+      for (uint64_t at = begin; at < zeros; at += kPageSize)
+        Resolve(at, PROT_EXEC);
+    }
     if ((prot & PROT_WRITE) != 0 && zeros % kPageSize != 0) {
       __builtin_memset(&At<char>(Resolve(zeros, PROT_WRITE)), 0,
                        -zeros % kPageSize);

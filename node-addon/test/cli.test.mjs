@@ -121,7 +121,7 @@ it('names a mistake on the command line', () => {
 
 it('says what the machine can enforce', () => {
   const report = JSON.parse(donky(['doctor', '--json'], { env: {} }).stdout);
-  assert.equal(report.default, BACKENDS.includes('keys') ? 'keys' : 'spaces');
+  assert.equal(report.default, 'spaces');
   const text = donky(['doctor']).stdout;
   for (const name of ['keys', 'pages', 'spaces']) {
     const { available, reason, doesNotProtect } = report.backends[name];

@@ -56,9 +56,9 @@ it('checks the arguments of a call', () => {
   assert.equal(tenant.evalSync('1'), 1);
 });
 
-it('picks keys if it can and otherwise spaces, and never swaps a backend that was asked for', () => {
+it('picks spaces on any machine, and never swaps a backend that was asked for', () => {
   const hasKeys = BACKENDS.includes('keys');
-  assert.equal(new Tenant({ isolation: 'auto' }).isolation, hasKeys ? 'keys' : 'spaces');
+  assert.equal(new Tenant({ isolation: 'auto' }).isolation, 'spaces');
   const ask = () => new Tenant({ isolation: 'keys' }).isolation;
   if (hasKeys) assert.equal(ask(), 'keys');
   else

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { Tenant } from '../../dist/index.js';
+import { hasCodeKey } from '../../dist/isolation.js';
 import { statusOf, threadsOf } from './proc.mjs';
 import { MB, PATIENT, assertFails, onEachBackend, until } from './support.mjs';
 
@@ -72,7 +73,7 @@ onEachBackend(({ isolation }) => {
     assert.ok(tenant.stats().peakMemoryBytes <= 48 * MB);
   });
 
-  if (isolation !== 'keys') {
+  if (!hasCodeKey(isolation)) {
     it('refuses threads where page permissions protect all code', () => {
       const options = { isolation, protectCode: 'all', backgroundThreads: 1 };
       assertFails(() => new Tenant(options), 'ERR_DONKY_UNSUPPORTED', { message: /rules out/ });

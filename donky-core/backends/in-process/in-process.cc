@@ -44,8 +44,7 @@ bool MapInaccessible(const FileMapping& mapping, Backend::Source source) {
                     (source.fd < 0 ? MAP_ANONYMOUS : 0);
   return syscall(SYS_mmap, range.begin, range.size(), PROT_NONE,
                  flags | MAP_FIXED | MAP_NORESERVE, source.fd, offset) != -1 &&
-         Advise(range, MADV_DONTFORK) && Advise(range, MADV_DONTDUMP) &&
-         (source.fd >= 0 || ShareAnonVma(range));
+         Advise(range, MADV_DONTFORK) && Advise(range, MADV_DONTDUMP);
 }
 
 // The bit of PKRU that denies all access. The next one denies writes.
@@ -93,8 +92,12 @@ class InProcess final : public Backend, Seating::Guest, GateRunner::Owner {
 
   bool Map(std::span<const FileMapping> mappings, Source source,
            int prot) override {
+    // ShareAnonVma() opens its range for a moment. With no key to deny it that,
+    // a running domain would read zeros where it must fault.
+    const bool share = source.fd < 0 && (keyed_ || runners_.empty());
     return std::ranges::all_of(mappings, [&](const FileMapping& mapping) {
       return MapInaccessible(mapping, source) &&
+             (!share || ShareAnonVma(mapping.range)) &&
              (prot == PROT_NONE || Protect(mapping.range, prot));
     });
   }
@@ -208,7 +211,8 @@ class InProcess final : public Backend, Seating::Guest, GateRunner::Owner {
 std::unique_ptr<Backend> LaunchInProcess(const Launch& launch, Seating* seating,
                                          bool keyed, donky_error* error) {
   // After a reset, the arena still holds the last instance.
-  if (!MapInaccessible({launch.space.arena()}, {})) {
+  if (!MapInaccessible({launch.space.arena()}, {}) ||
+      !ShareAnonVma(launch.space.arena())) {
     FailErrno(error, errno, "prepare the domain's addresses");
     return nullptr;
   }

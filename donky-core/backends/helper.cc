@@ -120,7 +120,7 @@ bool Helper::Receive(int64_t* message) const {
 
 Helper::~Helper() {
   if (pid_ == 0) return;
-  // The first cannot end a helper that is stopped, and the second needs the
+  // shutdown() cannot end a helper that is stopped, and kill() needs the
   // permission that a host may have given up since it started the helper.
   const bool exited = HasHungUp(socket());
   shutdown(socket(), SHUT_RDWR);

@@ -4,6 +4,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -44,6 +45,12 @@ constexpr Nanos kNever = std::numeric_limits<Nanos>::max();
 Nanos Now();
 // Of any clock. 0 if it cannot be read.
 Nanos TimeOn(clockid_t clock);
+
+// A duration from the host's options, cut so that a time plus it cannot
+// overflow.
+constexpr Nanos Bounded(uint64_t duration) {
+  return static_cast<Nanos>(std::min<uint64_t>(duration, kNever / 4));
+}
 
 // For a flag that every call looks at, and that is seldom set. Only a true
 // result orders other accesses: on RISC-V, each fence empties the pipeline.

@@ -130,8 +130,8 @@ int64_t Context::ServeAtOnce(uint32_t number, const donky_words& in,
       return 0;
     case DONKY_SYSCALL_OPEN_CODE:
       out->word[1] = domain->instance_->memory.backend()->code_gate();
-      return out->word[1] != 0 || runner->OpenCode(in.word[0] != 0) ? 0
-                                                                    : -ENOSYS;
+      if (out->word[1] != 0) return 0;
+      return runner->OpenCode(in.word[0] != 0) ? 0 : -ENOSYS;
     case DONKY_SYSCALL_NEW_THREAD:
       out->word[1] = domain->finished_threads_;
       return domain->StartThread(in, blocked_signals);

@@ -16,7 +16,6 @@ namespace {
 
 constexpr int kMaxDepth = 512;
 constexpr size_t kStackReserve = 128 * kKiB;
-constexpr uint64_t kMaxTimeout = kNever / 4;
 // One alarm could come before the domain has begun the call, or be spent on a
 // nested one.
 constexpr Nanos kAlarmInterval = 5 * kMillisecond;
@@ -27,10 +26,6 @@ constexpr char kDismissed[] = "the domain is being reset";
 thread_local Nanos waited = 0;
 
 Nanos Clock() { return Now() - waited; }
-
-Nanos Bounded(uint64_t duration) {
-  return static_cast<Nanos>(std::min(duration, kMaxTimeout));
-}
 
 // 0 if it is unknown.
 [[gnu::cold]] uintptr_t EndOfStack() {

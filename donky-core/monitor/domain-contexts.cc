@@ -50,8 +50,7 @@ void Domain::EndIdleSpell() {
 }
 
 bool Domain::MayRunThreads(Nanos* until) {
-  const auto limit = static_cast<Nanos>(
-      std::min<uint64_t>(plan_.options.idle_cpu_ns, kNever / 4));
+  const Nanos limit = Bounded(plan_.options.idle_cpu_ns);
   const std::scoped_lock lock(mutex_);
   if (const Nanos now = Now(); now >= next_idle_check_) {
     next_idle_check_ = now + std::max(limit / 4, kMillisecond);

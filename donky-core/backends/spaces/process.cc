@@ -129,7 +129,7 @@ bool Process::Defer(const Order& order) {
   const std::scoped_lock lock(mutex_);
   if (deferred_.size() == kBatchSize && !Flush()) return false;
   deferred_.push_back(order);
-  unsettled_ = true;
+  has_deferred_ = true;
   return true;
 }
 
@@ -142,7 +142,7 @@ bool Process::Flush() {
     return false;
   }
   deferred_.clear();
-  unsettled_ = false;
+  has_deferred_ = false;
   return true;
 }
 

@@ -27,10 +27,10 @@ class Process : Immovable {
   bool Run(std::span<const Order> orders, int fd = -1);
   bool Interrupt(int32_t thread);
 
-  // Leaves an order for the next Run(), so that a run of them wakes
-  // the agent once.
+  // Leaves an order for the next Run(), so that a run of them wakes the agent
+  // once.
   bool Defer(const Order& order);
-  bool has_deferred_orders() const { return unsettled_; }
+  bool has_deferred_orders() const { return has_deferred_; }
 
   bool killed() const { return killed_; }
   bool HasDied() const { return killed_ || HasHungUp(socket_.get()); }
@@ -68,7 +68,7 @@ class Process : Immovable {
   std::mutex mutex_;
   std::vector<Order> deferred_;
   // Set until the deferred orders have been carried out.
-  std::atomic<bool> unsettled_ = false;
+  std::atomic<bool> has_deferred_ = false;
   // An errno, once the space's pages may differ from the monitor's record.
   int lost_ = 0;
 };

@@ -72,8 +72,8 @@ void Prepare() {
 // Turns a fresh child of the template into the agent of a space.
 [[noreturn]] void BecomeSpace(const Request& request, long template_pid,
                               int socket, int order_file) {
-  // A second line behind the monitor's count. The margin
-  // is for this program's own data. A lower inherited limit stays.
+  // A second line behind the monitor's count. The margin is for this program's
+  // own data. A lower inherited limit stays.
   SetLimit(RLIMIT_DATA, request.memory_limit + kMiB);
   // The host notices that the process has gone.
   if (Syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL) < 0 ||

@@ -1,5 +1,5 @@
 // The bridge protocol between the addon and the engine.
-// node-addon/src/protocol.ts has the same numbers.
+// protocol/schema.ts has the same numbers.
 //
 // A message is V8's serialisation header and up to three values. The third, if
 // it is an array, alternates the errors that the second holds with objects of

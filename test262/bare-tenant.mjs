@@ -4,11 +4,11 @@ import { closeSync, mkdtempSync, openSync, readSync, rmSync, writeFileSync } fro
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { planOf } from '../dist/calls/plan.js';
-import { Scheduler } from '../dist/calls/scheduler.js';
-import { Host } from '../dist/host.js';
+import { planOf } from '../dist/channel/plan.js';
+import { Scheduler } from '../dist/channel/scheduler.js';
+import { Host } from '../dist/tenant/host.js';
 import { ModuleServer } from '../dist/modules/server.js';
-import { openEval, openImport } from '../dist/openings.js';
+import { openEval, openImport } from '../dist/tenant/requests.js';
 
 const ENGINE = fileURLToPath(new URL('../out/donky-bare-engine', import.meta.url));
 const [END, RETURN] = [0, 100];
@@ -28,7 +28,7 @@ class BareEngine {
   alive = true;
   overBudget = false;
   delayUs = 0;
-  /** @type {import('../dist/binding.js').Serve} */
+  /** @type {import('../dist/addon/binding.js').Serve} */
   #serve = () => Buffer.alloc(0);
   #input;
   #output;
@@ -48,12 +48,12 @@ class BareEngine {
     rmSync(folder, { recursive: true });
   }
 
-  /** @param {import('../dist/binding.js').Serve} serve */
+  /** @param {import('../dist/addon/binding.js').Serve} serve */
   connect(serve) {
     this.#serve = serve;
   }
 
-  /** @param {import('../dist/calls/call.js').Turn} turn */
+  /** @param {import('../dist/channel/call.js').Turn} turn */
   send({ request, call, argument, message }) {
     this.#write(request, message, call.id, argument);
     for (;;) {

@@ -113,7 +113,7 @@ export async function build(withTests) {
   shipAddon();
   shipSdk();
   shipLicences(v8, [...(await bundleLibraries(DIST)), ...runtimeInputs(OUT)]);
-  run(npmTool('tsc'), ['--project', join(ROOT, 'node-addon')]);
+  run(npmTool('tsc'), ['--build', '--force', join(ROOT, 'node-addon')]);
   chmodSync(join(DIST, 'cli/main.js'), 0o755);
 }
 

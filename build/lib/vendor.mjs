@@ -3,7 +3,7 @@ import { readFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { ROOT } from './deps.mjs';
 
-/** The parts of undici that node-addon/src/http-client.ts uses. Its index would bring all the rest. */
+/** The parts of undici that node-addon/src/http/client.ts uses. Its index would bring all the rest. */
 const UNDICI = `
   exports.fetch = require('undici/lib/web/fetch/index.js').fetch;
   exports.Headers = require('undici/lib/web/fetch/headers.js').Headers;

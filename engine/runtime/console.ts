@@ -1,7 +1,7 @@
 // The tenant's `console`. It formats here, where the time and the memory are the
 // tenant's own, and hands the host a finished line.
 import inspect from 'object-inspect';
-import { Service } from './service';
+import { Service } from '../../protocol/schema';
 
 type Level = 'log' | 'info' | 'debug' | 'warn' | 'error';
 type Method = (...values: unknown[]) => void;

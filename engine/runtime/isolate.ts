@@ -1,8 +1,8 @@
 // The guest's side of `donky/isolated-vm`. It lives in the engine's first context, and scripts run
 // in others.
-import { LocalTarget } from '../../node-addon/src/isolated-vm/common/local-target';
-import type { Outcome } from '../../node-addon/src/isolated-vm/common/parcel';
-import type { Wire } from '../../node-addon/src/isolated-vm/common/peer';
+import { LocalTarget } from '../../protocol/isolated-vm/local-target';
+import type { Outcome } from '../../protocol/isolated-vm/parcel';
+import type { Wire } from '../../protocol/isolated-vm/peer';
 import { host } from './isolate/host';
 import { OPERATIONS, local } from './isolate/operations';
 import { FIRST } from './isolate/realm';

@@ -1,10 +1,10 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import { markAsLibrary } from './isolated-vm';
 
-export type { TenantConsole } from './console';
-export { Domain, type DomainStats } from './domain';
-export type { DomainOptions, HostEntry } from './domain-options';
-export { type Access, DonkyError, type DonkyErrorCode } from './errors';
+export type { TenantConsole } from './tenant/console';
+export { Domain, type DomainStats } from './domain/domain';
+export type { DomainOptions, HostEntry } from './domain/options';
+export { type Access, DonkyError, type DonkyErrorCode } from './base/errors';
 export type {
   Condition,
   Filter,
@@ -14,8 +14,8 @@ export type {
   Syscall,
   SyscallArgument,
   Verdict,
-} from './filter';
-export type { Isolation } from './isolation';
+} from './domain/filter';
+export type { Isolation } from './addon/isolation';
 export { CodeCache } from './modules/code-cache';
 export { npmResolver } from './modules/npm-resolver';
 export type { ModuleFormat, ModuleResolver, ModuleSource } from './modules/source';
@@ -28,15 +28,15 @@ export type {
   PoolOptions,
   ShareOptions,
   TenantOptions,
-} from './options';
-export { TenantPool } from './pool';
+} from './tenant/options';
+export { TenantPool } from './tenant/pool';
 export type { HandlerOptions, SiteConfig } from './serve/config';
 export { type Handler, createHandler } from './serve/handler';
 export type { LogRecord } from './serve/log';
-export { SharedBuffer } from './shared-buffer';
-export type { TenantStats } from './stats';
-export { Tenant } from './tenant';
-export type { Word, Words } from './words';
+export { SharedBuffer } from './domain/shared-buffer';
+export type { TenantStats } from './tenant/stats';
+export { Tenant } from './tenant/tenant';
+export type { Word, Words } from './domain/words';
 
 // So that the package can be installed under the name `isolated-vm`.
 export {

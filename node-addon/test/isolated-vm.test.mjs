@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { afterEach, beforeEach, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Peer } from '../../dist/isolated-vm/common/peer.js';
+import { Peer } from '../../dist/protocol/isolated-vm/peer.js';
 import ivm from '../../dist/isolated-vm/index.js';
 import { EMULATED, deferred, onEachBackend } from './support.mjs';
 

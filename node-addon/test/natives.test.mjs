@@ -4,7 +4,7 @@ import { readFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { it } from 'node:test';
 import fc from 'fast-check';
-import { ENGINE } from '../../dist/tenant.js';
+import { ENGINE } from '../../dist/tenant/tenant.js';
 import { ROOT, onEachBackend } from './support.mjs';
 
 const VALUES = `[undefined, null, true, 0, 1, 7, -1, 0.5, 2 ** 32, NaN, 1n, Symbol(), '', 'a', 'script',

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { it } from 'node:test';
-import { ENGINE } from '../../dist/tenant.js';
+import { ENGINE } from '../../dist/tenant/tenant.js';
 import { ROOT, assertFails, onEachBackend } from './support.mjs';
 
 const BRIDGE = 128 * 1024;

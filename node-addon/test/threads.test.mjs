@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { Tenant } from '../../dist/index.js';
-import { hasCodeKey } from '../../dist/isolation.js';
+import { hasCodeKey } from '../../dist/addon/isolation.js';
 import { statusOf, threadsOf } from './proc.mjs';
 import { MB, PATIENT, assertFails, onEachBackend, until } from './support.mjs';
 

@@ -1,5 +1,5 @@
-// The tenant's half of `fetch`. The host decides what it may reach (node-addon/src/fetch.ts).
-import { Service } from '../service';
+// The tenant's half of `fetch`. The host decides what it may reach (node-addon/src/http/fetch.ts).
+import { Service } from '../../../protocol/schema';
 import { Content, contents } from './body';
 import { Request, type RequestInit } from './request';
 import { BODILESS, type Response, forge } from './response';

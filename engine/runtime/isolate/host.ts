@@ -6,8 +6,8 @@ import {
   type Parcel,
   type Target,
   isPrimitive,
-} from '../../../node-addon/src/isolated-vm/common/parcel';
-import { Peer, type Wire } from '../../../node-addon/src/isolated-vm/common/peer';
+} from '../../../protocol/isolated-vm/parcel';
+import { Peer, type Wire } from '../../../protocol/isolated-vm/peer';
 
 /** Handles weigh little here, and the host counts each, so this many more start a collection. */
 const HANDLES_BETWEEN_COLLECTIONS = 4096;

@@ -3,16 +3,16 @@ import {
   BaseExternalCopy,
   type CallbackOptions,
   makeCallback,
-} from '../../../node-addon/src/isolated-vm/common/copies';
+} from '../../../protocol/isolated-vm/copies';
 import {
   type Box,
   type Copied,
   type ErrorText,
   boxOf,
   makeTransferable,
-} from '../../../node-addon/src/isolated-vm/common/parcel';
-import { type AnyFunction, Realm } from '../../../node-addon/src/isolated-vm/common/realm';
-import { Arrived, BaseReference } from '../../../node-addon/src/isolated-vm/common/reference';
+} from '../../../protocol/isolated-vm/parcel';
+import { type AnyFunction, Realm } from '../../../protocol/isolated-vm/realm';
+import { Arrived, BaseReference } from '../../../protocol/isolated-vm/reference';
 
 type Global = typeof globalThis;
 type Kind = 'Reference' | 'ExternalCopy' | 'Callback';

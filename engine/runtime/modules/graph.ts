@@ -1,6 +1,6 @@
 // The tenant's modules, each loaded once. A call can be stopped at any point, so nothing here
 // remembers work in progress: a later import does whatever is still missing.
-import { Service } from '../service';
+import { Service } from '../../../protocol/schema';
 import { type Unit, sourceOf, withFormat } from './compile';
 
 /** Yields what the host answers, and wants it back once it has settled. */

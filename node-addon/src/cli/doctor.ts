@@ -1,8 +1,8 @@
 // `donky doctor`: what this machine can enforce, and why not the rest.
 import { release } from 'node:os';
-import { ISOLATIONS, type Isolation, resolveIsolation } from '../isolation';
-import { defaultIsolation } from '../options';
-import { Tenant } from '../tenant';
+import { ISOLATIONS, type Isolation, resolveIsolation } from '../addon/isolation';
+import { defaultIsolation } from '../tenant/options';
+import { Tenant } from '../tenant/tenant';
 
 interface Description {
   mechanism: string;

@@ -1,5 +1,5 @@
 // Turns the command line's flags into options.
-import { type Rule, check } from '../options';
+import { type Rule, check } from '../tenant/options';
 
 export const TEXT_FLAG = { type: 'string' } as const;
 

@@ -1,9 +1,9 @@
 #!/usr/bin/env node
 // The `donky` command.
 import { parseArgs } from 'node:util';
-import { printable } from '../console';
-import { DonkyError } from '../errors';
-import { ORIGIN, TENANT_RULES, check } from '../options';
+import { printable } from '../tenant/console';
+import { DonkyError } from '../base/errors';
+import { ORIGIN, TENANT_RULES, check } from '../tenant/options';
 import { diagnose, formatReport } from './doctor';
 import { TEXT_FLAG, optionsOf } from './flags';
 import { run } from './run';

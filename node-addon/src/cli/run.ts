@@ -2,12 +2,12 @@
 import { readFileSync, writeSync } from 'node:fs';
 import { constants } from 'node:os';
 import { getSystemErrorMap } from 'node:util';
-import { describeThrown, printable } from '../console';
-import { DonkyError } from '../errors';
+import { describeThrown, printable } from '../tenant/console';
+import { DonkyError } from '../base/errors';
 import { CodeCache } from '../modules/code-cache';
 import { partialResolver } from '../modules/npm-resolver';
-import type { TenantOptions } from '../options';
-import { Tenant } from '../tenant';
+import type { TenantOptions } from '../tenant/options';
+import { Tenant } from '../tenant/tenant';
 import { importScopeOf } from './import-scope';
 
 /** The lines of a stack that are in Donky's own part of the tenant. */
@@ -45,13 +45,17 @@ function printer(fd: number): (line: string) => void {
   };
 }
 
-interface Places {
+interface Semaphore {
   root: string | undefined;
   cacheDirectory: string | undefined;
 }
 
 /** Returns the exit status. Throws for a failure that is not the script's own error. */
-export async function run(file: string, options: TenantOptions, places: Places): Promise<number> {
+export async function run(
+  file: string,
+  options: TenantOptions,
+  places: Semaphore,
+): Promise<number> {
   const source = read(file);
   const { root, filename, isVisible } = importScopeOf(file, places.root);
   const { modules, formatOf } = partialResolver(root, isVisible);

@@ -1,5 +1,5 @@
-export type { CallbackOptions } from './common/copies';
-export type { ReleaseOptions, RunOptions, TransferOptions } from './common/options';
+export type { CallbackOptions } from '../protocol/isolated-vm/copies';
+export type { ReleaseOptions, RunOptions, TransferOptions } from '../protocol/isolated-vm/options';
 export {
   Context,
   type ContextEvalClosureOptions,

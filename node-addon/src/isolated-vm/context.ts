@@ -6,9 +6,9 @@ import {
   type TransferOptions,
   howOf,
   timeoutOf,
-} from './common/options';
-import type { Box, Mode } from './common/parcel';
-import { Arrived } from './common/reference';
+} from '../protocol/isolated-vm/options';
+import type { Box, Mode } from '../protocol/isolated-vm/parcel';
+import { Arrived } from '../protocol/isolated-vm/reference';
 import type { GuestTarget } from './guest';
 import { type ExternalCopy, HOST, Reference } from './host-realm';
 import type { ScriptOrigin } from './origin';

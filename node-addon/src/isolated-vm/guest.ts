@@ -1,6 +1,6 @@
 // A guest as the host sees it: its values, its calls, and the bound on what the host holds for it.
-import { now } from '../calls/call';
-import { LocalTarget } from './common/local-target';
+import { now } from '../base/clock';
+import { LocalTarget } from '../protocol/isolated-vm/local-target';
 import {
   type Copied,
   type Operation,
@@ -8,8 +8,8 @@ import {
   type Parcel,
   type Target,
   isPrimitive,
-} from './common/parcel';
-import { Peer, type Wire, expect, listOf } from './common/peer';
+} from '../protocol/isolated-vm/parcel';
+import { Peer, type Wire, expect, listOf } from '../protocol/isolated-vm/peer';
 import { HOST } from './host-realm';
 import { type Job, Link, type Listener } from './link';
 

@@ -6,7 +6,11 @@ import { encode } from '../values/encode';
 import { ERROR_TYPES } from '../values/format';
 import { messageOf, withoutFrames } from '../values/host-errors';
 import { MalformedMessage } from '../values/reader';
-import { BaseExternalCopy, type CallbackOptions, makeCallback } from './common/copies';
+import {
+  BaseExternalCopy,
+  type CallbackOptions,
+  makeCallback,
+} from '../protocol/isolated-vm/copies';
 import {
   type Box,
   type Copied,
@@ -15,9 +19,9 @@ import {
   boxOf,
   isPrimitive,
   makeTransferable,
-} from './common/parcel';
-import { type AnyFunction, Realm } from './common/realm';
-import { Arrived, BaseReference } from './common/reference';
+} from '../protocol/isolated-vm/parcel';
+import { type AnyFunction, Realm } from '../protocol/isolated-vm/realm';
+import { Arrived, BaseReference } from '../protocol/isolated-vm/reference';
 
 /* eslint-disable @typescript-eslint/no-explicit-any -- programs for isolated-vm expect `any` */
 

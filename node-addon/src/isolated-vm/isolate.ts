@@ -1,5 +1,5 @@
-import { How } from './common/options';
-import type { Operation, Outcome, Parcel } from './common/parcel';
+import { How } from '../protocol/isolated-vm/options';
+import type { Operation, Outcome, Parcel } from '../protocol/isolated-vm/parcel';
 import { Context, Script } from './context';
 import { Guest } from './guest';
 import { HOST } from './host-realm';

@@ -1,18 +1,19 @@
 // One isolate's domain, and the order in which its operations run. Each is a call of one turn.
-import { type Result, now } from '../calls/call';
-import { Engine } from '../calls/engine';
-import { Scheduler, type Served } from '../calls/scheduler';
-import { DonkyError } from '../errors';
-import type { Exported } from '../host';
-import { resolveIsolation } from '../isolation';
-import { defaultIsolation } from '../options';
-import { Request } from '../protocol';
-import { Queue } from '../queue';
-import { ENGINE, engineOf } from '../tenant';
+import { now } from '../base/clock';
+import type { Result } from '../channel/call';
+import { Engine } from '../channel/engine';
+import { Scheduler, type Served } from '../channel/scheduler';
+import { DonkyError } from '../base/errors';
+import type { Exported } from '../tenant/host';
+import { resolveIsolation } from '../addon/isolation';
+import { defaultIsolation } from '../tenant/options';
+import { Request } from '../protocol/schema';
+import { Queue } from '../base/queue';
+import { ENGINE, engineOf } from '../tenant/tenant';
 import { encode } from '../values/encode';
 import { MalformedMessage } from '../values/reader';
-import type { ErrorText, Outcome } from './common/parcel';
-import type { Wire } from './common/peer';
+import type { ErrorText, Outcome } from '../protocol/isolated-vm/parcel';
+import type { Wire } from '../protocol/isolated-vm/peer';
 import { HOST } from './host-realm';
 
 export interface Job {

@@ -1,6 +1,6 @@
-import { type RunOptions, timeoutOf } from './common/options';
-import type { Mode, Operation, Parcel } from './common/parcel';
-import { expect, listOf } from './common/peer';
+import { type RunOptions, timeoutOf } from '../protocol/isolated-vm/options';
+import type { Mode, Operation, Parcel } from '../protocol/isolated-vm/parcel';
+import { expect, listOf } from '../protocol/isolated-vm/peer';
 import { type Context, contextFor } from './context';
 import type { GuestTarget } from './guest';
 import type { ExternalCopy, Reference } from './host-realm';

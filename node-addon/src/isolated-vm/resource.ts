@@ -1,6 +1,6 @@
 // What contexts, scripts and modules share: a place in their guest's table, and a source.
 import { CompiledCode } from '../values/compiled-code';
-import { DonkyError } from '../errors';
+import { DonkyError } from '../base/errors';
 import {
   type Box,
   type Mode,
@@ -9,8 +9,8 @@ import {
   type Parcel,
   isPrimitive,
   makeTransferable,
-} from './common/parcel';
-import { expect } from './common/peer';
+} from '../protocol/isolated-vm/parcel';
+import { expect } from '../protocol/isolated-vm/peer';
 import { type Guest, GuestTarget } from './guest';
 import { ExternalCopy, HOST, Reference } from './host-realm';
 import type { ScriptInfo, ScriptOrigin } from './origin';

@@ -3,7 +3,7 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { CACHE_RULES, type CodeCacheOptions, checkOptions } from '../options';
+import { CACHE_RULES, type CodeCacheOptions, checkOptions } from '../tenant/options';
 import { CompiledCode } from '../values/compiled-code';
 import { encode } from '../values/encode';
 import { decode } from '../values/decode';

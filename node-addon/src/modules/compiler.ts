@@ -1,10 +1,10 @@
 // The clean engine that fills a CodeCache.
 import { statSync } from 'node:fs';
-import { Engine, type EngineOptions } from '../calls/engine';
-import { planOf } from '../calls/plan';
-import { Scheduler } from '../calls/scheduler';
-import { Host } from '../host';
-import { Request } from '../protocol';
+import { Engine, type EngineOptions } from '../channel/engine';
+import { planOf } from '../channel/plan';
+import { Scheduler } from '../channel/scheduler';
+import { Host } from '../tenant/host';
+import { Request } from '../protocol/schema';
 import { encode } from '../values/encode';
 import type { Compiler } from './code-cache';
 import { ModuleServer } from './server';

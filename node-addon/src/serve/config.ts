@@ -1,6 +1,6 @@
 // What the operator can set: for the server, and in each tenant's donky.json.
 import { totalmem } from 'node:os';
-import type { Isolation } from '../isolation';
+import type { Isolation } from '../addon/isolation';
 import type { CodeCache } from '../modules/code-cache';
 import type { Folder } from '../modules/folder';
 import {
@@ -12,7 +12,7 @@ import {
   TENANT_RULES,
   check,
   checkOptions,
-} from '../options';
+} from '../tenant/options';
 import { encodeGlobals } from '../values/globals';
 import type { LogRecord } from './log';
 

@@ -1,6 +1,6 @@
 // All the instances that are alive, and the memory that they share.
-import { now } from '../calls/call';
-import { DonkyError } from '../errors';
+import { now } from '../base/clock';
+import { DonkyError } from '../base/errors';
 import type { Instance } from './instance';
 
 /** What a new instance is expected to need. */

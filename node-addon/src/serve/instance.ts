@@ -1,9 +1,9 @@
 // One Tenant that has loaded a site's entry, and the requests that it is serving.
-import { now } from '../calls/call';
-import { describeThrown } from '../console';
-import { DonkyError } from '../errors';
-import type { TenantOptions } from '../options';
-import { LOAD, Tenant } from '../tenant';
+import { now } from '../base/clock';
+import { describeThrown } from '../tenant/console';
+import { DonkyError } from '../base/errors';
+import type { TenantOptions } from '../tenant/options';
+import { LOAD, Tenant } from '../tenant/tenant';
 import type { Exchange } from './exchange';
 import type { RationedLog } from './log';
 import type { Source } from './version';

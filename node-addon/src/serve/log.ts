@@ -1,6 +1,6 @@
 // The server's records. A tenant's text is only ever the value of `message`.
-import { now } from '../calls/call';
-import { printable } from '../console';
+import { now } from '../base/clock';
+import { printable } from '../tenant/console';
 
 export interface LogRecord {
   time: string;

@@ -1,7 +1,7 @@
 // One tenant's folder: its queue of requests, and the starting and replacing of its instances.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { now } from '../calls/call';
-import type { TenantOptions } from '../options';
+import { now } from '../base/clock';
+import type { TenantOptions } from '../tenant/options';
 import type { SiteConfig } from './config';
 import type { Exchange } from './exchange';
 import type { Fleet } from './fleet';

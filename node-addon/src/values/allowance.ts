@@ -1,7 +1,7 @@
 // What the host will spend on reading one message. A few bytes can stand for much memory, and keys
 // that collide in a hash table for much time, so the message's size bounds neither.
 import { getHeapStatistics } from 'node:v8';
-import { DonkyError } from '../errors';
+import { DonkyError } from '../base/errors';
 import { limitError } from './format';
 
 const MB = 2 ** 20;

@@ -1,7 +1,7 @@
 // V8's serialisation format, version 16, as far as structured clone uses it. The engine reads and
 // writes it with V8's own code (src/objects/value-serializer.cc). The host has this implementation
 // instead, because Node's is older and is not memory-safe.
-import { DonkyError } from '../errors';
+import { DonkyError } from '../base/errors';
 
 export const VERSION = 16;
 

@@ -2,7 +2,7 @@
 // hang requests and credentials on their errors, and nobody chooses what a `throw` takes with it. So
 // only primitives and other errors cross, without the host's stack, paths and addresses.
 import { getSystemErrorMap, types } from 'node:util';
-import { DonkyError } from '../errors';
+import { DonkyError } from '../base/errors';
 
 type Fields = Record<string, unknown>;
 

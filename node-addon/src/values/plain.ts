@@ -1,6 +1,6 @@
 // Writes the commonest messages, of a few numbers, booleans and short strings, without the setting up
 // that encode.ts does. Both functions decline any other. engine/plain-values.h is the other end.
-import { Outcome } from '../protocol';
+import { Outcome } from '../protocol/schema';
 import { Tag, VERSION } from './format';
 
 const MAX_ARGUMENTS = 8;

@@ -1,5 +1,5 @@
 // A growing message, bounded by the protocol's limit.
-import { MAX_MESSAGE_SIZE } from '../protocol';
+import { MAX_MESSAGE_SIZE } from '../protocol/schema';
 import { tooLarge } from './format';
 
 const SLAB_SIZE = 16 * 1024;

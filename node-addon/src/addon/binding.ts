@@ -1,0 +1,148 @@
+// Loads the native binding, and turns its failures into DonkyErrors.
+import { join } from 'node:path';
+import { DonkyError } from '../base/errors';
+import { addonProblem, fileProblem, helperProblem, mountProblem } from './load-failure';
+import { DIST_DIRECTORY } from './location';
+import type { TenantStats } from '../tenant/stats';
+
+/** The addon, the engine and the backends' helper programs. */
+export const NATIVE_DIRECTORY = join(DIST_DIRECTORY, 'native');
+
+declare const brand: unique symbol;
+export interface ImageHandle {
+  readonly [brand]: 'image';
+}
+export interface DomainHandle {
+  readonly [brand]: 'domain';
+}
+export interface RunnerHandle {
+  readonly [brand]: 'runner';
+}
+export interface WakerHandle {
+  readonly [brand]: 'waker';
+}
+
+export type Counts = Omit<TenantStats, 'memoryLimitBytes' | 'calls' | 'cpuMs'> & { cpuNs: number };
+export type Reply = Buffer | Failure;
+
+/** Answers a host call, given its words 1 to 3. It throws only if the stack is full. */
+export type Serve<Size = never> = (
+  kind: number,
+  message: Buffer | Size,
+  a: number,
+  b: number,
+  c: number,
+) => Uint8Array;
+
+interface Binding {
+  readonly desk: ArrayBuffer;
+  check(isolation: string, helperDirectory: string): Failure | undefined;
+  hasCodeKey(isolation: string, helperDirectory: string): boolean | Failure;
+  openImage(path: string): ImageHandle | Failure;
+  create(
+    image: ImageHandle,
+    isolation: string,
+    helperDirectory: string,
+    limit: number,
+    codeKey: number,
+    threads: number,
+    argument: number,
+  ): RunnerHandle | Failure;
+  /** It is valid only while `runner` is reachable. */
+  domainOf(runner: RunnerHandle): DomainHandle;
+  /** These three take their settings from the desk. A number is the size of a message on it. */
+  send(runner: RunnerHandle, message: Uint8Array, serve: Serve<number>): Reply | number;
+  start(
+    runner: RunnerHandle,
+    message: Uint8Array,
+    waker: WakerHandle,
+    key: number,
+  ): Failure | undefined;
+  wait(runner: RunnerHandle, timeoutNs: number, serve: Serve<number>): Reply | number | undefined;
+  cancel(runner: RunnerHandle): void;
+  createWaker(wake: (key: number) => void): WakerHandle;
+  /** Keeps the event loop alive unless `count` is 0. */
+  hold(waker: WakerHandle, count: number): void;
+  checkpoint(domain: DomainHandle): Failure | undefined;
+  reset(domain: DomainHandle): Failure | undefined;
+  id(domain: DomainHandle): number;
+  stats(domain: DomainHandle): Counts;
+  isAlive(domain: DomainHandle): boolean;
+  end(domain: DomainHandle, status: number, message: string): void;
+}
+
+/** A donky_error. */
+export interface Failure {
+  status: keyof typeof CODES;
+  access: 0 | 1 | 2 | 3;
+  address: bigint;
+  message: string;
+}
+
+export const Status = { timeout: 1, memoryLimit: 2, fault: 3, disposed: 4 } as const;
+const CODES = {
+  1: 'ERR_DONKY_TIMEOUT',
+  2: 'ERR_DONKY_MEMORY_LIMIT',
+  3: 'ERR_DONKY_FAULT',
+  4: 'ERR_DONKY_DISPOSED',
+  5: 'ERR_DONKY_LIMIT',
+  6: 'ERR_DONKY_UNSUPPORTED',
+  7: 'ERR_DONKY_DENIED',
+  8: 'ERR_DONKY_INVALID',
+  9: 'ERR_DONKY_BUSY',
+} as const;
+const ACCESSES = [undefined, 'read', 'write', 'execute'] as const;
+
+/**
+ * The monitor describes a domain's own end without a subject ("ran past its time limit"), and
+ * anything else as a clause, which follows `context`.
+ */
+export function errorOf(failure: Failure, context: string, subject = 'tenant'): DonkyError {
+  const { status, address, message } = failure;
+  const access = ACCESSES[failure.access];
+  const text =
+    status <= Status.disposed
+      ? `The ${subject} ${message.trim()}`
+      : `${context}: ${helperProblem(message) ?? message}`;
+  return new DonkyError(CODES[status], text, access && { address, access });
+}
+
+export function orThrow<T extends object>(
+  result: T | Failure,
+  context: string,
+  subject?: string,
+): T {
+  if ('status' in result) throw errorOf(result, context, subject);
+  return result;
+}
+
+function load(): Binding {
+  if (process.platform !== 'linux' || process.arch !== 'x64') {
+    throw new DonkyError(
+      'ERR_DONKY_UNSUPPORTED',
+      `Donky needs Linux on x86-64, and this is ${process.platform} on ${process.arch}`,
+    );
+  }
+  const path = join(NATIVE_DIRECTORY, 'donky.node');
+  try {
+    // eslint-disable-next-line @typescript-eslint/no-require-imports -- an addon cannot be imported
+    return require(path) as Binding;
+  } catch (error) {
+    const reason =
+      addonProblem(path, error as Error) ?? (error as Error).message.split('\n', 1).join();
+    throw new DonkyError('ERR_DONKY_UNSUPPORTED', `Donky's addon did not load: ${reason}`);
+  }
+}
+
+/** The failure for an image that cannot be mapped as code. */
+export function unusableImage(path: string): Failure | undefined {
+  const message = path.startsWith(NATIVE_DIRECTORY) ? fileProblem(path) : mountProblem(path);
+  return message === undefined ? undefined : { status: 6, access: 0, address: 0n, message };
+}
+
+let loaded: Binding | undefined;
+
+/** Loaded on first use, so that the package can be imported on any platform. */
+export function binding(): Binding {
+  return (loaded ??= load());
+}

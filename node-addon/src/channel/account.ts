@@ -1,0 +1,33 @@
+/**
+ * Counts the bytes that the host keeps for one tenant, whichever call or layer they are for.
+ *
+ * Whoever keeps something charges its decoded size, and releases the same amount when the host can
+ * no longer reach it. While the account is `full`, the tenant's further requests wait in the
+ * tenant's own memory.
+ */
+export class Account {
+  used = 0;
+  /** Called when a release leaves room in an account that was full. */
+  onRoom: (() => void) | undefined;
+
+  constructor(readonly limit: number) {}
+
+  get full(): boolean {
+    return this.used > this.limit / 4;
+  }
+
+  /** Whether `bytes` more would stay within the limit. */
+  fits(bytes: number): boolean {
+    return this.used + bytes <= this.limit;
+  }
+
+  charge(bytes: number): void {
+    this.used += bytes;
+  }
+
+  release(bytes: number): void {
+    const wasFull = this.full;
+    this.used -= bytes;
+    if (wasFull && !this.full) this.onRoom?.();
+  }
+}

@@ -1,0 +1,101 @@
+// What a tenant can reach of the host: its functions, and the handler for what it leaves uncaught.
+import { types } from 'node:util';
+import { Account } from '../channel/account';
+import type { Call, Result } from '../channel/call';
+import { LEVELS, type Level, MAX_LINE_LENGTH, Printer, describeThrown } from './console';
+import type { DonkyError } from '../base/errors';
+import { Fetcher } from '../http/fetch';
+import type { ModuleServer } from '../modules/server';
+import type { TenantOptions } from './options';
+import { Service } from '../protocol/schema';
+import type { ExportFunction } from '../values/encode';
+import { MalformedMessage } from '../values/reader';
+
+export interface Exported {
+  /** The arguments are hostile. */
+  run(args: unknown[], call: Call): unknown;
+  /** Whether it is known to return promises. */
+  isAsync?: boolean;
+}
+
+export class Host {
+  readonly account: Account;
+  readonly printer: Printer;
+  readonly #functions: Exported[] = [];
+  readonly #onUncaught: ((reason: unknown) => void) | undefined;
+
+  constructor(options: TenantOptions, modules: ModuleServer, memoryLimit: number) {
+    this.account = new Account(memoryLimit);
+    this.printer = new Printer(options.console);
+    this.#onUncaught = options.onUnhandledRejection;
+    const fetcher = new Fetcher(options.fetch?.allowedOrigins ?? [], memoryLimit);
+    const services: Record<keyof typeof Service, Exported['run']> = {
+      console: ([level, line]) => {
+        if (!LEVELS.includes(level as Level) || typeof line !== 'string') {
+          throw new TypeError('console was given something other than a line of text');
+        }
+        this.printer.write(level as Level, line.slice(0, MAX_LINE_LENGTH));
+      },
+      resolve: (args) => modules.resolve(args),
+      load: (args) => modules.load(args),
+      fetch: (args, call) => fetcher.fetch(args, call.ended),
+      abortFetch: ([id]) => {
+        fetcher.abort(id);
+      },
+    };
+    for (const [name, run] of Object.entries(services)) {
+      this.#functions[Service[name as keyof typeof Service]] = { run };
+    }
+  }
+
+  readonly export: ExportFunction = (fn, holder) =>
+    this.#functions.push({
+      run: (args) => Reflect.apply(fn, holder, args),
+      isAsync: types.isAsyncFunction(fn),
+    }) - 1;
+
+  get congested(): boolean {
+    return this.printer.congested;
+  }
+
+  functionAt(number: number): Exported {
+    const fn = this.#functions[number];
+    if (!fn) throw new MalformedMessage();
+    return fn;
+  }
+
+  /** Passes on what a script threw and nothing caught. */
+  report(result: Result | undefined): void {
+    const reason = result && 'error' in result ? result.error : undefined;
+    if (this.#onUncaught) {
+      this.#notify(reason);
+      return;
+    }
+    try {
+      this.printer.write('error', `Uncaught ${describeThrown(reason)}`);
+    } catch {
+      // The console is full or broken, and the script that could be told has finished.
+    }
+  }
+
+  /** Passes on a failure that no caller was waiting for. It is never printed. */
+  reportFailure(error: DonkyError): void {
+    // The scheduler is in the middle of a step, and the handler may call the tenant.
+    if (this.#onUncaught) {
+      process.nextTick(() => {
+        this.#notify(error);
+      });
+    }
+  }
+
+  /** What the handler throws is the host's own uncaught exception, and no call's. */
+  #notify(reason: unknown): void {
+    try {
+      this.#onUncaught?.(reason);
+    } catch (error) {
+      process.nextTick(() => {
+        throw error;
+      });
+    }
+  }
+}

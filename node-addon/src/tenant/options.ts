@@ -1,0 +1,263 @@
+// What users can set, with its checks and defaults.
+import { inspect } from 'node:util';
+import { LEVELS, type TenantConsole } from './console';
+import { originOf } from '../http/fetch';
+import { ISOLATIONS, type Isolation } from '../addon/isolation';
+import type { CodeCache } from '../modules/code-cache';
+import { FORMATS, type ModuleFormat, type ModuleResolver } from '../modules/source';
+import type { Tenant } from './tenant';
+
+export interface TenantOptions {
+  /** By default the environment variable DONKY_ISOLATION, or else `auto`. */
+  isolation?: Isolation | 'auto' | undefined;
+  /** One limit for all of the tenant's memory, the engine's own included. 16 to 4096; 128 by default. */
+  memoryMb?: number | undefined;
+  /** For each call, with all that it starts; 5000 by default. `Infinity` is none. */
+  timeoutMs?: number | undefined;
+  /** The CPU time that a late script has to stop in, or the tenant is ended. 50 by default. */
+  graceMs?: number | undefined;
+  /** CPU time for all calls together, until a reset. By default there is no limit. */
+  cpuBudgetMs?: number | undefined;
+  /**
+   * Which generated code is unwritable except while V8 writes it. By default `all` where a
+   * protection key can guard it, under `keys` or `spaces`, and `wasm` elsewhere.
+   */
+  protectCode?: 'all' | 'wasm' | false | undefined;
+  /**
+   * The most threads for V8's compiler and collector, from 0 to 16. They count against the tenant's
+   * limits. By default one for each further core, up to 2; and none under `pages` or below 64 MiB.
+   */
+  backgroundThreads?: number | undefined;
+  /** Values are copied, and instances of classes refused. Functions, at any depth, run in the host. */
+  globals?: Record<string, unknown> | undefined;
+  /**
+   * Gets each of the tenant's lines as one string, which may hold any character. By default they go
+   * to the host's console with control characters escaped. `false` drops them.
+   */
+  console?: TenantConsole | false | undefined;
+  /**
+   * Gets what no call can throw: a stray rejection, a timer's exception, or a DonkyError for work
+   * that failed after its call had returned. By default the first two are an `error` line.
+   */
+  onUnhandledRejection?: ((reason: unknown) => void) | undefined;
+  /** Without it, every import fails. */
+  modules?: ModuleResolver | undefined;
+  codeCache?: CodeCache | undefined;
+  /** Without it, there is no `fetch`. */
+  fetch?: { allowedOrigins: readonly string[] } | undefined;
+}
+
+export interface ShareOptions {
+  writable?: boolean | undefined;
+}
+
+export interface PoolOptions extends TenantOptions {
+  /** The most tenants at a time; 4 by default. Further runs wait. */
+  size?: number | undefined;
+  /** Loads the libraries of a new tenant, before its checkpoint. */
+  setup?: ((tenant: Tenant) => unknown) | undefined;
+}
+
+export interface CodeCacheOptions {
+  /** Keeps the code for other processes too. Whoever can write there controls the tenants. */
+  directory?: string | undefined;
+  /** How much to keep in the host's memory; 256 by default. */
+  memoryMb?: number | undefined;
+}
+
+export interface CallOptions {
+  /** In place of the tenant's `timeoutMs`. */
+  timeoutMs?: number | undefined;
+  /** Stops the call, which then throws the signal's reason. */
+  signal?: AbortSignal | undefined;
+  /** Holds the result until the call's timers and host promises have finished too. */
+  untilIdle?: boolean | undefined;
+}
+
+export interface ImportOptions extends CallOptions {
+  /** The name of a global, which gets the module's exports. */
+  as?: string | undefined;
+}
+
+export interface ModuleOptions extends ImportOptions {
+  /** The module's name, from which its imports are resolved. One that ends in `.ts` is TypeScript. */
+  filename?: string | undefined;
+  format?: ModuleFormat | undefined;
+}
+
+export interface EvalOptions extends CallOptions {
+  /** The script's name in stack traces. One that ends in `.ts` is TypeScript. */
+  filename?: string | undefined;
+  /** Returns undefined, for a script whose last value is of no use or cannot be copied. */
+  discardResult?: boolean | undefined;
+}
+
+export interface Rule {
+  type: string | readonly string[];
+  expected: string;
+  holds?: (value: never) => boolean;
+}
+
+const ISOLATION: Rule = {
+  type: 'string',
+  expected: "'auto', 'keys', 'pages' or 'spaces'",
+  holds: (value: Isolation | 'auto') => value === 'auto' || ISOLATIONS.includes(value),
+};
+
+const TIME: Rule = {
+  type: 'number',
+  expected: 'a positive number of milliseconds, or Infinity',
+  holds: (value: number) => value > 0,
+};
+export const TEXT: Rule = { type: 'string', expected: 'a string' };
+export const FLAG: Rule = { type: 'boolean', expected: 'true or false' };
+export const FUNCTION: Rule = { type: 'function', expected: 'a function' };
+export const COUNT: Rule = {
+  type: 'number',
+  expected: 'a positive whole number',
+  holds: (value: number) => Number.isInteger(value) && value > 0,
+};
+
+export const ORIGIN: Rule = {
+  type: 'string',
+  expected: "an origin, such as 'https://example.com'",
+  holds: (value: string) => originOf(value) !== undefined,
+};
+
+export const CALL_RULES: Record<keyof CallOptions, Rule> = {
+  timeoutMs: TIME,
+  signal: {
+    type: 'object',
+    expected: 'an AbortSignal',
+    holds: (value: object) => value instanceof AbortSignal,
+  },
+  untilIdle: FLAG,
+};
+
+export const IMPORT_RULES: Record<keyof ImportOptions, Rule> = { ...CALL_RULES, as: TEXT };
+
+export const MODULE_RULES: Record<keyof ModuleOptions, Rule> = {
+  ...IMPORT_RULES,
+  filename: TEXT,
+  format: {
+    type: 'string',
+    expected: "'module', 'commonjs', 'json' or 'detect'",
+    holds: (value: ModuleFormat) => FORMATS.includes(value),
+  },
+};
+
+export const SHARE_RULES: Record<keyof ShareOptions, Rule> = { writable: FLAG };
+
+export const CACHE_RULES: Record<keyof CodeCacheOptions, Rule> = {
+  directory: TEXT,
+  memoryMb: COUNT,
+};
+
+export const EVAL_RULES: Record<keyof EvalOptions, Rule> = {
+  ...CALL_RULES,
+  filename: TEXT,
+  discardResult: FLAG,
+};
+
+export const TENANT_RULES: Record<keyof TenantOptions, Rule> = {
+  isolation: ISOLATION,
+  memoryMb: {
+    type: 'number',
+    expected: 'a whole number from 16 to 4096',
+    holds: (value: number) => Number.isInteger(value) && value >= 16 && value <= 4096,
+  },
+  timeoutMs: TIME,
+  graceMs: {
+    type: 'number',
+    expected: 'a number of milliseconds from 1 to 60000',
+    holds: (value: number) => value >= 1 && value <= 60_000,
+  },
+  cpuBudgetMs: TIME,
+  protectCode: {
+    type: ['string', 'boolean'],
+    expected: "'all', 'wasm' or false",
+    holds: (value: string | boolean) => value === 'all' || value === 'wasm' || value === false,
+  },
+  backgroundThreads: {
+    type: 'number',
+    expected: 'a whole number from 0 to 16',
+    holds: (value: number) => Number.isInteger(value) && value >= 0 && value <= 16,
+  },
+  globals: { type: 'object', expected: 'an object of names and values' },
+  console: {
+    type: ['object', 'boolean'],
+    expected: `false, or an object with any of the methods ${LEVELS.join(', ')}`,
+    holds: (value: TenantConsole | boolean) =>
+      typeof value === 'boolean'
+        ? !value
+        : LEVELS.every((level) => ['undefined', 'function'].includes(typeof value[level])),
+  },
+  onUnhandledRejection: FUNCTION,
+  modules: {
+    type: 'object',
+    expected: 'an object with the method load, and perhaps resolve',
+    holds: (value: Record<string, unknown>) =>
+      typeof value.load === 'function' && ['undefined', 'function'].includes(typeof value.resolve),
+  },
+  codeCache: {
+    type: 'object',
+    expected: 'a CodeCache',
+    holds: (value: object) => 'flush' in value,
+  },
+  fetch: {
+    type: 'object',
+    expected: "an object such as { allowedOrigins: ['https://example.com'] }",
+    holds: ({ allowedOrigins, ...rest }: Record<string, unknown>) => {
+      if (!Array.isArray(allowedOrigins)) return false;
+      for (const origin of allowedOrigins) check('Each of allowedOrigins', origin, ORIGIN);
+      return Object.keys(rest).length === 0;
+    },
+  },
+};
+
+export const POOL_RULES: Record<keyof PoolOptions, Rule> = {
+  ...TENANT_RULES,
+  size: COUNT,
+  setup: FUNCTION,
+};
+
+function typeOf(value: unknown): string {
+  if (typeof value !== 'object') return typeof value;
+  return value === null || Symbol.iterator in value ? 'not a record' : 'object';
+}
+
+/** Throws a TypeError for the wrong type of value, and a RangeError for the wrong value. */
+export function check(name: string, value: unknown, rule: Rule): void {
+  const type = typeOf(value);
+  const typed = typeof rule.type === 'string' ? rule.type === type : rule.type.includes(type);
+  if (typed && (rule.holds?.(value as never) ?? true)) return;
+  const shown = inspect(value, {
+    depth: 0,
+    maxStringLength: 60,
+    maxArrayLength: 3,
+    breakLength: Infinity,
+  });
+  const message = `${name} must be ${rule.expected}, not ${shown}`;
+  throw typed ? new RangeError(message) : new TypeError(message);
+}
+
+export function checkOptions(options: object | undefined, rules: Record<string, Rule>): void {
+  if (options === undefined) return;
+  check('The options', options, { type: 'object', expected: 'an object' });
+  for (const [name, value] of Object.entries(options)) {
+    const rule = Object.hasOwn(rules, name) ? rules[name] : undefined;
+    if (!rule) {
+      throw new TypeError(
+        `Unknown option '${name}'; the options are ${Object.keys(rules).join(', ')}`,
+      );
+    }
+    if (value !== undefined) check(name, value, rule);
+  }
+}
+
+export function defaultIsolation(): Isolation | 'auto' {
+  const value = process.env.DONKY_ISOLATION;
+  if (!value) return 'auto';
+  check('DONKY_ISOLATION', value, ISOLATION);
+  return value as Isolation | 'auto';
+}

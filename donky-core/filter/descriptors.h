@@ -15,7 +15,7 @@ namespace donky {
 // A call in progress holds a reference, so closing the file on another thread
 // cannot make the kernel's number mean something else in the middle of it.
 struct OpenFile {
-  Ticket ticket;
+  Reservation reservation;
   UniqueFd fd;
   std::string path;
   // As the domain gave them.

@@ -11,7 +11,7 @@
 #include <thread>
 
 #include "donky-core/monitor/memory-file.h"
-#include "donky-core/monitor/room.h"
+#include "donky-core/monitor/quota.h"
 #include "donky-core/test/filter-tools.h"
 #include "donky-core/test/fixture.h"
 
@@ -243,25 +243,25 @@ TEST_F(Served, CannotNameTheHostsDescriptors) {
 
 TEST_F(Served, HaveFewDescriptorsAndGiveThemAllBack) {
   const size_t before = CountDescriptors();
-  const Account& room = *DescriptorRoom().account();
-  const size_t used = room.used();
+  const Account& quota = *DescriptorQuota().account();
+  const size_t used = quota.used();
   for (size_t i = 0; i < Descriptors::kLimit; ++i) {
     ASSERT_EQ(Open("in/missing"), -ENOENT);
     ASSERT_EQ(Open("in/file"), static_cast<int64_t>(3 + i));
   }
-  EXPECT_EQ(room.used(), used + Descriptors::kLimit);
+  EXPECT_EQ(quota.used(), used + Descriptors::kLimit);
   EXPECT_EQ(Open("in/file", O_WRONLY | O_TRUNC), -EMFILE);
   EXPECT_EQ(scratch_.Read("in/file"), "inside");
   EXPECT_EQ(Serve(SYS_close, {{9}}), 0);
   {
-    Ticket rest;
+    Reservation rest;
     ASSERT_TRUE(
-        DescriptorRoom().Take(room.limit() - room.used(), &rest, nullptr));
+        DescriptorQuota().Take(quota.limit() - quota.used(), &rest, nullptr));
     EXPECT_EQ(Open("in/file"), -ENFILE);
   }
   EXPECT_EQ(Open("in/file"), 9);
   files_ = nullptr;
-  EXPECT_EQ(room.used(), used);
+  EXPECT_EQ(quota.used(), used);
   EXPECT_EQ(CountDescriptors(), before);
 }
 

@@ -7,7 +7,7 @@
 
 #include "donky-core/filter/call.h"
 #include "donky-core/filter/place.h"
-#include "donky-core/monitor/room.h"
+#include "donky-core/monitor/quota.h"
 
 namespace donky {
 namespace {
@@ -20,7 +20,7 @@ int64_t Open(const Call& call, Descriptors* descriptors) {
   auto file = std::make_shared<OpenFile>();
   file->path = call.path(0).text;
   file->flags = call.value<int>(2);
-  if (!DescriptorRoom().Take(1, &file->ticket, nullptr)) return -ENFILE;
+  if (!DescriptorQuota().Take(1, &file->reservation, nullptr)) return -ENFILE;
   const int number = descriptors->Reserve();
   if (number < 0) return number;
   const int64_t failure =

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <span>
 
-#include "donky-core/common/requests.h"
+#include "donky-core/common/api-functions.h"
 #include "donky-core/guest/runtime.h"
 
 namespace donky {
@@ -47,7 +47,7 @@ void Spawn(uint32_t /*entry*/, donky_words* words) {
 uint32_t Converse(donky_bridge* bridge, uint16_t kind, uint32_t entry,
                   donky_id peer, donky_words* words) {
   const donky_message& message = bridge->message;
-  Context& context = ContextOf(bridge);
+  ContextState& context = StateOf(bridge);
   const uint16_t serial = context.serial;
   const donky_id caller = context.caller;
   Send(bridge, kind, entry, peer, *words);
@@ -156,14 +156,14 @@ bool donky_dcall(donky_id callee, uint32_t entry, donky_words* words,
 donky_id donky_child_create(donky_id image, uint64_t memory_limit,
                             donky_error* error) {
   donky_words words{{image, memory_limit}};
-  return Submit(Request::kChildCreate, &words, error) ? words.word[0] : 0;
+  return Submit(ApiFunction::kChildCreate, &words, error) ? words.word[0] : 0;
 }
 
 }  // extern "C"
 }  // namespace guest
 
-bool Submit(Request request, donky_words* words, donky_error* error) {
-  return guest::Ask(DONKY_MESSAGE_REQUEST, static_cast<uint32_t>(request), 0,
+bool Submit(ApiFunction function, donky_words* words, donky_error* error) {
+  return guest::Ask(DONKY_MESSAGE_REQUEST, static_cast<uint32_t>(function), 0,
                     words, error);
 }
 

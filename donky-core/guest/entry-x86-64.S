@@ -10,7 +10,7 @@
 //   |  return address      |   gate wipes all registers.
 
   .text
-  .globl donky_start, donky_yield, donky_run_libc
+  .globl donky_start, donky_call_gate, donky_run_libc
   .globl donky_run_on, donky_resume_clone
 
 // With the token in RDI and the bridge in RSI.
@@ -79,8 +79,8 @@ donky_resume_clone:
   xor %eax, %eax
   jmp *%rdi
 
-// uint64_t donky_yield(uint64_t token, uint64_t gate): returns the next token.
-donky_yield:
+// uint64_t donky_call_gate(token, gate): returns the next token.
+donky_call_gate:
   .irp register, rbp, rbx, r12, r13, r14, r15, rax
   push %\register
   .endr

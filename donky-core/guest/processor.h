@@ -10,7 +10,7 @@
 #include "donky-core/backends/riscv/ecalls.h"
 #else
 // In entry-x86-64.S.
-extern "C" uint64_t donky_yield(uint64_t token, uint64_t gate);
+extern "C" uint64_t donky_call_gate(uint64_t token, uint64_t gate);
 #endif
 
 namespace donky::guest {
@@ -55,7 +55,7 @@ inline Answer AskInPlace(long number, uint64_t a = 0, uint64_t b = 0) {
 #else
 
 inline uint64_t Yield(uint64_t token, uint64_t gate) {
-  return donky_yield(token, gate);
+  return donky_call_gate(token, gate);
 }
 
 inline Answer AskInPlace(long number, uint64_t a = 0, uint64_t b = 0) {

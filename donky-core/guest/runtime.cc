@@ -54,7 +54,7 @@ uintptr_t serving_stack;
   const donky_message& message = bridge->message;
   const uint64_t* word = message.words.word;
   first_bridge = bridge;
-  ContextOf(bridge).thread_id = 1;
+  StateOf(bridge).thread_id = 1;
   self = message.peer;
   argument = message.entry;
   gate = word[DONKY_BOOT_GATE];
@@ -90,8 +90,8 @@ uint64_t Dump(uintptr_t address, size_t size, uint8_t* to) {
 [[noreturn]] void Interlude(uint64_t token, donky_bridge* bridge) {
   const donky_message message = bridge->message;
   const uint64_t* word = message.words.word;
-  Context& context = ContextOf(bridge);
-  Context before = context;
+  ContextState& context = StateOf(bridge);
+  ContextState before = context;
   context.token = before.token = token;
   context.serial = message.serial;
   if (message.kind == DONKY_MESSAGE_DUMP) {
@@ -155,8 +155,8 @@ extern "C" {
 [[noreturn]] void donky_enter(uint64_t token, donky_bridge* bridge) {
   const uint16_t kind = bridge->message.kind;
   if (kind > DONKY_MESSAGE_THREAD) Interlude(token, bridge);
-  ContextOf(bridge).token = token;
-  ContextOf(bridge).serial = bridge->message.serial;
+  StateOf(bridge).token = token;
+  StateOf(bridge).serial = bridge->message.serial;
   if (kind == DONKY_MESSAGE_THREAD) StartThread(bridge);
   Boot(bridge);
 }

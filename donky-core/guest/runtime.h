@@ -33,7 +33,7 @@ struct Clock {
 };
 
 // A context's own state. It is in its bridge, so a checkpoint leaves it out.
-struct Context {
+struct ContextState {
   uint64_t token;
   uint16_t serial;
   donky_id caller;
@@ -46,7 +46,7 @@ struct Context {
   size_t said;
   Clock clock;
 };
-static_assert(sizeof(Context) <= sizeof(donky_bridge::guest));
+static_assert(sizeof(ContextState) <= sizeof(donky_bridge::guest));
 
 template <typename T>
 T* Pointer(long argument) {
@@ -59,10 +59,10 @@ inline uint64_t gate;
 
 // The calling thread's.
 donky_bridge* Bridge();
-inline Context& ContextOf(donky_bridge* bridge) {
-  return *reinterpret_cast<Context*>(bridge->guest);
+inline ContextState& StateOf(donky_bridge* bridge) {
+  return *reinterpret_cast<ContextState*>(bridge->guest);
 }
-inline Context& Self() { return ContextOf(Bridge()); }
+inline ContextState& Self() { return StateOf(Bridge()); }
 // From now on Bridge() comes from TLS, where this thread's is `bridge`.
 void BindThread(donky_bridge* bridge);
 
@@ -70,7 +70,7 @@ void BindThread(donky_bridge* bridge);
 [[gnu::always_inline]] inline void Send(donky_bridge* bridge, uint16_t kind,
                                         uint32_t entry, donky_id peer,
                                         const donky_words& words) {
-  Context& context = ContextOf(bridge);
+  ContextState& context = StateOf(bridge);
   donky_message* message = &bridge->message;
   message->kind = kind;
   message->serial = context.serial;

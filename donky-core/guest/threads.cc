@@ -59,7 +59,7 @@ long Wake(donky_bridge* bridge, const int* address, uint64_t count) {
   donky_words words{{0, UINT64_MAX}};
   AskMonitor(bridge, DONKY_SYSCALL_MASK, &words);
   exits++;
-  if (int* futex = ContextOf(bridge).exit_futex) {
+  if (int* futex = StateOf(bridge).exit_futex) {
     __atomic_store_n(futex, 0, __ATOMIC_SEQ_CST);
     Wake(bridge, futex, UINT64_MAX);
   }
@@ -94,7 +94,7 @@ long Clone(long flags, long stack, int* parent_id, int* child_id, long tls,
 void StartThread(donky_bridge* bridge) {
   donky_words thread;
   Copy(&thread, bridge->message.words);
-  Context& context = ContextOf(bridge);
+  ContextState& context = StateOf(bridge);
   context.thread_id = static_cast<long>(thread.word[kId]);
   context.exit_futex = Pointer<int>(static_cast<long>(thread.word[kExitFutex]));
   context.exit_stack = Word(__builtin_frame_address(0));

@@ -10,8 +10,8 @@ namespace {
 
 TEST(Account, GivesSharesUpToItsLimit) {
   const auto account = std::make_shared<Account>(10);
-  Ticket first(account);
-  Ticket second(account);
+  Reservation first(account);
+  Reservation second(account);
   EXPECT_TRUE(first.Resize(7));
   EXPECT_FALSE(second.Resize(4));
   EXPECT_TRUE(second.Resize(3));
@@ -20,17 +20,17 @@ TEST(Account, GivesSharesUpToItsLimit) {
   EXPECT_TRUE(first.Resize(1));
   EXPECT_EQ(account->used(), 4U);
   EXPECT_EQ(account->peak(), 10U);
-  EXPECT_TRUE(Ticket().Resize(SIZE_MAX));
+  EXPECT_TRUE(Reservation().Resize(SIZE_MAX));
 }
 
 TEST(Account, GetsEachShareBackOnce) {
   const auto account = std::make_shared<Account>(10);
-  Ticket kept(account);
+  Reservation kept(account);
   ASSERT_TRUE(kept.Resize(1));
   {
-    Ticket moved(account);
+    Reservation moved(account);
     ASSERT_TRUE(moved.Resize(5));
-    kept = Ticket(std::move(moved));
+    kept = Reservation(std::move(moved));
   }
   EXPECT_EQ(account->used(), 5U);
   kept = {};
@@ -42,8 +42,8 @@ TEST(Account, IsNeverOverdrawnByThreads) {
   std::vector<std::thread> threads(4);
   for (std::thread& thread : threads) {
     thread = std::thread([&account] {
-      Ticket ticket(account);
-      for (size_t i = 0; i < 20'000; ++i) ticket.Resize(i % 11);
+      Reservation reservation(account);
+      for (size_t i = 0; i < 20'000; ++i) reservation.Resize(i % 11);
     });
   }
   for (std::thread& thread : threads) thread.join();

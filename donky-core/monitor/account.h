@@ -18,7 +18,7 @@ class Account : Immovable {
   size_t peak() const { return peak_; }
 
  private:
-  friend class Ticket;
+  friend class Reservation;
 
   bool Take(size_t amount) {
     size_t used = used_;
@@ -37,20 +37,20 @@ class Account : Immovable {
   std::atomic<size_t> peak_ = 0;
 };
 
-// A share of an account, which goes back when the ticket does. Without an
+// A share of an account, which goes back when the reservation does. Without an
 // account, any share can be had.
-class Ticket {
+class Reservation {
  public:
-  Ticket() = default;
-  explicit Ticket(std::shared_ptr<Account> account)
+  Reservation() = default;
+  explicit Reservation(std::shared_ptr<Account> account)
       : account_(std::move(account)) {}
-  Ticket(Ticket&& other) noexcept { *this = std::move(other); }
-  Ticket& operator=(Ticket&& other) noexcept {
+  Reservation(Reservation&& other) noexcept { *this = std::move(other); }
+  Reservation& operator=(Reservation&& other) noexcept {
     std::swap(account_, other.account_);
     std::swap(amount_, other.amount_);
     return *this;
   }
-  ~Ticket() { Resize(0); }
+  ~Reservation() { Resize(0); }
 
   // Returns false, and changes nothing, if the account has too little.
   bool Resize(size_t amount) {

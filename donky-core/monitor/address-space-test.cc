@@ -80,27 +80,27 @@ struct Model {
            (old.use == Use::kFree && change.kind != Change::kDiscard);
   }
 
-  AddressSpace::Outcome Apply(const Change& change) {
+  AddressSpace::Effect Apply(const Change& change) {
     if (change.count == 0 || change.first + change.count > kPages) return {};
     Model next = *this;
     const auto span = std::span(next.pages).subspan(change.first, change.count);
-    AddressSpace::Outcome outcome{Verdict::kDone};
-    outcome.replaced = change.kind == Change::kPlace ||
-                       (change.kind != Change::kProtect &&
-                        std::ranges::any_of(span, &Page::from_file));
-    if (outcome.replaced) next.last_piece++;
+    AddressSpace::Effect effect{Verdict::kDone};
+    effect.replaced = change.kind == Change::kPlace ||
+                      (change.kind != Change::kProtect &&
+                       std::ranges::any_of(span, &Page::from_file));
+    if (effect.replaced) next.last_piece++;
     for (Page& page : span) {
       const Page old = page;
       if (!ChangePage(change, &page)) return {};
-      if (outcome.replaced) page.piece = next.last_piece;
-      outcome.protection_changed |= page.prot != old.prot;
-      outcome.held_data |= old.charged;
+      if (effect.replaced) page.piece = next.last_piece;
+      effect.protection_changed |= page.prot != old.prot;
+      effect.held_data |= old.charged;
     }
     if (next.Regions() > kMaxRegions) return {Verdict::kTooManyRegions};
     if (next.Pieces() > kMaxPieces) return {Verdict::kTooManyPieces};
     if (next.Charged() > kLimitPages) return {Verdict::kOverMemoryLimit};
     *this = next;
-    return outcome;
+    return effect;
   }
 
   bool IsFree(size_t first, size_t count) const {
@@ -131,7 +131,7 @@ Change RandomChange(std::mt19937& random) {
           {use, prot, (prot & PROT_WRITE) != 0, use == Use::kOwn}};
 }
 
-AddressSpace::Outcome Apply(AddressSpace* space, const Change& change) {
+AddressSpace::Effect Apply(AddressSpace* space, const Change& change) {
   const Range range = change.range();
   const int prot = change.page.prot;
   if (change.kind == Change::kMap) return space->Map(range, prot);
@@ -162,18 +162,19 @@ TEST(AddressSpace, AgreesWithAModel) {
   for (unsigned seed = 0; seed < 30; ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
-    AddressSpace space(kArena, kMaxRegions, Ticket(memory), Ticket(pieces));
+    AddressSpace space(kArena, kMaxRegions, Reservation(memory),
+                       Reservation(pieces));
     Model model;
     for (int step = 0; step < 200; ++step) {
       const Change change = RandomChange(random);
-      const AddressSpace::Outcome expected = model.Apply(change);
-      const AddressSpace::Outcome outcome = Apply(&space, change);
+      const AddressSpace::Effect expected = model.Apply(change);
+      const AddressSpace::Effect effect = Apply(&space, change);
       seen[expected.verdict]++;
-      ASSERT_EQ(outcome.verdict, expected.verdict);
-      if (outcome.verdict == Verdict::kDone && change.kind != Change::kPlace) {
-        ASSERT_EQ(outcome.protection_changed, expected.protection_changed);
-        ASSERT_EQ(outcome.held_data, expected.held_data);
-        ASSERT_EQ(outcome.replaced, expected.replaced);
+      ASSERT_EQ(effect.verdict, expected.verdict);
+      if (effect.verdict == Verdict::kDone && change.kind != Change::kPlace) {
+        ASSERT_EQ(effect.protection_changed, expected.protection_changed);
+        ASSERT_EQ(effect.held_data, expected.held_data);
+        ASSERT_EQ(effect.replaced, expected.replaced);
       }
       ASSERT_EQ(memory->used(), model.Charged() * kPageSize);
       ASSERT_EQ(pieces->used(), model.Pieces());

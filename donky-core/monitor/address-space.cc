@@ -31,8 +31,8 @@ size_t CountSeams(uint64_t piece, Iterator first, Iterator past) {
 
 }  // namespace
 
-AddressSpace::AddressSpace(Range arena, size_t max_regions, Ticket memory,
-                           Ticket pieces)
+AddressSpace::AddressSpace(Range arena, size_t max_regions, Reservation memory,
+                           Reservation pieces)
     : arena_(arena),
       max_regions_(max_regions),
       memory_(std::move(memory)),
@@ -68,9 +68,9 @@ std::vector<AddressSpace::Region> AddressSpace::Regions(Range range) const {
 }
 
 template <typename Change>
-AddressSpace::Outcome AddressSpace::Update(Range range, Change change) {
+AddressSpace::Effect AddressSpace::Update(Range range, Change change) {
   if (!Holds(range)) return {};
-  Outcome outcome{.verdict = Verdict::kDone};
+  Effect effect{.verdict = Verdict::kDone};
   size_t charged = memory_.amount();
   std::vector<std::pair<uintptr_t, Page>> edges;
   const Page below = At(range.begin - 1);
@@ -80,8 +80,8 @@ AddressSpace::Outcome AddressSpace::Update(Range range, Change change) {
     if (!after) return {};
     if (before.charged) charged -= run.size();
     if (after->charged) charged += run.size();
-    outcome.protection_changed |= before.prot != after->prot;
-    outcome.held_data |= before.charged;
+    effect.protection_changed |= before.prot != after->prot;
+    effect.held_data |= before.charged;
     if (*after != last) edges.emplace_back(run.begin, *after);
     last = *after;
   }
@@ -105,40 +105,40 @@ AddressSpace::Outcome AddressSpace::Update(Range range, Change change) {
   if (!fits) return {.verdict = Verdict::kOverMemoryLimit};
   edges_.erase(first, past);
   edges_.insert(edges.begin(), edges.end());
-  return outcome;
+  return effect;
 }
 
 template <typename Change>
-AddressSpace::Outcome AddressSpace::Empty(Range range, Change change) {
+AddressSpace::Effect AddressSpace::Empty(Range range, Change change) {
   if (!IsReplaceable(range)) return {};
   const bool replaced =
       AnyPage(range, [](const Page& page) { return page.from_file; });
   if (replaced) last_piece_++;
-  Outcome outcome = Update(range, [&](const Page& page) {
+  Effect effect = Update(range, [&](const Page& page) {
     MaybePage after = change(page);
     if (after) after->piece = replaced ? last_piece_ : page.piece;
     return after;
   });
-  outcome.replaced = replaced;
-  return outcome;
+  effect.replaced = replaced;
+  return effect;
 }
 
-AddressSpace::Outcome AddressSpace::Map(Range range, int prot) {
+AddressSpace::Effect AddressSpace::Map(Range range, int prot) {
   return Empty(range, [prot](const Page& /*page*/) { return Emptied(prot); });
 }
 
-AddressSpace::Outcome AddressSpace::Unmap(Range range) {
+AddressSpace::Effect AddressSpace::Unmap(Range range) {
   return Empty(range, [](const Page& /*page*/) { return Page{}; });
 }
 
-AddressSpace::Outcome AddressSpace::Discard(Range range) {
+AddressSpace::Effect AddressSpace::Discard(Range range) {
   return Empty(range, [](const Page& page) -> MaybePage {
     if (page.use == Use::kFree) return std::nullopt;
     return Emptied(page.prot);
   });
 }
 
-AddressSpace::Outcome AddressSpace::Protect(Range range, int prot) {
+AddressSpace::Effect AddressSpace::Protect(Range range, int prot) {
   return Update(range, [prot](Page page) -> MaybePage {
     const bool adds_rights = (prot & ~page.prot) != 0;
     if (page.use != Use::kOwn && (page.use != Use::kPinned || adds_rights)) {

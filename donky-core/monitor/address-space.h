@@ -47,7 +47,7 @@ class AddressSpace {
 
   // A change happens whole or not at all. The flags say what the caller must
   // now do to the real pages.
-  struct Outcome {
+  struct Effect {
     Verdict verdict = Verdict::kDenied;
     bool protection_changed = false;
     bool held_data = false;
@@ -61,14 +61,14 @@ class AddressSpace {
   };
 
   // `memory` follows the bytes charged, and `pieces` the runs of one piece.
-  AddressSpace(Range arena, size_t max_regions, Ticket memory,
-               Ticket pieces = {});
+  AddressSpace(Range arena, size_t max_regions, Reservation memory,
+               Reservation pieces = {});
 
   // For the domain. Ranges must be whole pages inside the arena.
-  Outcome Map(Range range, int prot);
-  Outcome Unmap(Range range);
-  Outcome Protect(Range range, int prot);
-  Outcome Discard(Range range);
+  Effect Map(Range range, int prot);
+  Effect Unmap(Range range);
+  Effect Protect(Range range, int prot);
+  Effect Discard(Range range);
 
   // For the monitor. Place() gives the range a new piece, unless `page` has
   // one.
@@ -93,14 +93,14 @@ class AddressSpace {
   template <typename Test>
   bool AnyPage(Range range, Test test) const;
   template <typename Change>
-  Outcome Update(Range range, Change change);
+  Effect Update(Range range, Change change);
   template <typename Change>
-  Outcome Empty(Range range, Change change);
+  Effect Empty(Range range, Change change);
 
   Range arena_;
   size_t max_regions_;
-  Ticket memory_;
-  Ticket pieces_;
+  Reservation memory_;
+  Reservation pieces_;
   uint64_t last_piece_ = 0;
   // Each entry describes the pages up to the next, and differs from it.
   std::map<uintptr_t, Page> edges_;

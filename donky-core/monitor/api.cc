@@ -74,8 +74,8 @@ bool CompileFilter(const donky_filter* filter,
 
 }  // namespace
 
-bool Submit(Request request, donky_words* words, donky_error* error) {
-  return Registry::Get().Submit(nullptr, request, 0, words, Report(error));
+bool Submit(ApiFunction function, donky_words* words, donky_error* error) {
+  return Registry::Get().Submit(nullptr, function, 0, words, Report(error));
 }
 
 }  // namespace donky
@@ -129,22 +129,23 @@ donky_domain* donky_domain_create(const donky_image* image,
                                   const donky_domain_options* options,
                                   donky_error* error) {
   const Report report(error);
-  donky::Plan plan{
+  donky::DomainConfig config{
       .image = image->image,
       .helper_directory = donky::HelperDirectory(options->helper_directory),
       .options = *options};
-  plan.options.isolation = nullptr;
-  plan.options.helper_directory = nullptr;
-  plan.options.filter = nullptr;
-  plan.type =
-      donky::UsableBackend(options->isolation, plan.helper_directory, report);
+  config.options.isolation = nullptr;
+  config.options.helper_directory = nullptr;
+  config.options.filter = nullptr;
+  config.type =
+      donky::UsableBackend(options->isolation, config.helper_directory, report);
   std::shared_ptr<const donky::Filter> filter;
-  if (plan.type == nullptr ||
+  if (config.type == nullptr ||
       !donky::CompileFilter(options->filter, &filter, report)) {
     return nullptr;
   }
-  auto domain = Registry::Get().Create(
-      nullptr, std::move(plan), std::move(filter), options->timeout_ns, report);
+  auto domain =
+      Registry::Get().Create(nullptr, std::move(config), std::move(filter),
+                             options->timeout_ns, report);
   return domain != nullptr ? new donky_domain{std::move(domain)} : nullptr;
 }
 
@@ -153,7 +154,7 @@ donky_id donky_domain_id(const donky_domain* domain) {
 }
 
 const char* donky_domain_isolation(const donky_domain* domain) {
-  return domain->domain->plan().type->name;
+  return domain->domain->config().type->name;
 }
 
 donky_stats donky_domain_stats(const donky_domain* domain) {

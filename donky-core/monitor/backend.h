@@ -47,11 +47,11 @@ class Runner : Immovable {
  public:
   virtual ~Runner() = default;
 
-  // Readies the context to run on this thread until Park(), forgets earlier
-  // interrupts, and adds any time lost to other domains to `waited`. A domain
-  // may be evicted while all its contexts are parked.
-  virtual bool Unpark(Nanos* waited, donky_error* error) = 0;
-  virtual void Park() = 0;
+  // Readies the context to run on this thread until Deactivate(), forgets
+  // earlier interrupts, and adds any time lost to other domains to `waited`. A
+  // domain may be evicted while all its contexts are inactive.
+  virtual bool Activate(Nanos* waited, donky_error* error) = 0;
+  virtual void Deactivate() = 0;
 
   // Runs it until it stops. At `deadline` it is interrupted.
   virtual Stop Resume(Nanos deadline) = 0;
@@ -61,8 +61,8 @@ class Runner : Immovable {
   // Sets aside what the context is doing, which at first is nothing, so that it
   // next starts at the image's entry point; and goes back to that. An
   // interrupted context stays on its thread until it has been resumed.
-  virtual void Divert() = 0;
-  virtual void Undivert() = 0;
+  virtual void PushFrame() = 0;
+  virtual void PopFrame() = 0;
 
   // Forgets all its registers, as if it were new. Returns false if the domain
   // could have left some state beyond them and its pages.

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "donky-core/monitor/memory-file.h"
-#include "donky-core/monitor/room.h"
+#include "donky-core/monitor/quota.h"
 
 namespace donky {
 namespace {
@@ -20,7 +20,7 @@ void CopyOnce(To* to, const From* from, size_t size) {
 }  // namespace
 
 UniqueFd Bridge::Open(donky_error* error) {
-  if (!MappingRoom().Take(1, &mapping_, error)) return {};
+  if (!MappingQuota().Take(1, &mapping_, error)) return {};
   UniqueFd file = CreateMemoryFile("donky-bridge", sizeof *view_, error);
   if (!file) return {};
   view_ = static_cast<donky_bridge*>(

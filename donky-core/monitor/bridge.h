@@ -53,7 +53,7 @@ class Bridge : Immovable {
 
  private:
   donky_bridge* view_ = nullptr;
-  Ticket mapping_;
+  Reservation mapping_;
 };
 
 }  // namespace donky

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <fstream>
 
-#include "donky-core/monitor/room.h"
+#include "donky-core/monitor/quota.h"
 
 namespace donky {
 namespace {

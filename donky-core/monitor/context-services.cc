@@ -22,10 +22,10 @@ namespace {
 bool Context::Serve(donky_message* message, donky_error* error) {
   if (message->kind == DONKY_MESSAGE_CALL) return ServeCall(message, error);
   if (message->kind == DONKY_MESSAGE_REQUEST) {
-    Park();
+    Deactivate();
     donky_error refusal{};
     const bool done =
-        Registry::Get().Submit(domain, static_cast<Request>(message->entry),
+        Registry::Get().Submit(domain, static_cast<ApiFunction>(message->entry),
                                Left().time_ns, &message->words, &refusal);
     message->entry = done ? DONKY_OK : refusal.code;
     return true;
@@ -45,13 +45,13 @@ bool Context::Serve(donky_message* message, donky_error* error) {
 
 // The peer is 0 for a call to the host that must not fail.
 bool Context::ServeCall(donky_message* message, donky_error* error) {
-  const donky_host& host = frame_->options.host.call != nullptr
-                               ? frame_->options.host
-                               : domain->plan().options.host;
+  const donky_host& host = call_->options.host.call != nullptr
+                               ? call_->options.host
+                               : domain->config().options.host;
   if (message->peer == 0 && host.call == nullptr) {
     return Fail(error, DONKY_FAULT, "sent a message that was not expected");
   }
-  Park();
+  Deactivate();
   donky_error refusal{};
   callable_ = true;
   if (message->peer <= DONKY_HOST) {
@@ -62,7 +62,7 @@ bool Context::ServeCall(donky_message* message, donky_error* error) {
       host.call(host.user, reinterpret_cast<donky_context*>(this),
                 message->entry, &message->words);
     }
-  } else if (OverdueFrame() != nullptr) {
+  } else if (OverdueCall() != nullptr) {
     refusal.code = DONKY_TIMEOUT;
   } else {
     Registry::Get().Dcall(domain->id(), message->peer, message->entry, Left(),
@@ -151,7 +151,7 @@ int64_t Context::ServeAtOnce(uint32_t number, const donky_words& in,
       break;
   }
   const std::shared_ptr<const Filter> filter = domain->filter();
-  if (filter != nullptr) Park();
+  if (filter != nullptr) Deactivate();
   const Callbacks::Scope scope(&domain->callbacks_);
   if (!domain->alive()) return -EPERM;
   return domain->instance_->files.Serve(filter.get(), domain->id(), number, in,

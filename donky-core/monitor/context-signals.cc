@@ -59,9 +59,9 @@ bool Context::RunHandler(int signal, uint64_t address, donky_error* error) {
   blocked_signals |= SignalBit(static_cast<uint64_t>(signal));
   donky_message message{.kind = DONKY_MESSAGE_SIGNAL,
                         .words = {{static_cast<uint64_t>(signal), address}}};
-  runner->Divert();
+  runner->PushFrame();
   if (!Converse(&message, error)) return false;
-  runner->Undivert();
+  runner->PopFrame();
   blocked_signals = blocked;
   bridge.Restore(saved);
   return true;
@@ -103,11 +103,12 @@ int64_t Context::ServeSignalCall(uint32_t number, const donky_words& in,
 bool Context::HandleFault(const Stop& stop, donky_error* error) {
   if (stop.signal == SIGSEGV) {
     const uint64_t wakes = Wakes();
-    const Registry::Ruling ruling =
-        Registry::Get().Judge(*domain, stop.address, stop.access);
+    const Registry::FaultKind kind =
+        Registry::Get().ClassifyFault(*domain, stop.address, stop.access);
     // Its view was being changed, or has been since.
-    if (ruling == Registry::Ruling::kAllowed) return true;
-    if (ruling == Registry::Ruling::kFrozen) return Sleep(wakes, kNever, error);
+    if (kind == Registry::FaultKind::kAllowed) return true;
+    if (kind == Registry::FaultKind::kFrozen)
+      return Sleep(wakes, kNever, error);
   }
   // A space names the signal itself.
   if (stop.signal < 1 || stop.signal > kMaxSignal) return Explain(stop, error);
@@ -117,7 +118,7 @@ bool Context::HandleFault(const Stop& stop, donky_error* error) {
   }
   donky_error fault;
   Explain(stop, &fault);
-  const donky_fault_handler& handler = domain->plan().options.fault_handler;
+  const donky_fault_handler& handler = domain->config().options.fault_handler;
   const Callbacks::Scope scope(&domain->callbacks_);
   return (fault.code == DONKY_FAULT && handler.handle != nullptr &&
           domain->alive() &&

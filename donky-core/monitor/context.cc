@@ -20,7 +20,7 @@ constexpr size_t kStackReserve = 128 * kKiB;
 // nested one.
 constexpr Nanos kAlarmInterval = 5 * kMillisecond;
 
-constexpr char kDismissed[] = "the domain is being reset";
+constexpr char kResetting[] = "the domain is being reset";
 
 // How long this thread has waited for keys.
 thread_local Nanos waited = 0;
@@ -40,12 +40,12 @@ Nanos Clock() { return Now() - waited; }
 
 }  // namespace
 
-bool Context::Frame::Cancelled() const {
+bool Context::OpenCall::Cancelled() const {
   return IsCancelled(options.cancellation) ||
          std::ranges::any_of(inherited, IsCancelled);
 }
 
-bool Context::Frame::FailLate(donky_error* error) const {
+bool Context::OpenCall::FailLate(donky_error* error) const {
   return Fail(error, DONKY_TIMEOUT,
               Cancelled() ? "was cancelled" : "ran past its time limit");
 }
@@ -73,29 +73,29 @@ bool Context::Transact(donky_message* message,
   if (!callable_) {
     return Fail(error, DONKY_BUSY, "is stopped in a fault or a system call");
   }
-  Frame frame{frame_, options, inherited};
-  if (frame.Cancelled()) return frame.FailLate(error);
-  if (const Frame* late = OverdueFrame()) return late->FailLate(error);
-  if (!CheckDepth(error) || !Unpark(error)) return false;
+  OpenCall call{call_, options, inherited};
+  if (call.Cancelled()) return call.FailLate(error);
+  if (const OpenCall* late = OverdueCall()) return late->FailLate(error);
+  if (!CheckDepth(error) || !Activate(error)) return false;
 
   if (options.timeout_ns != 0) {
-    frame.deadline = Clock() + Bounded(options.timeout_ns);
+    call.deadline = Clock() + Bounded(options.timeout_ns);
   }
-  frame_ = &frame;
+  call_ = &call;
   callable_ = false;
   domain->instance_->memory.ForgetGrowth();
   const uint16_t kind = message->kind;
-  if (kind < DONKY_MESSAGE_SPAWN) runner->Divert();
+  if (kind < DONKY_MESSAGE_SPAWN) runner->PushFrame();
   const bool returned = Converse(message, error);
-  if (exited_ || (returned && kind == DONKY_MESSAGE_DUMP)) runner->Undivert();
-  Park();
-  const Frame* late = OverdueFrame();
+  if (exited_ || (returned && kind == DONKY_MESSAGE_DUMP)) runner->PopFrame();
+  Deactivate();
+  const OpenCall* late = OverdueCall();
   callable_ = true;
-  frame_ = frame.outer;
+  call_ = call.outer;
 
   if (std::exchange(exited_, false)) return false;
   if (!returned) {
-    if (domain->dismissing_) return Fail(error, DONKY_BUSY, kDismissed);
+    if (domain->resetting_) return Fail(error, DONKY_BUSY, kResetting);
     Registry::Get().End(domain, *error);
     return FailAs(error, domain->end_reason_);
   }
@@ -121,7 +121,7 @@ bool Context::RunThread() {
   donky_error error{};
   if (Transact(&message, {}, &error)) return true;
   // The domain was promised this thread, and cannot go on without it.
-  if (error.code != DONKY_OK && !domain->dismissing_) {
+  if (error.code != DONKY_OK && !domain->resetting_) {
     Registry::Get().End(domain, error);
   }
   return false;
@@ -147,19 +147,21 @@ bool Context::Converse(donky_message* message, donky_error* error) {
   return returned;
 }
 
-// Unparking forgets interrupts, so all that one can stand for is checked after.
-// A change that these checks miss has an interrupt still to come.
+// Activate() clears pending interrupts, so check for deadlines and signals
+// after it, not before. A change that these checks miss has an interrupt still
+// to come.
 bool Context::RunUntilYield(donky_error* error) {
   for (;;) {
     Nanos next = kNever;
-    if (!CheckAlive(error) || !Unpark(error) || !CheckDeadlines(&next, error)) {
+    if (!CheckAlive(error) || !Activate(error) ||
+        !CheckDeadlines(&next, error)) {
       return false;
     }
     if (DeliverableSignals() != 0) {
       if (!DeliverPendingSignal(error)) return false;
       continue;
     }
-    if (!serving && domain->plan().options.idle_cpu_ns != 0) {
+    if (!serving && domain->config().options.idle_cpu_ns != 0) {
       const uint64_t wakes = Wakes();
       if (!domain->MayRunThreads(&next)) {
         if (!Sleep(wakes, kNever, error)) return false;
@@ -169,7 +171,7 @@ bool Context::RunUntilYield(donky_error* error) {
     const Stop stop = runner->Resume(next);
     if (!CheckAlive(error)) return false;
     if (stop.why == Stop::Why::kYield) return true;
-    Park();
+    Deactivate();
     if (stop.why == Stop::Why::kInterrupted) continue;
     if (stop.why != Stop::Why::kFault) return Explain(stop, error);
     if (!HandleFault(stop, error)) return false;
@@ -190,68 +192,68 @@ bool Context::CheckDepth(donky_error* error) const {
 
 bool Context::CheckAlive(donky_error* error) const {
   if (!domain->alive()) return FailAs(error, domain->end_reason_);
-  return !IsRaised(domain->dismissing_) || Fail(error, DONKY_BUSY, kDismissed);
+  return !IsRaised(domain->resetting_) || Fail(error, DONKY_BUSY, kResetting);
 }
 
-bool Context::Unpark(donky_error* error) {
-  unparked_ = unparked_ || runner->Unpark(&waited, error);
-  return unparked_;
+bool Context::Activate(donky_error* error) {
+  active_ = active_ || runner->Activate(&waited, error);
+  return active_;
 }
 
-void Context::Park() {
-  if (std::exchange(unparked_, false)) runner->Park();
+void Context::Deactivate() {
+  if (std::exchange(active_, false)) runner->Deactivate();
 }
 
 bool Context::CheckDeadlines(Nanos* next, donky_error* error) {
   std::optional<Nanos> now;
-  for (Frame* frame = frame_; frame != nullptr; frame = frame->outer) {
-    const bool cancelled = frame->Cancelled();
-    if (frame->deadline == kNever && !cancelled) continue;
+  for (OpenCall* call = call_; call != nullptr; call = call->outer) {
+    const bool cancelled = call->Cancelled();
+    if (call->deadline == kNever && !cancelled) continue;
     if (!now) now = Clock();
-    Nanos check = frame->deadline;
-    if ((frame->overdue || cancelled || *now >= frame->deadline) &&
-        !ExtendGrace(frame, *now, &check)) {
-      return frame->FailLate(error);
+    Nanos check = call->deadline;
+    if ((call->overdue || cancelled || *now >= call->deadline) &&
+        !ExtendGrace(call, *now, &check)) {
+      return call->FailLate(error);
     }
     *next = std::min(*next, check + waited);
   }
   return true;
 }
 
-// Returns false if the frame has no grace left.
-bool Context::ExtendGrace(Frame* frame, Nanos now, Nanos* next) {
-  const Nanos grace = Bounded(frame->options.grace_ns);
+// Returns false if the call has no grace left.
+bool Context::ExtendGrace(OpenCall* call, Nanos now, Nanos* next) {
+  const Nanos grace = Bounded(call->options.grace_ns);
   if (grace == 0) return false;
-  if (now >= frame->next_alarm) {
+  if (now >= call->next_alarm) {
     const auto cpu = static_cast<Nanos>(domain->stats().cpu_ns);
-    if (!std::exchange(frame->overdue, true)) {
-      frame->cpu_limit = cpu + grace;
-      frame->deadline = now + grace + kSecond;
+    if (!std::exchange(call->overdue, true)) {
+      call->cpu_limit = cpu + grace;
+      call->deadline = now + grace + kSecond;
     }
-    if (cpu >= frame->cpu_limit || now >= frame->deadline) return false;
-    frame->next_alarm = now + kAlarmInterval;
+    if (cpu >= call->cpu_limit || now >= call->deadline) return false;
+    call->next_alarm = now + kAlarmInterval;
     pending_signals_ |= domain->caught_signals_ & SignalBit(SIGALRM);
   }
-  *next = frame->next_alarm;
+  *next = call->next_alarm;
   return true;
 }
 
-const Context::Frame* Context::OverdueFrame() const {
-  const Frame* frame = frame_;
-  while (frame != nullptr && !frame->overdue) frame = frame->outer;
-  return frame;
+const Context::OpenCall* Context::OverdueCall() const {
+  const OpenCall* call = call_;
+  while (call != nullptr && !call->overdue) call = call->outer;
+  return call;
 }
 
-Allowance Context::Left() const {
-  Allowance left;
+CallBudget Context::Left() const {
+  CallBudget left;
   const auto add = [&all = left.cancellations](const donky_cancellation* one) {
     if (one != nullptr && std::ranges::count(all, one) == 0) all.push_back(one);
   };
   Nanos deadline = kNever;
-  for (const Frame* frame = frame_; frame != nullptr; frame = frame->outer) {
-    deadline = std::min(deadline, frame->deadline);
-    add(frame->options.cancellation);
-    std::ranges::for_each(frame->inherited, add);
+  for (const OpenCall* call = call_; call != nullptr; call = call->outer) {
+    deadline = std::min(deadline, call->deadline);
+    add(call->options.cancellation);
+    std::ranges::for_each(call->inherited, add);
   }
   if (deadline != kNever) {
     left.time_ns =
@@ -266,7 +268,7 @@ uint64_t Context::Wakes() const {
 }
 
 bool Context::Sleep(uint64_t wakes, Nanos until, donky_error* error) {
-  Park();
+  Deactivate();
   if (!CheckAlive(error) || !CheckDeadlines(&until, error)) return false;
   if (DeliverableSignals() != 0) return true;
   std::unique_lock lock(domain->mutex_);

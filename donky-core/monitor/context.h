@@ -1,6 +1,6 @@
 // One of a domain's threads of control, and the monitor's half of what it says.
 //
-// It is unparked only while the domain's own code runs, and during requests
+// It is active only while the domain's own code runs, and during requests
 // that neither wait nor call out. So a thread never holds one domain's key
 // while it waits for another's.
 #ifndef DONKY_MONITOR_CONTEXT_H_
@@ -28,7 +28,7 @@ inline bool IsCancelled(const donky_cancellation* cancellation) {
 using Cancellations = std::vector<const donky_cancellation*>;
 
 // What bounds a domain's calls in progress, and so the calls that it makes.
-struct Allowance {
+struct CallBudget {
   // 0 is no limit.
   uint64_t time_ns = 0;
   Cancellations cancellations;
@@ -77,15 +77,15 @@ class Context : Immovable {
   size_t holds = 0;
   bool serving = false;
   uint64_t thread_id = 1;
-  Ticket host_thread;
+  Reservation host_thread;
 
  private:
   // A call in progress. Its times leave out the thread's waits for a key.
-  struct Frame {
+  struct OpenCall {
     bool Cancelled() const;
     [[gnu::cold]] bool FailLate(donky_error* error) const;
 
-    Frame* outer;
+    OpenCall* outer;
     const donky_call_options& options;
     const Cancellations& inherited;
     Nanos deadline = kNever;
@@ -102,14 +102,14 @@ class Context : Immovable {
   [[gnu::always_inline]] bool RunUntilYield(donky_error* error);
   bool CheckDepth(donky_error* error) const;
   bool CheckAlive(donky_error* error) const;
-  bool Unpark(donky_error* error);
-  void Park();
+  bool Activate(donky_error* error);
+  void Deactivate();
 
   // `next` is when to check again.
   [[gnu::always_inline]] bool CheckDeadlines(Nanos* next, donky_error* error);
-  [[gnu::cold]] bool ExtendGrace(Frame* frame, Nanos now, Nanos* next);
-  const Frame* OverdueFrame() const;
-  Allowance Left() const;
+  [[gnu::cold]] bool ExtendGrace(OpenCall* call, Nanos now, Nanos* next);
+  const OpenCall* OverdueCall() const;
+  CallBudget Left() const;
   // How often Wake() has been called; and a sleep until that changes.
   uint64_t Wakes() const;
   bool Sleep(uint64_t wakes, Nanos until, donky_error* error);
@@ -134,10 +134,10 @@ class Context : Immovable {
                           donky_words* out);
   [[gnu::cold]] bool HandleFault(const Stop& stop, donky_error* error);
 
-  Frame* frame_ = nullptr;
+  OpenCall* call_ = nullptr;
   int depth_ = 0;
   uint16_t serial_ = 0;
-  bool unparked_ = false;
+  bool active_ = false;
   // Whether the domain is ready for a call: it is idle, or has made one itself.
   bool callable_ = true;
   bool exited_ = false;

@@ -11,15 +11,15 @@
 #include <chrono>
 
 #include "donky-core/monitor/domain.h"
+#include "donky-core/monitor/quota.h"
 #include "donky-core/monitor/registry.h"
-#include "donky-core/monitor/room.h"
 
 namespace donky {
 
 using Use = AddressSpace::Use;
 
 struct Domain::Snapshot {
-  Ticket descriptor;
+  Reservation descriptor;
   UniqueFd file;
   uint64_t file_size = 0;
   // The pages that are not all zeros, and the short gaps between them.
@@ -49,7 +49,7 @@ bool Domain::Snapshot::Add(uintptr_t address, const char* page) {
 }
 
 bool Domain::CheckQuiet(donky_error* error) const {
-  const donky_domain_options& options = plan_.options;
+  const donky_domain_options& options = config_.options;
   if (ended_) return FailEndedEarlier(error);
   if (sealed_) return Fail(error, DONKY_DENIED, "has been released");
   if (options.max_callers > 1 || options.max_objects != 0) {
@@ -57,13 +57,13 @@ bool Domain::CheckQuiet(donky_error* error) const {
                 "a domain that may have several callers or create objects has "
                 "no checkpoints");
   }
-  return (IsIdle() && !dismissing_ && !HeldHere()) ||
+  return (IsIdle() && !resetting_ && !HeldHere()) ||
          Fail(error, DONKY_BUSY, "a call is in progress");
 }
 
 bool Domain::Checkpoint(donky_error* error) {
   auto snapshot = std::make_shared<Snapshot>();
-  if (!DescriptorRoom().Take(1, &snapshot->descriptor, error)) return false;
+  if (!DescriptorQuota().Take(1, &snapshot->descriptor, error)) return false;
   snapshot->file = UniqueFd(memfd_create("donky-checkpoint", MFD_CLOEXEC));
   if (!snapshot->file) return FailErrno(error, errno, "create a checkpoint");
 
@@ -72,7 +72,7 @@ bool Domain::Checkpoint(donky_error* error) {
   EndIdleSpell();
   awaiting_threads_++;
   nothing_held_.wait_for(
-      lock, std::chrono::nanoseconds(StartingTime(plan_.options.timeout_ns)),
+      lock, std::chrono::nanoseconds(StartingTime(config_.options.timeout_ns)),
       [this] { return held_ == 0; });
   awaiting_threads_--;
   if (!CheckQuiet(error)) return false;
@@ -167,11 +167,11 @@ bool Domain::Reset(donky_error* error) {
     return Fail(error, DONKY_INVALID, "has no checkpoint");
   }
   if (held_ != 0) {
-    dismissing_ = true;
+    resetting_ = true;
     instance_->memory.backend()->Halt();
     WakeAll(false);
     nothing_held_.wait(lock, [this] { return held_ == 0; });
-    dismissing_ = false;
+    resetting_ = false;
     if (ended_) return FailAs(error, end_reason_);
   }
   caught_signals_ = snapshot->caught_signals;
@@ -189,7 +189,7 @@ bool Domain::Reset(donky_error* error) {
       Registry::Get().Reattach(this, region, view.range.begin);
     }
   }
-  return Boot(context, DONKY_MESSAGE_RESTORE, plan_.options.timeout_ns,
+  return Boot(context, DONKY_MESSAGE_RESTORE, config_.options.timeout_ns,
               snapshot->blocked_signals, error);
 }
 

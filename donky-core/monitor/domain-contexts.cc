@@ -7,7 +7,7 @@
 #include <chrono>
 
 #include "donky-core/monitor/domain.h"
-#include "donky-core/monitor/room.h"
+#include "donky-core/monitor/quota.h"
 #include "donky-core/monitor/waits.h"
 
 namespace donky {
@@ -50,7 +50,7 @@ void Domain::EndIdleSpell() {
 }
 
 bool Domain::MayRunThreads(Nanos* until) {
-  const Nanos limit = Bounded(plan_.options.idle_cpu_ns);
+  const Nanos limit = Bounded(config_.options.idle_cpu_ns);
   const std::scoped_lock lock(mutex_);
   if (const Nanos now = Now(); now >= next_idle_check_) {
     next_idle_check_ = now + std::max(limit / 4, kMillisecond);
@@ -69,7 +69,7 @@ Context* Domain::HeldHere() const {
   return found != held_here.end() ? *found : nullptr;
 }
 
-Context* Domain::Acquire(const Allowance& patience, donky_error* error) {
+Context* Domain::Acquire(const CallBudget& budget, donky_error* error) {
   if (Context* context = HeldHere()) {
     context->holds++;
     return context;
@@ -91,12 +91,12 @@ Context* Domain::Acquire(const Allowance& patience, donky_error* error) {
     }
     const auto done = [&] {
       return settled() ||
-             std::ranges::any_of(patience.cancellations, IsCancelled);
+             std::ranges::any_of(budget.cancellations, IsCancelled);
     };
-    if (patience.time_ns == 0) {
+    if (budget.time_ns == 0) {
       context_freed_.wait(lock, done);
     } else {
-      context_freed_.wait_for(lock, std::chrono::nanoseconds(patience.time_ns),
+      context_freed_.wait_for(lock, std::chrono::nanoseconds(budget.time_ns),
                               done);
     }
     AllWaits().End(&waiter);
@@ -113,7 +113,7 @@ Context* Domain::Acquire(const Allowance& patience, donky_error* error) {
   Hold(context);
   // Only a context can start a thread, so the last idle one makes a spare.
   if (!instance_->idle.empty() || instance_->growing ||
-      serving_ >= plan_.options.max_callers) {
+      serving_ >= config_.options.max_callers) {
     return context;
   }
   instance_->growing = true;
@@ -127,7 +127,7 @@ Context* Domain::Acquire(const Allowance& patience, donky_error* error) {
 bool Domain::Grow(Context* context, donky_error* error) {
   donky_message message{.kind = DONKY_MESSAGE_SPAWN};
   const bool answered = context->Transact(
-      &message, {StartingTime(plan_.options.timeout_ns)}, error);
+      &message, {StartingTime(config_.options.timeout_ns)}, error);
   const bool spawned = answered && message.words.word[0] != 0;
   const std::scoped_lock lock(mutex_);
   if (!spawned && std::exchange(instance_->growing, false)) serving_--;
@@ -158,20 +158,21 @@ void Domain::Release(Context* context) {
 
 int64_t Domain::StartThread(const donky_words& words, uint64_t blocked) {
   const size_t limit =
-      size_t{plan_.options.max_callers} + plan_.options.max_threads;
+      size_t{config_.options.max_callers} + config_.options.max_threads;
   if (limit == 1) return -EPERM;
   const std::scoped_lock lock(mutex_);
-  if (ended_ || dismissing_) return -EAGAIN;
+  if (ended_ || resetting_) return -EAGAIN;
   std::vector<Context*>& finished = instance_->finished;
   // The rest of the limit is kept for callers.
   if (instance_->contexts.size() - finished.size() >=
-      serving_ + plan_.options.max_threads) {
+      serving_ + config_.options.max_threads) {
     return -EAGAIN;
   }
   if (finished.empty()) {
     uintptr_t address = 0;
     if (instance_->contexts.size() >= limit ||
-        !instance_->memory.FindRoom(ContextLayout::kSize, &address, nullptr)) {
+        !instance_->memory.FindFreeRange(ContextLayout::kSize, &address,
+                                         nullptr)) {
       return -EAGAIN;
     }
     donky_error error;
@@ -180,7 +181,7 @@ int64_t Domain::StartThread(const donky_words& words, uint64_t blocked) {
     finished.push_back(added);
   }
   Context* context = finished.back();
-  if (!TaskRoom().Take(1, &context->host_thread, nullptr)) return -EAGAIN;
+  if (!TaskQuota().Take(1, &context->host_thread, nullptr)) return -EAGAIN;
   context->Prepare(words, blocked);
   context->keeps = shared_from_this();
 

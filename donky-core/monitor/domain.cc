@@ -12,13 +12,13 @@
 
 namespace donky {
 
-Domain::Domain(donky_id id, Plan plan)
+Domain::Domain(donky_id id, DomainConfig config)
     : id_(id),
-      plan_(std::move(plan)),
-      account_(std::make_shared<Account>(plan_.options.memory_limit)) {
-  if (plan_.family.memory == nullptr) {
-    plan_.family = {account_,
-                    std::make_shared<Account>(plan_.options.max_objects)};
+      config_(std::move(config)),
+      account_(std::make_shared<Account>(config_.options.memory_limit)) {
+  if (config_.family.memory == nullptr) {
+    config_.family = {account_,
+                      std::make_shared<Account>(config_.options.max_objects)};
   }
 }
 
@@ -31,7 +31,7 @@ bool Domain::Start(uint64_t timeout_ns, donky_error* error) {
   if (context == nullptr && error->code == DONKY_MEMORY_LIMIT) {
     Fail(error, DONKY_MEMORY_LIMIT,
          "the image does not fit in a memory limit of %" PRIu64 " bytes",
-         plan_.options.memory_limit);
+         config_.options.memory_limit);
   }
   lock.unlock();
   return Boot(context, DONKY_MESSAGE_BOOT, timeout_ns, 0, error);
@@ -39,13 +39,13 @@ bool Domain::Start(uint64_t timeout_ns, donky_error* error) {
 
 Context* Domain::Load(donky_error* error) {
   arena_ = std::make_unique<Arena>();
-  if (!plan_.type->in_host) {
-    arena_->Choose(plan_.options.address_space);
-  } else if (!arena_->Reserve(plan_.options.address_space, error)) {
+  if (!config_.type->in_host) {
+    arena_->Choose(config_.options.address_space);
+  } else if (!arena_->Reserve(config_.options.address_space, error)) {
     return nullptr;
   }
-  layout_ = PlanLayout(arena_->range(), *plan_.image,
-                       PageDown(RandomBelow(kMaxSlide)));
+  layout_ = ComputeLayout(arena_->range(), *config_.image,
+                          PageDown(RandomBelow(kMaxSlide)));
   if (!Launch(error)) return nullptr;
   for (const auto& [range, prot] : layout_.parts) {
     const AddressSpace::Page page{AddressSpace::Use::kPinned, prot,
@@ -58,19 +58,20 @@ Context* Domain::Load(donky_error* error) {
 // Starts an instance, with the image mapped and nothing in its record.
 bool Domain::Launch(donky_error* error) {
   auto instance = std::make_unique<Instance>(arena_->range(), account_,
-                                             plan_.type->in_host);
+                                             config_.type->in_host);
   Memory& memory = instance->memory;
-  if (!memory.Launch(*plan_.type,
-                     {memory.space(), mutex_, layout_.entry, account_->limit(),
-                      plan_.helper_directory.c_str(), plan_.options.code_key},
-                     error)) {
+  if (!memory.Launch(
+          *config_.type,
+          {memory.space(), mutex_, layout_.entry, account_->limit(),
+           config_.helper_directory.c_str(), config_.options.code_key},
+          error)) {
     return false;
   }
   instance_ = std::move(instance);
   memory.backend()->Pin(pinned_);
   if (sealed_) memory.backend()->Seal();
   Admit();
-  return memory.backend()->Map(layout_.image, {plan_.image->file.get()},
+  return memory.backend()->Map(layout_.image, {config_.image->file.get()},
                                PROT_NONE) ||
          FailErrno(error, errno, "map the image");
 }
@@ -92,7 +93,7 @@ bool Domain::Boot(Context* context, uint16_t kind, uint64_t timeout_ns,
   bool booted = context != nullptr;
   if (booted) {
     donky_message message{
-        .kind = kind, .entry = plan_.options.argument, .peer = id_};
+        .kind = kind, .entry = config_.options.argument, .peer = id_};
     uint64_t* word = message.words.word;
     word[DONKY_BOOT_VERSION] = DONKY_ABI_VERSION;
     word[DONKY_BOOT_GATE] = instance_->memory.backend()->gate();
@@ -121,7 +122,7 @@ void Domain::Halt(const donky_error& reason) {
 
 void Domain::EndIfLost() {
   std::unique_lock lock(mutex_);
-  if (ended_ || dismissing_ || instance_ == nullptr || !IsIdle()) return;
+  if (ended_ || resetting_ || instance_ == nullptr || !IsIdle()) return;
   const std::optional<Stop> stop = instance_->memory.backend()->Lost();
   if (!stop) return;
   donky_error reason;
@@ -246,7 +247,7 @@ bool Domain::Detach(donky_id region, bool by_domain) {
 }
 
 bool Domain::Shown(bool succeeded) {
-  if (succeeded || dismissing_) {
+  if (succeeded || resetting_) {
     // One may be waiting for a thaw.
     WakeAll(false);
     return true;

@@ -23,7 +23,7 @@ struct Family {
   std::shared_ptr<Account> objects;
 };
 
-struct Plan {
+struct DomainConfig {
   const BackendType* type;
   std::shared_ptr<const Image> image;
   std::string helper_directory;
@@ -32,16 +32,16 @@ struct Plan {
   // Empty for a child of the host.
   Family family;
   // A descendant's memory limit, out of the family's.
-  Ticket share;
+  Reservation share;
 };
 
 class Domain : public std::enable_shared_from_this<Domain>, Immovable {
  public:
-  Domain(donky_id id, Plan plan);
+  Domain(donky_id id, DomainConfig config);
   ~Domain();
 
   donky_id id() const { return id_; }
-  const Plan& plan() const { return plan_; }
+  const DomainConfig& config() const { return config_; }
   bool alive() const { return !IsRaised(ended_); }
   bool sealed() const { return IsRaised(sealed_); }
   donky_stats stats() const;
@@ -54,8 +54,8 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   void EndIfLost();
   void AwaitCallbacks() const { callbacks_.Await(); }
 
-  // In domain-contexts.cc. `patience` bounds the wait.
-  Context* Acquire(const Allowance& patience, donky_error* error);
+  // In domain-contexts.cc. `budget` bounds the wait.
+  Context* Acquire(const CallBudget& budget, donky_error* error);
   void Release(Context* context);
   // For its own threads, under `idle_cpu_ns`. If they may, it brings `until`
   // forward to when they must ask again. If not, the next call wakes them.
@@ -140,7 +140,7 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
             Snapshot* snapshot, donky_error* error);
 
   const donky_id id_;
-  Plan plan_;
+  DomainConfig config_;
   const std::shared_ptr<Account> account_;
 
   mutable std::mutex mutex_;
@@ -170,7 +170,7 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   std::atomic<bool> ended_ = false;
   std::atomic<bool> sealed_ = false;
   // While a reset waits for the threads that it has stopped.
-  std::atomic<bool> dismissing_ = false;
+  std::atomic<bool> resetting_ = false;
   // How many contexts serve calls.
   std::atomic<size_t> serving_ = 0;
   std::atomic<uint64_t> finished_threads_ = 0;

@@ -68,7 +68,7 @@ TEST(Image, ThatIsAcceptedIsLaidOutInsideItsArena) {
     if (!Open(file, &image).empty()) continue;
     accepted++;
     const Layout layout =
-        PlanLayout(kArena, image, PageDown(random() % kMaxSlide));
+        ComputeLayout(kArena, image, PageDown(random() % kMaxSlide));
     AddressSpace space(kArena, 100, {});
     for (const auto& [range, prot] : layout.parts) {
       ASSERT_TRUE(space.IsReplaceable(range));

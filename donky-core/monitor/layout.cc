@@ -6,7 +6,7 @@ namespace donky {
 
 static_assert(sizeof(donky_bridge) % kPageSize == 0);
 
-Layout PlanLayout(Range arena, const Image& image, size_t slide) {
+Layout ComputeLayout(Range arena, const Image& image, size_t slide) {
   Layout layout;
   uintptr_t next = arena.begin;
   const auto place = [&](size_t size, int prot) {

@@ -55,7 +55,7 @@ struct Layout {
 };
 
 // `slide` is a whole number of pages, less than kMaxSlide.
-Layout PlanLayout(Range arena, const Image& image, size_t slide);
+Layout ComputeLayout(Range arena, const Image& image, size_t slide);
 
 }  // namespace donky
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "donky-core/monitor/room.h"
+#include "donky-core/monitor/quota.h"
 
 namespace donky {
 namespace {
@@ -35,8 +35,8 @@ std::optional<int> ProtOf(uint64_t requested) {
 
 Memory::Memory(Range arena, std::shared_ptr<Account> account, bool in_host)
     : account_(std::move(account)),
-      space_(arena, MaxRegions(account_->limit()), Ticket(account_),
-             in_host ? Ticket(MappingRoom().account()) : Ticket()) {}
+      space_(arena, MaxRegions(account_->limit()), Reservation(account_),
+             in_host ? Reservation(MappingQuota().account()) : Reservation()) {}
 
 bool Memory::Launch(const BackendType& type, const donky::Launch& launch,
                     donky_error* error) {
@@ -45,7 +45,7 @@ bool Memory::Launch(const BackendType& type, const donky::Launch& launch,
 }
 
 bool Memory::ExplainShortage(Verdict verdict, donky_error* error) const {
-  if (verdict == Verdict::kTooManyPieces) return MappingRoom().Refuse(error);
+  if (verdict == Verdict::kTooManyPieces) return MappingQuota().Refuse(error);
   if (verdict == Verdict::kTooManyRegions) {
     return Fail(error, DONKY_MEMORY_LIMIT,
                 "split its memory into more than %zu mappings",
@@ -71,8 +71,8 @@ bool Memory::Open(donky_error* error) {
   return true;
 }
 
-bool Memory::FindRoom(size_t size, uintptr_t* address,
-                      donky_error* error) const {
+bool Memory::FindFreeRange(size_t size, uintptr_t* address,
+                           donky_error* error) const {
   *address = space_.FindFree(0, size).value_or(0);
   return *address != 0 ||
          Fail(error, DONKY_LIMIT, "the domain's address space is full");
@@ -166,14 +166,13 @@ int64_t Memory::Mmap(const donky_words& in) {
 
 // The arena stays one reservation. Mapping and unmapping only change its
 // protection and empty its pages, so nothing of the host's can move into it.
-int64_t Memory::Apply(AddressSpace::Outcome outcome, Range range,
-                      bool empties) {
-  if (outcome.verdict == Verdict::kDenied) return -EPERM;
-  if (outcome.verdict != Verdict::kDone) {
-    last_growth_ = outcome.verdict;
+int64_t Memory::Apply(AddressSpace::Effect effect, Range range, bool empties) {
+  if (effect.verdict == Verdict::kDenied) return -EPERM;
+  if (effect.verdict != Verdict::kDone) {
+    last_growth_ = effect.verdict;
     return -ENOMEM;
   }
-  if (outcome.replaced) {
+  if (effect.replaced) {
     broken_ = broken_ || !Clear(range);
     for (const auto& [run, page] : space_.Regions(range)) {
       broken_ = broken_ ||
@@ -182,9 +181,9 @@ int64_t Memory::Apply(AddressSpace::Outcome outcome, Range range,
     return 0;
   }
   broken_ = broken_ ||
-            (outcome.protection_changed &&
+            (effect.protection_changed &&
              !backend_->Protect(range, space_.At(range.begin).prot)) ||
-            (empties && outcome.held_data && !backend_->Discard(range));
+            (empties && effect.held_data && !backend_->Discard(range));
   return 0;
 }
 
@@ -196,7 +195,7 @@ bool Memory::Clear(Range range) {
 const Memory::View* Memory::Attach(donky_id region, uintptr_t at, size_t size,
                                    donky_error* error) {
   View view{.replaces_own_pages = at != 0};
-  if (at == 0 && !FindRoom(size, &at, error)) return nullptr;
+  if (at == 0 && !FindFreeRange(size, &at, error)) return nullptr;
   view.range = {at, at + size};
   if (!space_.IsReplaceable(view.range)) {
     Fail(error, DONKY_INVALID,

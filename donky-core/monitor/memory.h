@@ -29,7 +29,7 @@ class Memory : Immovable {
   bool Place(Range range, const AddressSpace::Page& page, donky_error* error);
   // Makes the real pages accessible, once the first context has been added.
   bool Open(donky_error* error);
-  bool FindRoom(size_t size, uintptr_t* address, donky_error* error) const;
+  bool FindFreeRange(size_t size, uintptr_t* address, donky_error* error) const;
   Runner* AddRunner(const ContextLayout& layout, int bridge_fd, void* area,
                     donky_error* error);
 
@@ -62,7 +62,7 @@ class Memory : Immovable {
  private:
   int64_t Dispatch(uint32_t number, const donky_words& in);
   int64_t Mmap(const donky_words& in);
-  int64_t Apply(AddressSpace::Outcome outcome, Range range, bool empties);
+  int64_t Apply(AddressSpace::Effect effect, Range range, bool empties);
   bool Clear(Range range);
 
   std::shared_ptr<Account> account_;

@@ -6,8 +6,8 @@
 #include <cinttypes>
 
 #include "donky-core/monitor/memory-file.h"
+#include "donky-core/monitor/quota.h"
 #include "donky-core/monitor/registry.h"
-#include "donky-core/monitor/room.h"
 
 namespace donky {
 
@@ -22,10 +22,10 @@ bool Registry::CreateRegion(Domain* actor, donky_words* words,
     return Fail(error, DONKY_LIMIT, "a region may be at most 1 TiB");
   }
   Region region{.size = PageUp(size)};
-  Ticket object;
+  Reservation object;
   if (!TakeObject(actor, &object, error) ||
       !TakeMemory(actor, region.size, &region.memory, error) ||
-      !DescriptorRoom().Take(1, &region.descriptor, error)) {
+      !DescriptorQuota().Take(1, &region.descriptor, error)) {
     return false;
   }
   region.file = CreateMemoryFile("donky-region", region.size, error);
@@ -55,7 +55,7 @@ bool Registry::AttachToHost(donky_id region, donky_words* words,
   const Region& record = regions_.at(region);
   if (!host_views_.contains(region)) {
     HostView view{.size = record.size};
-    if (!MappingRoom().Take(1, &view.mapping, error)) return false;
+    if (!MappingQuota().Take(1, &view.mapping, error)) return false;
     view.data = MapMemoryFile(record.file.get(), view.size, PROT_NONE, error);
     if (view.data == nullptr) return false;
     host_views_[region] = std::move(view);
@@ -140,21 +140,22 @@ bool Registry::UpdateViews(std::optional<unsigned> host_limit,
   return updated;
 }
 
-Registry::Ruling Registry::Judge(const Domain& domain, uintptr_t address,
-                                 donky_access access) {
+Registry::FaultKind Registry::ClassifyFault(const Domain& domain,
+                                            uintptr_t address,
+                                            donky_access access) {
   if (access != DONKY_ACCESS_READ && access != DONKY_ACCESS_WRITE) {
-    return Ruling::kDenied;
+    return FaultKind::kDenied;
   }
   const unsigned needed =
       access == DONKY_ACCESS_READ ? DONKY_READ : DONKY_WRITE;
   const std::scoped_lock lock(mutex_);
   const donky_id region = domain.RegionAt(address);
   const Rights::Access rights = rights_.AccessTo(region, domain.id());
-  if ((rights.now & needed) != 0) return Ruling::kAllowed;
+  if ((rights.now & needed) != 0) return FaultKind::kAllowed;
   return (rights.thawed & needed) != 0 &&
                  regions_.at(region).freezer != std::this_thread::get_id()
-             ? Ruling::kFrozen
-             : Ruling::kDenied;
+             ? FaultKind::kFrozen
+             : FaultKind::kDenied;
 }
 
 }  // namespace donky

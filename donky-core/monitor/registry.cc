@@ -25,10 +25,11 @@ bool FillDefaults(donky_domain_options* options, donky_error* error) {
 
 // What a request of the host's leaves of its own views. They lose nothing else,
 // or a domain could have them closed by the host's next request.
-std::optional<unsigned> HostLimit(Request request, const donky_words& words) {
-  if (request == Request::kRegionFree) return 0;
-  if (request == Request::kRegionProtect) return words.word[1];
-  if (request == Request::kKeyAssign && words.word[1] == DONKY_HOST) {
+std::optional<unsigned> HostLimit(ApiFunction function,
+                                  const donky_words& words) {
+  if (function == ApiFunction::kRegionFree) return 0;
+  if (function == ApiFunction::kRegionProtect) return words.word[1];
+  if (function == ApiFunction::kKeyAssign && words.word[1] == DONKY_HOST) {
     return words.word[2];
   }
   return std::nullopt;
@@ -42,38 +43,38 @@ Registry& Registry::Get() {
   return registry;
 }
 
-bool Registry::TakeObject(const Domain* actor, Ticket* ticket,
+bool Registry::TakeObject(const Domain* actor, Reservation* reservation,
                           donky_error* error) {
   if (actor == nullptr) return true;
-  *ticket = Ticket(actor->plan().family.objects);
-  return ticket->Resize(1) ||
+  *reservation = Reservation(actor->config().family.objects);
+  return reservation->Resize(1) ||
          Fail(error, DONKY_LIMIT, "the domain may create no more objects");
 }
 
-bool Registry::TakeMemory(const Domain* actor, size_t size, Ticket* ticket,
-                          donky_error* error) {
+bool Registry::TakeMemory(const Domain* actor, size_t size,
+                          Reservation* reservation, donky_error* error) {
   if (actor == nullptr) return true;
-  *ticket = Ticket(actor->plan().family.memory);
-  return ticket->Resize(size) ||
+  *reservation = Reservation(actor->config().family.memory);
+  return reservation->Resize(size) ||
          Fail(error, DONKY_MEMORY_LIMIT, "that is over the memory limit");
 }
 
-std::shared_ptr<Domain> Registry::Create(Domain* actor, Plan plan,
+std::shared_ptr<Domain> Registry::Create(Domain* actor, DomainConfig config,
                                          std::shared_ptr<const Filter> filter,
                                          uint64_t timeout_ns,
                                          donky_error* error) {
-  Ticket ticket;
-  if (!TakeObject(actor, &ticket, error) ||
-      !TakeMemory(actor, plan.options.memory_limit, &plan.share, error) ||
-      !FillDefaults(&plan.options, error)) {
+  Reservation reservation;
+  if (!TakeObject(actor, &reservation, error) ||
+      !TakeMemory(actor, config.options.memory_limit, &config.share, error) ||
+      !FillDefaults(&config.options, error)) {
     return nullptr;
   }
   std::unique_lock lock(mutex_);
   const donky_id id = rights_.NewId();
-  if (!rights_.AddDomain(id, IdOf(actor), std::move(ticket), error)) {
+  if (!rights_.AddDomain(id, IdOf(actor), std::move(reservation), error)) {
     return nullptr;
   }
-  auto domain = std::make_shared<Domain>(id, std::move(plan));
+  auto domain = std::make_shared<Domain>(id, std::move(config));
   domain->SetFilter(std::move(filter));
   if (!rights_.CheckControl(DONKY_HOST, id, nullptr)) domain->Seal();
   domains_[id].domain = domain;
@@ -83,24 +84,25 @@ std::shared_ptr<Domain> Registry::Create(Domain* actor, Plan plan,
 
 bool Registry::CreateChild(Domain* actor, uint64_t time_left,
                            donky_words* words, donky_error* error) {
-  const Plan& parent = actor->plan();
-  Plan plan{.type = parent.type,
-            .image = parent.image,
-            .helper_directory = parent.helper_directory,
-            .options = {.memory_limit = words->word[1],
-                        .max_callers = parent.options.max_callers,
-                        .max_threads = parent.options.max_threads,
-                        .max_objects = parent.options.max_objects},
-            .family = parent.family};
+  const DomainConfig& parent = actor->config();
+  DomainConfig config{.type = parent.type,
+                      .image = parent.image,
+                      .helper_directory = parent.helper_directory,
+                      .options = {.memory_limit = words->word[1],
+                                  .max_callers = parent.options.max_callers,
+                                  .max_threads = parent.options.max_threads,
+                                  .max_objects = parent.options.max_objects},
+                      .family = parent.family};
   if (const donky_id image = words->word[0]; image != 0) {
     const std::scoped_lock lock(mutex_);
     const auto entry = domains_.find(actor->id());
     if (entry == domains_.end() || !entry->second.images.contains(image)) {
       return Fail(error, DONKY_DENIED, "that image has not been lent");
     }
-    plan.image = entry->second.images[image];
+    config.image = entry->second.images[image];
   }
-  const auto child = Create(actor, std::move(plan), nullptr, time_left, error);
+  const auto child =
+      Create(actor, std::move(config), nullptr, time_left, error);
   if (child != nullptr) words->word[0] = child->id();
   return child != nullptr;
 }
@@ -146,7 +148,7 @@ bool Registry::CheckCall(donky_id caller, donky_id callee, uint32_t entry,
 }
 
 bool Registry::Dcall(donky_id caller, donky_id callee, uint32_t entry,
-                     const Allowance& left, donky_words* words,
+                     const CallBudget& left, donky_words* words,
                      donky_error* error) {
   std::unique_lock lock(mutex_);
   if (!rights_.CheckCall(caller, callee, entry, error)) return false;
@@ -155,8 +157,8 @@ bool Registry::Dcall(donky_id caller, donky_id callee, uint32_t entry,
     return Fail(error, DONKY_DENIED, "the host has no entries");
   }
   const std::shared_ptr<Domain> domain = found->second.domain;
-  const Allowance own{domain->plan().options.timeout_ns};
-  const Allowance& allowance = own.time_ns != 0 ? own : left;
+  const CallBudget own{domain->config().options.timeout_ns};
+  const CallBudget& budget = own.time_ns != 0 ? own : left;
   std::vector<decltype(cancellable_)::iterator> watched;
   watched.reserve(left.cancellations.size());
   for (const donky_cancellation* cancellation : left.cancellations) {
@@ -166,8 +168,8 @@ bool Registry::Dcall(donky_id caller, donky_id callee, uint32_t entry,
 
   bool returned = false;
   if (Context* context = domain->Acquire(left, error)) {
-    returned = context->Call(caller, entry, words, {allowance.time_ns}, error,
-                             allowance.cancellations);
+    returned = context->Call(caller, entry, words, {budget.time_ns}, error,
+                             budget.cancellations);
     domain->Release(context);
   }
   if (!watched.empty()) {
@@ -183,22 +185,22 @@ void Registry::Cancel(const donky_cancellation* cancellation) {
   for (auto it = first; it != last; ++it) it->second->Interrupt();
 }
 
-bool Registry::Submit(Domain* actor, Request request, uint64_t time_left,
+bool Registry::Submit(Domain* actor, ApiFunction function, uint64_t time_left,
                       donky_words* words, donky_error* error) {
-  switch (request) {
-    case Request::kChildCreate:
+  switch (function) {
+    case ApiFunction::kChildCreate:
       return CreateChild(actor, time_left, words, error);
-    case Request::kDomainFree:
-    case Request::kDomainPin:
-    case Request::kDomainSignal:
-      return Control(IdOf(actor), request, *words, error);
+    case ApiFunction::kDomainFree:
+    case ApiFunction::kDomainPin:
+    case ApiFunction::kDomainSignal:
+      return Control(IdOf(actor), function, *words, error);
     default:
       break;
   }
   std::unique_lock lock(mutex_);
-  const bool changed = ChangeRights(actor, request, words, error);
+  const bool changed = ChangeRights(actor, function, words, error);
   const auto host_limit =
-      changed && actor == nullptr ? HostLimit(request, *words) : std::nullopt;
+      changed && actor == nullptr ? HostLimit(function, *words) : std::nullopt;
   // Even a refusal can leave regions marked.
   std::vector<std::shared_ptr<Domain>> halted;
   const bool updated = UpdateViews(host_limit, &halted, error);
@@ -208,14 +210,14 @@ bool Registry::Submit(Domain* actor, Request request, uint64_t time_left,
   return updated && changed;
 }
 
-bool Registry::Control(donky_id actor, Request request,
+bool Registry::Control(donky_id actor, ApiFunction function,
                        const donky_words& words, donky_error* error) {
   const auto domain = FindControlled(actor, words.word[0], error);
   if (domain == nullptr) return false;
   const uint64_t argument = words.word[1];
-  if (request == Request::kDomainPin) {
+  if (function == ApiFunction::kDomainPin) {
     domain->Pin(argument != 0);
-  } else if (request == Request::kDomainFree) {
+  } else if (function == ApiFunction::kDomainFree) {
     donky_error reason;
     Fail(&reason, DONKY_DISPOSED, "was freed");
     End(domain.get(), reason);
@@ -227,53 +229,54 @@ bool Registry::Control(donky_id actor, Request request,
   return true;
 }
 
-bool Registry::ChangeRights(Domain* actor, Request request, donky_words* words,
-                            donky_error* error) {
+bool Registry::ChangeRights(Domain* actor, ApiFunction function,
+                            donky_words* words, donky_error* error) {
   const donky_id self = IdOf(actor);
   const donky_words given = *words;
   const auto& [first, second, third, fourth, fifth, sixth] = given.word;
-  Ticket ticket;
-  switch (request) {
-    case Request::kDomainRelease:
+  Reservation reservation;
+  switch (function) {
+    case ApiFunction::kDomainRelease:
       if (!rights_.Release(self, first, error)) return false;
       for (const auto& [id, entry] : domains_) {
         if (!rights_.CheckControl(DONKY_HOST, id, nullptr))
           entry.domain->Seal();
       }
       return true;
-    case Request::kKeyAlloc:
-      if (!TakeObject(actor, &ticket, error)) return false;
-      words->word[0] = rights_.AddKey(self, std::move(ticket), error);
+    case ApiFunction::kKeyAlloc:
+      if (!TakeObject(actor, &reservation, error)) return false;
+      words->word[0] = rights_.AddKey(self, std::move(reservation), error);
       return words->word[0] != 0;
-    case Request::kKeyAssign:
+    case ApiFunction::kKeyAssign:
       return rights_.Assign(self, first, second, third, error);
-    case Request::kKeyFree:
+    case ApiFunction::kKeyFree:
       return rights_.FreeKey(self, first, error);
-    case Request::kRegionCreate:
+    case ApiFunction::kRegionCreate:
       return CreateRegion(actor, words, error);
-    case Request::kRegionFree:
+    case ApiFunction::kRegionFree:
       return rights_.FreeRegion(self, first, error);
-    case Request::kRegionProtect:
+    case ApiFunction::kRegionProtect:
       return rights_.Protect(self, first, second, error);
-    case Request::kRegionFreeze:
+    case ApiFunction::kRegionFreeze:
       if (!rights_.Freeze(self, first, second, error)) return false;
       regions_.at(first).freezer = std::this_thread::get_id();
       return true;
-    case Request::kRegionThaw:
+    case ApiFunction::kRegionThaw:
       return rights_.Thaw(self, first, error);
-    case Request::kRegionAttach:
+    case ApiFunction::kRegionAttach:
       return Attach(actor, words, error);
-    case Request::kRegionDetach:
+    case ApiFunction::kRegionDetach:
       return Detach(actor, first, error);
-    case Request::kDcallAllow: {
+    case ApiFunction::kDcallAllow: {
       const auto entry = static_cast<uint32_t>(second);
       if (fourth == 0) return rights_.Forbid(self, first, entry, third, error);
       return rights_.CheckControl(self, first, error) &&
-             TakeObject(actor, &ticket, error) &&
-             rights_.Allow(self, first, entry, third, std::move(ticket), error);
+             TakeObject(actor, &reservation, error) &&
+             rights_.Allow(self, first, entry, third, std::move(reservation),
+                           error);
     }
     default:
-      return Fail(error, DONKY_INVALID, "there is no such request");
+      return Fail(error, DONKY_INVALID, "there is no such function");
   }
 }
 

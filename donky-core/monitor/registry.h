@@ -6,7 +6,7 @@
 #include <optional>
 #include <thread>
 
-#include "donky-core/common/requests.h"
+#include "donky-core/common/api-functions.h"
 #include "donky-core/monitor/domain.h"
 #include "donky-core/monitor/rights.h"
 
@@ -17,18 +17,18 @@ class Registry : Immovable {
  public:
   static Registry& Get();
 
-  // Fills in the defaults of `plan`, and starts the domain.
-  std::shared_ptr<Domain> Create(Domain* actor, Plan plan,
+  // Fills in the defaults of `config`, and starts the domain.
+  std::shared_ptr<Domain> Create(Domain* actor, DomainConfig config,
                                  std::shared_ptr<const Filter> filter,
                                  uint64_t timeout_ns, donky_error* error);
   // Also ends the domains that it created.
   void End(Domain* domain, const donky_error& reason);
 
   // `time_left` is the caller's, or 0.
-  bool Submit(Domain* actor, Request request, uint64_t time_left,
+  bool Submit(Domain* actor, ApiFunction function, uint64_t time_left,
               donky_words* words, donky_error* error);
   bool Dcall(donky_id caller, donky_id callee, uint32_t entry,
-             const Allowance& left, donky_words* words, donky_error* error);
+             const CallBudget& left, donky_words* words, donky_error* error);
   // Interrupts the callees that have inherited it.
   void Cancel(const donky_cancellation* cancellation);
   bool CheckCall(donky_id caller, donky_id callee, uint32_t entry,
@@ -42,8 +42,9 @@ class Registry : Immovable {
 
   // In registry-regions.cc. Whether an access that faulted would succeed now,
   // or after a thaw that this thread can wait for.
-  enum class Ruling : uint8_t { kAllowed, kFrozen, kDenied };
-  Ruling Judge(const Domain& domain, uintptr_t address, donky_access access);
+  enum class FaultKind : uint8_t { kAllowed, kFrozen, kDenied };
+  FaultKind ClassifyFault(const Domain& domain, uintptr_t address,
+                          donky_access access);
   // After a reset.
   void Reattach(Domain* domain, donky_id region, uintptr_t at);
 
@@ -53,8 +54,8 @@ class Registry : Immovable {
     std::map<donky_id, std::shared_ptr<const Image>> images;
   };
   struct Region {
-    Ticket descriptor;
-    Ticket memory;
+    Reservation descriptor;
+    Reservation memory;
     UniqueFd file;
     size_t size = 0;
     std::set<donky_id> attached;
@@ -62,7 +63,7 @@ class Registry : Immovable {
   };
   // It outlives a region that a domain frees.
   struct HostView {
-    Ticket mapping;
+    Reservation mapping;
     void* data = nullptr;
     size_t size = 0;
     unsigned rights = 0;
@@ -73,17 +74,17 @@ class Registry : Immovable {
   static donky_id IdOf(const Domain* actor) {
     return actor != nullptr ? actor->id() : donky_id{DONKY_HOST};
   }
-  static bool TakeObject(const Domain* actor, Ticket* ticket,
+  static bool TakeObject(const Domain* actor, Reservation* reservation,
                          donky_error* error);
-  static bool TakeMemory(const Domain* actor, size_t size, Ticket* ticket,
-                         donky_error* error);
+  static bool TakeMemory(const Domain* actor, size_t size,
+                         Reservation* reservation, donky_error* error);
   bool CreateChild(Domain* actor, uint64_t time_left, donky_words* words,
                    donky_error* error);
-  bool Control(donky_id actor, Request request, const donky_words& words,
+  bool Control(donky_id actor, ApiFunction function, const donky_words& words,
                donky_error* error);
 
   // These need the mutex.
-  bool ChangeRights(Domain* actor, Request request, donky_words* words,
+  bool ChangeRights(Domain* actor, ApiFunction function, donky_words* words,
                     donky_error* error);
   bool CreateRegion(Domain* actor, donky_words* words, donky_error* error);
   bool Attach(Domain* actor, donky_words* words, donky_error* error);

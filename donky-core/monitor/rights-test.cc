@@ -13,10 +13,10 @@ constexpr unsigned kReadWrite = DONKY_READ | DONKY_WRITE;
 //        \ stranger
 class RightsRecord : public testing::Test {
  protected:
-  Ticket Pay() {
-    Ticket ticket(objects);
-    EXPECT_TRUE(ticket.Resize(1));
-    return ticket;
+  Reservation Pay() {
+    Reservation reservation(objects);
+    EXPECT_TRUE(reservation.Resize(1));
+    return reservation;
   }
   donky_id Add(donky_id under) {
     const donky_id id = rights.NewId();
@@ -97,7 +97,7 @@ TEST_F(RightsRecord, PermissionsAreByCalleeCallerAndEntry) {
   EXPECT_FALSE(rights.CheckCall(stranger, child, 7, &error));
 }
 
-TEST_F(RightsRecord, KeepsNoTicketLongerThanItsObject) {
+TEST_F(RightsRecord, KeepsNoReservationLongerThanItsObject) {
   EXPECT_FALSE(rights.Allow(stranger, child, 0, stranger, Pay(), &error));
   for (int twice = 0; twice < 2; ++twice) {
     ASSERT_TRUE(rights.Allow(parent, parent, 0, stranger, Pay(), &error));

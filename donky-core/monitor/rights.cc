@@ -43,11 +43,11 @@ bool Rights::CheckControl(donky_id actor, donky_id domain,
                "the caller does not control domain %" PRIu64, domain));
 }
 
-bool Rights::AddDomain(donky_id domain, donky_id parent, Ticket ticket,
-                       donky_error* error) {
+bool Rights::AddDomain(donky_id domain, donky_id parent,
+                       Reservation reservation, donky_error* error) {
   if (!CheckAlive(parent, error)) return false;
   const donky_id payer = parent == DONKY_HOST ? domain : domains_[parent].payer;
-  domains_[domain] = {parent, parent, payer, std::move(ticket)};
+  domains_[domain] = {parent, parent, payer, std::move(reservation)};
   domains_[parent].created.insert(domain);
   return true;
 }
@@ -114,12 +114,13 @@ void Rights::Drop(donky_id key) {
   while (keys_.contains(key)) Set(key, keys_[key].holders.begin()->first, 0);
 }
 
-donky_id Rights::AddKey(donky_id actor, Ticket ticket, donky_error* error) {
+donky_id Rights::AddKey(donky_id actor, Reservation reservation,
+                        donky_error* error) {
   // A family's members outlast their payer by a moment.
   if (!CheckAlive(actor, error) || !CheckAlive(domains_[actor].payer, error))
     return 0;
   const donky_id key = NewId();
-  keys_[key] = {domains_[actor].payer, std::move(ticket)};
+  keys_[key] = {domains_[actor].payer, std::move(reservation)};
   Set(key, actor, kReadWrite | DONKY_OWN);
   return key;
 }
@@ -155,9 +156,9 @@ bool Rights::FreeKey(donky_id actor, donky_id key, donky_error* error) {
   return true;
 }
 
-donky_id Rights::AddRegion(donky_id key, Ticket ticket) {
+donky_id Rights::AddRegion(donky_id key, Reservation reservation) {
   const donky_id region = NewId();
-  regions_[region] = {key, std::move(ticket)};
+  regions_[region] = {key, std::move(reservation)};
   keys_[key].regions.insert(region);
   return region;
 }
@@ -231,11 +232,12 @@ Rights::Access Rights::AccessTo(donky_id region, donky_id domain) const {
 }
 
 bool Rights::Allow(donky_id actor, donky_id callee, uint32_t entry,
-                   donky_id caller, Ticket ticket, donky_error* error) {
+                   donky_id caller, Reservation reservation,
+                   donky_error* error) {
   if (!CheckControl(actor, callee, error) || !CheckAlive(caller, error)) {
     return false;
   }
-  callers_.try_emplace({callee, caller, entry}, std::move(ticket));
+  callers_.try_emplace({callee, caller, entry}, std::move(reservation));
   return true;
 }
 

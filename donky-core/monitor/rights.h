@@ -17,7 +17,7 @@
 
 namespace donky {
 
-// Each `ticket` is kept for as long as the object that it pays for.
+// Each `reservation` is kept for as long as the object that it pays for.
 class Rights {
  public:
   Rights();
@@ -25,7 +25,7 @@ class Rights {
   // An ID for something that has no rights of its own, or not yet.
   donky_id NewId() { return ++last_id_; }
 
-  bool AddDomain(donky_id domain, donky_id parent, Ticket ticket,
+  bool AddDomain(donky_id domain, donky_id parent, Reservation reservation,
                  donky_error* error);
   // Drops all its rights, and the keys that it pays for. Returns the domains
   // that it created.
@@ -33,14 +33,14 @@ class Rights {
   bool Release(donky_id actor, donky_id domain, donky_error* error);
   bool CheckControl(donky_id actor, donky_id domain, donky_error* error) const;
 
-  donky_id AddKey(donky_id actor, Ticket ticket, donky_error* error);
+  donky_id AddKey(donky_id actor, Reservation reservation, donky_error* error);
   bool Assign(donky_id actor, donky_id key, donky_id domain, uint64_t rights,
               donky_error* error);
   bool FreeKey(donky_id actor, donky_id key, donky_error* error);
   bool CheckOwner(donky_id actor, donky_id key, donky_error* error) const;
 
   // For a key that CheckOwner() has passed.
-  donky_id AddRegion(donky_id key, Ticket ticket);
+  donky_id AddRegion(donky_id key, Reservation reservation);
   bool FreeRegion(donky_id actor, donky_id region, donky_error* error);
   bool Protect(donky_id actor, donky_id region, uint64_t rights,
                donky_error* error);
@@ -63,7 +63,7 @@ class Rights {
   std::set<donky_id> TakeChanged() { return std::exchange(changed_, {}); }
 
   bool Allow(donky_id actor, donky_id callee, uint32_t entry, donky_id caller,
-             Ticket ticket, donky_error* error);
+             Reservation reservation, donky_error* error);
   bool Forbid(donky_id actor, donky_id callee, uint32_t entry, donky_id caller,
               donky_error* error);
   bool CheckCall(donky_id caller, donky_id callee, uint32_t entry,
@@ -78,19 +78,19 @@ class Rights {
     donky_id creator;
     // The child of the host whose limits it counts against.
     donky_id payer;
-    Ticket ticket;
+    Reservation reservation;
     std::set<donky_id> created;
     std::set<donky_id> keys;
   };
   struct Key {
     donky_id payer;
-    Ticket ticket;
+    Reservation reservation;
     std::map<donky_id, unsigned> holders;
     std::set<donky_id> regions;
   };
   struct Region {
     donky_id key;
-    Ticket ticket;
+    Reservation reservation;
     unsigned protection = kReadWrite;
     donky_id freezer = 0;
     unsigned frozen = kReadWrite;
@@ -107,7 +107,7 @@ class Rights {
   std::map<donky_id, Key> keys_;
   std::map<donky_id, Region> regions_;
   // By callee, caller and entry.
-  std::map<std::tuple<donky_id, donky_id, uint32_t>, Ticket> callers_;
+  std::map<std::tuple<donky_id, donky_id, uint32_t>, Reservation> callers_;
   std::set<donky_id> changed_;
 };
 

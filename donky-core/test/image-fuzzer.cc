@@ -43,7 +43,7 @@ void Check(bool holds, const char* claim) {
 
 void CheckLayout(const Image& image, size_t file_size, size_t slide) {
   constexpr Range kArena{64 * kGiB, 68 * kGiB};
-  const Layout layout = PlanLayout(kArena, image, slide);
+  const Layout layout = ComputeLayout(kArena, image, slide);
   uintptr_t end = kArena.begin;
   bool enters_code = false;
   for (const auto& [range, prot] : layout.parts) {

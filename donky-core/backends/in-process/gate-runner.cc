@@ -50,7 +50,7 @@ bool GateRunner::OpenCode(bool open) {
   return owner_->HasCodeKey();
 }
 
-bool GateRunner::Unpark(Nanos* waited, donky_error* error) {
+bool GateRunner::Activate(Nanos* waited, donky_error* error) {
   thread_ = CurrentThread(error);
   if (thread_ == nullptr || !owner_->Enter(waited, error)) {
     return false;
@@ -70,7 +70,7 @@ bool GateRunner::Unpark(Nanos* waited, donky_error* error) {
   return true;
 }
 
-void GateRunner::Park() {
+void GateRunner::Deactivate() {
   Nanos run = Now() - began_;
   if (run > kSampleInterval) run = TimeOn(here.clock) - began_cpu_;
   // It always grows, so that CpuTime() can tell one run from the next.
@@ -131,7 +131,7 @@ void GateRunner::Halt() {
   }
 }
 
-void GateRunner::Divert() {
+void GateRunner::PushFrame() {
   constexpr size_t kRedZone = 128;
   const uintptr_t sp = frame_ != nullptr ? frame_->sp() : context_.sp;
   set_aside_.push_back({context_.ip, context_.sp, context_.mxcsr, context_.fcw,
@@ -142,7 +142,7 @@ void GateRunner::Divert() {
   context_.fcw = kDefaultFcw;
 }
 
-void GateRunner::Undivert() {
+void GateRunner::PopFrame() {
   Place& place = set_aside_.back();
   context_.ip = place.ip;
   context_.sp = place.sp;

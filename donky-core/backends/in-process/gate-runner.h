@@ -26,12 +26,12 @@ class GateRunner final : public Runner {
   GateRunner(Owner* owner, uintptr_t entry, const ContextLayout& layout,
              void* area);
 
-  bool Unpark(Nanos* waited, donky_error* error) override;
-  void Park() override;
+  bool Activate(Nanos* waited, donky_error* error) override;
+  void Deactivate() override;
   Stop Resume(Nanos deadline) override;
   void Interrupt() override;
-  void Divert() override;
-  void Undivert() override;
+  void PushFrame() override;
+  void PopFrame() override;
   bool Restart() override;
   void SetThreadPointer(uintptr_t address) override { context_.fs = address; }
   bool OpenCode(bool open) override;
@@ -41,7 +41,7 @@ class GateRunner final : public Runner {
   Nanos CpuTime() const;
 
  private:
-  // What Divert() sets aside.
+  // What PushFrame() sets aside.
   struct Place {
     uintptr_t ip;
     uintptr_t sp;
@@ -70,7 +70,7 @@ class GateRunner final : public Runner {
   std::atomic<bool> halted_ = false;
 
   // For the earlier runs. It is negated and less one while the context is
-  // unparked, and `clock_` and `began_cpu_` then describe this run.
+  // active, and `clock_` and `began_cpu_` then describe this run.
   std::atomic<Nanos> cpu_ = 0;
   std::atomic<clockid_t> clock_ = 0;
   std::atomic<Nanos> began_cpu_ = 0;

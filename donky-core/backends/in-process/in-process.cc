@@ -10,7 +10,7 @@
 
 #include "donky-core/backends/in-process/gate-runner.h"
 #include "donky-core/backends/in-process/host-thread.h"
-#include "donky-core/monitor/room.h"
+#include "donky-core/monitor/quota.h"
 
 namespace donky {
 namespace {

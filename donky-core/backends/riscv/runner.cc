@@ -58,7 +58,7 @@ bool GateRunner::Restart() {
   return !halted_;
 }
 
-bool GateRunner::Unpark(Nanos* /*waited*/, donky_error* error) {
+bool GateRunner::Activate(Nanos* /*waited*/, donky_error* error) {
   thread_ = HostThread::Current(error);
   if (thread_ == nullptr) return false;
   if (IsRaised(interrupted_)) {
@@ -69,7 +69,7 @@ bool GateRunner::Unpark(Nanos* /*waited*/, donky_error* error) {
   return true;
 }
 
-void GateRunner::Park() { cpu_.store(CpuTime(), kRelaxed); }
+void GateRunner::Deactivate() { cpu_.store(CpuTime(), kRelaxed); }
 
 Nanos GateRunner::CpuTime() const {
   const Nanos cpu = cpu_.load(kRelaxed);
@@ -130,7 +130,7 @@ void GateRunner::Halt() {
   }
 }
 
-void GateRunner::Divert() {
+void GateRunner::PushFrame() {
   set_aside_.push_back(context_.registers);
   uint64_t* integers = context_.registers.integers;
   integers[Registers::kPc] = entry_;
@@ -139,7 +139,7 @@ void GateRunner::Divert() {
   context_.registers.fcsr = 0;
 }
 
-void GateRunner::Undivert() {
+void GateRunner::PopFrame() {
   context_.registers = set_aside_.back();
   set_aside_.pop_back();
 }

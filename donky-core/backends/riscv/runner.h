@@ -12,12 +12,12 @@ class GateRunner final : public Runner {
  public:
   GateRunner(Keyring* keys, uintptr_t entry, const ContextLayout& layout);
 
-  bool Unpark(Nanos* waited, donky_error* error) override;
-  void Park() override;
+  bool Activate(Nanos* waited, donky_error* error) override;
+  void Deactivate() override;
   [[gnu::always_inline]] Stop Resume(Nanos deadline) override;
   void Interrupt() override;
-  void Divert() override;
-  void Undivert() override;
+  void PushFrame() override;
+  void PopFrame() override;
   bool Restart() override;
   void SetThreadPointer(uintptr_t address) override;
   void SetAnswerer(Answerer answer, void* user) override;
@@ -27,7 +27,7 @@ class GateRunner final : public Runner {
   using Admitted = std::array<bool, GATE_NUMBERS>;
   void Admit(const Admitted& admitted);
   uint64_t CallsInPlace() const { return context_.calls; }
-  // By the clock, for as long as it has been unparked.
+  // By the clock, for as long as it has been active.
   Nanos CpuTime() const;
 
  private:
@@ -46,7 +46,7 @@ class GateRunner final : public Runner {
   std::atomic<pid_t> running_on_ = 0;
   std::atomic<bool> interrupted_ = false;
   std::atomic<bool> halted_ = false;
-  // While it is unparked, this is less by the time when that began, and by one.
+  // While it is active, this is less by the time when that began, and by one.
   std::atomic<Nanos> cpu_ = 0;
 };
 

@@ -43,7 +43,7 @@ struct alignas(16) SetAside {
   Modes modes;
 };
 
-struct alignas(16) Context {
+struct alignas(16) ThreadState {
   donky_bridge* bridge;
   Control* control;
   const SetAside* set_aside;
@@ -63,8 +63,8 @@ uintptr_t AddressOf(const void* pointer) {
   return reinterpret_cast<uintptr_t>(pointer);
 }
 
-Context* ContextOn(uintptr_t signal_stack) {
-  return At<Context>(signal_stack + kOwnStackSize) - 1;
+ThreadState* StateOn(uintptr_t signal_stack) {
+  return At<ThreadState>(signal_stack + kOwnStackSize) - 1;
 }
 
 // The host notices that the process has gone.
@@ -112,7 +112,7 @@ void SetModes(const Modes& modes) {
   if (has_code_key) SetKeys(modes.keys);
 }
 
-Task Divert(Context* context, Task task) {
+Task PushFrame(ThreadState* context, Task task) {
   uintptr_t stack = AddressOf(context->bridge);
   if (task.kind != Task::kNothing) {
     if (task.kind == Task::kLiveFrame) task = SaveFrame(task);
@@ -125,7 +125,7 @@ Task Divert(Context* context, Task task) {
   return {Task::kStart, stack, stack};
 }
 
-Task Undivert(Context* context) {
+Task PopFrame(ThreadState* context) {
   const SetAside* saved = context->set_aside;
   if (saved == nullptr) return {};
   context->set_aside = saved->outer;
@@ -141,7 +141,7 @@ void PassTurnToHost(Control* control, Report report) {
 }
 
 // Returns what the host wants done, in place of `task`.
-Task AwaitTurn(Context* context, Task task) {
+Task AwaitTurn(ThreadState* context, Task task) {
   Control* control = context->control;
   const auto follow_advice = [control] {
     const Advice advice = control->advice.load(std::memory_order_relaxed);
@@ -157,18 +157,19 @@ Task AwaitTurn(Context* context, Task task) {
   if (control->thread_pointer != 0) {
     Must(Syscall(SYS_arch_prctl, ARCH_SET_FS, control->thread_pointer));
   }
-  for (uint32_t i = 0; i < control->undiverts; ++i) task = Undivert(context);
-  for (uint32_t i = 0; i < control->diverts; ++i) task = Divert(context, task);
+  for (uint32_t i = 0; i < control->pops; ++i) task = PopFrame(context);
+  for (uint32_t i = 0; i < control->pushes; ++i)
+    task = PushFrame(context, task);
   return task;
 }
 
 extern "C" {
-[[noreturn]] void donky_enter(Context* token, donky_bridge* bridge,
+[[noreturn]] void donky_enter(ThreadState* token, donky_bridge* bridge,
                               uintptr_t stack, uintptr_t code);
 [[noreturn]] void donky_return_to_frame(uintptr_t frame);
 }
 
-[[noreturn]] void Run(Context* context, const Task& task) {
+[[noreturn]] void Run(ThreadState* context, const Task& task) {
   if (task.kind == Task::kNothing) Exit(1);
   if (task.kind == Task::kStart) {
     donky_enter(context, context->bridge, task.place, entry);
@@ -185,7 +186,7 @@ void HandleSignal(int signal, siginfo_t* info, void* raw_frame) {
   const greg_t* registers = frame->uc_mcontext.gregs;
   const bool in_helper =
       kHelperArea.Has(static_cast<uintptr_t>(registers[REG_RIP]));
-  Context* context = ContextOn(AddressOf(frame->uc_stack.ss_sp));
+  ThreadState* context = StateOn(AddressOf(frame->uc_stack.ss_sp));
   Control* control = context->control;
   if (signal == kInterruptSignal) {
     // The host signals again if the context does not stop.
@@ -214,7 +215,7 @@ void HandleSignal(int signal, siginfo_t* info, void* raw_frame) {
 
 // From the gate. Returns the stack pointer to return with.
 extern "C" uintptr_t donky_yielded(void* token, uintptr_t stack) {
-  auto* context = static_cast<Context*>(token);
+  auto* context = static_cast<ThreadState*>(token);
   PassTurnToHost(context->control, Report::kYield);
   const Task next =
       AwaitTurn(context, {Task::kReturn, stack, stack - kRedZone});
@@ -225,7 +226,7 @@ extern "C" uintptr_t donky_yielded(void* token, uintptr_t stack) {
 // From agent.S, on a new thread.
 extern "C" [[noreturn]] void donky_context_main(donky_bridge* bridge) {
   const uintptr_t bottom = AddressOf(bridge) - DONKY_SIGNAL_STACK_SIZE;
-  Context* context = ContextOn(bottom);
+  ThreadState* context = StateOn(bottom);
   *context = {bridge, reinterpret_cast<Control*>(bridge->backend)};
   const stack_t stack{.ss_sp = At<void>(bottom), .ss_size = kHandlerStackSize};
   Must(Syscall(SYS_sigaltstack, &stack, nullptr));
@@ -258,9 +259,9 @@ uintptr_t PrepareCodeKey() {
   return has_code_key ? reinterpret_cast<uintptr_t>(OpenCode) : 0;
 }
 
-void ConfigureContexts(const Request& request) {
-  entry = request.entry;
-  spin_cycles = request.spin_cycles;
+void ConfigureContexts(const TemplateCommand& command) {
+  entry = command.entry;
+  spin_cycles = command.spin_cycles;
 }
 
 }  // namespace donky::spaces

@@ -15,7 +15,7 @@ long PrepareSignals();
 uintptr_t PrepareCodeKey();
 
 // For a new space, before it has a context.
-void ConfigureContexts(const Request& request);
+void ConfigureContexts(const TemplateCommand& command);
 
 // What a domain calls to yield.
 extern "C" void donky_gate();

@@ -2,7 +2,7 @@
 //
 //   | the bridge                            |
 //   | where the domain starts               |
-//   | Context                               | <- the token
+//   | ThreadState                           | <- the token
 //   | the gate's stack                      |
 //   | the kernel's frames, and the handler  |
 //
@@ -22,7 +22,7 @@ donky_gate:
   mov %rbx, %rdi
   ret
 
-// void donky_enter(Context* token, donky_bridge* bridge, uintptr_t stack,
+// void donky_enter(ThreadState* token, donky_bridge* bridge, uintptr_t stack,
 //                  uintptr_t code)
 donky_enter:
   mov %rdx, %rsp

@@ -10,7 +10,7 @@
 #include <cerrno>
 #include <csignal>
 
-#include "donky-core/backends/spaces/memory-room.h"
+#include "donky-core/backends/spaces/memory-quota.h"
 #include "donky-core/monitor/memory-file.h"
 
 namespace donky::spaces {
@@ -30,10 +30,10 @@ uint64_t SpinCycles() {
 }  // namespace
 
 bool Process::Start(const Launch& launch, donky_error* error) {
-  if (!MemoryRoom().Take(1, &memory_, error) ||
-      !DescriptorRoom().Take(1, &descriptor_, error) ||
-      !MappingRoom().Take(1, &mapping_, error) ||
-      !TaskRoom().Take(1, &task_, error)) {
+  if (!MemoryQuota().Take(1, &memory_, error) ||
+      !DescriptorQuota().Take(1, &descriptor_, error) ||
+      !MappingQuota().Take(1, &mapping_, error) ||
+      !TaskQuota().Take(1, &task_, error)) {
     return false;
   }
   const UniqueFd file = CreateMemoryFile("donky-orders", kPageSize, error);
@@ -66,7 +66,7 @@ int64_t Process::Fork(const Launch& launch, int order_file,
   UniqueFd theirs;
   if (link_ == nullptr || !CreateSockets(&socket_, &theirs, error)) return 0;
   const int files[] = {theirs.get(), order_file};
-  const int64_t pid = link_->Ask({.kind = Request::kCreate,
+  const int64_t pid = link_->Ask({.kind = TemplateCommand::kCreate,
                                   .entry = launch.entry,
                                   .memory_limit = launch.memory_limit,
                                   .spin_cycles = spin_cycles_},
@@ -87,7 +87,7 @@ void Process::Kill() {
   CpuTime();
   watch_.Stop();
   killed_ = true;
-  const Request destroy{.kind = Request::kDestroy, .pid = pid_};
+  const TemplateCommand destroy{.kind = TemplateCommand::kDestroy, .pid = pid_};
   if (link_->Ask(destroy) >= 0) return;
   // The socket closes only when the last of the space's threads has gone.
   KillWithoutTemplate();

@@ -50,10 +50,10 @@ class Process : Immovable {
   bool Flush();
   bool RunBatch(std::span<const Order> orders, int fd);
 
-  Ticket memory_;
-  Ticket descriptor_;
-  Ticket mapping_;
-  Ticket task_;
+  Reservation memory_;
+  Reservation descriptor_;
+  Reservation mapping_;
+  Reservation task_;
   std::shared_ptr<TemplateLink> link_;
   UniqueFd socket_;
   Order* order_page_ = nullptr;

@@ -25,10 +25,10 @@ constexpr uintptr_t kOrderPage = 0x90'0000'0000;
 static_assert(kOrderPage + kPageSize <= kArenaArea.begin);
 
 // The template first sends the addresses of the gate and of the code gate, and
-// then answers each request. A negative answer is -errno. A space that dies
+// then answers each command. A negative answer is -errno. A space that dies
 // stays a zombie until kDestroy, so its process ID cannot come to mean another
 // process.
-struct Request {
+struct TemplateCommand {
   enum Kind : uint64_t {
     kCreate,  // With the agent's socket and the order page. Answers the ID.
     kDestroy,
@@ -40,9 +40,9 @@ struct Request {
   uint64_t memory_limit;
   uint64_t spin_cycles;
 };
-// A space can read its request, so there is no padding to hold the host's
+// A space can read its command, so there is no padding to hold the host's
 // bytes.
-static_assert(std::has_unique_object_representations_v<Request>);
+static_assert(std::has_unique_object_representations_v<TemplateCommand>);
 
 // A system call that the monitor has approved, for the agent to make. agent.S
 // knows this layout.
@@ -97,8 +97,8 @@ struct Control {
   // From the host, to be done in this order before the domain goes on. A thread
   // pointer of 0 leaves it as it is.
   uintptr_t thread_pointer;
-  uint32_t undiverts;
-  uint32_t diverts;
+  uint32_t pops;
+  uint32_t pushes;
 };
 static_assert(sizeof(Control) <= sizeof(donky_bridge::backend));
 

@@ -26,16 +26,16 @@ ThreadRunner::~ThreadRunner() {
   spinner_->control = nullptr;
 }
 
-bool ThreadRunner::Unpark(Nanos* /*waited*/, donky_error* /*error*/) {
+bool ThreadRunner::Activate(Nanos* /*waited*/, donky_error* /*error*/) {
   interrupted_ = false;
   return true;
 }
 
-void ThreadRunner::Undivert() {
-  if (diverts_ > 0) {
-    diverts_--;
+void ThreadRunner::PopFrame() {
+  if (pushes_ > 0) {
+    pushes_--;
   } else {
-    undiverts_++;
+    pops_++;
   }
 }
 
@@ -86,8 +86,8 @@ void ThreadRunner::PassTurnToDomain() {
   control_->interrupt.store(false, std::memory_order_relaxed);
   control_->advice.store(Advice::kSpin, std::memory_order_relaxed);
   control_->thread_pointer = std::exchange(thread_pointer_, 0);
-  control_->undiverts = std::exchange(undiverts_, 0);
-  control_->diverts = std::exchange(diverts_, 0);
+  control_->pops = std::exchange(pops_, 0);
+  control_->pushes = std::exchange(pushes_, 0);
   if (PassTurn(control_, kDomainsTurn)) {
     syscall(SYS_futex, &control_->turn, FUTEX_WAKE, 1);
   }

@@ -11,8 +11,8 @@ namespace donky::spaces {
 
 class ThreadRunner final : public Runner {
  public:
-  // The thread has been started, and `task` is its share of TaskRoom().
-  ThreadRunner(Process* process, Control* control, Ticket task)
+  // The thread has been started, and `task` is its share of TaskQuota().
+  ThreadRunner(Process* process, Control* control, Reservation task)
       : process_(process),
         control_(control),
         task_(std::move(task)),
@@ -20,12 +20,12 @@ class ThreadRunner final : public Runner {
         spinner_(std::make_shared<Spinner>(control)) {}
   ~ThreadRunner() override;
 
-  bool Unpark(Nanos* waited, donky_error* error) override;
-  void Park() override {}
+  bool Activate(Nanos* waited, donky_error* error) override;
+  void Deactivate() override {}
   Stop Resume(Nanos deadline) override;
   void Interrupt() override;
-  void Divert() override { diverts_++; }
-  void Undivert() override;
+  void PushFrame() override { pushes_++; }
+  void PopFrame() override;
   void SetThreadPointer(uintptr_t address) override {
     thread_pointer_ = address;
   }
@@ -46,13 +46,13 @@ class ThreadRunner final : public Runner {
 
   Process* const process_;
   Control* const control_;
-  const Ticket task_;
+  const Reservation task_;
   const int32_t thread_;
   const std::shared_ptr<Spinner> spinner_;
   std::atomic<bool> interrupted_ = false;
   // What the context has yet to hear of.
-  uint32_t undiverts_ = 0;
-  uint32_t diverts_ = 0;
+  uint32_t pops_ = 0;
+  uint32_t pushes_ = 0;
   uintptr_t thread_pointer_ = 0;
 };
 

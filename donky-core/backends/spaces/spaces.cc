@@ -10,7 +10,7 @@
 
 #include "donky-core/backends/spaces/page-tables.h"
 #include "donky-core/backends/spaces/runner.h"
-#include "donky-core/monitor/room.h"
+#include "donky-core/monitor/quota.h"
 
 namespace donky {
 namespace spaces {
@@ -65,8 +65,8 @@ class Space final : public Backend {
 
   Runner* AddRunner(const ContextLayout& layout, int bridge_fd, void* area,
                     donky_error* error) override {
-    Ticket task;
-    if (!TaskRoom().Take(1, &task, error)) return nullptr;
+    Reservation task;
+    if (!TaskQuota().Take(1, &task, error)) return nullptr;
     const Order orders[] = {
         MapOrder({layout.signal_stack}, {}, kReadWrite),
         MapOrder({layout.bridge}, {bridge_fd, true}, kReadWrite),
@@ -139,7 +139,7 @@ class Space final : public Backend {
 
   PageTables page_tables_;
   uintptr_t code_gate_ = 0;
-  // Their tasks go back to the room only after the process has gone.
+  // Their tasks go back to the quota only after the process has gone.
   std::vector<std::unique_ptr<ThreadRunner>> runners_;
   Process process_;
 };

@@ -34,7 +34,8 @@ bool TemplateLink::Start(const char* helper_directory, donky_error* error) {
   return true;
 }
 
-int64_t TemplateLink::Ask(const Request& request, std::span<const int> files) {
+int64_t TemplateLink::Ask(const TemplateCommand& command,
+                          std::span<const int> files) {
   const std::scoped_lock lock(mutex_);
   int64_t answer = 0;
   // An answer that nobody reads would hold the template up in the end.
@@ -43,7 +44,7 @@ int64_t TemplateLink::Ask(const Request& request, std::span<const int> files) {
          recv(helper_.socket(), &answer, sizeof answer, MSG_DONTWAIT) > 0) {
   }
   // NOLINTEND(*BlockInCriticalSection)
-  if (!SendMessage(helper_.socket(), &request, sizeof request, files)) {
+  if (!SendMessage(helper_.socket(), &command, sizeof command, files)) {
     return -errno;
   }
   if (!given_up_ && helper_.Receive(&answer)) return answer;

@@ -20,9 +20,9 @@ class TemplateLink {
                                            donky_error* error);
 
   // Returns the template's answer, or -EPIPE if it has died, is stopped or does
-  // not answer. It is then given up: its spaces live on, and requests still go
+  // not answer. It is then given up: its spaces live on, and commands still go
   // to it, but nothing waits for its answers again.
-  int64_t Ask(const Request& request, std::span<const int> files = {});
+  int64_t Ask(const TemplateCommand& command, std::span<const int> files = {});
 
   uintptr_t gate() const { return gate_; }
   // 0 if the CPU has no protection keys.

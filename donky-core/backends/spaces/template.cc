@@ -1,5 +1,5 @@
 // donky-space: the template from which every space is forked. It keeps nothing
-// of the host's, gives up its privileges, and serves requests until the host's
+// of the host's, gives up its privileges, and serves commands until the host's
 // end of its socket closes. When it exits, the kernel kills every space.
 #include <fcntl.h>
 #include <linux/capability.h>
@@ -19,7 +19,7 @@ extern "C" [[noreturn]] void donky_agent(uintptr_t order_page, msghdr* header,
 namespace donky {
 namespace {
 
-using spaces::Request;
+using spaces::TemplateCommand;
 
 // One SCM_RIGHTS message: a cmsghdr and its data.
 struct Rights {
@@ -70,11 +70,11 @@ void Prepare() {
 }
 
 // Turns a fresh child of the template into the agent of a space.
-[[noreturn]] void BecomeSpace(const Request& request, long template_pid,
+[[noreturn]] void BecomeSpace(const TemplateCommand& command, long template_pid,
                               int socket, int order_file) {
   // A second line behind the monitor's count. The margin is for this program's
   // own data. A lower inherited limit stays.
-  SetLimit(RLIMIT_DATA, request.memory_limit + kMiB);
+  SetLimit(RLIMIT_DATA, command.memory_limit + kMiB);
   // The host notices that the process has gone.
   if (Syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL) < 0 ||
       Syscall(SYS_getppid) != template_pid ||
@@ -84,16 +84,16 @@ void Prepare() {
       Syscall(SYS_close, socket) < 0 || Syscall(SYS_close, order_file) < 0) {
     Exit(1);
   }
-  spaces::ConfigureContexts(request);
+  spaces::ConfigureContexts(command);
   Rights rights{};
   msghdr header{.msg_control = &rights};
   donky_agent(spaces::kOrderPage, &header, sizeof rights);
 }
 
-long Create(const Request& request, const int (&files)[2]) {
+long Create(const TemplateCommand& command, const int (&files)[2]) {
   const long self = Syscall(SYS_getpid);
   const long pid = Syscall(SYS_fork);
-  if (pid == 0) BecomeSpace(request, self, files[0], files[1]);
+  if (pid == 0) BecomeSpace(command, self, files[0], files[1]);
   for (const int fd : files) Syscall(SYS_close, fd);
   return pid;
 }
@@ -104,20 +104,20 @@ long Destroy(long pid) {
 }
 
 long ServeOne() {
-  Request request{};
+  TemplateCommand command{};
   Rights rights{};
-  iovec data{&request, sizeof request};
+  iovec data{&command, sizeof command};
   msghdr message{.msg_iov = &data,
                  .msg_iovlen = 1,
                  .msg_control = &rights,
                  .msg_controllen = sizeof rights};
-  if (Syscall(SYS_recvmsg, kHostSocket, &message, 0) != sizeof request) Exit(0);
-  switch (request.kind) {
-    case Request::kCreate:
+  if (Syscall(SYS_recvmsg, kHostSocket, &message, 0) != sizeof command) Exit(0);
+  switch (command.kind) {
+    case TemplateCommand::kCreate:
       if (rights.size != sizeof rights) return -EMFILE;
-      return Create(request, rights.files);
-    case Request::kDestroy:
-      return Destroy(request.pid);
+      return Create(command, rights.files);
+    case TemplateCommand::kDestroy:
+      return Destroy(command.pid);
   }
   return -EINVAL;
 }

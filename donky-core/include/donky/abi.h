@@ -6,9 +6,10 @@
 #include "donky/api.h"
 
 enum {
-  DONKY_ABI_VERSION = 1,
+  DONKY_ABI_VERSION = 2,
   DONKY_LAST_WORDS_SIZE = 960,
   DONKY_BRIDGE_DATA_SIZE = 128 * 1024,
+  DONKY_BRIDGE_SHARED_SIZE = 132 * 1024,
   DONKY_PATH_SIZE = 4096,
   DONKY_IO_SIZE = 32 * 1024,
   DONKY_STACK_SIZE = 1280 * 1024,
@@ -108,6 +109,9 @@ typedef struct donky_bridge {
   // For the two ends of a dcall.
   uint8_t data[DONKY_BRIDGE_DATA_SIZE];
   donky_io io;
+  // For the host's and the domain's own use at any time, in the first context's
+  // bridge. It is page-aligned, and the monitor never reads it.
+  uint8_t shared[DONKY_BRIDGE_SHARED_SIZE];
 } donky_bridge;
 
 #endif  // DONKY_ABI_H_

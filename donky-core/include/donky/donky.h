@@ -36,6 +36,17 @@ typedef struct donky_fault_handler {
   void* user;
 } donky_fault_handler;
 
+// How domains wake a host that has no thread waiting for them. Each is the
+// non-blocking write end of a pipe, and a ring is one byte that means nothing.
+// Many domains may share them, and the host keeps both ends open for as long as
+// any does. A domain can ring either at will. Set both or neither: 0 is none.
+typedef struct donky_doorbells {
+  // For donky_notify(), and for the return of a detached call.
+  int notify;
+  // For a detached call that needs a thread.
+  int attention;
+} donky_doorbells;
+
 // Only `isolation` and `memory_limit` must be set.
 typedef struct donky_domain_options {
   // "spaces", "keys" or "pages". On RISC-V there is only "riscv". "auto" is
@@ -71,6 +82,7 @@ typedef struct donky_domain_options {
   // The CPU time that its own threads may use between two calls. They are then
   // paused until the next call. 0 is no limit.
   uint64_t idle_cpu_ns;
+  donky_doorbells doorbells;
 } donky_domain_options;
 
 typedef struct donky_stats {
@@ -114,6 +126,13 @@ donky_id donky_domain_id(const donky_domain* domain);
 const char* donky_domain_isolation(const donky_domain* domain);
 donky_stats donky_domain_stats(const donky_domain* domain);
 bool donky_domain_alive(const donky_domain* domain);
+
+// The host's view of donky_bridge_shared(): DONKY_BRIDGE_SHARED_SIZE bytes,
+// page-aligned, and zeros in a new or reset domain. The domain can change them
+// at any moment. The pointer is valid on any thread until the domain's handle
+// is destroyed or a reset begins, after which it may differ. Once the domain
+// has ended and no context is held, the bytes are zeros again.
+void* donky_domain_shared(const donky_domain* domain);
 
 // Replaces the filter of a domain that the host controls. Null denies all.
 bool donky_domain_set_filter(donky_id domain, const donky_filter* filter,
@@ -183,6 +202,43 @@ bool donky_call(donky_context* context, uint32_t entry, donky_words* words,
 // From any thread: the deadline of the call that has `cancellation`, now or
 // later, has passed.
 void donky_call_cancel(donky_domain* domain, donky_cancellation* cancellation);
+
+// A detached call runs with no thread waiting for it. It keeps the domain's
+// context, so acquiring that waits, and it has no deadline until it is joined.
+// It rings `notify` when it returns, and `attention` when it stops for anything
+// else. A process that is killed from outside rings nothing, so join a call
+// that runs long. The host makes one call at a time for each domain to start,
+// poll and adopt, from any thread.
+//
+// This copies `data` to the start of the bridge's data, and starts the call. It
+// never waits. It fails with DONKY_UNSUPPORTED, having started nothing, unless
+// the backend is "spaces", the domain has one caller, and its context is ready
+// to run at once. Make an ordinary call then.
+bool donky_call_start(donky_domain* domain, uint32_t entry,
+                      const donky_words* words, const void* data, size_t size,
+                      donky_error* error);
+
+typedef enum donky_call_state {
+  DONKY_CALL_RUNNING,
+  // Joining will not wait, whatever the domain does meanwhile.
+  DONKY_CALL_RETURNED,
+  // It wants the monitor, or the domain has ended, or no call is detached.
+  DONKY_CALL_NEEDS_THREAD,
+} donky_call_state;
+
+donky_call_state donky_call_poll(donky_domain* domain);
+
+// Takes the detached call's context for this thread, in any state of the call.
+// Releasing it before a join leaves the call detached. Returns null if the
+// domain is alive and has no detached call.
+donky_context* donky_call_adopt(donky_domain* domain);
+
+// Finishes the call as donky_call() would from here, with a timeout that starts
+// now. A call that has already returned is not cancelled. If the domain has
+// ended, it fails with the reason. It fails with DONKY_INVALID if `context` is
+// null or has no call to join.
+bool donky_call_join(donky_context* context, donky_words* words,
+                     const donky_call_options* options, donky_error* error);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

@@ -36,6 +36,18 @@ donky_id donky_caller(void);
 // donky_dcall(DONKY_HOST, ...), it ends the domain if no host is listening.
 void donky_call_host(uint32_t entry, donky_words* words);
 
+// Returns `words` from the dcall that this context is serving, without leaving
+// the present function, and comes back with the entry and the words of the
+// context's next dcall, registered or not. When the serving function at last
+// returns, it answers the latest dcall. A reset forgets the waiting function.
+// Yielding from a dcall that is nested in one of the domain's own ends the
+// domain, unless another nested dcall follows.
+void donky_yield(uint32_t* entry, donky_words* words);
+
+// Rings the `notify` doorbell of the domain's options, if it has one, and goes
+// on. Under "spaces" that needs no thread of the host's.
+void donky_notify(void);
+
 // Creates a child on the caller's backend, from an image that the host has lent
 // or, for 0, from the caller's own. Its `memory_limit` is taken out of that of
 // the domain that the host created. It has no filter and no host.
@@ -45,6 +57,10 @@ donky_id donky_child_create(donky_id image, uint64_t memory_limit,
 // This context's DONKY_BRIDGE_DATA_SIZE bytes, which the host can read and
 // write.
 uint8_t* donky_bridge_data(void);
+
+// The DONKY_BRIDGE_SHARED_SIZE bytes that the host sees through
+// donky_domain_shared(). They are the same for every thread and signal handler.
+void* donky_bridge_shared(void);
 
 // The monitor's count and its limit, in bytes.
 size_t donky_memory_used(void);

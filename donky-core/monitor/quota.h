@@ -1,7 +1,7 @@
 // The share of the process's and the machine's resources that domains may have
 // between them. The rest is the host's: Node aborts if it cannot map memory.
-#ifndef DONKY_MONITOR_ROOM_H_
-#define DONKY_MONITOR_ROOM_H_
+#ifndef DONKY_MONITOR_QUOTA_H_
+#define DONKY_MONITOR_QUOTA_H_
 
 #include <string>
 
@@ -9,16 +9,16 @@
 
 namespace donky {
 
-class Room {
+class Quota {
  public:
   // `what` is a plural noun, and `source` says where `limit` comes from.
-  Room(size_t limit, const char* what, const char* source)
+  Quota(size_t limit, const char* what, const char* source)
       : account_(std::make_shared<Account>(limit)),
         what_(what),
         source_(source) {}
 
-  // Replaces `ticket`.
-  bool Take(size_t amount, Ticket* ticket, donky_error* error) const;
+  // Replaces `reservation`.
+  bool Take(size_t amount, Reservation* reservation, donky_error* error) const;
   // Fails with DONKY_LIMIT, naming the limit.
   bool Refuse(donky_error* error) const;
 
@@ -36,10 +36,10 @@ size_t SoftLimit(int resource);
 size_t MaxMapCount();
 
 // Mappings that stay in the host when their domain is stashed.
-const Room& MappingRoom();
-const Room& DescriptorRoom();
-const Room& TaskRoom();
+const Quota& MappingQuota();
+const Quota& DescriptorQuota();
+const Quota& TaskQuota();
 
 }  // namespace donky
 
-#endif  // DONKY_MONITOR_ROOM_H_
+#endif  // DONKY_MONITOR_QUOTA_H_

@@ -1,4 +1,4 @@
-#include "donky-core/backends/spaces/memory-room.h"
+#include "donky-core/backends/spaces/memory-quota.h"
 
 #include <algorithm>
 
@@ -14,12 +14,12 @@ size_t UsableMemory() {
 
 }  // namespace
 
-const Room& MemoryRoom() {
+const Quota& MemoryQuota() {
   // Never destroyed, because other threads may be using it at exit.
-  static const auto& room =
-      *new Room(UsableMemory() / (6 * kMiB), "spaces",
-                "one for each 6 MiB of RAM, or of the cgroup's memory limit");
-  return room;
+  static const auto& quota =
+      *new Quota(UsableMemory() / (6 * kMiB), "spaces",
+                 "one for each 6 MiB of RAM, or of the cgroup's memory limit");
+  return quota;
 }
 
 }  // namespace donky::spaces

@@ -1,14 +1,14 @@
 // The functions of donky/api.h as numbers and words, which is how they reach
 // the monitor from the host and from a domain alike.
-#ifndef DONKY_COMMON_REQUESTS_H_
-#define DONKY_COMMON_REQUESTS_H_
+#ifndef DONKY_COMMON_API_FUNCTIONS_H_
+#define DONKY_COMMON_API_FUNCTIONS_H_
 
 #include "donky/api.h"
 
 namespace donky {
 
 // The words are the function's own arguments, and then its results.
-enum class Request : uint32_t {
+enum class ApiFunction : uint32_t {
   kChildCreate = 1,
   kDomainFree,
   kDomainRelease,
@@ -29,8 +29,8 @@ enum class Request : uint32_t {
 };
 
 // The monitor and the guest runtime each define this. `error` may be null.
-bool Submit(Request request, donky_words* words, donky_error* error);
+bool Submit(ApiFunction function, donky_words* words, donky_error* error);
 
 }  // namespace donky
 
-#endif  // DONKY_COMMON_REQUESTS_H_
+#endif  // DONKY_COMMON_API_FUNCTIONS_H_

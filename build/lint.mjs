@@ -34,6 +34,8 @@ function linters() {
     // Verilator's lint, and clang-tidy with the compile commands of hw/.
     checkWith(process.execPath, 'hw/build/main.mjs', 'lint'),
     checkWith(npmTool('eslint'), '--max-warnings=0', '.'),
+    // The rules are in .dependency-cruiser.mjs.
+    checkWith(npmTool('depcruise'), 'node-addon/src', 'protocol', 'engine/runtime'),
     // The build has checked the types of node-addon/.
     ...['.', 'engine/runtime'].map((project, i) =>
       checkWith(

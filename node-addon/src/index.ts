@@ -2,8 +2,7 @@
 import { markAsLibrary } from './isolated-vm';
 
 export type { TenantConsole } from './tenant/console';
-export { Domain, type DomainStats } from './domain/domain';
-export type { DomainOptions, HostEntry } from './domain/options';
+export { Domain, type DomainOptions, type DomainStats, type HostEntry } from './domain/domain';
 export { type Access, DonkyError, type DonkyErrorCode } from './base/errors';
 export type {
   Condition,
@@ -16,20 +15,18 @@ export type {
   Verdict,
 } from './domain/filter';
 export type { Isolation } from './addon/isolation';
-export { CodeCache } from './modules/code-cache';
+export { CodeCache, type CodeCacheOptions } from './modules/code-cache';
 export { npmResolver } from './modules/npm-resolver';
 export type { ModuleFormat, ModuleResolver, ModuleSource } from './modules/source';
 export type {
   CallOptions,
-  CodeCacheOptions,
   EvalOptions,
   ImportOptions,
   ModuleOptions,
-  PoolOptions,
   ShareOptions,
   TenantOptions,
 } from './tenant/options';
-export { TenantPool } from './tenant/pool';
+export { type PoolOptions, TenantPool } from './tenant/pool';
 export type { HandlerOptions, SiteConfig } from './serve/config';
 export { type Handler, createHandler } from './serve/handler';
 export type { LogRecord } from './serve/log';

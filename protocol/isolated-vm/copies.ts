@@ -1,7 +1,8 @@
 // ExternalCopy and Callback: the handles whose values cross as copies.
 import type { ReleaseOptions } from './options';
 import { type Copied, makeTransferable } from './parcel';
-import type { AnyFunction, Realm } from './realm';
+import type { AnyFunction } from './local-target';
+import type { Realm } from './realm';
 import { Arrived } from './reference';
 
 type CopyOptions = ReleaseOptions & { transferIn?: boolean | undefined };

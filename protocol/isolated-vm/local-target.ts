@@ -1,7 +1,21 @@
 // What a handle can do to a value of this isolate. In the host, a guest chooses every argument.
 import { How } from './options';
 import type { Operation, Outcome, Parcel, Target } from './parcel';
-import type { AnyFunction, Realm } from './realm';
+
+export type AnyFunction = (...args: never[]) => unknown;
+
+/** What becomes of a value that is not transferable, when no option says. */
+export type Fallback = 'throw' | 'undefined' | 'reference' | 'copy';
+
+/** What a target needs of the realm that its value is in. */
+export interface Owner {
+  pack(value: unknown, how: number, fallback?: Fallback): Parcel;
+  unpack(parcel: Parcel): unknown;
+  attempt(action: () => Parcel): Outcome;
+  apply(fn: AnyFunction, receiver: unknown, args: unknown[]): unknown;
+  isProxy(value: unknown): boolean;
+  defer(job: () => void): void;
+}
 
 const MAX_ARGUMENTS = 65535;
 
@@ -20,7 +34,7 @@ export class LocalTarget implements Target {
 
   /** With `inherit`, `get` follows prototypes, which lead to `Function` and so to everything. */
   constructor(
-    readonly realm: Realm,
+    readonly realm: Owner,
     readonly value: unknown,
     readonly inherit = false,
   ) {

@@ -1,6 +1,5 @@
 // A value on its way from one isolate to another. The files in this folder are the rules that are
 // the same on both sides, and the engine has its own copy of them.
-import type { Realm } from './realm';
 
 export type Primitive = undefined | null | boolean | number | bigint | string;
 
@@ -49,7 +48,7 @@ export interface Target {
   /** Blocks until the promise that the operation gives has settled. */
   wait?(operation: Operation): Outcome;
   /** Throws unless the value is in this isolate. */
-  deref(realm: Realm): unknown;
+  deref(): unknown;
   /** The last release frees it. A holder that never releases leaves that to garbage collection. */
   retain(): void;
   release(): void;

@@ -1,5 +1,5 @@
 // A place where values live: the host, or one context of a guest. It turns them into parcels and back.
-import { LocalTarget } from './local-target';
+import { type AnyFunction, type Fallback, LocalTarget } from './local-target';
 import { How } from './options';
 import {
   type Box,
@@ -14,11 +14,6 @@ import {
   boxOf,
   isPrimitive,
 } from './parcel';
-
-export type AnyFunction = (...args: never[]) => unknown;
-
-/** What becomes of a value that is not transferable, when no option says. */
-export type Fallback = 'throw' | 'undefined' | 'reference' | 'copy';
 
 const NOT_AN_ERROR =
   'An object was thrown from supplied code within isolated-vm, but that object was not an instance of `Error`.';
@@ -95,7 +90,7 @@ export abstract class Realm {
       case 'copy':
         return this.deserialize(parcel.copied);
       case 'dereference':
-        return parcel.target.deref(this);
+        return parcel.target.deref();
       case 'promise':
         return this.promiseOf(parcel.outcome, true);
       case 'callback':

@@ -41,7 +41,7 @@ export class BaseReference<T = any> {
   }
 
   deref(options?: ReleaseOptions): T {
-    const value = this.#target.deref(this.#realm);
+    const value = this.#target.deref();
     if (options?.release) this.release();
     return value as T;
   }

@@ -1,9 +1,8 @@
 // What Isolate, Context, Script and Module ask of the guest. The host has checked the arguments.
-import { LocalTarget } from '../../../protocol/isolated-vm/local-target';
+import { type AnyFunction, LocalTarget } from '../../../protocol/isolated-vm/local-target';
 import { How } from '../../../protocol/isolated-vm/options';
 import type { Parcel, Target } from '../../../protocol/isolated-vm/parcel';
 import { expect } from '../../../protocol/isolated-vm/peer';
-import type { AnyFunction } from '../../../protocol/isolated-vm/realm';
 import { FIRST, GuestRealm } from './realm';
 
 type Source = [code: string, filename: string, line: number, column: number];

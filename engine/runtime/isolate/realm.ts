@@ -11,7 +11,8 @@ import {
   boxOf,
   makeTransferable,
 } from '../../../protocol/isolated-vm/parcel';
-import { type AnyFunction, Realm } from '../../../protocol/isolated-vm/realm';
+import type { AnyFunction } from '../../../protocol/isolated-vm/local-target';
+import { Realm } from '../../../protocol/isolated-vm/realm';
 import { Arrived, BaseReference } from '../../../protocol/isolated-vm/reference';
 
 type Global = typeof globalThis;

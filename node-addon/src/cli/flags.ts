@@ -1,5 +1,5 @@
 // Turns the command line's flags into options.
-import { type Rule, check } from '../tenant/options';
+import { type Rule, check } from '../base/check';
 
 export const TEXT_FLAG = { type: 'string' } as const;
 

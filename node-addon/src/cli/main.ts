@@ -3,7 +3,8 @@
 import { parseArgs } from 'node:util';
 import { printable } from '../tenant/console';
 import { DonkyError } from '../base/errors';
-import { ORIGIN, TENANT_RULES, check } from '../tenant/options';
+import { check } from '../base/check';
+import { ORIGIN, TENANT_RULES } from '../tenant/options';
 import { diagnose, formatReport } from './doctor';
 import { TEXT_FLAG, optionsOf } from './flags';
 import { run } from './run';

@@ -1,7 +1,7 @@
 // The command line of `donky serve`.
 import { parseArgs } from 'node:util';
 import { CodeCache } from '../modules/code-cache';
-import { type Rule, TEXT } from '../tenant/options';
+import { type Rule, TEXT } from '../base/check';
 import { HANDLER_RULES, SITE_RULES } from '../serve/config';
 import { TEXT_FLAG, optionsOf, valueOf } from './flags';
 import { type Listening, serve } from './serve';

@@ -10,13 +10,35 @@ import {
   unusableImage,
 } from '../addon/binding';
 import { type NativeDecide, domainBinding } from './binding';
-import { DOMAIN_RULES, type DomainOptions, ENTRY, type HostEntry, wholeNumber } from './options';
+import { DOMAIN_RULES, ENTRY, wholeNumber } from './options';
 import { DonkyError } from '../base/errors';
 import { DENY, type Filter, PATH, compileFilter, refusePromise } from './filter';
 import { type Isolation, resolveIsolation } from '../addon/isolation';
-import { check, checkOptions, defaultIsolation } from '../tenant/options';
+import { check, checkOptions } from '../base/check';
+import { defaultIsolation } from '../tenant/options';
 import { SharedBuffer, grant } from './shared-buffer';
 import { WORD_COUNT, type Word, type Words, packWords, unpackWords } from './words';
+
+/** Serves `donky_call_host()`. If it throws, the domain ends and `callSync` throws the same. */
+// eslint-disable-next-line @typescript-eslint/no-invalid-void-type -- it need not return anything
+export type HostEntry = (args: Words, domain: Domain) => Word | readonly Word[] | void;
+
+export interface DomainOptions {
+  /** By default the environment variable DONKY_ISOLATION, or else `auto`. */
+  isolation?: Isolation | 'auto' | undefined;
+  /** For all that the domain can write, but the host's buffers. 1 to 65536; 128 by default. */
+  memoryMb?: number | undefined;
+  /** For each call; 5000 by default. `Infinity` is none. A domain that overruns it is ended. */
+  timeoutMs?: number | undefined;
+  /** How many threads it may start; none by default. */
+  maxThreads?: number | undefined;
+  /** How many domains, keys and regions it may create; none by default. */
+  maxObjects?: number | undefined;
+  /** What the domain can call during `callSync`, by entry number. */
+  host?: Record<number, HostEntry> | undefined;
+  /** Which files it may use; none by default. */
+  filter?: Filter | null | undefined;
+}
 
 /** What `Domain.stats()` returns. */
 export interface DomainStats {
@@ -74,7 +96,7 @@ export class Domain {
   constructor(image: string | URL, options: DomainOptions = {}) {
     const path = image instanceof URL ? fileURLToPath(image) : image;
     check('The image', path, PATH);
-    checkOptions(options, DOMAIN_RULES);
+    checkOptions(options, DOMAIN_RULES satisfies Record<keyof DomainOptions, unknown>);
     this.isolation = resolveIsolation(options.isolation ?? defaultIsolation());
     this.#memoryLimit = (options.memoryMb ?? 128) * 2 ** 20;
     this.#timeoutMs = options.timeoutMs ?? 5000;

@@ -8,7 +8,7 @@ import {
   type NativeFilter,
   domainBinding,
 } from './binding';
-import { type Rule, check, checkOptions } from '../tenant/options';
+import { type Rule, check, checkOptions } from '../base/check';
 import { INTEGER, WORD_COUNT } from './words';
 
 /** `null` is anything. A number or a string must be equal. */

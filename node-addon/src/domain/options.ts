@@ -1,30 +1,6 @@
-// What users can set on a Domain, with its checks.
-import type { Domain } from './domain';
-import type { Filter } from './filter';
-import type { Isolation } from '../addon/isolation';
-import { CALL_RULES, type Rule, TENANT_RULES } from '../tenant/options';
-import type { Word, Words } from './words';
-
-/** Serves `donky_call_host()`. If it throws, the domain ends and `callSync` throws the same. */
-// eslint-disable-next-line @typescript-eslint/no-invalid-void-type -- it need not return anything
-export type HostEntry = (args: Words, domain: Domain) => Word | readonly Word[] | void;
-
-export interface DomainOptions {
-  /** By default the environment variable DONKY_ISOLATION, or else `auto`. */
-  isolation?: Isolation | 'auto' | undefined;
-  /** For all that the domain can write, but the host's buffers. 1 to 65536; 128 by default. */
-  memoryMb?: number | undefined;
-  /** For each call; 5000 by default. `Infinity` is none. A domain that overruns it is ended. */
-  timeoutMs?: number | undefined;
-  /** How many threads it may start; none by default. */
-  maxThreads?: number | undefined;
-  /** How many domains, keys and regions it may create; none by default. */
-  maxObjects?: number | undefined;
-  /** What the domain can call during `callSync`, by entry number. */
-  host?: Record<number, HostEntry> | undefined;
-  /** Which files it may use; none by default. */
-  filter?: Filter | null | undefined;
-}
+// The checks of what users can set on a Domain.
+import type { Rule } from '../base/check';
+import { CALL_RULES, TENANT_RULES } from '../tenant/options';
 
 export function wholeNumber(least: number, most: number): Rule {
   return {
@@ -36,7 +12,7 @@ export function wholeNumber(least: number, most: number): Rule {
 
 export const ENTRY = wholeNumber(0, 2 ** 32 - 2);
 
-export const DOMAIN_RULES: Record<keyof DomainOptions, Rule> = {
+export const DOMAIN_RULES = {
   isolation: TENANT_RULES.isolation,
   memoryMb: wholeNumber(1, 65536),
   timeoutMs: CALL_RULES.timeoutMs,
@@ -54,4 +30,4 @@ export const DOMAIN_RULES: Record<keyof DomainOptions, Rule> = {
     type: ['object', 'function', 'not a record'],
     expected: 'an object, an array or a function',
   },
-};
+} satisfies Record<string, Rule>;

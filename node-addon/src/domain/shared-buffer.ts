@@ -1,7 +1,7 @@
 import { constants } from 'node:buffer';
 import { type DomainHandle, type Failure, binding, errorOf, orThrow } from '../addon/binding';
 import { DonkyError } from '../base/errors';
-import { check } from '../tenant/options';
+import { check } from '../base/check';
 
 declare const brand: unique symbol;
 interface BufferHandle {

@@ -1,5 +1,5 @@
 // The arguments and the results of a dcall.
-import { check } from '../tenant/options';
+import { check } from '../base/check';
 import { SharedBuffer } from './shared-buffer';
 
 export const WORD_COUNT = 6;

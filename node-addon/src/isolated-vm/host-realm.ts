@@ -20,7 +20,8 @@ import {
   isPrimitive,
   makeTransferable,
 } from '../protocol/isolated-vm/parcel';
-import { type AnyFunction, Realm } from '../protocol/isolated-vm/realm';
+import type { AnyFunction } from '../protocol/isolated-vm/local-target';
+import { Realm } from '../protocol/isolated-vm/realm';
 import { Arrived, BaseReference } from '../protocol/isolated-vm/reference';
 
 /* eslint-disable @typescript-eslint/no-explicit-any -- programs for isolated-vm expect `any` */

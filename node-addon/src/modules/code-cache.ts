@@ -3,11 +3,23 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { CACHE_RULES, type CodeCacheOptions, checkOptions } from '../tenant/options';
+import { COUNT, type Rule, TEXT, checkOptions } from '../base/check';
 import { CompiledCode } from '../values/compiled-code';
 import { encode } from '../values/encode';
 import { decode } from '../values/decode';
 import { FORMATS, type Unit } from './source';
+
+export interface CodeCacheOptions {
+  /** Keeps the code for other processes too. Whoever can write there controls the tenants. */
+  directory?: string | undefined;
+  /** How much to keep in the host's memory; 256 by default. */
+  memoryMb?: number | undefined;
+}
+
+const CACHE_RULES: Record<keyof CodeCacheOptions, Rule> = {
+  directory: TEXT,
+  memoryMb: COUNT,
+};
 
 /** The key of the method that tenants use. Not public. */
 export const PREPARE = Symbol('prepare');

@@ -3,16 +3,8 @@ import { totalmem } from 'node:os';
 import type { Isolation } from '../addon/isolation';
 import type { CodeCache } from '../modules/code-cache';
 import type { Folder } from '../modules/folder';
-import {
-  COUNT,
-  FLAG,
-  FUNCTION,
-  ORIGIN,
-  type Rule,
-  TENANT_RULES,
-  check,
-  checkOptions,
-} from '../tenant/options';
+import { COUNT, FLAG, FUNCTION, type Rule, check, checkOptions } from '../base/check';
+import { ORIGIN, TENANT_RULES } from '../tenant/options';
 import { encodeGlobals } from '../values/globals';
 import type { LogRecord } from './log';
 

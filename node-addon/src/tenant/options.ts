@@ -1,11 +1,10 @@
 // What users can set, with its checks and defaults.
-import { inspect } from 'node:util';
+import { FLAG, FUNCTION, type Rule, TEXT, check } from '../base/check';
 import { LEVELS, type TenantConsole } from './console';
 import { originOf } from '../http/fetch';
 import { ISOLATIONS, type Isolation } from '../addon/isolation';
 import type { CodeCache } from '../modules/code-cache';
 import { FORMATS, type ModuleFormat, type ModuleResolver } from '../modules/source';
-import type { Tenant } from './tenant';
 
 export interface TenantOptions {
   /** By default the environment variable DONKY_ISOLATION, or else `auto`. */
@@ -51,20 +50,6 @@ export interface ShareOptions {
   writable?: boolean | undefined;
 }
 
-export interface PoolOptions extends TenantOptions {
-  /** The most tenants at a time; 4 by default. Further runs wait. */
-  size?: number | undefined;
-  /** Loads the libraries of a new tenant, before its checkpoint. */
-  setup?: ((tenant: Tenant) => unknown) | undefined;
-}
-
-export interface CodeCacheOptions {
-  /** Keeps the code for other processes too. Whoever can write there controls the tenants. */
-  directory?: string | undefined;
-  /** How much to keep in the host's memory; 256 by default. */
-  memoryMb?: number | undefined;
-}
-
 export interface CallOptions {
   /** In place of the tenant's `timeoutMs`. */
   timeoutMs?: number | undefined;
@@ -92,12 +77,6 @@ export interface EvalOptions extends CallOptions {
   discardResult?: boolean | undefined;
 }
 
-export interface Rule {
-  type: string | readonly string[];
-  expected: string;
-  holds?: (value: never) => boolean;
-}
-
 const ISOLATION: Rule = {
   type: 'string',
   expected: "'auto', 'keys', 'pages' or 'spaces'",
@@ -108,14 +87,6 @@ const TIME: Rule = {
   type: 'number',
   expected: 'a positive number of milliseconds, or Infinity',
   holds: (value: number) => value > 0,
-};
-export const TEXT: Rule = { type: 'string', expected: 'a string' };
-export const FLAG: Rule = { type: 'boolean', expected: 'true or false' };
-export const FUNCTION: Rule = { type: 'function', expected: 'a function' };
-export const COUNT: Rule = {
-  type: 'number',
-  expected: 'a positive whole number',
-  holds: (value: number) => Number.isInteger(value) && value > 0,
 };
 
 export const ORIGIN: Rule = {
@@ -147,11 +118,6 @@ export const MODULE_RULES: Record<keyof ModuleOptions, Rule> = {
 };
 
 export const SHARE_RULES: Record<keyof ShareOptions, Rule> = { writable: FLAG };
-
-export const CACHE_RULES: Record<keyof CodeCacheOptions, Rule> = {
-  directory: TEXT,
-  memoryMb: COUNT,
-};
 
 export const EVAL_RULES: Record<keyof EvalOptions, Rule> = {
   ...CALL_RULES,
@@ -214,46 +180,6 @@ export const TENANT_RULES: Record<keyof TenantOptions, Rule> = {
     },
   },
 };
-
-export const POOL_RULES: Record<keyof PoolOptions, Rule> = {
-  ...TENANT_RULES,
-  size: COUNT,
-  setup: FUNCTION,
-};
-
-function typeOf(value: unknown): string {
-  if (typeof value !== 'object') return typeof value;
-  return value === null || Symbol.iterator in value ? 'not a record' : 'object';
-}
-
-/** Throws a TypeError for the wrong type of value, and a RangeError for the wrong value. */
-export function check(name: string, value: unknown, rule: Rule): void {
-  const type = typeOf(value);
-  const typed = typeof rule.type === 'string' ? rule.type === type : rule.type.includes(type);
-  if (typed && (rule.holds?.(value as never) ?? true)) return;
-  const shown = inspect(value, {
-    depth: 0,
-    maxStringLength: 60,
-    maxArrayLength: 3,
-    breakLength: Infinity,
-  });
-  const message = `${name} must be ${rule.expected}, not ${shown}`;
-  throw typed ? new RangeError(message) : new TypeError(message);
-}
-
-export function checkOptions(options: object | undefined, rules: Record<string, Rule>): void {
-  if (options === undefined) return;
-  check('The options', options, { type: 'object', expected: 'an object' });
-  for (const [name, value] of Object.entries(options)) {
-    const rule = Object.hasOwn(rules, name) ? rules[name] : undefined;
-    if (!rule) {
-      throw new TypeError(
-        `Unknown option '${name}'; the options are ${Object.keys(rules).join(', ')}`,
-      );
-    }
-    if (value !== undefined) check(name, value, rule);
-  }
-}
 
 export function defaultIsolation(): Isolation | 'auto' {
   const value = process.env.DONKY_ISOLATION;

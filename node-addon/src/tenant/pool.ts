@@ -1,9 +1,23 @@
 // Ready tenants, each reset after every use.
 import { DonkyError } from '../base/errors';
 import { Loan } from './loan';
-import { POOL_RULES, type PoolOptions, type TenantOptions, check, checkOptions } from './options';
+import { COUNT, FUNCTION, type Rule, check, checkOptions } from '../base/check';
+import { TENANT_RULES, type TenantOptions } from './options';
 import { Semaphore } from '../base/semaphore';
 import { Tenant } from './tenant';
+
+export interface PoolOptions extends TenantOptions {
+  /** The most tenants at a time; 4 by default. Further runs wait. */
+  size?: number | undefined;
+  /** Loads the libraries of a new tenant, before its checkpoint. */
+  setup?: ((tenant: Tenant) => unknown) | undefined;
+}
+
+const POOL_RULES: Record<keyof PoolOptions, Rule> = {
+  ...TENANT_RULES,
+  size: COUNT,
+  setup: FUNCTION,
+};
 
 const disposed = (): DonkyError =>
   new DonkyError('ERR_DONKY_DISPOSED', 'The pool has been disposed');

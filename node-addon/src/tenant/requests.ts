@@ -1,5 +1,6 @@
 // Checks the arguments of a Tenant's methods, and turns them into requests.
 import { type Unit, formatOf, unitOf } from '../modules/source';
+import { check, checkOptions } from '../base/check';
 import {
   CALL_RULES,
   type CallOptions,
@@ -11,8 +12,6 @@ import {
   type ModuleOptions,
   SHARE_RULES,
   type ShareOptions,
-  check,
-  checkOptions,
 } from './options';
 import { MAX_ARGUMENTS, type Opening, Request } from '../protocol/schema';
 import { SharedBuffer } from '../domain/shared-buffer';

@@ -11,6 +11,7 @@ import { compilerFor } from '../modules/compiler';
 import { ModuleServer } from '../modules/server';
 import type { Unit } from '../modules/source';
 import { openCall, openEval, openImport, openModule, openShare } from './requests';
+import { checkOptions } from '../base/check';
 import {
   type CallOptions,
   type EvalOptions,
@@ -19,7 +20,6 @@ import {
   type ShareOptions,
   TENANT_RULES,
   type TenantOptions,
-  checkOptions,
   defaultIsolation,
 } from './options';
 import { NO_MESSAGE, type Opening, Request } from '../protocol/schema';

@@ -3,17 +3,13 @@ import { now } from '../base/clock';
 import { describeThrown } from '../tenant/console';
 import { DonkyError } from '../base/errors';
 import type { TenantOptions } from '../tenant/options';
-import { LOAD, Tenant } from '../tenant/tenant';
+import { Tenant } from '../tenant/tenant';
+import { Dispatcher } from './dispatcher';
 import type { Exchange } from './exchange';
 import type { RationedLog } from './log';
 import type { Source } from './version';
 
 export type StopReason = 'idle' | 'reload' | 'memory' | 'died' | 'failed' | 'closed';
-
-const STATUSES: Partial<Record<DonkyError['code'], number>> = {
-  ERR_DONKY_TIMEOUT: 504,
-  ERR_DONKY_LIMIT: 503,
-};
 
 export function logFailure(log: RationedLog, error: unknown): void {
   const code = error instanceof DonkyError ? error.code : undefined;
@@ -30,8 +26,7 @@ export class Instance {
   readonly #entry: string;
   readonly #log: RationedLog;
   readonly #onStop: (reason: StopReason) => void;
-  readonly #exchanges = new Map<unknown, Exchange>();
-  #lastId = 0;
+  readonly #dispatcher: Dispatcher;
   #loading = true;
   #retiring: StopReason | undefined;
   #stopped = false;
@@ -41,6 +36,7 @@ export class Instance {
     options: TenantOptions,
     log: RationedLog,
     onStop: (reason: StopReason) => void,
+    onRoom: () => void,
   ) {
     const { memoryMb, timeoutMs, allowedOrigins } = config;
     const printer = (level: 'debug' | 'info' | 'warn' | 'error') => (line: string) => {
@@ -65,6 +61,19 @@ export class Instance {
         if (this.#tenant.disposed) this.stop('died');
       },
     });
+    this.#dispatcher = new Dispatcher(this.#tenant, config, {
+      onFailure: (error) => {
+        if (!this.#stopped) logFailure(log, error);
+        if (this.#tenant.disposed) this.stop('died');
+      },
+      onFinished: () => {
+        this.lastUsed = now();
+        if (this.#tenant.disposed) this.stop('died');
+        else if (this.#retiring) this.retire(this.#retiring);
+        else if (config.fresh) this.#reset();
+        onRoom();
+      },
+    });
     this.config = config;
     this.#entry = entry;
     this.#log = log;
@@ -72,7 +81,7 @@ export class Instance {
   }
 
   get active(): number {
-    return this.#exchanges.size;
+    return this.#dispatcher.active;
   }
 
   get idle(): boolean {
@@ -93,48 +102,14 @@ export class Instance {
   }
 
   async load(): Promise<void> {
-    const { env, fresh, timeoutMs } = this.config;
-    const find = (id: unknown): Exchange | undefined => this.#exchanges.get(id);
-    const host = {
-      read: async (id: unknown) =>
-        find(id)?.read() ?? Promise.reject(new TypeError('The request is over')),
-      open: (id: unknown, head: unknown) => find(id)?.open(head) ?? false,
-      write: (id: unknown, chunk: unknown) => find(id)?.write(chunk) ?? false,
-      end: (id: unknown) => find(id)?.end(),
-      closed: async (id: unknown) => find(id)?.closed ?? false,
-    };
-    // A short limit for requests should leave time to compile.
-    await this.#tenant[LOAD]('serve', [this.#entry, env, host, fresh], Math.max(timeoutMs, 10_000));
-    if (fresh) this.#tenant.checkpoint();
+    await this.#dispatcher.install(this.#entry);
+    if (this.config.fresh) this.#tenant.checkpoint();
     this.#loading = false;
     this.lastUsed = now();
   }
 
-  /** Settles when both the tenant and the client have finished. */
-  async serve(exchange: Exchange): Promise<void> {
-    const id = ++this.#lastId;
-    this.#exchanges.set(id, exchange);
-    try {
-      const request = exchange.describe(this.config.maxBodyMb * 2 ** 20);
-      const answer = request && (await this.#tenant[LOAD]('respond', [id, ...request]));
-      if (answer === undefined) exchange.end();
-      else exchange.answer(answer);
-    } catch (error) {
-      if (!this.#stopped) logFailure(this.#log, error);
-      exchange.fail(error instanceof DonkyError ? (STATUSES[error.code] ?? 502) : 500);
-    }
-    if (this.#tenant.disposed) this.stop('died');
-    if (!exchange.over) {
-      const timer = setTimeout(() => {
-        exchange.cutOff();
-      }, this.config.timeoutMs);
-      await exchange.closed;
-      clearTimeout(timer);
-    }
-    this.#exchanges.delete(id);
-    this.lastUsed = now();
-    if (this.#retiring) this.retire(this.#retiring);
-    else if (this.config.fresh) this.#reset();
+  serve(exchange: Exchange): void {
+    this.#dispatcher.serve(exchange);
   }
 
   /** Stops it when its requests are over. */
@@ -147,7 +122,7 @@ export class Instance {
     if (this.#stopped) return;
     this.#stopped = true;
     this.#retiring = reason;
-    if (reason !== 'died') for (const exchange of this.#exchanges.values()) exchange.fail(503);
+    if (reason !== 'died') this.#dispatcher.failAll(503);
     this.#tenant.dispose();
     this.#onStop(reason);
   }

@@ -83,7 +83,7 @@ export class Site {
     if (age > CHECK_MS && !this.#working) this.#work(() => this.#refresh(), age > STALE_MS);
     const instance = this.#waiting.size === 0 ? this.#withRoom() : undefined;
     if (instance) {
-      this.#dispatch(instance, exchange);
+      instance.serve(exchange);
       return;
     }
     // Those that a starting instance will take at once are not yet a queue.
@@ -125,12 +125,6 @@ export class Site {
     this.#waiting.delete(exchange);
   }
 
-  #dispatch(instance: Instance, exchange: Exchange): void {
-    void instance.serve(exchange).then(() => {
-      this.#advance();
-    });
-  }
-
   #refuseAll(status: number): void {
     for (const exchange of this.#waiting.keys()) {
       this.#dequeue(exchange);
@@ -143,7 +137,7 @@ export class Site {
       const instance = this.#withRoom();
       if (!instance) break;
       this.#dequeue(exchange);
-      this.#dispatch(instance, exchange);
+      instance.serve(exchange);
     }
     if (this.#waiting.size === 0 || this.#working) return;
     const { length } = this.#current();
@@ -195,9 +189,17 @@ export class Site {
       const chosen = source;
       const made: Instance = fleet.admit(
         () =>
-          new Instance(chosen, tenantOptions, this.#rationed, (reason) => {
-            this.#stopped(made, reason);
-          }),
+          new Instance(
+            chosen,
+            tenantOptions,
+            this.#rationed,
+            (reason) => {
+              this.#stopped(made, reason);
+            },
+            () => {
+              this.#advance();
+            },
+          ),
       );
       this.#instances.add((instance = made));
       await made.load();

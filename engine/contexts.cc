@@ -1,6 +1,5 @@
 #include "engine/contexts.h"
 
-#include <algorithm>
 #include <vector>
 
 #include "engine/jobs.h"
@@ -53,12 +52,9 @@ MaybeValue Serialize(Value value, v8::Local<v8::Array> handles) {
 
 MaybeValue Deserialize(v8::Local<v8::ArrayBufferView> view,
                        v8::Local<v8::Array> handles) {
-  const std::span<uint8_t> bytes = BytesOf(view);
-  const Message message = NewMessage(bytes.size());
-  std::ranges::copy(bytes, message.bytes.get());
   Value tag;
   Value value;
-  if (!Decode(message, &tag, &value, handles)) return {};
+  if (!Decode(BytesOf(view), &tag, &value, handles)) return {};
   return value;
 }
 

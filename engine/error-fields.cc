@@ -9,8 +9,6 @@
 namespace donky {
 namespace {
 
-using Bytes = std::span<const uint8_t>;
-
 bool Accept(Bytes* bytes, std::string_view any_of) {
   if (bytes->empty() ||
       any_of.find(static_cast<char>(bytes->front())) == any_of.npos) {

@@ -3,7 +3,6 @@
 #include <map>
 #include <tuple>
 
-#include "engine/plain-values.h"
 #include "engine/reader.h"
 #include "engine/stop.h"
 
@@ -38,9 +37,8 @@ Answer AnswerOf(const Message& message) {
   Value tag;
   Value value;
   uint32_t outcome = 0;
-  if (ReadPlainOutcome(message, &value)) return {protocol::kReturned, value};
   const v8::TryCatch caught(v8::Isolate::GetCurrent());
-  if (!Decode(message, &tag, &value) || !Read(tag, &outcome)) {
+  if (!Decode(BytesOf(message), &tag, &value) || !Read(tag, &outcome)) {
     return {Stopping() ? protocol::kStopped : protocol::kThrew,
             caught.Exception()};
   }
@@ -90,14 +88,6 @@ void Settle(const Key& key, const Answer& answer) {
   }
 }
 
-std::optional<Message> EncodeArguments(const CallInfo& info) {
-  if (auto message = WritePlainArguments(info)) return message;
-  v8::Isolate* isolate = info.GetIsolate();
-  v8::LocalVector<v8::Value> arguments(isolate);
-  for (int i = 0; i < info.Length(); ++i) arguments.push_back(info[i]);
-  return Encode(0, v8::Array::New(isolate, arguments.data(), arguments.size()));
-}
-
 void CallHostFunction(const CallInfo& info) {
   v8::Isolate* isolate = info.GetIsolate();
   uint32_t function = 0;
@@ -105,10 +95,6 @@ void CallHostFunction(const CallInfo& info) {
   std::optional<Message> message = EncodeArguments(info);
   if (!message) {
     if (Stopping()) StopScript();
-    return;
-  }
-  if (message->size > protocol::kMaxMessageSize) {
-    ThrowRangeError("The arguments of a host function take more than 128 MiB.");
     return;
   }
   Invocation invocation{function, std::move(*message)};

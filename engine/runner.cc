@@ -10,7 +10,6 @@
 #include "engine/host.h"
 #include "engine/jobs.h"
 #include "engine/parts.h"
-#include "engine/plain-values.h"
 #include "engine/reader.h"
 #include "engine/reseed.h"
 #include "engine/results.h"
@@ -42,12 +41,16 @@ MaybeValue Eval(Value text, Value details) {
 }
 
 MaybeValue Run(uint32_t request, uint64_t argument, Message message) {
-  if (PlainCall call; request == protocol::kCall && call.Read(message)) {
-    return CallByName(call.name(), call.arguments());
+  if (request == protocol::kCall) {
+    std::string name;
+    List<v8::Value> arguments;
+    if (!DecodeCall(BytesOf(message), &name, &arguments)) return {};
+    message = {};
+    return CallByName(name, arguments);
   }
   Value first;
   Value second;
-  if (!Decode(message, &first, &second)) return {};
+  if (!Decode(BytesOf(message), &first, &second)) return {};
   message = {};
   if (request == protocol::kDefine) return Define(first, second);
   if (request == protocol::kEval) return Eval(first, second);
@@ -55,7 +58,6 @@ MaybeValue Run(uint32_t request, uint64_t argument, Message message) {
   String name;
   List<v8::Value> arguments;
   if (!Read(first, &name) || !Read(second, &arguments)) return {};
-  if (request == protocol::kCall) return CallByName(Utf8(name), arguments);
   return CallPart(request == protocol::kLoad ? "modules" : "isolate", name,
                   arguments);
 }

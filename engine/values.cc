@@ -6,7 +6,6 @@
 #include "engine/code-cache.h"
 #include "engine/error-fields.h"
 #include "engine/host.h"
-#include "engine/plain-values.h"
 #include "engine/reader.h"
 #include "engine/stop.h"
 
@@ -96,9 +95,8 @@ class Writer final : public v8::ValueSerializer::Delegate {
 
 class Reader final : public v8::ValueDeserializer::Delegate {
  public:
-  explicit Reader(const Message& message, v8::Local<v8::Array> handles = {})
-      : values(v8::Isolate::GetCurrent(), message.bytes.get(), message.size,
-               this),
+  explicit Reader(Bytes message, v8::Local<v8::Array> handles = {})
+      : values(v8::Isolate::GetCurrent(), message.data(), message.size(), this),
         handles_(handles) {}
 
   // Each starts with a number: a handle's, a host function's, or kCodeCache.
@@ -228,7 +226,7 @@ std::optional<Message> Encode(uint32_t tag, Value value,
   return writer.Finish();
 }
 
-bool Decode(const Message& message, Value* first, Value* second,
+bool Decode(Bytes message, Value* first, Value* second,
             v8::Local<v8::Array> handles) {
   const v8::Local<v8::Context> context = CurrentContext();
   Reader reader(message, handles);
@@ -241,10 +239,36 @@ bool Decode(const Message& message, Value* first, Value* second,
          (!Is(third, &errors) || RestoreErrors(errors));
 }
 
+bool DecodeCall(Bytes message, std::string* name,
+                v8::LocalVector<v8::Value>* arguments) {
+  Value first;
+  Value second;
+  String text;
+  List<v8::Value> list;
+  if (!Decode(message, &first, &second) || !Read(first, &text) ||
+      !Read(second, &list)) {
+    return false;
+  }
+  *name = Utf8(text);
+  arguments->insert(arguments->end(), list.begin(), list.end());
+  return true;
+}
+
+std::optional<Message> EncodeArguments(const CallInfo& info) {
+  v8::Isolate* isolate = info.GetIsolate();
+  v8::LocalVector<v8::Value> arguments(isolate);
+  for (int i = 0; i < info.Length(); ++i) arguments.push_back(info[i]);
+  auto message =
+      Encode(0, v8::Array::New(isolate, arguments.data(), arguments.size()));
+  if (!message || message->size <= protocol::kMaxMessageSize) return message;
+  ThrowRangeError("The arguments of a host function take more than 128 MiB.");
+  return std::nullopt;
+}
+
 v8::MaybeLocal<v8::Value> Clone(Value value) {
   const std::optional<Message> message = Serialize(value);
   if (!message) return {};
-  Reader reader(*message);
+  Reader reader(BytesOf(*message));
   if (reader.values.ReadHeader(CurrentContext()).IsNothing()) return {};
   return reader.values.ReadValue(CurrentContext());
 }
@@ -258,7 +282,6 @@ Message EncodeTag(protocol::Outcome tag) {
 }
 
 Message EncodeReturned(Value value) {
-  if (auto outcome = WritePlainOutcome(value)) return std::move(*outcome);
   Value failure;
   {
     const v8::TryCatch caught(v8::Isolate::GetCurrent());

@@ -17,6 +17,7 @@ namespace donky {
 using Value = v8::Local<v8::Value>;
 using MaybeValue = v8::MaybeLocal<v8::Value>;
 using String = v8::Local<v8::String>;
+using Bytes = std::span<const uint8_t>;
 using CallInfo = v8::FunctionCallbackInfo<v8::Value>;
 
 String Text(std::string_view utf8);
@@ -43,6 +44,10 @@ Value ElementOf(v8::Local<v8::Array> array, uint32_t index);
 // The bytes of a typed array or a DataView, until a script next runs.
 std::span<uint8_t> BytesOf(v8::Local<v8::ArrayBufferView> view);
 
+inline Bytes BytesOf(const Message& message) {
+  return {message.bytes.get(), message.size};
+}
+
 v8::Local<v8::Uint8Array> NewBytes(std::span<const uint8_t> bytes);
 
 // Given an array of handles, Encode() adds each marked object to it, and writes
@@ -53,8 +58,13 @@ void MarkAsHandle(v8::Local<v8::Object> object);
 // These run getters. They fail by throwing, or because the turn is stopping.
 std::optional<Message> Encode(uint32_t tag, Value value,
                               v8::Local<v8::Array> handles = {});
-bool Decode(const Message& message, Value* first, Value* second,
+bool Decode(Bytes message, Value* first, Value* second,
             v8::Local<v8::Array> handles = {});
+// For a name and an array of arguments.
+bool DecodeCall(Bytes message, std::string* name,
+                v8::LocalVector<v8::Value>* arguments);
+// The message is 0 and an array. It throws if that is over the limit.
+std::optional<Message> EncodeArguments(const CallInfo& info);
 v8::MaybeLocal<v8::Value> Clone(Value value);
 
 // These never throw. What cannot be copied becomes an error that says so.

@@ -16,7 +16,6 @@ import {
 import { MAX_ARGUMENTS, type Opening, Request } from '../protocol/schema';
 import { SharedBuffer } from '../domain/shared-buffer';
 import { encode } from '../values/encode';
-import { plainCall } from '../values/plain';
 
 type Prepare = (unit: Unit) => Unit;
 
@@ -56,7 +55,7 @@ export function openCall(name: string, args: readonly unknown[], options?: CallO
   return {
     request: Request.call,
     argument: 0,
-    message: plainCall(name, list) ?? encode(name, list),
+    message: encode(name, list),
   };
 }
 

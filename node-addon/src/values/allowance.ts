@@ -22,7 +22,7 @@ export const Cost = {
 
 export class Allowance {
   readonly #deadline: number;
-  #spent = 0;
+  spent = 0;
   #nextCheck = BYTES_BETWEEN_CHECKS;
   #limits: { bytes: number; deadline: number } | undefined;
 
@@ -31,15 +31,15 @@ export class Allowance {
   }
 
   spend(bytes: number): void {
-    this.#spent += bytes;
-    if (this.#spent < this.#nextCheck) return;
-    this.#nextCheck = this.#spent + BYTES_BETWEEN_CHECKS;
+    this.spent += bytes;
+    if (this.spent < this.#nextCheck) return;
+    this.#nextCheck = this.spent + BYTES_BETWEEN_CHECKS;
     // Found late, because most messages are too small to need them.
     this.#limits ??= {
       bytes: Math.min(MAX_BYTES, getHeapStatistics().total_available_size / 3),
       deadline: Math.max(this.#deadline, performance.now() + MIN_TIME_MS),
     };
-    if (this.#spent > this.#limits.bytes) {
+    if (this.spent > this.#limits.bytes) {
       throw limitError(
         `needs more than ${(this.#limits.bytes / MB).toFixed()} MiB of the host's heap`,
       );

@@ -51,7 +51,7 @@ function construct<T>(what: string, make: () => T): T {
   }
 }
 
-class Decoder {
+class ValueReader {
   imported: Set<unknown> | undefined;
   readonly #in: Reader;
   readonly #objects: object[] = [];
@@ -317,10 +317,32 @@ function restoreErrors(list: unknown, allowance: Allowance, imported?: Set<unkno
  * performance.now().
  */
 export function decode(message: Buffer, deadline: number, importObject?: ImportObject): unknown[] {
+  return read(message, new Allowance(deadline), importObject);
+}
+
+export class Decoder {
+  readonly values: unknown[] = [];
+  /** An upper estimate of the host's memory that `values` hold, in bytes. */
+  cost = 0;
+  readonly #message: Buffer;
+
+  constructor(message: Buffer, start = 0, end = message.length) {
+    this.#message = message.subarray(start, end);
+  }
+
+  /** Returns whether `values` is complete. It throws as decode() does. */
+  step(until: number): boolean {
+    const allowance = new Allowance(until + 5000);
+    this.values.push(...read(this.#message, allowance));
+    this.cost = allowance.spent + this.#message.length;
+    return true;
+  }
+}
+
+function read(message: Buffer, allowance: Allowance, importObject?: ImportObject): unknown[] {
   const reader = new Reader(message);
   if (reader.byte() !== Tag.version || reader.varint() !== VERSION) throw new MalformedMessage();
-  const allowance = new Allowance(deadline);
-  const decoder = new Decoder(reader, allowance, importObject);
+  const decoder = new ValueReader(reader, allowance, importObject);
   const values: unknown[] = [];
   while (reader.remaining > 0) {
     if (values.push(decoder.value()) > 3) throw new MalformedMessage();

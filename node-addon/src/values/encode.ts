@@ -61,7 +61,7 @@ class Identities {
   }
 }
 
-class Encoder {
+class ValueWriter {
   readonly out = new Writer();
   errors: Set<Error> | undefined;
   readonly #options: EncodeOptions;
@@ -278,7 +278,7 @@ class Encoder {
  */
 function listErrors(errors: Set<Error>, { relayed = false }: EncodeOptions): unknown[] {
   // It adds the errors that it meets to the set, and so to this loop. Its bytes are not used.
-  const scout = new Encoder({ relayed });
+  const scout = new ValueWriter({ relayed });
   scout.errors = errors;
   const list: unknown[] = [];
   for (const error of errors) {
@@ -295,11 +295,33 @@ function listErrors(errors: Set<Error>, { relayed = false }: EncodeOptions): unk
 
 /** Throws a DataCloneError, a DonkyError for a limit, or whatever a getter throws. */
 export function encode(first: unknown, second: unknown, options = NO_OPTIONS): Buffer {
-  const encoder = new Encoder(options);
+  const encoder = new ValueWriter(options);
   encoder.out.byte(Tag.version);
   encoder.out.varint(VERSION);
   encoder.value(first);
   encoder.value(second);
   encoder.value(encoder.errors && listErrors(encoder.errors, options));
   return encoder.out.finish();
+}
+
+/** Returns the size, if the message is now at the start of `target`, or else bytes of its own. */
+export function encodeInto(target: Buffer, first: unknown, second: unknown): number | Uint8Array {
+  const message = encode(first, second);
+  return message.length <= target.length ? message.copy(target) : message;
+}
+
+export class Encoder {
+  message: Uint8Array = new Uint8Array(0);
+  readonly #run: () => Uint8Array;
+
+  constructor(first: unknown, second: unknown, options = NO_OPTIONS) {
+    this.#run = () => encode(first, second, options);
+  }
+
+  /** Returns whether `message` is complete. It throws as encode() does. */
+  // eslint-disable-next-line @typescript-eslint/no-unused-vars -- it takes one step
+  step(_until: number): boolean {
+    this.message = this.#run();
+    return true;
+  }
 }

@@ -3,7 +3,6 @@ import { Outcome } from '../protocol/schema';
 import { encode } from './encode';
 import { cloneError, tooLarge } from './format';
 import { standInFor, uncopyable } from './host-errors';
-import { plainOutcome } from './plain';
 import { MalformedMessage } from './reader';
 
 /** What a tenant's outcome makes the host throw. */
@@ -36,7 +35,7 @@ export function thrownOutcome(thrown: unknown): Buffer {
 /** If `value` cannot be copied, the script gets an error that says why. */
 export function outcomeOf(value: unknown): Uint8Array {
   try {
-    return plainOutcome(value) ?? encode(Outcome.returned, value);
+    return encode(Outcome.returned, value);
   } catch (thrown) {
     return thrownOutcome(thrown);
   }

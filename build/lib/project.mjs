@@ -67,7 +67,7 @@ export function configure(folders, out = OUT) {
   const args = Object.entries({ llvm_dir: LLVM, ...folders })
     .map(([name, value]) => `${name}=${JSON.stringify(value)}`)
     .join(' ');
-  run('gn', ['gen', '-q', out, `--args=${args}`, '--export-compile-commands'], {
+  run('gn', ['gen', '-q', '--check', out, `--args=${args}`, '--export-compile-commands'], {
     cwd: ROOT,
     env: llvmEnv(),
   });

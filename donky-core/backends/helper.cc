@@ -28,10 +28,10 @@ bool SendMessage(int socket, const void* bytes, size_t size,
                  std::span<const int> files) {
   iovec data{const_cast<void*>(bytes), size};
   msghdr message{.msg_iov = &data, .msg_iovlen = 1};
-  alignas(cmsghdr) char rights[CMSG_SPACE(2 * sizeof(int))] = {};
+  alignas(cmsghdr) char rights[CMSG_SPACE(4 * sizeof(int))] = {};
   if (!files.empty()) {
     message.msg_control = rights;
-    message.msg_controllen = sizeof rights;
+    message.msg_controllen = CMSG_SPACE(files.size_bytes());
     cmsghdr* header = CMSG_FIRSTHDR(&message);
     header->cmsg_len = CMSG_LEN(files.size_bytes());
     header->cmsg_level = SOL_SOCKET;

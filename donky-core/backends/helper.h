@@ -13,7 +13,7 @@ namespace donky {
 // A pair of connected sockets that keep messages apart.
 bool CreateSockets(UniqueFd* ours, UniqueFd* theirs, donky_error* error);
 
-// With at most two files. It never waits. Sets errno on failure.
+// With at most four files. It never waits. Sets errno on failure.
 bool SendMessage(int socket, const void* bytes, size_t size,
                  std::span<const int> files);
 

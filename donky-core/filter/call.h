@@ -4,9 +4,9 @@
 #define DONKY_FILTER_CALL_H_
 
 #include "donky-core/common/signatures.h"
-#include "donky-core/filter/descriptors.h"
 #include "donky-core/filter/paths.h"
 #include "donky-core/monitor/bridge.h"
+#include "donky-core/monitor/descriptors.h"
 
 namespace donky {
 

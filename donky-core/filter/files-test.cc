@@ -1,6 +1,4 @@
 // These stand in for a hostile domain, and write the bridge themselves.
-#include "donky-core/filter/files.h"
-
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -10,6 +8,7 @@
 #include <random>
 #include <thread>
 
+#include "donky-core/filter/filter.h"
 #include "donky-core/monitor/memory-file.h"
 #include "donky-core/monitor/quota.h"
 #include "donky-core/test/filter-tools.h"
@@ -51,7 +50,7 @@ class Served : public testing::Test {
   void Use(Policy::Decide decide) { Use(policy_.emplace(std::move(decide))); }
 
   int64_t Serve(uint32_t number, const donky_words& words) {
-    return files_->Serve(filter_.get(), 7, number, words, caller_.bridge());
+    return filter_->Serve(7, number, words, caller_.bridge(), &descriptors_);
   }
   int64_t OnPath(uint32_t number, const std::string& path, uint64_t c = 0,
                  uint64_t d = 0) {
@@ -86,12 +85,12 @@ class Served : public testing::Test {
   Caller caller_;
   std::optional<Policy> policy_;
   std::shared_ptr<const Filter> filter_;
-  std::unique_ptr<Files> files_ = std::make_unique<Files>();
+  Descriptors descriptors_;
 };
 
-TEST_F(Served, WithoutAFilterCanOnlyClose) {
+TEST_F(Served, WithoutRulesCanOnlyClose) {
   ASSERT_EQ(Open("in/file"), 3);
-  filter_ = nullptr;
+  filter_ = Filter::Compile({}, nullptr);
   EXPECT_EQ(Open("in/file"), -EPERM);
   EXPECT_EQ(Serve(SYS_read, {{3, 0, 1}}), -EPERM);
   EXPECT_EQ(Serve(SYS_close, {{3}}), 0);
@@ -260,7 +259,7 @@ TEST_F(Served, HaveFewDescriptorsAndGiveThemAllBack) {
     EXPECT_EQ(Open("in/file"), -ENFILE);
   }
   EXPECT_EQ(Open("in/file"), 9);
-  files_ = nullptr;
+  descriptors_.Clear();
   EXPECT_EQ(quota.used(), used);
   EXPECT_EQ(CountDescriptors(), before);
 }
@@ -307,7 +306,7 @@ TEST_F(Served, AtRandomFromSeveralThreadsTouchNothingOutside) {
       // Whoever runs the test must be able to clear up.
       if (number == SYS_mkdirat) words.word[2] = 0700;
       succeeded +=
-          files_->Serve(filter_.get(), 7, number, words, caller.bridge()) >= 0;
+          filter_->Serve(7, number, words, caller.bridge(), &descriptors_) >= 0;
     }
   };
   std::thread other(run, 1);

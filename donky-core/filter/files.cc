@@ -1,11 +1,11 @@
-#include "donky-core/filter/files.h"
-
+// The system calls that the monitor makes for a domain.
 #include <dirent.h>
 #include <fcntl.h>
 
 #include <optional>
 
 #include "donky-core/filter/call.h"
+#include "donky-core/filter/filter.h"
 #include "donky-core/filter/place.h"
 #include "donky-core/monitor/quota.h"
 
@@ -123,26 +123,23 @@ std::optional<int64_t> Describe(const OpenFile* file, int command) {
 
 }  // namespace
 
-int64_t Files::Serve(const Filter* filter, donky_id domain, uint32_t number,
-                     const donky_words& in, Bridge* bridge) {
+int64_t Filter::Serve(donky_id domain, uint32_t number, const donky_words& in,
+                      Bridge* bridge, Descriptors* descriptors) const {
   const auto first = static_cast<int>(in.word[0]);
-  if (number == SYS_close) {
-    if (descriptors_.Close(first)) return 0;
-    return filter != nullptr ? -EBADF : -EPERM;
-  }
+  if (number == SYS_close) return descriptors->Close(first) ? 0 : -EBADF;
   if (number == SYS_fcntl) {
     const std::optional<int64_t> answer =
-        Describe(descriptors_.Find(first).get(), static_cast<int>(in.word[1]));
+        Describe(descriptors->Find(first).get(), static_cast<int>(in.word[1]));
     if (answer) return *answer;
   }
-  if (filter == nullptr || !filter->Considers(number)) return -EPERM;
+  if (!Considers(number)) return -EPERM;
 
   Call call(domain, number);
-  if (const int64_t failure = call.Copy(in, *bridge, descriptors_)) {
+  if (const int64_t failure = call.Copy(in, *bridge, *descriptors)) {
     return failure;
   }
-  const int64_t verdict = filter->Decide(call.request());
-  return verdict == DONKY_FILTER_ALLOW ? Make(call, &descriptors_, bridge)
+  const int64_t verdict = Decide(call.request());
+  return verdict == DONKY_FILTER_ALLOW ? Make(call, descriptors, bridge)
                                        : verdict;
 }
 

@@ -1,5 +1,4 @@
-// A domain's filter, compiled from a donky_filter. It never changes, so any
-// thread may ask it.
+// A domain's filter, compiled from a donky_filter.
 #ifndef DONKY_FILTER_FILTER_H_
 #define DONKY_FILTER_FILTER_H_
 
@@ -10,11 +9,11 @@
 #include <vector>
 
 #include "donky-core/common/signatures.h"
-#include "donky-core/monitor/base.h"
+#include "donky-core/monitor/syscall-filter.h"
 
 namespace donky {
 
-class Filter {
+class Filter final : public SyscallFilter {
  public:
   // Null if a rule is bad. Nothing that `filter` points to is kept, but `user`.
   static std::shared_ptr<const Filter> Compile(const donky_filter& filter,
@@ -23,8 +22,10 @@ class Filter {
   // False if every call with this number gets -EPERM, whatever its arguments.
   bool Considers(uint32_t number) const;
 
-  // The calls that take no argument and have a rule, which so allows them all.
-  std::span<const uint32_t> admitted() const { return admitted_; }
+  std::span<const uint32_t> admitted() const override { return admitted_; }
+  // In files.cc.
+  int64_t Serve(donky_id domain, uint32_t number, const donky_words& in,
+                Bridge* bridge, Descriptors* descriptors) const override;
 
   // Asks the rules for the request's number, and then `decide`. Returns
   // DONKY_FILTER_ALLOW, or the result that the domain gets.

@@ -2,6 +2,7 @@
 // vDSO is out of reach, so between readings from the monitor it counts cycles.
 #include <sys/syscall.h>
 
+#include <algorithm>
 #include <atomic>
 
 #include "donky-core/guest/runtime.h"
@@ -10,39 +11,51 @@ namespace donky::guest {
 namespace {
 
 constexpr uint64_t kMaxExtrapolationCycles = uint64_t{1} << 25;
-constexpr uint64_t kCalibrationCycles = uint64_t{1} << 31;
+// A rate from a shorter span never replaces one from a span this long.
+constexpr uint64_t kFullSpan = 8 * kMaxExtrapolationCycles;
+// After this, a new measurement of the rate begins.
+constexpr uint64_t kLongestSpan = uint64_t{1} << 31;
 constexpr int kRateShift = 24;
 
 // Over all threads.
 std::atomic<uint64_t> last_result;
 
-void Resynchronise(Clock* clock) {
-  auto& [anchor, latest, realtime_offset, rate, valid_cycles] = *clock;
-  const auto [monotonic, realtime] = AskInPlace(SYS_clock_gettime);
-  latest = {__builtin_readcyclecounter(), monotonic};
-  realtime_offset = realtime - monotonic;
+void Synchronise(Clock* clock, const donky_clock_reading& reading) {
+  clock->latest = {reading.cycles, reading.monotonic};
+  clock->realtime_offset = reading.realtime - reading.monotonic;
+  if (clock->anchor.nanos == 0) clock->anchor = clock->latest;
 
-  const uint64_t span = latest.cycles - anchor.cycles;
-  const uint64_t elapsed = latest.nanos - anchor.nanos;
-  valid_cycles = 0;
-  if (anchor.nanos == 0 || span > kCalibrationCycles ||
-      elapsed >> (64 - kRateShift) != 0) {
-    anchor = latest;
-  } else if (span != 0) {
-    rate = (elapsed << kRateShift) / span;
-    // A fraction of the span keeps the error below that of one reading.
-    valid_cycles =
-        span / 8 < kMaxExtrapolationCycles ? span / 8 : kMaxExtrapolationCycles;
+  const uint64_t span = reading.cycles - clock->anchor.cycles;
+  const uint64_t elapsed = reading.monotonic - clock->anchor.nanos;
+  if (span != 0 && span >= clock->span) {
+    clock->rate = elapsed >> (64 - kRateShift) == 0
+                      ? (elapsed << kRateShift) / span
+                      : elapsed / ((span >> kRateShift) + 1);
+    clock->span = std::min(span, kFullSpan);
   }
+  if (span > kLongestSpan) clock->anchor = clock->latest;
+  // A fraction of the span keeps the error below that of one reading.
+  clock->valid_cycles = clock->span / 8;
 }
 
 }  // namespace
 
+void StartClock(donky_bridge* bridge) {
+  StateOf(bridge).clock.anchor = {bridge->clock.cycles,
+                                  bridge->clock.monotonic};
+}
+
 uint64_t ReadClock(bool realtime) {
-  Clock& clock = Self().clock;
+  donky_bridge* bridge = Bridge();
+  Clock& clock = StateOf(bridge).clock;
+  if (clock.new_call && bridge->clock.monotonic != 0) {
+    Synchronise(&clock, bridge->clock);
+  }
+  clock.new_call = false;
   uint64_t cycles = __builtin_readcyclecounter() - clock.latest.cycles;
   if (cycles >= clock.valid_cycles) {
-    Resynchronise(&clock);
+    const auto [monotonic, wall] = AskInPlace(SYS_clock_gettime);
+    Synchronise(&clock, {__builtin_readcyclecounter(), monotonic, wall});
     cycles = 0;
   }
   const uint64_t now = clock.latest.nanos + (cycles * clock.rate >> kRateShift);

@@ -43,6 +43,20 @@ void Spawn(uint32_t /*entry*/, donky_words* words) {
   pthread_attr_destroy(&attributes);
 }
 
+// Takes in the message that has come. Returns false if it is a return.
+[[gnu::always_inline]] inline bool ReceiveCall(donky_bridge* bridge,
+                                               donky_words* words) {
+  const donky_message& message = bridge->message;
+  ContextState& context = StateOf(bridge);
+  const bool is_call = message.kind != DONKY_MESSAGE_RETURN;
+  ExpireClock(&context.clock, is_call);
+  Copy(words, message.words);
+  if (!is_call) return false;
+  context.serial = message.serial;
+  context.caller = message.peer;
+  return true;
+}
+
 // Sends a message, serves calls until its return comes, and returns the code.
 uint32_t Converse(donky_bridge* bridge, uint16_t kind, uint32_t entry,
                   donky_id peer, donky_words* words) {
@@ -51,12 +65,7 @@ uint32_t Converse(donky_bridge* bridge, uint16_t kind, uint32_t entry,
   const uint16_t serial = context.serial;
   const donky_id caller = context.caller;
   Send(bridge, kind, entry, peer, *words);
-  for (;;) {
-    context.clock.valid_cycles = 0;
-    Copy(words, message.words);
-    if (message.kind == DONKY_MESSAGE_RETURN) break;
-    context.serial = message.serial;
-    context.caller = message.peer;
+  while (ReceiveCall(bridge, words)) {
     const donky_entry_fn serve =
         message.kind == DONKY_MESSAGE_SPAWN ? Spawn : FunctionOf(message.entry);
     if (serve != nullptr) serve(message.entry, words);
@@ -138,6 +147,21 @@ void donky_serve(donky_entry_fn others) {
   serve_others = others;
   MarkServingStack();
   ServeForEver(Bridge());
+}
+
+void donky_yield(uint32_t* entry, donky_words* words) {
+  donky_bridge* bridge = Bridge();
+  for (;;) {
+    Send(bridge, DONKY_MESSAGE_RETURN, DONKY_OK, 0, *words);
+    if (!ReceiveCall(bridge, words)) {
+      constexpr char kReason[] = "donky_yield() from a nested dcall";
+      Say(kReason, sizeof kReason - 1);
+      __builtin_trap();
+    }
+    if (bridge->message.kind != DONKY_MESSAGE_SPAWN) break;
+    Spawn(0, words);
+  }
+  *entry = bridge->message.entry;
 }
 
 donky_id donky_caller() { return Self().caller; }

@@ -55,6 +55,7 @@ uintptr_t serving_stack;
   const uint64_t* word = message.words.word;
   first_bridge = bridge;
   StateOf(bridge).thread_id = 1;
+  StartClock(bridge);
   self = message.peer;
   argument = message.entry;
   gate = word[DONKY_BOOT_GATE];
@@ -164,6 +165,14 @@ extern "C" {
 donky_id donky_self() { return self; }
 uint32_t donky_argument() { return argument; }
 uint8_t* donky_bridge_data() { return Bridge()->data; }
+void* donky_bridge_shared() { return first_bridge->shared; }
+void donky_notify() {
+  if (const uint64_t function = first_bridge->notify_gate) {
+    Pointer<void()>(static_cast<long>(function))();
+  } else {
+    Forward(DONKY_SYSCALL_NOTIFY);
+  }
+}
 bool donky_code_open(bool open) {
   uint64_t function = __atomic_load_n(&code_gate, __ATOMIC_RELAXED);
   if (function == 0) {

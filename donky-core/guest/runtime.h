@@ -30,6 +30,10 @@ struct Clock {
   uint64_t rate;
   // How far past `latest` the rate is trusted.
   uint64_t valid_cycles;
+  // The cycles over which the rate was measured.
+  uint64_t span;
+  // Whether a call has begun since `latest`, so the bridge may have a reading.
+  bool new_call;
 };
 
 // A context's own state. It is in its bridge, so a checkpoint leaves it out.
@@ -95,7 +99,12 @@ void MarkServingStack();
 uint64_t ReadClock(bool realtime);
 // Makes the next reading come from the monitor, so that a call never sees a
 // time earlier than its caller did.
-inline void ExpireClock() { Self().clock.valid_cycles = 0; }
+inline void ExpireClock(Clock* clock, bool new_call = false) {
+  clock->valid_cycles = 0;
+  clock->new_call = new_call;
+}
+// Takes the reading in the bridge as the first to measure the rate against.
+void StartClock(donky_bridge* bridge);
 
 // In files.cc.
 long ForwardToFilter(long number, const long* arguments);

@@ -35,7 +35,7 @@ uint64_t Until(const timespec* time, bool absolute, bool realtime) {
     return kNever;
   }
   const uint64_t nanos = Word(time->tv_sec * kNanosPerSecond + time->tv_nsec);
-  ExpireClock();
+  ExpireClock(&Self().clock);
   const uint64_t now = ReadClock(false);
   if (!absolute) return now + nanos;
   const uint64_t offset = realtime ? Self().clock.realtime_offset : 0;
@@ -45,7 +45,7 @@ uint64_t Until(const timespec* time, bool absolute, bool realtime) {
 long Wait(const int* address, uint64_t wakes_so_far, uint64_t until) {
   donky_words words{{Word(address), wakes_so_far, until}};
   const long result = AskMonitor(DONKY_SYSCALL_WAIT, &words);
-  ExpireClock();
+  ExpireClock(&Self().clock);
   return result;
 }
 

@@ -1,9 +1,12 @@
 // The C API of donky/donky.h, and the host's end of donky/api.h.
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 
 #include <cstring>
 #include <memory>
 
+#include "donky-core/filter/filter.h"
 #include "donky-core/monitor/registry.h"
 #include "donky/donky.h"
 
@@ -58,12 +61,21 @@ const BackendType* UsableBackend(const char* name, const std::string& helpers,
   return nullptr;
 }
 
-bool CompileFilter(const donky_filter* filter,
-                   std::shared_ptr<const Filter>* compiled,
-                   donky_error* error) {
-  if (filter != nullptr) *compiled = Filter::Compile(*filter, error);
-  return filter == nullptr || *compiled != nullptr;
+// A domain could hold up a writer that blocks, or fill a disk through a file.
+bool CheckDoorbells(const donky_doorbells& doorbells, donky_error* error) {
+  const auto usable = [](int fd) {
+    struct stat status{};
+    return fd > 0 && fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode) &&
+           (fcntl(fd, F_GETFL) & (O_ACCMODE | O_NONBLOCK)) ==
+               (O_WRONLY | O_NONBLOCK);
+  };
+  return (doorbells.notify == 0 && doorbells.attention == 0) ||
+         (usable(doorbells.notify) && usable(doorbells.attention)) ||
+         Fail(error, DONKY_INVALID,
+              "each doorbell must be the non-blocking write end of a pipe");
 }
+
+constexpr donky_call_options kDefaultOptions{};
 
 // A call of a domain that has ended fails later, with the reason.
 [[gnu::noinline]] bool CheckSealed(const Domain& domain, uint32_t entry,
@@ -138,10 +150,14 @@ donky_domain* donky_domain_create(const donky_image* image,
   config.options.filter = nullptr;
   config.type =
       donky::UsableBackend(options->isolation, config.helper_directory, report);
-  std::shared_ptr<const donky::Filter> filter;
   if (config.type == nullptr ||
-      !donky::CompileFilter(options->filter, &filter, report)) {
+      !donky::CheckDoorbells(options->doorbells, report)) {
     return nullptr;
+  }
+  std::shared_ptr<const donky::Filter> filter;
+  if (options->filter != nullptr) {
+    filter = donky::Filter::Compile(*options->filter, report);
+    if (filter == nullptr) return nullptr;
   }
   auto domain =
       Registry::Get().Create(nullptr, std::move(config), std::move(filter),
@@ -166,14 +182,19 @@ bool donky_domain_alive(const donky_domain* domain) {
   return domain->domain->alive();
 }
 
+void* donky_domain_shared(const donky_domain* domain) {
+  return domain->domain->shared_area();
+}
+
 bool donky_domain_set_filter(donky_id domain, const donky_filter* filter,
                              donky_error* error) {
   const Report report(error);
   const auto found = Registry::Get().FindControlled(DONKY_HOST, domain, report);
-  std::shared_ptr<const donky::Filter> compiled;
-  if (found == nullptr || !donky::CompileFilter(filter, &compiled, report)) {
-    return false;
-  }
+  if (found == nullptr) return false;
+  // A filter with no rules still lets the domain close its files.
+  auto compiled = donky::Filter::Compile(
+      filter != nullptr ? *filter : donky_filter{}, report);
+  if (compiled == nullptr) return false;
   found->SetFilter(std::move(compiled));
   return true;
 }
@@ -227,14 +248,41 @@ bool donky_call(donky_context* context, uint32_t entry, donky_words* words,
   if (domain.sealed() && !donky::CheckSealed(domain, entry, report)) {
     return false;
   }
-  static constexpr donky_call_options kDefaults{};
+
   [[clang::always_inline]] return Unwrap(context)->Call(
-      DONKY_HOST, entry, words, options != nullptr ? *options : kDefaults,
-      report);
+      DONKY_HOST, entry, words,
+      options != nullptr ? *options : donky::kDefaultOptions, report);
 }
 
 void donky_call_cancel(donky_domain* domain, donky_cancellation* cancellation) {
   __atomic_store_n(&cancellation->cancelled, 1, __ATOMIC_SEQ_CST);
   domain->domain->Interrupt();
   Registry::Get().Cancel(cancellation);
+}
+
+bool donky_call_start(donky_domain* domain, uint32_t entry,
+                      const donky_words* words, const void* data, size_t size,
+                      donky_error* error) {
+  const Report report(error);
+  donky::Domain& callee = *domain->domain;
+  return (!callee.sealed() || donky::CheckSealed(callee, entry, report)) &&
+         callee.StartCall(entry, *words, data, size, report);
+}
+
+donky_call_state donky_call_poll(donky_domain* domain) {
+  return domain->domain->PollCall();
+}
+
+donky_context* donky_call_adopt(donky_domain* domain) {
+  return reinterpret_cast<donky_context*>(domain->domain->AdoptCall());
+}
+
+bool donky_call_join(donky_context* context, donky_words* words,
+                     const donky_call_options* options, donky_error* error) {
+  if (context == nullptr || !Unwrap(context)->detached()) {
+    return donky::Fail(error, DONKY_INVALID, "has no detached call");
+  }
+  return Unwrap(context)->Join(
+      words, options != nullptr ? *options : donky::kDefaultOptions,
+      Report(error));
 }

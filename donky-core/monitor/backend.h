@@ -5,12 +5,12 @@
 #define DONKY_MONITOR_BACKEND_H_
 
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <span>
 
 #include "donky-core/monitor/address-space.h"
 #include "donky-core/monitor/layout.h"
+#include "donky-core/monitor/mutex.h"
 
 namespace donky {
 
@@ -58,6 +58,15 @@ class Runner : Immovable {
   // From any thread: makes the current Resume(), or the next, return soon.
   virtual void Interrupt() = 0;
 
+  // For a detached call. Start() lets an active context run with no thread
+  // waiting, if CanStart(). When it stops it rings a doorbell, and Peek() says
+  // why. It is `started` until Deactivate(), or until Resume(), which then only
+  // waits. Any thread may make these calls, one at a time.
+  virtual bool CanStart() const { return false; }
+  virtual void Start() {}
+  virtual bool started() const { return false; }
+  virtual std::optional<Stop> Peek() const { return Stop{}; }
+
   // Sets aside what the context is doing, which at first is nothing, so that it
   // next starts at the image's entry point; and goes back to that. An
   // interrupted context stays on its thread until it has been resumed.
@@ -100,6 +109,10 @@ class Backend : Immovable {
   // the domain and without a message. 0 if there is none.
   virtual uintptr_t code_gate() const { return 0; }
 
+  // A function `void ()` that rings the launch's `notify` doorbell, in the
+  // domain and without a message. 0 if there is none.
+  virtual uintptr_t notify_gate() const { return 0; }
+
   // Maps the context's bridge and signal stack. The backend owns the runner.
   // `area` is the host's view of the bridge's `backend` field.
   virtual Runner* AddRunner(const ContextLayout& layout, int bridge_fd,
@@ -138,11 +151,12 @@ class Backend : Immovable {
 // outlive the backend.
 struct Launch {
   const AddressSpace& space;
-  std::mutex& mutex;
+  Mutex& mutex;
   uintptr_t entry;
   size_t memory_limit;
   const char* helper_directory;
   bool code_key;
+  donky_doorbells doorbells;
 };
 
 struct BackendType {

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <tuple>
 
 namespace donky {
 
@@ -27,6 +28,10 @@ uint64_t RandomBelow(uint64_t bound) {
   uint64_t value = 0;
   FillRandom(&value, sizeof value);
   return value % bound;
+}
+
+void Ring(int doorbell) {
+  if (doorbell != 0) std::ignore = write(doorbell, "", 1);
 }
 
 int StartQuietThread(void* (*function)(void*), void* argument) {

@@ -62,6 +62,9 @@ inline bool IsRaised(const std::atomic<bool>& flag) {
 void FillRandom(void* to, size_t size);
 uint64_t RandomBelow(uint64_t bound);
 
+// One of donky_doorbells, or 0. A pipe that is full has been rung already.
+void Ring(int doorbell);
+
 // Starts a detached thread that blocks every signal, so that the host's own
 // threads take them. Returns an errno.
 int StartQuietThread(void* (*function)(void*), void* argument);

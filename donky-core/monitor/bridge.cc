@@ -17,6 +17,18 @@ void CopyOnce(To* to, const From* from, size_t size) {
   asm volatile("" : : "r"(to) : "memory");
 }
 
+// CLOCK_REALTIME less CLOCK_MONOTONIC, which has just read `now`. It is never
+// too small, so a call sees no earlier time than its caller did.
+Nanos RealtimeOffset(Nanos now) {
+  static thread_local Nanos offset = 0;
+  static thread_local Nanos expiry = 0;
+  if (now < expiry) return offset;
+  offset = TimeOn(CLOCK_REALTIME) - now;
+  // If the thread lost the processor meanwhile, it is right for this call only.
+  if (Now() - now < 2000) expiry = now + 10 * kMillisecond;
+  return offset;
+}
+
 }  // namespace
 
 UniqueFd Bridge::Open(donky_error* error) {
@@ -32,12 +44,22 @@ Bridge::~Bridge() {
   if (view_ != nullptr) munmap(view_, sizeof *view_);
 }
 
-// Every call uses the first two pages, so those are kept.
 bool Bridge::Wipe() {
   constexpr size_t kKept = 2 * kPageSize;
   char* bytes = reinterpret_cast<char*>(view_);
   memset(bytes, 0, kKept);
   return madvise(bytes + kKept, sizeof *view_ - kKept, MADV_REMOVE) == 0;
+}
+
+void Bridge::FreeAllButShared() {
+  static_assert(offsetof(donky_bridge, shared) % kPageSize == 0);
+  madvise(view_, offsetof(donky_bridge, shared), MADV_REMOVE);
+}
+
+void Bridge::SetClock(Nanos now) {
+  const Nanos realtime = now + RealtimeOffset(now);
+  view_->clock = {__builtin_readcyclecounter(), static_cast<uint64_t>(now),
+                  static_cast<uint64_t>(realtime)};
 }
 
 bool Bridge::Write(const void* from, size_t size) {

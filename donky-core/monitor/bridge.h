@@ -20,7 +20,15 @@ class Bridge : Immovable {
   // Returns the file from which the backend maps the domain's view.
   UniqueFd Open(donky_error* error);
 
+  // Makes it all zeros, and keeps only the pages that every call uses.
   bool Wipe();
+  // Once the domain has ended.
+  void FreeAllButShared();
+
+  // One or the other, before each call. A reading saves the domain a message.
+  void SetClock(Nanos now);
+  void ClearClock() { view_->clock.monotonic = 0; }
+  void SetNotifyGate(uintptr_t gate) { view_->notify_gate = gate; }
 
   void Send(const donky_message& message) { Copy(&view_->message, message); }
   // The barrier stops the compiler from reading the bridge again for it.
@@ -50,6 +58,7 @@ class Bridge : Immovable {
   std::string LastWords() const;
 
   void* backend_area() const { return view_->backend; }
+  void* shared_area() const { return view_->shared; }
 
  private:
   donky_bridge* view_ = nullptr;

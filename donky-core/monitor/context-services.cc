@@ -34,11 +34,11 @@ bool Context::Serve(donky_message* message, donky_error* error) {
     return Fail(error, DONKY_FAULT, "sent a message that was not expected");
   }
   donky_words reply{};
-  domain->syscalls_.fetch_add(1, std::memory_order_relaxed);
+  shared_->syscalls.fetch_add(1, std::memory_order_relaxed);
   if (!ServeSyscall(message->entry, message->words, &reply, error))
     return false;
-  if (static_cast<int64_t>(reply.word[0]) == -EPERM) domain->denied_syscalls_++;
-  reply.word[5] = domain->account_->used();
+  if (static_cast<int64_t>(reply.word[0]) == -EPERM) shared_->denied_syscalls++;
+  reply.word[5] = memory_->used();
   message->words = reply;
   return true;
 }
@@ -57,7 +57,7 @@ bool Context::ServeCall(donky_message* message, donky_error* error) {
   if (message->peer <= DONKY_HOST) {
     if (host.call == nullptr) {
       refusal.code = DONKY_DENIED;
-    } else if (const Callbacks::Scope scope(&domain->callbacks_);
+    } else if (const Callbacks::Scope scope(&shared_->callbacks);
                domain->alive()) {
       host.call(host.user, reinterpret_cast<donky_context*>(this),
                 message->entry, &message->words);
@@ -83,17 +83,9 @@ bool Context::ServeSyscall(uint32_t number, const donky_words& in,
     case SYS_mmap:
     case SYS_munmap:
     case SYS_mprotect:
-    case SYS_madvise: {
-      const std::scoped_lock lock(domain->mutex_);
-      if (!CheckAlive(error)) return false;
-      if (!domain->instance_->memory.Serve(number, in, &result)) {
-        // Its other threads must not run either.
-        FailErrno(error, errno, "change the domain's memory");
-        domain->HaltLocked(*error);
-        return false;
-      }
+    case SYS_madvise:
+      if (!domain->ChangeMemory(number, in, &result, error)) return false;
       break;
-    }
     case DONKY_SYSCALL_WAIT:
       if (!Wait(in, &result, error)) return false;
       break;
@@ -125,18 +117,21 @@ int64_t Context::ServeAtOnce(uint32_t number, const donky_words& in,
       FillRandom(&out->word[1], 4 * sizeof out->word[1]);
       return 0;
     case DONKY_SYSCALL_SET_THREAD_POINTER:
-      if (!domain->arena_->range().Has(in.word[0])) return -EPERM;
+      if (!memory_->space().arena().Has(in.word[0])) return -EPERM;
       runner->SetThreadPointer(in.word[0]);
       return 0;
     case DONKY_SYSCALL_OPEN_CODE:
-      out->word[1] = domain->instance_->memory.backend()->code_gate();
+      out->word[1] = memory_->backend()->code_gate();
       if (out->word[1] != 0) return 0;
       return runner->OpenCode(in.word[0] != 0) ? 0 : -ENOSYS;
     case DONKY_SYSCALL_NEW_THREAD:
-      out->word[1] = domain->finished_threads_;
+      out->word[1] = shared_->finished_threads;
       return domain->StartThread(in, blocked_signals);
     case DONKY_SYSCALL_WAKE:
-      return WakeWaiters(in);
+      return domain->WakeWaiters(in.word[0], in.word[1], in.word[2]);
+    case DONKY_SYSCALL_NOTIFY:
+      Ring(domain->config().options.doorbells.notify);
+      return 0;
     case DONKY_SYSCALL_CATCH:
     case DONKY_SYSCALL_MASK:
     case DONKY_SYSCALL_RAISE:
@@ -150,12 +145,12 @@ int64_t Context::ServeAtOnce(uint32_t number, const donky_words& in,
     default:
       break;
   }
-  const std::shared_ptr<const Filter> filter = domain->filter();
-  if (filter != nullptr) Deactivate();
-  const Callbacks::Scope scope(&domain->callbacks_);
+  const std::shared_ptr<const SyscallFilter> filter = domain->filter();
+  if (filter == nullptr) return -EPERM;
+  Deactivate();
+  const Callbacks::Scope scope(&shared_->callbacks);
   if (!domain->alive()) return -EPERM;
-  return domain->instance_->files.Serve(filter.get(), domain->id(), number, in,
-                                        &bridge);
+  return filter->Serve(domain->id(), number, in, &bridge, descriptors_);
 }
 
 // The monitor never reads a futex. The domain compares it, and a wake that has
@@ -163,46 +158,34 @@ int64_t Context::ServeAtOnce(uint32_t number, const donky_words& in,
 bool Context::Wait(const donky_words& in, int64_t* result, donky_error* error) {
   const uintptr_t address = in.word[0];
   const auto until = static_cast<Nanos>(std::min<uint64_t>(in.word[2], kNever));
-  std::unique_lock lock(domain->mutex_);
-  if (domain->instance_->last_wake > in.word[1]) return true;
   futex_ = address;
   bool alive = true;
-  while (alive && *result == 0) {
-    const uint64_t wakes = wakes_;
-    lock.unlock();
-    alive = Sleep(wakes, until, error);
-    lock.lock();
+  const bool missed = shared_->last_wake > in.word[1];
+  while (!missed && alive && *result == 0) {
+    const uint64_t wakes = Wakes();
     if (futex_ != address) break;
+    alive = Sleep(wakes, until, error);
     if (Now() >= until) *result = -ETIMEDOUT;
     if (DeliverableSignals() != 0) *result = -EINTR;
   }
-  futex_ = 0;
+  // The waker has counted it, so the wake comes before any other result.
+  if (futex_.exchange(0) != address) *result = 0;
   return alive;
 }
 
-int64_t Context::WakeWaiters(const donky_words& in) {
-  const std::scoped_lock lock(domain->mutex_);
-  Domain::Instance& instance = *domain->instance_;
-  instance.last_wake = std::max(instance.last_wake, in.word[1]);
-  uint64_t count = 0;
-  for (const auto& other : instance.contexts) {
-    if (count == in.word[2]) break;
-    if (other->futex_ == 0 || other->futex_ != in.word[0]) continue;
-    other->futex_ = 0;
-    other->Wake(false);
-    count++;
-  }
-  return static_cast<int64_t>(count);
+bool Context::WakeIfWaiting(uintptr_t address) {
+  if (address == 0 || !futex_.compare_exchange_strong(address, 0)) return false;
+  Wake(false);
+  return true;
 }
 
 bool Context::Exit(uint32_t number, uint64_t status, donky_error* error) {
   // A thread may end alone, unless the monitor is waiting for its answer.
   exited_ = number == SYS_exit && !serving && depth_ == 1;
   if (exited_) return false;
-  const Memory& memory = domain->instance_->memory;
-  if (status == DONKY_EXIT_OUT_OF_MEMORY ||
-      memory.last_growth() != Memory::Verdict::kDone) {
-    return memory.ExplainShortage(memory.last_growth(), error);
+  const Memory::Verdict growth = memory_->last_growth();
+  if (status == DONKY_EXIT_OUT_OF_MEMORY || growth != Memory::Verdict::kDone) {
+    return memory_->ExplainShortage(growth, error);
   }
   return Fail(error, DONKY_FAULT, "crashed (status %" PRIu64 ") %s", status,
               bridge.LastWords().c_str());

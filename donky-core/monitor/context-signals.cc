@@ -30,7 +30,7 @@ bool Take(std::atomic<uint64_t>* pending, uint64_t bit) {
 
 uint64_t Context::DeliverableSignals() const {
   return (pending_signals_.load(std::memory_order_relaxed) |
-          domain->pending_signals_.load(std::memory_order_relaxed)) &
+          shared_->pending_signals.load(std::memory_order_relaxed)) &
          ~blocked_signals;
 }
 
@@ -43,11 +43,11 @@ bool Context::DeliverPendingSignal(donky_error* error) {
   const uint64_t signals = DeliverableSignals();
   const uint64_t bit = signals & -signals;
   // Another context may have taken it.
-  if (!Take(&pending_signals_, bit) && !Take(&domain->pending_signals_, bit)) {
+  if (!Take(&pending_signals_, bit) && !Take(&shared_->pending_signals, bit)) {
     return true;
   }
   const int signal = std::countr_zero(bit) + 1;
-  if ((domain->caught_signals_ & bit) != 0) return RunHandler(signal, 0, error);
+  if ((shared_->caught_signals & bit) != 0) return RunHandler(signal, 0, error);
   return (bit & kIgnoredByDefault) != 0 ||
          Explain({Stop::Why::kCrash, signal}, error);
 }
@@ -59,6 +59,7 @@ bool Context::RunHandler(int signal, uint64_t address, donky_error* error) {
   blocked_signals |= SignalBit(static_cast<uint64_t>(signal));
   donky_message message{.kind = DONKY_MESSAGE_SIGNAL,
                         .words = {{static_cast<uint64_t>(signal), address}}};
+  Post(&message);
   runner->PushFrame();
   if (!Converse(&message, error)) return false;
   runner->PopFrame();
@@ -79,9 +80,9 @@ int64_t Context::ServeSignalCall(uint32_t number, const donky_words& in,
   if (number == DONKY_SYSCALL_CATCH) {
     if ((bit & ~kUncatchable) == 0) return -EINVAL;
     if (in.word[1] != 0) {
-      domain->caught_signals_ |= bit;
+      shared_->caught_signals |= bit;
     } else {
-      domain->caught_signals_ &= ~bit;
+      shared_->caught_signals &= ~bit;
     }
     return 0;
   }
@@ -89,14 +90,12 @@ int64_t Context::ServeSignalCall(uint32_t number, const donky_words& in,
     domain->Signal(bit);
     return 0;
   }
-  const std::scoped_lock lock(domain->mutex_);
-  for (const auto& other : domain->instance_->contexts) {
-    if (other->thread_id != in.word[0]) continue;
-    other->pending_signals_ |= bit;
-    other->Wake(other.get() != this);
-    return 0;
-  }
-  return -ESRCH;
+  return domain->SignalThread(in.word[0], bit, this) ? 0 : -ESRCH;
+}
+
+void Context::Signal(uint64_t signals, bool interrupt) {
+  pending_signals_ |= signals;
+  Wake(interrupt);
 }
 
 // Returns true to try the instruction again.
@@ -113,13 +112,13 @@ bool Context::HandleFault(const Stop& stop, donky_error* error) {
   // A space names the signal itself.
   if (stop.signal < 1 || stop.signal > kMaxSignal) return Explain(stop, error);
   const uint64_t bit = SignalBit(static_cast<uint64_t>(stop.signal));
-  if ((domain->caught_signals_ & ~blocked_signals & bit) != 0) {
+  if ((shared_->caught_signals & ~blocked_signals & bit) != 0) {
     return RunHandler(stop.signal, stop.address, error);
   }
   donky_error fault;
   Explain(stop, &fault);
   const donky_fault_handler& handler = domain->config().options.fault_handler;
-  const Callbacks::Scope scope(&domain->callbacks_);
+  const Callbacks::Scope scope(&shared_->callbacks);
   return (fault.code == DONKY_FAULT && handler.handle != nullptr &&
           domain->alive() &&
           handler.handle(handler.user, domain->id(), &fault)) ||
@@ -141,10 +140,9 @@ bool Context::Explain(const Stop& stop, donky_error* error) const {
     return Fail(error, DONKY_FAULT, "kept running between calls");
   }
   // Code that is refused memory traps, or uses the null pointer that it got.
-  const Memory& memory = domain->instance_->memory;
-  if (memory.last_growth() != Memory::Verdict::kDone &&
-      stop.address < kPageSize) {
-    return memory.ExplainShortage(memory.last_growth(), error);
+  const Memory::Verdict growth = memory_->last_growth();
+  if (growth != Memory::Verdict::kDone && stop.address < kPageSize) {
+    return memory_->ExplainShortage(growth, error);
   }
   if (stop.access == DONKY_ACCESS_NONE) {
     const char* name = sigabbrev_np(stop.signal);

@@ -4,7 +4,6 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cinttypes>
 #include <csignal>
 
@@ -20,8 +19,6 @@ constexpr size_t kStackReserve = 128 * kKiB;
 // nested one.
 constexpr Nanos kAlarmInterval = 5 * kMillisecond;
 
-constexpr char kResetting[] = "the domain is being reset";
-
 // How long this thread has waited for keys.
 thread_local Nanos waited = 0;
 
@@ -36,6 +33,15 @@ Nanos Clock() { return Now() - waited; }
   pthread_attr_getstack(&attributes, &lowest, &size);
   pthread_attr_destroy(&attributes);
   return reinterpret_cast<uintptr_t>(lowest);
+}
+
+bool TakeResults(const donky_message& answer, uint32_t entry,
+                 donky_words* words, donky_error* error) {
+  if (answer.entry != DONKY_OK) {
+    return Fail(error, DONKY_INVALID, "has no entry %" PRIu32, entry);
+  }
+  *words = answer.words;
+  return true;
 }
 
 }  // namespace
@@ -59,11 +65,7 @@ bool Context::Call(donky_id caller, uint32_t entry, donky_words* words,
                         .words = *words};
   [[clang::always_inline]] if (!Transact(&message, options, error, inherited))
     return false;
-  if (message.entry != DONKY_OK) {
-    return Fail(error, DONKY_INVALID, "has no entry %" PRIu32, entry);
-  }
-  *words = message.words;
-  return true;
+  return TakeResults(message, entry, words, error);
 }
 
 bool Context::Transact(donky_message* message,
@@ -78,26 +80,94 @@ bool Context::Transact(donky_message* message,
   if (const OpenCall* late = OverdueCall()) return late->FailLate(error);
   if (!CheckDepth(error) || !Activate(error)) return false;
 
+  Post(message);
+  if (options.timeout_ns != 0) {
+    const Nanos now = Now();
+    bridge.SetClock(now);
+    began_ = now - waited;
+    call.deadline = began_ + Bounded(options.timeout_ns);
+  } else {
+    bridge.ClearClock();
+  }
+  memory_->ForgetGrowth();
+  if (message->kind < DONKY_MESSAGE_SPAWN) runner->PushFrame();
+  return Complete(&call, message, error);
+}
+
+bool Context::Start(uint32_t entry, const donky_words& words, const void* data,
+                    size_t size, donky_error* error) {
+  if (!runner->CanStart() || DeliverableSignals() != 0) {
+    return Fail(error, DONKY_UNSUPPORTED, "needs a thread for its next call");
+  }
+  if (!bridge.Write(data, size)) {
+    return Fail(error, DONKY_LIMIT, "the data does not fit in the bridge");
+  }
+  if (!Activate(error)) return false;
+  donky_message message{.kind = DONKY_MESSAGE_CALL,
+                        .entry = entry,
+                        .peer = DONKY_HOST,
+                        .words = words};
+  Post(&message);
+  bridge.SetClock(Now());
+  memory_->ForgetGrowth();
+  runner->Start();
+  callable_ = false;
+  detached_ = {entry};
+  return true;
+}
+
+donky_call_state Context::Poll() {
+  if (!domain->alive()) return DONKY_CALL_NEEDS_THREAD;
+  if (detached_->answer) return DONKY_CALL_RETURNED;
+  const std::optional<Stop> stop = runner->Peek();
+  if (!stop && DeliverableSignals() == 0) return DONKY_CALL_RUNNING;
+  if (!stop || stop->why != Stop::Why::kYield) return DONKY_CALL_NEEDS_THREAD;
+  donky_message message;
+  bridge.Receive(&message);
+  if (message.kind != DONKY_MESSAGE_RETURN || message.serial != serial_) {
+    return DONKY_CALL_NEEDS_THREAD;
+  }
+  detached_->answer = message;
+  Deactivate();
+  return DONKY_CALL_RETURNED;
+}
+
+bool Context::Join(donky_words* words, const donky_call_options& options,
+                   donky_error* error) {
+  Poll();
+  const auto [entry, answer] = *std::exchange(detached_, std::nullopt);
+  if (!domain->alive()) return FailAs(error, domain->end_reason());
+  if (answer) {
+    callable_ = true;
+    return TakeResults(*answer, entry, words, error);
+  }
+  const Cancellations none;
+  OpenCall call{nullptr, options, none};
   if (options.timeout_ns != 0) {
     call.deadline = Clock() + Bounded(options.timeout_ns);
   }
-  call_ = &call;
+  donky_message message{.kind = DONKY_MESSAGE_CALL};
+  return Complete(&call, &message, error) &&
+         TakeResults(message, entry, words, error);
+}
+
+bool Context::Complete(OpenCall* call, donky_message* message,
+                       donky_error* error) {
+  call_ = call;
   callable_ = false;
-  domain->instance_->memory.ForgetGrowth();
   const uint16_t kind = message->kind;
-  if (kind < DONKY_MESSAGE_SPAWN) runner->PushFrame();
   const bool returned = Converse(message, error);
   if (exited_ || (returned && kind == DONKY_MESSAGE_DUMP)) runner->PopFrame();
   Deactivate();
   const OpenCall* late = OverdueCall();
   callable_ = true;
-  call_ = call.outer;
+  call_ = call->outer;
 
   if (std::exchange(exited_, false)) return false;
   if (!returned) {
-    if (domain->resetting_) return Fail(error, DONKY_BUSY, kResetting);
+    if (domain->resetting()) return Domain::FailResetting(error);
     Registry::Get().End(domain, *error);
-    return FailAs(error, domain->end_reason_);
+    return FailAs(error, domain->end_reason());
   }
   if (late == nullptr) return true;
   pending_signals_ &= ~SignalBit(SIGALRM);
@@ -121,18 +191,17 @@ bool Context::RunThread() {
   donky_error error{};
   if (Transact(&message, {}, &error)) return true;
   // The domain was promised this thread, and cannot go on without it.
-  if (error.code != DONKY_OK && !domain->resetting_) {
+  if (error.code != DONKY_OK && !domain->resetting()) {
     Registry::Get().End(domain, error);
   }
   return false;
 }
 
 bool Context::Converse(donky_message* message, donky_error* error) {
-  const uint16_t serial = message->serial = ++serial_;
+  const uint16_t serial = serial_;
   depth_++;
   bool returned = false;
   for (;;) {
-    bridge.Send(*message);
     if (!RunUntilYield(error)) break;
     bridge.Receive(message);
     if (message->serial != serial) {
@@ -142,6 +211,7 @@ bool Context::Converse(donky_message* message, donky_error* error) {
     returned = message->kind == DONKY_MESSAGE_RETURN;
     if (returned || !Serve(message, error)) break;
     message->kind = DONKY_MESSAGE_RETURN;
+    bridge.Send(*message);
   }
   depth_--;
   return returned;
@@ -153,13 +223,17 @@ bool Context::Converse(donky_message* message, donky_error* error) {
 bool Context::RunUntilYield(donky_error* error) {
   for (;;) {
     Nanos next = kNever;
-    if (!CheckAlive(error) || !Activate(error) ||
+    if (!domain->CheckRunning(error) || !Activate(error) ||
         !CheckDeadlines(&next, error)) {
       return false;
     }
     if (DeliverableSignals() != 0) {
-      if (!DeliverPendingSignal(error)) return false;
-      continue;
+      if (!runner->started()) {
+        if (!DeliverPendingSignal(error)) return false;
+        continue;
+      }
+      // A call that has just been joined is running, and must stop first.
+      runner->Interrupt();
     }
     if (!serving && domain->config().options.idle_cpu_ns != 0) {
       const uint64_t wakes = Wakes();
@@ -169,7 +243,7 @@ bool Context::RunUntilYield(donky_error* error) {
       }
     }
     const Stop stop = runner->Resume(next);
-    if (!CheckAlive(error)) return false;
+    if (!domain->CheckRunning(error)) return false;
     if (stop.why == Stop::Why::kYield) return true;
     Deactivate();
     if (stop.why == Stop::Why::kInterrupted) continue;
@@ -190,11 +264,6 @@ bool Context::CheckDepth(donky_error* error) const {
               "calls are nested too deep for the thread's stack");
 }
 
-bool Context::CheckAlive(donky_error* error) const {
-  if (!domain->alive()) return FailAs(error, domain->end_reason_);
-  return !IsRaised(domain->resetting_) || Fail(error, DONKY_BUSY, kResetting);
-}
-
 bool Context::Activate(donky_error* error) {
   active_ = active_ || runner->Activate(&waited, error);
   return active_;
@@ -205,14 +274,14 @@ void Context::Deactivate() {
 }
 
 bool Context::CheckDeadlines(Nanos* next, donky_error* error) {
-  std::optional<Nanos> now;
+  Nanos now = std::exchange(began_, 0);
   for (OpenCall* call = call_; call != nullptr; call = call->outer) {
     const bool cancelled = call->Cancelled();
     if (call->deadline == kNever && !cancelled) continue;
-    if (!now) now = Clock();
+    if (now == 0) now = Clock();
     Nanos check = call->deadline;
-    if ((call->overdue || cancelled || *now >= call->deadline) &&
-        !ExtendGrace(call, *now, &check)) {
+    if ((call->overdue || cancelled || now >= call->deadline) &&
+        !ExtendGrace(call, now, &check)) {
       return call->FailLate(error);
     }
     *next = std::min(*next, check + waited);
@@ -232,7 +301,7 @@ bool Context::ExtendGrace(OpenCall* call, Nanos now, Nanos* next) {
     }
     if (cpu >= call->cpu_limit || now >= call->deadline) return false;
     call->next_alarm = now + kAlarmInterval;
-    pending_signals_ |= domain->caught_signals_ & SignalBit(SIGALRM);
+    pending_signals_ |= shared_->caught_signals & SignalBit(SIGALRM);
   }
   *next = call->next_alarm;
   return true;
@@ -263,22 +332,24 @@ CallBudget Context::Left() const {
 }
 
 uint64_t Context::Wakes() const {
-  const std::scoped_lock lock(domain->mutex_);
+  const Lock lock(sleep_mutex_);
   return wakes_;
 }
 
 bool Context::Sleep(uint64_t wakes, Nanos until, donky_error* error) {
   Deactivate();
-  if (!CheckAlive(error) || !CheckDeadlines(&until, error)) return false;
+  if (!domain->CheckRunning(error) || !CheckDeadlines(&until, error))
+    return false;
   if (DeliverableSignals() != 0) return true;
-  std::unique_lock lock(domain->mutex_);
-  const std::chrono::nanoseconds duration(
-      std::clamp<Nanos>(until - Now(), 0, 3600 * kSecond));
-  woken_.wait_for(lock, duration, [&] { return wakes_ != wakes; });
+  Lock lock(sleep_mutex_);
+  if (wakes_ == wakes) {
+    lock.WaitFor(woken_, std::clamp<Nanos>(until - Now(), 0, 3600 * kSecond));
+  }
   return true;
 }
 
 void Context::Wake(bool interrupt) {
+  const Lock lock(sleep_mutex_);
   wakes_++;
   woken_.notify_one();
   if (interrupt) runner->Interrupt();

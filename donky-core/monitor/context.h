@@ -6,10 +6,9 @@
 #ifndef DONKY_MONITOR_CONTEXT_H_
 #define DONKY_MONITOR_CONTEXT_H_
 
-#include <condition_variable>
-
-#include "donky-core/monitor/backend.h"
-#include "donky-core/monitor/bridge.h"
+#include "donky-core/monitor/callbacks.h"
+#include "donky-core/monitor/memory.h"
+#include "donky-core/monitor/syscall-filter.h"
 
 namespace donky {
 
@@ -34,10 +33,28 @@ struct CallBudget {
   Cancellations cancellations;
 };
 
-// All but Wake() is for the thread that holds the context.
+// What the contexts of a domain share, and use without its mutex.
+struct SharedState {
+  std::atomic<uint64_t> caught_signals = 0;
+  std::atomic<uint64_t> pending_signals = 0;
+  // See DONKY_SYSCALL_WAIT.
+  std::atomic<uint64_t> last_wake = 0;
+  std::atomic<uint64_t> finished_threads = 0;
+  std::atomic<uint64_t> syscalls = 0;
+  std::atomic<uint64_t> denied_syscalls = 0;
+  Callbacks callbacks;
+};
+
+// All but Wake(), WakeIfWaiting() and Signal() is for the thread that holds the
+// context. One that outlives its domain's memory only refuses calls.
 class Context : Immovable {
  public:
-  explicit Context(Domain* owner) : domain(owner) {}
+  Context(Domain* owner, SharedState* shared, Memory* memory,
+          Descriptors* descriptors)
+      : domain(owner),
+        shared_(shared),
+        memory_(memory),
+        descriptors_(descriptors) {}
 
   // Any of `inherited` cancels it too.
   bool Call(donky_id caller, uint32_t entry, donky_words* words,
@@ -47,6 +64,14 @@ class Context : Immovable {
   // with the answer. `error` is not null.
   bool Transact(donky_message* message, const donky_call_options& options,
                 donky_error* error, const Cancellations& inherited = {});
+
+  // The three steps of a detached call. See donky_call_start().
+  bool Start(uint32_t entry, const donky_words& words, const void* data,
+             size_t size, donky_error* error);
+  donky_call_state Poll();
+  bool Join(donky_words* words, const donky_call_options& options,
+            donky_error* error);
+  bool detached() const { return detached_.has_value(); }
 
   // Makes an idle context as it was when new, or returns false.
   bool Restart();
@@ -63,9 +88,12 @@ class Context : Immovable {
   // In context-signals.cc. Fails with the reason why `stop` ends the domain.
   [[gnu::cold]] bool Explain(const Stop& stop, donky_error* error) const;
 
-  // With the domain's mutex held: ends a sleep, so that it looks at what has
-  // changed, and with `interrupt` does the same if it is running.
+  // Ends a sleep, so that it looks at what has changed, and with `interrupt`
+  // does the same if it is running.
   void Wake(bool interrupt);
+  // Returns whether it was waiting for the futex at `address`.
+  bool WakeIfWaiting(uintptr_t address);
+  void Signal(uint64_t signals, bool interrupt);
 
   Domain* const domain;
   Bridge bridge;
@@ -73,8 +101,9 @@ class Context : Immovable {
   uint64_t blocked_signals = 0;
 
   // The domain keeps these.
-  std::shared_ptr<Domain> keeps;
   size_t holds = 0;
+  // Another that the same thread holds.
+  Context* next_held = nullptr;
   bool serving = false;
   uint64_t thread_id = 1;
   Reservation host_thread;
@@ -95,13 +124,29 @@ class Context : Immovable {
     Nanos cpu_limit = 0;
   };
 
+  struct DetachedCall {
+    uint32_t entry;
+    // Its return, once Poll() has seen that.
+    std::optional<donky_message> answer;
+  };
+
+  // Gives `message` the next serial, and puts it in the bridge.
+  void Post(donky_message* message) {
+    message->serial = ++serial_;
+    bridge.Send(*message);
+  }
+  // Runs `call`, whose `message` has been posted, to its end.
+  [[gnu::always_inline]] bool Complete(OpenCall* call, donky_message* message,
+                                       donky_error* error);
+
   // Those that take `error` return false when the domain must end. The
-  // attributes make one function of a call that meets no trouble.
+  // attributes make one function of a call that meets no trouble. Converse()
+  // serves the domain until it answers the message that was posted last.
   [[gnu::always_inline]] bool Converse(donky_message* message,
                                        donky_error* error);
   [[gnu::always_inline]] bool RunUntilYield(donky_error* error);
   bool CheckDepth(donky_error* error) const;
-  bool CheckAlive(donky_error* error) const;
+
   bool Activate(donky_error* error);
   void Deactivate();
 
@@ -121,7 +166,7 @@ class Context : Immovable {
                     donky_error* error);
   int64_t ServeAtOnce(uint32_t number, const donky_words& in, donky_words* out);
   bool Wait(const donky_words& in, int64_t* result, donky_error* error);
-  int64_t WakeWaiters(const donky_words& in);
+
   bool Exit(uint32_t number, uint64_t status, donky_error* error);
 
   // In context-signals.cc.
@@ -134,7 +179,15 @@ class Context : Immovable {
                           donky_words* out);
   [[gnu::cold]] bool HandleFault(const Stop& stop, donky_error* error);
 
+  SharedState* const shared_;
+  Memory* const memory_;
+  Descriptors* const descriptors_;
+
   OpenCall* call_ = nullptr;
+  // The time when the innermost call began, until CheckDeadlines() has used it
+  // in place of reading the clock again. Otherwise 0.
+  Nanos began_ = 0;
+  std::optional<DetachedCall> detached_;
   int depth_ = 0;
   uint16_t serial_ = 0;
   bool active_ = false;
@@ -144,11 +197,12 @@ class Context : Immovable {
   donky_words thread_words_{};
   std::atomic<uint64_t> pending_signals_ = 0;
 
-  // Under the domain's mutex.
-  std::condition_variable woken_;
-  uint64_t wakes_ = 0;
   // The address of the futex that it waits for, or 0.
-  uintptr_t futex_ = 0;
+  std::atomic<uintptr_t> futex_ = 0;
+
+  mutable Mutex sleep_mutex_;
+  std::condition_variable woken_;
+  uint64_t wakes_ GUARDED_BY(sleep_mutex_) = 0;
 };
 
 }  // namespace donky

@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <bit>
 #include <cerrno>
-#include <chrono>
 
 #include "donky-core/monitor/domain.h"
 #include "donky-core/monitor/quota.h"
@@ -48,7 +47,7 @@ bool Domain::Snapshot::Add(uintptr_t address, const char* page) {
                 static_cast<off_t>(file_size - kPageSize)) == kPageSize;
 }
 
-bool Domain::CheckQuiet(donky_error* error) const {
+bool Domain::CheckQuiet(donky_error* error) {
   const donky_domain_options& options = config_.options;
   if (ended_) return FailEndedEarlier(error);
   if (sealed_) return Fail(error, DONKY_DENIED, "has been released");
@@ -67,13 +66,13 @@ bool Domain::Checkpoint(donky_error* error) {
   snapshot->file = UniqueFd(memfd_create("donky-checkpoint", MFD_CLOEXEC));
   if (!snapshot->file) return FailErrno(error, errno, "create a checkpoint");
 
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (!CheckQuiet(error)) return false;
   EndIdleSpell();
   awaiting_threads_++;
-  nothing_held_.wait_for(
-      lock, std::chrono::nanoseconds(StartingTime(config_.options.timeout_ns)),
-      [this] { return held_ == 0; });
+  const Nanos until = Now() + Bounded(StartingTime(config_.options.timeout_ns));
+  while (held_ != 0 && lock.WaitFor(nothing_held_, until - Now())) {
+  }
   awaiting_threads_--;
   if (!CheckQuiet(error)) return false;
   if (held_ != 0 || serving_ != 1) {
@@ -84,7 +83,7 @@ bool Domain::Checkpoint(donky_error* error) {
   const Memory& memory = instance_->memory;
   snapshot->regions = memory.space().Regions(arena_->range());
   snapshot->views = memory.views();
-  snapshot->caught_signals = caught_signals_;
+  snapshot->caught_signals = shared_.caught_signals;
   // A handler would change the pages while they are being copied.
   snapshot->blocked_signals = std::exchange(context->blocked_signals, ~0ULL);
   lock.unlock();
@@ -120,16 +119,14 @@ bool Domain::Dump(Context* context, const AddressSpace::Region& region,
   const Range range = region.range;
   const auto protect = [&](uint64_t prot) {
     if (region.page.prot != PROT_NONE) return true;
-    const std::scoped_lock lock(mutex_);
-    if (ended_) return FailAs(error, end_reason_);
     int64_t result = 0;
-    if (instance_->memory.Serve(SYS_mprotect,
-                                {{range.begin, range.size(), prot}}, &result)) {
-      if (result == 0) return true;
-      errno = static_cast<int>(-result);
+    if (!ChangeMemory(SYS_mprotect, {{range.begin, range.size(), prot}},
+                      &result, error)) {
+      return false;
     }
-    FailErrno(error, errno, "read the domain's memory");
-    HaltLocked(*error);
+    if (result == 0) return true;
+    FailErrno(error, static_cast<int>(-result), "read the domain's memory");
+    Halt(*error);
     return false;
   };
   if (!protect(PROT_READ)) return false;
@@ -160,7 +157,7 @@ bool Domain::Dump(Context* context, const AddressSpace::Region& region,
 }
 
 bool Domain::Reset(donky_error* error) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (!CheckQuiet(error)) return false;
   const std::shared_ptr<const Snapshot> snapshot = snapshot_;
   if (snapshot == nullptr) {
@@ -170,12 +167,12 @@ bool Domain::Reset(donky_error* error) {
     resetting_ = true;
     instance_->memory.backend()->Halt();
     WakeAll(false);
-    nothing_held_.wait(lock, [this] { return held_ == 0; });
+    while (held_ != 0) lock.Wait(nothing_held_);
     resetting_ = false;
     if (ended_) return FailAs(error, end_reason_);
   }
-  caught_signals_ = snapshot->caught_signals;
-  pending_signals_ = 0;
+  shared_.caught_signals = snapshot->caught_signals;
+  shared_.pending_signals = 0;
   Context* context = Rewind();
   if (context == nullptr) {
     Retire();
@@ -234,8 +231,8 @@ Context* Domain::Rewind() {
   if (!context->Restart() || !instance_->memory.Rewind(instance_->loaded)) {
     return nullptr;
   }
-  instance_->files.CloseAll();
-  instance_->last_wake = 0;
+  instance_->descriptors.Clear();
+  shared_.last_wake = 0;
   Hold(context);
   return context;
 }

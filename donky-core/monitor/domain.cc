@@ -25,7 +25,7 @@ Domain::Domain(donky_id id, DomainConfig config)
 Domain::~Domain() = default;
 
 bool Domain::Start(uint64_t timeout_ns, donky_error* error) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (ended_) return FailAs(error, end_reason_);
   Context* context = Load(error);
   if (context == nullptr && error->code == DONKY_MEMORY_LIMIT) {
@@ -60,11 +60,11 @@ bool Domain::Launch(donky_error* error) {
   auto instance = std::make_unique<Instance>(arena_->range(), account_,
                                              config_.type->in_host);
   Memory& memory = instance->memory;
-  if (!memory.Launch(
-          *config_.type,
-          {memory.space(), mutex_, layout_.entry, account_->limit(),
-           config_.helper_directory.c_str(), config_.options.code_key},
-          error)) {
+  if (!memory.Launch(*config_.type,
+                     {memory.space(), mutex_, layout_.entry, account_->limit(),
+                      config_.helper_directory.c_str(),
+                      config_.options.code_key, config_.options.doorbells},
+                     error)) {
     return false;
   }
   instance_ = std::move(instance);
@@ -78,12 +78,13 @@ bool Domain::Launch(donky_error* error) {
 
 // Gives the instance its first context, and holds that.
 Context* Domain::Finish(donky_error* error) {
-  Context* context = AddContext(layout_.first_context, error);
+  std::shared_ptr<Context> context = AddContext(layout_.first_context, error);
   if (context == nullptr || !instance_->memory.Open(error)) return nullptr;
-  context->serving = true;
+  first_ = std::move(context);
+  first_->serving = true;
   serving_ = 1;
-  Hold(context);
-  return context;
+  Hold(first_.get());
+  return first_.get();
 }
 
 // Runs the first context as far as donky_serve(), and releases it. If it is
@@ -96,7 +97,12 @@ bool Domain::Boot(Context* context, uint16_t kind, uint64_t timeout_ns,
         .kind = kind, .entry = config_.options.argument, .peer = id_};
     uint64_t* word = message.words.word;
     word[DONKY_BOOT_VERSION] = DONKY_ABI_VERSION;
-    word[DONKY_BOOT_GATE] = instance_->memory.backend()->gate();
+    {
+      const Lock lock(mutex_);
+      const Backend* backend = instance_->memory.backend();
+      word[DONKY_BOOT_GATE] = backend->gate();
+      context->bridge.SetNotifyGate(backend->notify_gate());
+    }
     word[DONKY_BOOT_MEMORY_LIMIT] = account_->limit();
     word[DONKY_BOOT_STACK] = layout_.stack.end;
     FillRandom(&word[DONKY_BOOT_RANDOM], 2 * sizeof *word);
@@ -116,23 +122,25 @@ bool Domain::Boot(Context* context, uint16_t kind, uint64_t timeout_ns,
 }
 
 void Domain::Halt(const donky_error& reason) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   HaltLocked(reason);
 }
 
 void Domain::EndIfLost() {
-  std::unique_lock lock(mutex_);
-  if (ended_ || resetting_ || instance_ == nullptr || !IsIdle()) return;
+  Lock lock(mutex_);
+  if (ended_ || resetting_ || instance_ == nullptr) return;
+  if (!IsIdle() && !detached_) return;
   const std::optional<Stop> stop = instance_->memory.backend()->Lost();
   if (!stop) return;
   donky_error reason;
-  instance_->contexts.front()->Explain(*stop, &reason);
+  first_->Explain(*stop, &reason);
   lock.unlock();
   Registry::Get().End(this, reason);
 }
 
 void Domain::HaltLocked(const donky_error& reason) {
   if (ended_) return;
+  CloseSlot();
   end_reason_ = reason;
   ended_ = true;
   snapshot_ = nullptr;
@@ -140,6 +148,7 @@ void Domain::HaltLocked(const donky_error& reason) {
   if (instance_ != nullptr) instance_->memory.backend()->Halt();
   WakeAll(false);
   if (held_ == 0) Retire();
+  AbandonCall();
 }
 
 // Frees the instance, of which no context is held.
@@ -149,10 +158,16 @@ void Domain::Retire() {
     backend->Halt();
     earlier_cpu_ += backend->CpuTime();
     earlier_evictions_ += backend->evictions();
-    syscalls_ += backend->CallsInPlace();
+    shared_.syscalls += backend->CallsInPlace();
     instance_ = nullptr;
   }
-  if (ended_) arena_ = nullptr;
+  if (!ended_) return;
+  arena_ = nullptr;
+  if (first_ != nullptr) first_->bridge.FreeAllButShared();
+}
+
+bool Domain::FailResetting(donky_error* error) {
+  return Fail(error, DONKY_BUSY, "the domain is being reset");
 }
 
 bool Domain::FailEndedEarlier(donky_error* error) const {
@@ -163,38 +178,56 @@ bool Domain::FailEndedEarlier(donky_error* error) const {
 }
 
 donky_stats Domain::stats() const {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   const Backend* backend = instance_ ? instance_->memory.backend() : nullptr;
   return {
       .memory = ended_ ? 0 : account_->used(),
       .peak_memory = account_->peak(),
-      .syscalls = syscalls_ + (backend ? backend->CallsInPlace() : 0),
-      .denied_syscalls = denied_syscalls_,
+      .syscalls = shared_.syscalls + (backend ? backend->CallsInPlace() : 0),
+      .denied_syscalls = shared_.denied_syscalls,
       .cpu_ns = static_cast<uint64_t>(earlier_cpu_ +
                                       (backend ? backend->CpuTime() : 0)),
       .evictions = earlier_evictions_ + (backend ? backend->evictions() : 0),
   };
 }
 
+void* Domain::shared_area() const {
+  const Lock lock(mutex_);
+  return first_->bridge.shared_area();
+}
+
+bool Domain::ChangeMemory(uint32_t number, const donky_words& in,
+                          int64_t* result, donky_error* error) {
+  const Lock lock(mutex_);
+  if (!CheckRunning(error)) return false;
+  if (instance_->memory.Serve(number, in, result)) return true;
+  // Its other threads must not run either.
+  FailErrno(error, errno, "change the domain's memory");
+  HaltLocked(*error);
+  return false;
+}
+
 void Domain::Pin(bool pinned) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   pinned_ = pinned;
   if (instance_ != nullptr) instance_->memory.backend()->Pin(pinned);
 }
 
 void Domain::Seal() {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   sealed_ = true;
   if (instance_ != nullptr) instance_->memory.backend()->Seal();
 }
 
 void Domain::Signal(uint64_t signals) {
-  pending_signals_ |= signals;
+  shared_.pending_signals |= signals;
   Interrupt();
+  // A detached call takes a signal only once it has been joined.
+  Ring(config_.options.doorbells.attention);
 }
 
 void Domain::Interrupt() {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   WakeAll(true);
   context_freed_.notify_all();
 }
@@ -204,8 +237,8 @@ void Domain::WakeAll(bool interrupt) {
   for (const auto& context : instance_->contexts) context->Wake(interrupt);
 }
 
-void Domain::SetFilter(std::shared_ptr<const Filter> filter) {
-  const std::scoped_lock lock(mutex_);
+void Domain::SetFilter(std::shared_ptr<const SyscallFilter> filter) {
+  const Lock lock(mutex_);
   filter_ = std::move(filter);
   if (instance_ != nullptr) Admit();
 }
@@ -215,14 +248,14 @@ void Domain::Admit() {
       filter_ != nullptr ? filter_->admitted() : std::span<const uint32_t>());
 }
 
-std::shared_ptr<const Filter> Domain::filter() const {
-  const std::scoped_lock lock(mutex_);
+std::shared_ptr<const SyscallFilter> Domain::filter() const {
+  const Lock lock(mutex_);
   return filter_;
 }
 
 bool Domain::Attach(donky_id region, uintptr_t at, size_t size,
                     uintptr_t* address, donky_error* error) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   if (ended_) return FailEndedEarlier(error);
   Memory& memory = instance_->memory;
   const Memory::View* view = memory.views().contains(region)
@@ -235,13 +268,13 @@ bool Domain::Attach(donky_id region, uintptr_t at, size_t size,
 }
 
 bool Domain::Show(donky_id region, int fd, unsigned rights) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   if (ended_ || !instance_->memory.views().contains(region)) return false;
   return Shown(instance_->memory.Show(region, fd, ProtOfRights(rights)));
 }
 
 bool Domain::Detach(donky_id region, bool by_domain) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   if (ended_ || !instance_->memory.views().contains(region)) return false;
   return Shown(instance_->memory.Detach(region, by_domain));
 }
@@ -259,7 +292,7 @@ bool Domain::Shown(bool succeeded) {
 }
 
 donky_id Domain::RegionAt(uintptr_t address) const {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   if (ended_) return 0;
   for (const auto& [region, view] : instance_->memory.views()) {
     if (view.range.Has(address)) return region;

@@ -1,19 +1,20 @@
 // A domain's life, and the pool of its contexts.
 //
-// Locks are taken in this order: the registry's, a domain's, a backend's. None
-// is held while a domain, or any of the host's callbacks, runs.
+// Locks are taken in this order:
+//
+//   Registry::mutex_
+//     Domain::mutex_
+//       Waits::mutex_, Context::sleep_mutex_, Descriptors::mutex_
+//         a backend's own, which never nest under `spaces`
+//
+// None is held while a domain, or any of the host's callbacks, runs.
 #ifndef DONKY_MONITOR_DOMAIN_H_
 #define DONKY_MONITOR_DOMAIN_H_
 
-#include <condition_variable>
 #include <string>
 
-#include "donky-core/filter/files.h"
-#include "donky-core/filter/filter.h"
 #include "donky-core/monitor/arena.h"
-#include "donky-core/monitor/callbacks.h"
 #include "donky-core/monitor/context.h"
-#include "donky-core/monitor/memory.h"
 
 namespace donky {
 
@@ -44,22 +45,51 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   const DomainConfig& config() const { return config_; }
   bool alive() const { return !IsRaised(ended_); }
   bool sealed() const { return IsRaised(sealed_); }
+  // While a reset waits for the threads that it has stopped.
+  bool resetting() const { return IsRaised(resetting_); }
+  // Only once it has ended.
+  const donky_error& end_reason() const { return end_reason_; }
   donky_stats stats() const;
+  void* shared_area() const;
+
+  // Whether its contexts may go on running.
+  bool CheckRunning(donky_error* error) const {
+    if (!alive()) return FailAs(error, end_reason_);
+    return !resetting() || FailResetting(error);
+  }
+  [[gnu::cold]] static bool FailResetting(donky_error* error);
+  [[gnu::cold]] bool FailEndedEarlier(donky_error* error) const;
 
   bool Start(uint64_t timeout_ns, donky_error* error);
   // Stops it for good. Registry::End() also takes away its rights.
   void Halt(const donky_error& reason);
-  // Ends an idle domain that has been killed from outside. A busy one finds
-  // out.
+  // Ends a domain that has been killed from outside, unless a thread is running
+  // it and will find out.
   void EndIfLost();
-  void AwaitCallbacks() const { callbacks_.Await(); }
+  void AwaitCallbacks() const { shared_.callbacks.Await(); }
 
   // In domain-contexts.cc. `budget` bounds the wait.
   Context* Acquire(const CallBudget& budget, donky_error* error);
   void Release(Context* context);
-  // For its own threads, under `idle_cpu_ns`. If they may, it brings `until`
-  // forward to when they must ask again. If not, the next call wakes them.
+  // See donky_call_start().
+  bool StartCall(uint32_t entry, const donky_words& words, const void* data,
+                 size_t size, donky_error* error);
+  donky_call_state PollCall();
+  Context* AdoptCall();
+
+  // In domain-threads.cc. For its own threads, under `idle_cpu_ns`. If they may
+  // run, it brings `until` forward to when they must ask again. If not, the
+  // next call wakes them.
   bool MayRunThreads(Nanos* until);
+  // The system calls that concern more than the context that makes them. See
+  // abi.h.
+  int64_t StartThread(const donky_words& words, uint64_t blocked);
+  int64_t WakeWaiters(uintptr_t address, uint64_t place, uint64_t count);
+  bool SignalThread(uint64_t thread, uint64_t signals, const Context* sender);
+
+  // Memory::Serve(). If it fails, the domain has stopped.
+  bool ChangeMemory(uint32_t number, const donky_words& in, int64_t* result,
+                    donky_error* error);
 
   // In domain-checkpoint.cc.
   bool Checkpoint(donky_error* error);
@@ -71,8 +101,8 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   void Signal(uint64_t signals);
   // Brings every context back to the monitor, to look at what has changed.
   void Interrupt();
-  void SetFilter(std::shared_ptr<const Filter> filter);
-  std::shared_ptr<const Filter> filter() const;
+  void SetFilter(std::shared_ptr<const SyscallFilter> filter);
+  std::shared_ptr<const SyscallFilter> filter() const;
 
   // The domain's views of regions, for the registry. A domain whose view cannot
   // be changed is halted. Show() returns whether the region is attached.
@@ -83,7 +113,6 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   donky_id RegionAt(uintptr_t address) const;
 
  private:
-  friend class Context;
   struct Snapshot;
 
   // All that ending or resetting the domain frees, last member first.
@@ -91,17 +120,17 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
     Instance(Range arena, std::shared_ptr<Account> account, bool in_host)
         : memory(arena, std::move(account), in_host) {}
 
-    std::vector<std::unique_ptr<Context>> contexts;
+    std::vector<std::shared_ptr<Context>> contexts;
     // Waiting for calls, the next one last; and those whose threads have
     // exited.
     std::vector<Context*> idle;
     std::vector<Context*> finished;
     // Whether a context that `serving_` counts is still on its way.
     bool growing = false;
-    uint64_t last_wake = 0;
+
     // If it was loaded from the present checkpoint, its record at that time.
     std::vector<AddressSpace::Region> loaded;
-    Files files;
+    Descriptors descriptors;
     Memory memory;
   };
 
@@ -110,31 +139,53 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
     return timeout_ns != 0 ? timeout_ns : 60 * kSecond;
   }
 
-  // These need the mutex.
-  bool Launch(donky_error* error);
-  Context* Finish(donky_error* error);
-  Context* AddContext(uintptr_t address, donky_error* error);
-  Context* Load(donky_error* error);
-  Context* Load(const Snapshot& snapshot, donky_error* error);
-  Context* Rewind();
-  void Admit();
-  void Hold(Context* context);
+  // How the first context of a domain with one caller is taken and given back
+  // without the mutex. While the slot is open, the context is neither in `idle`
+  // nor counted in `held_`, so whatever looks at those closes the slot first.
+  // The next release under the mutex opens it again.
+  enum class Slot : uint8_t { kClosed, kFree, kTaken };
+  bool MoveSlot(Slot from, Slot to) {
+    return slot_.compare_exchange_strong(from, to, std::memory_order_acq_rel);
+  }
+  void CloseSlot() REQUIRES(mutex_);
+
+  Context* AcquireSlowly(const CallBudget& budget, donky_error* error);
+  bool AwaitContext(Lock* lock, const CallBudget& budget, donky_error* error)
+      REQUIRES(mutex_);
+  bool TryTakeFirst();
+  // Take() and GiveBack() keep the domain's record of a context, and Own() the
+  // thread's. Hold() is Take() and Own().
+  void Take(Context* context) REQUIRES(mutex_);
+  void GiveBack(Context* context);
+  static Context* Own(Context* context);
+  void Hold(Context* context) REQUIRES(mutex_);
   Context* HeldHere() const;
-  bool IsIdle() const {
+  // Leaves the first context to its call, with no thread holding it.
+  void DetachCall();
+  void AbandonCall() REQUIRES(mutex_);
+
+  bool Launch(donky_error* error) REQUIRES(mutex_);
+  Context* Finish(donky_error* error) REQUIRES(mutex_);
+  std::shared_ptr<Context> AddContext(uintptr_t address, donky_error* error)
+      REQUIRES(mutex_);
+  Context* Load(donky_error* error) REQUIRES(mutex_);
+  Context* Load(const Snapshot& snapshot, donky_error* error) REQUIRES(mutex_);
+  Context* Rewind() REQUIRES(mutex_);
+  void Admit() REQUIRES(mutex_);
+  bool IsIdle() REQUIRES(mutex_) {
+    CloseSlot();
     return instance_->idle.size() + (instance_->growing ? 1 : 0) == serving_;
   }
-  void EndIdleSpell();
-  bool CheckQuiet(donky_error* error) const;
-  void HaltLocked(const donky_error& reason);
-  void Retire();
-  void WakeAll(bool interrupt);
-  bool Shown(bool succeeded);
-  [[gnu::cold]] bool FailEndedEarlier(donky_error* error) const;
+  void EndIdleSpell() REQUIRES(mutex_);
+  bool CheckQuiet(donky_error* error) REQUIRES(mutex_);
+  void HaltLocked(const donky_error& reason) REQUIRES(mutex_);
+  void Retire() REQUIRES(mutex_);
+  void WakeAll(bool interrupt) REQUIRES(mutex_);
+  bool Shown(bool succeeded) REQUIRES(mutex_);
 
   bool Boot(Context* context, uint16_t kind, uint64_t timeout_ns,
             uint64_t blocked_signals, donky_error* error);
   bool Grow(Context* context, donky_error* error);
-  int64_t StartThread(const donky_words& words, uint64_t blocked);
   void RunThread(Context* context);
   bool Dump(Context* context, const AddressSpace::Region& region,
             Snapshot* snapshot, donky_error* error);
@@ -143,41 +194,48 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   DomainConfig config_;
   const std::shared_ptr<Account> account_;
 
-  mutable std::mutex mutex_;
-  std::condition_variable context_freed_;
-  std::condition_variable nothing_held_;
-  std::unique_ptr<Arena> arena_;
+  // Written once, by Start().
   Layout layout_;
-  // Stays for as long as a context is held.
-  std::unique_ptr<Instance> instance_;
-  std::shared_ptr<const Snapshot> snapshot_;
-  std::shared_ptr<const Filter> filter_;
-  size_t held_ = 0;
-  bool pinned_ = false;
-  // The CPU clock when the domain was first seen idle since its latest call.
-  std::optional<Nanos> idle_since_;
-  Nanos next_idle_check_ = 0;
-  bool threads_paused_ = false;
-  // How many checkpoints are waiting for its threads to end.
-  int awaiting_threads_ = 0;
+  // It changes under the mutex, while no context is held. It outlives the
+  // instance, because the host may be looking at its bridge.
+  std::shared_ptr<Context> first_;
   // Written once, before `ended_`.
   donky_error end_reason_{};
-  // Of instances that have gone.
-  Nanos earlier_cpu_ = 0;
-  uint64_t earlier_evictions_ = 0;
 
-  Callbacks callbacks_;
+  mutable Mutex mutex_;
+  std::condition_variable context_freed_;
+  std::condition_variable nothing_held_;
+  std::unique_ptr<Arena> arena_ GUARDED_BY(mutex_);
+  // Both stay for as long as a context is held.
+  std::unique_ptr<Instance> instance_ GUARDED_BY(mutex_);
+  std::shared_ptr<Domain> self_ GUARDED_BY(mutex_);
+  std::shared_ptr<const Snapshot> snapshot_ GUARDED_BY(mutex_);
+  std::shared_ptr<const SyscallFilter> filter_ GUARDED_BY(mutex_);
+  size_t held_ GUARDED_BY(mutex_) = 0;
+  // How many threads are waiting for a context, and how many checkpoints for
+  // the domain's threads to end.
+  int awaiting_context_ GUARDED_BY(mutex_) = 0;
+  int awaiting_threads_ GUARDED_BY(mutex_) = 0;
+  // Whether it ended with a detached call, which may yet be adopted.
+  bool abandoned_ GUARDED_BY(mutex_) = false;
+  bool pinned_ GUARDED_BY(mutex_) = false;
+  // The CPU clock when the domain was first seen idle since its latest call.
+  std::optional<Nanos> idle_since_ GUARDED_BY(mutex_);
+  Nanos next_idle_check_ GUARDED_BY(mutex_) = 0;
+  bool threads_paused_ GUARDED_BY(mutex_) = false;
+  // Of instances that have gone.
+  Nanos earlier_cpu_ GUARDED_BY(mutex_) = 0;
+  uint64_t earlier_evictions_ GUARDED_BY(mutex_) = 0;
+
+  SharedState shared_;
+  std::atomic<Slot> slot_ = Slot::kClosed;
+  // Whoever clears this has the first context, and its detached call.
+  std::atomic<bool> detached_ = false;
   std::atomic<bool> ended_ = false;
   std::atomic<bool> sealed_ = false;
-  // While a reset waits for the threads that it has stopped.
   std::atomic<bool> resetting_ = false;
   // How many contexts serve calls.
   std::atomic<size_t> serving_ = 0;
-  std::atomic<uint64_t> finished_threads_ = 0;
-  std::atomic<uint64_t> caught_signals_ = 0;
-  std::atomic<uint64_t> pending_signals_ = 0;
-  std::atomic<uint64_t> syscalls_ = 0;
-  std::atomic<uint64_t> denied_syscalls_ = 0;
 };
 
 }  // namespace donky

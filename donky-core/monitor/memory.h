@@ -1,5 +1,6 @@
 // A domain's memory: the record of its pages, and the backend that keeps the
-// real pages in step with it. The caller holds the domain's mutex.
+// real pages in step with it. The caller holds the domain's mutex, except to
+// ask for the count, the arena, the backend or the latest growth.
 #ifndef DONKY_MONITOR_MEMORY_H_
 #define DONKY_MONITOR_MEMORY_H_
 
@@ -56,6 +57,7 @@ class Memory : Immovable {
   bool Detach(donky_id region, bool by_domain);
   const std::map<donky_id, View>& views() const { return views_; }
 
+  size_t used() const { return account_->used(); }
   const AddressSpace& space() const { return space_; }
   Backend* backend() const { return backend_.get(); }
 

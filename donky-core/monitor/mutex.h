@@ -18,6 +18,9 @@ namespace donky {
 
 class __attribute__((capability("mutex"))) Mutex : public std::mutex {
  public:
+  bool TryLock() __attribute__((try_acquire_capability(true))) {
+    return try_lock();
+  }
   // For code that is called with the mutex held where the analysis cannot see
   // that, such as a lambda or an override. It checks nothing at run time.
   void AssertHeld() const __attribute__((assert_capability)) {}
@@ -28,7 +31,7 @@ class __attribute__((scoped_lockable)) Lock {
  public:
   explicit Lock(Mutex& mutex) __attribute__((acquire_capability(mutex)))
       : lock_(mutex) {}
-  // For a mutex that try_lock() has taken.
+  // For a mutex that TryLock() has taken.
   Lock(Mutex& mutex, std::adopt_lock_t adopt) REQUIRES(mutex)
       : lock_(mutex, adopt) {}
   // NOLINTNEXTLINE(modernize-use-equals-default): the attribute needs a body.

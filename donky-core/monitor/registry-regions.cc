@@ -86,7 +86,7 @@ bool Registry::AttachToDomain(Domain* domain, donky_id region, uintptr_t at,
 }
 
 void Registry::Reattach(Domain* domain, donky_id region, uintptr_t at) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   donky_words view{};
   donky_error error;
   if (regions_.contains(region) &&
@@ -113,7 +113,7 @@ bool Registry::UpdateViews(std::optional<unsigned> host_limit,
   for (const donky_id region : rights_.TakeChanged()) {
     const bool exists = rights_.Exists(region);
     Region& record = regions_.at(region);
-    std::erase_if(record.attached, [&](donky_id holder) {
+    std::erase_if(record.attached, [&](donky_id holder) REQUIRES(mutex_) {
       const auto entry = domains_.find(holder);
       if (entry == domains_.end()) return true;
       Domain& domain = *entry->second.domain;
@@ -148,7 +148,7 @@ Registry::FaultKind Registry::ClassifyFault(const Domain& domain,
   }
   const unsigned needed =
       access == DONKY_ACCESS_READ ? DONKY_READ : DONKY_WRITE;
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   const donky_id region = domain.RegionAt(address);
   const Rights::Access rights = rights_.AccessTo(region, domain.id());
   if ((rights.now & needed) != 0) return FaultKind::kAllowed;

@@ -59,17 +59,17 @@ bool Registry::TakeMemory(const Domain* actor, size_t size,
          Fail(error, DONKY_MEMORY_LIMIT, "that is over the memory limit");
 }
 
-std::shared_ptr<Domain> Registry::Create(Domain* actor, DomainConfig config,
-                                         std::shared_ptr<const Filter> filter,
-                                         uint64_t timeout_ns,
-                                         donky_error* error) {
+std::shared_ptr<Domain> Registry::Create(
+    Domain* actor, DomainConfig config,
+    std::shared_ptr<const SyscallFilter> filter, uint64_t timeout_ns,
+    donky_error* error) {
   Reservation reservation;
   if (!TakeObject(actor, &reservation, error) ||
       !TakeMemory(actor, config.options.memory_limit, &config.share, error) ||
       !FillDefaults(&config.options, error)) {
     return nullptr;
   }
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const donky_id id = rights_.NewId();
   if (!rights_.AddDomain(id, IdOf(actor), std::move(reservation), error)) {
     return nullptr;
@@ -94,7 +94,7 @@ bool Registry::CreateChild(Domain* actor, uint64_t time_left,
                                   .max_objects = parent.options.max_objects},
                       .family = parent.family};
   if (const donky_id image = words->word[0]; image != 0) {
-    const std::scoped_lock lock(mutex_);
+    const Lock lock(mutex_);
     const auto entry = domains_.find(actor->id());
     if (entry == domains_.end() || !entry->second.images.contains(image)) {
       return Fail(error, DONKY_DENIED, "that image has not been lent");
@@ -115,7 +115,7 @@ void Registry::End(Domain* domain, const donky_error& reason) {
   for (size_t i = 0; i < ending.size(); ++i) {
     const donky_id id = ending[i]->id();
     ending[i]->Halt(i == 0 ? reason : orphaned);
-    const std::scoped_lock lock(mutex_);
+    const Lock lock(mutex_);
     for (const donky_id child : rights_.RemoveDomain(id)) {
       ending.push_back(domains_.at(child).domain);
     }
@@ -127,14 +127,14 @@ void Registry::End(Domain* domain, const donky_error& reason) {
 std::shared_ptr<Domain> Registry::FindControlled(donky_id actor,
                                                  donky_id domain,
                                                  donky_error* error) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   return rights_.CheckControl(actor, domain, error) ? domains_.at(domain).domain
                                                     : nullptr;
 }
 
 donky_id Registry::Lend(std::shared_ptr<const Image> image, donky_id domain,
                         donky_error* error) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   if (!rights_.CheckControl(DONKY_HOST, domain, error)) return 0;
   const donky_id id = rights_.NewId();
   domains_[domain].images[id] = std::move(image);
@@ -143,14 +143,14 @@ donky_id Registry::Lend(std::shared_ptr<const Image> image, donky_id domain,
 
 bool Registry::CheckCall(donky_id caller, donky_id callee, uint32_t entry,
                          donky_error* error) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   return rights_.CheckCall(caller, callee, entry, error);
 }
 
 bool Registry::Dcall(donky_id caller, donky_id callee, uint32_t entry,
                      const CallBudget& left, donky_words* words,
                      donky_error* error) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (!rights_.CheckCall(caller, callee, entry, error)) return false;
   const auto found = domains_.find(callee);
   if (found == domains_.end()) {
@@ -173,14 +173,14 @@ bool Registry::Dcall(donky_id caller, donky_id callee, uint32_t entry,
     domain->Release(context);
   }
   if (!watched.empty()) {
-    const std::scoped_lock again(mutex_);
+    const Lock again(mutex_);
     for (const auto& one : watched) cancellable_.erase(one);
   }
   return returned;
 }
 
 void Registry::Cancel(const donky_cancellation* cancellation) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   const auto [first, last] = cancellable_.equal_range(cancellation);
   for (auto it = first; it != last; ++it) it->second->Interrupt();
 }
@@ -197,7 +197,7 @@ bool Registry::Submit(Domain* actor, ApiFunction function, uint64_t time_left,
     default:
       break;
   }
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const bool changed = ChangeRights(actor, function, words, error);
   const auto host_limit =
       changed && actor == nullptr ? HostLimit(function, *words) : std::nullopt;

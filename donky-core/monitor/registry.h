@@ -19,7 +19,7 @@ class Registry : Immovable {
 
   // Fills in the defaults of `config`, and starts the domain.
   std::shared_ptr<Domain> Create(Domain* actor, DomainConfig config,
-                                 std::shared_ptr<const Filter> filter,
+                                 std::shared_ptr<const SyscallFilter> filter,
                                  uint64_t timeout_ns, donky_error* error);
   // Also ends the domains that it created.
   void End(Domain* domain, const donky_error& reason);
@@ -83,27 +83,31 @@ class Registry : Immovable {
   bool Control(donky_id actor, ApiFunction function, const donky_words& words,
                donky_error* error);
 
-  // These need the mutex.
   bool ChangeRights(Domain* actor, ApiFunction function, donky_words* words,
-                    donky_error* error);
-  bool CreateRegion(Domain* actor, donky_words* words, donky_error* error);
-  bool Attach(Domain* actor, donky_words* words, donky_error* error);
-  bool AttachToHost(donky_id region, donky_words* words, donky_error* error);
+                    donky_error* error) REQUIRES(mutex_);
+  bool CreateRegion(Domain* actor, donky_words* words, donky_error* error)
+      REQUIRES(mutex_);
+  bool Attach(Domain* actor, donky_words* words, donky_error* error)
+      REQUIRES(mutex_);
+  bool AttachToHost(donky_id region, donky_words* words, donky_error* error)
+      REQUIRES(mutex_);
   bool AttachToDomain(Domain* domain, donky_id region, uintptr_t at,
-                      donky_words* words, donky_error* error);
-  bool Detach(Domain* actor, donky_id region, donky_error* error);
+                      donky_words* words, donky_error* error) REQUIRES(mutex_);
+  bool Detach(Domain* actor, donky_id region, donky_error* error)
+      REQUIRES(mutex_);
   // The host's views follow only if there is a `host_limit`. The caller must
   // end the domains that this adds to `halted`.
   bool UpdateViews(std::optional<unsigned> host_limit,
                    std::vector<std::shared_ptr<Domain>>* halted,
-                   donky_error* error);
+                   donky_error* error) REQUIRES(mutex_);
 
-  std::mutex mutex_;
-  Rights rights_;
-  std::map<donky_id, Entry> domains_;
-  std::map<donky_id, Region> regions_;
-  std::map<donky_id, HostView> host_views_;
-  std::multimap<const donky_cancellation*, Domain*> cancellable_;
+  Mutex mutex_;
+  Rights rights_ GUARDED_BY(mutex_);
+  std::map<donky_id, Entry> domains_ GUARDED_BY(mutex_);
+  std::map<donky_id, Region> regions_ GUARDED_BY(mutex_);
+  std::map<donky_id, HostView> host_views_ GUARDED_BY(mutex_);
+  std::multimap<const donky_cancellation*, Domain*> cancellable_
+      GUARDED_BY(mutex_);
 };
 
 }  // namespace donky

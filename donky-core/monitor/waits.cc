@@ -7,7 +7,7 @@ namespace donky {
 bool Waits::Begin(const Waiter* waiter) {
   // Nobody waits for a thread that holds nothing.
   if (waiter->held.empty()) return true;
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   waiters_.push_back(waiter);
   // Take away those who can get a context from someone else, until none can.
   std::vector<const Waiter*> stuck = waiters_;
@@ -28,7 +28,7 @@ bool Waits::Begin(const Waiter* waiter) {
 }
 
 void Waits::End(const Waiter* waiter) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   std::erase(waiters_, waiter);
 }
 

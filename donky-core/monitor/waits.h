@@ -4,10 +4,10 @@
 #define DONKY_MONITOR_WAITS_H_
 
 #include <atomic>
-#include <mutex>
 #include <vector>
 
 #include "donky-core/monitor/base.h"
+#include "donky-core/monitor/mutex.h"
 
 namespace donky {
 
@@ -27,8 +27,8 @@ class Waits : Immovable {
   void End(const Waiter* waiter);
 
  private:
-  std::mutex mutex_;
-  std::vector<const Waiter*> waiters_;
+  Mutex mutex_;
+  std::vector<const Waiter*> waiters_ GUARDED_BY(mutex_);
 };
 
 }  // namespace donky

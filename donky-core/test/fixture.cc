@@ -104,6 +104,7 @@ TestDomain::TestDomain(const std::string& isolation, Options options)
       .filter = options_.filter,
       .code_key = options_.code_key,
       .idle_cpu_ns = options_.idle_cpu,
+      .doorbells = options_.doorbells,
   };
   donky_error error{};
   domain_.reset(Require(

@@ -68,6 +68,7 @@ struct Options {
   std::function<bool(donky_id domain, const donky_error& fault)> on_fault;
   bool code_key = false;
   uint64_t idle_cpu = 0;
+  donky_doorbells doorbells{};
 };
 
 using HeldContext = std::unique_ptr<donky_context, void (*)(donky_context*)>;

@@ -143,6 +143,15 @@ void CreateChild(donky_words* words) {
   *words = {{error.code, child}};
 }
 
+void Sum(donky_words* words) {
+  uint64_t total = 0;
+  for (uint32_t entry = kSum; entry == kSum; donky_yield(&entry, words)) {
+    total += words->word[0];
+    *words = {{total}};
+  }
+  *words = {{total}};
+}
+
 void Relay(donky_words* words) {
   donky_error error{};
   if (words->word[0]-- == 0) {
@@ -245,6 +254,13 @@ void Serve(uint32_t entry, donky_words* words) {
       break;
     case kBridge:
       word[0] = reinterpret_cast<uint64_t>(donky_bridge_data());
+      word[1] = reinterpret_cast<uint64_t>(donky_bridge_shared());
+      break;
+    case kSum:
+      Sum(words);
+      break;
+    case kNotify:
+      for (uint64_t i = 0; i < word[0]; ++i) donky_notify();
       break;
     case kCaller:
       NameCallers(words);

@@ -35,13 +35,15 @@ enum Entry : uint8_t {
   kClock,          // milliseconds -> the first reading, the last, their count
   kAllocate,       // bytes -> an address from malloc(), filled with ones, or 0
   kMemory,         // -> used, limit
-  kBridge,         // -> the address of the bridge's data
+  kBridge,         // -> the addresses of the bridge's data and shared bytes
   kCaller,         // whether to call the host -> the caller before and after
   kChildCreate,    // image, memory limit -> code, ID
   kSetNext,        // The domain that kRelay calls.
   kRelay,          // hops -> how many were made, and the code that ended them
   kOpenCode,       // whether to -> whether it has a code key
-  kRegistered,     // -> its own number, from a function of its own
+  kSum,         // number -> the total. It yields until a call to another entry.
+  kNotify,      // times
+  kRegistered,  // -> its own number, from a function of its own
 
   // image-threads.cc
   kStartThread,  // entry, its words -> pthread_create()'s result, a handle

@@ -15,7 +15,7 @@ import { SIM_TOP, VERILATOR_FLAGS, defines } from './models.mjs';
 import { BARE, CXX, OUT, softFloatFolder } from './programs.mjs';
 import { SYSTEM, configureSystem } from './system.mjs';
 
-const PRECOMPILED = 'obj/donky-core/monitor/std.h-cc.gch';
+const PRECOMPILED = 'obj/donky-core/backends/std.h-cc.gch';
 
 /** What GN compiles for RISC-V alone. */
 const FOR_RISCV = ['*riscv*.cc', 'hw/supervisor/*.cc', 'hw/test/js/*.cc', 'hw/test/system/*.cc'];

@@ -23,7 +23,7 @@ Keyring::~Keyring() {
 }
 
 int Keyring::KeyOfView(Range range) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   if (const auto known = views_.find(range.end); known != views_.end()) {
     return known->second.key;
   }
@@ -37,12 +37,12 @@ int Keyring::KeyOfView(Range range) {
 }
 
 void Keyring::ForgetViews(Range range) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   views_.erase(views_.upper_bound(range.begin), views_.upper_bound(range.end));
 }
 
 bool Keyring::Load(uintptr_t address, uint64_t* dkru) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   const auto view = views_.upper_bound(address);
   if (view == views_.end() || address < view->second.begin) return false;
   const auto key = static_cast<uint64_t>(view->second.key);

@@ -6,10 +6,10 @@
 #define DONKY_BACKENDS_RISCV_KEYRING_H_
 
 #include <map>
-#include <mutex>
 #include <vector>
 
 #include "donky-core/monitor/base.h"
+#include "donky-core/monitor/mutex.h"
 
 namespace donky::riscv {
 
@@ -37,10 +37,10 @@ class Keyring : Immovable {
   };
 
   const int own_;
-  std::mutex mutex_;
-  std::vector<int> keys_;
+  Mutex mutex_;
+  std::vector<int> keys_ GUARDED_BY(mutex_);
   // By their ends.
-  std::map<uintptr_t, View> views_;
+  std::map<uintptr_t, View> views_ GUARDED_BY(mutex_);
 };
 
 }  // namespace donky::riscv

@@ -5,6 +5,7 @@
 #include <asm/prctl.h>
 
 #include "donky-core/backends/freestanding.h"
+#include "donky-core/backends/spaces/spin-policy.h"
 
 namespace donky::spaces {
 namespace {
@@ -47,6 +48,7 @@ struct alignas(16) ThreadState {
   donky_bridge* bridge;
   Control* control;
   const SetAside* set_aside;
+  SpinPolicy spin_policy;
 };
 
 uintptr_t entry;
@@ -133,26 +135,36 @@ Task PopFrame(ThreadState* context) {
   return saved->task;
 }
 
-void PassTurnToHost(Control* control, Report report) {
+// The filter allows only this address, so the write cannot fault or wait for a
+// page while it holds a pipe that other domains share.
+void RingDoorbell(int file) { Syscall(SYS_write, file, kOrderPage, 1); }
+
+// Returns whether a thread of the host's was waiting for the turn.
+bool PassTurnToHost(Control* control, Report report,
+                    int doorbell = kAttentionFile) {
+  const uint32_t core = Core(kDomainsTurn);
   control->report.store(report, std::memory_order_relaxed);
-  if (PassTurn(control, kHostsTurn)) {
-    Syscall(SYS_futex, &control->turn, FUTEX_WAKE, 1);
-  }
+  const uint32_t host = PassTurn(control, kHostsTurn, core);
+  if (host == kAsleep) Syscall(SYS_futex, &control->turn, FUTEX_WAKE, 1);
+  if (host == kDetached) RingDoorbell(doorbell);
+  return host != kDetached;
+}
+
+// Returns whether the turn came.
+bool Spin(const Control& control) {
+  return SpinForTurn(control, kDomainsTurn, spin_cycles, [&control] {
+    const Advice advice = control.advice.load(std::memory_order_relaxed);
+    if (advice == Advice::kYield) Syscall(SYS_sched_yield);
+    return advice != Advice::kSleep;
+  });
 }
 
 // Returns what the host wants done, in place of `task`.
 Task AwaitTurn(ThreadState* context, Task task) {
   Control* control = context->control;
-  const auto follow_advice = [control] {
-    const Advice advice = control->advice.load(std::memory_order_relaxed);
-    if (advice == Advice::kYield) Syscall(SYS_sched_yield);
-    return advice != Advice::kSleep;
-  };
-  if (!SpinForTurn(*control, kDomainsTurn, spin_cycles, follow_advice)) {
-    while (!IsTurn(*control, kDomainsTurn)) {
-      Syscall(SYS_futex, &control->turn, FUTEX_WAIT,
-              AnnounceSleep(control, kDomainsTurn), nullptr);
-    }
+  while (!IsTurn(*control, kDomainsTurn)) {
+    Syscall(SYS_futex, &control->turn, FUTEX_WAIT,
+            AnnounceSleep(control, kDomainsTurn), nullptr);
   }
   if (control->thread_pointer != 0) {
     Must(Syscall(SYS_arch_prctl, ARCH_SET_FS, control->thread_pointer));
@@ -191,7 +203,7 @@ void HandleSignal(int signal, siginfo_t* info, void* raw_frame) {
   if (signal == kInterruptSignal) {
     // The host signals again if the context does not stop.
     if (in_helper || !control->interrupt) return;
-    PassTurnToHost(control, Report::kInterrupted);
+    if (PassTurnToHost(control, Report::kInterrupted)) Spin(*control);
   } else if (info->si_code <= 0) {
     Exit(1);
   } else if (signal == SIGSYS) {
@@ -216,9 +228,18 @@ void HandleSignal(int signal, siginfo_t* info, void* raw_frame) {
 // From the gate. Returns the stack pointer to return with.
 extern "C" uintptr_t donky_yielded(void* token, uintptr_t stack) {
   auto* context = static_cast<ThreadState*>(token);
-  PassTurnToHost(context->control, Report::kYield);
+  Control* control = context->control;
+  SpinPolicy& policy = context->spin_policy;
+  const bool returns = context->bridge->message.kind == DONKY_MESSAGE_RETURN;
+  if (returns) {
+    PassTurnToHost(control, Report::kYield, kNotifyFile);
+    if (policy.ShouldSpin()) policy.Spun(Spin(*control));
+  } else if (PassTurnToHost(control, Report::kYield)) {
+    Spin(*control);
+  }
   const Task next =
       AwaitTurn(context, {Task::kReturn, stack, stack - kRedZone});
+  if (returns) policy.Called(control->repeated);
   if (next.kind != Task::kReturn) Run(context, next);
   return next.place;
 }
@@ -231,8 +252,11 @@ extern "C" [[noreturn]] void donky_context_main(donky_bridge* bridge) {
   const stack_t stack{.ss_sp = At<void>(bottom), .ss_size = kHandlerStackSize};
   Must(Syscall(SYS_sigaltstack, &stack, nullptr));
   UnblockSignals();
+  Spin(*context->control);
   Run(context, AwaitTurn(context, {}));
 }
+
+void Notify() { RingDoorbell(kNotifyFile); }
 
 long PrepareSignals() {
   const auto bit = [](int signal) { return uint64_t{1} << (signal - 1); };

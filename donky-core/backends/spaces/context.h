@@ -14,11 +14,18 @@ long PrepareSignals();
 // which a domain opens and closes it, or 0 if the CPU has no protection keys.
 uintptr_t PrepareCodeKey();
 
+// In filters.cc. For the template, and so for every thread of every space.
+// agent.S adds the strict filter to each context. Returns -errno on failure.
+long InstallOuterFilter();
+
 // For a new space, before it has a context.
 void ConfigureContexts(const TemplateCommand& command);
 
 // What a domain calls to yield.
 extern "C" void donky_gate();
+
+// What a domain calls to ring its `notify` doorbell.
+void Notify();
 
 }  // namespace donky::spaces
 

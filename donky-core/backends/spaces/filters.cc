@@ -1,5 +1,4 @@
-#include "donky-core/backends/spaces/filters.h"
-
+// The two seccomp filters of the helper program.
 #include <asm/prctl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -7,7 +6,7 @@
 #include <iterator>
 
 #include "donky-core/backends/freestanding.h"
-#include "donky-core/backends/spaces/protocol.h"
+#include "donky-core/backends/spaces/context.h"
 
 namespace donky::spaces {
 namespace {
@@ -44,10 +43,10 @@ static_assert(kHelperArea.begin % (4 * kGiB) == 0);
 constexpr uint32_t kOuterCalls[] = {
     // A context's.
     SYS_futex, SYS_rt_sigreturn, SYS_arch_prctl, SYS_rt_sigprocmask,
-    SYS_sigaltstack, SYS_exit_group, SYS_sched_yield,
+    SYS_sigaltstack, SYS_exit_group, SYS_sched_yield, SYS_write,
     // The agent's.
-    SYS_recvmsg, SYS_write, SYS_close, SYS_mmap, SYS_clone, SYS_seccomp,
-    SYS_tgkill, SYS_mprotect, SYS_pkey_mprotect, SYS_madvise,
+    SYS_recvmsg, SYS_close, SYS_mmap, SYS_clone, SYS_seccomp, SYS_tgkill,
+    SYS_mprotect, SYS_pkey_mprotect, SYS_madvise,
     // The template's, and those that start a space.
     SYS_fork, SYS_kill, SYS_wait4, SYS_getpid, SYS_getppid, SYS_prctl, SYS_dup2,
     SYS_setrlimit};
@@ -58,7 +57,8 @@ constexpr uint32_t kOuterCalls[] = {
 // the few that act on this thread alone, because a hijacked domain can make
 // them too. None changes memory, which would escape the monitor's count. And a
 // futex takes no timeout, with which a thread could run between the kernel's
-// ticks and escape the RunawayWatch.
+// ticks and escape the RunawayWatch. The only write is one byte of the order
+// page to a doorbell.
 // clang-format off
 extern "C" constexpr sock_filter donky_context_filter[] = {
     Load(kArch), SkipIf(AUDIT_ARCH_X86_64, 1), kTrap,
@@ -72,11 +72,18 @@ extern "C" constexpr sock_filter donky_context_filter[] = {
         Load(Argument(3) + kUpper), SkipUnless(0, 3),
         Load(Argument(1)), SkipIf(FUTEX_WAIT, 2), SkipIf(FUTEX_WAKE, 1),
         kDeny, kAllow,
+    SkipUnless(SYS_write, 13),
+        Load(Argument(0)), SkipIf(kNotifyFile, 1), SkipUnless(kAttentionFile, 8),
+        Load(Argument(1)), SkipUnless(kOrderPage & UINT32_MAX, 6),
+        Load(Argument(1) + kUpper), SkipUnless(kOrderPage >> 32, 4),
+        Load(Argument(2)), SkipUnless(1, 2),
+        Load(Argument(2) + kUpper), SkipIf(0, 1),
+        kDeny, kAllow,
     SkipUnless(SYS_arch_prctl, 2), Load(Argument(0)), SkipIf(ARCH_SET_FS, 1),
         kDeny, kAllow,
 };
 // clang-format on
-static_assert(std::size(donky_context_filter) == 28, "see agent.S");
+static_assert(std::size(donky_context_filter) == 42, "see agent.S");
 
 long InstallOuterFilter() {
   constexpr size_t kCount = std::size(kOuterCalls);

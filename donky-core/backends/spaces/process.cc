@@ -10,13 +10,25 @@
 #include <cerrno>
 #include <csignal>
 
-#include "donky-core/backends/spaces/memory-quota.h"
+#include "donky-core/monitor/cgroup.h"
 #include "donky-core/monitor/memory-file.h"
+#include "donky-core/monitor/quota.h"
 
 namespace donky::spaces {
 namespace {
 
 constexpr size_t kBatchSize = kPageSize / sizeof(Order);
+
+// It allows for idle tenants and their page tables. What they allocate after
+// that is for their own limits to bound.
+const Quota& MemoryQuota() {
+  static const size_t ram =
+      static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * kPageSize;
+  static const auto& quota =
+      *new Quota(std::min(ram, CgroupMemoryLimit()) / (6 * kMiB), "spaces",
+                 "one for each 6 MiB of RAM, or of the cgroup's memory limit");
+  return quota;
+}
 
 // About what it costs to wake a sleeping core. With one CPU, spinning only
 // keeps the other side from running.
@@ -65,12 +77,15 @@ int64_t Process::Fork(const Launch& launch, int order_file,
   link_ = TemplateLink::Get(launch.helper_directory, error);
   UniqueFd theirs;
   if (link_ == nullptr || !CreateSockets(&socket_, &theirs, error)) return 0;
-  const int files[] = {theirs.get(), order_file};
+  const auto [notify, attention] = launch.doorbells;
+  const int files[] = {theirs.get(), order_file, notify, attention};
+  const size_t count = notify != 0 ? 4 : 2;
   const int64_t pid = link_->Ask({.kind = TemplateCommand::kCreate,
                                   .entry = launch.entry,
                                   .memory_limit = launch.memory_limit,
-                                  .spin_cycles = spin_cycles_},
-                                 files);
+                                  .spin_cycles = spin_cycles_,
+                                  .file_count = count},
+                                 {files, count});
   if (pid < 0) {
     FailErrno(error, static_cast<int>(-pid), "start a process for the domain");
   }
@@ -107,7 +122,7 @@ Nanos Process::CpuTime() const {
 }
 
 bool Process::Run(std::span<const Order> orders, int fd) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   if (!Flush()) return false;
   while (!orders.empty()) {
     const size_t count = std::min(orders.size(), kBatchSize);
@@ -126,7 +141,7 @@ bool Process::Interrupt(int32_t thread) {
 }
 
 bool Process::Defer(const Order& order) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   if (deferred_.size() == kBatchSize && !Flush()) return false;
   deferred_.push_back(order);
   has_deferred_ = true;
@@ -149,13 +164,14 @@ bool Process::Flush() {
 // agent.S has the other half. Only the messages' lengths mean anything.
 bool Process::RunBatch(std::span<const Order> orders, int fd) {
   static constexpr char kFiller[kBatchSize] = {};
-  const RunawayWatch::Work work(&watch_);
   std::ranges::copy(orders, order_page_);
-  if (!SendMessage(socket_.get(), kFiller, orders.size(),
-                   {&fd, fd < 0 ? 0U : 1U})) {
-    return false;
-  }
-  if (!AwaitAnswer(socket_.get(), pid_)) {
+  watch_.BeginWork();
+  const bool sent = SendMessage(socket_.get(), kFiller, orders.size(),
+                                {&fd, fd < 0 ? 0U : 1U});
+  const bool answered = sent && AwaitAnswer(socket_.get(), pid_);
+  watch_.EndWork();
+  if (!sent) return false;
+  if (!answered) {
     fate_ =
         errno == ECANCELED ? Stop::Why::kSuspended : Stop::Why::kUnresponsive;
     errno = lost_ = ETIMEDOUT;

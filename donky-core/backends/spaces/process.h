@@ -46,9 +46,8 @@ class Process : Immovable {
  private:
   int64_t Fork(const Launch& launch, int order_file, donky_error* error);
   void KillWithoutTemplate() const;
-  // These need `mutex_`.
-  bool Flush();
-  bool RunBatch(std::span<const Order> orders, int fd);
+  bool Flush() REQUIRES(mutex_);
+  bool RunBatch(std::span<const Order> orders, int fd) REQUIRES(mutex_);
 
   Reservation memory_;
   Reservation descriptor_;
@@ -65,12 +64,12 @@ class Process : Immovable {
   std::atomic<Stop::Why> fate_ = Stop::Why::kVanished;
   RunawayWatch watch_;
 
-  std::mutex mutex_;
-  std::vector<Order> deferred_;
+  Mutex mutex_;
+  std::vector<Order> deferred_ GUARDED_BY(mutex_);
   // Set until the deferred orders have been carried out.
   std::atomic<bool> has_deferred_ = false;
   // An errno, once the space's pages may differ from the monitor's record.
-  int lost_ = 0;
+  int lost_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace donky::spaces

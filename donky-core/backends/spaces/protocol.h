@@ -15,7 +15,7 @@
 #include <cstddef>
 #include <type_traits>
 
-#include "donky-core/monitor/arena.h"
+#include "donky-core/monitor/processor.h"
 
 namespace donky::spaces {
 
@@ -24,13 +24,15 @@ constexpr Range kHelperArea{0x80'0000'0000, 0x81'0000'0000};
 constexpr uintptr_t kOrderPage = 0x90'0000'0000;
 static_assert(kOrderPage + kPageSize <= kArenaArea.begin);
 
-// The template first sends the addresses of the gate and of the code gate, and
-// then answers each command. A negative answer is -errno. A space that dies
-// stays a zombie until kDestroy, so its process ID cannot come to mean another
-// process.
+// The template first sends the addresses of the gate, the notify gate and the
+// code gate, and then answers each command. A negative answer is -errno. A
+// space that dies stays a zombie until kDestroy, so its process ID cannot come
+// to mean another process.
 struct TemplateCommand {
   enum Kind : uint64_t {
-    kCreate,  // With the agent's socket and the order page. Answers the ID.
+    // With the agent's socket, the order page, and perhaps the two doorbells.
+    // Answers the ID.
+    kCreate,
     kDestroy,
   };
 
@@ -39,6 +41,7 @@ struct TemplateCommand {
   uintptr_t entry;
   uint64_t memory_limit;
   uint64_t spin_cycles;
+  uint64_t file_count;
 };
 // A space can read its command, so there is no padding to hold the host's
 // bytes.
@@ -55,6 +58,11 @@ static_assert(sizeof(Order) == 56);
 // What the descriptor that comes with a batch of orders is, to the agent.
 constexpr uint64_t kOrdersFile = 1;
 
+// The doorbells, in a space. The kernel gives the agent the lowest free number
+// for a descriptor, so nothing else ever has these.
+constexpr int kNotifyFile = 8;
+constexpr int kAttentionFile = 9;
+
 // A context keeps the bottom of its signal stack for itself. Its thread is
 // cloned with this offset as its stack, and its bridge as the sixth argument.
 constexpr size_t kOwnStackSize = 24 * kKiB;
@@ -65,10 +73,12 @@ constexpr int kInterruptSignal = SIGURG;
 // The first protection key that Linux gives a process.
 constexpr int kCodeKey = 1;
 
-// Whose turn it is. The side that waits may add kAsleep.
+// Whose turn it is. The side that waits may add kAsleep. The host adds
+// kDetached if it does not wait, and wants a doorbell rung.
 constexpr uint32_t kHostsTurn = 0;
 constexpr uint32_t kDomainsTurn = 1;
 constexpr uint32_t kAsleep = 2;
+constexpr uint32_t kDetached = 4;
 
 enum class Report : uint32_t { kYield, kInterrupted, kFault, kCrash };
 
@@ -94,6 +104,8 @@ struct Control {
   // From the host: whether it still wants the interrupt that it has signalled.
   std::atomic<bool> interrupt;
   std::atomic<Advice> advice;
+  // From the host: whether its thread ran this context last time too.
+  bool repeated;
   // From the host, to be done in this order before the domain goes on. A thread
   // pointer of 0 leaves it as it is.
   uintptr_t thread_pointer;
@@ -109,11 +121,11 @@ inline uint32_t Core(uint32_t otherwise) {
   return otherwise;
 }
 
-// Returns whether the other side is asleep, and must be woken.
-inline bool PassTurn(Control* control, uint32_t to) {
-  const uint32_t from = to ^ kDomainsTurn;
-  control->core[from].store(Core(from), std::memory_order_relaxed);
-  return (control->turn.exchange(to) & kAsleep) != 0;
+// Returns what the other side had added. If that is kAsleep, it must be woken.
+inline uint32_t PassTurn(Control* control, uint32_t to, uint32_t core,
+                         uint32_t add = 0) {
+  control->core[to ^ kDomainsTurn].store(core, std::memory_order_relaxed);
+  return control->turn.exchange(to | add) & ~kDomainsTurn;
 }
 
 inline bool IsTurn(const Control& control, uint32_t whose) {
@@ -131,6 +143,14 @@ bool SpinForTurn(const Control& control, uint32_t whose, uint64_t cycles,
     if (__rdtsc() - start >= cycles || !go_on()) return false;
     _mm_pause();
   }
+  const auto* bridge = reinterpret_cast<const donky_bridge*>(
+      reinterpret_cast<const char*>(&control) -
+      offsetof(donky_bridge, backend));
+  // This side will read both and then write them. Asking to own them at once
+  // saves three waits for the other core.
+  asm volatile("prefetchw %0; prefetchw %1"
+               :
+               : "m"(bridge->message.kind), "m"(bridge->data[0]));
   return true;
 }
 

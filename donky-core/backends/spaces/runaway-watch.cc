@@ -3,10 +3,10 @@
 #include <pthread.h>
 
 #include <cerrno>
-#include <condition_variable>
 #include <csignal>
-#include <mutex>
 #include <set>
+
+#include "donky-core/monitor/mutex.h"
 
 namespace donky::spaces {
 namespace {
@@ -19,12 +19,12 @@ constexpr Nanos kInterval = 10 * kMillisecond;
 constexpr int kMaxStrikes = 5;
 
 struct Watcher {
-  std::mutex mutex;
+  Mutex mutex;
   std::condition_variable started;
-  bool starting = false;
-  pid_t thread = 0;
+  bool starting GUARDED_BY(mutex) = false;
+  pid_t thread GUARDED_BY(mutex) = 0;
   // A signal may come after its watch has gone.
-  std::set<void*> watches;
+  std::set<void*> watches GUARDED_BY(mutex);
 };
 
 [[clang::no_destroy]] Watcher watcher;
@@ -33,14 +33,14 @@ struct Watcher {
 
 bool RunawayWatch::Start(clockid_t cpu_clock, std::function<void()> on_runaway,
                          donky_error* error) {
-  std::unique_lock lock(watcher.mutex);
+  Lock lock(watcher.mutex);
   if (!watcher.starting) {
     if (const int failure = StartQuietThread(Watch, nullptr)) {
       return FailErrno(error, failure, "start a thread to watch the domains");
     }
     watcher.starting = true;
   }
-  watcher.started.wait(lock, [] { return watcher.thread != 0; });
+  while (watcher.thread == 0) lock.Wait(watcher.started);
 
   sigevent event{};
   event.sigev_value.sival_ptr = this;
@@ -59,14 +59,14 @@ bool RunawayWatch::Start(clockid_t cpu_clock, std::function<void()> on_runaway,
 }
 
 void RunawayWatch::Stop() {
-  const std::scoped_lock lock(watcher.mutex);
+  const Lock lock(watcher.mutex);
   if (watcher.watches.erase(this) != 0) timer_delete(timer_);
 }
 
 void* RunawayWatch::Watch(void* /*unused*/) {
   pthread_setname_np(pthread_self(), "donky-runaways");
   {
-    const std::scoped_lock lock(watcher.mutex);
+    const Lock lock(watcher.mutex);
     watcher.thread = gettid();
   }
   watcher.started.notify_all();
@@ -76,7 +76,7 @@ void* RunawayWatch::Watch(void* /*unused*/) {
   for (;;) {
     siginfo_t info{};
     if (sigwaitinfo(&wanted, &info) < 0 || info.si_code != SI_TIMER) continue;
-    const std::scoped_lock lock(watcher.mutex);
+    const Lock lock(watcher.mutex);
     if (watcher.watches.contains(info.si_value.sival_ptr)) {
       static_cast<RunawayWatch*>(info.si_value.sival_ptr)->Look();
     }

@@ -17,17 +17,9 @@ namespace donky::spaces {
 
 class RunawayWatch : Immovable {
  public:
-  // While one exists the space has work: a context's turn, or the agent's.
-  class Work : Immovable {
-   public:
-    explicit Work(RunawayWatch* watch) : work_(watch->work_) {
-      work_.fetch_add(kBegun + 1, std::memory_order_relaxed);
-    }
-    ~Work() { work_.fetch_sub(1, std::memory_order_relaxed); }
-
-   private:
-    std::atomic<uint64_t>& work_;
-  };
+  // Between these the space has work: a context's turn, or the agent's.
+  void BeginWork() { work_.fetch_add(kBegun + 1, std::memory_order_relaxed); }
+  void EndWork() { work_.fetch_sub(1, std::memory_order_relaxed); }
 
   RunawayWatch() = default;
   ~RunawayWatch() { Stop(); }

@@ -1,5 +1,6 @@
 #include "donky-core/backends/spaces/runner.h"
 
+#include <sched.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -22,13 +23,19 @@ constexpr Nanos kCpuPatience = 500 * kMillisecond;
 }  // namespace
 
 ThreadRunner::~ThreadRunner() {
-  const std::scoped_lock lock(spinner_->mutex);
   spinner_->control = nullptr;
+  while (spinner_->users != 0) sched_yield();
 }
 
 bool ThreadRunner::Activate(Nanos* /*waited*/, donky_error* /*error*/) {
   interrupted_ = false;
+  process_->watch()->BeginWork();
   return true;
+}
+
+void ThreadRunner::Deactivate() {
+  started_ = false;
+  process_->watch()->EndWork();
 }
 
 void ThreadRunner::PopFrame() {
@@ -48,48 +55,62 @@ void ThreadRunner::Interrupt() {
   }
 }
 
-Stop ThreadRunner::Resume(Nanos deadline) {
-  if (process_->killed()) return {process_->fate()};
-  // A context that keeps yielding would never be caught by a signal.
-  if (interrupted_ || (deadline != kNever && Now() >= deadline)) {
-    interrupted_ = false;
-    return {Why::kInterrupted};
-  }
-  if (process_->has_deferred_orders()) {
-    control_->advice = Advice::kYield;
-    if (!process_->Run({})) return {process_->fate()};
-  }
-  const RunawayWatch::Work work(process_->watch());
-  PassTurnToDomain();
-  StopLastSpinner();
-  if (!SpinForTurn(*control_, kHostsTurn, process_->spin_cycles(),
-                   [] { return true; })) {
-    const Why why = SleepForTurn(deadline);
-    if (why != Why::kYield) return {why};
-  }
+void ThreadRunner::Start() {
+  PassTurnToDomain(kDetached);
+  started_ = true;
+}
+
+std::optional<Stop> ThreadRunner::Peek() const {
+  if (!IsTurn(*control_, kHostsTurn)) return std::nullopt;
   return ReadReport();
 }
 
-// The last context would hold the core that this one needs. It is told only
-// when this one has been woken, because a core that has gone idle is slow to
-// wake.
-void ThreadRunner::StopLastSpinner() {
-  static thread_local std::shared_ptr<Spinner> last;
-  if (last == spinner_) return;
-  if (const std::shared_ptr<Spinner> other = std::exchange(last, spinner_)) {
-    const std::scoped_lock lock(other->mutex);
-    if (other->control != nullptr) other->control->advice = Advice::kSleep;
+Stop ThreadRunner::Resume(Nanos deadline) {
+  if (process_->killed()) return {process_->fate()};
+  if (std::exchange(started_, false)) {
+    control_->turn &= ~kDetached;
+  } else {
+    // A context that keeps yielding would never be caught by a signal.
+    if (IsRaised(interrupted_) && interrupted_.exchange(false)) {
+      return {Why::kInterrupted};
+    }
+    if (process_->has_deferred_orders()) {
+      control_->advice = Advice::kYield;
+      if (!process_->Run({})) return {process_->fate()};
+    }
+    PassTurnToDomain(0);
   }
+  const bool came = SpinForTurn(*control_, kHostsTurn, process_->spin_cycles(),
+                                [] { return true; });
+  const Why why = came ? Why::kYield : SleepForTurn(deadline);
+  if (why != Why::kYield) return {why};
+  const Stop stop = ReadReport();
+  if (stop.why == Why::kInterrupted) interrupted_ = false;
+  return stop;
 }
 
-void ThreadRunner::PassTurnToDomain() {
+void ThreadRunner::PassTurnToDomain(uint32_t add) {
+  static thread_local std::shared_ptr<Spinner> last;
+  const bool repeated = last == spinner_;
+  const uint32_t core = Core(kHostsTurn);
   control_->interrupt.store(false, std::memory_order_relaxed);
   control_->advice.store(Advice::kSpin, std::memory_order_relaxed);
+  control_->repeated = repeated;
   control_->thread_pointer = std::exchange(thread_pointer_, 0);
   control_->pops = std::exchange(pops_, 0);
   control_->pushes = std::exchange(pushes_, 0);
-  if (PassTurn(control_, kDomainsTurn)) {
+  if ((PassTurn(control_, kDomainsTurn, core, add) & kAsleep) != 0) {
     syscall(SYS_futex, &control_->turn, FUTEX_WAKE, 1);
+  }
+  if (repeated) return;
+  // The last context would hold the core that this one needs. It is told only
+  // now, because a core that has gone idle is slow to wake.
+  if (const std::shared_ptr<Spinner> other = std::exchange(last, spinner_)) {
+    other->users++;
+    if (Control* control = other->control) {
+      control->advice.store(Advice::kSleep, std::memory_order_relaxed);
+    }
+    other->users--;
   }
 }
 
@@ -132,13 +153,10 @@ Why ThreadRunner::SleepForTurn(Nanos deadline) {
   }
 }
 
-Stop ThreadRunner::ReadReport() {
+Stop ThreadRunner::ReadReport() const {
   const Report report = control_->report;
   if (report == Report::kYield) return {};
-  if (report == Report::kInterrupted) {
-    interrupted_ = false;
-    return {Why::kInterrupted};
-  }
+  if (report == Report::kInterrupted) return {Why::kInterrupted};
   const int signal = control_->signal;
   if (std::ranges::count(kFaultSignals, signal) == 0) {
     return {Why::kCrash, SIGSEGV};

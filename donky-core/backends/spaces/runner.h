@@ -3,7 +3,6 @@
 #define DONKY_BACKENDS_SPACES_RUNNER_H_
 
 #include <memory>
-#include <mutex>
 
 #include "donky-core/backends/spaces/process.h"
 
@@ -21,9 +20,15 @@ class ThreadRunner final : public Runner {
   ~ThreadRunner() override;
 
   bool Activate(Nanos* waited, donky_error* error) override;
-  void Deactivate() override {}
+  void Deactivate() override;
   Stop Resume(Nanos deadline) override;
   void Interrupt() override;
+  bool CanStart() const override {
+    return !process_->killed() && !process_->has_deferred_orders();
+  }
+  void Start() override;
+  bool started() const override { return started_; }
+  std::optional<Stop> Peek() const override;
   void PushFrame() override { pushes_++; }
   void PopFrame() override;
   void SetThreadPointer(uintptr_t address) override {
@@ -34,15 +39,15 @@ class ThreadRunner final : public Runner {
   // What a host thread remembers of the context that it ran last, which may
   // still be spinning. `control` is null once the context has gone.
   struct Spinner {
-    Control* control;
-    std::mutex mutex;
+    std::atomic<Control*> control;
+    // How many threads are using `control`.
+    std::atomic<int> users = 0;
   };
 
-  void StopLastSpinner();
-  void PassTurnToDomain();
+  void PassTurnToDomain(uint32_t add);
   // Returns kYield if the turn came, whatever the context then reports.
   Stop::Why SleepForTurn(Nanos deadline);
-  Stop ReadReport();
+  Stop ReadReport() const;
 
   Process* const process_;
   Control* const control_;
@@ -50,6 +55,7 @@ class ThreadRunner final : public Runner {
   const int32_t thread_;
   const std::shared_ptr<Spinner> spinner_;
   std::atomic<bool> interrupted_ = false;
+  bool started_ = false;
   // What the context has yet to hear of.
   uint32_t pops_ = 0;
   uint32_t pushes_ = 0;

@@ -1,6 +1,7 @@
 // What hijacked code in a space can do to the views that it has been given, and
 // to the agent that takes them away.
 #include <elf.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -19,7 +20,8 @@ constexpr uint64_t kOpen = PROT_READ | PROT_WRITE;
 // A domain that borrows the helper program's `syscall; ret`.
 class Hijacked : public TestDomain {
  public:
-  Hijacked() : TestDomain("spaces", {.max_objects = 1}) {
+  explicit Hijacked(donky_doorbells doorbells = {})
+      : TestDomain("spaces", {.max_objects = 1, .doorbells = doorbells}) {
     while ((Read(site_) & 0xffffff) != 0xc3050f &&
            !testing::Test::HasFailure()) {
       site_++;
@@ -109,6 +111,23 @@ TEST_P(HijackedSpaces, CannotMakeTheAgentsCallsOrTheTemplates) {
            SYS_madvise}) {
     EXPECT_EQ(domain.Syscall(number, 0, 0, 0), -EPERM) << "call " << number;
   }
+}
+
+TEST_P(HijackedSpaces, CanWriteOnlyOneFixedByteToADoorbell) {
+  int ends[2];
+  ASSERT_EQ(pipe2(ends, O_NONBLOCK | O_CLOEXEC), 0);
+  const UniqueFd owned[] = {UniqueFd(ends[0]), UniqueFd(ends[1])};
+  Hijacked domain({ends[1], ends[1]});
+  constexpr uint64_t kByte = spaces::kOrderPage;
+  for (const uint64_t fd : std::initializer_list<uint64_t>{
+           spaces::kNotifyFile, spaces::kAttentionFile}) {
+    EXPECT_EQ(domain.Syscall(SYS_write, fd, kByte, 1), 1);
+    EXPECT_EQ(domain.Syscall(SYS_write, fd, kByte, 2), -EPERM);
+    EXPECT_EQ(domain.Syscall(SYS_write, fd, kByte, 4 * kGiB + 1), -EPERM);
+    EXPECT_EQ(domain.Syscall(SYS_write, fd, kByte + 1, 1), -EPERM);
+    EXPECT_EQ(domain.Syscall(SYS_write, fd, kByte + 4 * kGiB, 1), -EPERM);
+  }
+  EXPECT_EQ(domain.Syscall(SYS_write, 0, kByte, 1), -EPERM);
 }
 
 TEST_P(HijackedSpaces, LoseAViewOrTheirLifeAfterWipingTheHelpersData) {

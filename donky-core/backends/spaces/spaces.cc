@@ -61,6 +61,9 @@ class Space final : public Backend {
   }
 
   uintptr_t gate() const override { return process_.link().gate(); }
+  uintptr_t notify_gate() const override {
+    return process_.link().notify_gate();
+  }
   uintptr_t code_gate() const override { return code_gate_; }
 
   Runner* AddRunner(const ContextLayout& layout, int bridge_fd, void* area,

@@ -8,10 +8,10 @@ namespace donky::spaces {
 
 std::shared_ptr<TemplateLink> TemplateLink::Get(const char* helper_directory,
                                                 donky_error* error) {
-  static constinit std::mutex mutex;
+  static constinit Mutex mutex;
   // Never destroyed, because other threads may be using it at exit.
   static auto& current = *new std::shared_ptr<TemplateLink>;
-  const std::scoped_lock lock(mutex);
+  const Lock lock(mutex);
   if (current == nullptr || current->given_up_ ||
       HasHungUp(current->helper_.socket())) {
     current = std::make_shared<TemplateLink>();
@@ -22,7 +22,7 @@ std::shared_ptr<TemplateLink> TemplateLink::Get(const char* helper_directory,
 
 bool TemplateLink::Start(const char* helper_directory, donky_error* error) {
   if (!helper_.Start(helper_directory, "donky-space", error)) return false;
-  for (uintptr_t* address : {&gate_, &code_gate_}) {
+  for (uintptr_t* address : {&gate_, &notify_gate_, &code_gate_}) {
     int64_t greeting = 0;
     if (!helper_.Receive(&greeting)) greeting = -errno;
     if (greeting < 0) {
@@ -36,7 +36,7 @@ bool TemplateLink::Start(const char* helper_directory, donky_error* error) {
 
 int64_t TemplateLink::Ask(const TemplateCommand& command,
                           std::span<const int> files) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   int64_t answer = 0;
   // An answer that nobody reads would hold the template up in the end.
   // NOLINTBEGIN(*BlockInCriticalSection): it does not wait.

@@ -4,11 +4,11 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <span>
 
 #include "donky-core/backends/helper.h"
 #include "donky-core/backends/spaces/protocol.h"
+#include "donky-core/monitor/mutex.h"
 
 namespace donky::spaces {
 
@@ -25,6 +25,7 @@ class TemplateLink {
   int64_t Ask(const TemplateCommand& command, std::span<const int> files = {});
 
   uintptr_t gate() const { return gate_; }
+  uintptr_t notify_gate() const { return notify_gate_; }
   // 0 if the CPU has no protection keys.
   uintptr_t code_gate() const { return code_gate_; }
 
@@ -32,8 +33,10 @@ class TemplateLink {
   bool Start(const char* helper_directory, donky_error* error);
 
   Helper helper_;
-  std::mutex mutex_;
+  // Held from a command to its answer.
+  Mutex mutex_;
   uintptr_t gate_ = 0;
+  uintptr_t notify_gate_ = 0;
   uintptr_t code_gate_ = 0;
   std::atomic<bool> given_up_ = false;
 };

@@ -7,9 +7,10 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
+#include <span>
+
 #include "donky-core/backends/freestanding.h"
 #include "donky-core/backends/spaces/context.h"
-#include "donky-core/backends/spaces/filters.h"
 
 // From the linker, which puts this program below every arena.
 extern "C" char end[];
@@ -26,7 +27,7 @@ struct Rights {
   size_t size;
   int level;
   int type;
-  int files[2];
+  int files[4];
 };
 
 long Must(long result) {
@@ -71,7 +72,7 @@ void Prepare() {
 
 // Turns a fresh child of the template into the agent of a space.
 [[noreturn]] void BecomeSpace(const TemplateCommand& command, long template_pid,
-                              int socket, int order_file) {
+                              std::span<const int> files) {
   // A second line behind the monitor's count. The margin is for this program's
   // own data. A lower inherited limit stays.
   SetLimit(RLIMIT_DATA, command.memory_limit + kMiB);
@@ -79,21 +80,24 @@ void Prepare() {
   if (Syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL) < 0 ||
       Syscall(SYS_getppid) != template_pid ||
       Syscall(SYS_mmap, spaces::kOrderPage, kPageSize, PROT_READ,
-              MAP_SHARED | MAP_FIXED, order_file, 0) < 0 ||
-      Syscall(SYS_dup2, socket, kHostSocket) < 0 ||
-      Syscall(SYS_close, socket) < 0 || Syscall(SYS_close, order_file) < 0) {
+              MAP_SHARED | MAP_FIXED, files[1], 0) < 0 ||
+      Syscall(SYS_dup2, files[0], kHostSocket) < 0 ||
+      (files.size() > 2 &&
+       (Syscall(SYS_dup2, files[2], spaces::kNotifyFile) < 0 ||
+        Syscall(SYS_dup2, files[3], spaces::kAttentionFile) < 0))) {
     Exit(1);
   }
+  for (const int fd : files) Syscall(SYS_close, fd);
   spaces::ConfigureContexts(command);
   Rights rights{};
   msghdr header{.msg_control = &rights};
   donky_agent(spaces::kOrderPage, &header, sizeof rights);
 }
 
-long Create(const TemplateCommand& command, const int (&files)[2]) {
+long Create(const TemplateCommand& command, std::span<const int> files) {
   const long self = Syscall(SYS_getpid);
   const long pid = Syscall(SYS_fork);
-  if (pid == 0) BecomeSpace(command, self, files[0], files[1]);
+  if (pid == 0) BecomeSpace(command, self, files);
   for (const int fd : files) Syscall(SYS_close, fd);
   return pid;
 }
@@ -114,8 +118,9 @@ long ServeOne() {
   if (Syscall(SYS_recvmsg, kHostSocket, &message, 0) != sizeof command) Exit(0);
   switch (command.kind) {
     case TemplateCommand::kCreate:
-      if (rights.size != sizeof rights) return -EMFILE;
-      return Create(command, rights.files);
+      if (rights.size != CMSG_LEN(command.file_count * sizeof(int)))
+        return -EMFILE;
+      return Create(command, {rights.files, command.file_count});
     case TemplateCommand::kDestroy:
       return Destroy(command.pid);
   }
@@ -128,6 +133,7 @@ void donky_helper_main() {
   const uintptr_t code_gate = spaces::PrepareCodeKey();
   Prepare();
   TellHost(reinterpret_cast<int64_t>(spaces::donky_gate));
+  TellHost(reinterpret_cast<int64_t>(spaces::Notify));
   TellHost(static_cast<int64_t>(code_gate));
   for (;;) TellHost(ServeOne());
 }

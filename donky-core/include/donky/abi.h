@@ -80,6 +80,8 @@ enum {
   // Whether this context may write code. -ENOSYS if there is no code key. If
   // word 1 returns a function, nothing has changed: call that in place of this.
   DONKY_SYSCALL_OPEN_CODE,
+  // Rings the `notify` doorbell.
+  DONKY_SYSCALL_NOTIFY,
 };
 
 typedef struct donky_message {
@@ -96,13 +98,26 @@ typedef struct donky_io {
   char buffer[DONKY_IO_SIZE];
 } donky_io;
 
+// The time when the latest call began. `monotonic` is 0 if the monitor has not
+// read the clock for that call.
+typedef struct donky_clock_reading {
+  uint64_t cycles;
+  uint64_t monotonic;
+  uint64_t realtime;
+} donky_clock_reading;
+
 typedef struct donky_bridge {
   donky_message message;
   // The start of what the domain wrote to its standard output and error.
   char last_words[DONKY_LAST_WORDS_SIZE];
   // For a backend's own signalling, and for the guest runtime's own state.
   uint64_t backend[352];
-  uint64_t guest[31];
+  uint64_t guest[24];
+  donky_clock_reading clock;
+  // In the first context's: a function to call in place of
+  // DONKY_SYSCALL_NOTIFY, or 0.
+  uint64_t notify_gate;
+  uint64_t reserved[3];
   // While it is not 0, the monitor keeps `io` from the domain's signal
   // handlers.
   uint64_t io_in_use;

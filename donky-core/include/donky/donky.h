@@ -130,8 +130,8 @@ bool donky_domain_alive(const donky_domain* domain);
 // The host's view of donky_bridge_shared(): DONKY_BRIDGE_SHARED_SIZE bytes,
 // page-aligned, and zeros in a new or reset domain. The domain can change them
 // at any moment. The pointer is valid on any thread until the domain's handle
-// is destroyed or a reset begins, after which it may differ. Once the domain
-// has ended and no context is held, the bytes are zeros again.
+// is destroyed or a reset begins, after which it may differ. Until then, the
+// bytes of a domain that has ended stay as the domain left them.
 void* donky_domain_shared(const donky_domain* domain);
 
 // Replaces the filter of a domain that the host controls. Null denies all.
@@ -229,8 +229,8 @@ typedef enum donky_call_state {
 donky_call_state donky_call_poll(donky_domain* domain);
 
 // Takes the detached call's context for this thread, in any state of the call.
-// Releasing it before a join leaves the call detached. Returns null if the
-// domain is alive and has no detached call.
+// Releasing it before a join leaves the call detached. Returns null if no call
+// is detached.
 donky_context* donky_call_adopt(donky_domain* domain);
 
 // Finishes the call as donky_call() would from here, with a timeout that starts

@@ -1,4 +1,4 @@
-#include "donky-core/filter/descriptors.h"
+#include "donky-core/monitor/descriptors.h"
 
 #include <algorithm>
 #include <cerrno>
@@ -14,7 +14,7 @@ size_t IndexOf(int number) {
 }  // namespace
 
 int Descriptors::Reserve() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto index = static_cast<size_t>(
       std::ranges::find(slots_, false, &Slot::taken) - slots_.begin());
   if (index == kLimit) return -EMFILE;
@@ -24,27 +24,27 @@ int Descriptors::Reserve() {
 }
 
 void Descriptors::Settle(int number, std::shared_ptr<const OpenFile> file) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   Slot& slot = slots_[IndexOf(number)];
   slot.taken = file != nullptr;
   slot.file = std::move(file);
 }
 
 std::shared_ptr<const OpenFile> Descriptors::Find(int number) const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const size_t index = IndexOf(number);
   return index < slots_.size() ? slots_[index].file : nullptr;
 }
 
 void Descriptors::Clear() {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   slots_.clear();
 }
 
 bool Descriptors::Close(int number) {
   // Outlives the lock, because closing a file can be slow.
   Slot closed;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const size_t index = IndexOf(number);
   if (index >= slots_.size() || slots_[index].file == nullptr) return false;
   std::swap(closed, slots_[index]);

@@ -1,14 +1,14 @@
 // A domain's table of descriptors. Its numbers mean nothing to the kernel, so a
 // domain cannot name a file of the host's or of another domain's.
-#ifndef DONKY_FILTER_DESCRIPTORS_H_
-#define DONKY_FILTER_DESCRIPTORS_H_
+#ifndef DONKY_MONITOR_DESCRIPTORS_H_
+#define DONKY_MONITOR_DESCRIPTORS_H_
 
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "donky-core/monitor/account.h"
+#include "donky-core/monitor/mutex.h"
 
 namespace donky {
 
@@ -45,10 +45,10 @@ class Descriptors : Immovable {
     std::shared_ptr<const OpenFile> file;
   };
 
-  mutable std::mutex mutex_;
-  std::vector<Slot> slots_;
+  mutable Mutex mutex_;
+  std::vector<Slot> slots_ GUARDED_BY(mutex_);
 };
 
 }  // namespace donky
 
-#endif  // DONKY_FILTER_DESCRIPTORS_H_
+#endif  // DONKY_MONITOR_DESCRIPTORS_H_

@@ -24,6 +24,11 @@ vars = {
   "icu_file": "icu_78.3.orig.tar.gz",
   "icu_sha256": "3a2e7a47604ba702f345878308e6fefeca612ee895cf4a5f222e7955fabfe0c0",
 
+  # The parser behind the tenants' URL. Its makers' package on PyPI has its C++ source. Debian's
+  # 3.4.4 resolves some references wrongly, such as `a#b` against `blob:` URLs.
+  "ada_package": "ada-url==4.0.0",
+  "ada_sha256": "da1510328ffbb5a505815f322061137527946a3698bbb70dc53ec086b8086e21",
+
   # Booted under QEMU: one kernel that can run `keys`, and one that must refuse to.
   "kernel_package": "linux-image-6.12.122+deb12-cloud-amd64=6.12.122-1~deb12u1",
   "kernel_file": "linux-image-6.12.122+deb12-cloud-amd64_6.12.122-1~deb12u1_amd64.deb",
@@ -68,7 +73,7 @@ vars = {
 
   # Tools that apt installs. They come from the machine's own release, Debian 12 or 13,
   # and are checked by its signatures, not by hashes here, because Debian withdraws a build that it fixes.
-  "apt_build": "clang-22 lld-22 llvm-22 libc++-22-dev libc++abi-22-dev libc6-dev generate-ninja ninja-build python3 patch xz-utils",
+  "apt_build": "clang-22 lld-22 llvm-22 libc++-22-dev libc++abi-22-dev libc6-dev generate-ninja ninja-build python3 python3-pip patch xz-utils",
   "apt_test": "googletest libclang-rt-22-dev libatomic1 qemu-system-x86 busybox cpio openssl",
   "apt_examples": "g++",
   "apt_bench": "wrk",

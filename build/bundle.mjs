@@ -1,7 +1,7 @@
 // Bundles a part of the tenant's runtime, in ASCII, as the body of a function that returns its
 // exports. It writes a Ninja depfile beside it. Usage: bundle.mjs SOURCE OUTPUT
 import { writeFileSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { basename } from 'node:path';
 import { buildSync } from 'esbuild';
 import { kindOf, toPart } from './runtime/part.mjs';
 
@@ -14,7 +14,6 @@ const SPECIAL = {
   'console.ts': { platform: 'browser' },
   // event-target-shim looks at the global Event, which would load this very part.
   'events.ts': { define: { window: '{}' } },
-  'url-parser.ts': { inject: [join(dirname(source), 'utf8.ts')] },
 };
 
 const { outputFiles, metafile } = buildSync({

@@ -16,6 +16,7 @@
 #include "engine/reader.h"
 #include "engine/stop.h"
 #include "engine/timers.h"
+#include "engine/url.h"
 #include "engine/utf8.h"
 
 namespace donky {
@@ -123,6 +124,11 @@ constexpr std::pair<const char*, v8::FunctionCallback> kNatives[] = {
     {"utf8Length", Native<utf8::Length>},
     {"writeUtf8", Native<utf8::Write>},
     {"readUtf8", Native<utf8::Decode>},
+    {"parseUrl", Native<url::Parse>},
+    {"setInUrl", Native<url::Set>},
+    {"findInQuery", Native<url::FindInQuery>},
+    {"parseQuery", Native<url::ParseQuery>},
+    {"writeQuery", Native<url::WriteQuery>},
     {"runScript", Native<Run>},
     {"compileCommonJs", Native<CommonJs>},
     {"compileModule", Native<modules::Compile>},

@@ -55,9 +55,6 @@ constexpr char kTypescript[] = {
 constexpr char kUrl[] = {
 #embed "engine/url.js"
 };
-constexpr char kUrlParser[] = {
-#embed "engine/url-parser.js"
-};
 
 // V8 reads the text in place, from pages that all domains share.
 class EmbeddedText final : public v8::String::ExternalOneByteStringResource {
@@ -96,7 +93,6 @@ Part private_parts[] = {
     {"decoders", kDecoders},
     {"hashes", kHashes},
     {"typescript", kTypescript},
-    {"url-parser", kUrlParser},
 };
 
 v8::Global<v8::Context> tenant_context;

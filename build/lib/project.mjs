@@ -2,6 +2,7 @@
 import { chmodSync, cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildV8, licencesOf } from '../v8/build.mjs';
+import { adaSource } from './ada.mjs';
 import { installTools } from './apt.mjs';
 import { hashOf } from './cache.mjs';
 import { DEBIAN } from './debian.mjs';
@@ -75,11 +76,13 @@ export function configure(folders, out = OUT) {
 
 /**
  * @param {string} v8
+ * @param {string} ada
  * @param {string[]} bundled the files from npm that are in the product
  */
-function shipLicences(v8, bundled) {
+function shipLicences(v8, ada, bundled) {
   const licences = [
     ...licencesOf(v8).map(({ path, file }) => [file, `v8/${path}`]),
+    [join(ada, 'LICENSE'), 'ada'],
     ...licencesOfPackages(bundled),
   ];
   // Other distributions keep these elsewhere; THIRD_PARTY_NOTICES.md names the licences.
@@ -99,8 +102,10 @@ async function exampleLibraries() {
 export async function build(withTests) {
   setUp(withTests ? ['build', 'test', 'examples'] : ['build']);
   const v8 = await buildV8();
+  const ada = await adaSource();
   configure({
     v8_dir: v8,
+    ada_dir: ada,
     icu_data: await icuData(v8),
     ...(withTests && { googletest_dir: GOOGLETEST, ...(await exampleLibraries()) }),
   });
@@ -112,7 +117,7 @@ export async function build(withTests) {
   );
   shipAddon();
   shipSdk();
-  shipLicences(v8, [...(await bundleLibraries(DIST)), ...runtimeInputs(OUT)]);
+  shipLicences(v8, ada, [...(await bundleLibraries(DIST)), ...runtimeInputs(OUT)]);
   run(npmTool('tsc'), ['--build', '--force', join(ROOT, 'node-addon')]);
   chmodSync(join(DIST, 'cli/main.js'), 0o755);
 }

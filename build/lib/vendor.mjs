@@ -1,5 +1,5 @@
 // The npm packages that ship inside Donky, which has no dependencies of its own.
-import { readFileSync, readdirSync } from 'node:fs';
+import { existsSync, readFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { ROOT } from './deps.mjs';
 
@@ -73,9 +73,11 @@ export async function bundleLibraries(dist) {
  */
 export function runtimeInputs(out) {
   const folder = join(out, 'gen/engine');
-  return readdirSync(folder)
+  const lists = readdirSync(folder)
     .filter((name) => name.endsWith('.js.d'))
-    .flatMap((name) => readFileSync(join(folder, name), 'utf8').split(/\s+/));
+    .map((name) => readFileSync(join(folder, name), 'utf8').trim().split(/\s+/).slice(1));
+  // An earlier build may have left the list of a part whose source has gone.
+  return lists.filter((paths) => paths.every((path) => existsSync(join(out, path)))).flat();
 }
 
 /**

@@ -14,7 +14,6 @@ interface PrivateParts {
   decoders: typeof import('./private/decoders');
   hashes: typeof import('./private/hashes');
   typescript: typeof import('./private/typescript');
-  'url-parser': typeof import('./private/url-parser');
 }
 
 /** An object's prototype and own properties. Each key has a descriptor, or else just a value. */
@@ -84,6 +83,13 @@ declare const engine: {
   writeUtf8(text: string, to: Uint8Array): [read: number, written: number];
   readUtf8(bytes: Uint8Array): string;
 
+  /** See url.h. */
+  parseUrl(input: string, base?: string): string | undefined;
+  setInUrl(href: string, part: string, value: string): string | undefined;
+  findInQuery(query: string, name: string): string | null;
+  parseQuery(query: string): [names: string[], values: string[]];
+  writeQuery(names: string[], values: string[]): string;
+
   runScript(name: string, source: string, cache: Cache, offsets?: Offsets): unknown;
   compileCommonJs(name: string, source: string, cache: Cache): (...args: unknown[]) => unknown;
   compileModule(name: string, source: string, cache: Cache, offsets?: Offsets): ModuleId;
@@ -135,14 +141,6 @@ interface Uint8Array {
 
 interface Uint8ArrayConstructor {
   fromBase64(text: string, options?: { alphabet: 'base64url' }): Uint8Array<ArrayBuffer>;
-}
-
-declare module 'whatwg-url' {
-  export const URL: {
-    new (url: string, base?: string): object;
-    canParse(url: string, base?: string): boolean;
-  };
-  export const URLSearchParams: new (query: string) => object;
 }
 
 declare module 'sucrase/dist/esm/parser/index.js' {

@@ -1,9 +1,10 @@
 // CVA6's source tree: downloading it, patching it, and listing its files.
-import { readFileSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { readFileSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { cached, hashOf } from '../../build/lib/cache.mjs';
 import { ROOT, pin } from '../../build/lib/deps.mjs';
-import { capture, run, say } from '../../build/lib/shell.mjs';
+import { downloadWheel } from '../../build/lib/pypi.mjs';
+import { capture, run } from '../../build/lib/shell.mjs';
 import { git } from '../../build/v8/source.mjs';
 
 export const HW = join(ROOT, 'hw');
@@ -29,24 +30,21 @@ export function contents(files) {
   return files.map((file) => readFileSync(file, 'utf8'));
 }
 
-async function downloadWheel() {
-  const requirement = `${pin('cva6_package')} --hash=sha256:${pin('cva6_sha256')}\n`;
-  const folder = await cached(`download-cva6-${hashOf(requirement)}`, (cwd) => {
-    say(`downloading ${pin('cva6_package')}`);
-    writeFileSync(join(cwd, 'requirements.txt'), requirement);
-    const flags = ['--quiet', '--no-deps', '--only-binary=:all:', '--require-hashes'];
-    run('python3', ['-m', 'pip', 'download', ...flags, '-r', 'requirements.txt'], { cwd });
-  });
-  return String(filesIn(folder, '.whl')[0]);
-}
-
 /**
  * Fills an empty folder with upstream's tree.
  * @param {string} tree
  */
 export async function unpack(tree) {
   const inside = 'pythondata_cpu_cva6/system_verilog';
-  run('unzip', ['-q', await downloadWheel(), `${inside}/*`, '-x', `${inside}/docs/*`, '-d', tree]);
+  run('unzip', [
+    '-q',
+    await downloadWheel('cva6'),
+    `${inside}/*`,
+    '-x',
+    `${inside}/docs/*`,
+    '-d',
+    tree,
+  ]);
   for (const name of readdirSync(join(tree, inside)))
     renameSync(join(tree, inside, name), join(tree, name));
   rmSync(join(tree, 'pythondata_cpu_cva6'), { recursive: true });

@@ -83,6 +83,7 @@ it('packs, installs with no script, and runs on Node 20, 22, 24 and 26', (contex
   );
   run(project, 'npm', ['install', '--offline', '--ignore-scripts', join(source, filename)]);
   assert.ok(existsSync(join(project, 'node_modules/donky/dist/licences/v8/LICENSE')));
+  assert.ok(existsSync(join(project, 'node_modules/donky/dist/licences/ada')));
   assert.ok(
     !readFileSync(join(project, 'node_modules/donky/dist/native/donky-engine')).includes(
       'write64 takes',

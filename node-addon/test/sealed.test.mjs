@@ -304,7 +304,7 @@ onEachBackend(({ create, isolation }) => {
     assert.equal(decoded, '\ufffd');
   });
 
-  it('makes a stack overflow in the private context an error of the script', () => {
+  it('makes a stack overflow in a native or the private context an error of the script', () => {
     for (const [setUp, use, right] of [
       ['', "new URL('https://a.example/?a').href", 'https://a.example/?a'],
       ["new URLSearchParams('a=1')", "it.getAll('a')[0]", '1'],

@@ -130,11 +130,19 @@ export function exercise() {
       const url = new web.URL('../b c?x=1&x=%C3%A9#h', 'https://Bücher.example:443/a/z/');
       url.searchParams.append('q', 'a b');
       url.port = 8;
+      const other = new web.URL('http://u:p@[::1]:8/a?c=1&b=2&c=3&d#h');
+      const { searchParams } = other;
+      const first = searchParams.get('c');
+      searchParams.set('c', 4);
+      searchParams.delete('d');
+      searchParams.sort();
       const visited = [];
       new web.URLSearchParams([['a', 1]]).forEach((...args) => visited.push(args));
       return [
         [url.href, url.origin, url.searchParams.getAll('x'), url.searchParams.entries().next()],
         [[...new web.URLSearchParams({ a: 1 })], visited, web.URL.parse('no'), url.searchParams],
+        [first, searchParams.has('b', 2), searchParams.size, other.search, other.hash, other.port],
+        [other.username, other.password, other.hostname, other.pathname, other.protocol],
         await failure(() => new web.URL('no')),
       ];
     },

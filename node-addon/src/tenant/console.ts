@@ -11,17 +11,34 @@ export type TenantConsole = Partial<Record<Level, (line: string) => void>>;
 /** The engine cuts lines at 2^20 characters, and adds a note. */
 export const MAX_LINE_LENGTH = 2 ** 20 + 64;
 
-// Control characters but tab and newline, and those that reorder the text around them.
-const UNPRINTABLE = /[^\P{Cc}\t\n]|[\u202a-\u202e\u2066-\u2069]/gu;
+/** Control characters but tab and newline, and those that reorder the text around them. */
+const isUnprintable = (code: number): boolean =>
+  code < 0xa0
+    ? code >= 0x7f || (code < 0x20 && code !== 0x09 && code !== 0x0a)
+    : (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 
-/** Keeps a tenant's text from steering the terminal that shows it. */
-export function printable(text: string): string {
-  return text
-    .replaceAll('\r\n', '\n')
-    .replace(
-      UNPRINTABLE,
-      (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-    );
+/**
+ * Keeps a tenant's text from steering the terminal that shows it. It is cut after `maxEscapes`.
+ * A regular expression's `replace` would take ten times as long where most characters match.
+ */
+export function printable(text: string, maxEscapes = text.length): string {
+  if (!/[^\t\n -~\xa0-\u1fff\u2070-\uffff]/.test(text)) return text;
+  const out = new Uint16Array(text.length + 5 * Math.min(maxEscapes, text.length));
+  let [read, written] = [0, 0];
+  for (; read < text.length; read++) {
+    const code = text.charCodeAt(read);
+    if (!isUnprintable(code)) out[written++] = code;
+    else if (code !== 0x0d || !text.startsWith('\n', read + 1)) {
+      if (maxEscapes-- === 0) break;
+      out[written++] = 0x5c;
+      out[written++] = 0x75;
+      for (let shift = 12; shift >= 0; shift -= 4) {
+        out[written++] = '0123456789abcdef'.charCodeAt((code >> shift) & 15);
+      }
+    }
+  }
+  const note = read < text.length ? `... ${String(text.length - read)} more characters` : '';
+  return Buffer.from(out.buffer, 0, 2 * written).toString('utf16le') + note;
 }
 
 /** Describes what a tenant threw. It does not look inside objects, which may be vast. */
@@ -34,6 +51,10 @@ export function describeThrown(thrown: unknown): string {
   return text?.slice(0, MAX_LINE_LENGTH) ?? 'an object that is not an Error';
 }
 
+/** An escape is six characters, and printing a million would hold the event loop for 60 ms. */
+const MAX_ESCAPES = 2 ** 16;
+/** Node encodes all of a stream's queue at once, so a tenant that can wait keeps the queue short. */
+const CONGESTED = 2 ** 21;
 const MAX_BACKLOG = 32 * 2 ** 20;
 const LINE_OVERHEAD = 128;
 // For each stream, its queue's length after our last line, and what our lines in it cost.
@@ -63,7 +84,7 @@ export class Printer {
 
   /** Whether the tenant should wait for the reader of its last line. */
   get congested(): boolean {
-    if (this.#stream && backlogOf(this.#stream).cost < MAX_BACKLOG / 4) this.#stream = undefined;
+    if (this.#stream && backlogOf(this.#stream).cost < CONGESTED) this.#stream = undefined;
     return this.#stream !== undefined;
   }
 
@@ -82,7 +103,7 @@ export class Printer {
         `More than 32 MiB are waiting for the host's ${name}`,
       );
     }
-    const text = printable(line);
+    const text = printable(line, MAX_ESCAPES);
     console[level](text);
     backlog.cost += text.length + LINE_OVERHEAD;
     backlog.length = process[name].writableLength;

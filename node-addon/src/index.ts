@@ -26,7 +26,7 @@ export type {
   ShareOptions,
   TenantOptions,
 } from './tenant/options';
-export { type PoolOptions, TenantPool } from './tenant/pool';
+export { type PoolOptions, TenantPool } from './tenant/tenant-pool';
 export type { HandlerOptions, SiteConfig } from './serve/config';
 export { type Handler, createHandler } from './serve/handler';
 export type { LogRecord } from './serve/log';

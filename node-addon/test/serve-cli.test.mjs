@@ -1,6 +1,7 @@
 // The command, and the handler in other people's servers. DONKY_TEST_NGINX is nginx's program.
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { join } from 'node:path';
 import { it } from 'node:test';
 import express from 'express';
@@ -80,6 +81,13 @@ it('listens on loopback at PORT, with its own routes elsewhere, and logs JSON', 
     [name, 'warn', forged],
   );
   assert.ok(!lines.join().includes('\u001b') && !lines.join().includes('secret'));
+});
+
+it('goes on serving when the reader of its log has gone', async (context) => {
+  const folder = writeFiles(temporaryFolder(context), { 'a/index.js': saying('a') });
+  const { url, child } = await startServer(context, ['--port=0', folder]);
+  await once(child.stdout.destroy(), 'close');
+  for (let i = 0; i < 3; i++) assert.equal((await ask(url, '/a/')).body, 'a');
 });
 
 it('finishes its requests on SIGTERM, and is not ready meanwhile', async (context) => {

@@ -1,11 +1,13 @@
 // How a server starts, limits, replaces and retires its tenants.
 import assert from 'node:assert/strict';
-import { rmSync } from 'node:fs';
+import fs, { rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { it } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { createHandler } from '../../dist/index.js';
 import { ARMED } from '../../exploit-sim/index.js';
-import { eventually, saying, serve, site, writeFiles } from './serving.mjs';
-import { onOneBackend } from './support.mjs';
+import { ask, eventually, listen, saying, serve, site, writeFiles } from './serving.mjs';
+import { onOneBackend, temporaryFolder } from './support.mjs';
 
 const COUNTER = `let count = 0; ${site('return new Response(String(++count))')}`;
 
@@ -113,6 +115,62 @@ onOneBackend(({ isolation }) => {
     assert.deepEqual([...statuses], [200]);
     rmSync(join(folder, 'a'), { recursive: true });
     await eventually(async () => (await status('/a/')) === 404);
+  });
+
+  it('serves the old version while the new one is loading', async (context) => {
+    const { folder, body, logged } = await start(context, { 'a/index.js': saying('old') });
+    assert.equal(await body('/a/'), 'old');
+    writeFiles(folder, { 'a/index.js': 'console.log("loading"); await new Promise(() => {})' });
+    // So that the next request waits for the files to be looked at.
+    await sleep(1100);
+    assert.equal(await body('/a/'), 'old');
+    await eventually(() => logged('console').length > 0);
+    assert.deepEqual([await body('/a/'), logged('error')], ['old', []]);
+  });
+
+  it('looks at no file to route a request, whatever name it asks for', async (context) => {
+    const files = { 'a/index.js': saying('a'), 'b.example/index.js': saying('b') };
+    const { folder, status } = await start(context, files);
+    const at = (host, path = '/') => status(path, { headers: { host } });
+    const known = () => Promise.all([at('a.localhost'), at('b.example'), at('c.example', '/a/')]);
+    await known();
+    const spies = ['lstatSync', 'statSync', 'existsSync', 'readdirSync'].map(
+      (name) => context.mock.method(fs, name).mock,
+    );
+    const looks = () => spies.reduce((sum, spy) => sum + spy.callCount(), 0);
+    for (let i = 0; i < 20; i++) {
+      assert.deepEqual(await known(), [200, 200, 200]);
+      assert.deepEqual([await at(`x${i}.localhost`), await at(`x${i}.example`, '/x')], [404, 404]);
+    }
+    assert.equal(looks(), 0);
+    // The control: the start of a tenant is seen.
+    writeFiles(folder, { 'new/index.js': saying('') });
+    await eventually(async () => (await at('new.localhost')) === 200);
+    assert.ok(looks() > 0);
+  });
+
+  it('finds new tenants with no notice from the kernel, as when a link moves', async (context) => {
+    const folder = writeFiles(temporaryFolder(context), {
+      'one/a/index.js': saying('a'),
+      'two/b/index.js': saying('b'),
+    });
+    const link = join(folder, 'current');
+    symlinkSync('one', link);
+    const handler = createHandler(link, { isolation, log() {} });
+    context.after(() => handler.close());
+    const url = await listen(context, handler);
+    assert.equal((await ask(url, '/b/')).status, 404);
+    rmSync(link);
+    symlinkSync('two', link);
+    await eventually(async () => (await ask(url, '/b/')).body === 'b');
+  });
+
+  it('needs no queue for a request that waits only for a start or a reset', async (context) => {
+    const { body } = await start(context, {
+      'a/index.js': COUNTER,
+      'a/donky.json': { fresh: true, concurrency: 3, maxQueue: 0 },
+    });
+    assert.deepEqual(await Promise.all([1, 2, 3].map(() => body('/a/'))), ['1', '1', '1']);
   });
 
   it('starts a tenant when it is asked for, and retires it when it is idle', async (context) => {

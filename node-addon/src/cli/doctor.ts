@@ -4,13 +4,7 @@ import { ISOLATIONS, type Isolation, resolveIsolation } from '../addon/isolation
 import { defaultIsolation } from '../tenant/options';
 import { Tenant } from '../tenant/tenant';
 
-interface Description {
-  mechanism: string;
-  protects: string;
-  doesNotProtect: string;
-}
-
-export const DESCRIPTIONS: Record<Isolation, Description> = {
+export const DESCRIPTIONS = {
   keys: {
     mechanism: 'in the process, by protection keys',
     protects: 'other tenants, the host and the monitor from reads and writes of any address',
@@ -28,26 +22,8 @@ export const DESCRIPTIONS: Record<Isolation, Description> = {
   },
 };
 
-interface Finding extends Description {
-  available: boolean;
-  /** Why not, or null. */
-  reason: string | null;
-}
-
-export interface Report {
-  platform: string;
-  arch: string;
-  kernel: string;
-  node: string;
-  /** The V8 that tenants run on, which is not Node's. The date is its source's, as YYYY-MM-DD. */
-  v8: { version: string; date: string };
-  /** What `new Tenant()` would use, or null if it would fail. */
-  default: Isolation | null;
-  backends: Record<Isolation, Finding>;
-}
-
 /** A backend counts as available only when a tenant has run on it. */
-function examine(isolation: Isolation): Finding {
+function examine(isolation: Isolation) {
   let reason = null;
   try {
     const tenant = new Tenant({ isolation });
@@ -59,23 +35,27 @@ function examine(isolation: Isolation): Finding {
   return { available: reason === null, reason, ...DESCRIPTIONS[isolation] };
 }
 
-export function diagnose(): Report {
+export function diagnose() {
   const wanted = defaultIsolation();
-  const backends = Object.fromEntries(
-    ISOLATIONS.map((name) => [name, examine(name)]),
-  ) as Report['backends'];
+  const backends = Object.fromEntries(ISOLATIONS.map((name) => [name, examine(name)])) as Record<
+    Isolation,
+    ReturnType<typeof examine>
+  >;
   const { available } = backends[wanted === 'auto' ? 'spaces' : wanted];
   return {
     platform: process.platform,
     arch: process.arch,
     kernel: release(),
     node: process.version,
+    // The V8 that tenants run on, which is not Node's. The date is its source's, as YYYY-MM-DD.
     // eslint-disable-next-line @typescript-eslint/no-require-imports -- the build writes it
-    v8: require('../v8.json') as Report['v8'],
+    v8: require('../v8.json') as { version: string; date: string },
     default: available ? resolveIsolation(wanted) : null,
     backends,
   };
 }
+
+export type Report = ReturnType<typeof diagnose>;
 
 export function formatReport(report: Report): string {
   const sections = ISOLATIONS.map((name) => {

@@ -45,29 +45,25 @@ function printer(fd: number): (line: string) => void {
   };
 }
 
-interface Semaphore {
+interface Folders {
   root: string | undefined;
   cacheDirectory: string | undefined;
 }
 
 /** Returns the exit status. Throws for a failure that is not the script's own error. */
-export async function run(
-  file: string,
-  options: TenantOptions,
-  places: Semaphore,
-): Promise<number> {
+export async function run(file: string, options: TenantOptions, folders: Folders): Promise<number> {
   const source = read(file);
-  const { root, filename, isVisible } = importScopeOf(file, places.root);
+  const { root, filename, isVisible } = importScopeOf(file, folders.root);
   const { modules, formatOf } = partialResolver(root, isVisible);
   const format = formatOf(filename);
-  const directory = places.cacheDirectory;
+  const directory = folders.cacheDirectory;
   const codeCache = directory === undefined ? undefined : new CodeCache({ directory });
   const [log, error] = [printer(1), printer(2)];
   let status = 0;
   const report = (thrown: unknown): void => {
     error(`Uncaught ${describeThrown(thrown).replace(RUNTIME_FRAMES, '')}`);
     const isMissing = thrown instanceof Error && 'code' in thrown && thrown.code === NOT_FOUND;
-    if (isMissing && places.root === undefined) error(SCOPE_HINT);
+    if (isMissing && folders.root === undefined) error(SCOPE_HINT);
     status = 1;
   };
   const tenant = new Tenant({

@@ -2,9 +2,9 @@
 import { parseArgs } from 'node:util';
 import { CodeCache } from '../modules/code-cache';
 import { type Rule, TEXT } from '../base/check';
-import { HANDLER_RULES, SITE_RULES } from '../serve/config';
+import { HANDLER_RULES, SITE_RULES, numberRule } from '../serve/config';
 import { TEXT_FLAG, optionsOf, valueOf } from './flags';
-import { type Listening, serve } from './serve';
+import { type ListenOptions, serve } from './serve';
 
 export const SERVE_USAGE = `Options of serve:
   --port N             (default: PORT, or 8080)
@@ -21,13 +21,10 @@ export const SERVE_USAGE = `Options of serve:
   --memory-mb N, --timeout-ms N, --concurrency N, --max-queue N, --max-body-mb N
                        for what a tenant's donky.json leaves out`;
 
-const upTo = (most: number): Rule => ({
-  type: 'number',
-  expected: `a whole number from 0 to ${String(most)}`,
-  holds: (value: number) => Number.isInteger(value) && value >= 0 && value <= most,
-});
+const upTo = (most: number) =>
+  numberRule(`a whole number from 0 to ${String(most)}`, 0, most, true);
 
-const LISTENING_RULES: Record<keyof Listening, Rule> = {
+const LISTEN_RULES: Record<keyof ListenOptions, Rule> = {
   host: { ...TEXT, expected: 'an address', holds: (text: string) => text !== '' },
   port: upTo(65535),
   adminPort: upTo(65535),
@@ -50,10 +47,9 @@ export function parseServe(args: string[]): () => Promise<number> {
   });
   const [directory, ...extra] = positionals;
   if (directory === undefined || extra.length > 0) throw new Error('serve takes one folder');
-  const given: Partial<Listening> = optionsOf(values, LISTENING_RULES);
+  const given: Partial<ListenOptions> = optionsOf(values, LISTEN_RULES);
   const { PORT } = process.env;
-  const port =
-    given.port ?? (PORT ? (valueOf('PORT', PORT, LISTENING_RULES.port) as number) : 8080);
+  const port = given.port ?? (PORT ? (valueOf('PORT', PORT, LISTEN_RULES.port) as number) : 8080);
   // Port 0 is any that is free.
   const adminPort = port === 0 || port > 64535 ? 0 : port + 1000;
   const at = {

@@ -8,7 +8,7 @@ import { refuse } from '../serve/exchange';
 import { type Handler, createHandler } from '../serve/handler';
 import { logTo, printRecord } from '../serve/log';
 
-export interface Listening {
+export interface ListenOptions {
   host: string;
   port: number;
   adminPort: number;
@@ -68,9 +68,11 @@ async function drain(server: Server): Promise<void> {
 export async function serve(
   directory: string,
   options: HandlerOptions,
-  at: Listening,
+  at: ListenOptions,
 ): Promise<number> {
   const log = logTo(printRecord);
+  // The server outlives the reader of its log.
+  process.stdout.on('error', () => undefined);
   const handler = createHandler(directory, options);
   let ready = true;
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (request, response) => {

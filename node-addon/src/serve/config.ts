@@ -56,13 +56,15 @@ const DEFAULTS: SiteConfig = {
   maxBodyMb: 100,
 };
 
+/** @internal */
+export function numberRule(expected: string, least: number, most = Infinity, whole = false): Rule {
+  const holds = (n: number) => n >= least && n <= most && (!whole || Number.isInteger(n));
+  return { type: 'number', expected, holds };
+}
+
 export const SITE_RULES: Record<keyof SiteConfig, Rule> = {
   memoryMb: TENANT_RULES.memoryMb,
-  timeoutMs: {
-    type: 'number',
-    expected: 'a number of milliseconds from 1 to 86400000',
-    holds: (value: number) => value >= 1 && value <= 86_400_000,
-  },
+  timeoutMs: numberRule('a number of milliseconds from 1 to 86400000', 1, 86_400_000),
   env: TENANT_RULES.globals,
   allowedOrigins: {
     type: 'not a record',
@@ -75,16 +77,8 @@ export const SITE_RULES: Record<keyof SiteConfig, Rule> = {
   },
   fresh: FLAG,
   concurrency: COUNT,
-  maxQueue: {
-    type: 'number',
-    expected: 'a whole number, 0 or more',
-    holds: (value: number) => Number.isInteger(value) && value >= 0,
-  },
-  maxBodyMb: {
-    type: 'number',
-    expected: 'a number, 0 or more',
-    holds: (value: number) => value >= 0,
-  },
+  maxQueue: numberRule('a whole number, 0 or more', 0, Infinity, true),
+  maxBodyMb: numberRule('a number, 0 or more', 0),
 };
 
 export const HANDLER_RULES: Record<keyof HandlerOptions, Rule> = {

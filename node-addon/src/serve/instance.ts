@@ -1,54 +1,59 @@
-// One Tenant that has loaded a site's entry, and the requests that it is serving.
+// A member of a site's pool: one Tenant that has loaded the site's entry, and serves its requests.
 import { now } from '../base/clock';
-import { describeThrown } from '../tenant/console';
-import { DonkyError } from '../base/errors';
 import type { TenantOptions } from '../tenant/options';
-import { Tenant } from '../tenant/tenant';
+import { Member, type StopReason } from '../tenant/pool';
+import { HOST, START, Tenant } from '../tenant/tenant';
 import { Dispatcher } from './dispatcher';
 import type { Exchange } from './exchange';
-import type { RationedLog } from './log';
+import type { RateLimitedLog } from './log';
 import type { Source } from './version';
 
-export type StopReason = 'idle' | 'reload' | 'memory' | 'died' | 'failed' | 'closed';
+/** What a new instance is expected to need. */
+export const FIRST_BYTES = 16 * 2 ** 20;
 
-export function logFailure(log: RationedLog, error: unknown): void {
-  const code = error instanceof DonkyError ? error.code : undefined;
-  log.write('error', 'error', code ? (error as Error).message : describeThrown(error), { code });
-}
-
-export class Instance {
+export class Instance extends Member {
   /** When it last finished a request. */
   lastUsed = now();
-  /** As of the last `measure()`. */
-  memoryBytes = 0;
-  readonly config: Source['config'];
-  readonly #tenant: Tenant;
-  readonly #entry: string;
-  readonly #log: RationedLog;
-  readonly #onStop: (reason: StopReason) => void;
-  readonly #dispatcher: Dispatcher;
-  #loading = true;
-  #retiring: StopReason | undefined;
-  #stopped = false;
+  /** In its domain and in the host, as of the last `measure()`. */
+  memoryBytes = FIRST_BYTES;
+  #dispatcher: Dispatcher | undefined;
 
   constructor(
-    { config, entry, modules }: Source,
-    options: TenantOptions,
-    log: RationedLog,
-    onStop: (reason: StopReason) => void,
-    onRoom: () => void,
+    pool: ConstructorParameters<typeof Member>[0],
+    private readonly source: Source,
+    private readonly log: RateLimitedLog,
+    private readonly tellSite: (reason: StopReason) => void,
   ) {
-    const { memoryMb, timeoutMs, allowedOrigins } = config;
+    super(pool, source.config.fresh ? 'fresh' : source.config.concurrency);
+  }
+
+  get idle(): boolean {
+    return this.state === 'ready' && this.jobs === 0;
+  }
+
+  /** The requests that it is serving. */
+  get active(): number {
+    return this.#dispatcher?.active ?? 0;
+  }
+
+  measure(): number {
+    const { tenant } = this;
+    if (tenant) this.memoryBytes = tenant.stats().memoryBytes + tenant[HOST].account.used;
+    return this.memoryBytes;
+  }
+
+  createTenant(options: TenantOptions): Promise<Tenant> {
+    const { memoryMb, timeoutMs, allowedOrigins, fresh } = this.source.config;
     const printer = (level: 'debug' | 'info' | 'warn' | 'error') => (line: string) => {
-      log.write(level, 'console', line);
+      this.log.write(level, 'console', line);
     };
-    this.#tenant = new Tenant({
-      // A checkpoint would keep the event loop waiting for them.
-      backgroundThreads: config.fresh ? 0 : undefined,
+    return Tenant[START]({
+      // A checkpoint must wait for them, and a reset after them is slower.
+      backgroundThreads: fresh ? 0 : undefined,
       ...options,
       memoryMb,
       timeoutMs,
-      modules,
+      modules: this.source.modules,
       fetch: allowedOrigins.length > 0 ? { allowedOrigins } : undefined,
       console: {
         log: printer('info'),
@@ -57,82 +62,39 @@ export class Instance {
         error: printer('error'),
       },
       onUnhandledRejection: (reason) => {
-        logFailure(log, reason);
-        if (this.#tenant.disposed) this.stop('died');
+        this.log.writeError(reason);
+        this.stopIfDead();
       },
     });
-    this.#dispatcher = new Dispatcher(this.#tenant, config, {
+  }
+
+  load(tenant: Tenant): Promise<void> {
+    this.#dispatcher = new Dispatcher(tenant, this.source.config, {
       onFailure: (error) => {
-        if (!this.#stopped) logFailure(log, error);
-        if (this.#tenant.disposed) this.stop('died');
+        if (this.state !== 'stopped') this.log.writeError(error);
+        this.stopIfDead();
       },
       onFinished: () => {
         this.lastUsed = now();
-        if (this.#tenant.disposed) this.stop('died');
-        else if (this.#retiring) this.retire(this.#retiring);
-        else if (config.fresh) this.#reset();
-        onRoom();
+        void this.release();
       },
     });
-    this.config = config;
-    this.#entry = entry;
-    this.#log = log;
-    this.#onStop = onStop;
-  }
-
-  get active(): number {
-    return this.#dispatcher.active;
-  }
-
-  get idle(): boolean {
-    return !this.#loading && this.active === 0;
-  }
-
-  /** Whether it will take further requests. */
-  get current(): boolean {
-    return !this.#loading && !this.#retiring && !this.#tenant.disposed;
-  }
-
-  get hasRoom(): boolean {
-    return this.current && this.active < (this.config.fresh ? 1 : this.config.concurrency);
-  }
-
-  measure(): number {
-    return (this.memoryBytes = this.#tenant.stats().memoryBytes);
-  }
-
-  async load(): Promise<void> {
-    await this.#dispatcher.install(this.#entry);
-    if (this.config.fresh) this.#tenant.checkpoint();
-    this.#loading = false;
-    this.lastUsed = now();
+    return this.#dispatcher.install(this.source.entry);
   }
 
   serve(exchange: Exchange): void {
-    this.#dispatcher.serve(exchange);
+    this.jobs++;
+    this.#dispatcher?.serve(exchange);
   }
 
-  /** Stops it when its requests are over. */
-  retire(reason: StopReason): void {
-    this.#retiring = reason;
-    if (this.active === 0) this.stop(reason);
+  /** Asking can take a system call, so a request that succeeds never does. */
+  stopIfDead(): void {
+    if (this.tenant?.disposed) this.stop('died');
   }
 
-  stop(reason: StopReason): void {
-    if (this.#stopped) return;
-    this.#stopped = true;
-    this.#retiring = reason;
-    if (reason !== 'died') this.#dispatcher.failAll(503);
-    this.#tenant.dispose();
-    this.#onStop(reason);
-  }
-
-  #reset(): void {
-    try {
-      this.#tenant.reset();
-    } catch (error) {
-      logFailure(this.#log, error);
-      this.stop('died');
-    }
+  protected override onStop(reason: StopReason, error: unknown): void {
+    if (error) this.log.writeError(error);
+    if (reason !== 'died') this.#dispatcher?.failAll(503);
+    this.tellSite(reason);
   }
 }

@@ -1,6 +1,7 @@
 // The server's records. A tenant's text is only ever the value of `message`.
 import { now } from '../base/clock';
-import { printable } from '../tenant/console';
+import { DonkyError } from '../base/errors';
+import { describeThrown, printable } from '../tenant/console';
 
 export interface LogRecord {
   time: string;
@@ -40,9 +41,9 @@ export function logTo(sink: (record: LogRecord) => void): Log {
 }
 
 /** For the lines that a tenant can cause at will. */
-export class RationedLog {
+export class RateLimitedLog {
   readonly #log: Log;
-  #renewal = 0;
+  #windowEnd = 0;
   #lines = 0;
   #characters = 0;
   #dropped = 0;
@@ -52,8 +53,8 @@ export class RationedLog {
   }
 
   write(level: LogRecord['level'], event: LogRecord['event'], text: string, fields?: object): void {
-    if (now() >= this.#renewal) {
-      this.#renewal = now() + 1000;
+    if (now() >= this.#windowEnd) {
+      this.#windowEnd = now() + 1000;
       this.#lines = this.#characters = 0;
     }
     const message = text.slice(0, MAX_MESSAGE_LENGTH);
@@ -64,7 +65,13 @@ export class RationedLog {
       setTimeout(() => {
         this.#log('warn', 'dropped', { lines: this.#dropped });
         this.#dropped = 0;
-      }, this.#renewal - now()).unref();
+      }, this.#windowEnd - now()).unref();
     }
+  }
+
+  writeError(error: unknown): void {
+    if (error instanceof DonkyError)
+      this.write('error', 'error', error.message, { code: error.code });
+    else this.write('error', 'error', describeThrown(error));
   }
 }

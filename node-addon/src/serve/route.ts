@@ -1,24 +1,23 @@
-// Which tenants a request could be for, and its URL as each would see it. A proxy in front may allow
+// Which tenant a request is for, and its URL as that tenant sees it. A proxy in front may allow
 // a request for one tenant and not for another, so one that proxies read in different ways is for none.
 import type { IncomingMessage } from 'node:http';
-import { targetOf } from './target';
+import type { Site } from './site';
+import type { Sites } from './sites';
+import type { Target } from './target';
 
 export interface Route {
-  name: string;
+  site: Site;
   url: string;
   prefix: string;
 }
 
+/** A name with a top-level domain, and not an address. */
+const DOMAIN_NAME = /\.[a-z][\w-]*$/;
 const TWO_DOTS = /(?:\.|%2e){2}/i;
 /** A letter, a digit or one of `-._~`, escaped. Some proxies decode these before they match a path. */
 const NEEDLESS_ESCAPE = /%(?:2[de]|3\d|[46][1-9a-f]|[57][\da]|5f|7e)/i;
 /** What ends a segment: by RFC 3986, for nginx, and for proxies that decode a backslash too. */
 const SEPARATORS = [/\//, /\/|%2f/i, /\/|%2f|%5c/i];
-
-/** A folder's own name, and not a hidden one. */
-function isName(name: string): boolean {
-  return /^[^./\\\0][^/\\\0]*$/.test(name) && name !== 'node_modules';
-}
 
 /** Whether `..` takes `path` above its start, for a proxy that merges slashes or one that does not. */
 function climbsOut(path: string): boolean {
@@ -37,36 +36,33 @@ function climbsOut(path: string): boolean {
 
 /** The first segment, decoded. It is empty if that is in doubt, or the path does not stay under it. */
 function nameIn(path: string, prefix: string): string {
-  if (NEEDLESS_ESCAPE.test(prefix)) return '';
+  if (climbsOut(path.slice(prefix.length))) return '';
+  if (!prefix.includes('%')) return prefix.slice(1);
   try {
-    return climbsOut(path.slice(prefix.length)) ? '' : decodeURIComponent(prefix.slice(1));
+    return NEEDLESS_ESCAPE.test(prefix) ? '' : decodeURIComponent(prefix.slice(1));
   } catch {
     return '';
   }
 }
 
-/** In order of precedence. Undefined if the request is not valid. */
-export function routesOf(request: IncomingMessage, domain: string): Route[] | undefined {
-  const target = targetOf(request);
-  if (!target?.path) return target && [];
-  const { url, hostname, path } = target;
-  const { origin, pathname, search } = url;
-
-  const routes: Route[] = [];
-  const whole = { url: origin + pathname + search, prefix: '' };
-  if (/\.[a-z][\w-]*$/.test(hostname)) routes.push({ name: hostname, ...whole });
-  if (hostname.endsWith(`.${domain}`)) {
+/** `suffix` is the server's domain, after a dot. */
+export function routeOf(
+  request: IncomingMessage,
+  { url, hostname, path }: Target,
+  suffix: string,
+  sites: Sites,
+): Route | undefined {
+  if (!path) return undefined;
+  let site = DOMAIN_NAME.test(hostname) ? sites.find(hostname) : undefined;
+  if (site ?? hostname.endsWith(suffix)) {
     // No path on one tenant's host name leads to another.
-    routes.push({ name: hostname.slice(0, -domain.length - 1), ...whole });
-  } else {
-    const [prefix = ''] = /^\/[^/]*/.exec(path) ?? [];
-    const rest = pathname.slice(prefix.length) || '/';
-    const mount = (request as { baseUrl?: string }).baseUrl ?? '';
-    routes.push({
-      name: nameIn(path, prefix),
-      url: origin + rest + search,
-      prefix: mount + prefix,
-    });
+    site ??= sites.find(hostname.slice(0, -suffix.length));
+    return site && { site, url: url.origin + url.pathname + url.search, prefix: '' };
   }
-  return routes.filter(({ name }) => isName(name));
+  const end = path.indexOf('/', 1);
+  const prefix = end < 0 ? path : path.slice(0, end);
+  site = sites.find(nameIn(path, prefix));
+  const rest = url.pathname.slice(prefix.length) || '/';
+  const mount = (request as { baseUrl?: string }).baseUrl ?? '';
+  return site && { site, url: url.origin + rest + url.search, prefix: mount + prefix };
 }

@@ -2,20 +2,29 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from '../base/clock';
 import type { TenantOptions } from '../tenant/options';
+import { Pool, type StopReason, ownTurn } from '../tenant/pool';
 import type { SiteConfig } from './config';
 import type { Exchange } from './exchange';
-import type { Fleet } from './fleet';
-import { Instance, type StopReason, logFailure } from './instance';
-import { type Log, RationedLog } from './log';
+import { Instance } from './instance';
+import { type Log, RateLimitedLog } from './log';
+import type { MemoryBudget } from './memory-budget';
 import type { Load, Metrics } from './metrics';
 import { type Source, Version, isSite } from './version';
 
-export interface Surroundings {
+/** What all the sites of a server share. */
+export interface SiteServices {
   tenantOptions: TenantOptions;
   defaults: Partial<SiteConfig> | undefined;
-  fleet: Fleet;
+  budget: MemoryBudget;
   metrics: Metrics;
   log: Log;
+}
+
+interface Queued {
+  exchange: Exchange;
+  arrival: number;
+  /** How long it may wait, if `timeoutMs` is less. */
+  leastMs: number;
 }
 
 /** A request has the files looked at if they were last this long ago, and waits for that if longer. */
@@ -26,203 +35,190 @@ const RESTART_MS = 100;
 const RETRY_MS = { least: 500, most: 30_000 };
 
 export class Site {
-  readonly name: string;
-  readonly #path: string;
-  readonly #around: Surroundings;
   readonly #log: Log;
-  readonly #rationed: RationedLog;
-  readonly #instances = new Set<Instance>();
-  /** In order of arrival, each with its alarm. */
-  readonly #waiting = new Map<Exchange, NodeJS.Timeout>();
+  readonly #tenantLog: RateLimitedLog;
+  readonly #pool = new Pool<Instance, Queued>((queued, instance) => {
+    if (!this.#expire(queued)) instance.serve(queued.exchange);
+  }, this.#grow.bind(this));
   #version: Version | undefined;
   /** What the version holds, unless it is broken. */
   #source: Source | undefined;
-  /** The settings of the last version that had any. */
-  #limits: Pick<SiteConfig, 'maxQueue' | 'timeoutMs'> = { maxQueue: 256, timeoutMs: 30_000 };
-  /** Whether its files are being looked at or an instance is starting, and if requests wait for that. */
+  /** The settings of the last version that had any. The queue is trimmed when the first is read. */
+  #limits = { concurrency: 0, maxQueue: Infinity, timeoutMs: 30_000 };
+  /** Whether its files are being looked at, or an instance is starting. */
   #working = false;
-  #held = false;
   #checkedAt = -Infinity;
   #diedAt = -Infinity;
   #failures = 0;
-  #retryAt = 0;
+  #retryAt = -Infinity;
   #closed = false;
 
-  constructor(name: string, path: string, around: Surroundings) {
-    this.name = name;
-    this.#path = path;
-    this.#around = around;
+  constructor(
+    readonly name: string,
+    private readonly path: string,
+    private readonly services: SiteServices,
+  ) {
     this.#log = (level, event, fields) => {
-      around.log(level, event, { tenant: name, ...fields });
+      services.log(level, event, { tenant: name, ...fields });
     };
-    this.#rationed = new RationedLog(this.#log);
+    this.#tenantLog = new RateLimitedLog(this.#log);
   }
 
   /** Whether forgetting it would lose nothing. */
   get unused(): boolean {
-    return (
-      this.#instances.size + this.#waiting.size === 0 &&
-      !this.#working &&
-      now() >= this.#retryAt + RETRY_MS.most
-    );
+    const { members, waiting } = this.#pool;
+    const failing = now() < this.#retryAt + RETRY_MS.most;
+    return members.size + waiting.size === 0 && !this.#working && !failing;
   }
 
   get load(): Load {
-    const all = [...this.#instances];
+    const all = [...this.#pool.members];
     return {
       tenant: this.name,
       instances: all.length,
       memoryBytes: all.reduce((sum, instance) => sum + instance.measure(), 0),
       active: all.reduce((sum, { active }) => sum + active, 0),
-      queued: this.#waiting.size,
+      queued: this.#pool.waiting.size,
     };
   }
 
   accept(exchange: Exchange): void {
-    const age = now() - this.#checkedAt;
-    if (age > CHECK_MS && !this.#working) this.#work(() => this.#refresh(), age > STALE_MS);
-    const instance = this.#waiting.size === 0 ? this.#withRoom() : undefined;
+    const arrival = now();
+    const age = arrival - this.#checkedAt;
+    if (age > CHECK_MS && !this.#working) void this.#work(this.#refresh(), age > STALE_MS);
+    const instance = this.#pool.waiting.size === 0 ? this.#pool.withRoom() : undefined;
     if (instance) {
       instance.serve(exchange);
       return;
     }
-    // Those that a starting instance will take at once are not yet a queue.
-    const starting = this.#current().length === 0 || this.#held;
-    const room = this.#limits.maxQueue + (starting ? (this.#source?.config.concurrency ?? 0) : 0);
-    if (this.#waiting.size >= Math.max(room, Number(starting))) {
-      exchange.fail(429);
-      return;
+    const starting = this.#pool.paused || this.#ready().length === 0;
+    this.#pool.waiting.add({ exchange, arrival, leastMs: starting ? 10_000 : 0 });
+    this.#pool.advance();
+    if (this.#pool.waiting.size > this.#queueLimit()) this.trimQueue();
+  }
+
+  /** Removes the requests whose clients have left, that have waited too long, or that do not fit. */
+  trimQueue(): void {
+    let room = this.#queueLimit();
+    for (const queued of this.#pool.waiting) {
+      if (!this.#expire(queued) && room-- > 0) continue;
+      this.#pool.waiting.delete(queued);
+      queued.exchange.fail(429);
     }
-    const alarm = setTimeout(
-      () => {
-        exchange.fail(503);
-      },
-      Math.max(this.#limits.timeoutMs, starting ? 10_000 : 0),
-    );
-    this.#waiting.set(exchange, alarm);
-    void exchange.closed.then(() => {
-      this.#dequeue(exchange);
-    });
-    this.#advance();
   }
 
   close(): void {
     this.#closed = true;
     this.#refuseAll(503);
-    for (const instance of this.#instances) instance.stop('closed');
+    for (const instance of this.#pool.members) instance.stop('closed');
   }
 
-  #current(): Instance[] {
-    return [...this.#instances].filter(({ current }) => current);
+  #ready(): Instance[] {
+    return [...this.#pool.members].filter(({ state }) => state === 'ready');
   }
 
-  #withRoom(): Instance | undefined {
-    return this.#held ? undefined : [...this.#instances].find(({ hasRoom }) => hasRoom);
+  /** Beside `maxQueue`, requests may wait for an instance that is starting or being reset. */
+  #queueLimit(): number {
+    const { concurrency, maxQueue } = this.#limits;
+    return this.#ready().reduce((room, { active }) => room - active, concurrency) + maxQueue;
   }
 
-  #dequeue(exchange: Exchange): void {
-    clearTimeout(this.#waiting.get(exchange));
-    this.#waiting.delete(exchange);
+  /** Ends a request that has waited too long. Returns whether the request is over. */
+  #expire({ exchange, arrival, leastMs }: Queued): boolean {
+    const late = now() > arrival + Math.max(this.#limits.timeoutMs, leastMs);
+    if (late) exchange.fail(503);
+    return late || exchange.over;
   }
 
   #refuseAll(status: number): void {
-    for (const exchange of this.#waiting.keys()) {
-      this.#dequeue(exchange);
-      exchange.fail(status);
-    }
+    for (const { exchange } of this.#pool.waiting) exchange.fail(status);
+    this.#pool.waiting.clear();
   }
 
-  #advance(): void {
-    for (const exchange of this.#waiting.keys()) {
-      const instance = this.#withRoom();
-      if (!instance) break;
-      this.#dequeue(exchange);
-      instance.serve(exchange);
-    }
-    if (this.#waiting.size === 0 || this.#working) return;
-    const { length } = this.#current();
+  #grow(): undefined {
+    if (this.#working) return;
+    const { length } = this.#ready();
     const config = this.#source?.config;
     if (length >= (config?.fresh ? config.concurrency : 1)) return;
-    if (now() >= this.#retryAt) this.#work(() => this.#start(length === 0), false);
+    if (now() >= this.#retryAt) void this.#work(this.#start(length === 0), false);
     else if (length === 0) this.#refuseAll(503);
   }
 
-  #work(action: () => Promise<void>, hold: boolean): void {
+  async #work(action: Promise<void>, pause: boolean): Promise<void> {
     this.#working = true;
-    this.#held = hold;
-    void action().then(() => {
-      this.#working = this.#held = false;
-      this.#advance();
-    });
+    this.#pool.paused = pause;
+    await action;
+    this.#working = this.#pool.paused = false;
+    this.#pool.advance();
   }
 
   async #refresh(): Promise<void> {
     const changed = !this.#version || (await this.#version.changed());
     if (changed) this.#failures = 0;
-    if (changed || (!this.#source && now() >= this.#retryAt)) await this.#start(true);
+    if (changed || (!this.#source && now() >= this.#retryAt)) {
+      // If the new version is slow to load, the old one serves meanwhile.
+      const resume = setTimeout(() => {
+        this.#pool.paused = false;
+        this.#pool.advance();
+      }, STALE_MS);
+      await this.#start(true);
+      clearTimeout(resume);
+    }
     this.#checkedAt = now();
   }
 
-  /** With `afresh`, it reads the folder again. The old instances serve until the new one is ready. */
-  async #start(afresh: boolean): Promise<void> {
-    const { defaults, fleet, metrics, tenantOptions } = this.#around;
+  /** With `reload`, it reads the folder again. The old instances serve until the new one is ready. */
+  async #start(reload: boolean): Promise<void> {
+    const { budget, metrics, tenantOptions } = this.services;
     const pause = this.#diedAt + RESTART_MS - now();
     if (pause > 0) await sleep(pause);
+    await ownTurn();
     if (this.#closed) return;
-    if (!isSite(this.#path)) {
+    const old = [...this.#pool.members];
+    if (!isSite(this.path)) {
       this.#version = this.#source = undefined;
-      for (const instance of this.#instances) instance.retire('reload');
+      for (const instance of old) instance.retire();
       this.#refuseAll(404);
       return;
     }
     const began = now();
-    let instance: Instance | undefined;
     try {
-      let source = this.#source;
-      if (afresh || !source) {
-        this.#source = undefined;
-        this.#version = new Version(this.#path);
-        source = this.#source = this.#version.read(defaults);
-        this.#limits = source.config;
-      }
-      const old = afresh ? [...this.#instances] : [];
-      const chosen = source;
-      const made: Instance = fleet.admit(
-        () =>
-          new Instance(
-            chosen,
-            tenantOptions,
-            this.#rationed,
-            (reason) => {
-              this.#stopped(made, reason);
-            },
-            () => {
-              this.#advance();
-            },
-          ),
+      const source = (reload ? undefined : this.#source) ?? this.#read();
+      const instance: Instance = new Instance(this.#pool, source, this.#tenantLog, (reason) => {
+        this.#stopped(instance, reason);
+      });
+      await instance.start(
+        () => budget.admit(instance, tenantOptions),
+        (tenant) => instance.load(tenant),
       );
-      this.#instances.add((instance = made));
-      await made.load();
-      made.measure();
-      for (const each of old) each.retire('reload');
-      this.#failures = this.#retryAt = 0;
+      instance.lastUsed = now();
+      instance.measure();
       metrics.starts.inc({ tenant: this.name, result: 'ok' });
       this.#log('info', 'start', { ms: Math.round(now() - began) });
+      for (const each of reload ? old : []) each.retire();
+      [this.#failures, this.#retryAt] = [0, -Infinity];
     } catch (error) {
-      instance?.stop('failed');
-      if (afresh) this.#source = undefined;
+      if (reload) this.#source = undefined;
       this.#retryAt = now() + Math.min(RETRY_MS.least * 2 ** this.#failures++, RETRY_MS.most);
       metrics.starts.inc({ tenant: this.name, result: 'failed' });
-      logFailure(this.#rationed, error);
+      this.#tenantLog.writeError(error);
     }
   }
 
+  #read(): Source {
+    this.#source = undefined;
+    this.#version = new Version(this.path);
+    this.#source = this.#version.read(this.services.defaults);
+    this.#limits = this.#source.config;
+    this.trimQueue();
+    return this.#source;
+  }
+
   #stopped(instance: Instance, reason: StopReason): void {
-    this.#instances.delete(instance);
-    this.#around.fleet.remove(instance);
+    this.services.budget.instances.delete(instance);
     if (reason === 'failed') return;
-    if (reason === 'died' || !instance.idle) this.#diedAt = now();
-    this.#around.metrics.stops.inc({ tenant: this.name, reason });
+    if (reason === 'died' || instance.jobs > 0) this.#diedAt = now();
+    this.services.metrics.stops.inc({ tenant: this.name, reason });
     this.#log(reason === 'died' ? 'warn' : 'info', 'stop', { reason });
   }
 }

@@ -1,6 +1,6 @@
 // A tenant's folder as it was read, and whether it has changed since.
 import { type BigIntStats, existsSync, lstatSync, statSync } from 'node:fs';
-import { stat } from 'node:fs/promises';
+import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Folder } from '../modules/folder';
 import { npmResolver } from '../modules/npm-resolver';
@@ -8,7 +8,7 @@ import type { ModuleResolver } from '../modules/source';
 import { CONFIG_FILE, type SiteConfig, readConfig, readJson } from './config';
 
 const INDEXES = ['js', 'ts', 'mjs', 'mts', 'cjs', 'cts'].map((extension) => `index.${extension}`);
-const MARKS = [...INDEXES, 'package.json'];
+const ENTRY_FILES = [...INDEXES, 'package.json'];
 const MAX_WATCHED = 4096;
 
 interface Package {
@@ -21,7 +21,7 @@ interface Package {
 /** A link counts wherever it leads, or a site's status would tell which of the host's files exist. */
 export function isSite(path: string): boolean {
   try {
-    return MARKS.some((name) => lstatSync(join(path, name), { throwIfNoEntry: false }));
+    return ENTRY_FILES.some((name) => lstatSync(join(path, name), { throwIfNoEntry: false }));
   } catch {
     return false;
   }
@@ -37,7 +37,7 @@ export class Version {
 
   constructor(path: string) {
     this.#path = path;
-    for (const name of [CONFIG_FILE, ...MARKS]) this.#watch(name);
+    for (const name of [CONFIG_FILE, ...ENTRY_FILES]) this.#watch(name);
   }
 
   /** Throws if the folder is not a valid tenant. What `modules` loads is watched too. */
@@ -56,8 +56,11 @@ export class Version {
 
   /** One file at a time, so that a large tenant does not fill Node's pool of threads. */
   async changed(): Promise<boolean> {
-    for (const [path, stamp] of this.#stamps) {
-      const stats = await stat(path, { bigint: true }).catch(() => undefined);
+    // Most of the entry files are missing, and one listing is cheaper than an error for each.
+    const listed = await readdir(this.#path).catch(() => undefined);
+    for (const [name, stamp] of this.#stamps) {
+      if (stamp === '' && listed?.includes(name) === false) continue;
+      const stats = await stat(join(this.#path, name), { bigint: true }).catch(() => undefined);
       if (stampOf(stats) !== stamp) return true;
     }
     return false;
@@ -65,8 +68,8 @@ export class Version {
 
   #watch(name: string): void {
     const path = join(this.#path, name);
-    if (this.#stamps.has(path) || this.#stamps.size >= MAX_WATCHED) return;
-    this.#stamps.set(path, existsSync(path) ? stampOf(statSync(path, { bigint: true })) : '');
+    if (this.#stamps.has(name) || this.#stamps.size >= MAX_WATCHED) return;
+    this.#stamps.set(name, existsSync(path) ? stampOf(statSync(path, { bigint: true })) : '');
   }
 }
 

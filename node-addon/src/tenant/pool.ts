@@ -1,123 +1,114 @@
-// Ready tenants, each reset after every use.
+// Tenants that are kept ready for jobs, and the jobs that wait for them. A TenantPool has one Pool,
+// and so has each site of the server. The owner decides when to start a tenant, and how to run a job.
+import { setImmediate } from 'node:timers/promises';
 import { DonkyError } from '../base/errors';
-import { Loan } from './loan';
-import { COUNT, FUNCTION, type Rule, check, checkOptions } from '../base/check';
-import { TENANT_RULES, type TenantOptions } from './options';
-import { Semaphore } from '../base/semaphore';
-import { Tenant } from './tenant';
+import { CHECKPOINT, RESET, type Tenant } from './tenant';
 
-export interface PoolOptions extends TenantOptions {
-  /** The most tenants at a time; 4 by default. Further runs wait. */
-  size?: number | undefined;
-  /** Loads the libraries of a new tenant, before its checkpoint. */
-  setup?: ((tenant: Tenant) => unknown) | undefined;
+export type StopReason = 'idle' | 'reload' | 'memory' | 'died' | 'failed' | 'closed';
+
+let lastTurn = Promise.resolve();
+
+/** Each caller resumes in a turn of the event loop of its own, so a burst of starts cannot hold it. */
+export const ownTurn = (): Promise<void> => (lastTurn = lastTurn.then(() => setImmediate()));
+
+export class Pool<M extends Member, Job> {
+  readonly members = new Set<M>();
+  /** In order of arrival. */
+  readonly waiting = new Set<Job>();
+  /** While it is set, jobs wait even if there is room. */
+  paused = false;
+
+  /** `grow` is called when no member has room. If it returns a new one, the next job gets that. */
+  constructor(
+    private readonly run: (job: Job, member: M) => void,
+    private readonly grow: () => M | undefined,
+  ) {}
+
+  withRoom(): M | undefined {
+    if (!this.paused) for (const member of this.members) if (member.hasRoom) return member;
+    return undefined;
+  }
+
+  /** Runs as many waiting jobs as there is room for. */
+  advance(): void {
+    if (this.waiting.size === 0) return;
+    for (const job of this.waiting) {
+      const member = this.withRoom() ?? this.grow();
+      if (!member) return;
+      this.waiting.delete(job);
+      this.run(job, member);
+    }
+  }
 }
 
-const POOL_RULES: Record<keyof PoolOptions, Rule> = {
-  ...TENANT_RULES,
-  size: COUNT,
-  setup: FUNCTION,
-};
+/** One tenant of a pool. It can be stopped at any time, also while it starts or is reset. */
+export class Member {
+  tenant: Tenant | undefined;
+  /** A member that is retiring takes no further jobs, and stops when its present ones are over. */
+  state: 'starting' | 'ready' | 'retiring' | 'stopped' = 'starting';
+  /** The owner adds each job that it runs, and `release` takes it away. */
+  jobs = 0;
 
-const disposed = (): DonkyError =>
-  new DonkyError('ERR_DONKY_DISPOSED', 'The pool has been disposed');
-
-export class TenantPool {
-  readonly #options: TenantOptions;
-  readonly #setup: PoolOptions['setup'];
-  readonly #size: number;
-  readonly #all = new Set<Tenant>();
-  readonly #ready: Tenant[] = [];
-  readonly #places: Semaphore;
-  #disposed = false;
-
-  /** Tenants are made as they are needed, or all at once by `warm()`. */
-  constructor(options: PoolOptions = {}) {
-    checkOptions(options, POOL_RULES);
-    const { size = 4, setup, ...rest } = options;
-    this.#size = size;
-    this.#places = new Semaphore(size);
-    this.#setup = setup;
-    // A checkpoint must wait for them, and a reset after them is slower.
-    this.#options = { ...rest, backgroundThreads: rest.backgroundThreads ?? 0 };
+  /** `capacity` is how many jobs it takes at once. A `fresh` member takes one, and is reset after it. */
+  constructor(
+    private readonly pool: { members: Set<Member>; advance(): void },
+    private readonly capacity: number | 'fresh',
+  ) {
+    pool.members.add(this);
   }
 
-  /** Makes and sets up every tenant now. Rejects if `setup` does. */
-  async warm(): Promise<void> {
-    await Promise.all(Array.from({ length: this.#size }, () => this.run(() => undefined)));
+  get hasRoom(): boolean {
+    return this.state === 'ready' && this.jobs < (this.capacity === 'fresh' ? 1 : this.capacity);
   }
 
-  /**
-   * Lends `use` a tenant that is as `setup` left it, until its promise settles. From then on, the
-   * object that `use` was given behaves as a tenant that has been disposed.
-   */
-  async run<T>(use: (tenant: Tenant) => T | PromiseLike<T>): Promise<T> {
-    check('The argument', use, { type: 'function', expected: 'a function' });
-    return this.#places.hold(async () => {
-      if (this.#disposed) throw disposed();
-      const tenant = this.#takeReady() ?? (await this.#create());
-      const loan = new Loan(tenant);
-      try {
-        return await use(loan.tenant);
-      } finally {
-        loan.end();
-        // A reset would keep this borrower's data for the next.
-        if (loan.checkpointed) this.#discard(tenant);
-        else this.#recycle(tenant);
-      }
-    });
-  }
-
-  /** Ends every tenant, including those that are lent. */
-  dispose(): void {
-    this.#disposed = true;
-    for (const tenant of this.#all) this.#discard(tenant);
-    this.#ready.length = 0;
-  }
-
-  [Symbol.dispose](): void {
-    this.dispose();
-  }
-
-  /** Something outside may have killed a tenant's process while it waited. */
-  #takeReady(): Tenant | undefined {
-    let tenant;
-    while ((tenant = this.#ready.pop())?.disposed) this.#discard(tenant);
-    return tenant;
-  }
-
-  async #create(): Promise<Tenant> {
-    const tenant = new Tenant(this.#options);
-    this.#all.add(tenant);
-    const loan = new Loan(tenant);
+  /** If this rejects, the member has been stopped. */
+  async start(create: () => Promise<Tenant>, setUp: (tenant: Tenant) => unknown): Promise<Tenant> {
     try {
-      try {
-        await this.#setup?.(loan.tenant);
-      } finally {
-        loan.end();
+      const tenant = (this.tenant = await create());
+      if (this.state === 'starting') await setUp(tenant);
+      // The reset gives the first job the whole CPU budget too.
+      if (this.capacity === 'fresh') await tenant[CHECKPOINT]().then(() => tenant[RESET]());
+      if (this.state !== 'starting') {
+        throw new DonkyError('ERR_DONKY_DISPOSED', 'The tenant was disposed while it started');
       }
-      tenant.checkpoint();
-      // So that the first user has the whole CPU budget too.
-      tenant.reset();
+      this.state = 'ready';
       return tenant;
     } catch (error) {
-      this.#discard(tenant);
+      this.stop('failed');
+      // It may have been created after an earlier stop.
+      this.tenant?.dispose();
       throw error;
     }
   }
 
-  #recycle(tenant: Tenant): void {
-    try {
-      tenant.reset();
-      this.#ready.push(tenant);
-    } catch {
-      // It has ended, as its user has heard. A later run makes another.
-      this.#discard(tenant);
+  /** Ends a job. For a fresh member it returns the promise of the reset, which never rejects. */
+  release(): Promise<void> | undefined {
+    if (this.capacity === 'fresh') {
+      return this.tenant?.[RESET]().catch(this.stop.bind(this, 'died')).then(this.#free);
     }
+    this.#free();
+    return undefined;
   }
 
-  #discard(tenant: Tenant): void {
-    tenant.dispose();
-    this.#all.delete(tenant);
+  retire(): void {
+    if (this.jobs === 0) this.stop('reload');
+    else if (this.state === 'ready') this.state = 'retiring';
   }
+
+  /** `error` is that of a reset that failed. */
+  stop(reason: StopReason, error?: unknown): void {
+    if (!this.pool.members.delete(this)) return;
+    this.state = 'stopped';
+    this.onStop?.(reason, error);
+    this.tenant?.dispose();
+    this.pool.advance();
+  }
+
+  protected onStop?(reason: StopReason, error: unknown): void;
+
+  readonly #free = (): void => {
+    this.jobs--;
+    if (this.state === 'retiring') this.retire();
+    else this.pool.advance();
+  };
 }

@@ -12,6 +12,7 @@ namespace {
 // caller for each number of arguments that it has been given.
 std::map<std::string, std::map<size_t, v8::Global<v8::Function>>, std::less<>>
     callers;
+constexpr size_t kMaxNames = 256;
 
 // Only sloppy code can declare these, or refer to them, and a sloppy caller
 // would be visible on the stack. So a script reads the variable, and the caller
@@ -73,14 +74,16 @@ MaybeValue CallByName(std::string_view name, std::span<Value> arguments) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   auto known = callers.find(name);
   if (known == callers.end()) {
+    if (callers.size() == kMaxNames) callers.clear();
     known = callers.try_emplace(std::string(name)).first;
   }
-  v8::Global<v8::Function>& caller =
+  v8::Global<v8::Function>& kept =
       known->second[std::min(arguments.size(), kMaxListed + 1)];
+  // A nested call may clear the map.
+  v8::Local<v8::Function> caller = kept.Get(isolate);
   if (caller.IsEmpty()) {
-    v8::Local<v8::Function> compiled;
-    if (!NewCaller(name, arguments.size()).ToLocal(&compiled)) return {};
-    caller.Reset(isolate, compiled);
+    if (!NewCaller(name, arguments.size()).ToLocal(&caller)) return {};
+    kept.Reset(isolate, caller);
   }
   v8::LocalVector<v8::Value> longer(isolate);
   if (arguments.size() > kMaxListed) {
@@ -91,9 +94,8 @@ MaybeValue CallByName(std::string_view name, std::span<Value> arguments) {
   Value self = v8::Undefined(isolate);
   const std::string variable = SloppyVariableOf(name);
   if (!variable.empty() && !ValueOf(variable).ToLocal(&self)) return {};
-  return caller.Get(isolate)->Call(isolate, CurrentContext(), self,
-                                   static_cast<int>(arguments.size()),
-                                   arguments.data());
+  return caller->Call(isolate, CurrentContext(), self,
+                      static_cast<int>(arguments.size()), arguments.data());
 }
 
 }  // namespace donky

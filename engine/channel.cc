@@ -2,13 +2,45 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-#include <cstring>
+#include <bit>
+#include <utility>
 
 namespace donky {
 namespace {
 
-constexpr size_t kPart = DONKY_BRIDGE_DATA_SIZE;
+using protocol::Frame;
+
+// The request that is coming through the ring, and how much of it has.
+Request posted;
+size_t received = 0;
+bool complete = false;
+uint8_t piece[protocol::kRingPieceSize];
+bool unannounced = false;
+
+Frame Exchange(const Frame& frame) {
+  auto words = std::bit_cast<donky_words>(frame);
+  uint32_t entry = 0;
+  unannounced = false;
+  donky_yield(&entry, &words);
+  return std::bit_cast<Frame>(words);
+}
+
+void Append(const Frame& frame) {
+  if (frame.kind != protocol::kPiece) {
+    // The host gives up on the message of a call that has ended.
+    posted = {frame, {piece, frame.size}};
+    received = frame.size;
+    if (frame.size == frame.total) return;
+    // If it does not fit, this is the call that hears of it.
+    Shared().turn = frame.call;
+    posted.storage = NewMessage(frame.total);
+    Shared().turn = 0;
+    posted.message = BytesOf(posted.storage);
+    received = 0;
+  }
+  memcpy(posted.storage.bytes.get() + received, piece, frame.size);
+  received += frame.size;
+}
 
 }  // namespace
 
@@ -19,39 +51,75 @@ Message NewMessage(size_t size) {
   return message;
 }
 
-Message Receive(const donky_words& words) {
-  Message message = NewMessage(words.word[0]);
-  for (size_t offset = 0; offset < message.size; offset += kPart) {
-    if (offset != 0) {
-      donky_words pull{{offset}};
-      donky_call_host(protocol::kPull, &pull);
-    }
-    memcpy(message.bytes.get() + offset, donky_bridge_data(),
-           std::min(kPart, message.size - offset));
-  }
-  return message;
+protocol::Shared& Shared() {
+  return *static_cast<protocol::Shared*>(donky_bridge_shared());
 }
 
-donky_words Send(const Message& message) {
-  for (size_t offset = 0; offset < message.size; offset += kPart) {
-    if (offset != 0) {
-      donky_words push{};
-      donky_call_host(protocol::kPush, &push);
-    }
-    memcpy(donky_bridge_data(), message.bytes.get() + offset,
-           std::min(kPart, message.size - offset));
+Request Receive(donky_words words) {
+  auto frame = std::bit_cast<Frame>(words);
+  // The host may break a message off with another request.
+  while (frame.size != frame.total) {
+    Request request{.frame = frame, .storage = NewMessage(frame.total)};
+    request.message = BytesOf(request.storage);
+    size_t offset = 0;
+    do {
+      memcpy(request.storage.bytes.get() + offset, donky_bridge_data(),
+             frame.size);
+      offset += frame.size;
+      if (offset == request.storage.size) return request;
+      frame = Exchange({.kind = protocol::kMore});
+    } while (frame.kind == protocol::kPiece);
   }
-  return {{message.size}};
+  return {frame, {donky_bridge_data(), frame.size}};
 }
 
-Message CallHost(protocol::HostCall call, const Message& message,
-                 uint64_t first, uint64_t second, uint64_t third) {
-  donky_words words = Send(message);
-  words.word[1] = first;
-  words.word[2] = second;
-  words.word[3] = third;
-  donky_call_host(call, &words);
-  return Receive(words);
+Request Yield(Frame frame, Bytes message, Message storage) {
+  frame.total = static_cast<uint32_t>(message.size());
+  for (;;) {
+    frame.size = static_cast<uint32_t>(
+        std::min<size_t>(message.size(), protocol::kDirectPieceSize));
+    std::copy_n(message.data(), frame.size, donky_bridge_data());
+    message = message.subspan(frame.size);
+    if (message.empty()) storage = {};
+    const Frame next = Exchange(frame);
+    if (next.kind != protocol::kPiece)
+      return Receive(std::bit_cast<donky_words>(next));
+  }
+}
+
+Request* PeekPosted() {
+  protocol::Ring& ring = Shared().requests;
+  uint32_t position = ring.read();
+  for (Frame frame;
+       !complete && ring.Read(&position, ring.written(), &frame, piece);) {
+    Append(frame);
+    complete = received == posted.frame.total;
+  }
+  return complete ? &posted : nullptr;
+}
+
+Request PopPosted() {
+  complete = false;
+  return std::move(posted);
+}
+
+bool HasPosted() {
+  return complete || Shared().requests.read() != Shared().requests.written();
+}
+
+bool Post(Frame frame, Bytes message) {
+  if (message.size() > protocol::kRingPieceSize) return false;
+  frame.size = frame.total = static_cast<uint32_t>(message.size());
+  uint32_t position = Shared().replies.written();
+  if (!Shared().replies.Write(&position, frame, message.data())) return false;
+  return unannounced = true;
+}
+
+void Announce() {
+  if (std::exchange(unannounced, false) && Shared().listening &&
+      Shared().listening.exchange(false)) {
+    donky_notify();
+  }
 }
 
 void ExitOutOfMemory() { _exit(DONKY_EXIT_OUT_OF_MEMORY); }

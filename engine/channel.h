@@ -1,14 +1,17 @@
-// The engine's end of the bridge: messages of any size.
+// The engine's end of the channel (protocol/frame.h): messages of any size.
 #ifndef DONKY_ENGINE_CHANNEL_H_
 #define DONKY_ENGINE_CHANNEL_H_
 
 #include <cstdlib>
 #include <memory>
+#include <span>
 
 #include "donky/guest.h"
-#include "engine/protocol.h"
+#include "protocol/frame.h"
 
 namespace donky {
+
+using Bytes = std::span<const uint8_t>;
 
 struct Message {
   struct Free {
@@ -21,15 +24,43 @@ struct Message {
 
 Message NewMessage(size_t size);
 
-// Takes the message that came with `words`.
-Message Receive(const donky_words& words);
+inline Bytes BytesOf(const Message& message) {
+  return {message.bytes.get(), message.size};
+}
 
-// Returns the words to send it with.
-donky_words Send(const Message& message);
+struct Request {
+  protocol::Frame frame;
+  // In `storage`, or else good until the channel is next used.
+  Bytes message;
+  Message storage;
+};
 
-// Returns the host's answer.
-Message CallHost(protocol::HostCall call, const Message& message,
-                 uint64_t first = 0, uint64_t second = 0, uint64_t third = 0);
+struct Reply {
+  protocol::Frame frame;
+  Message message;
+};
+
+protocol::Shared& Shared();
+
+// Takes the request that came with a dcall's `words`.
+Request Receive(donky_words words);
+
+// Returns from the dcall with a reply, and comes back with the next request.
+// `storage` is freed once `message` has been sent.
+Request Yield(protocol::Frame frame, Bytes message, Message storage = {});
+
+// The first request in the ring, which stays there until PopPosted(). Null if
+// none has come whole.
+Request* PeekPosted();
+Request PopPosted();
+bool HasPosted();
+
+// Puts a reply in the ring. Returns false if it does not fit.
+bool Post(protocol::Frame frame, Bytes message);
+
+// Rings the doorbell for the replies so far, if the host has gone to sleep.
+// Returning from the dcall does as much.
+void Announce();
 
 // Ends the domain with DONKY_MEMORY_LIMIT.
 [[noreturn]] void ExitOutOfMemory();

@@ -1,9 +1,12 @@
 #include "engine/host.h"
 
 #include <map>
+#include <ranges>
 #include <tuple>
 
+#include "engine/dropped.h"
 #include "engine/reader.h"
+#include "engine/runner.h"
 #include "engine/stop.h"
 
 namespace donky {
@@ -19,7 +22,7 @@ struct Invocation {
 };
 
 struct Answer {
-  protocol::Outcome outcome;
+  enum : uint8_t { kReturned, kThrew, kPromised, kRefused, kStopped } kind;
   Value value;
 };
 
@@ -28,32 +31,50 @@ std::map<Key, v8::Global<v8::Promise::Resolver>> promises;
 // What the host had no room for. It waits here, in the tenant's own memory.
 std::map<Key, Invocation> backlog;
 
-Answer AnswerOf(const Message& message) {
-  if (message.size == 0) {
-    return {protocol::kThrew,
-            v8::Exception::RangeError(
-                Text("Maximum call stack size exceeded in the host"))};
-  }
+template <typename Map>
+auto RangeOf(Map& map, CallId call) {
+  return std::ranges::subrange(map.lower_bound({call, 0}),
+                               map.lower_bound({call + 1, 0}));
+}
+
+Answer AnswerOf(const Request& request) {
+  if ((request.frame.flags & protocol::kPromised) != 0)
+    return {Answer::kPromised};
+  if ((request.frame.flags & protocol::kRefused) != 0)
+    return {Answer::kRefused};
+  if (request.message.empty())
+    return {Answer::kReturned, v8::Undefined(v8::Isolate::GetCurrent())};
   Value tag;
   Value value;
   uint32_t outcome = 0;
   const v8::TryCatch caught(v8::Isolate::GetCurrent());
-  if (!Decode(BytesOf(message), &tag, &value) || !Read(tag, &outcome)) {
-    return {Stopping() ? protocol::kStopped : protocol::kThrew,
-            caught.Exception()};
+  if (!Decode(request.message, &tag, &value) || !Read(tag, &outcome)) {
+    return {Stopping() ? Answer::kStopped : Answer::kThrew, caught.Exception()};
   }
-  return {static_cast<protocol::Outcome>(outcome), value};
+  return {outcome == protocol::kReturned ? Answer::kReturned : Answer::kThrew,
+          value};
 }
 
-Answer Invoke(const Invocation& invocation, const Key& key) {
-  Answer answer{protocol::kStopped};
-  if (!Stopping()) {
-    answer = AnswerOf(CallHost(protocol::kFunction, invocation.arguments,
-                               key.first, invocation.function, key.second));
+// Nothing waits for the answer to a line of the console.
+bool IsPosted(uint32_t function) {
+  return function == static_cast<uint32_t>(protocol::Service::kConsole);
+}
+
+Answer Invoke(const Invocation& invocation, const Key& key, bool behind) {
+  const bool posted = IsPosted(invocation.function);
+  const protocol::Frame frame{
+      .kind = posted ? protocol::kPost : protocol::kInvoke,
+      .flags = static_cast<uint16_t>(behind ? protocol::kBehind : 0),
+      .call = key.first,
+      .argument = invocation.function,
+      .promise = key.second};
+  if (const auto request =
+          (posted ? Tell : Ask)(frame, BytesOf(invocation.arguments))) {
+    const Answer answer = AnswerOf(*request);
+    if (!Stopping()) return answer;
   }
-  if (answer.outcome != protocol::kStopped && !Stopping()) return answer;
   StopScript();
-  return {protocol::kStopped};
+  return {Answer::kStopped};
 }
 
 // V8 looks for `then` on an object that resolves a promise, and would hand the
@@ -74,14 +95,11 @@ void Fulfil(Resolver resolver, Value value) {
 }
 
 void Settle(const Key& key, const Answer& answer) {
-  if (answer.outcome != protocol::kReturned &&
-      answer.outcome != protocol::kThrew) {
-    return;
-  }
+  if (answer.kind != Answer::kReturned && answer.kind != Answer::kThrew) return;
   const auto entry = promises.extract(key);
   if (entry.empty()) return;
   const Resolver resolver = entry.mapped().Get(v8::Isolate::GetCurrent());
-  if (answer.outcome == protocol::kReturned) {
+  if (answer.kind == Answer::kReturned) {
     Fulfil(resolver, answer.value);
   } else {
     std::ignore = resolver->Reject(CurrentContext(), answer.value);
@@ -91,7 +109,9 @@ void Settle(const Key& key, const Answer& answer) {
 void CallHostFunction(const CallInfo& info) {
   v8::Isolate* isolate = info.GetIsolate();
   uint32_t function = 0;
-  if (!Read(info.Data(), &function)) return;
+  if (!Read(info.Data(), &function) ||
+      (!IsPosted(function) && !Turn::MayStartWork()))
+    return;
   std::optional<Message> message = EncodeArguments(info);
   if (!message) {
     if (Stopping()) StopScript();
@@ -99,28 +119,27 @@ void CallHostFunction(const CallInfo& info) {
   }
   Invocation invocation{function, std::move(*message)};
   const Key key{Turn::Owner(), ++last_promise};
-  const auto [outcome, value] = Invoke(invocation, key);
+  const auto [outcome, value] =
+      Invoke(invocation, key, !RangeOf(backlog, key.first).empty());
   Resolver resolver;
-  if (outcome == protocol::kReturned) {
+  if (outcome == Answer::kReturned) {
     info.GetReturnValue().Set(value);
-  } else if (outcome == protocol::kThrew) {
+  } else if (outcome == Answer::kThrew) {
     isolate->ThrowException(value);
-  } else if (outcome != protocol::kStopped &&
+  } else if (outcome != Answer::kStopped &&
              v8::Promise::Resolver::New(CurrentContext()).ToLocal(&resolver)) {
     promises[key].Reset(isolate, resolver);
-    if (outcome == protocol::kBusy) backlog[key] = std::move(invocation);
+    if (outcome == Answer::kRefused) backlog[key] = std::move(invocation);
     info.GetReturnValue().Set(resolver->GetPromise());
   }
 }
 
 void SendBacklog(CallId call) {
-  while (!Stopping()) {
-    const auto next = backlog.lower_bound({call, 0});
-    if (next == backlog.end() || next->first.first != call) return;
+  while (!Stopping() && !RangeOf(backlog, call).empty()) {
     const v8::HandleScope handles(v8::Isolate::GetCurrent());
-    auto entry = backlog.extract(next);
-    const Answer answer = Invoke(entry.mapped(), entry.key());
-    if (answer.outcome == protocol::kBusy) {
+    auto entry = backlog.extract(RangeOf(backlog, call).begin());
+    const Answer answer = Invoke(entry.mapped(), entry.key(), false);
+    if (answer.kind == Answer::kRefused || answer.kind == Answer::kStopped) {
       backlog.insert(std::move(entry));
       return;
     }
@@ -135,21 +154,36 @@ v8::MaybeLocal<v8::Function> NewHostFunction(uint32_t number) {
                                            v8::Isolate::GetCurrent(), number));
 }
 
-void SettleHostPromise(uint64_t promise, const Message& outcome) {
-  Settle({Turn::Call(), promise}, AnswerOf(outcome));
+void SettleHostPromise(Request request) {
+  if (request.frame.kind == protocol::kSettle) {
+    Settle({Turn::Call(), request.frame.argument}, AnswerOf(request));
+    request.storage = {};
+  }
   SendBacklog(Turn::Call());
 }
 
-void DropHostPromises(CallId call) {
-  const Key first{call, 0};
-  const Key end{call + 1, 0};
-  promises.erase(promises.lower_bound(first), promises.lower_bound(end));
-  backlog.erase(backlog.lower_bound(first), backlog.lower_bound(end));
+bool HasHostPromises(CallId call) { return !RangeOf(promises, call).empty(); }
+
+uint64_t DropHostPromises(CallId call) {
+  uint64_t lost = 0;
+  const auto dropped = RangeOf(promises, call);
+  for (auto& [key, resolver] : dropped) {
+    v8::Isolate* isolate = v8::Isolate::GetCurrent();
+    const v8::HandleScope handles(isolate);
+    if (backlog.erase(key) != 0 ||
+        resolver.Get(isolate)->GetPromise()->HasHandler())
+      ++lost;
+    AddOrphan(std::move(resolver));
+  }
+  promises.erase(dropped.begin(), dropped.end());
+  return lost;
 }
 
 void ReportUncaught(Value thrown) {
+  // The host knows that the work was dropped.
+  if (Turn::Is(Turn::kCleanUp)) return;
   const Message outcome = EncodeThrown(thrown);
-  if (!Stopping()) CallHost(protocol::kUncaught, outcome);
+  Tell({.kind = protocol::kUncaught, .call = Turn::Call()}, BytesOf(outcome));
 }
 
 }  // namespace donky

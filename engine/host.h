@@ -9,11 +9,14 @@ namespace donky {
 
 v8::MaybeLocal<v8::Function> NewHostFunction(uint32_t number);
 
-// Settles one of this turn's call's promises, and uses the room that it leaves.
-void SettleHostPromise(uint64_t promise, const Message& outcome);
+// For a `settle` or a `credit` of this turn's call. It uses the host's room.
+void SettleHostPromise(Request request);
 
-// The call's promises will never settle.
-void DropHostPromises(CallId call);
+bool HasHostPromises(CallId call);
+
+// Returns how many were lost: those that the host has not been asked for, and
+// those whose result the script was waiting for.
+uint64_t DropHostPromises(CallId call);
 
 // Tells the host of what nothing caught.
 void ReportUncaught(Value thrown);

@@ -94,6 +94,7 @@ void QueueMicrotask(const CallInfo& info) {
 }
 
 void RunJobs() {
+  if (Turn::IsNested()) return;
   while (!Stopping()) {
     microtasks->PerformCheckpoint(v8::Isolate::GetCurrent());
     if (Stopping() || tasks->RunTask()) continue;

@@ -15,13 +15,12 @@ v8::Local<v8::Context> NewContextWithJobs();
 
 void QueueMicrotask(const CallInfo& info);
 
-// The following need a turn that is not nested.
-
 // Runs until none is left, and then reports the rejections that have no
-// handler.
+// handler. In a nested turn it does nothing.
 void RunJobs();
 
 // Forgets all that a stopped turn has left, or a later call would run it.
+// No turn may be open.
 void DiscardJobs();
 
 // When V8's next task is due, in Seconds(), or infinity.

@@ -8,6 +8,7 @@
 #include "engine/built-ins.h"
 #include "engine/compile.h"
 #include "engine/contexts.h"
+#include "engine/dropped.h"
 #include "engine/globals.h"
 #include "engine/host.h"
 #include "engine/jobs.h"
@@ -119,7 +120,9 @@ constexpr std::pair<const char*, v8::FunctionCallback> kNatives[] = {
     {"clone", Native<Clone>},
     {"now", Native<Now>},
     {"stopCount", Native<StopCount>},
-    {"setTimeout", SetTimeout},
+    {"setTimeout", SetQuietTimeout},
+    {"whenDropped", Native<WhenDropped>},
+    {"forgetDropped", Native<ForgetDropped>},
     {"fillRandom", Native<FillRandom>},
     {"utf8Length", Native<utf8::Length>},
     {"writeUtf8", Native<utf8::Write>},

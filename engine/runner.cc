@@ -2,166 +2,243 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ctime>
+#include <set>
 
-#include "engine/callers.h"
-#include "engine/compile.h"
-#include "engine/error-fields.h"
-#include "engine/globals.h"
+#include "engine/calls.h"
+#include "engine/dropped.h"
 #include "engine/host.h"
 #include "engine/jobs.h"
-#include "engine/parts.h"
-#include "engine/reader.h"
-#include "engine/reseed.h"
-#include "engine/results.h"
-#include "engine/shared-buffer.h"
+#include "engine/requests.h"
 #include "engine/stop.h"
 #include "engine/timers.h"
-#include "engine/workers.h"
 
 namespace donky {
 namespace {
 
-MaybeValue Define(Value with_fetch, Value given) {
-  v8::Local<v8::Object> globals;
-  if (with_fetch->IsTrue()) InstallFetch();
-  if (!Read(given, &globals) ||
-      !CopyProperties(globals, CurrentContext()->Global())) {
-    return {};
-  }
-  return v8::Undefined(v8::Isolate::GetCurrent());
+using protocol::Frame;
+
+// A request that came during a turn which the host has abandoned. It waits
+// until that turn has unwound.
+std::optional<Request> deferred;
+
+// The latest call that has come through the ring, and those after it that the
+// host has stopped already.
+CallId last_posted = 0;
+std::set<CallId> withdrawn;
+
+// The rest of a later turn, after its timer or its settlement.
+Message Finish() {
+  RunJobs();
+  if (Stopping()) return {};
+  Message outcome = TakeResult(Turn::Call());
+  // A getter of the result may have queued some.
+  if (outcome.size != 0) RunJobs();
+  return outcome;
 }
 
-MaybeValue Eval(Value text, Value details) {
-  Source source;
-  if (!Read(text, &source.text) ||
-      !ReadElements(details, &source.name, &source.cache)) {
-    return {};
-  }
-  return RunScript(source);
+// A signal ends it early.
+void SleepUntil(double time) {
+  const double seconds = std::clamp(time - Seconds(), 0.0, 3600.0);
+  const timespec length{static_cast<time_t>(seconds),
+                        static_cast<long>(std::fmod(seconds, 1) * 1e9)};
+  nanosleep(&length, nullptr);
 }
 
-MaybeValue Run(uint32_t request, uint64_t argument, Message message) {
-  if (request == protocol::kCall) {
-    std::string name;
-    List<v8::Value> arguments;
-    if (!DecodeCall(BytesOf(message), &name, &arguments)) return {};
-    message = {};
-    return CallByName(name, arguments);
-  }
-  Value first;
-  Value second;
-  if (!Decode(BytesOf(message), &first, &second)) return {};
-  message = {};
-  if (request == protocol::kDefine) return Define(first, second);
-  if (request == protocol::kEval) return Eval(first, second);
-  if (request == protocol::kShare) return ShareRegion(argument, first, second);
-  String name;
-  List<v8::Value> arguments;
-  if (!Read(first, &name) || !Read(second, &arguments)) return {};
-  return CallPart(request == protocol::kLoad ? "modules" : "isolate", name,
-                  arguments);
-}
-
-void RunJobsUnlessNested() {
-  if (!Turn::IsNested()) RunJobs();
-}
-
-// A call's first turn.
-Message Start(uint32_t request, uint64_t argument, Message message) {
-  const bool discard = argument != 0;
-  Value value;
-  bool returned = false;
-  {
-    const v8::TryCatch caught(v8::Isolate::GetCurrent());
-    returned = Run(request, argument, std::move(message)).ToLocal(&value);
-    if (!returned) value = caught.Exception();
+// It can wait for its own timers, but for nothing that needs the event loop.
+Reply RunSynchronousCall(Request request) {
+  const Frame first = request.frame;
+  const Turn turn(first.call, Turn::kSynchronous);
+  Message outcome = BeginCall(std::move(request));
+  while (!Stopping() && !Turn::IsNested()) {
+    const bool awaits = AwaitsResult(first.call);
+    if (!awaits &&
+        ((first.flags & protocol::kUntilIdle) == 0 || !IsReturned(outcome)))
+      break;
+    const double due =
+        std::min(NextTimerTime(first.call), awaits ? NextJobTime() : INFINITY);
+    if (std::isinf(due) || HasHostPromises(first.call)) break;
+    SleepUntil(due);
+    if (!Stopping()) RunTimer(first.call);
+    if (Message result = Finish(); awaits) outcome = std::move(result);
   }
   if (Stopping()) return {};
-  v8::Local<v8::Promise> promise;
-  const bool promised = returned && Is(value, &promise);
-  if (promised) MarkAsHandled(promise);
-  RunJobsUnlessNested();
-  if (!returned) return EncodeThrown(value);
-  if (!promised) {
-    return discard ? EncodeTag(protocol::kReturned) : EncodeReturned(value);
-  }
-  if (promise->State() != v8::Promise::kPending) {
-    return EncodeSettled(promise, discard);
-  }
-  AwaitResult(Turn::Call(), promise, discard);
-  return EncodeTag(protocol::kPending);
+  return {Conclude(first.call, first.delay_ms), std::move(outcome)};
 }
 
-void RunDueTimers(CallId call) {
-  const double now = Seconds();
-  RunJobs();
-  while (!Stopping() && RunTimer(call, now)) RunJobs();
+// The turns of one `run`. Requests, woken calls and timers alternate.
+class Background {
+ public:
+  explicit Background(uint64_t least_turns) : least_turns_(least_turns) {}
+
+  Reply Run() {
+    const uint32_t start = Shared().requests.read();
+    for (uint64_t before = UINT64_MAX;
+         std::exchange(before, turns_) != turns_;) {
+      if (MayGoOn()) TakePosted();
+      TakeTurn(FirstWokenCall(), [] {});
+      const CallId timed = CallOfDueTimer();
+      TakeTurn(timed, [] { RunTimer(Turn::Call()); });
+      // Timers may never let up, and the host may be waiting to refill the
+      // ring.
+      if (timed != 0 && Shared().requests.read() != start && !HasPosted())
+        break;
+      // V8's own tasks belong to no call, but one may be waiting for them.
+      if (!std::isinf(NextJobTime()) && NextJobTime() <= Seconds())
+        TakeTurn(FirstAwaitingCall(), [] {});
+    }
+    return std::move(unposted_);
+  }
+
+ private:
+  bool MayGoOn() const {
+    const protocol::Yield yield = Shared().yield;
+    return !Stopping() && unposted_.frame.call == 0 &&
+           (yield == protocol::Yield::kNever ||
+            (yield == protocol::Yield::kSoon && turns_ < least_turns_));
+  }
+
+  static bool Begins(const Frame& frame) {
+    return frame.kind < protocol::kSettle;
+  }
+
+  static Request Pop() {
+    Request request = PopPosted();
+    if (Begins(request.frame)) {
+      last_posted = request.frame.call;
+      withdrawn.erase(withdrawn.begin(), withdrawn.upper_bound(last_posted));
+    }
+    return request;
+  }
+
+  void TakePosted() {
+    for (const Request* request; (request = PeekPosted()) != nullptr; Pop()) {
+      const Frame frame = request->frame;
+      if (Begins(frame) ? withdrawn.contains(frame.call) : !IsOpen(frame.call))
+        continue;
+      if (Begins(frame)) {
+        TakeTurn(frame.call, frame.delay_ms, [] { return BeginCall(Pop()); });
+      } else {
+        TakeTurn(frame.call, [] { SettleHostPromise(Pop()); });
+      }
+      return;
+    }
+  }
+
+  void TakeTurn(CallId call, void (*begin)()) {
+    TakeTurn(call, 0, [begin] { return begin(), Finish(); });
+  }
+
+  template <typename Script>
+  void TakeTurn(CallId call, double timeout_ms, Script script) {
+    if (call == 0) return;
+    Shared().turn = call;
+    Reply reply{};
+    if (MayGoOn()) {
+      turns_++;
+      Announce();
+      const v8::HandleScope handles(v8::Isolate::GetCurrent());
+      const Turn turn(call, Turn::kBackground);
+      reply.message = script();
+      if (!Stopping()) reply.frame = Conclude(call, timeout_ms);
+    }
+    Shared().turn.store(0, std::memory_order_release);
+    if (reply.frame.call == 0 ||
+        (reply.frame.flags == 0 && reply.message.size == 0))
+      return;
+    reply.frame.kind = protocol::kResult;
+    // The promises of what was dropped must be rejected before a later turn.
+    if ((reply.frame.flags & protocol::kOrphans) != 0 ||
+        !Post(reply.frame, BytesOf(reply.message))) {
+      unposted_ = std::move(reply);
+    }
+  }
+
+  const uint64_t least_turns_;
+  uint64_t turns_ = 0;
+  // A result that goes with the dcall's return.
+  Reply unposted_{};
+};
+
+Reply CleanUp(CallId call) {
+  const Turn turn(call, Turn::kCleanUp);
+  Shared().turn = call;
+  RejectOrphans();
+  Shared().turn = 0;
+  return {Drop(call)};
 }
 
-void Drop(CallId call) {
-  DropTimers(call);
-  DropHostPromises(call);
-  DropResult(call);
+// Undoes a stop, once its turn has unwound.
+void Recover() {
   if (!Stopping()) return;
-  if (!Turn::IsNested()) DiscardJobs();
+  const v8::HandleScope handles(v8::Isolate::GetCurrent());
+  if (Turn::Depth() == 0) DiscardJobs();
   EndStop();
 }
 
-uint64_t DelayOf(CallId call) {
-  constexpr double kLongestSeconds = 1e9;
-  // One of V8's tasks may have come due since the outcome was made.
-  if (HasResult(call)) return 1;
-  double time = NextTimerTime(call);
-  if (AwaitsResult(call)) time = std::min(time, NextJobTime());
-  if (std::isinf(time)) return 0;
-  const double delay = std::clamp(time - Seconds(), 0.0, kLongestSeconds);
-  return 1 + static_cast<uint64_t>(delay * 1e6);
+// When the engine will next have a turn to take.
+double DelayMs() {
+  if (FirstWokenCall() != 0 || (Turn::Depth() == 0 && HasPosted())) return 0;
+  const double time = std::min(
+      NextTimerTime(), FirstAwaitingCall() != 0 ? NextJobTime() : INFINITY);
+  return std::isinf(time) ? time : std::max(0.0, time - Seconds()) * 1000;
 }
 
-Message RunTurn(uint32_t request, uint64_t argument, Message message) {
-  const CallId call = Turn::Call();
-  if (request == protocol::kResume) {
-    RunDueTimers(call);
-  } else if (request == protocol::kSettle) {
-    SettleHostPromise(argument, message);
-    message = {};
-    RunJobs();
-  } else {
-    return Start(request, argument, std::move(message));
+Reply Dispatch(Request request) {
+  const v8::HandleScope handles(v8::Isolate::GetCurrent());
+  const Frame& frame = request.frame;
+  switch (frame.kind) {
+    case protocol::kRun:
+      return Background(frame.argument).Run();
+    case protocol::kStop:
+      if (frame.argument != 0 && frame.call > last_posted)
+        withdrawn.insert(frame.call);
+      EndHooks(frame.call, true);
+      return {Drop(frame.call)};
+    case protocol::kCleanUp:
+      return CleanUp(frame.call);
+    default:
+      return RunSynchronousCall(std::move(request));
   }
-  return TakeResult(call);
 }
 
-donky_words Answer(uint32_t request, uint64_t argument, Message message) {
-  const CallId call = Turn::Call();
-  if (request == protocol::kDrop || request == protocol::kReseed ||
-      request == protocol::kRest) {
-    if (request == protocol::kRest) workers::Rest();
-    if (request == protocol::kDrop) Drop(call);
-    if (request == protocol::kReseed) Reseed();
-    return Send(EncodeTag(protocol::kReturned));
-  }
-  Message outcome;
-  if (!Stopping()) outcome = RunTurn(request, argument, std::move(message));
-  // A getter of the result may have queued some.
-  RunJobsUnlessNested();
-  donky_words words{};
-  if (Stopping()) {
-    v8::Isolate::GetCurrent()->CancelTerminateExecution();
-    words.word[protocol::kStoppedWord] = 1;
-  } else {
-    words = Send(outcome);
-    words.word[protocol::kDelayWord] = DelayOf(call);
-  }
-  return words;
+// Serves a request, and returns the next.
+Request Handle(Request request) {
+  Reply reply = Dispatch(std::move(request));
+  if (deferred) return *std::exchange(deferred, std::nullopt);
+  reply.frame.kind = protocol::kReturn;
+  reply.frame.delay_ms = DelayMs();
+  const Bytes message = BytesOf(reply.message);
+  return Yield(reply.frame, message, std::move(reply.message));
 }
 
 }  // namespace
 
-void Serve(uint32_t request, donky_words* words) {
-  const v8::HandleScope handles(v8::Isolate::GetCurrent());
-  const Turn turn(words->word[1]);
-  *words = Answer(request, words->word[2], Receive(*words));
+void Serve(uint32_t /*entry*/, donky_words* words) {
+  for (Request request = Receive(*words);; request = Handle(std::move(request)))
+    Recover();
+}
+
+std::optional<Request> Ask(const Frame& frame, Bytes message) {
+  if (Stopping()) return std::nullopt;
+  Request request = Yield(frame, message);
+  while (request.frame.depth == Turn::Depth()) {
+    if (request.frame.kind == protocol::kAnswer) return request;
+    request = Handle(std::move(request));
+    Recover();
+  }
+  deferred = std::move(request);
+  BeginStop();
+  return std::nullopt;
+}
+
+std::optional<Request> Tell(const Frame& frame, Bytes message) {
+  if (Stopping() || !Turn::Is(Turn::kBackground) ||
+      Shared().yield != protocol::Yield::kNever || !Post(frame, message)) {
+    return Ask(frame, message);
+  }
+  Announce();
+  return Request{};
 }
 
 }  // namespace donky

@@ -1,13 +1,22 @@
-// Carries out the host's requests in the tenant's context.
+// Carries out the host's requests: in dcalls, and from the ring.
 #ifndef DONKY_ENGINE_RUNNER_H_
 #define DONKY_ENGINE_RUNNER_H_
 
-#include "donky/guest.h"
+#include <optional>
+
+#include "engine/channel.h"
 
 namespace donky {
 
-// Runs one turn, and replaces `words` with those of its outcome.
-void Serve(uint32_t request, donky_words* words);
+// Serves this dcall and every later one.
+[[noreturn]] void Serve(uint32_t entry, donky_words* words);
+
+// From a turn: sends a reply, serves the calls that the host nests, and returns
+// the answer. There is none if the turn must stop.
+std::optional<Request> Ask(const protocol::Frame& frame, Bytes message);
+
+// The same, for a reply that needs no answer. It takes the ring if it can.
+std::optional<Request> Tell(const protocol::Frame& frame, Bytes message);
 
 }  // namespace donky
 

@@ -13,14 +13,11 @@ v8::Isolate* target = nullptr;
 std::atomic<bool> stopping = false;
 uint32_t stop_count = 0;
 
-void OnDeadline(int /*signal*/) {
-  stopping = true;
-  target->TerminateExecutionFromSignalHandler();
-}
+void OnDeadline(int /*signal*/) { BeginStop(); }
 
 void OnPoll(int /*signal*/) {
   donky_words words{};
-  donky_call_host(protocol::kPoll, &words);
+  donky_call_host(0, &words);
 }
 
 void Handle(int signal, void (*handler)(int)) {
@@ -38,6 +35,11 @@ void InstallSignalHandlers(v8::Isolate* isolate) {
 }
 
 bool Stopping() { return stopping.load(std::memory_order_relaxed); }
+
+void BeginStop() {
+  stopping = true;
+  target->TerminateExecutionFromSignalHandler();
+}
 
 void StopScript() {
   stopping = true;

@@ -12,6 +12,9 @@ void InstallSignalHandlers(v8::Isolate* isolate);
 // script, so test this before anything that could run more of it.
 bool Stopping();
 
+// Makes Stopping() true, and ends the script at its next loop or call.
+void BeginStop();
+
 // For a function that a script has called. Makes its return unwind the script,
 // where V8 would run on to the next loop or call.
 void StopScript();

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 #include <vector>
 
+#include "engine/calls.h"
+#include "engine/dropped.h"
 #include "engine/host.h"
 #include "engine/platform.h"
 #include "engine/reader.h"
-#include "engine/results.h"
 #include "engine/stop.h"
 
 namespace donky {
@@ -27,6 +29,7 @@ struct Timer {
   std::vector<v8::Global<v8::Value>> arguments;
   // In seconds. 0 if it fires once.
   double period;
+  bool quiet;
 };
 
 using Timers = std::map<Key, Timer>;
@@ -34,6 +37,8 @@ using Timers = std::map<Key, Timer>;
 double last_id = 0;
 Timers timers;
 std::map<double, Timers::iterator> by_id;
+// Times and IDs.
+std::set<std::pair<double, double>> by_time;
 
 Timers::iterator FirstOf(CallId call) {
   const auto first = timers.lower_bound({call, 0, 0});
@@ -41,12 +46,18 @@ Timers::iterator FirstOf(CallId call) {
                                                             : timers.end();
 }
 
-void Erase(Timers::iterator timer) {
-  by_id.erase(timer->first.id);
-  timers.erase(timer);
+void Insert(const Key& key, Timer timer) {
+  by_id[key.id] = timers.emplace(key, std::move(timer)).first;
+  by_time.emplace(key.due, key.id);
 }
 
-void Add(const CallInfo& info, bool repeats) {
+Timer Erase(Timers::iterator timer) {
+  by_id.erase(timer->first.id);
+  by_time.erase({timer->first.due, timer->first.id});
+  return std::move(timers.extract(timer).mapped());
+}
+
+void Add(const CallInfo& info, bool repeats, bool quiet) {
   v8::Isolate* isolate = info.GetIsolate();
   v8::Local<v8::Function> callback;
   if (!Is(info[0], &callback)) {
@@ -54,23 +65,27 @@ void Add(const CallInfo& info, bool repeats) {
     return;
   }
   double milliseconds = 0;
-  if (!info[1]->NumberValue(CurrentContext()).To(&milliseconds)) return;
+  if (!info[1]->NumberValue(CurrentContext()).To(&milliseconds) ||
+      !Turn::MayStartWork())
+    return;
   // As in Node, the least delay is 1 ms, which NaN gets too.
   const double delay = std::trunc(std::max(1.0, milliseconds)) / 1000;
-  Timer timer{.callback = {isolate, callback}, .period = repeats ? delay : 0};
+  Timer timer{.callback = {isolate, callback},
+              .period = repeats ? delay : 0,
+              .quiet = quiet};
   for (int i = 2; i < info.Length(); ++i) {
     timer.arguments.emplace_back(isolate, info[i]);
   }
   const Key key{Turn::Owner(), Seconds() + delay, ++last_id};
-  by_id[key.id] = timers.emplace(key, std::move(timer)).first;
+  Insert(key, std::move(timer));
   info.GetReturnValue().Set(key.id);
-  Wake(key.call);
 }
 
 }  // namespace
 
-void SetTimeout(const CallInfo& info) { Add(info, false); }
-void SetInterval(const CallInfo& info) { Add(info, true); }
+void SetTimeout(const CallInfo& info) { Add(info, false, false); }
+void SetInterval(const CallInfo& info) { Add(info, true, false); }
+void SetQuietTimeout(const CallInfo& info) { Add(info, false, true); }
 
 void ClearTimer(Value given) {
   double id = 0;
@@ -82,14 +97,23 @@ void ClearTimer(Value given) {
   }
 }
 
+double NextTimerTime() {
+  return by_time.empty() ? INFINITY : by_time.begin()->first;
+}
+
+CallId CallOfDueTimer() {
+  if (by_time.empty() || by_time.begin()->first > Seconds()) return 0;
+  return by_id[by_time.begin()->second]->first.call;
+}
+
 double NextTimerTime(CallId call) {
   const auto first = FirstOf(call);
   return first == timers.end() ? INFINITY : first->first.due;
 }
 
-bool RunTimer(CallId call, double time) {
+void RunTimer(CallId call) {
   const auto first = FirstOf(call);
-  if (first == timers.end() || first->first.due > time) return false;
+  if (first == timers.end() || first->first.due > Seconds()) return;
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   const v8::HandleScope handles(isolate);
   const v8::Local<v8::Function> callback = first->second.callback.Get(isolate);
@@ -97,13 +121,10 @@ bool RunTimer(CallId call, double time) {
   for (const auto& argument : first->second.arguments) {
     arguments.push_back(argument.Get(isolate));
   }
-  if (first->second.period == 0) {
-    Erase(first);
-  } else {
-    auto entry = timers.extract(first);
-    const double id = entry.key().id;
-    entry.key().due = Seconds() + entry.mapped().period;
-    by_id[id] = timers.insert(std::move(entry)).position;
+  const double id = first->first.id;
+  if (Timer timer = Erase(first); timer.period != 0) {
+    const Key next{call, Seconds() + timer.period, id};
+    Insert(next, std::move(timer));
   }
 
   Turn::Claim();
@@ -116,14 +137,18 @@ bool RunTimer(CallId call, double time) {
       !Stopping()) {
     ReportUncaught(caught.Exception());
   }
-  return true;
 }
 
-void DropTimers(CallId call) {
+uint64_t DropTimers(CallId call) {
+  uint64_t lost = 0;
   for (auto first = FirstOf(call); first != timers.end();
        first = FirstOf(call)) {
-    Erase(first);
+    Timer timer = Erase(first);
+    if (timer.quiet) continue;
+    ++lost;
+    AddOrphan(std::move(timer.callback));
   }
+  return lost;
 }
 
 }  // namespace donky

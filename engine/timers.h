@@ -9,15 +9,22 @@ namespace donky {
 
 void SetTimeout(const CallInfo& info);
 void SetInterval(const CallInfo& info);
+// For the runtime's own timers, whose loss is not reported.
+void SetQuietTimeout(const CallInfo& info);
 void ClearTimer(Value given);
 
-// When the call's first timer is due, in Seconds(), or infinity.
+// When the first timer is due, in Seconds(), or infinity.
+double NextTimerTime();
 double NextTimerTime(CallId call);
 
-// Runs the call's first timer, if it was due before `time`.
-bool RunTimer(CallId call, double time);
+// The owner of the first timer, if that is due, or else 0.
+CallId CallOfDueTimer();
 
-void DropTimers(CallId call);
+// Runs the call's first timer, if it is due.
+void RunTimer(CallId call);
+
+// Returns how many of the script's timers were lost.
+uint64_t DropTimers(CallId call);
 
 }  // namespace donky
 

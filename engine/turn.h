@@ -1,5 +1,5 @@
-// The turn that is running (see protocol.h). Turns nest when a host function
-// calls the tenant.
+// The turn that is running (see protocol/schema.ts). Turns nest when a host
+// function calls the tenant.
 #ifndef DONKY_ENGINE_TURN_H_
 #define DONKY_ENGINE_TURN_H_
 
@@ -14,30 +14,48 @@ using CallId = uint64_t;
 
 class Turn {
  public:
+  enum Kind : uint8_t {
+    // The host's thread is waiting for it.
+    kSynchronous,
+    // It may reply through the ring.
+    kBackground,
+    // It rejects the promises of dropped work, and may start no other.
+    kCleanUp,
+  };
+
   // It needs a handle scope that outlives it.
-  explicit Turn(CallId call);
+  Turn(CallId call, Kind kind);
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
   ~Turn();
 
   static CallId Call() { return current->call_; }
+  static bool Is(Kind kind) { return current->kind_ == kind; }
 
   // The call that owns whatever a script starts now. When one call wakes
   // another, as by releasing a lock, the other's code runs in this turn but
   // stays its own.
   static CallId Owner();
 
+  // Whether a script may set a timer or call the host now. If not, it throws.
+  static bool MayStartWork();
+
   // Makes the script that runs next, and its continuations, this call's. A run
   // of promise jobs undoes it.
   static void Claim();
 
+  // How many turns are open.
+  static uint32_t Depth() { return current != nullptr ? current->depth_ : 0; }
+
   // If so, a script is in the middle of the outer turn, and jobs must wait.
-  static bool IsNested() { return current->outer_ != nullptr; }
+  static bool IsNested() { return Depth() > 1; }
 
  private:
   static inline const Turn* current = nullptr;
 
   CallId call_;
+  Kind kind_;
+  uint32_t depth_;
   const Turn* outer_;
   v8::Local<v8::Data> outer_claim_;
 };

@@ -107,7 +107,7 @@ class Reader final : public v8::ValueDeserializer::Delegate {
     if (!handles_.IsEmpty()) {
       return ElementOf(handles_, number)->ToObject(CurrentContext());
     }
-    if (number == protocol::kCodeCache) return ReadCodeCache();
+    if (number == 0xffffffff) return ReadCodeCache();
     if (!NewHostFunction(number).ToLocal(&function)) return {};
     return function;
   }
@@ -279,6 +279,12 @@ Message EncodeTag(protocol::Outcome tag) {
   Message message = NewMessage(sizeof bytes);
   memcpy(message.bytes.get(), bytes, sizeof bytes);
   return message;
+}
+
+bool IsReturned(const Message& outcome) {
+  const Message tag = EncodeTag(protocol::kReturned);
+  return outcome.size >= tag.size &&
+         memcmp(outcome.bytes.get(), tag.bytes.get(), tag.size) == 0;
 }
 
 Message EncodeReturned(Value value) {

@@ -9,7 +9,6 @@
 #include <string_view>
 
 #include "engine/channel.h"
-#include "engine/protocol.h"
 #include "v8.h"
 
 namespace donky {
@@ -17,7 +16,6 @@ namespace donky {
 using Value = v8::Local<v8::Value>;
 using MaybeValue = v8::MaybeLocal<v8::Value>;
 using String = v8::Local<v8::String>;
-using Bytes = std::span<const uint8_t>;
 using CallInfo = v8::FunctionCallbackInfo<v8::Value>;
 
 String Text(std::string_view utf8);
@@ -44,10 +42,6 @@ Value ElementOf(v8::Local<v8::Array> array, uint32_t index);
 // The bytes of a typed array or a DataView, until a script next runs.
 std::span<uint8_t> BytesOf(v8::Local<v8::ArrayBufferView> view);
 
-inline Bytes BytesOf(const Message& message) {
-  return {message.bytes.get(), message.size};
-}
-
 v8::Local<v8::Uint8Array> NewBytes(std::span<const uint8_t> bytes);
 
 // Given an array of handles, Encode() adds each marked object to it, and writes
@@ -71,6 +65,7 @@ v8::MaybeLocal<v8::Value> Clone(Value value);
 Message EncodeTag(protocol::Outcome tag);
 Message EncodeReturned(Value value);
 Message EncodeThrown(Value thrown);
+bool IsReturned(const Message& outcome);
 
 }  // namespace donky
 

@@ -9,7 +9,7 @@
 #include <mutex>
 
 #include "donky/guest.h"
-#include "engine/protocol.h"
+#include "protocol/frame.h"
 
 namespace donky::workers {
 namespace {

@@ -1,39 +1,124 @@
-// The numbers of the bridge protocol. engine/protocol.h explains them.
+// The numbers that the host and the engine agree on. The build writes them into a C++ header too:
+// `RequestKind.eval` becomes `protocol::kEval`, and MAX_ARGUMENTS `protocol::kMaxArguments`.
+//
+// The two sides exchange frames (frame.h), and docs/architecture.md follows some calls. A frame may
+// carry a message, which holds values. Each piece of script that runs is one *turn* of a *call*. The
+// timers and the host's promises that a turn starts belong to its call, and give it further turns.
 
-export const MAX_MESSAGE_SIZE = 128 * 1024 * 1024;
-export const MAX_ARGUMENTS = 65535;
-export const Request = {
+export const MAX_MESSAGE_SIZE = 134_217_728;
+export const MAX_ARGUMENTS = 65_535;
+/** The most of a message that one frame carries: in a dcall, and in a ring. */
+export const DIRECT_PIECE_SIZE = 131_072;
+export const RING_PIECE_SIZE = 16_384;
+/** The domain's argument is a code::Coverage, and this for each thread that V8 may start. */
+export const PER_THREAD = 4;
+
+/** From the host. The first eight begin a call, whose time limit is the frame's `delayMs`. */
+export const RequestKind = {
+  /** Whether there is `fetch`, and an object whose properties become globals. */
   define: 1,
+  /** The source, and an array of its name and its code cache. The argument discards the result. */
   eval: 2,
+  /** A dotted name, and an array of arguments. */
   call: 3,
+  /** An export of runtime/modules.ts, and an array of arguments. The argument is as for `eval`. */
   load: 4,
-  resume: 5,
-  settle: 6,
-  drop: 7,
-  reseed: 8,
-  share: 9,
-  isolate: 10,
-  rest: 11,
+  /** As `load`, for runtime/isolate.ts. */
+  isolate: 5,
+  /** A global's name, and an array of a region's size and the length to show. The argument is the region. */
+  share: 6,
+  /** The domain has been reset. */
+  reseed: 7,
+  /** A checkpoint is coming, so V8's threads should end. */
+  stopWorkers: 8,
+
+  // In the ring only.
+  /** The outcome of the host's promise whose number is the argument. */
+  settle: 9,
+  /** The host has room for the invocations that it refused. */
+  credit: 10,
+
+  // In a dcall only.
+  /** Takes turns until there are none. `Yield.soon` waits for as many as the argument says. */
+  run: 11,
+  /** Lets a turn go on after a reply. After `invoke`, it has an outcome or a flag. */
+  answer: 12,
+  /** Drops all that a call has left. The argument is whether it was posted in the ring. */
+  stop: 13,
+  /** A turn in which the promises of dropped work are rejected. */
+  cleanUp: 14,
+
+  /** The next piece of the host's message, or a request for the next of the engine's. */
+  piece: 15,
 } as const;
-export const HostCall = { function: 3, uncaught: 4, wake: 5, poll: 6 } as const;
+
+/** From the engine. Those from `result` on come from a turn, which in a dcall waits for `answer`. */
+export const ReplyKind = {
+  /** Asks for the next piece of the host's message. */
+  more: 32,
+  /** The request has been served. It is a `result` too. `delayMs` is when the engine wants `run`. */
+  return: 33,
+  /** The call's outcome, if there is a message, and whether the call is `done`. */
+  result: 34,
+  /** Calls the host's function whose number is the argument, for an answer. */
+  invoke: 35,
+  /** The same, for nothing. */
+  post: 36,
+  /** An outcome that no call has: what nothing caught. */
+  uncaught: 37,
+} as const;
+
+export const Flag = {
+  /** On a call in a dcall: hold the result until the call's timers have run. */
+  untilIdle: 1,
+  /** On an answer: the function returned a promise, and `settle` will follow. */
+  promised: 2,
+  /** On an answer: the function was not called. Ask again after `settle` or `credit`. */
+  refused: 4,
+  /** On `invoke`: an earlier one of the call's was refused, and still waits. */
+  behind: 8,
+  /** On a result: the call has nothing left. `argument` timers and `promise` host calls were dropped. */
+  done: 16,
+  /** With `done`: the engine wants `cleanUp`. */
+  orphans: 32,
+} as const;
+
+/** What the host asks of an engine that is taking turns. */
+export const Yield = { never: 0, soon: 1, beforeNextTurn: 2 } as const;
+
+/** The first value of a message that says how a function ended. The first two have a second. */
 export const Outcome = {
   returned: 0,
   threw: 1,
-  pending: 2,
   tooLarge: 3,
+  /** Nor could the error that copying threw be copied. */
   uncopyable: 4,
-  stopped: 5,
-  busy: 6,
 } as const;
 
 /** The host functions that engine/runtime/ calls. The user's follow them. */
 export const Service = { console: 0, resolve: 1, load: 2, fetch: 3, abortFetch: 4 } as const;
 
-export const NO_MESSAGE = new Uint8Array(0);
+/** The one host function of the isolated-vm layer, whose tenants have no services. */
+export const ISOLATE_FUNCTION = 1;
 
-/** A call's first request. */
-export interface Opening {
-  request: number;
-  argument: number;
-  message: Uint8Array;
-}
+/** The numbers at the start of the addon's call buffer. The first nine are a frame's. */
+export const Slot = {
+  kind: 0,
+  flags: 1,
+  depth: 2,
+  size: 3,
+  total: 4,
+  call: 5,
+  argument: 6,
+  promise: 7,
+  delayMs: 8,
+  timeoutMs: 9,
+  cpuLimitMs: 10,
+  yield: 11,
+  /** The call whose turn was running, by the engine's word. */
+  turn: 12,
+  count: 16,
+} as const;
+
+/** What the addon has for TypeScript. */
+export const ChannelEvent = { none: 0, ringFrame: 1, directFrame: 2, expiry: 3 } as const;

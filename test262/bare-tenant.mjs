@@ -4,32 +4,53 @@ import { closeSync, mkdtempSync, openSync, readSync, rmSync, writeFileSync } fro
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { planOf } from '../dist/channel/plan.js';
-import { Scheduler } from '../dist/channel/scheduler.js';
+import { callBuffer } from '../dist/channel/binding.js';
+import { Channel } from '../dist/channel/channel.js';
+import { configOf } from '../dist/channel/config.js';
+import { Wire } from '../dist/channel/wire.js';
+import { ChannelEvent, Slot } from '../dist/protocol/schema.js';
 import { Host } from '../dist/tenant/host.js';
 import { ModuleServer } from '../dist/modules/server.js';
-import { openEval, openImport } from '../dist/tenant/requests.js';
+import { evalRequest, importRequest } from '../dist/tenant/requests.js';
 
 const ENGINE = fileURLToPath(new URL('../out/donky-bare-engine', import.meta.url));
-const [END, RETURN] = [0, 100];
-const TERMS = { timeoutMs: Infinity };
+const END = 0;
+const FRAME_SIZE = 48;
+/** Each field of protocol::Frame that is a whole number: its slot, its offset and its size. */
+const FIELDS = /** @type {const} */ ([
+  [Slot.kind, 0, 2],
+  [Slot.flags, 2, 2],
+  [Slot.depth, 4, 4],
+  [Slot.size, 8, 4],
+  [Slot.total, 12, 4],
+  [Slot.call, 16, 6],
+  [Slot.argument, 24, 6],
+  [Slot.promise, 32, 6],
+]);
+const DELAY_OFFSET = 40;
+const UNTIMED = { timeoutMs: Infinity };
 const UNPROTECTED = /** @type {const} */ ({
   isolation: 'keys',
   protectCode: false,
   memoryLimit: 2 ** 30,
+  path: ENGINE,
+  graceMs: Infinity,
+  cpuBudgetMs: Infinity,
 });
 const CRASH = { status: 3, access: 0, address: 0n, message: 'crashed' };
 
 /** @type {<T>(value: T) => T} */
 const same = (value) => value;
 
-/** What a Scheduler's synchronous calls use of an Engine. */
+/** What a Channel's synchronous calls use of an Engine, and of the addon. */
 class BareEngine {
   alive = true;
   overBudget = false;
-  delayUs = 0;
-  /** @type {import('../dist/addon/binding.js').Serve} */
-  #serve = () => Buffer.alloc(0);
+  cpuLimitMs = Infinity;
+  cpuMs = 0;
+  options = UNPROTECTED;
+  /** A dcall in the background, whose return next() waits for. */
+  #started = false;
   #input;
   #output;
 
@@ -48,48 +69,60 @@ class BareEngine {
     rmSync(folder, { recursive: true });
   }
 
-  /** @param {import('../dist/addon/binding.js').Serve} serve */
-  connect(serve) {
-    this.#serve = serve;
+  run() {
+    this.#write();
+    return this.#receive();
   }
 
-  /** @param {import('../dist/channel/call.js').Turn} turn */
-  send({ request, call, argument, message }) {
-    this.#write(request, message, call.id, argument);
-    for (;;) {
-      const header = this.#read(56);
-      const [entry = 0, size = 0, a = 0, b = 0, c = 0] = [0, 8, 16, 24, 32].map((at) =>
-        Number(header.readBigUInt64LE(at)),
-      );
-      const bytes = this.#read(size);
-      this.delayUs = a;
-      if (entry === RETURN) return bytes;
-      this.alive = entry !== END;
-      if (!this.alive) return CRASH;
-      this.#write(RETURN, this.#serve(entry, bytes, a, b, c));
-    }
+  runInWorker() {
+    return this.run();
   }
+
+  start() {
+    this.#write();
+    this.#started = true;
+  }
+
+  next() {
+    if (!this.#started) return ChannelEvent.none;
+    this.#started = false;
+    return this.#receive() ?? ChannelEvent.directFrame;
+  }
+
+  // There are no deadlines.
+  open() {}
+  close() {}
+  askToYield() {}
 
   /** Ends this fork. The next is ready at once. */
   end() {
+    this.next();
     if (!this.alive) return;
-    this.#write(END, Buffer.alloc(0));
-    this.#read(56);
-    this.alive = false;
+    writeFileSync(this.#input, Buffer.alloc(FRAME_SIZE, END));
+    this.#receive();
   }
 
-  close() {
+  dispose() {
     closeSync(this.#output);
     closeSync(this.#input);
   }
 
-  /**
-   * @param {number} entry
-   * @param {Uint8Array} message
-   */
-  #write(entry, message, call = 0, argument = 0) {
-    const words = BigUint64Array.from([entry, message.length, call, argument, 0, 0, 0], BigInt);
-    writeFileSync(this.#input, Buffer.concat([new Uint8Array(words.buffer), message]));
+  #write() {
+    const { slots, piece } = callBuffer();
+    const frame = Buffer.alloc(FRAME_SIZE);
+    for (const [slot, offset, size] of FIELDS) frame.writeUIntLE(slots[slot] ?? 0, offset, size);
+    frame.writeDoubleLE(slots[Slot.delayMs] ?? 0, DELAY_OFFSET);
+    writeFileSync(this.#input, Buffer.concat([frame, piece.subarray(0, slots[Slot.size])]));
+  }
+
+  #receive() {
+    const { slots, piece } = callBuffer();
+    const frame = this.#read(FRAME_SIZE);
+    for (const [slot, offset, size] of FIELDS) slots[slot] = frame.readUIntLE(offset, size);
+    slots[Slot.delayMs] = frame.readDoubleLE(DELAY_OFFSET);
+    piece.set(this.#read(slots[Slot.size] ?? 0));
+    this.alive = slots[Slot.kind] !== END;
+    return this.alive ? undefined : CRASH;
   }
 
   /** @param {number} size */
@@ -108,15 +141,19 @@ export class BareTenant {
   disposed = false;
   #engine;
   #host;
-  #scheduler;
+  #channel;
 
   /** @param {import('../dist/index.js').TenantOptions} options */
   constructor(options) {
     // It has the threads that a tenant with a code key would, and protects no code.
-    const { argument } = planOf({ ...options, ...UNPROTECTED });
+    const { argument } = configOf({ ...options, ...UNPROTECTED });
     this.#engine = new BareEngine(argument);
-    this.#host = new Host(options, new ModuleServer(options.modules, same), 0);
-    this.#scheduler = this.#schedule();
+    this.#host = new Host(
+      options,
+      new ModuleServer(options.modules, same),
+      UNPROTECTED.memoryLimit,
+    );
+    this.#channel = this.#connect();
   }
 
   /**
@@ -124,27 +161,32 @@ export class BareTenant {
    * @param {import('../dist/index.js').EvalOptions} [options]
    */
   evalSync(source, options) {
-    return this.#scheduler.runSync(openEval(source, options, same), TERMS, options?.discardResult);
+    return this.#channel.callSync(
+      evalRequest(source, options, same),
+      UNTIMED,
+      options?.discardResult,
+    );
   }
 
   /** @param {string} specifier */
   importSync(specifier) {
-    this.#scheduler.runSync(openImport(specifier), TERMS);
+    this.#channel.callSync(importRequest(specifier), UNTIMED);
   }
 
   reset() {
-    this.#scheduler.dispose();
+    this.#channel.dispose();
     this.#engine.end();
-    this.#scheduler = this.#schedule();
+    this.#channel = this.#connect();
   }
 
   dispose() {
-    this.#scheduler.dispose();
-    this.#engine.close();
+    this.#channel.dispose();
+    this.#engine.dispose();
   }
 
-  #schedule() {
+  #connect() {
     this.#engine.alive = true;
-    return new Scheduler(/** @type {never} */ (this.#engine), this.#host, 0);
+    const engine = /** @type {never} */ (this.#engine);
+    return new Channel(engine, this.#host, new Wire(engine, this.#host.account, engine));
   }
 }

@@ -76,7 +76,11 @@ declare const engine: {
   now(): number;
   /** See stop.h. */
   stopCount(): number;
+  /** Its loss at a deadline is not reported. */
   setTimeout(callback: () => void, ms: number): number;
+  /** See dropped.h. */
+  whenDropped(hook: (error: Error) => void): number;
+  forgetDropped(id: number): void;
   fillRandom(view: ArrayBufferView): void;
 
   utf8Length(text: string): number;

@@ -1,142 +1,219 @@
+// Moving frames. channel-time.cc has the deadlines.
 #include "node-addon/binding/channel.h"
 
-#include <algorithm>
-#include <memory>
+#include <bit>
 
-#include "engine/protocol.h"
-#include "node-addon/binding/watch.h"
+#include "node-addon/binding/threads.h"
 
 namespace donky {
 namespace {
 
-constexpr size_t kPart = DONKY_BRIDGE_DATA_SIZE;
-constexpr uint64_t kDropTimeoutNs = 1'000'000'000;
+using protocol::ChannelEvent;
+using protocol::Frame;
+using protocol::Yield;
+using HeldContext =
+    std::unique_ptr<donky_context, decltype([](donky_context* context) {
+                      donky_context_release(context);
+                    })>;
+
+constexpr uint32_t kEntry = 1;
 constexpr char kBroken[] = "broke the bridge protocol";
-constexpr char kLate[] = "ran past its time limit";
 
-// One turn, with the host calls made during it.
-class Conversation {
- public:
-  Conversation(donky_domain* domain, donky_context* context,
-               const HostHandler& handler)
-      : domain_(domain), context_(context), handler_(handler) {}
-
-  void Run(const Turn& turn, donky_cancellation* cancellation, Reply* reply) {
-    const donky_call_options options{.timeout_ns = turn.timeout_ns,
-                                     .grace_ns = turn.grace_ns,
-                                     .cancellation = cancellation,
-                                     .host = {Serve, this}};
-    donky_words words = Send(turn.message);
-    words.word[1] = turn.call;
-    words.word[2] = turn.argument;
-    if (!donky_call(context_, turn.request, &words, &options, &reply->error)) {
-      return;
-    }
-    if (words.word[protocol::kStoppedWord] != 0) {
-      reply->error = {.code = DONKY_TIMEOUT};
-      std::ranges::copy(kLate, reply->error.message);
-    } else if (Receive(words, &reply->message)) {
-      reply->error.code = DONKY_OK;
-      reply->delay_us = words.word[protocol::kDelayWord];
-    } else {
-      donky_domain_end(domain_, DONKY_FAULT, kBroken);
-      reply->error = {.code = DONKY_FAULT};
-      std::ranges::copy(kBroken, reply->error.message);
-    }
-  }
-
- private:
-  static void Serve(void* self, donky_context* /*context*/, uint32_t kind,
-                    donky_words* words) {
-    auto* conversation = static_cast<Conversation*>(self);
-    if (!conversation->Answer(kind, words)) {
-      donky_domain_end(conversation->domain_, DONKY_FAULT, kBroken);
-    }
-  }
-
-  bool Answer(uint32_t kind, donky_words* words) {
-    if (kind == protocol::kPull) return Pull(words->word[0]);
-    if (kind == protocol::kPush) return Append(kPart);
-    // It comes from a signal handler, perhaps in the middle of a message.
-    if (kind == protocol::kPoll) {
-      handler_({.kind = kind});
-      return true;
-    }
-    std::vector<uint8_t> message;
-    if (!Receive(*words, &message)) return false;
-    *words = Send(handler_({kind, *words, message}));
-    return true;
-  }
-
-  donky_words Send(Bytes message) {
-    outgoing_ = message;
-    Pull(0);
-    return {{message.size()}};
-  }
-
-  // Completes the message whose last part came with `words`.
-  bool Receive(const donky_words& words, std::vector<uint8_t>* message) {
-    const uint64_t size = words.word[0];
-    if (size < incoming_.size() || !Append(size - incoming_.size())) {
-      return false;
-    }
-    *message = std::move(incoming_);
-    incoming_.clear();
-    return true;
-  }
-
-  bool Pull(uint64_t offset) {
-    return offset <= outgoing_.size() &&
-           donky_bridge_write(context_, outgoing_.data() + offset,
-                              std::min(kPart, outgoing_.size() - offset));
-  }
-
-  bool Append(uint64_t size) {
-    const size_t offset = incoming_.size();
-    if (size > kPart || offset + size > protocol::kMaxMessageSize) return false;
-    incoming_.resize(offset + size);
-    return donky_bridge_read(context_, incoming_.data() + offset, size);
-  }
-
-  donky_domain* domain_;
-  donky_context* context_;
-  const HostHandler& handler_;
-  Bytes outgoing_;
-  std::vector<uint8_t> incoming_;
-};
-
-// The engine runs nothing more until it has dropped a stopped call. A nested
-// drop may itself be late, but then so is the outer turn, which drops again.
-void Drop(donky_domain* domain, donky_context* context, const Turn& stopped) {
-  const Turn drop{.request = protocol::kDrop,
-                  .call = stopped.call,
-                  .timeout_ns = kDropTimeoutNs + stopped.grace_ns,
-                  .grace_ns = stopped.grace_ns};
-  const HostHandler deaf = [](const HostCall& /*call*/) { return Bytes(); };
-  Reply reply{};
-  Conversation(domain, context, deaf).Run(drop, nullptr, &reply);
-  if (reply.error.code != DONKY_OK && !stopped.nested) {
-    donky_domain_end(domain, DONKY_TIMEOUT, kLate);
-  }
-}
+// A poll's signal can outlast the dcall that it was sent for.
+constexpr donky_host kDeaf{
+    [](void*, donky_context*, uint32_t, donky_words*) {}};
 
 }  // namespace
 
-Reply RunTurn(donky_domain* domain, const Turn& turn,
-              donky_cancellation* cancellation, const HostHandler& handler) {
-  Reply reply{};
-  const std::unique_ptr<donky_context, void (*)(donky_context*)> context(
-      donky_context_acquire(domain, &reply.error), donky_context_release);
-  if (context == nullptr) return reply;
+Channel::~Channel() {
+  watcher::MoveAlarm(this, {}, alarm_, Time::max());
+  const donky_id id = donky_domain_id(domain_);
+  donky_domain_destroy(domain_);
+  const Lock lock(loop_->mutex);
+  loop_->alarmed.erase(id);
+}
+
+bool Channel::Post(const Packet& request) {
+  const Lock lock(mutex_);
+  protocol::Ring& ring = shared().requests;
+  if (state_ == State::kHeld && ring.read() == written_) ring.Rewind(&written_);
+  return ring.Write(&written_, request.frame, request.piece);
+}
+
+bool Channel::Run(Packet* packet, uint64_t timeout_ns, uint64_t cpu_limit_ns,
+                  donky_host poll, donky_error* error) {
+  const HeldContext context(donky_context_acquire(domain_, error));
+  if (context == nullptr) return false;
+  const bool watched = cpu_limit_ns != 0 || poll.call != nullptr;
+  if (watched) {
+    const Lock lock(mutex_);
+    Begin(State::kBlocking, cpu_limit_ns);
+    run_.polled = poll.call != nullptr;
+  }
+  const donky_call_options options{
+      .timeout_ns = timeout_ns,
+      .grace_ns = grace_ns_,
+      .cancellation = watched ? &cancellation_ : nullptr,
+      .host = poll.call != nullptr ? poll : kDeaf};
+  auto words = std::bit_cast<donky_words>(packet->frame);
+  // This fails only if the domain has ended, and then the call says why.
+  donky_bridge_write(context.get(), packet->piece, packet->frame.size);
+  const bool returned =
+      donky_call(context.get(), kEntry, &words, &options, error);
+  if (watched) {
+    const Lock lock(mutex_);
+    state_ = State::kHeld;
+  }
+  return returned && Receive(context.get(), words, packet, error);
+}
+
+void Channel::Start(const Packet& request, uint64_t cpu_limit_ns, Yield yield) {
+  const Lock lock(mutex_);
+  if (read_ == round_.replies_end) {
+    shared().replies.Rewind(&read_);
+    round_.replies_end = 0;
+  }
+  // An expired call must be dropped before the engine could give it a turn.
+  shared().yield = expired_.empty() ? yield : Yield::kBeforeNextTurn;
+  Begin(State::kDetached, cpu_limit_ns);
+  run_.stopping = request.frame.kind == protocol::kStop;
+  run_.words = std::bit_cast<donky_words>(request.frame);
+  if (donky_call_start(domain_, kEntry, &run_.words, request.piece,
+                       request.frame.size, nullptr)) {
+    return;
+  }
+  if (const HeldContext context{donky_context_acquire(domain_, nullptr)}) {
+    donky_bridge_write(context.get(), request.piece, request.frame.size);
+  }
+  state_ = State::kHeld;
+  HandToThread();
+}
+
+void Channel::AskToYield() {
+  Yield never = Yield::kNever;
+  shared().yield.compare_exchange_strong(never, Yield::kSoon);
+}
+
+Channel::Event Channel::Next(Packet* reply) {
+  const Lock lock(mutex_);
+  round_.expired = round_.expired && !expired_.empty();
+  const bool more =
+      read_ != round_.replies_end || round_.returned || round_.expired;
+  if (!more && !BeginRound()) return {};
+  if (read_ != round_.replies_end) {
+    Event event{ChannelEvent::kRingFrame};
+    if (!shared().replies.Read(&read_, round_.replies_end, &reply->frame,
+                               reply->piece)) {
+      read_ = round_.replies_end;
+      FailBroken(&event.error.emplace());
+    }
+    return event;
+  }
+  if (std::exchange(round_.returned, false)) return TakeReturn(reply);
+  const uint64_t call = expired_.front();
+  expired_.pop_front();
+  return {ChannelEvent::kExpiry, call};
+}
+
+void Channel::Rewind() {
+  const Lock lock(mutex_);
+  written_ = read_ = round_.replies_end = 0;
+}
+
+bool Channel::Receive(donky_context* context, const donky_words& words,
+                      Packet* reply, donky_error* error) {
+  reply->frame = std::bit_cast<Frame>(words);
+  return donky_bridge_read(context, reply->piece, reply->frame.size) ||
+         FailBroken(error);
+}
+
+bool Channel::FailBroken(donky_error* error) {
+  donky_domain_end(domain_, DONKY_FAULT, kBroken);
+  *error = {.code = DONKY_FAULT};
+  std::ranges::copy(kBroken, error->message);
+  return false;
+}
+
+void Channel::Begin(State state, uint64_t cpu_limit_ns) {
+  state_ = state;
+  cancellation_ = {};
+  run_ = {.began = Clock::now(), .cpu_limit_ns = cpu_limit_ns};
+  SetAlarm(std::min(alarm_, watcher::NextTick(run_.began)));
+}
+
+// For a detached dcall, or for one that has yet to be made.
+void Channel::HandToThread() {
+  const bool adopt =
+      std::exchange(state_, State::kOnThread) == State::kDetached;
+  if (RunOnThread([self = shared_from_this(), adopt, words = run_.words] {
+        self->Work(adopt, words);
+      })) {
+    return;
+  }
+  donky_domain_end(domain_, DONKY_LIMIT, kNoThread);
+  std::ranges::copy(kNoThread, run_.error.emplace(DONKY_LIMIT).message);
+  state_ = State::kReturned;
+  loop_->doorbell.Ring();
+}
+
+void Channel::Work(bool adopt, donky_words words) {
+  const donky_call_options options{
+      .grace_ns = grace_ns_, .cancellation = &cancellation_, .host = kDeaf};
+  donky_error error{};
+  HeldContext context(adopt ? donky_call_adopt(domain_)
+                            : donky_context_acquire(domain_, &error));
+  const bool returned =
+      adopt ? donky_call_join(context.get(), &words, &options, &error)
+            : context != nullptr &&
+                  donky_call(context.get(), kEntry, &words, &options, &error);
+  context = nullptr;
   {
-    const Watch watch(domain, turn, cancellation);
-    Conversation(domain, context.get(), handler)
-        .Run(turn, cancellation, &reply);
+    const Lock lock(mutex_);
+    run_.words = words;
+    if (!returned) run_.error = error;
+    state_ = State::kReturned;
   }
-  if (reply.error.code == DONKY_TIMEOUT && donky_domain_alive(domain)) {
-    Drop(domain, context.get(), turn);
+  loop_->doorbell.Ring();
+}
+
+bool Channel::BeginRound() {
+  const donky_call_state call = state_ == State::kDetached
+                                    ? donky_call_poll(domain_)
+                                    : DONKY_CALL_RUNNING;
+  if (call == DONKY_CALL_NEEDS_THREAD) HandToThread();
+  round_ = {
+      .replies_end = shared().replies.written(),
+      .returned = call == DONKY_CALL_RETURNED || state_ == State::kReturned,
+      .expired = !expired_.empty()};
+  if (round_.replies_end == read_ && !shared().listening) {
+    shared().listening = true;
+    round_.replies_end = shared().replies.written();
   }
-  return reply;
+  return round_.replies_end != read_ || round_.returned || round_.expired;
+}
+
+Channel::Event Channel::TakeReturn(Packet* reply) {
+  // The watcher may have found that the domain has ended since.
+  if (state_ == State::kOnThread) return {};
+  const bool adopt = std::exchange(state_, State::kHeld) == State::kDetached;
+  Event event{ChannelEvent::kDirectFrame,
+              run_.cancelled != 0 ? run_.cancelled : shared().turn.load(),
+              run_.error};
+  if (run_.cancelled != 0) expired_.push_back(run_.cancelled);
+  if (event.error) return event;
+  donky_error error;
+  const HeldContext context(adopt ? donky_call_adopt(domain_)
+                                  : donky_context_acquire(domain_, &error));
+  const bool returned =
+      adopt ? donky_call_join(context.get(), &run_.words, nullptr, &error)
+            : context != nullptr;
+  if (!returned || !Receive(context.get(), run_.words, reply, &error)) {
+    event.error = error;
+  } else if (shared().requests.read() != written_) {
+    // It was posted after the engine's last look.
+    reply->frame.delay_ms = 0;
+  }
+  return event;
 }
 
 }  // namespace donky

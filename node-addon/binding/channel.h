@@ -1,55 +1,152 @@
-// The host's end of the bridge protocol (engine/protocol.h): one turn, with
-// messages of any size, over dcalls. It knows nothing of Node.
+// The host's end of a tenant's channel (protocol/frame.h). It moves single
+// frames, and it owns the deadlines of the calls in the background. It knows
+// nothing of Node, or of what a message holds.
+//
+// The engine is either held, between two dcalls, or running. Only the owner
+// starts it, and the owner learns that it has returned from Next().
 #ifndef DONKY_NODE_ADDON_BINDING_CHANNEL_H_
 #define DONKY_NODE_ADDON_BINDING_CHANNEL_H_
 
-#include <functional>
-#include <span>
-#include <vector>
+#include <deque>
+#include <map>
+#include <optional>
+#include <set>
 
+#include "donky-core/monitor/mutex.h"
 #include "donky/donky.h"
+#include "node-addon/binding/doorbell.h"
+#include "node-addon/binding/watcher.h"
+#include "protocol/frame.h"
 
 namespace donky {
 
-using Bytes = std::span<const uint8_t>;
-
-struct Turn {
-  uint32_t request;
-  uint64_t call;
-  uint64_t argument;
-  Bytes message;
-  // 0 is none.
-  uint64_t timeout_ns;
-  uint64_t grace_ns;
-  // The domain's total CPU time at which the turn is stopped. 0 is none.
-  uint64_t cpu_limit_ns;
-  // Whether the host wants protocol::kPoll now and then.
-  bool polled;
-  // Whether a host function of the same tenant is asking.
-  bool nested;
+// What the channels of one event loop share.
+struct Loop {
+  Doorbell doorbell;
+  Mutex mutex;
+  // The domains that have an expiry to take.
+  std::set<donky_id> alarmed GUARDED_BY(mutex);
 };
 
-struct HostCall {
-  uint32_t kind;
-  donky_words words;
-  Bytes message;
+// Its public methods, but for Check(), are for the one thread that owns it.
+class Channel final : public Watched,
+                      public std::enable_shared_from_this<Channel> {
+ public:
+  // `piece` is the owner's, with room for protocol::kDirectPieceSize.
+  struct Packet {
+    protocol::Frame frame;
+    uint8_t* piece;
+  };
+
+  struct Event {
+    protocol::ChannelEvent kind;
+    // The call whose turn was running, or that has expired.
+    uint64_t call;
+    // In place of a frame. After DONKY_TIMEOUT the domain may be alive.
+    std::optional<donky_error> error;
+  };
+
+  Channel(donky_domain* domain, std::shared_ptr<Loop> loop, uint64_t grace_ns)
+      : domain_(domain), loop_(std::move(loop)), grace_ns_(grace_ns) {}
+  ~Channel();
+
+  donky_domain* domain() const { return domain_; }
+
+  // Lets the turns of `call` run until `deadline`, and then Next() tells of it.
+  // For call 0 it is only an alarm.
+  void Open(uint64_t call, Time deadline);
+  // With `interrupt`, a turn of the call is stopped, and no other turn begins.
+  void Close(uint64_t call, bool interrupt);
+
+  // Returns false if the ring is full.
+  bool Post(const Packet& request);
+
+  // Runs the held engine on this thread, and replaces the request with the
+  // reply. `cpu_limit_ns` is for the domain's total, and for both 0 is none.
+  // `poll`, if there is one, is called ten times a second.
+  bool Run(Packet* packet, uint64_t timeout_ns, uint64_t cpu_limit_ns,
+           donky_host poll, donky_error* error);
+
+  // Runs the held engine in the background.
+  void Start(const Packet& request, uint64_t cpu_limit_ns,
+             protocol::Yield yield);
+  void AskToYield();
+
+  // The doorbell rings when there is something more.
+  Event Next(Packet* reply);
+
+  // For a domain that has been reset.
+  void Rewind();
+
+  void Check() override;
+
+ private:
+  enum class State : uint8_t {
+    kHeld,
+    kBlocking,
+    kDetached,
+    kOnThread,
+    kReturned
+  };
+
+  protocol::Shared& shared() const {
+    return *static_cast<protocol::Shared*>(donky_domain_shared(domain_));
+  }
+
+  bool Receive(donky_context* context, const donky_words& words, Packet* reply,
+               donky_error* error);
+  bool FailBroken(donky_error* error);
+  void Work(bool adopt, donky_words words);
+
+  void Begin(State state, uint64_t cpu_limit_ns) REQUIRES(mutex_);
+  void HandToThread() REQUIRES(mutex_);
+  bool BeginRound() REQUIRES(mutex_);
+  Event TakeReturn(Packet* reply) REQUIRES(mutex_);
+  void SetAlarm(Time time) REQUIRES(mutex_);
+  void Expire(Time now) REQUIRES(mutex_);
+  void Enforce(Time now) REQUIRES(mutex_);
+  bool IsOverBudget() const REQUIRES(mutex_);
+
+  donky_domain* const domain_;
+  const std::shared_ptr<Loop> loop_;
+  const uint64_t grace_ns_;
+  // Cleared only while the engine is held.
+  donky_cancellation cancellation_{};
+
+  Mutex mutex_;
+  State state_ GUARDED_BY(mutex_) = State::kHeld;
+  // The host's own positions in the rings.
+  uint32_t written_ GUARDED_BY(mutex_) = 0;
+  uint32_t read_ GUARDED_BY(mutex_) = 0;
+  // What Next() has found and not yet given, in order. It looks again only
+  // after all of it, so that a flood of replies cannot hide an expiry.
+  struct {
+    uint32_t replies_end;
+    bool returned;
+    bool expired;
+  } round_ GUARDED_BY(mutex_){};
+
+  std::map<uint64_t, Time> calls_ GUARDED_BY(mutex_);
+  std::set<std::pair<Time, uint64_t>> deadlines_ GUARDED_BY(mutex_);
+  std::deque<uint64_t> expired_ GUARDED_BY(mutex_);
+  Time alarm_ GUARDED_BY(mutex_) = Time::max();
+
+  // The dcall in progress.
+  struct {
+    Time began;
+    uint64_t cpu_limit_ns;
+    bool polled;
+    // It runs no turn, whatever the engine says.
+    bool stopping;
+    // The call whose turn has been cancelled.
+    uint64_t cancelled;
+    // Since when it has run outside any turn, and its CPU time then.
+    std::optional<std::pair<Time, uint64_t>> unclaimed;
+    // The request, and then the reply.
+    donky_words words;
+    std::optional<donky_error> error;
+  } run_ GUARDED_BY(mutex_){};
 };
-
-// Returns the answer. That must stay valid until the next host call other than
-// protocol::kPoll, or until the turn ends.
-using HostHandler = std::function<Bytes(const HostCall& call)>;
-
-struct Reply {
-  // If its code is DONKY_TIMEOUT and the domain is alive, the turn was stopped
-  // and its call has been dropped.
-  donky_error error;
-  std::vector<uint8_t> message;
-  uint64_t delay_us;
-};
-
-// A domain that breaks the protocol is ended with DONKY_FAULT.
-Reply RunTurn(donky_domain* domain, const Turn& turn,
-              donky_cancellation* cancellation, const HostHandler& handler);
 
 }  // namespace donky
 

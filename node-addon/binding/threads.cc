@@ -5,9 +5,10 @@
 
 #include <cerrno>
 #include <memory>
-#include <mutex>
 #include <utility>
 #include <vector>
+
+#include "donky-core/monitor/mutex.h"
 
 namespace donky {
 namespace {
@@ -21,9 +22,9 @@ struct Thread {
 };
 
 struct Pool {
-  std::mutex mutex;
+  Mutex mutex;
   // The last is taken first, so that those a burst has left can expire.
-  std::vector<Thread*> idle;
+  std::vector<Thread*> idle GUARDED_BY(mutex);
 };
 
 [[clang::no_destroy]] Pool pool;
@@ -31,7 +32,7 @@ struct Pool {
 // Returns false if no work has come, and the thread has left the pool.
 bool AwaitWork(Thread* self) {
   {
-    const std::scoped_lock lock(pool.mutex);
+    const Lock lock(pool.mutex);
     pool.idle.push_back(self);
   }
   timespec until{};
@@ -39,7 +40,7 @@ bool AwaitWork(Thread* self) {
   until.tv_sec += kIdleSeconds;
   while (sem_clockwait(&self->woken, CLOCK_MONOTONIC, &until) != 0) {
     if (errno != ETIMEDOUT) continue;
-    const std::scoped_lock lock(pool.mutex);
+    const Lock lock(pool.mutex);
     if (std::erase(pool.idle, self) != 0) return false;
     until.tv_sec += kIdleSeconds;
   }
@@ -59,7 +60,7 @@ void* Work(void* argument) {
 }  // namespace
 
 bool RunOnThread(std::function<void()> work) {
-  if (std::unique_lock lock(pool.mutex); !pool.idle.empty()) {
+  if (Lock lock(pool.mutex); !pool.idle.empty()) {
     Thread* idle = pool.idle.back();
     pool.idle.pop_back();
     lock.unlock();

@@ -1,6 +1,6 @@
-// The threads that run asynchronous turns. Work never waits for one, so a busy
-// tenant holds up neither the others nor libuv's pool, and the kernel shares
-// the cores out. A tenant needs at most one, and only during a turn.
+// The threads that run engines in the background. Work never waits for one, so
+// a busy tenant holds up neither the others nor libuv's pool, and the kernel
+// shares the cores out. A tenant needs at most one, and only while it runs.
 #ifndef DONKY_NODE_ADDON_BINDING_THREADS_H_
 #define DONKY_NODE_ADDON_BINDING_THREADS_H_
 

@@ -3,9 +3,11 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { it } from 'node:test';
 import { ENGINE } from '../../dist/tenant/tenant.js';
-import { ROOT, assertFails, onEachBackend } from './support.mjs';
+import { ROOT, assertFails, assertRejects, onEachBackend, until } from './support.mjs';
 
 const BRIDGE = 128 * 1024;
+const RING_PIECE = 16 * 1024;
+const BROKEN = { message: /protocol|malformed/ };
 
 onEachBackend(({ create }) => {
   it('carries messages of every size around that of the bridge, in all four directions', () => {
@@ -18,27 +20,59 @@ onEachBackend(({ create }) => {
     }
   });
 
-  const rogue = () => create({ [ENGINE]: join(ROOT, 'out/donky-rogue-engine') });
+  it('carries them in the background too, in order, and around the end of the rings', async () => {
+    const tenant = create({ globals: { echo: async (text) => text } });
+    tenant.evalSync('const seen = [], relay = (text) => (seen.push(text.length), echo(text))');
+    const around = (size) => Array.from({ length: 16 }, (_, i) => size - 14 + i);
+    const sizes = [...around(RING_PIECE), 1, 9 * BRIDGE, 2, ...around(BRIDGE), 3 * RING_PIECE, 0];
+    const texts = sizes.map((size, i) => Buffer.alloc(size, `${i}abcdefg`).toString());
+    const results = await Promise.all(texts.map((text) => tenant.call('relay', [text])));
+    assert.ok(results.every((result, i) => result === texts[i]));
+    assert.deepEqual(tenant.evalSync('seen'), sizes);
+  });
 
-  it('takes a sound answer from the rogue engine', () => {
+  const rogue = (options) => create({ [ENGINE]: join(ROOT, 'out/donky-rogue-engine'), ...options });
+
+  it('takes a sound answer from the rogue engine', async () => {
     assert.equal(rogue().evalSync('behave'), 42);
+    assert.equal(await rogue().eval('behave'), 42);
   });
 
   for (const misdeed of [
     'oversized',
     'garbage',
-    'flood',
-    'overread',
+    'vast',
     'short',
-    'unknown call',
+    'overread',
+    'no result',
+    'unknown kind',
     'unknown function',
   ]) {
-    it(`ends a tenant for a message that is hostile: ${misdeed}`, () => {
+    it(`ends a tenant for a message that is hostile: ${misdeed}`, async () => {
+      const [first, second] = [rogue(), rogue()];
+      assertFails(() => first.evalSync(misdeed), 'ERR_DONKY_FAULT', BROKEN);
+      await assertRejects(second.eval(misdeed), 'ERR_DONKY_FAULT', BROKEN);
+      assert.deepEqual([first.disposed, second.disposed], [true, true]);
+    });
+  }
+
+  for (const misdeed of ['ring position', 'invocation in the ring']) {
+    it(`ends a tenant for a ring that is hostile: ${misdeed}`, async () => {
       const tenant = rogue();
-      assertFails(() => tenant.evalSync(misdeed), 'ERR_DONKY_FAULT', {
-        message: /protocol|malformed/,
-      });
+      await assertRejects(tenant.eval(misdeed), 'ERR_DONKY_FAULT', BROKEN);
       assert.equal(tenant.disposed, true);
+    });
+  }
+
+  for (const [misdeed, what] of Object.entries({
+    unclaimed: 'names no call',
+    borrowed: 'names a call that is not open',
+    flood: 'floods the ring',
+  })) {
+    it(`keeps the deadline, and ends an engine that spins and ${what}`, async () => {
+      const tenant = rogue({ timeoutMs: 300, graceMs: 20, onUnhandledRejection() {} });
+      await assert.rejects(tenant.eval(misdeed), { code: /^ERR_DONKY_(TIMEOUT|DISPOSED)$/ });
+      await until(() => tenant.disposed);
     });
   }
 });

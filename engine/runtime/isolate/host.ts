@@ -1,4 +1,5 @@
 // The host as a guest sees it.
+import { ISOLATE_FUNCTION } from '../../../protocol/schema';
 import {
   type Copied,
   type Operation,
@@ -12,7 +13,7 @@ import { Peer, type Wire } from '../../../protocol/isolated-vm/peer';
 /** Handles weigh little here, and the host counts each, so this many more start a collection. */
 const HANDLES_BETWEEN_COLLECTIONS = 4096;
 
-const callHost = engine.hostFunction(0);
+const callHost = engine.hostFunction(ISOLATE_FUNCTION);
 
 class HostTarget implements Target {
   constructor(

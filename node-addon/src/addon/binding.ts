@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { DonkyError } from '../base/errors';
 import { addonProblem, fileProblem, helperProblem, mountProblem } from './load-failure';
 import { DIST_DIRECTORY } from './location';
-import type { TenantStats } from '../tenant/stats';
 
 /** The addon, the engine and the backends' helper programs. */
 export const NATIVE_DIRECTORY = join(DIST_DIRECTORY, 'native');
@@ -15,56 +14,20 @@ export interface ImageHandle {
 export interface DomainHandle {
   readonly [brand]: 'domain';
 }
-export interface RunnerHandle {
-  readonly [brand]: 'runner';
-}
-export interface WakerHandle {
-  readonly [brand]: 'waker';
-}
 
-export type Counts = Omit<TenantStats, 'memoryLimitBytes' | 'calls' | 'cpuMs'> & { cpuNs: number };
-export type Reply = Buffer | Failure;
-
-/** Answers a host call, given its words 1 to 3. It throws only if the stack is full. */
-export type Serve<Size = never> = (
-  kind: number,
-  message: Buffer | Size,
-  a: number,
-  b: number,
-  c: number,
-) => Uint8Array;
+/** The monitor's counts. `TenantStats` explains them. */
+export interface Counts {
+  memoryBytes: number;
+  peakMemoryBytes: number;
+  systemCalls: number;
+  deniedSystemCalls: number;
+  cpuNs: number;
+}
 
 interface Binding {
-  readonly desk: ArrayBuffer;
   check(isolation: string, helperDirectory: string): Failure | undefined;
   hasCodeKey(isolation: string, helperDirectory: string): boolean | Failure;
   openImage(path: string): ImageHandle | Failure;
-  create(
-    image: ImageHandle,
-    isolation: string,
-    helperDirectory: string,
-    limit: number,
-    codeKey: number,
-    threads: number,
-    argument: number,
-  ): RunnerHandle | Failure;
-  /** It is valid only while `runner` is reachable. */
-  domainOf(runner: RunnerHandle): DomainHandle;
-  /** These three take their settings from the desk. A number is the size of a message on it. */
-  send(runner: RunnerHandle, message: Uint8Array, serve: Serve<number>): Reply | number;
-  start(
-    runner: RunnerHandle,
-    message: Uint8Array,
-    waker: WakerHandle,
-    key: number,
-  ): Failure | undefined;
-  wait(runner: RunnerHandle, timeoutNs: number, serve: Serve<number>): Reply | number | undefined;
-  cancel(runner: RunnerHandle): void;
-  createWaker(wake: (key: number) => void): WakerHandle;
-  /** Keeps the event loop alive unless `count` is 0. */
-  hold(waker: WakerHandle, count: number): void;
-  checkpoint(domain: DomainHandle): Failure | undefined;
-  reset(domain: DomainHandle): Failure | undefined;
   id(domain: DomainHandle): number;
   stats(domain: DomainHandle): Counts;
   isAlive(domain: DomainHandle): boolean;

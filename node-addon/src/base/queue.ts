@@ -9,6 +9,10 @@ export class Queue<T> {
   #first: Link<T> | undefined;
   #last: Link<T> | undefined;
 
+  get first(): T | undefined {
+    return this.#first?.item;
+  }
+
   push(item: T): void {
     const link = { item };
     if (this.#last) this.#last.next = link;

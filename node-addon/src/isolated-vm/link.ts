@@ -1,13 +1,15 @@
 // One isolate's domain, and the order in which its operations run. Each is a call of one turn.
 import { now } from '../base/clock';
 import type { Result } from '../channel/call';
+import { Account } from '../channel/account';
+import type { ChannelHost } from '../channel/calls';
+import { Channel } from '../channel/channel';
 import { Engine } from '../channel/engine';
-import { Scheduler, type Served } from '../channel/scheduler';
+import type { HostFunction } from '../channel/invocations';
 import { DonkyError } from '../base/errors';
-import type { Exported } from '../tenant/host';
 import { resolveIsolation } from '../addon/isolation';
 import { defaultIsolation } from '../tenant/options';
-import { Request } from '../protocol/schema';
+import { ISOLATE_FUNCTION, RequestKind } from '../protocol/schema';
 import { Queue } from '../base/queue';
 import { ENGINE, engineOf } from '../tenant/tenant';
 import { encode } from '../values/encode';
@@ -43,11 +45,12 @@ function failureOf({ code, message }: DonkyError, alive: boolean): ErrorText {
   return { name: 'Error', message, code };
 }
 
-export class Link implements Served {
+export class Link implements ChannelHost {
+  readonly account: Account;
   readonly #engine: Engine;
-  readonly #scheduler: Scheduler;
+  readonly #channel: Channel;
   readonly #listener: Listener;
-  readonly #entry: Exported;
+  readonly #entry: HostFunction;
   readonly #queue = new Queue<[Job, (outcome: Outcome) => void]>();
   #running = false;
   #syncDepth = 0;
@@ -67,7 +70,8 @@ export class Link implements Served {
       graceMs: 1000,
       cpuBudgetMs: Infinity,
     });
-    this.#scheduler = new Scheduler(this.#engine, this, memoryLimit);
+    this.account = new Account(memoryLimit);
+    this.#channel = new Channel(this.#engine, this);
     this.#listener = listener;
     this.#entry = {
       run: (args, call) => {
@@ -91,7 +95,7 @@ export class Link implements Served {
 
   /** Whether the guest is in the middle of a call to the host. */
   get serving(): boolean {
-    return this.#scheduler.serving;
+    return this.#channel.serving;
   }
 
   get idle(): boolean {
@@ -116,11 +120,12 @@ export class Link implements Served {
       outcome = this.#runSync(job);
     };
     // Its timeout starts when it does. A guest that waits for the host lets it in.
-    this.#scheduler.serveUntil(() => {
+    this.#channel.serveUntil(() => {
       if (this.#parked && !outcome) this.#parked.visitor = run;
       return outcome !== undefined;
     });
     if (this.#parked) this.#parked.visitor = undefined;
+    if (outcome) this.#channel.poll();
     return outcome ?? this.#runSync(job);
   }
 
@@ -137,22 +142,22 @@ export class Link implements Served {
     void event.then(() => {
       if (this.#parked !== parked) return;
       this.#parked = undefined;
-      this.#scheduler.poll();
+      this.#channel.poll();
     });
   }
 
   dispose(): void {
-    this.#scheduler.dispose();
+    this.#channel.dispose();
     this.#listener.onEnd();
   }
 
   overflow(): void {
-    this.#scheduler.overflow('reached its memory limit, in what the host holds for it');
+    this.#channel.overflow('what the host holds for it');
     this.#listener.onEnd();
   }
 
-  functionAt(number: number): Exported {
-    if (number !== 0) throw new MalformedMessage();
+  functionAt(number: number): HostFunction {
+    if (number !== ISOLATE_FUNCTION) throw new MalformedMessage();
     return this.#entry;
   }
 
@@ -172,7 +177,7 @@ export class Link implements Served {
     const nested = this.serving;
     this.#syncDepth++;
     try {
-      return this.#conclude(this.#scheduler.runSync(...this.#open(job)), nested);
+      return this.#conclude(this.#channel.callSync(...this.#open(job)), nested);
     } catch (error) {
       return this.#fail(error);
     } finally {
@@ -189,8 +194,7 @@ export class Link implements Served {
     for (let next; (next = this.#queue.shift());) {
       const [job, settle] = next;
       try {
-        if (this.alive)
-          settle(this.#conclude(await this.#scheduler.run(...this.#open(job)), false));
+        if (this.alive) settle(this.#conclude(await this.#channel.call(...this.#open(job)), false));
         else settle({ thrown: DISPOSED });
       } catch (error) {
         settle(this.#fail(error));
@@ -201,9 +205,9 @@ export class Link implements Served {
     this.#wallMs += now() - this.#runningSince;
   }
 
-  #open(job: Job): Parameters<Scheduler['run']> {
+  #open(job: Job): Parameters<Channel['call']> {
     return [
-      { request: Request.isolate, argument: 0, message: encode('perform', job.toWire()) },
+      { kind: RequestKind.isolate, argument: 0, message: encode('perform', job.toWire()) },
       { timeoutMs: job.timeout ?? Infinity },
     ];
   }

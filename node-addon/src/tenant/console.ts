@@ -43,6 +43,8 @@ export function printable(text: string, maxEscapes = text.length): string {
 
 /** Describes what a tenant threw. It does not look inside objects, which may be vast. */
 export function describeThrown(thrown: unknown): string {
+  // The host's stack would say nothing of the script.
+  if (thrown instanceof DonkyError) return `${thrown.name}: ${thrown.message}`;
   const parts: unknown[] = types.isNativeError(thrown) ? [thrown.stack, thrown.message] : [];
   if (typeof thrown === 'bigint') return 'a BigInt';
   if (typeof thrown !== 'object' || thrown === null) parts.push(String(thrown));

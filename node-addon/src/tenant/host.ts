@@ -1,7 +1,9 @@
 // What a tenant can reach of the host: its functions, and the handler for what it leaves uncaught.
 import { types } from 'node:util';
 import { Account } from '../channel/account';
-import type { Call, Result } from '../channel/call';
+import type { Result } from '../channel/call';
+import type { ChannelHost } from '../channel/calls';
+import type { HostFunction } from '../channel/invocations';
 import { LEVELS, type Level, MAX_LINE_LENGTH, Printer, describeThrown } from './console';
 import type { DonkyError } from '../base/errors';
 import { Fetcher } from '../http/fetch';
@@ -11,17 +13,10 @@ import { Service } from '../protocol/schema';
 import type { ExportFunction } from '../values/encode';
 import { MalformedMessage } from '../values/reader';
 
-export interface Exported {
-  /** The arguments are hostile. */
-  run(args: unknown[], call: Call): unknown;
-  /** Whether it is known to return promises. */
-  isAsync?: boolean;
-}
-
-export class Host {
+export class Host implements ChannelHost {
   readonly account: Account;
   readonly printer: Printer;
-  readonly #functions: Exported[] = [];
+  readonly #functions: HostFunction[] = [];
   readonly #onUncaught: ((reason: unknown) => void) | undefined;
 
   constructor(options: TenantOptions, modules: ModuleServer, memoryLimit: number) {
@@ -29,7 +24,7 @@ export class Host {
     this.printer = new Printer(options.console);
     this.#onUncaught = options.onUnhandledRejection;
     const fetcher = new Fetcher(options.fetch?.allowedOrigins ?? [], memoryLimit);
-    const services: Record<keyof typeof Service, Exported['run']> = {
+    const services: Record<keyof typeof Service, HostFunction['run']> = {
       console: ([level, line]) => {
         if (!LEVELS.includes(level as Level) || typeof line !== 'string') {
           throw new TypeError('console was given something other than a line of text');
@@ -38,7 +33,7 @@ export class Host {
       },
       resolve: (args) => modules.resolve(args),
       load: (args) => modules.load(args),
-      fetch: (args, call) => fetcher.fetch(args, call.ended),
+      fetch: (args, call) => fetcher.fetch(args, call.signal),
       abortFetch: ([id]) => {
         fetcher.abort(id);
       },
@@ -58,7 +53,7 @@ export class Host {
     return this.printer.congested;
   }
 
-  functionAt(number: number): Exported {
+  functionAt(number: number): HostFunction {
     const fn = this.#functions[number];
     if (!fn) throw new MalformedMessage();
     return fn;
@@ -78,14 +73,11 @@ export class Host {
     }
   }
 
-  /** Passes on a failure that no caller was waiting for. It is never printed. */
   reportFailure(error: DonkyError): void {
-    // The scheduler is in the middle of a step, and the handler may call the tenant.
-    if (this.#onUncaught) {
-      process.nextTick(() => {
-        this.#notify(error);
-      });
-    }
+    // The channel is in the middle of a step, and the handler may call the tenant.
+    process.nextTick(() => {
+      this.report({ error });
+    });
   }
 
   /** What the handler throws is the host's own uncaught exception, and no call's. */

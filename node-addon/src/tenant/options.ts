@@ -36,7 +36,7 @@ export interface TenantOptions {
   console?: TenantConsole | false | undefined;
   /**
    * Gets what no call can throw: a stray rejection, a timer's exception, or a DonkyError for work
-   * that failed after its call had returned. By default the first two are an `error` line.
+   * that failed or was dropped after its call had returned. By default each is an `error` line.
    */
   onUnhandledRejection?: ((reason: unknown) => void) | undefined;
   /** Without it, every import fails. */

@@ -13,9 +13,11 @@ import {
   SHARE_RULES,
   type ShareOptions,
 } from './options';
-import { MAX_ARGUMENTS, type Opening, Request } from '../protocol/schema';
+import { callBuffer } from '../channel/binding';
+import type { Request } from '../channel/call';
+import { MAX_ARGUMENTS, RequestKind } from '../protocol/schema';
 import { SharedBuffer } from '../domain/shared-buffer';
-import { encode } from '../values/encode';
+import { encode, encodeInto } from '../values/encode';
 
 type Prepare = (unit: Unit) => Unit;
 
@@ -31,41 +33,49 @@ const NAME = {
 let checkedName = 'name';
 
 /** Calls an export of engine/runtime/modules.ts. */
-function load(action: string, args: unknown[], discard: boolean): Opening {
-  return { request: Request.load, argument: Number(discard), message: encode(action, args) };
+function load(action: string, args: unknown[], discard: boolean): Request {
+  return { kind: RequestKind.load, argument: Number(discard), message: encode(action, args) };
 }
 
-export function openEval(source: string, options: EvalOptions = {}, prepare: Prepare): Opening {
+export function evalRequest(source: string, options: EvalOptions = {}, prepare: Prepare): Request {
   check('The source', source, TEXT);
   checkOptions(options, EVAL_RULES);
   const { filename = '<eval>', discardResult = false } = options;
   const unit = prepare(unitOf(filename, source, 'script'));
   if (unit.typescript) return load('runScript', [unit], discardResult);
   const message = encode(unit.source, [filename, unit.cache]);
-  return { request: Request.eval, argument: Number(discardResult), message };
+  return { kind: RequestKind.eval, argument: Number(discardResult), message };
 }
 
-export function openCall(name: string, args: readonly unknown[], options?: CallOptions): Opening {
+/** It may be in the call buffer, so use it at once. */
+export function callRequest(
+  name: string,
+  args: readonly unknown[],
+  options?: CallOptions,
+): Request {
   if (name !== checkedName) check('The name', name, NAME);
   checkedName = name;
   if (!Array.isArray(args)) throw new TypeError('The arguments must be an array');
   if (args.length > MAX_ARGUMENTS) throw new RangeError('A call takes at most 65535 arguments');
   checkOptions(options, CALL_RULES);
-  const list = [...(args as unknown[])];
   return {
-    request: Request.call,
+    kind: RequestKind.call,
     argument: 0,
-    message: encode(name, list),
+    message: encodeInto(callBuffer().piece, name, args),
   };
 }
 
-export function openImport(specifier: string, options?: ImportOptions): Opening {
+export function importRequest(specifier: string, options?: ImportOptions): Request {
   check('The specifier', specifier, TEXT);
   checkOptions(options, IMPORT_RULES);
   return load('importAs', [specifier, options?.as], true);
 }
 
-export function openModule(source: string, options: ModuleOptions = {}, prepare: Prepare): Opening {
+export function moduleRequest(
+  source: string,
+  options: ModuleOptions = {},
+  prepare: Prepare,
+): Request {
   check('The source', source, TEXT);
   checkOptions(options, MODULE_RULES);
   const { filename, format = formatOf(filename ?? ''), as } = options;
@@ -73,11 +83,11 @@ export function openModule(source: string, options: ModuleOptions = {}, prepare:
   return load('runModule', [unit, filename !== undefined, as], true);
 }
 
-export function openShare(name: string, buffer: SharedBuffer, options?: ShareOptions): Opening {
+export function shareRequest(name: string, buffer: SharedBuffer, options?: ShareOptions): Request {
   check('The name', name, TEXT);
   if (!(buffer instanceof SharedBuffer)) throw new TypeError('Only a SharedBuffer can be shared');
   checkOptions(options, SHARE_RULES);
   const { length } = buffer.bytes;
   const message = encode(name, [Math.ceil(length / PAGE_SIZE) * PAGE_SIZE, length]);
-  return { request: Request.share, argument: Number(buffer.id), message };
+  return { kind: RequestKind.share, argument: Number(buffer.id), message };
 }

@@ -8,6 +8,8 @@ export interface TenantStats {
   /** Those that the monitor refused as a matter of policy. A few are normal at start-up. */
   deniedSystemCalls: number;
   memoryLimitBytes: number;
+  /** An estimate of what the host holds for the tenant, such as the arguments of host functions. */
+  hostMemoryBytes: number;
   /** Since the tenant was created or last reset. The time of host functions is not in it. */
   cpuMs: number;
   /** Scripts, calls and imports. */

@@ -1,8 +1,9 @@
 import { join } from 'node:path';
 import { NATIVE_DIRECTORY } from '../addon/binding';
-import type { Terms } from '../channel/call';
-import { Engine, type EngineOptions } from '../channel/engine';
-import { Scheduler } from '../channel/scheduler';
+import type { CallConfig, Request } from '../channel/call';
+import { Channel } from '../channel/channel';
+import type { EngineOptions } from '../channel/config';
+import { Engine } from '../channel/engine';
 import { DonkyError } from '../base/errors';
 import { Host } from './host';
 import { type Isolation, resolveIsolation } from '../addon/isolation';
@@ -10,7 +11,7 @@ import { PREPARE } from '../modules/code-cache';
 import { compilerFor } from '../modules/compiler';
 import { ModuleServer } from '../modules/server';
 import type { Unit } from '../modules/source';
-import { openCall, openEval, openImport, openModule, openShare } from './requests';
+import { callRequest, evalRequest, importRequest, moduleRequest, shareRequest } from './requests';
 import { checkOptions } from '../base/check';
 import {
   type CallOptions,
@@ -22,7 +23,7 @@ import {
   type TenantOptions,
   defaultIsolation,
 } from './options';
-import { NO_MESSAGE, type Opening, Request } from '../protocol/schema';
+import { RequestKind } from '../protocol/schema';
 import { type SharedBuffer, grant } from '../domain/shared-buffer';
 import type { TenantStats } from './stats';
 import { encode } from '../values/encode';
@@ -45,7 +46,10 @@ export const RESET = Symbol('reset');
 
 type Shares = Map<SharedBuffer, 'read' | 'write'>;
 
-const UNTIMED = { timeoutMs: Infinity };
+/** For the requests that run no script. */
+const UNTIMED = { timeoutMs: 60_000 };
+const STOP_WORKERS = { kind: RequestKind.stopWorkers, argument: 0, message: 0 };
+const RESEED = { kind: RequestKind.reseed, argument: 0, message: 0 };
 
 /**
  * A V8 Isolate in its own memory-protection domain.
@@ -57,12 +61,11 @@ export class Tenant {
   /** The backend in use, with `auto` resolved. */
   readonly isolation: Isolation;
   readonly #options: EngineOptions;
-  readonly #timeoutMs: number;
+  readonly #defaults: CallConfig;
   readonly #host: Host;
-  readonly #globals: Buffer | undefined;
+  readonly #define: Request | undefined;
   readonly #prepare: (unit: Unit) => Unit;
-  #engine: Engine;
-  #scheduler: Scheduler;
+  #channel!: Channel;
   /** The buffers that it has, which must not be collected; and those that it had at the checkpoint. */
   #shares: Shares = new Map();
   #checkpoint: Shares | undefined;
@@ -72,7 +75,11 @@ export class Tenant {
     checkOptions(options, TENANT_RULES);
     const { codeCache, globals, fetch } = options;
     this.isolation = resolveIsolation(options.isolation ?? defaultIsolation());
-    this.#timeoutMs = options.timeoutMs ?? 5000;
+    this.#defaults = {
+      timeoutMs: options.timeoutMs ?? 5000,
+      signal: undefined,
+      untilIdle: undefined,
+    };
     this.#options = {
       path: engineOf(options)[ENGINE],
       isolation: this.isolation,
@@ -86,52 +93,54 @@ export class Tenant {
     this.#prepare = (unit) => (compiler ? codeCache[PREPARE](unit, compiler) : unit);
     const modules = new ModuleServer(options.modules, this.#prepare);
     this.#host = new Host(options, modules, this.#options.memoryLimit);
-    this.#globals =
+    const message =
       (globals ?? fetch) &&
       encodeGlobals(fetch !== undefined, globals ?? {}, 'globals', this.#host.export);
-    [this.#engine, this.#scheduler] = this.#boot();
+    this.#define = message && { kind: RequestKind.define, argument: 0, message };
+    if (!(START in options)) this.#boot();
   }
 
   /** Whether the tenant has ended, by `dispose()` or by a failure. */
   get disposed(): boolean {
-    return !this.#engine.alive;
+    return !this.#channel.engine.alive;
   }
 
   /** Runs a script, and returns a copy of its last value, or of what that promise settles with. */
-  async eval(source: string, options?: EvalOptions): Promise<unknown> {
-    return this.#run(openEval(source, options, this.#prepare), options);
+  eval(source: string, options?: EvalOptions): Promise<unknown> {
+    return this.#run(() => evalRequest(source, options, this.#prepare), options);
   }
 
   evalSync(source: string, options?: EvalOptions): unknown {
-    const opening = openEval(source, options, this.#prepare);
-    return this.#runSync(opening, options, options?.discardResult);
+    const request = evalRequest(source, options, this.#prepare);
+    return this.#runSync(request, this.#config(options), options?.discardResult);
   }
 
   /** Calls one of the tenant's functions, such as `add` or `lib.add`, with copies of `args`. */
-  async call(name: string, args: readonly unknown[] = [], options?: CallOptions): Promise<unknown> {
-    return this.#run(openCall(name, args, options), options);
+  call(name: string, args: readonly unknown[] = [], options?: CallOptions): Promise<unknown> {
+    return this.#run(() => callRequest(name, args, options), options);
   }
 
   callSync(name: string, args: readonly unknown[] = [], options?: CallOptions): unknown {
-    return this.#runSync(openCall(name, args, options), options);
+    const config = this.#config(options);
+    return this.#runSync(callRequest(name, args, options), config);
   }
 
   /** Imports a module through the `modules` resolver. With `as`, that global gets its exports. */
   async import(specifier: string, options?: ImportOptions): Promise<void> {
-    await this.#run(openImport(specifier, options), options);
+    await this.#run(() => importRequest(specifier, options), options);
   }
 
   importSync(specifier: string, options?: ImportOptions): void {
-    this.#runSync(openImport(specifier, options), options);
+    this.#runSync(importRequest(specifier, options), this.#config(options));
   }
 
   /** Runs `source` as a module. With `as`, that global gets its exports. */
   async evalModule(source: string, options?: ModuleOptions): Promise<void> {
-    await this.#run(openModule(source, options, this.#prepare), options);
+    await this.#run(() => moduleRequest(source, options, this.#prepare), options);
   }
 
   evalModuleSync(source: string, options?: ModuleOptions): void {
-    this.#runSync(openModule(source, options, this.#prepare), options);
+    this.#runSync(moduleRequest(source, options, this.#prepare), this.#config(options));
   }
 
   /**
@@ -139,46 +148,48 @@ export class Tenant {
    * a write to it is a fault, which ends the tenant.
    */
   share(name: string, buffer: SharedBuffer, options?: ShareOptions): void {
-    const opening = openShare(name, buffer, options);
+    const request = shareRequest(name, buffer, options);
     const rights = options?.writable ? 'write' : 'read';
-    this.#scheduler.throwIfEnded();
-    grant(buffer, this.#engine.domain, rights);
+    this.#channel.throwIfEnded();
+    grant(buffer, this.#channel.engine.domain, rights);
     this.#shares.set(buffer, rights);
-    this.#scheduler.runSync(opening, { timeoutMs: this.#timeoutMs });
+    this.#channel.callSync(request, this.#defaults);
   }
 
   /** Makes the present state the one that `reset()` returns to. Work that calls have left is dropped. */
   checkpoint(): void {
-    if (this.#scheduler.busy) {
-      throw new DonkyError('ERR_DONKY_BUSY', 'A checkpoint cannot be taken during a call');
+    const channel = this.#channel;
+    const resume = this.#beginCheckpoint();
+    try {
+      channel.quiesce('checkpointed');
+      channel.callSync(STOP_WORKERS, UNTIMED);
+      channel.engine.change('checkpoint');
+    } finally {
+      resume();
     }
-    this.#scheduler.checkpoint();
     this.#checkpoint = new Map(this.#shares);
   }
 
   /** Returns to the checkpoint, or without one to the state of a new tenant. Calls in progress fail. */
   reset(): void {
-    const old = this.#scheduler;
-    old.quiesce('reset');
-    const shares = new Map(this.#checkpoint);
-    for (const buffer of this.#shares.keys()) {
-      if (!buffer.disposed) grant(buffer, this.#engine.domain, shares.get(buffer) ?? 'none');
-    }
-    this.#shares = shares;
+    const channel = this.#channel;
+    channel.quiesce('reset');
+    this.#beginReset();
     if (this.#checkpoint) {
-      this.#engine.reset();
-      old.runSync({ request: Request.reseed, argument: 0, message: NO_MESSAGE }, UNTIMED);
-      this.#engine.restartCpuCount();
+      channel.engine.change('reset');
+      channel.callSync(RESEED, UNTIMED);
+      channel.engine.restartCpuCount();
     } else {
-      [this.#engine, this.#scheduler] = this.#boot();
-      old.dispose();
+      this.#boot();
+      channel.dispose();
     }
   }
 
   /** From the monitor's own count. It works after the tenant has ended, too. */
   stats(): TenantStats {
     return {
-      ...this.#engine.counts(),
+      ...this.#channel.engine.counts(),
+      hostMemoryBytes: this.#host.account.used,
       memoryLimitBytes: this.#options.memoryLimit,
       calls: this.#calls,
     };
@@ -186,7 +197,7 @@ export class Tenant {
 
   /** Ends the tenant and frees its memory. It is safe to call at any time, and again. */
   dispose(): void {
-    this.#scheduler.dispose();
+    this.#channel.dispose();
   }
 
   [Symbol.dispose](): void {
@@ -194,9 +205,14 @@ export class Tenant {
   }
 
   /** @internal Calls an export of engine/runtime/modules.ts. Functions in `args` run in the host. */
-  async [LOAD](name: string, args: unknown[], timeoutMs?: number): Promise<unknown> {
-    const message = encode(name, args, { exportFunction: this.#host.export });
-    return this.#run({ request: Request.load, argument: 0, message }, { timeoutMs });
+  [LOAD](name: string, args: unknown[], timeoutMs?: number): Promise<unknown> {
+    const options = { exportFunction: this.#host.export };
+    const request = () => ({
+      kind: RequestKind.load,
+      argument: 0,
+      message: encode(name, args, options),
+    });
+    return this.#run(request, { timeoutMs });
   }
 
   /** @internal */
@@ -204,48 +220,112 @@ export class Tenant {
     return this.#host;
   }
 
-  /** @internal As the constructor, `checkpoint()` and `reset()`, for the pool and the server. */
+  /** @internal As the constructor, `checkpoint()` and `reset()`, but the event loop goes on. */
   static async [START](options: TenantOptions): Promise<Tenant> {
-    return Promise.resolve(new Tenant(options));
+    const tenant = new Tenant({ ...options, [START]: true } as TenantOptions);
+    tenant.#channel = await tenant.#bootLater();
+    return tenant;
   }
 
   /** @internal */
   async [CHECKPOINT](): Promise<void> {
-    await Promise.resolve();
-    this.checkpoint();
+    const channel = this.#channel;
+    const resume = this.#beginCheckpoint();
+    try {
+      await channel.quiesceLater('checkpointed');
+      await channel.call(STOP_WORKERS, UNTIMED);
+      await channel.quiesceLater('checkpointed');
+      await channel.pause(() => channel.engine.changeLater('checkpoint'));
+    } finally {
+      resume();
+    }
+    this.#checkpoint = new Map(this.#shares);
   }
 
   /** @internal */
   async [RESET](): Promise<void> {
-    await Promise.resolve();
-    this.reset();
+    const channel = this.#channel;
+    await channel.quiesceLater('reset');
+    this.#beginReset();
+    if (this.#checkpoint) {
+      await channel.pause(() => channel.engine.changeLater('reset'));
+      await channel.call(RESEED, UNTIMED);
+      channel.engine.restartCpuCount();
+    } else {
+      await channel.pause(async () => {
+        this.#channel = await this.#bootLater();
+        if (!channel.engine.alive) this.dispose();
+      });
+      channel.dispose();
+    }
   }
 
-  #boot(): [Engine, Scheduler] {
-    const engine = new Engine(this.#options);
-    const scheduler = new Scheduler(engine, this.#host, this.#options.memoryLimit);
-    const message = this.#globals;
+  #boot(): void {
+    const channel = new Channel(new Engine(this.#options), this.#host);
     try {
-      if (message) scheduler.runSync({ request: Request.define, argument: 0, message }, UNTIMED);
+      if (this.#define) channel.callSync(this.#define, UNTIMED);
     } catch (error) {
-      scheduler.dispose();
+      channel.dispose();
       throw error;
     }
-    engine.restartCpuCount();
-    return [engine, scheduler];
+    channel.engine.restartCpuCount();
+    this.#channel = channel;
   }
 
-  #terms(options?: CallOptions): Terms {
+  async #bootLater(): Promise<Channel> {
+    const channel = new Channel(await Engine.start(this.#options), this.#host);
+    try {
+      if (this.#define) await channel.call(this.#define, UNTIMED);
+    } catch (error) {
+      channel.dispose();
+      throw error;
+    }
+    channel.engine.restartCpuCount();
+    return channel;
+  }
+
+  /** A tenant that has spent its CPU budget can be saved too. Returns what restores the budget. */
+  #beginCheckpoint(): () => void {
+    if (this.#channel.busy) {
+      throw new DonkyError('ERR_DONKY_BUSY', 'A checkpoint cannot be taken during a call');
+    }
+    const { engine } = this.#channel;
+    const { cpuLimitMs } = engine;
+    engine.cpuLimitMs = Infinity;
+    return () => (engine.cpuLimitMs = cpuLimitMs);
+  }
+
+  #beginReset(): void {
+    const { engine } = this.#channel;
+    const shares = new Map(this.#checkpoint);
+    for (const buffer of this.#shares.keys()) {
+      if (!buffer.disposed) grant(buffer, engine.domain, shares.get(buffer) ?? 'none');
+    }
+    this.#shares = shares;
+    if (this.#checkpoint) engine.cpuLimitMs = Infinity;
+  }
+
+  /** It rejects and never throws. An `async` function would cost two more promise jobs. */
+  #run(makeRequest: () => Request, options?: CallOptions): Promise<unknown> {
+    try {
+      const config = this.#config(options);
+      const request = makeRequest();
+      this.#calls++;
+      return this.#channel.call(request, config);
+    } catch (error) {
+      // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- a getter throws anything
+      return Promise.reject(error);
+    }
+  }
+
+  #runSync(request: Request, config: CallConfig, allowPending?: boolean): unknown {
     this.#calls++;
-    const timeoutMs = options?.timeoutMs ?? this.#timeoutMs;
-    return { timeoutMs, signal: options?.signal, untilIdle: options?.untilIdle };
+    return this.#channel.callSync(request, config, allowPending);
   }
 
-  #run(opening: Opening, options?: CallOptions): Promise<unknown> {
-    return this.#scheduler.run(opening, this.#terms(options));
-  }
-
-  #runSync(opening: Opening, options?: CallOptions, patient?: boolean): unknown {
-    return this.#scheduler.runSync(opening, this.#terms(options), patient);
+  #config(options?: CallOptions): CallConfig {
+    if (!options) return this.#defaults;
+    const timeoutMs = options.timeoutMs ?? this.#defaults.timeoutMs;
+    return { timeoutMs, signal: options.signal, untilIdle: options.untilIdle };
   }
 }

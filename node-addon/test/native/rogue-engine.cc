@@ -1,49 +1,93 @@
-// Stands for an engine that an attacker controls. It breaks the bridge protocol
-// in the way that the script names.
+// Stands for an engine that an attacker controls. It breaks the protocol in the
+// way that the script names, in a synchronous call or in the background.
+#include <bit>
 #include <cstring>
 #include <string_view>
 
 #include "donky/guest.h"
-#include "engine/protocol.h"
+#include "protocol/frame.h"
 
 namespace {
 
 using namespace std::string_view_literals;
-namespace protocol = donky::protocol;
+using namespace donky::protocol;
 
-donky_words Put(std::string_view bytes) {
-  memcpy(donky_bridge_data(), bytes.data(), bytes.size());
-  return {{bytes.size()}};
+constexpr std::string_view kFortyTwo = "\xff\x10I\0I\x54"sv;
+constexpr std::string_view kNoArguments = "\xff\x10I\0A\0$\0\0"sv;
+constexpr std::string_view kGarbage = "\xff\x10I\0^\x7f"sv;
+constexpr double kNever = __builtin_inf();
+
+Shared& Memory() { return *static_cast<Shared*>(donky_bridge_shared()); }
+
+Frame Send(Frame frame, std::string_view message = {}) {
+  if (frame.total == 0)
+    frame.size = frame.total = static_cast<uint32_t>(message.size());
+  std::ranges::copy(message, donky_bridge_data());
+  auto words = std::bit_cast<donky_words>(frame);
+  uint32_t entry = 0;
+  donky_yield(&entry, &words);
+  return std::bit_cast<Frame>(words);
 }
 
-void Call(uint32_t call, donky_words words) { donky_call_host(call, &words); }
+void Post(Frame frame, std::string_view message) {
+  frame.size = frame.total = static_cast<uint32_t>(message.size());
+  uint32_t position = Memory().replies.written();
+  Memory().replies.Write(&position, frame,
+                         reinterpret_cast<const uint8_t*>(message.data()));
+}
 
-void Serve(uint32_t /*request*/, donky_words* words) {
-  const std::string_view script(reinterpret_cast<char*>(donky_bridge_data()),
-                                words->word[0]);
+[[noreturn]] void Spin() {
+  for (;;) asm volatile("");
+}
+
+Frame Misbehave(uint64_t call, std::string_view script) {
   const auto is = [&](const char* name) {
     return script.find(name) != script.npos;
   };
-  if (is("oversized")) {
-    *words = {{DONKY_BRIDGE_DATA_SIZE + 1}};
-    return;
+  const Frame done{
+      .kind = kReturn, .flags = kDone, .call = call, .delay_ms = kNever};
+  constexpr uint32_t kPiece = kDirectPieceSize;
+  if (is("oversized"))
+    return Send({.kind = kReturn, .size = kPiece + 1, .total = kPiece + 1});
+  if (is("garbage")) return Send(done, kGarbage);
+  if (is("vast"))
+    return Send({.kind = kReturn, .size = kPiece, .total = UINT32_MAX});
+  if (is("short")) return Send({.kind = kReturn, .size = 1, .total = kPiece});
+  if (is("overread")) return Send({.kind = kMore});
+  if (is("no result")) return Send(done);
+  if (is("unknown kind")) return Send({.kind = 99, .call = call}, kNoArguments);
+  if (is("unknown function"))
+    return Send({.kind = kInvoke, .call = call, .argument = 63}, kNoArguments);
+  if (is("ring position")) {
+    // The writer's position is a ring's first field.
+    const uint32_t written = 2 * Ring::kSize;
+    memcpy(static_cast<void*>(&Memory().replies), &written, sizeof written);
   }
-  if (is("garbage")) {
-    *words = Put("\xff\x10I\0^\x7f"sv);
-    return;
+  if (is("invocation in the ring"))
+    Post({.kind = kInvoke, .call = call}, kNoArguments);
+  if (is("unclaimed")) Memory().turn = 0;
+  if (is("borrowed")) Memory().turn = call + 1000;
+  if (is("unclaimed") || is("borrowed")) Spin();
+  while (is("flood")) {
+    Post({.kind = kResult, .call = call + 1}, kFortyTwo);
+    donky_notify();
   }
-  if (is("flood")) {
-    for (;;) Call(protocol::kPush, {});
+  return Send(done, kFortyTwo);
+}
+
+void Serve(uint32_t /*entry*/, donky_words* words) {
+  for (auto frame = std::bit_cast<Frame>(*words);;) {
+    uint8_t* piece = donky_bridge_data();
+    uint32_t position = Memory().requests.read();
+    if (frame.kind == kRun &&
+        !Memory().requests.Read(&position, Memory().requests.written(), &frame,
+                                piece)) {
+      frame = Send({.kind = kReturn, .delay_ms = kNever});
+      continue;
+    }
+    Memory().turn = frame.call;
+    frame = Misbehave(frame.call, {reinterpret_cast<char*>(piece), frame.size});
   }
-  if (is("overread")) Call(protocol::kPull, {{1 << 20}});
-  if (is("short")) Call(protocol::kPush, {});
-  if (is("unknown call")) Call(99, Put("\xff\x10I\0A\0$\0\0"sv));
-  if (is("unknown function")) {
-    donky_words call = Put("\xff\x10I\0A\0$\0\0"sv);
-    call.word[2] = 63;
-    Call(protocol::kFunction, call);
-  }
-  *words = Put("\xff\x10I\0I\x54"sv);  // It returned 42.
 }
 
 }  // namespace

@@ -1,12 +1,24 @@
-// How many threads an engine gets, and how it protects its code.
+// What an engine is made with: how many threads it gets, and how it protects its code.
 import { availableParallelism } from 'node:os';
 import { DonkyError } from '../base/errors';
 import { type Isolation, hasCodeKey } from '../addon/isolation';
-import type { TenantOptions } from '../tenant/options';
+import { PER_THREAD } from '../protocol/schema';
 
-export interface Wishes extends Pick<TenantOptions, 'protectCode' | 'backgroundThreads'> {
+export interface EngineOptions {
+  path: string;
   isolation: Isolation;
   memoryLimit: number;
+  graceMs: number;
+  cpuBudgetMs: number;
+  protectCode?: 'all' | 'wasm' | false | undefined;
+  backgroundThreads?: number | undefined;
+}
+
+export interface EngineConfig {
+  codeKey: boolean;
+  threads: number;
+  /** The domain's. */
+  argument: number;
 }
 
 /** Each takes 1.5 MiB of the limit, and a compiler's work in progress takes more. */
@@ -14,14 +26,13 @@ const MEMORY_FOR_THREADS = 64 * 2 ** 20;
 
 const THREADS = Math.min(availableParallelism() - 1, 2);
 
-/** See allocators/code-allocator.h and engine/protocol.h. */
+/** See allocators/code-allocator.h. */
 const COVERAGE = { wasm: 1, all: 2 };
-const PER_THREAD = 4;
 
-export function planOf(wishes: Wishes): { codeKey: boolean; threads: number; argument: number } {
-  const { isolation, memoryLimit, backgroundThreads } = wishes;
+export function configOf(options: EngineOptions): EngineConfig {
+  const { isolation, memoryLimit, backgroundThreads } = options;
   const keyed = hasCodeKey(isolation);
-  const { protectCode = keyed ? 'all' : 'wasm' } = wishes;
+  const { protectCode = keyed ? 'all' : 'wasm' } = options;
   const codeKey = keyed && protectCode === 'all';
   // Without a key, a page that one thread is writing is one that another cannot run.
   const possible = codeKey || protectCode !== 'all';
@@ -31,7 +42,7 @@ export function planOf(wishes: Wishes): { codeKey: boolean; threads: number; arg
       `Under ${isolation} without a protection key, protectCode: 'all' rules out backgroundThreads`,
     );
   }
-  // Under pages, a thread would take the only seat from the next tenant.
+  // Under pages, a thread would take the only key slot from the next tenant.
   const roomy = possible && isolation !== 'pages' && memoryLimit >= MEMORY_FOR_THREADS;
   const threads = backgroundThreads ?? (roomy ? THREADS : 0);
   return {

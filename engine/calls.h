@@ -1,0 +1,41 @@
+// The calls that have outlived their first turn. Most do not, and have no
+// record.
+#ifndef DONKY_ENGINE_CALLS_H_
+#define DONKY_ENGINE_CALLS_H_
+
+#include "engine/turn.h"
+#include "engine/values.h"
+
+namespace donky {
+
+// Keeps a pending promise as the call's result. If another call's turn settles
+// it, this call gets a turn, so that it pays for its own copy.
+void AwaitResult(CallId call, v8::Local<v8::Promise> promise, bool discard);
+
+bool IsOpen(CallId call);
+bool AwaitsResult(CallId call);
+// 0 if there is none.
+CallId FirstAwaitingCall();
+
+// Asks for a turn of an open call, unless this is one. That turn finds out what
+// has changed.
+void Wake(CallId call);
+// 0 if there is none. It stays until its turn is concluded.
+CallId FirstWokenCall();
+
+// The call's outcome, which is empty unless its promise has now settled.
+Message TakeResult(CallId call);
+
+// The outcome of a promise that has settled.
+Message EncodeSettled(v8::Local<v8::Promise> promise, bool discard);
+
+// Says, after one of its turns, whether the call is done. It is if all that is
+// left are timers that would fire too late. `timeout_ms` is for a first turn.
+protocol::Frame Conclude(CallId call, double timeout_ms = 0);
+
+// Forgets the call, and says what was lost. It runs no script.
+protocol::Frame Drop(CallId call);
+
+}  // namespace donky
+
+#endif  // DONKY_ENGINE_CALLS_H_

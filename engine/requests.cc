@@ -1,0 +1,97 @@
+#include "engine/requests.h"
+
+#include "engine/callers.h"
+#include "engine/calls.h"
+#include "engine/compile.h"
+#include "engine/error-fields.h"
+#include "engine/globals.h"
+#include "engine/jobs.h"
+#include "engine/parts.h"
+#include "engine/reader.h"
+#include "engine/reseed.h"
+#include "engine/shared-buffer.h"
+#include "engine/stop.h"
+#include "engine/workers.h"
+
+namespace donky {
+namespace {
+
+MaybeValue Define(Value with_fetch, Value given) {
+  v8::Local<v8::Object> globals;
+  if (with_fetch->IsTrue()) InstallFetch();
+  if (!Read(given, &globals) ||
+      !CopyProperties(globals, CurrentContext()->Global())) {
+    return {};
+  }
+  return v8::Undefined(v8::Isolate::GetCurrent());
+}
+
+MaybeValue Eval(Value text, Value details) {
+  Source source;
+  if (!Read(text, &source.text) ||
+      !ReadElements(details, &source.name, &source.cache)) {
+    return {};
+  }
+  return RunScript(source);
+}
+
+MaybeValue Run(Request request) {
+  const uint16_t kind = request.frame.kind;
+  if (kind == protocol::kCall) {
+    std::string name;
+    List<v8::Value> arguments;
+    if (!DecodeCall(request.message, &name, &arguments)) return {};
+    request.storage = {};
+    return CallByName(name, arguments);
+  }
+  Value first;
+  Value second;
+  if (!Decode(request.message, &first, &second)) return {};
+  request.storage = {};
+  if (kind == protocol::kDefine) return Define(first, second);
+  if (kind == protocol::kEval) return Eval(first, second);
+  if (kind == protocol::kShare)
+    return ShareRegion(request.frame.argument, first, second);
+  String name;
+  List<v8::Value> arguments;
+  if (!Read(first, &name) || !Read(second, &arguments)) return {};
+  return CallPart(kind == protocol::kLoad ? "modules" : "isolate", name,
+                  arguments);
+}
+
+}  // namespace
+
+Message BeginCall(Request request) {
+  const uint16_t kind = request.frame.kind;
+  if (kind == protocol::kReseed || kind == protocol::kStopWorkers) {
+    (kind == protocol::kReseed ? Reseed : workers::Rest)();
+    return EncodeTag(protocol::kReturned);
+  }
+  const bool discard = request.frame.argument != 0;
+  Value value;
+  bool returned = false;
+  {
+    const v8::TryCatch caught(v8::Isolate::GetCurrent());
+    returned = Run(std::move(request)).ToLocal(&value);
+    if (!returned) value = caught.Exception();
+  }
+  if (Stopping()) return {};
+  v8::Local<v8::Promise> promise;
+  const bool promised = returned && Is(value, &promise);
+  if (promised) MarkAsHandled(promise);
+  RunJobs();
+  if (Stopping()) return {};
+  if (promised && promise->State() == v8::Promise::kPending) {
+    AwaitResult(Turn::Call(), promise, discard);
+    return {};
+  }
+  Message outcome = !returned  ? EncodeThrown(value)
+                    : promised ? EncodeSettled(promise, discard)
+                    : discard  ? EncodeTag(protocol::kReturned)
+                               : EncodeReturned(value);
+  // A getter of the result may have queued some.
+  if (value->IsObject()) RunJobs();
+  return outcome;
+}
+
+}  // namespace donky

@@ -1,0 +1,320 @@
+#include "node-addon/binding/channel-binding.h"
+
+#include <cmath>
+#include <functional>
+
+#include "node-addon/binding/channel.h"
+#include "node-addon/binding/napi.h"
+
+namespace donky {
+namespace {
+
+using protocol::Slot;
+using ChannelHandle = std::shared_ptr<Channel>;
+
+// V8's sandbox and its guards, with room for the image and the C heap.
+constexpr uint64_t kTenantAddressSpace = uint64_t{120} << 30;
+// For V8's background threads, between two calls.
+constexpr uint64_t kTenantIdleCpuNs = 100'000'000;
+
+// Frames pass through memory that JavaScript shares, because making a Buffer,
+// or reading one argument, takes a good part of a dcall's time.
+struct CallBuffer {
+  double& operator[](Slot slot) { return slots[static_cast<size_t>(slot)]; }
+
+  template <typename T>
+  T Get(Slot slot) {
+    return static_cast<T>(static_cast<int64_t>((*this)[slot]));
+  }
+
+  Channel::Packet Request() {
+    return {{.kind = Get<uint16_t>(Slot::kKind),
+             .flags = Get<uint16_t>(Slot::kFlags),
+             .depth = Get<uint32_t>(Slot::kDepth),
+             .size = Get<uint32_t>(Slot::kSize),
+             .total = Get<uint32_t>(Slot::kTotal),
+             .call = Get<uint64_t>(Slot::kCall),
+             .argument = Get<uint64_t>(Slot::kArgument),
+             .delay_ms = (*this)[Slot::kDelayMs]},
+            piece};
+  }
+
+  void PutReply(const protocol::Frame& frame) {
+    (*this)[Slot::kKind] = frame.kind;
+    (*this)[Slot::kFlags] = frame.flags;
+    (*this)[Slot::kSize] = frame.size;
+    (*this)[Slot::kTotal] = frame.total;
+    (*this)[Slot::kCall] = static_cast<double>(frame.call);
+    (*this)[Slot::kArgument] = static_cast<double>(frame.argument);
+    (*this)[Slot::kPromise] = static_cast<double>(frame.promise);
+    (*this)[Slot::kDelayMs] = frame.delay_ms;
+  }
+
+  double slots[static_cast<size_t>(Slot::kCount)];
+  uint8_t piece[protocol::kDirectPieceSize];
+};
+
+// One for each of Node's threads.
+struct State {
+  CallBuffer* buffer;
+  std::shared_ptr<Loop> loop = std::make_shared<Loop>();
+};
+
+State& StateOf(napi_env env) {
+  void* state = nullptr;
+  napi_get_instance_data(env, &state);
+  return *static_cast<State*>(state);
+}
+
+Channel& ToChannel(napi_env env, napi_value handle) {
+  return **ToHandle<ChannelHandle>(env, handle);
+}
+
+// Infinity is 0, for none. The most is 30 years, which no sum overflows.
+uint64_t Nanoseconds(double ms) {
+  return std::isinf(ms)
+             ? 0
+             : static_cast<uint64_t>(std::clamp(ms * 1e6, 1.0, 1e18));
+}
+
+void Abandon(ChannelHandle* channel) {
+  donky_domain_end((*channel)->domain(), DONKY_DISPOSED,
+                   "was ended with its caller");
+  delete channel;
+}
+
+// Does something slow, and returns what makes its result.
+using Work = std::function<std::function<napi_value(napi_env)>()>;
+
+// If `later` is true, it works in libuv's pool and returns a promise.
+napi_value Perform(napi_env env, napi_value later, Work work) {
+  if (ToNumber(env, later) == 0) return work()(env);
+  struct Job {
+    Work work;
+    Work::result_type finish;
+    napi_deferred deferred;
+    napi_async_work handle;
+  };
+  auto* job = new Job{std::move(work)};
+  napi_value promise = nullptr;
+  napi_value name = nullptr;
+  napi_create_promise(env, &job->deferred, &promise);
+  napi_create_string_utf8(env, "donky", NAPI_AUTO_LENGTH, &name);
+  const auto execute = [](napi_env /*env*/, void* data) {
+    static_cast<Job*>(data)->finish = static_cast<Job*>(data)->work();
+  };
+  const auto complete = [](napi_env env, napi_status /*status*/, void* data) {
+    const std::unique_ptr<Job> job(static_cast<Job*>(data));
+    if (job->finish)
+      napi_resolve_deferred(env, job->deferred, job->finish(env));
+    napi_delete_async_work(env, job->handle);
+  };
+  if (napi_create_async_work(env, nullptr, name, execute, complete, job,
+                             &job->handle) != napi_ok ||
+      napi_queue_async_work(env, job->handle) != napi_ok) {
+    delete job;
+  }
+  return promise;
+}
+
+napi_value Create(napi_env env, napi_callback_info info) {
+  const auto [image, config, later] = Arguments<3>(env, info);
+  const auto number = [&](const char* name) {
+    return ToNumber(env, Field(env, config, name));
+  };
+  const std::shared_ptr<Loop> loop = StateOf(env).loop;
+  const int attention = watcher::Start();
+  if (attention < 0) {
+    return FromError(
+        env, {.code = DONKY_LIMIT,
+              .message = "the process has no descriptor or thread to spare"});
+  }
+  donky_domain_options options{
+      .memory_limit = number("memoryLimit"),
+      .address_space = kTenantAddressSpace,
+      .max_threads = static_cast<uint32_t>(number("threads")),
+      .code_key = number("codeKey") != 0,
+      .argument = static_cast<uint32_t>(number("argument")),
+      .idle_cpu_ns = kTenantIdleCpuNs,
+      .doorbells = {loop->doorbell.writer(), attention}};
+  return Perform(
+      env, later,
+      [=, image = ToHandle<donky_image>(env, image),
+       grace_ns = number("graceNs"),
+       isolation = ToString(env, Field(env, config, "isolation")),
+       helpers = ToString(env, Field(env, config, "helpers"))]() mutable {
+        options.isolation = isolation.c_str();
+        options.helper_directory = helpers.c_str();
+        donky_error error{};
+        donky_domain* domain = donky_domain_create(image, &options, &error);
+        ChannelHandle channel;
+        if (domain != nullptr)
+          channel = std::make_shared<Channel>(domain, loop, grace_ns);
+        return [=](napi_env env) {
+          return FromHandle<Abandon>(
+              env, channel ? new ChannelHandle(channel) : nullptr, error);
+        };
+      });
+}
+
+template <bool (*kChange)(donky_domain*, donky_error*)>
+napi_value Change(napi_env env, napi_callback_info info) {
+  const auto [handle, later] = Arguments<2>(env, info);
+  return Perform(env, later, [channel = *ToHandle<ChannelHandle>(env, handle)] {
+    donky_error error{};
+    const bool changed = kChange(channel->domain(), &error);
+    if (changed && kChange == donky_domain_reset) channel->Rewind();
+    return [=](napi_env env) {
+      return changed ? FromNumber(env, 0) : FromError(env, error);
+    };
+  });
+}
+
+napi_value DomainOf(napi_env env, napi_callback_info info) {
+  const auto [handle] = Arguments<1>(env, info);
+  napi_value domain = nullptr;
+  napi_create_external(env, ToChannel(env, handle).domain(), nullptr, nullptr,
+                       &domain);
+  return domain;
+}
+
+napi_value Open(napi_env env, napi_callback_info info) {
+  const auto [handle, call, ms] = Arguments<3>(env, info);
+  double timeout_ms = 0;
+  napi_get_value_double(env, ms, &timeout_ms);
+  const std::chrono::nanoseconds timeout(Nanoseconds(timeout_ms));
+  ToChannel(env, handle)
+      .Open(ToNumber(env, call),
+            timeout.count() == 0 ? Time::max() : Clock::now() + timeout);
+  return nullptr;
+}
+
+napi_value Close(napi_env env, napi_callback_info info) {
+  const auto [handle, call, interrupt] = Arguments<3>(env, info);
+  ToChannel(env, handle)
+      .Close(ToNumber(env, call), ToNumber(env, interrupt) != 0);
+  return nullptr;
+}
+
+napi_value Post(napi_env env, napi_callback_info info) {
+  const auto [handle] = Arguments<1>(env, info);
+  return FromNumber(
+      env, ToChannel(env, handle).Post(StateOf(env).buffer->Request()) ? 1 : 0);
+}
+
+// A worker that is being terminated finds out only when a call that could run
+// JavaScript fails.
+struct TerminationPoll {
+  static void Serve(void* user, donky_context* /*context*/, uint32_t /*entry*/,
+                    donky_words* /*words*/) {
+    const auto [env, handle, domain] = *static_cast<TerminationPoll*>(user);
+    bool same = false;
+    if (napi_strict_equals(env, handle, handle, &same) != napi_ok) {
+      donky_domain_end(domain, DONKY_DISPOSED, "was ended with its caller");
+    }
+  }
+
+  napi_env env;
+  napi_value handle;
+  donky_domain* domain;
+};
+
+template <bool kPolled>
+napi_value Run(napi_env env, napi_callback_info info) {
+  const auto [handle] = Arguments<1>(env, info);
+  Channel& channel = ToChannel(env, handle);
+  CallBuffer& buffer = *StateOf(env).buffer;
+  Channel::Packet packet = buffer.Request();
+  TerminationPoll poll{env, handle, channel.domain()};
+  donky_error error;
+  if (!channel.Run(&packet, Nanoseconds(buffer[Slot::kTimeoutMs]),
+                   Nanoseconds(buffer[Slot::kCpuLimitMs]),
+                   {kPolled ? TerminationPoll::Serve : nullptr, &poll},
+                   &error)) {
+    return FromError(env, error);
+  }
+  buffer.PutReply(packet.frame);
+  return nullptr;
+}
+
+napi_value Start(napi_env env, napi_callback_info info) {
+  const auto [handle] = Arguments<1>(env, info);
+  CallBuffer& buffer = *StateOf(env).buffer;
+  ToChannel(env, handle)
+      .Start(buffer.Request(), Nanoseconds(buffer[Slot::kCpuLimitMs]),
+             buffer.Get<protocol::Yield>(Slot::kYield));
+  return nullptr;
+}
+
+napi_value AskToYield(napi_env env, napi_callback_info info) {
+  const auto [handle] = Arguments<1>(env, info);
+  ToChannel(env, handle).AskToYield();
+  return nullptr;
+}
+
+napi_value Next(napi_env env, napi_callback_info info) {
+  const auto [handle] = Arguments<1>(env, info);
+  CallBuffer& buffer = *StateOf(env).buffer;
+  Channel::Packet packet{.piece = buffer.piece};
+  const Channel::Event event = ToChannel(env, handle).Next(&packet);
+  buffer.PutReply(packet.frame);
+  buffer[Slot::kTurn] = static_cast<double>(event.call);
+  return event.error ? FromError(env, *event.error)
+                     : FromNumber(env, static_cast<uint64_t>(event.kind));
+}
+
+napi_value OpenDoorbell(napi_env env, napi_callback_info /*info*/) {
+  Doorbell& doorbell = StateOf(env).loop->doorbell;
+  const int copy =
+      doorbell.Open() ? fcntl(doorbell.reader(), F_DUPFD_CLOEXEC, 0) : -1;
+  return copy < 0 ? nullptr : FromNumber(env, static_cast<uint64_t>(copy));
+}
+
+napi_value AwaitDoorbell(napi_env env, napi_callback_info info) {
+  const auto [us] = Arguments<1>(env, info);
+  StateOf(env).loop->doorbell.Wait(
+      std::chrono::microseconds(ToNumber(env, us)));
+  return nullptr;
+}
+
+napi_value TakeAlarmed(napi_env env, napi_callback_info /*info*/) {
+  Loop& loop = *StateOf(env).loop;
+  const Lock lock(loop.mutex);
+  if (loop.alarmed.empty()) return nullptr;
+  return FromNumber(env, loop.alarmed.extract(loop.alarmed.begin()).value());
+}
+
+}  // namespace
+
+void ExportChannels(napi_env env, napi_value exports) {
+  void* bytes = nullptr;
+  napi_value buffer = nullptr;
+  napi_ref kept = nullptr;
+  napi_create_arraybuffer(env, sizeof(CallBuffer), &bytes, &buffer);
+  napi_create_reference(env, buffer, 1, &kept);
+  napi_set_instance_data(
+      env, new State{static_cast<CallBuffer*>(bytes)},
+      [](napi_env, void* state, void*) { delete static_cast<State*>(state); },
+      nullptr);
+  const napi_property_descriptor members[] = {
+      {.utf8name = "callBuffer", .value = buffer},
+      {.utf8name = "create", .method = Create},
+      {.utf8name = "checkpoint", .method = Change<donky_domain_checkpoint>},
+      {.utf8name = "reset", .method = Change<donky_domain_reset>},
+      {.utf8name = "domainOf", .method = DomainOf},
+      {.utf8name = "open", .method = Open},
+      {.utf8name = "close", .method = Close},
+      {.utf8name = "post", .method = Post},
+      {.utf8name = "run", .method = Run<false>},
+      {.utf8name = "runInWorker", .method = Run<true>},
+      {.utf8name = "start", .method = Start},
+      {.utf8name = "askToYield", .method = AskToYield},
+      {.utf8name = "next", .method = Next},
+      {.utf8name = "openDoorbell", .method = OpenDoorbell},
+      {.utf8name = "awaitDoorbell", .method = AwaitDoorbell},
+      {.utf8name = "takeAlarmed", .method = TakeAlarmed},
+  };
+  napi_define_properties(env, exports, std::size(members), members);
+}
+
+}  // namespace donky

@@ -1,0 +1,120 @@
+// A channel's deadlines and its CPU budget.
+//
+// The engine chooses which turn to run next, so the host cannot time each turn.
+// The engine names the call that it is running, and the watcher stops it unless
+// that call is open. An engine that lies gains nothing: it can name only a call
+// that still has time, and with none named it has one second.
+#include "node-addon/binding/channel.h"
+
+namespace donky {
+namespace {
+
+using namespace std::chrono_literals;
+using protocol::Yield;
+
+// For the work between turns, beyond the grace: by CPU time, and by the clock.
+constexpr std::chrono::nanoseconds kUnclaimedCpu = 1s;
+constexpr auto kUnclaimedTime = 60s;
+// Only a thread that waits for a process sees it being killed or stopped.
+constexpr auto kDetachedTime = 100ms;
+constexpr auto kPollInterval = 100ms;
+
+}  // namespace
+
+void Channel::Open(uint64_t call, Time deadline) {
+  const Lock lock(mutex_);
+  const auto [entry, added] = calls_.try_emplace(call);
+  if (!added) deadlines_.erase({entry->second, call});
+  entry->second = deadline;
+  deadlines_.emplace(deadline, call);
+  SetAlarm(std::min(alarm_, deadline));
+}
+
+void Channel::Close(uint64_t call, bool interrupt) {
+  const Lock lock(mutex_);
+  if (const auto entry = calls_.extract(call))
+    deadlines_.erase({entry.mapped(), call});
+  if (!interrupt) return;
+  shared().yield = Yield::kBeforeNextTurn;
+  Enforce(Clock::now());
+}
+
+void Channel::Check() {
+  const Lock lock(mutex_);
+  const Time now = Clock::now();
+  Expire(now);
+  if (state_ == State::kDetached) {
+    const donky_call_state call = donky_call_poll(domain_);
+    if (call == DONKY_CALL_NEEDS_THREAD || now - run_.began > kDetachedTime)
+      HandToThread();
+  } else if (state_ == State::kBlocking) {
+    if (IsOverBudget()) donky_call_cancel(domain_, &cancellation_);
+    if (run_.polled && now - run_.began > kPollInterval) {
+      run_.began = now;
+      donky_domain_signal(donky_domain_id(domain_), protocol::kPollSignal,
+                          nullptr);
+    }
+  }
+  Enforce(now);
+  Time next = deadlines_.empty() ? Time::max() : deadlines_.begin()->first;
+  if (state_ != State::kHeld && state_ != State::kReturned) {
+    next = std::min(next, watcher::NextTick(now));
+  }
+  watcher::MoveAlarm(this, weak_from_this(), std::exchange(alarm_, next), next);
+}
+
+void Channel::SetAlarm(Time time) {
+  if (time == alarm_) return;
+  watcher::MoveAlarm(this, weak_from_this(), std::exchange(alarm_, time), time);
+}
+
+void Channel::Expire(Time now) {
+  if (deadlines_.empty() || deadlines_.begin()->first > now) return;
+  while (!deadlines_.empty() && deadlines_.begin()->first <= now) {
+    const uint64_t call = deadlines_.extract(deadlines_.begin()).value().second;
+    calls_.erase(call);
+    expired_.push_back(call);
+    if (call != 0 && state_ != State::kHeld)
+      shared().yield = Yield::kBeforeNextTurn;
+  }
+  const Lock lock(loop_->mutex);
+  loop_->alarmed.insert(donky_domain_id(domain_));
+  loop_->doorbell.Ring();
+}
+
+void Channel::Enforce(Time now) {
+  if ((state_ != State::kDetached && state_ != State::kOnThread) ||
+      run_.cancelled != 0)
+    return;
+  const bool spent = IsOverBudget();
+  const uint64_t call = run_.stopping ? 0 : shared().turn.load();
+  if (call != 0 && !spent && calls_.contains(call)) {
+    run_.unclaimed = std::nullopt;
+    return;
+  }
+  if (call != 0 || spent) shared().yield = Yield::kBeforeNextTurn;
+  if (call != 0 && shared().turn == call) {
+    // Its caller hears when it is known whether the tenant lives.
+    std::erase(expired_, call);
+    run_.cancelled = call;
+    donky_call_cancel(domain_, &cancellation_);
+    if (state_ == State::kDetached) HandToThread();
+    return;
+  }
+  if (state_ == State::kDetached) return;
+  const uint64_t cpu_ns = donky_domain_stats(domain_).cpu_ns;
+  if (!run_.unclaimed) run_.unclaimed = {now, cpu_ns};
+  const auto [since, cpu_then] = *run_.unclaimed;
+  const std::chrono::nanoseconds grace(grace_ns_);
+  if (std::chrono::nanoseconds(cpu_ns - cpu_then) > grace + kUnclaimedCpu ||
+      now - since > grace + kUnclaimedTime) {
+    donky_domain_end(domain_, DONKY_TIMEOUT, "ran past its time limit");
+  }
+}
+
+bool Channel::IsOverBudget() const {
+  return run_.cpu_limit_ns != 0 &&
+         donky_domain_stats(domain_).cpu_ns >= run_.cpu_limit_ns;
+}
+
+}  // namespace donky

@@ -1,0 +1,33 @@
+// The errors that a channel makes.
+import { DonkyError } from '../base/errors';
+import type { Reply } from './wire';
+
+export const LATE = 'ran past its time limit';
+export const SPENT = 'has used up its CPU budget';
+
+export const tenantError = (code: DonkyError['code'], predicate: string): DonkyError =>
+  new DonkyError(code, `The tenant ${predicate}`);
+
+export const timeout = (overBudget: boolean): DonkyError =>
+  tenantError('ERR_DONKY_TIMEOUT', overBudget ? SPENT : LATE);
+
+export const slowCopy = (): DonkyError =>
+  new DonkyError('ERR_DONKY_TIMEOUT', "Copying a value ran past the call's time limit");
+
+export const stillPending = (): DonkyError =>
+  new DonkyError(
+    'ERR_DONKY_UNSUPPORTED',
+    'The result is a promise that a synchronous call cannot wait for; use an asynchronous one',
+  );
+
+/** What the engine says that it has dropped, if anything. With no `cause`, the time limit is it. */
+export function lossOf({ argument, promise }: Reply, cause?: DonkyError): DonkyError | undefined {
+  if (argument === 0 && promise === 0) return undefined;
+  const counts = { timer: argument, 'call to the host': promise };
+  const lost = Object.entries(counts)
+    .filter(([, count]) => count !== 0)
+    .map(([noun, count]) => `${String(count)} ${count === 1 ? noun : noun.replace(/\w+/, '$&s')}`);
+  const why = cause?.message ?? "The tenant would have run past a call's time limit";
+  const message = `${why}, so unfinished work was dropped: ${lost.join(' and ')}`;
+  return new DonkyError(cause?.code ?? 'ERR_DONKY_TIMEOUT', message);
+}

@@ -1,6 +1,5 @@
 // The backends of x86-64.
-#include "donky-core/backends/keys/keys.h"
-#include "donky-core/backends/pages/pages.h"
+#include "donky-core/backends/in-process/in-process.h"
 #include "donky-core/backends/spaces/spaces.h"
 
 namespace donky {

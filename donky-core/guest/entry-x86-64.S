@@ -1,16 +1,13 @@
-// The entry points of an image, and its side of the gate.
+// The entry points of an image.
 //
 //   |  interrupted frames  |
 //   |  red zone            |
 //   |  RIP, RFLAGS         |   A trapped system call builds this much,
 //   |  argument registers  |   and then calls donky_trap().
 //   |  FXSAVE area         |
-//   |  ...                 |
-//   |  rbp rbx r12..r15    |   Every yield builds this much, because the
-//   |  return address      |   gate wipes all registers.
 
   .text
-  .globl donky_start, donky_call_gate, donky_run_libc
+  .globl donky_start, donky_run_libc
   .globl donky_run_on, donky_resume_clone
 
 // With the token in RDI and the bridge in RSI.
@@ -78,18 +75,6 @@ donky_resume_clone:
   mov %rsi, %rsp
   xor %eax, %eax
   jmp *%rdi
-
-// uint64_t donky_call_gate(token, gate): returns the next token.
-donky_call_gate:
-  .irp register, rbp, rbx, r12, r13, r14, r15, rax
-  push %\register
-  .endr
-  call *%rsi
-  .irp register, rax, r15, r14, r13, r12, rbx, rbp
-  pop %\register
-  .endr
-  mov %rdi, %rax
-  ret
 
 // void donky_run_libc(uint64_t* stack): starts libc as the kernel would.
 donky_run_libc:

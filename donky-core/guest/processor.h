@@ -8,9 +8,6 @@
 
 #ifdef __riscv
 #include "donky-core/backends/riscv/ecalls.h"
-#else
-// In entry-x86-64.S.
-extern "C" uint64_t donky_call_gate(uint64_t token, uint64_t gate);
 #endif
 
 namespace donky::guest {
@@ -54,8 +51,21 @@ inline Answer AskInPlace(long number, uint64_t a = 0, uint64_t b = 0) {
 
 #else
 
-inline uint64_t Yield(uint64_t token, uint64_t gate) {
-  return donky_call_gate(token, gate);
+// The gate wipes every register, and comes back by a jump. A real call would
+// leave an entry in the processor's stack of return addresses, and the returns
+// of both sides would then be mispredicted.
+[[gnu::always_inline]] inline uint64_t Yield(uint64_t token, uint64_t gate) {
+  asm volatile(
+      "lea -128(%%rsp), %%rsp; push %%rbp; lea 1f(%%rip), %%rax; push %%rax;"
+      "jmp *%1; 1: pop %%rbp; lea 128(%%rsp), %%rsp"
+      : "+D"(token), "+S"(gate)
+      :
+      : "memory", "cc", "rax", "rbx", "rcx", "rdx", "r8", "r9", "r10", "r11",
+        "r12", "r13", "r14", "r15", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4",
+        "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12",
+        "xmm13", "xmm14", "xmm15", "st", "st(1)", "st(2)", "st(3)", "st(4)",
+        "st(5)", "st(6)", "st(7)");
+  return token;
 }
 
 inline Answer AskInPlace(long number, uint64_t a = 0, uint64_t b = 0) {

@@ -190,7 +190,8 @@ class Context : Immovable {
   std::optional<DetachedCall> detached_;
   int depth_ = 0;
   uint16_t serial_ = 0;
-  bool active_ = false;
+  // A wide load of `serial_` must not wait for a store to this.
+  alignas(4) bool active_ = false;
   // Whether the domain is ready for a call: it is idle, or has made one itself.
   bool callable_ = true;
   bool exited_ = false;

@@ -8,6 +8,7 @@ namespace donky::test {
 namespace {
 
 BACKEND_SUITE(ManyDomains);
+BACKEND_SUITE(InProcessEviction, {"keys", "pages"});
 BACKEND_SUITE(KeyedEviction, {"keys"});
 
 // x86 has 16.
@@ -95,6 +96,31 @@ TEST_P(ManyDomains, AreNotStarvedByOneWhoseThreadsSpin) {
     Pause();
   }
   EXPECT_TRUE(hog.alive());
+}
+
+// In a queue by order of arrival, each call would wait for a turn of every
+// spinner that waits, and so for about as many evictions.
+TEST_P(InProcessEviction, LetsAQuietDomainKeepItsSlotBesideSpinners) {
+  constexpr uint64_t kCalls = 200;
+  TestDomain quiet(GetParam());
+  std::deque<TestDomain> spinners = Create(GetParam(), kMoreThanKeys);
+  std::vector<std::future<Reply>> calls;
+  calls.reserve(spinners.size());
+  for (TestDomain& spinner : spinners) {
+    calls.push_back(InBackground([&] { return spinner.Call(kSpin); }));
+  }
+  const auto evictions = [&] {
+    uint64_t sum = 0;
+    for (const TestDomain& spinner : spinners) sum += spinner.stats().evictions;
+    return sum;
+  };
+  ASSERT_TRUE(Eventually([&] { return evictions() > 3 * kMoreThanKeys; }));
+  const uint64_t before = evictions();
+  for (uint64_t i = 0; i < kCalls; ++i) quiet.Call(kCallHost).value();
+  EXPECT_LT(evictions() - before, kCalls);
+  for (const TestDomain& spinner : spinners) {
+    donky_domain_end(spinner.get(), DONKY_DISPOSED, "has spun enough");
+  }
 }
 
 TEST_P(ManyDomains, NestDeeperThanThereAreKeysOnSeveralThreads) {

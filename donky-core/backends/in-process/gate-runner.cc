@@ -1,8 +1,6 @@
 #include "donky-core/backends/in-process/gate-runner.h"
 
-#include <pthread.h>
-
-#include <algorithm>
+#include <cstring>
 
 #include "donky-core/backends/in-process/host-thread.h"
 #include "donky-core/backends/in-process/watchdog.h"
@@ -14,14 +12,29 @@ namespace {
 // taken to have been running.
 constexpr Nanos kSampleInterval = kMillisecond;
 
-struct ThreadState {
-  clockid_t clock = 0;
-  Nanos sampled_at = 0;
-  Nanos sampled_cpu = 0;
-  // For the signal handler, which cannot allocate.
-  std::unique_ptr<SavedFrame> spare_frame;
-};
-thread_local ThreadState here;
+// Nanoseconds for each 2^32 cycles. Losing the processor can only make a try
+// too large.
+[[gnu::cold]] uint64_t MeasureCycle() {
+  constexpr uint64_t kCycles = 1 << 16;
+  Nanos least = kSecond;
+  for (int tries = 0; tries < 5; ++tries) {
+    const Nanos start = Now();
+    const uint64_t first = __builtin_readcyclecounter();
+    while (__builtin_readcyclecounter() - first < kCycles) {
+    }
+    least = std::min(least, Now() - start);
+  }
+  return static_cast<uint64_t>(least) * kCycles;
+}
+
+// For timing short runs, at less than half the cost of Now().
+Nanos CycleTime() {
+  static const uint64_t rate = MeasureCycle();
+  return static_cast<Nanos>(__uint128_t{rate} * __builtin_readcyclecounter() >>
+                            32);
+}
+
+bool IsShort(Nanos time) { return 0 <= time && time <= kSampleInterval; }
 
 }  // namespace
 
@@ -29,9 +42,8 @@ GateRunner::GateRunner(Owner* owner, uintptr_t entry,
                        const ContextLayout& layout, void* area)
     : owner_(owner),
       token_in_bridge_(static_cast<uint64_t*>(area)),
-      new_context_{.sp = layout.signal_stack.end,
-                   .bridge = layout.bridge.begin,
-                   .entry = entry} {
+      stack_(layout.signal_stack.end),
+      context_{.bridge = layout.bridge.begin, .entry = entry} {
   Restart();
 }
 
@@ -39,40 +51,39 @@ bool GateRunner::Restart() {
   FillRandom(&secret_, sizeof secret_);
   secret_ *= GATE_MAX_THREADS;
   code_open_ = false;
-  context_ = new_context_;
-  frame_ = nullptr;
+  context_ = {.sp = stack_, .bridge = context_.bridge, .entry = context_.entry};
   set_aside_.clear();
   return !halted_;
 }
 
 bool GateRunner::OpenCode(bool open) {
   code_open_ = open;
-  return owner_->HasCodeKey();
+  return owner_->pkru != owner_->pkru_to_write_code;
 }
 
 bool GateRunner::Activate(Nanos* waited, donky_error* error) {
-  thread_ = CurrentThread(error);
+  if (thread_ == nullptr || thread_->attached != __builtin_thread_pointer()) {
+    thread_ = CurrentThread(error);
+  }
   if (thread_ == nullptr || !owner_->Enter(waited, error)) {
     return false;
   }
-  interrupted_ = false;
-  const Nanos now = Now();
-  if (now - here.sampled_at > kSampleInterval) {
-    pthread_getcpuclockid(pthread_self(), &here.clock);
-    here.sampled_at = now;
-    here.sampled_cpu = TimeOn(here.clock);
+  if (IsRaised(interrupted_)) interrupted_ = false;
+  began_ = CycleTime();
+  if (!IsShort(began_ - thread_->sampled_at)) {
+    thread_->sampled_at = began_;
+    thread_->sampled_cpu = TimeOn(thread_->cpu_clock);
   }
-  began_ = now;
-  clock_.store(here.clock, std::memory_order_release);
-  began_cpu_.store(here.sampled_cpu + now - here.sampled_at,
+  clock_.store(thread_->cpu_clock, std::memory_order_release);
+  began_cpu_.store(thread_->sampled_cpu + began_ - thread_->sampled_at,
                    std::memory_order_release);
   cpu_.store(~cpu_, std::memory_order_release);
   return true;
 }
 
 void GateRunner::Deactivate() {
-  Nanos run = Now() - began_;
-  if (run > kSampleInterval) run = TimeOn(here.clock) - began_cpu_;
+  Nanos run = CycleTime() - began_;
+  if (!IsShort(run)) run = TimeOn(clock_) - began_cpu_;
   // It always grows, so that CpuTime() can tell one run from the next.
   cpu_.store(~cpu_ + std::max<Nanos>(run, 1), std::memory_order_release);
   owner_->Leave();
@@ -87,38 +98,46 @@ Nanos GateRunner::CpuTime() const {
   return after >= 0 ? after : ~after;
 }
 
-// Interrupt() either sees `running_on_`, or is seen here.
+// Interrupt() either sees `running_on_` and the deadline, or is seen here.
+// Setting the deadline is the one fence that both need.
 Stop GateRunner::Resume(Nanos deadline) {
-  SetDeadline(thread_, deadline);
-  running_on_ = thread_;
-  context_.stop = {.why = Stop::Why::kInterrupted};
-  if (!interrupted_ && !halted_) Run();
+  GateThread* thread = thread_;
+  running_on_.store(thread, std::memory_order_release);
+  SetDeadline(thread, deadline);
+  if (thread->spare_frame == nullptr) thread->spare_frame = new SavedFrame;
+  context_.pkru = code_open_ ? owner_->pkru_to_write_code : owner_->pkru;
+  context_.token = secret_ | thread->token;
+  // A store through the host's view would slow the gate's load through the
+  // domain's.
+  if (std::exchange(last_token_, context_.token) != context_.token)
+    *token_in_bridge_ = last_token_;
+  thread->stop = {};
+  if (interrupted_ || halted_) {
+    thread->stop.why = Stop::Why::kInterrupted;
+  } else if (context_.frame != nullptr) {
+    ResumeFrame();
+  } else {
+    donky_gate_enter(thread, &context_);
+  }
+  if (char* used = std::exchange(thread->used_stack, nullptr)) {
+    explicit_bzero(used, static_cast<size_t>(thread->selector - used));
+  }
   running_on_.store(nullptr, std::memory_order_release);
-  ClearDeadline(thread_);
-  return context_.stop;
+  thread->deadline.store(kNever, std::memory_order_release);
+  return thread->stop;
 }
 
-void GateRunner::Run() {
-  std::unique_ptr<SavedFrame>& spare = here.spare_frame;
-  if (spare == nullptr) spare = std::make_unique<SavedFrame>();
-  context_.spare_frame = spare.get();
-  context_.stop = {};
-  context_.pkru = owner_->Rights(code_open_);
-  *token_in_bridge_ = context_.token = secret_ | thread_->token;
-  const std::unique_ptr<SavedFrame> frame = std::move(frame_);
-  if (frame != nullptr) {
-    if (context_.pkru != GATE_NO_KEY) frame->SetPkru(context_.pkru);
-    context_.ip = reinterpret_cast<uintptr_t>(donky_sigreturn);
-    context_.sp = frame->Prepare();
-  }
+void GateRunner::ResumeFrame() {
+  const std::unique_ptr<SavedFrame> frame = std::move(context_.frame);
+  if (context_.pkru != GATE_NO_KEY) frame->SetPkru(context_.pkru);
+  context_.ip = reinterpret_cast<uintptr_t>(donky_sigreturn);
+  context_.sp = frame->Prepare();
   donky_gate_enter(thread_, &context_);
-  WipeSignalStack(thread_);
-  if (context_.spare_frame == nullptr) frame_ = std::move(spare);
 }
 
 void GateRunner::Interrupt() {
   interrupted_ = true;
-  if (GateThread* thread = running_on_) Hasten(thread);
+  if (GateThread* thread = running_on_) InterruptNow(thread);
 }
 
 void GateRunner::Halt() {
@@ -127,28 +146,24 @@ void GateRunner::Halt() {
   for (GateThread* thread = nullptr;
        (thread = running_on_) != nullptr && thread->host_fs != donky_read_fs();
        usleep(20)) {
-    Hasten(thread);
+    InterruptNow(thread);
   }
 }
 
 void GateRunner::PushFrame() {
   constexpr size_t kRedZone = 128;
-  const uintptr_t sp = frame_ != nullptr ? frame_->sp() : context_.sp;
-  set_aside_.push_back({context_.ip, context_.sp, context_.mxcsr, context_.fcw,
-                        std::move(frame_)});
-  context_.ip = context_.entry;
-  context_.sp = (sp - kRedZone) & ~uintptr_t{15};
-  context_.mxcsr = kDefaultMxcsr;
-  context_.fcw = kDefaultFcw;
+  const GateContext& old = set_aside_.emplace_back(std::move(context_));
+  const uintptr_t sp = old.frame != nullptr ? old.frame->sp() : old.sp;
+  context_ = {.ip = old.entry,
+              .sp = (sp - kRedZone) & ~uintptr_t{15},
+              .fs = old.fs,
+              .bridge = old.bridge,
+              .entry = old.entry};
 }
 
 void GateRunner::PopFrame() {
-  Place& place = set_aside_.back();
-  context_.ip = place.ip;
-  context_.sp = place.sp;
-  context_.mxcsr = place.mxcsr;
-  context_.fcw = place.fcw;
-  frame_ = std::move(place.frame);
+  set_aside_.back().fs = context_.fs;
+  context_ = std::move(set_aside_.back());
   set_aside_.pop_back();
 }
 

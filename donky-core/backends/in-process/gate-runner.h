@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "donky-core/backends/in-process/gate.h"
-#include "donky-core/backends/in-process/saved-frame.h"
 
 namespace donky {
 
@@ -18,9 +17,10 @@ class GateRunner final : public Runner {
     // Makes the domain accessible until Leave().
     virtual bool Enter(Nanos* waited, donky_error* error) = 0;
     virtual void Leave() = 0;
-    // A value for PKRU, or GATE_NO_KEY. It holds until Leave().
-    virtual uint32_t Rights(bool code_open) const = 0;
-    virtual bool HasCodeKey() const = 0;
+
+    // They hold until Leave(), and are equal if the domain has no code key.
+    uint32_t pkru = GATE_NO_KEY;
+    uint32_t pkru_to_write_code = GATE_NO_KEY;
   };
 
   GateRunner(Owner* owner, uintptr_t entry, const ContextLayout& layout,
@@ -41,28 +41,18 @@ class GateRunner final : public Runner {
   Nanos CpuTime() const;
 
  private:
-  // What PushFrame() sets aside.
-  struct Place {
-    uintptr_t ip;
-    uintptr_t sp;
-    uint32_t mxcsr;
-    uint16_t fcw;
-    std::unique_ptr<SavedFrame> frame;
-  };
-
-  void Run();
+  [[gnu::noinline]] void ResumeFrame();
 
   Owner* const owner_;
   // The host's view of the word of the bridge that the gate checks.
   volatile uint64_t* const token_in_bridge_;
   // The upper bits of its tokens.
   uint64_t secret_ = 0;
+  uint64_t last_token_ = 0;
   bool code_open_ = false;
-  const GateContext new_context_;
+  const uintptr_t stack_;
   GateContext context_;
-  // If a signal stopped it. Otherwise `context_` says where it goes on.
-  std::unique_ptr<SavedFrame> frame_;
-  std::vector<Place> set_aside_;
+  std::vector<GateContext> set_aside_;
   GateThread* thread_ = nullptr;
 
   std::atomic<GateThread*> running_on_ = nullptr;

@@ -9,10 +9,13 @@
 // The two sides are coroutines. No data crosses in registers: messages are in
 // the bridge. A domain starts with its thread's token in RDI, its bridge in RSI
 // and its own address in R8, and hands the token back when it calls an exit.
+// The domain makes that call by a push and a jump, and is resumed by a jump, so
+// that the processor goes on predicting each side's returns.
 //
 // Each WRPKRU is followed by a check, so that a domain gains nothing by jumping
-// to it. Rights of the host's must come with the monitor's secret, and a
-// domain's with the token of the context that the monitor is entering.
+// to it. An exit leads only back to the host, and other writes of the host's
+// rights need the monitor's secret. A domain's rights must come with the token
+// of the context that the monitor is entering.
 //
 // From the moment the selector blocks until it allows again, a signal handler
 // may divert the thread to an abort. Everything that `leave` needs is therefore
@@ -122,7 +125,7 @@ function donky_gate_enter
   mov %rsi, RIGHTS_BRIDGE(%rbp)
   mov %r11d, RIGHTS_PKRU(%rbp)
   rdpkru
-  mov %eax, THREAD_HOST_PKRU(%rdi)
+  mov %eax, RIGHTS_HOST_PKRU(%rbp)
 1:
   mov %r11d, THREAD_RUNNING(%rdi)
   mov THREAD_SELECTOR(%rdi), %rax
@@ -151,12 +154,16 @@ function donky_gate_enter
 // Where a context resumes. It returns from its call of an exit, with its own
 // rights.
 resume:
-  ret
+  pop %r8
+  jmp *%r8
 
 function donky_gate_exit_keyed
-  wipe eax, ecx, edx
+  find_rights edi, rsi
+  mov RIGHTS_HOST_PKRU(%rsi), %eax
+  wipe edx
   wrpkru
-  test %eax, %eax
+  find_rights edi, rsi
+  cmp RIGHTS_HOST_PKRU(%rsi), %eax
   jne forged_rights
 
 // The token is hostile. It must be that of the context which its thread runs.
@@ -185,20 +192,13 @@ leave:
   wipe_vectors
   ldmxcsr (%rsp)
   fldcw 4(%rsp)
-  wipe ecx, edx
-  cmpl $GATE_NO_KEY, THREAD_RUNNING(%rdi)
-  je 1f
   mov THREAD_TOKEN(%rdi), %eax
   find_rights eax, rsi
   movq $0, RIGHTS_BRIDGE(%rsi)
-  mov THREAD_HOST_PKRU(%rdi), %eax
-  mov donky_gate_secret(%rip), %r9
-  write_host_rights
-1:
   mov THREAD_SELECTOR(%rdi), %rax
   movb $GATE_SELECTOR_ALLOW, (%rax)
   movl $0, THREAD_RUNNING(%rdi)
-  wipe esi, r8d, r9d, r10d, r11d
+  wipe edx, esi, r8d, r9d, r10d, r11d
   add $8, %rsp
   pop %r15
   pop %r14
@@ -214,7 +214,7 @@ forged_rights:
   ud2
 
 function donky_gate_abort_keyed
-  wipe eax, ecx, edx
+  wipe ecx, edx
   write_host_rights
 function donky_gate_abort_plain
   jmp leave

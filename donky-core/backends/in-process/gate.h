@@ -3,7 +3,7 @@
 #define DONKY_BACKENDS_IN_PROCESS_GATE_H_
 
 #define GATE_MAX_THREADS 32768
-#define GATE_THREAD_SHIFT 6
+#define GATE_THREAD_SHIFT 7
 
 // In place of a PKRU value: the domain has no key, and the register is left
 // alone. A real one denies key 0, so it has both low bits set.
@@ -20,13 +20,13 @@
 #define THREAD_HOST_FS 8
 #define THREAD_SELECTOR 16
 #define THREAD_CONTEXT 24
-#define THREAD_HOST_PKRU 32
-#define THREAD_RUNNING 36
-#define THREAD_TOKEN 40
+#define THREAD_RUNNING 32
+#define THREAD_TOKEN 36
 
-#define RIGHTS_SHIFT 4
+#define RIGHTS_SHIFT 6
 #define RIGHTS_BRIDGE 0
 #define RIGHTS_PKRU 8
+#define RIGHTS_HOST_PKRU 12
 
 #define BRIDGE_TOKEN 1024
 
@@ -41,17 +41,10 @@
 
 #ifndef __ASSEMBLER__
 
-#include <atomic>
-#include <cstddef>
-
+#include "donky-core/backends/in-process/saved-frame.h"
 #include "donky-core/monitor/backend.h"
 
 namespace donky {
-
-constexpr uint32_t kDefaultMxcsr = 0x1f80;
-constexpr uint16_t kDefaultFcw = 0x37f;
-
-class SavedFrame;
 
 // A domain's thread of control while it is not running.
 struct GateContext {
@@ -60,14 +53,14 @@ struct GateContext {
   uintptr_t fs = 0;
   uintptr_t bridge = 0;
   uint32_t pkru = GATE_NO_KEY;
-  uint32_t mxcsr = kDefaultMxcsr;
-  uint16_t fcw = kDefaultFcw;
+  // The floating-point modes start as a new program's.
+  uint32_t mxcsr = 0x1f80;
+  uint16_t fcw = 0x37f;
   // Its thread's index, under bits that only this context is told.
   uint64_t token = 0;
   uintptr_t entry = 0;
-  Stop stop;
-  // The signal handler fills this in, and clears it, if the context can go on.
-  SavedFrame* spare_frame = nullptr;
+  // If a signal stopped it, all its registers are here instead.
+  std::unique_ptr<SavedFrame> frame;
 };
 
 // A host thread that enters domains.
@@ -77,7 +70,6 @@ struct alignas(1 << GATE_THREAD_SHIFT) GateThread {
   // Syscall User Dispatch reads this. It also says whose code is running.
   volatile char* selector;
   GateContext* context;
-  uint32_t host_pkru;
   // The context's `pkru` while it runs, and otherwise 0.
   uint32_t running;
   // The index in donky_gate_threads.
@@ -86,12 +78,24 @@ struct alignas(1 << GATE_THREAD_SHIFT) GateThread {
   std::atomic<Nanos> deadline;
   // The deepest signal frame that has held a domain's registers, or null.
   char* used_stack;
+  // The signal handler says why the context stopped. It cannot allocate, so it
+  // takes the spare frame for the context's registers.
+  Stop stop;
+  SavedFrame* spare_frame;
+  // Its thread pointer, for as long as it is ready to enter domains.
+  std::atomic<void*> attached;
+  // Its CPU clock, and the latest reading of that.
+  clockid_t cpu_clock;
+  Nanos sampled_at;
+  Nanos sampled_cpu;
 };
 
-// The rights that a thread is running with, or zeros. Every domain can read it.
+// The rights that a thread runs with on each side. Every domain can read it.
 struct alignas(1 << RIGHTS_SHIFT) GateRights {
+  // 0 while the thread is in no domain.
   uintptr_t bridge;
   uint32_t pkru;
+  uint32_t host_pkru;
 };
 
 // What donky_gate_enter leaves at `host_sp`.
@@ -106,7 +110,6 @@ static_assert(offsetof(GateThread, host_sp) == THREAD_HOST_SP);
 static_assert(offsetof(GateThread, host_fs) == THREAD_HOST_FS);
 static_assert(offsetof(GateThread, selector) == THREAD_SELECTOR);
 static_assert(offsetof(GateThread, context) == THREAD_CONTEXT);
-static_assert(offsetof(GateThread, host_pkru) == THREAD_HOST_PKRU);
 static_assert(offsetof(GateThread, running) == THREAD_RUNNING);
 static_assert(offsetof(GateThread, token) == THREAD_TOKEN);
 static_assert(offsetof(GateContext, ip) == CONTEXT_IP);
@@ -119,6 +122,7 @@ static_assert(offsetof(GateContext, fcw) == CONTEXT_FCW);
 static_assert(offsetof(GateContext, token) == CONTEXT_TOKEN);
 static_assert(offsetof(GateRights, bridge) == RIGHTS_BRIDGE);
 static_assert(offsetof(GateRights, pkru) == RIGHTS_PKRU);
+static_assert(offsetof(GateRights, host_pkru) == RIGHTS_HOST_PKRU);
 static_assert(offsetof(donky_bridge, backend) == BRIDGE_TOKEN);
 
 extern "C" {
@@ -133,7 +137,8 @@ extern uint64_t donky_gate_secret;
 void donky_gate_enter(GateThread* thread, GateContext* context);
 
 // Not for C++ to call. A domain calls an exit; a signal handler returns to an
-// abort, with the thread in RDI and the secret in R9.
+// abort, with the thread in RDI, the secret in R9 and the
+// host's PKRU in EAX.
 void donky_gate_exit_keyed();
 void donky_gate_exit_plain();
 void donky_gate_abort_keyed();

@@ -2,6 +2,7 @@
 
 #include <asm/hwcap2.h>
 #include <dlfcn.h>
+#include <pthread.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -12,10 +13,9 @@
 #include <bitset>
 #include <cerrno>
 #include <csignal>
-#include <cstring>
-#include <mutex>
 
 #include "donky-core/backends/in-process/host-signals.h"
+#include "donky-core/backends/in-process/in-process.h"
 #include "donky-core/backends/in-process/watchdog.h"
 
 namespace donky {
@@ -38,8 +38,8 @@ constexpr size_t kSlotsSize = kSlotSize * GATE_MAX_THREADS;
 char* slots = nullptr;
 int public_key = -1;
 
-constinit std::mutex mutex;
-std::bitset<GATE_MAX_THREADS> slot_taken;
+constinit Mutex mutex;
+std::bitset<GATE_MAX_THREADS> slot_taken GUARDED_BY(mutex);
 
 // A thread has one dispatch selector and one signal stack, so a second copy of
 // the monitor would switch off the first one's protection. The copy that maps
@@ -69,7 +69,7 @@ donky_error Probe() {
   return error;
 }
 
-bool SetUpProcess(donky_error* error) {
+bool SetUpProcess(donky_error* error) REQUIRES(mutex) {
   if (slots != nullptr) return true;
   if (!StartWatchdog(error)) return false;
   void* area = mmap(nullptr, kSlotsSize, PROT_NONE,
@@ -114,8 +114,7 @@ class Registration : Immovable {
   ~Registration() { Release(); }
 
   GateThread* Get(donky_error* error) {
-    if (thread_ != nullptr) return thread_;
-    if (TakeSlot(error) && !Attach()) {
+    if (thread_ == nullptr && TakeSlot(error) && !Attach()) {
       FailErrno(error, errno, "prepare this thread for domains");
       Release();
     }
@@ -127,8 +126,8 @@ class Registration : Immovable {
     return slots + thread_->token * kSlotSize + kGuardSize;
   }
 
-  bool TakeSlot(donky_error* error) {
-    const std::scoped_lock lock(mutex);
+  [[gnu::cold]] bool TakeSlot(donky_error* error) {
+    const Lock lock(mutex);
     if (!SetUpProcess(error)) return false;
     for (uint32_t token = 0; token < GATE_MAX_THREADS; ++token) {
       if (slot_taken[token]) continue;
@@ -141,7 +140,7 @@ class Registration : Immovable {
                 GATE_MAX_THREADS);
   }
 
-  bool Attach() {
+  [[gnu::cold]] bool Attach() {
     constexpr int kReadWrite = PROT_READ | PROT_WRITE;
     char* selector = signal_stack() + kSignalStackSize;
     if (mprotect(signal_stack(), kSignalStackSize, kReadWrite) != 0 ||
@@ -153,8 +152,11 @@ class Registration : Immovable {
       if (!UnregisterRseq()) return false;
     }
     thread_->host_fs = donky_read_fs();
+    thread_->attached = __builtin_thread_pointer();
     thread_->selector = selector;
     thread_->deadline = kNever;
+    thread_->sampled_at = 0;
+    pthread_getcpuclockid(pthread_self(), &thread_->cpu_clock);
     Watch(thread_);
     UnblockMonitorSignals();
     const stack_t stack{.ss_sp = signal_stack(), .ss_size = kSignalStackSize};
@@ -165,13 +167,15 @@ class Registration : Immovable {
 
   void Release() {
     if (thread_ == nullptr) return;
+    thread_->attached = nullptr;
     Unwatch(thread_);
+    delete std::exchange(thread_->spare_frame, nullptr);
     prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0, 0, 0);
     // This fails if a signal handler called exit(), and is still on the stack.
     const stack_t none{.ss_flags = SS_DISABLE};
     if (sigaltstack(&none, nullptr) == 0) {
       madvise(signal_stack(), kSignalStackSize, MADV_DONTNEED);
-      const std::scoped_lock lock(mutex);
+      const Lock lock(mutex);
       slot_taken[thread_->token] = false;
     }
     thread_ = nullptr;
@@ -182,7 +186,7 @@ class Registration : Immovable {
 
 }  // namespace
 
-bool CheckInProcess(donky_error* error) {
+bool CheckPages(const char* /*helper_directory*/, donky_error* error) {
   static const donky_error result = Probe();
   if (result.code != DONKY_OK) *error = result;
   return result.code == DONKY_OK;
@@ -199,12 +203,6 @@ __attribute__((no_stack_protector)) GateThread* ThreadOfSignalStack(
   return slots != nullptr && offset < kSlotsSize
              ? &donky_gate_threads[offset / kSlotSize]
              : nullptr;
-}
-
-void WipeSignalStack(GateThread* thread) {
-  if (char* used = std::exchange(thread->used_stack, nullptr)) {
-    explicit_bzero(used, static_cast<size_t>(thread->selector - used));
-  }
 }
 
 __attribute__((no_stack_protector)) int PublicKey() { return public_key; }

@@ -15,18 +15,11 @@
 
 namespace donky {
 
-// Whether the CPU and the kernel can run a domain in the process. Changes
-// nothing that the host can see.
-bool CheckInProcess(donky_error* error);
-
 // The calling thread's state, set up on first use.
 GateThread* CurrentThread(donky_error* error);
 
 // For signal handlers. The thread whose signal stack holds `sp`, or null.
 GateThread* ThreadOfSignalStack(uintptr_t sp);
-
-// Clears the frames that hold a domain's registers. For the thread itself.
-void WipeSignalStack(GateThread* thread);
 
 // -1 if the machine has no protection keys. Valid after CurrentThread().
 int PublicKey();

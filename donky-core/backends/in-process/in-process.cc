@@ -10,14 +10,17 @@
 
 #include "donky-core/backends/in-process/gate-runner.h"
 #include "donky-core/backends/in-process/host-thread.h"
+#include "donky-core/backends/in-process/key-cache.h"
 #include "donky-core/monitor/quota.h"
 
 namespace donky {
 namespace {
 
-bool SetProtection(Range range, int prot, int seat) {
-  return syscall(seat == kKeylessSeat ? SYS_mprotect : SYS_pkey_mprotect,
-                 range.begin, range.size(), prot, seat) == 0;
+constexpr int kNoKey = -1;
+
+bool SetProtection(Range range, int prot, int key = kNoKey) {
+  return syscall(key == kNoKey ? SYS_mprotect : SYS_pkey_mprotect, range.begin,
+                 range.size(), prot, key) == 0;
 }
 
 bool Advise(Range range, int advice) {
@@ -29,11 +32,10 @@ bool Advise(Range range, int advice) {
 // it is whole gives it one, so the kernel never has more mappings than
 // AddressSpace has regions. Strict overcommit refuses, and loses only that.
 bool ShareAnonVma(Range range) {
-  if (!SetProtection(range, PROT_READ | PROT_WRITE, kKeylessSeat)) return true;
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the monitor has just mapped it.
-  *reinterpret_cast<volatile char*>(range.begin) = 0;
-  return SetProtection(range, PROT_NONE, kKeylessSeat) &&
-         Advise(range, MADV_DONTNEED);
+  if (!SetProtection(range, PROT_READ | PROT_WRITE)) return true;
+  // The kernel does the touching, since an eviction may close the range first.
+  syscall(SYS_getcpu, range.begin, nullptr, nullptr);
+  return SetProtection(range, PROT_NONE) && Advise(range, MADV_DONTNEED);
 }
 
 // Without the advice, each child process that the host starts copies every page
@@ -52,22 +54,23 @@ uint32_t AccessBit(int key) { return 1U << (2 * key); }
 
 // While it is stashed, its pages have no protection to keep up: all of it is
 // restored from the record when it next runs.
-class InProcess final : public Backend, Seating::Guest, GateRunner::Owner {
+class InProcess final : public Backend, KeyCache::Client, GateRunner::Owner {
  public:
-  InProcess(const Launch& launch, Seating* seating, bool keyed)
-      : Guest(launch.space.max_regions(), keyed && launch.code_key),
+  InProcess(const Launch& launch, KeyCache* cache, bool keyed)
+      : Client(launch.space.max_regions()),
         space_(launch.space),
         arena_(launch.space.arena()),
         mutex_(launch.mutex),
         entry_(launch.entry),
-        seating_(seating),
-        keyed_(keyed) {}
+        cache_(cache),
+        keyed_(keyed),
+        has_code_key_(keyed && launch.code_key) {}
 
   // Stashing has less to do once the pages have gone.
   ~InProcess() override {
     syscall(SYS_mmap, arena_.begin, arena_.size(), PROT_NONE,
             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0);
-    seating_->Remove(this);
+    cache_->Seal(this);
   }
 
   uintptr_t gate() const override {
@@ -83,7 +86,8 @@ class InProcess final : public Backend, Seating::Guest, GateRunner::Owner {
       FailErrno(error, errno, "map a context");
       return nullptr;
     }
-    const std::scoped_lock lock(runners_mutex_);
+    has_runners_ = true;
+    const Lock lock(runners_mutex_);
     return runners_
         .emplace_back(std::make_unique<GateRunner>(static_cast<Owner*>(this),
                                                    entry_, layout, area))
@@ -94,7 +98,7 @@ class InProcess final : public Backend, Seating::Guest, GateRunner::Owner {
            int prot) override {
     // ShareAnonVma() opens its range for a moment. With no key to deny it that,
     // a running domain would read zeros where it must fault.
-    const bool share = source.fd < 0 && (keyed_ || runners_.empty());
+    const bool share = source.fd < 0 && (keyed_ || !has_runners_);
     return std::ranges::all_of(mappings, [&](const FileMapping& mapping) {
       return MapInaccessible(mapping, source) &&
              (!share || ShareAnonVma(mapping.range)) &&
@@ -103,9 +107,9 @@ class InProcess final : public Backend, Seating::Guest, GateRunner::Owner {
   }
 
   bool Protect(Range range, int prot) override {
-    if (!seating_->Hold(this)) return true;
-    const int failure = ProtectSeated(range, prot) ? 0 : errno;
-    seating_->Release(this);
+    if (!cache_->EnterIfResident(this)) return true;
+    const int failure = ProtectResident(range, prot) ? 0 : errno;
+    cache_->Leave(this);
     errno = failure;
     return failure == 0;
   }
@@ -116,99 +120,112 @@ class InProcess final : public Backend, Seating::Guest, GateRunner::Owner {
 
   // A key keeps the host out already.
   void Seal() override {
-    sealed = !keyed_;
-    if (seating_->Hold(this)) seating_->Release(this);
+    if (!keyed_) cache_->Seal(this);
   }
 
   void Halt() override {
+    const Lock lock(runners_mutex_);
     for (const auto& runner : runners_) runner->Halt();
   }
 
   Nanos CpuTime() const override {
     Nanos total = 0;
+    const Lock lock(runners_mutex_);
     for (const auto& runner : runners_) total += runner->CpuTime();
     return total;
   }
 
-  uint64_t evictions() const override { return Guest::evictions; }
+  uint64_t evictions() const override { return Client::evictions; }
 
  private:
   bool Enter(Nanos* waited, donky_error* error) override {
-    if ((keyed_ && PublicKey() < 0) || !seating_->Acquire(this, waited)) {
+    if (!cache_->Enter(this, waited)) {
       return Fail(error, DONKY_LIMIT,
                   "the host has taken every protection key");
     }
-    if (restored_) return true;
+    return restored_ || Restore(waited, error);
+  }
+
+  void Leave() override { cache_->Leave(this); }
+
+  [[gnu::noinline]] bool Restore(Nanos* waited, donky_error* error) {
     const Nanos start = Now();
-    const bool restored =
-        Restore() || FailErrno(error, errno, "restore the domain's memory");
-    *waited += Now() - start;
-    if (!restored) Leave();
-    return restored;
-  }
-
-  // Its own key, its code key and the public key for reading, and nothing else.
-  uint32_t Rights(bool code_open) const override {
-    if (!keyed_) return GATE_NO_KEY;
-    uint32_t open = KeyBits(seat()) | AccessBit(PublicKey());
-    if (paired) {
-      open |= code_open ? KeyBits(second_seat()) : AccessBit(second_seat());
-    }
-    return ~open;
-  }
-
-  bool HasCodeKey() const override { return paired; }
-
-  void Leave() override { seating_->Release(this); }
-
-  bool Restore() {
-    const std::scoped_lock lock(mutex_);
+    const Lock lock(mutex_);
     restored_ = restored_ ||
                 std::ranges::all_of(space_.Regions(arena_), [&](auto& region) {
                   return region.page.prot == PROT_NONE ||
-                         ProtectSeated(region.range, region.page.prot);
+                         ProtectResident(region.range, region.page.prot);
                 });
-    return restored_;
+    *waited += Now() - start;
+    if (restored_) return true;
+    FailErrno(error, errno, "restore the domain's memory");
+    Leave();
+    return false;
   }
 
   // Inaccessible pages stay on key 0, so that they merge with their neighbours.
-  bool ProtectSeated(Range range, int prot) const {
-    if (paired && prot == (PROT_READ | PROT_WRITE | PROT_EXEC)) {
-      return SetProtection(range, prot, second_seat());
+  bool ProtectResident(Range range, int prot) const {
+    const bool is_code = prot == (PROT_READ | PROT_WRITE | PROT_EXEC);
+    const int key = is_code && has_code_key_ ? code_key_ : key_;
+    return SetProtection(range, prot, keyed_ && prot == PROT_NONE ? 0 : key);
+  }
+
+  // Keys come from the kernel as they are needed and go back to it, so the host
+  // can have those that no domain is using. A domain runs with its own key,
+  // with its code key and the public key for reading, and with nothing else.
+  bool TakeKeys() override {
+    if (!keyed_) return true;
+    key_ = pkey_alloc(0, PKEY_DISABLE_ACCESS);
+    code_key_ = has_code_key_ ? pkey_alloc(0, PKEY_DISABLE_ACCESS) : key_;
+    if (key_ < 0 || code_key_ < 0 || PublicKey() < 0) {
+      FreeKeys();
+      return false;
     }
-    return SetProtection(range, prot, keyed_ && prot == PROT_NONE ? 0 : seat());
+    pkru = ~(KeyBits(key_) | AccessBit(code_key_) | AccessBit(PublicKey()));
+    pkru_to_write_code = pkru & ~KeyBits(code_key_);
+    return true;
+  }
+
+  void FreeKeys() const {
+    if (key_ >= 0) pkey_free(key_);
+    if (code_key_ >= 0 && has_code_key_) pkey_free(code_key_);
   }
 
   void Stash() override {
     restored_ = false;
     // It splits no mapping, so the kernel has no reason to refuse. Going on
     // would give this domain's memory to the next one.
-    if (!ProtectSeated(arena_, PROT_NONE)) {
+    if (!ProtectResident(arena_, PROT_NONE)) {
       perror("donky: could not stash a domain");
       abort();
     }
+    FreeKeys();
   }
 
+  // It must not wait for Halt() under the cache's lock. The cache asks again.
   void Preempt() override {
-    const std::scoped_lock lock(runners_mutex_);
+    if (!runners_mutex_.TryLock()) return;
+    const Lock lock(runners_mutex_, std::adopt_lock);
     for (const auto& runner : runners_) runner->Interrupt();
   }
 
   const AddressSpace& space_;
   const Range arena_;
-  std::mutex& mutex_;
+  Mutex& mutex_;
   const uintptr_t entry_;
-  Seating* const seating_;
+  KeyCache* const cache_;
   const bool keyed_;
+  const bool has_code_key_;
+  // They change only while no thread is in the domain.
+  int key_ = kNoKey;
+  int code_key_ = kNoKey;
   std::atomic<bool> restored_ = false;
-  // Changed under both mutexes, and read under either.
-  std::mutex runners_mutex_;
-  std::vector<std::unique_ptr<GateRunner>> runners_;
+  bool has_runners_ = false;
+  mutable Mutex runners_mutex_;
+  std::vector<std::unique_ptr<GateRunner>> runners_ GUARDED_BY(runners_mutex_);
 };
 
-}  // namespace
-
-std::unique_ptr<Backend> LaunchInProcess(const Launch& launch, Seating* seating,
+std::unique_ptr<Backend> LaunchInProcess(const Launch& launch, KeyCache* cache,
                                          bool keyed, donky_error* error) {
   // After a reset, the arena still holds the last instance.
   if (!MapInaccessible({launch.space.arena()}, {}) ||
@@ -216,9 +233,21 @@ std::unique_ptr<Backend> LaunchInProcess(const Launch& launch, Seating* seating,
     FailErrno(error, errno, "prepare the domain's addresses");
     return nullptr;
   }
-  return std::make_unique<InProcess>(launch, seating, keyed);
+  return std::make_unique<InProcess>(launch, cache, keyed);
 }
 
-size_t MappingBudget() { return MaxMapCount() / 3; }
+}  // namespace
+
+// Resident domains may have a third of the process's mappings. Node aborts if
+// it cannot have one.
+std::unique_ptr<Backend> LaunchKeys(const Launch& launch, donky_error* error) {
+  static auto* const cache = new KeyCache(MaxMapCount() / 3);
+  return LaunchInProcess(launch, cache, true, error);
+}
+
+std::unique_ptr<Backend> LaunchPages(const Launch& launch, donky_error* error) {
+  static auto* const room_for_one = new KeyCache(0);
+  return LaunchInProcess(launch, room_for_one, false, error);
+}
 
 }  // namespace donky

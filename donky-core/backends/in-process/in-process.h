@@ -1,22 +1,19 @@
-// A domain in the host's own address space: what `keys` and `pages` share.
+// The backends whose domains are in the host's own address space.
 #ifndef DONKY_BACKENDS_IN_PROCESS_IN_PROCESS_H_
 #define DONKY_BACKENDS_IN_PROCESS_IN_PROCESS_H_
 
-#include "donky-core/backends/in-process/seating.h"
 #include "donky-core/monitor/backend.h"
 
 namespace donky {
 
-// The seat of a domain that runs with the host's own rights. Any other seat is
-// a protection key.
-constexpr int kKeylessSeat = -1;
+// `keys`: each resident domain has a protection key of its own.
+bool CheckKeys(const char* helper_directory, donky_error* error);
+std::unique_ptr<Backend> LaunchKeys(const Launch& launch, donky_error* error);
 
-std::unique_ptr<Backend> LaunchInProcess(const Launch& launch, Seating* seating,
-                                         bool keyed, donky_error* error);
-
-// The weight for a Seating: a third of the process's mappings. Node aborts if
-// it cannot have one.
-size_t MappingBudget();
+// `pages`: one domain is resident, and the host's own memory is open to it.
+// The check, which `keys` needs too, changes nothing that the host can see.
+bool CheckPages(const char* helper_directory, donky_error* error);
+std::unique_ptr<Backend> LaunchPages(const Launch& launch, donky_error* error);
 
 }  // namespace donky
 

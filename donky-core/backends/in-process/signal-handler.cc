@@ -8,7 +8,6 @@
 
 #include "donky-core/backends/in-process/host-signals.h"
 #include "donky-core/backends/in-process/host-thread.h"
-#include "donky-core/backends/in-process/saved-frame.h"
 #include "donky-core/backends/in-process/watchdog.h"
 #include "donky-core/backends/signal-frame.h"
 
@@ -23,9 +22,10 @@ greg_t ToRegister(T* pointer) {
 // Makes the handler return to the gate's caller, not to the domain.
 void Abort(GateThread* thread, const Stop& stop, ucontext_t* frame) {
   GateContext* context = thread->context;
-  if (context->stop.why == Stop::Why::kYield) context->stop = stop;
+  if (thread->stop.why == Stop::Why::kYield) thread->stop = stop;
   if (stop.why != Stop::Why::kCrash) {
-    std::exchange(context->spare_frame, nullptr)->CopyFrom(*frame);
+    context->frame.reset(std::exchange(thread->spare_frame, nullptr));
+    context->frame->CopyFrom(*frame);
   }
   greg_t* registers = frame->uc_mcontext.gregs;
   registers[REG_RIP] =
@@ -33,6 +33,7 @@ void Abort(GateThread* thread, const Stop& stop, ucontext_t* frame) {
                                               : donky_gate_abort_keyed);
   registers[REG_RSP] = static_cast<greg_t>(thread->host_sp);
   registers[REG_RDI] = ToRegister(thread);
+  registers[REG_RAX] = donky_gate_rights[thread->token].host_pkru;
   registers[REG_R9] = static_cast<greg_t>(donky_gate_secret);
   // Single-stepping and alignment checks would raise the signal again.
   registers[REG_EFL] = 0;

@@ -2,12 +2,8 @@
 
 #include <pthread.h>
 
-#include <algorithm>
-#include <chrono>
-#include <condition_variable>
 #include <csignal>
 #include <map>
-#include <mutex>
 
 namespace donky {
 namespace {
@@ -18,9 +14,9 @@ constexpr Nanos kRetryInterval = kMillisecond;
 constexpr Nanos kUnbounded = kNever - 1;
 
 struct Watchdog {
-  std::mutex mutex;
+  Mutex mutex;
   std::condition_variable changed;
-  std::map<GateThread*, pid_t> threads;
+  std::map<GateThread*, pid_t> threads GUARDED_BY(mutex);
   // No deadline is earlier than this. Written under `mutex`.
   std::atomic<Nanos> next_scan = kNever;
 };
@@ -28,7 +24,7 @@ struct Watchdog {
 // Never freed: its thread runs until the process ends.
 Watchdog* watchdog = nullptr;
 
-void Scan(Nanos now) {
+void Scan(Nanos now) REQUIRES(watchdog->mutex) {
   // A thread that sets a deadline either sees this store or is seen below.
   watchdog->next_scan = kNever;
   Nanos next = kNever;
@@ -45,22 +41,17 @@ void Scan(Nanos now) {
 
 void* Run(void* /*unused*/) {
   pthread_setname_np(pthread_self(), "donky-watchdog");
-  std::unique_lock lock(watchdog->mutex);
+  Lock lock(watchdog->mutex);
   for (;;) {
     const Nanos now = Now();
     if (watchdog->next_scan <= now) Scan(now);
-    if (watchdog->next_scan >= kUnbounded) {
-      watchdog->changed.wait(lock);
-    } else {
-      watchdog->changed.wait_for(
-          lock, std::chrono::nanoseconds(watchdog->next_scan - now));
-    }
+    lock.WaitFor(watchdog->changed,
+                 std::min(watchdog->next_scan - now, 3600 * kSecond));
   }
 }
 
-void ScanBy(Nanos deadline) {
-  if (deadline >= watchdog->next_scan || deadline >= kUnbounded) return;
-  const std::scoped_lock lock(watchdog->mutex);
+[[gnu::noinline]] void ScanBy(Nanos deadline) {
+  const Lock lock(watchdog->mutex);
   watchdog->next_scan = std::min<Nanos>(watchdog->next_scan, deadline);
   watchdog->changed.notify_one();
 }
@@ -77,21 +68,21 @@ bool StartWatchdog(donky_error* error) {
 }
 
 void Watch(GateThread* thread) {
-  const std::scoped_lock lock(watchdog->mutex);
+  const Lock lock(watchdog->mutex);
   watchdog->threads[thread] = gettid();
 }
 
 void Unwatch(GateThread* thread) {
-  const std::scoped_lock lock(watchdog->mutex);
+  const Lock lock(watchdog->mutex);
   watchdog->threads.erase(thread);
 }
 
 void SetDeadline(GateThread* thread, Nanos deadline) {
   thread->deadline = std::min(deadline, kUnbounded);
-  ScanBy(deadline);
+  if (deadline < watchdog->next_scan) ScanBy(deadline);
 }
 
-void Hasten(GateThread* thread) {
+void InterruptNow(GateThread* thread) {
   Nanos deadline = thread->deadline;
   if (deadline != kNever && deadline != 0 &&
       thread->deadline.compare_exchange_strong(deadline, 0)) {

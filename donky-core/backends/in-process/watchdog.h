@@ -16,14 +16,12 @@ bool StartWatchdog(donky_error* error);
 // `thread` is the calling thread's.
 void Watch(GateThread* thread);
 void Unwatch(GateThread* thread);
-// Around each run of a domain, even with no deadline.
+// Before each run of a domain, even with no deadline. After the run, the thread
+// sets its `deadline` to kNever.
 void SetDeadline(GateThread* thread, Nanos deadline);
-inline void ClearDeadline(GateThread* thread) {
-  thread->deadline.store(kNever, std::memory_order_release);
-}
 
 // From any thread: if `thread` is running a domain, its deadline has passed.
-void Hasten(GateThread* thread);
+void InterruptNow(GateThread* thread);
 
 }  // namespace donky
 

@@ -1,35 +1,14 @@
-#include "donky-core/backends/keys/keys.h"
-
+// Whether this machine can run `keys`.
 #include <cpuid.h>
-#include <sys/mman.h>
 #include <sys/utsname.h>
 
 #include <cerrno>
-#include <mutex>
 
 #include "donky-core/backends/helper.h"
-#include "donky-core/backends/in-process/host-thread.h"
 #include "donky-core/backends/in-process/in-process.h"
 
 namespace donky {
 namespace {
-
-// Keys come from the kernel as they are needed and go back to it, so the host
-// can have those that no domain is using.
-class KeySeats final : public Seating::Seats {
- public:
-  // The kernel gives out the lowest free key.
-  std::optional<int> Open(std::optional<int> preferred) override {
-    const int key = pkey_alloc(0, PKEY_DISABLE_ACCESS);
-    if (key < 0) return std::nullopt;
-    if (key >= preferred.value_or(0)) return key;
-    const std::optional<int> later = Open(preferred);
-    if (later) Close(later == preferred ? key : *later);
-    return later == preferred ? later : key;
-  }
-
-  void Close(int seat) override { pkey_free(seat); }
-};
 
 bool CpuHasKeys() {
   unsigned eax = 0;
@@ -75,22 +54,14 @@ bool CheckKeys(const char* helper_directory, donky_error* error) {
                 "the CPU has no protection keys, or the kernel or the "
                 "hypervisor has turned them off");
   }
-  static constinit std::mutex mutex;
+  static constinit Mutex mutex;
   static donky_error result{.code = DONKY_LIMIT};
-  {
-    const std::scoped_lock lock(mutex);
-    // A lack of processes or descriptors may pass, so it is not remembered.
-    if (result.code == DONKY_LIMIT && Probe(helper_directory, &result)) {
-      result = {};
-    }
-    *error = result;
-  }
-  return error->code == DONKY_OK && CheckInProcess(error);
-}
-
-std::unique_ptr<Backend> LaunchKeys(const Launch& launch, donky_error* error) {
-  static auto* const seating = new Seating(new KeySeats, MappingBudget());
-  return LaunchInProcess(launch, seating, true, error);
+  const Lock lock(mutex);
+  // A lack of processes or descriptors may pass, so it is not remembered.
+  if (result.code == DONKY_LIMIT && Probe(helper_directory, &result))
+    result = {};
+  *error = result;
+  return error->code == DONKY_OK && CheckPages(helper_directory, error);
 }
 
 }  // namespace donky

@@ -11,7 +11,7 @@
   .text
   .globl donky_gate, donky_enter, donky_return_to_frame
 
-// With the token in RDI.
+// With the token in RDI. The domain comes by a jump, and so goes back by one.
 donky_gate:
   cld
   mov %rsp, %rsi
@@ -20,7 +20,8 @@ donky_gate:
   call donky_yielded
   mov %rax, %rsp
   mov %rbx, %rdi
-  ret
+  pop %rcx
+  jmp *%rcx
 
 // void donky_enter(ThreadState* token, donky_bridge* bridge, uintptr_t stack,
 //                  uintptr_t code)

@@ -1,0 +1,109 @@
+#include "donky-core/backends/in-process/key-policy.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace donky {
+
+void KeyPolicy::Advance(Nanos now) {
+  if (!queue_.empty()) {
+    Nanos least = std::ranges::min(queue_, {}, &Entry::charge)->charge;
+    for (Entry* holder : holders_) {
+      if (!IsActive(*holder)) continue;
+      holder->charge = std::max(holder->charge, floor_ - kMaxCredit);
+      holder->charge += now - now_;
+      least = std::min(least, holder->charge);
+    }
+    floor_ = std::max(floor_, least);
+  }
+  now_ = now;
+}
+
+void KeyPolicy::Enqueue(Entry* entry) {
+  entry->charge =
+      std::clamp(entry->charge, floor_ - kMaxCredit, floor_ + kMaxCredit);
+  if (queue_.empty()) first_since_ = now_;
+  queue_.push_back(entry);
+}
+
+void KeyPolicy::Dequeue(Entry* entry) {
+  if (queue_.front() == entry) first_since_ = now_;
+  queue_.erase(std::ranges::find(queue_, entry));
+}
+
+KeyPolicy::Entry* KeyPolicy::Next() const {
+  if (queue_.empty()) return nullptr;
+  return std::ranges::min(queue_, {}, [this](const Entry* entry) {
+    return std::tuple(entry->state != State::kResident, !IsOverdue(entry),
+                      entry->charge);
+  });
+}
+
+void KeyPolicy::Admit(Entry* entry) {
+  if (entry->state != State::kResident && IsOverdue(entry)) {
+    entry->safe_until = now_ + kTimeSlice;
+  }
+  Dequeue(entry);
+  SetState(entry, State::kResident);
+  entry->users++;
+}
+
+void KeyPolicy::Leave(Entry* entry) const {
+  entry->users--;
+  if (!queue_.empty()) entry->left_at = now_;
+}
+
+KeyPolicy::Entry* KeyPolicy::Victim() const {
+  const Entry* next = Next();
+  if (next == nullptr || holders_.empty() || AnyIs(State::kChanging)) {
+    return nullptr;
+  }
+  Entry* leaving = Find(State::kLeaving);
+  if (leaving != nullptr && leaving->users == 0) return leaving;
+  const Nanos margin = next->preempted ? -kTimeSlice : kTimeSlice / 2;
+  const auto keeps_slot = [&](const Entry* holder) {
+    return holder->users != 0 ||
+           (IsActive(*holder) && holder->charge + margin <= next->charge);
+  };
+  Entry* idle = std::ranges::min(holders_, {}, [&](const Entry* holder) {
+    return std::tuple(keeps_slot(holder), holder->pinned.load(),
+                      holder->last_used.load());
+  });
+  if (!keeps_slot(idle)) return idle;
+  if (leaving != nullptr) return leaving;
+  Entry* most = std::ranges::max(holders_, {}, [this](const Entry* holder) {
+    return std::tuple(!holder->pinned, holder->safe_until <= now_,
+                      holder->charge);
+  });
+  const bool due = IsOverdue(next) || most->charge >= next->charge + kTimeSlice;
+  return due && most->safe_until <= now_ ? most : nullptr;
+}
+
+void KeyPolicy::SetState(Entry* entry, State state) {
+  if (entry->state == State::kStashed) holders_.push_back(entry);
+  if (state == State::kStashed) std::erase(holders_, entry);
+  if (state == State::kLeaving) entry->preempted = true;
+  if (state == State::kResident) entry->preempted = false;
+  entry->state = state;
+}
+
+bool KeyPolicy::Fits(const Entry& entry) const {
+  size_t weight = entry.weight;
+  for (const Entry* holder : holders_) weight += holder->weight;
+  return holders_.empty() || weight <= max_weight_;
+}
+
+KeyPolicy::Entry* KeyPolicy::Find(State state) const {
+  const auto found = std::ranges::find(holders_, state, &Entry::state);
+  return found != holders_.end() ? *found : nullptr;
+}
+
+bool KeyPolicy::IsActive(const Entry& entry) const {
+  return entry.users != 0 || now_ - entry.left_at < kMaxAbsence;
+}
+
+bool KeyPolicy::IsOverdue(const Entry* entry) const {
+  return entry == queue_.front() && now_ - first_since_ >= kMaxDelay;
+}
+
+}  // namespace donky

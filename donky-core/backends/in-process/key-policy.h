@@ -1,0 +1,106 @@
+// Decides which domains hold key slots, when more domains want to run than
+// there are slots. Pure: it has no lock, no clock and no system call.
+//
+// A queue in order of arrival is not fair. A domain that spins uses a whole
+// time slice in each turn, while a domain that makes short calls uses
+// microseconds and then goes to the back again. So:
+//
+// - While any thread waits, each holder is charged for the time that it keeps
+//   its slot. The waiter that has been charged least goes next.
+// - A holder is preempted once it is a time slice ahead of that waiter. A quiet
+//   domain is that far behind already, and so preempts at once.
+// - A holder keeps its slot through a short absence, such as a call to the
+//   host, if it is half a slice behind the waiter. If the waiter was preempted,
+//   and so will use a whole slice, the holder may have a whole slice too.
+// - An endless stream of new domains would always have been charged least. So
+//   the oldest waiter is not passed over for longer than kMaxDelay.
+#ifndef DONKY_BACKENDS_IN_PROCESS_KEY_POLICY_H_
+#define DONKY_BACKENDS_IN_PROCESS_KEY_POLICY_H_
+
+#include <atomic>
+#include <vector>
+
+#include "donky-core/monitor/base.h"
+
+namespace donky {
+
+class KeyPolicy {
+ public:
+  static constexpr Nanos kTimeSlice = 10 * kMillisecond;
+  static constexpr Nanos kMaxAbsence = 2 * kMillisecond;
+  static constexpr Nanos kMaxDelay = 3 * kTimeSlice;
+  // How far a domain's charge can be from the others' when it starts to wait.
+  static constexpr Nanos kMaxCredit = 5 * kTimeSlice;
+
+  enum class State : uint8_t {
+    kStashed,
+    // A thread is taking or freeing its slots, without the cache's lock.
+    kChanging,
+    kResident,
+    // Resident, but chosen for eviction: no more threads may enter it.
+    kLeaving,
+  };
+
+  // One domain.
+  struct Entry {
+    bool resident() const {
+      return state == State::kResident || state == State::kLeaving;
+    }
+
+    // The most mappings that it can have while it is resident.
+    const size_t weight = 1;
+    State state = State::kStashed;
+    // How many threads are in it.
+    int users = 0;
+    bool preempted = false;
+    Nanos charge = 0;
+    Nanos left_at = 0;
+    Nanos safe_until = 0;
+    // These two change without the cache's lock.
+    std::atomic<bool> pinned = false;
+    std::atomic<uint64_t> last_used = 0;
+  };
+
+  // Holders weigh at most `max_weight` together, unless there is only one.
+  explicit KeyPolicy(size_t max_weight) : max_weight_(max_weight) {}
+
+  // Sets the time for all the other functions, and charges the holders.
+  void Advance(Nanos now);
+
+  // A domain is in the queue once for each thread that waits for it.
+  void Enqueue(Entry* entry);
+  void Dequeue(Entry* entry);
+  // The domain whose turn it is, or null if nobody waits.
+  Entry* Next() const;
+  // Lets one waiting thread into a domain that has its slots.
+  void Admit(Entry* entry);
+  void Leave(Entry* entry) const;
+
+  // The holder that must make room for Next(), or null if Next() must wait. An
+  // idle one goes first, the least recently used, and a pinned one last.
+  Entry* Victim() const;
+  void SetState(Entry* entry, State state);
+
+  bool Fits(const Entry& entry) const;
+  bool AnyIs(State state) const { return Find(state) != nullptr; }
+  // Every domain that is not stashed.
+  const std::vector<Entry*>& holders() const { return holders_; }
+
+ private:
+  Entry* Find(State state) const;
+  bool IsActive(const Entry& entry) const;
+  bool IsOverdue(const Entry* entry) const;
+
+  const size_t max_weight_;
+  std::vector<Entry*> holders_;
+  // In order of arrival, and since when the first has been first.
+  std::vector<Entry*> queue_;
+  Nanos first_since_ = 0;
+  Nanos now_ = 0;
+  // Follows the least charge of the domains that compete, and never falls.
+  Nanos floor_ = 0;
+};
+
+}  // namespace donky
+
+#endif  // DONKY_BACKENDS_IN_PROCESS_KEY_POLICY_H_

@@ -96,7 +96,16 @@ export const Outcome = {
 } as const;
 
 /** The host functions that engine/runtime/ calls. The user's follow them. */
-export const Service = { console: 0, resolve: 1, load: 2, fetch: 3, abortFetch: 4 } as const;
+export const Service = {
+  console: 0,
+  resolve: 1,
+  load: 2,
+  fetch: 3,
+  read: 4,
+  write: 5,
+  cancel: 6,
+  closed: 7,
+} as const;
 
 /** The one host function of the isolated-vm layer, whose tenants have no services. */
 export const ISOLATE_FUNCTION = 1;

@@ -5,19 +5,17 @@ import { ROOT } from './deps.mjs';
 
 /** The parts of undici that node-addon/src/http/client.ts uses. Its index would bring all the rest. */
 const UNDICI = `
-  exports.fetch = require('undici/lib/web/fetch/index.js').fetch;
-  exports.Headers = require('undici/lib/web/fetch/headers.js').Headers;
+  exports.request = require('undici/lib/api/api-request.js');
   exports.Agent = require('undici/lib/dispatcher/agent.js');
   exports.buildConnector = require('undici/lib/core/connect.js');`;
 
 /**
- * Every copy of undici in a process shares three things with the others, and with whatever watches
- * them: a dispatcher, an origin for `Referer`, and diagnostics channels whose subscribers may add
- * headers. The tenants' copy gets these modules in their place.
+ * Every copy of undici in a process shares two things with the others, and with whatever watches
+ * them: a dispatcher, and diagnostics channels whose subscribers may add headers. The tenants' copy
+ * gets these modules in their place.
  */
 const UNSHARED = {
   'undici/lib/global.js': '',
-  'undici/lib/web/fetch/global.js': 'exports.getGlobalOrigin = () => undefined;',
   'undici/lib/core/diagnostics.js':
     'exports.channels = new Proxy({}, { get: () => ({ hasSubscribers: false }) });',
 };
@@ -60,8 +58,6 @@ export async function bundleLibraries(dist) {
       stdin: { contents: UNDICI, resolveDir: ROOT },
       outfile: join(dist, 'vendor/undici.js'),
       plugins: [unshare],
-      // Its `User-Agent` is then that of Node's own fetch.
-      define: { __UNDICI_IS_NODE__: 'true' },
     }),
   ]);
   return results.flatMap(({ metafile }) => Object.keys(metafile.inputs));

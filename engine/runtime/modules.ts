@@ -1,5 +1,4 @@
 // What the host and V8 ask of the loader.
-import type { ServingHost } from './http/serve';
 import { type Unit, sourceOf, withFormat } from './modules/compile';
 import { type Entry, type Steps, compile, find, link, register } from './modules/graph';
 
@@ -38,19 +37,17 @@ export async function runModule(unit: Unit, named: boolean, as: string | undefin
   expose(await evaluate(link(entry)), as);
 }
 
+let responder: Parts['http']['respond'];
+
 /** Makes the module `entry` the one that `respond` calls. */
-export async function serve(
-  entry: string,
-  env: unknown,
-  host: ServingHost,
-  warm: boolean,
-): Promise<void> {
+export async function serve(entry: string, env: unknown, warm: boolean): Promise<void> {
   const exports = engine.namespace(await evaluate(findAndLink(entry, '')));
-  engine.use('http', 'install')(exports, env, host, warm);
+  engine.use('http', 'install')(exports, env, warm);
+  responder = engine.use('http', 'respond');
 }
 
-export const respond: Parts['http']['respond'] = (...args) =>
-  engine.use('http', 'respond')(...args);
+export const respond: Parts['http']['respond'] = (handle, method, url, fields, body) =>
+  responder(handle, method, url, fields, body);
 
 export function runScript(unit: Unit): unknown {
   return engine.runScript(unit.name, sourceOf(unit), unit.cache);

@@ -2,55 +2,97 @@
 import assert from 'node:assert/strict';
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { get } from 'node:http';
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { request } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import { buildSync } from 'esbuild';
 import { onBackends } from '../engines.mjs';
 import { freePort } from '../free-port.mjs';
 
 /**
  * @typedef {import('../harness.mjs').Setting} Setting
- * @typedef {(folder: string, names: string[], port: number) => string[]} Command
+ * @typedef {(folder: string, names: string[], port: number, load: Load) => string[]} Command
+ *
+ * @typedef {object} Load
+ * @property {number} count of tenants
+ * @property {(name: string) => string} source of the tenant with that name
+ * @property {boolean} [byHost] whether the host name picks the tenant, and not the path
+ * @property {string} [body] makes the request a POST
+ * @property {boolean} [oneCore] whether the server may use only one core
  */
 
 const CLI = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 const CONNECTIONS = 32;
+const ORDER = JSON.stringify({ name: 'you', items: [1, 2, 3], note: 'Leave it at the door.' });
 
 /** @param {string} name */
-const tenantOf = (name) => `export default { fetch: () => new Response('Hello from ${name}') }`;
+const greeter = (name) => `export default { fetch(request) {
+  const url = new URL(request.url);
+  return Response.json({ from: '${name}', to: url.searchParams.get('name'), agent: request.headers.get('user-agent') });
+} }`;
+
+/** @param {string} name */
+const receiver = (name) => `export default { async fetch(request) {
+  const order = await request.json();
+  return Response.json({ from: '${name}', to: order.name, agent: request.headers.get('user-agent') });
+} }`;
+
+/** @param {string} name */
+function honoApp(name) {
+  const contents = `import { Hono } from 'hono';
+    export default new Hono()
+      .get('/', (c) => c.text('Home'))
+      .get('/users/:id', (c) => c.json({ id: c.req.param('id') }))
+      .get('/greet', (c) => c.json({ from: '${name}', to: c.req.query('name'), agent: c.req.header('user-agent') }));`;
+  const stdin = { contents, resolveDir: import.meta.dirname };
+  return buildSync({ stdin, bundle: true, format: 'esm', write: false }).outputFiles[0]?.text ?? '';
+}
+
+/** @type {[string, Load][]} */
+const LOADS = [
+  ['1 tenant', { count: 1, source: greeter }],
+  ['100 tenants', { count: 100, source: greeter }],
+  ['a small POST by host name', { count: 1, source: receiver, byHost: true, body: ORDER }],
+  ['a Hono app', { count: 1, source: honoApp, byHost: true }],
+  ['1 tenant on one core', { count: 1, source: greeter, oneCore: true }],
+];
 
 /** @type {(isolation: string) => Command} */
-const donky = (isolation) => (folder, names, port) => {
-  for (const name of names) {
-    mkdirSync(join(folder, name));
-    writeFileSync(join(folder, name, 'index.js'), tenantOf(name));
-  }
-  return [
-    process.execPath,
-    CLI,
-    'serve',
-    folder,
-    `--port=${port}`,
-    '--admin-port=0',
-    '--quiet',
-    `--isolation=${isolation}`,
-  ];
-};
+const donky =
+  (isolation) =>
+  (folder, names, port, { source }) => {
+    for (const name of names) {
+      mkdirSync(join(folder, name));
+      writeFileSync(join(folder, name, 'index.js'), source(name));
+    }
+    return [
+      process.execPath,
+      CLI,
+      'serve',
+      folder,
+      `--port=${port}`,
+      '--admin-port=0',
+      '--quiet',
+      `--isolation=${isolation}`,
+    ];
+  };
 
 /**
  * Each tenant is a worker. With more than one, another routes by the path.
  * @type {(setting: Setting) => Command}
  */
-const workerd = (setting) => (folder, names, port) => {
+const workerd = (setting) => (folder, names, port, load) => {
   /** @type {(name: string, source: string, more?: string) => string} */
-  const service = (name, source, more = '') =>
-    `(name = "${name}", worker = (compatibilityDate = "2026-01-01", ${more}
-      modules = [(name = "main", esModule = ${JSON.stringify(source)})]))`;
+  const service = (name, source, more = '') => {
+    writeFileSync(join(folder, `${name}.js`), source);
+    return `(name = "${name}", worker = (compatibilityDate = "2026-01-01", ${more}
+      modules = [(name = "main", esModule = embed "${name}.js")]))`;
+  };
   const router = service(
     'router',
     `export default { fetch: (request, env) => env[request.url.split('/')[3]].fetch(request) }`,
@@ -58,7 +100,7 @@ const workerd = (setting) => (folder, names, port) => {
   );
   const config = `using Workerd = import "/workerd/workerd.capnp";
     const config :Workerd.Config = (
-      services = [${[router, ...names.map((name) => service(name, tenantOf(name)))].join()}],
+      services = [${[router, ...names.map((name) => service(name, load.source(name)))].join()}],
       sockets = [(name = "http", address = "127.0.0.1:${port}", http = (),
         service = "${names.length > 1 ? 'router' : names[0]}")]);`;
   writeFileSync(join(folder, 'config.capnp'), config);
@@ -66,51 +108,95 @@ const workerd = (setting) => (folder, names, port) => {
   return [program, 'serve', join(folder, 'config.capnp')];
 };
 
-/** @type {Command} */
-const plain = (_folder, _names, port) => [
+/**
+ * It does the tenants' work with Node's own objects, and no isolation.
+ * @type {Command}
+ */
+const plain = (_folder, _names, port, { byHost }) => [
   process.execPath,
   '-e',
-  `require('node:http').createServer((request, response) =>
-    response.end('Hello from ' + request.url.split('/')[1])).listen(${port}, '127.0.0.1')`,
+  `require('node:http').createServer((request, response) => {
+    const { host, 'user-agent': agent } = request.headers;
+    const from = ${byHost ? "host.split('.')[0]" : "request.url.split('/')[1]"};
+    const answer = (to) =>
+      response.setHeader('content-type', 'application/json').end(JSON.stringify({ from, to, agent }));
+    if (request.method === 'GET') return answer(new URL(request.url, 'http://' + host).searchParams.get('name'));
+    let body = '';
+    request.on('data', (chunk) => (body += chunk)).on('end', () => answer(JSON.parse(body).name));
+  }).listen(${port}, '127.0.0.1')`,
 ];
 
+/** @param {string} name @param {Load} load */
+function requestTo(name, { byHost, body }) {
+  return {
+    method: body ? 'POST' : 'GET',
+    path: `${byHost ? '' : `/${name}`}/greet?name=you`,
+    headers: {
+      Host: byHost ? `${name}.localhost` : 'localhost',
+      'User-Agent': 'wrk',
+      Accept: '*/*',
+    },
+    body,
+  };
+}
+
 /**
- * @param {string} url
+ * @param {string} origin
+ * @param {ReturnType<typeof requestTo>} given
  * @param {import('node:child_process').ChildProcess} server
  */
-async function askOnceUp(url, server) {
+async function askOnceUp(origin, { body, ...options }, server) {
   for (; ; await sleep(20)) {
     assert.equal(server.exitCode, null, `${server.spawnfile} has ended`);
     try {
-      return await text((await once(get(url, { agent: false }), 'response'))[0]);
+      const sent = request(origin, { ...options, agent: false }).end(body);
+      return await text((await once(sent, 'response'))[0]);
     } catch (error) {
       if (/** @type {NodeJS.ErrnoException} */ (error).code !== 'ECONNREFUSED') throw error;
     }
   }
 }
 
+/** A script for wrk, which sends one of the requests at random. @param {ReturnType<typeof requestTo>[]} requests */
+function scriptFor(requests) {
+  const formats = requests.map(({ method, path, headers, body }) => {
+    const table = Object.entries(headers).map(([name, value]) => `["${name}"] = "${value}"`);
+    return `wrk.format("${method}", "${path}", { ${table.join()} }, ${JSON.stringify(body) ?? 'nil'})`;
+  });
+  return `local all = { ${formats.join()} }
+    function request() return all[math.random(#all)] end
+    function done(all, latency) print("\\n" .. all.requests, all.duration, latency:percentile(99),
+      all.errors.status + all.errors.read + all.errors.write + all.errors.connect + all.errors.timeout) end`;
+}
+
+/** The command that keeps a program on the first core which this process may use. */
+function onOneCore() {
+  const [, core = ''] =
+    /Cpus_allowed_list:\s*(\d+)/.exec(readFileSync('/proc/self/status', 'utf8')) ?? [];
+  return ['taskset', '--cpu-list', core];
+}
+
 /**
  * @param {Command} command
- * @param {number} count
+ * @param {Load} load
  * @param {number} seconds
  * @returns {Promise<import('../harness.mjs').Contestant>}
  */
-async function open(command, count, seconds) {
+async function open(command, load, seconds) {
   const [folder, port] = [mkdtempSync(join(tmpdir(), 'donky-')), await freePort()];
-  const names = Array.from({ length: count }, (_, i) => `t${i}`);
-  const [program = '', ...args] = command(folder, names, port);
+  const names = Array.from({ length: load.count }, (_, i) => `t${i}`);
+  const [program = '', ...args] = [
+    ...(load.oneCore ? onOneCore() : []),
+    ...command(folder, names, port, load),
+  ];
   const server = spawn(program, args, { stdio: 'ignore' });
   const origin = `http://127.0.0.1:${port}`;
-  for (const name of names) {
-    assert.equal(await askOnceUp(`${origin}/${name}/`, server), `Hello from ${name}`);
+  for (const from of names) {
+    const answer = await askOnceUp(origin, requestTo(from, load), server);
+    assert.equal(answer, JSON.stringify({ from, to: 'you', agent: 'wrk' }));
   }
   const script = join(folder, '.load.lua');
-  writeFileSync(
-    script,
-    `function request() return wrk.format(nil, "/t" .. math.random(0, ${count - 1}) .. "/") end
-    function done(all, latency) print("\\n" .. all.requests, all.duration, latency:percentile(99),
-      all.errors.status + all.errors.read + all.errors.write + all.errors.connect + all.errors.timeout) end`,
-  );
+  writeFileSync(script, scriptFor(names.map((name) => requestTo(name, load))));
   const sample = async () => {
     const flags = ['-t1', `-c${CONNECTIONS}`, `-d${seconds}`, '--timeout=30', '-s', script];
     const { stdout } = await promisify(execFile)('wrk', [...flags, origin]);
@@ -138,8 +224,8 @@ async function open(command, count, seconds) {
  */
 export function httpRows(setting) {
   const commands = { ...onBackends(setting, donky), workerd: workerd(setting), 'node:http': plain };
-  return (setting.quick ? [1] : [1, 100]).map((count) => ({
-    name: `HTTP, ${count} ${count > 1 ? 'tenants' : 'tenant'}`,
+  return (setting.quick ? LOADS.slice(0, 1) : LOADS).map(([title, load]) => ({
+    name: `HTTP, ${title}`,
     unit: 'requests/s',
     higherIsBetter: true,
     baselines: ['workerd', 'node:http'],
@@ -147,7 +233,7 @@ export function httpRows(setting) {
     contestants: Object.fromEntries(
       Object.entries(commands).map(([name, command]) => [
         name,
-        () => open(command, count, setting.quick ? 1 : 2),
+        () => open(command, load, setting.quick ? 1 : 2),
       ]),
     ),
   }));

@@ -82,13 +82,13 @@ onOneBackend(({ isolation, create }) => {
       ['deflate', deflateRawSync('text')],
       ['br', brotliCompressSync('text')],
       ['gzip, br', brotliCompressSync(gzipSync('text'))],
-      ['gzip', gzipSync(Buffer.alloc(5 << 20))],
+      ['gzip', gzipSync(Buffer.alloc(9 << 20))],
     ];
     const origin = await listen(context, ({ url }, response) => {
       const [encoding, body] = bodies[url.slice(1)];
       response.setHeader('content-encoding', encoding).end(body);
     });
-    const tenant = create({ memoryMb: 16, fetch: { allowedOrigins: [origin] } });
+    const tenant = create({ memoryMb: 32, fetch: { allowedOrigins: [origin] } });
     const read = (i) => tenant.eval(`fetch('${origin}/${i}').then((response) => response.text())`);
     for (let i = 0; i < 5; i++) assert.equal(await read(i), 'text');
     await assert.rejects(read(5), /quarter of the tenant's memory/);

@@ -4,7 +4,8 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { after, before, it } from 'node:test';
-import { deferred, onOneBackend } from './support.mjs';
+import { HOST } from '../../dist/tenant/tenant.js';
+import { deferred, onOneBackend, until } from './support.mjs';
 
 async function listen() {
   const site = { hits: 0, hanging: deferred() };
@@ -15,7 +16,21 @@ async function listen() {
     if (pathname === '/hang') {
       site.hanging.resolve({ closed: once(response, 'close') });
     } else if (pathname === '/large') {
-      response.end(Buffer.alloc(5 << 20));
+      response.end(Buffer.alloc(9 << 20));
+    } else if (pathname === '/endless') {
+      site.sent = 0;
+      const send = () => {
+        do site.sent += 2 ** 16;
+        while (response.write(Buffer.alloc(2 ** 16)));
+      };
+      site.closed = once(response.on('drain', send), 'close');
+      send();
+    } else if (pathname === '/part') {
+      response
+        .setHeader('content-length', 9)
+        .write('part', () => searchParams.has('cut') && response.destroy());
+    } else if (pathname === '/medium') {
+      response.end(Buffer.alloc(200_000));
     } else if (pathname === '/redirect') {
       const location = searchParams.get('to') ?? request.url;
       response.writeHead(Number(searchParams.get('status') ?? 302), { location }).end();
@@ -84,14 +99,80 @@ onOneBackend(({ create }) => {
     const large =
       'fetch(a + "/large").then((r) => r.arrayBuffer()).then((data) => data.byteLength)';
     await assert.rejects(
-      granted([a], { memoryMb: 16 }).eval(large),
+      granted([a], { memoryMb: 32 }).eval(large),
       /quarter of the tenant's memory/,
     );
     const tenant = granted([a]);
-    assert.equal(await tenant.eval(large), 5 << 20);
+    assert.equal(await tenant.eval(large), 9 << 20);
     const many =
       'Promise.all(Array.from({ length: 40 }, () => fetch(a))).then((all) => all.every((r) => r.ok))';
     assert.equal(await tenant.eval(many), true);
+  });
+
+  it('streams a response that is larger than its memory, and holds the server back', async () => {
+    const tenant = granted([a], { memoryMb: 24, globals: { a: a.origin, sent: () => a.sent } });
+    const lead = await tenant.eval(`(async () => {
+      const reader = (await fetch(a + '/endless')).body.getReader();
+      let size = 0;
+      while (size < 2 ** 25) size += (await reader.read()).value.length;
+      await new Promise((go) => setTimeout(go, 300));
+      const lead = sent() - size;
+      await reader.cancel();
+      return lead;
+    })()`);
+    // The kernel's buffers hold most of this.
+    assert.ok(lead < 2 ** 26, String(lead));
+    await a.closed;
+  });
+
+  it('sends a long body and a stream, and only the first again after a redirect', async () => {
+    const tenant = granted([a]);
+    const post = (path, body) =>
+      tenant.eval(`fetch(a + '${path}', { method: 'POST', body: ${body} }).then((r) => r.json())
+        .then((sent) => [sent.body.length, sent['content-length'] ?? sent['transfer-encoding']])`);
+    const stream =
+      'ReadableStream.from([new Uint8Array(70000), new Uint8Array(), new Uint8Array(1)])';
+    const again = '/redirect?status=307&to=/';
+    assert.deepEqual(await post('/', stream), [70001, 'chunked']);
+    assert.deepEqual(await post(again, '"é".repeat(70000)'), [70000, '140000']);
+    await assert.rejects(post(again, stream), /cannot send a stream again/);
+    await assert.rejects(post('/', 'ReadableStream.from(["text"])'), /must be bytes/);
+  });
+
+  it('fails a body that is cut off or aborted', async () => {
+    const tenant = granted([a]);
+    await assert.rejects(tenant.eval('fetch(a + "/part?cut").then((r) => r.text())'), {
+      name: 'TypeError',
+    });
+    const aborted = `const stop = new AbortController();
+      fetch(a + '/part', stop).then((r) => (setTimeout(() => stop.abort('why')), r.text())).catch(String)`;
+    assert.equal(await tenant.eval(aborted), 'why');
+  });
+
+  it('keeps unread responses for a later call, and nothing of them in the host', async () => {
+    const tenant = granted([a]);
+    const { account, streams } = tenant[HOST];
+    await tenant.eval(`Promise.all(Array.from({ length: 40 }, () => fetch(a + '/medium')))
+      .then((all) => void (globalThis.kept = all))`);
+    await until(() => [...streams.values()].length + account.used === 0);
+    const sizes = 'Promise.all(kept.map((r) => r.bytes())).then((all) => all.map((b) => b.length))';
+    assert.deepEqual(await tenant.eval(sizes), Array(40).fill(200_000));
+  });
+
+  it('reads a body while the account is full, since that is what empties it', async () => {
+    const tenant = granted([a]);
+    const { account } = tenant[HOST];
+    account.charge(account.limit / 2);
+    const size = 'fetch(a + "/medium").then((r) => r.bytes()).then((bytes) => bytes.length)';
+    assert.deepEqual([await tenant.eval(size), await tenant.eval(size)], [200_000, 200_000]);
+  });
+
+  it('drops the rest of a body that nothing reads, and says so', async () => {
+    const tenant = granted([a], { memoryMb: 24 });
+    await tenant.eval('fetch(a + "/endless").then((r) => void (globalThis.kept = r))');
+    await a.closed;
+    const drain = '(async () => { for await (const chunk of kept.body); })()';
+    await assert.rejects(tenant.eval(drain), /rest of its body has been dropped/);
   });
 
   it('closes the connection when the script aborts, or the tenant ends', async () => {

@@ -5,10 +5,13 @@ import { once } from 'node:events';
 import { cpSync } from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { eventually, listen, saying, serve, site } from './serving.mjs';
-import { MB, ROOT, onOneBackend } from './support.mjs';
+import { gzipSync } from 'node:zlib';
+import { Exchange } from '../../dist/serve/exchange.js';
+import { ask, eventually, listen, saying, serve, site } from './serving.mjs';
+import { MB, ROOT, deferred, onOneBackend } from './support.mjs';
 
 const WHERE = site(`return new Response(
   [env.name, request.url, request.headers.get('x-forwarded-prefix')].join(' '))`);
@@ -85,6 +88,97 @@ onOneBackend(({ isolation }) => {
     assert.equal(await body('/app/none'), '404 Not Found');
   });
 
+  it('answers a short request with one call, and reads only a long body in chunks', async (context) => {
+    const { body } = await start(context, {
+      'text/index.js': site('return new Response(await request.text())'),
+      'echo/index.js': ECHO,
+    });
+    const spies = ['read', 'write'].map((name) => context.mock.method(Exchange.prototype, name));
+    // The dispatcher itself writes the call's result.
+    const counts = () => spies.map(({ mock }) => mock.callCount());
+    let requests = 0;
+    for (const sent of [undefined, 'plain', 'é😀']) {
+      for (const path of ['/text/', '/echo/']) {
+        assert.equal(await body(path, { method: 'POST', body: sent }), sent ?? '');
+        assert.deepEqual(counts(), [0, ++requests]);
+      }
+    }
+    const long = 'é'.repeat(100_000);
+    assert.equal(await body('/text/', { method: 'POST', body: long }), long);
+    assert.ok(counts()[0] > 1 && counts()[1] > requests + 2);
+  });
+
+  it('serves a short body that comes late, or not at all', async (context) => {
+    const { url, logged } = await start(context, {
+      'a/index.js': site(`console.log('begun'); return new Response(await request.text())`),
+    });
+    const sending = request(`${url}/a/`, { method: 'POST', headers: { 'content-length': 4 } });
+    sending.write('la');
+    await eventually(() => logged('console').length === 1);
+    const [response] = await once(sending.end('te'), 'response');
+    assert.equal(await text(response), 'late');
+  });
+
+  it('keeps repeated and Latin-1 headers, whatever the body and the server', async (context) => {
+    const { url, handler } = await start(context, {
+      'a/index.js': site(`const kind = request.url.split('/').pop();
+        const body = { ascii: 'e', text: 'é', stream: ReadableStream.from([Uint8Array.of(101)]) }[kind];
+        const headers = [['x', request.headers.get('x') + 'é'], ['set-cookie', 'a'], ['set-cookie', 'b']];
+        return new Response(body, { headers })`),
+    });
+    const wrapped = await listen(context, (incoming, response) =>
+      handler(incoming, response.setHeader('x-outer', '1')),
+    );
+    for (const origin of [url, wrapped]) {
+      for (const [kind, sent] of Object.entries({ ascii: 'e', text: 'é', stream: 'e', none: '' })) {
+        const { headers, body } = await ask(origin, `/a/${kind}`, { headers: { X: ['1', '2'] } });
+        assert.deepEqual([headers.x, headers['set-cookie'], body], ['1, 2é', ['a', 'b'], sent]);
+      }
+    }
+  });
+
+  it('relays a request and its response as they arrive', async (context) => {
+    const seen = deferred();
+    const origin = await listen(context, async (incoming, response) => {
+      if (incoming.url === '/events') {
+        response.write('first');
+        await seen.promise;
+        response.end('last');
+      } else if (incoming.url === '/moved') {
+        response.writeHead(302, { location: '/events' }).end();
+      } else {
+        const sizes = [incoming.headers['content-length'], (await text(incoming)).length];
+        response.setHeader('content-encoding', 'gzip').end(gzipSync(sizes.join()));
+      }
+    });
+    const { url, body, status } = await start(context, {
+      'a/index.js': site(`const to = env.origin + new URL(request.url).pathname;
+        const answer = await fetch(new Request(to, request));
+        return new Response(answer.body, answer)`),
+      'a/donky.json': { allowedOrigins: [origin], env: { origin }, memoryMb: 24 },
+    });
+    const [events] = await once(request(`${url}/a/events`).end(), 'response');
+    const chunks = events.setEncoding('utf8')[Symbol.asyncIterator]();
+    assert.equal((await chunks.next()).value, 'first');
+    seen.resolve();
+    assert.equal((await chunks.next()).value, 'last');
+    assert.equal(await status('/a/moved'), 302);
+    for (const size of [3, 32 * MB]) {
+      assert.equal(await body('/a/', { method: 'PUT', body: 'x'.repeat(size) }), `${size},${size}`);
+    }
+  });
+
+  it('leaves no work behind a request that it has streamed or watched', async (context) => {
+    const { body, handler, logged } = await start(context, {
+      'a/index.js': site(`request.signal.throwIfAborted();
+        return new Response(request.url.endsWith('short') ? 'x' : 'x'.repeat(70000))`),
+      'a/donky.json': { fresh: true, concurrency: 1 },
+    });
+    for (const path of ['short', 'long', 'short']) assert.match(await body(`/a/${path}`), /^x+$/);
+    await handler.idle();
+    assert.deepEqual(logged('error'), []);
+  });
+
   it('streams both ways at once', async (context) => {
     const { url } = await start(context, { 'echo/index.js': ECHO });
     const sending = request(`${url}/echo/`, { method: 'POST' });
@@ -109,7 +203,7 @@ onOneBackend(({ isolation }) => {
   it('holds a tenant back for a slow client, and tells it when the client goes', async (context) => {
     const { url, logged } = await start(context, {
       'a/index.js': site(`let sent = 0;
-        request.signal.onabort = () => console.log('aborted');
+        for (const each of [new Request(request), request]) each.signal.onabort = () => console.log('aborted');
         return new Response(new ReadableStream({
           pull(controller) { sent += 2 ** 16; controller.enqueue(new Uint8Array(2 ** 16)) },
           cancel() { console.log(sent < 2 ** 25) },
@@ -118,9 +212,9 @@ onOneBackend(({ isolation }) => {
     const [response] = await once(request(`${url}/a/`).end(), 'response');
     await sleep(1000);
     response.destroy();
-    await eventually(() => logged('console').length === 2);
+    await eventually(() => logged('console').length === 3);
     const lines = logged('console').map(({ message }) => message);
-    assert.deepEqual(lines.sort(), ['aborted', 'true']);
+    assert.deepEqual(lines.sort(), ['aborted', 'aborted', 'true']);
     assert.equal(logged('request')[0].incomplete, true);
   });
 
@@ -138,12 +232,15 @@ onOneBackend(({ isolation }) => {
   it('sends no body for HEAD or 204, and cuts off one that fails', async (context) => {
     const { get } = await start(context, {
       'a/index.js': saying('four'),
+      'sized/index.js': site(`return new Response(null, { headers: { 'content-length': 7 } })`),
       'empty/index.js': site('return new Response(null, { status: 204 })'),
       'broken/index.js': site(`return new Response(new ReadableStream({
         start(controller) { controller.enqueue(new Uint8Array(1)); setTimeout(() => controller.error(1), 20) } }))`),
     });
     const head = await get('/a/', { method: 'HEAD' });
     assert.deepEqual([head.headers['content-length'], head.body], ['4', '']);
+    assert.equal((await get('/sized/', { method: 'HEAD' })).headers['content-length'], '7');
+    assert.equal((await get('/sized/')).headers['content-length'], '0');
     assert.equal((await get('/empty/')).headers['content-length'], undefined);
     await assert.rejects(get('/broken/'), { code: 'ECONNRESET' });
   });
@@ -153,9 +250,7 @@ onOneBackend(({ isolation }) => {
       'a/index.js':
         site(`return new Response('body', { headers: { 'content-length': '1', connection: 'upgrade',
         'transfer-encoding': 'chunked', 'x-accel-redirect': '/private', 'x-kept': 'yes' } })`),
-      'b/index.js': site(`const response = new Response();
-        response.headers[Symbol.iterator] = () => [['x', 'y\\r\\nset-cookie: z']].values();
-        return response`),
+      'b/index.js': site(`return new Response('', { headers: { 'set-cookie': 'z', x: '\\x01' } })`),
     });
     const { headers, body } = await get('/a/');
     assert.equal(body, 'body');

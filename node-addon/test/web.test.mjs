@@ -64,6 +64,25 @@ const AS_IN_NODE = {
   Headers: `const headers = new Headers([['B', ' 1 '], ['a', '2'], ['b', '3'], ['Set-Cookie', 'x'], ['set-cookie', 'y']]);
     return [[...headers], headers.get('none'), headers.getSetCookie(), [...new Headers(headers).keys()],
       await failure(() => headers.set('a b', '1')), await failure(() => headers.set('a', '1\\n2'))]`,
+  'the changing of Headers': `const headers = new Headers({ a: '1', ab: '2', B: 'a:3', c: '' }), copy = new Headers(headers);
+    headers.append('A', '4'); headers.append('b', '5');
+    const joined = [headers.get('a'), headers.get('c'), headers.has('c'), headers.has('3')];
+    headers.set('a', { toString: () => (headers.append('d', '6'), '7') }); headers.delete('b');
+    class Other extends Headers { *[Symbol.iterator]() { yield ['x', 'y'] } }
+    return [joined, [...headers], [...copy], [...new Headers(new Other())], [...new Headers(new Map([['m', 1]]))],
+      await failure(() => headers.get('')), await failure(() => headers.has('a:')), await failure(() => new Headers(null)),
+      await failure(() => Response.error().headers.set('a', '1')), await failure(() => Response.error().clone().headers.delete('a'))]`,
+  bodies: `const texts = [];
+    for (const body of ['\\ufeffa\\ud800', '', 7, utf8('\\ufeffé'), utf8('abc').subarray(1)]) {
+      texts.push(await new Response(body).text(), hex(await new Response(body).arrayBuffer()), new Response(body).headers.get('content-type'));
+    }
+    const first = new Response('moved'), second = new Response(first.body, first), before = first.bodyUsed;
+    const taken = new Response('x'), bytes = utf8('ab'), copied = new Response(bytes), empty = new Response('');
+    await taken.text(); bytes[0] = 0;
+    const reader = new Response('abc').body.getReader({ mode: 'byob' }), next = async () => (await reader.read(new Uint8Array(2))).value.length;
+    return [texts, before, second.body === first.body, await second.text(), first.bodyUsed, await failure(() => first.text()),
+      taken.body.locked, await failure(() => taken.clone()), await failure(() => new Response(taken.body)), await copied.text(),
+      await empty.text(), empty.bodyUsed, [await next(), await next(), await next()], await failure(() => Response.json(1, { status: 204 }))]`,
   Request: `const request = new Request('https://a.example/x', { method: 'post', body: new URLSearchParams({ a: 'é' }) });
     const copy = request.clone(), moved = new Request(request, { headers: { x: '1' } });
     return [copy.method, copy.url, [...copy.headers], await copy.text(), request.bodyUsed, await moved.text(), copy.signal.aborted,

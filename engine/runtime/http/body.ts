@@ -1,135 +1,152 @@
-// What Request and Response share. Bytes become a stream only if a script asks for one.
-import type { ReadableStream } from 'web-streams-polyfill';
-import { isBufferSource, toBytes } from '../idl';
-import type { Headers } from './headers';
+// What Request and Response share: headers, and a body that can be used once. The Headers object and
+// the stream are made only if a script asks for them.
+import type { Fields } from '../../../protocol/http';
+import { isBufferSource, toBytes, toText } from '../idl';
+import { withDefault } from './fields';
+import { exec, toWellFormed } from './strings';
+import { type Headers, fieldsIn, newHeaders } from './headers';
+import {
+  type Bytes,
+  type Data,
+  type Source,
+  type Stream,
+  type Whole,
+  bytesOf,
+  isStream,
+  isWhole,
+  readAll,
+  streamOf,
+} from './source';
 
-type Bytes = Uint8Array<ArrayBuffer>;
-type Stream = ReadableStream<Uint8Array>;
+const TEXT = 'text/plain;charset=UTF-8';
+const FORM = 'application/x-www-form-urlencoded;charset=UTF-8';
+const MARKED = /^\ufeff/;
+
+/**
+ * The data behind each stream that `body` has made. `new Response(other.body, other)` is how scripts
+ * copy a response, and the copy is then sent as the original would be: with its size, and no stream.
+ */
+const origins = new WeakMap<Stream, Whole | Source>();
+
+/** The library has no public way to ask whether a stream has been read from. */
+const stateOf = (stream: Stream) => stream as unknown as { _disturbed: boolean };
 
 function isKind(value: unknown, kind: string): boolean {
   return Object.prototype.toString.call(value) === `[object ${kind}]`;
 }
 
-function isStream(value: unknown): value is Stream {
-  return isKind(value, 'ReadableStream');
+const isReadableStream = (value: unknown): value is Stream => isKind(value, 'ReadableStream');
+
+function requireUsable(data: Data, taken: boolean): void {
+  if (taken || (isStream(data) && (stateOf(data)._disturbed || data.locked))) {
+    throw new TypeError('The body has been read already.');
+  }
 }
 
-async function drain(stream: Stream): Promise<Bytes> {
-  const chunks: Uint8Array[] = [];
-  const reader = stream.getReader();
-  for (let next; !(next = await reader.read()).done;) {
-    if (!(next.value instanceof Uint8Array)) throw new TypeError("A body's chunks must be bytes.");
-    chunks.push(next.value);
-  }
-  const bytes = new Uint8Array(chunks.reduce((size, chunk) => size + chunk.length, 0));
-  let offset = 0;
-  for (const chunk of chunks) {
-    bytes.set(chunk, offset);
-    offset += chunk.length;
-  }
-  return bytes;
+function textOf(whole: Whole): string {
+  const text = typeof whole === 'string' ? toWellFormed(whole) : engine.readUtf8(whole);
+  return exec(MARKED, text) ? text.slice(1) : text;
 }
 
-/** A body's data, which can be used once. */
-export class Content {
-  #data: Bytes | Stream;
-  #taken = false;
+export let fill: (body: Body, fields: Fields, data: Data | null) => void;
+export let fieldsOf: (body: Body) => Fields;
+export let headersOf: (body: Body, immutable: boolean) => Headers;
+export let hasData: (body: Body) => boolean;
+/** Marks the body as used. */
+export let takeData: (body: Body) => Data | null;
+export let cloneData: (body: Body) => Data | null;
 
-  constructor(data: Bytes | Stream) {
-    this.#data = data;
-  }
-
-  /** Gives `headers` the type that `init` implies, unless they have one. */
-  static from(init: unknown, headers: Headers): Content | null {
-    if (init === null || init === undefined) return null;
-    if (init instanceof Content) return init;
-    if (isBufferSource(init)) return new Content(toBytes(init).slice());
-    if (isStream(init)) return new Content(init).take();
-    const form = isKind(init, 'URLSearchParams');
-    if (!headers.has('content-type')) {
-      const type = form ? 'application/x-www-form-urlencoded' : 'text/plain';
-      headers.set('content-type', `${type};charset=UTF-8`);
-    }
+/** Converts what the standard calls a `BodyInit`, and adds the type that it implies to the headers. */
+export function fillFromInit(body: Body, fields: Fields, init: unknown): void {
+  if (typeof init === 'string') {
+    fill(body, withDefault(fields, 'content-type', TEXT), init);
+  } else if (init === null || init === undefined) {
+    fill(body, fields, null);
+  } else if (isBufferSource(init)) {
+    fill(body, fields, toBytes(init).slice());
+  } else if (isReadableStream(init)) {
+    requireUsable(init, false);
+    fill(body, fields, init);
+  } else if (isKind(init, 'URLSearchParams')) {
     // A form is serialised by its own class, whatever a script has made of its `toString`.
     // eslint-disable-next-line @typescript-eslint/no-base-to-string -- it has one
-    const text = form ? String(init) : init;
-    return new Content(new (engine.use('encoding', 'TextEncoder'))().encode(text));
+    fill(body, withDefault(fields, 'content-type', FORM), String(init));
+  } else {
+    fillFromInit(body, fields, toText(init));
+  }
+}
+
+export class Body {
+  /** Once there are `#headers`, those hold the fields. */
+  #fields: Fields = '';
+  #headers: Headers | undefined;
+  #data: Data | null = null;
+  #taken = false;
+
+  static {
+    fill = (body, fields, data) => {
+      body.#fields = fields;
+      body.#data = data;
+    };
+    fieldsOf = (body) => (body.#headers ? fieldsIn(body.#headers) : body.#fields);
+    headersOf = (body, immutable) => (body.#headers ??= newHeaders(body.#fields, immutable));
+    hasData = (body) => body.#data !== null;
+
+    takeData = (body) => {
+      const data = body.#data;
+      if (data === null) return null;
+      if (typeof data !== 'string' || body.#taken) requireUsable(data, body.#taken);
+      body.#taken = true;
+      if (typeof data === 'string' || !isStream(data)) return data;
+      const origin = origins.get(data);
+      if (origin === undefined) return data;
+      data.getReader();
+      stateOf(data)._disturbed = true;
+      return origin;
+    };
+
+    cloneData = (body) => {
+      const data = body.#data;
+      if (data === null) return null;
+      requireUsable(data, body.#taken);
+      if (isWhole(data)) return typeof data === 'string' ? data : data.slice();
+      const [kept, given] = (isStream(data) ? data : streamOf(data)).tee();
+      body.#data = kept;
+      return given;
+    };
   }
 
-  get data(): Bytes | Stream {
-    return this.#data;
-  }
-
-  get used(): boolean {
-    // The library has no public way to ask whether a stream has been read from.
-    return this.#taken || Reflect.get(this.#data, '_disturbed') === true;
-  }
-
-  get stream(): Stream {
+  get body(): Stream | null {
     const data = this.#data;
-    if (!(data instanceof Uint8Array)) return data;
-    const stream = new (engine.use('streams', 'ReadableStream'))({
-      type: 'bytes',
-      start: (controller) => {
-        if (data.length > 0 && !this.#taken) controller.enqueue(data.slice());
-        controller.close();
-      },
-    });
+    if (data === null || isStream(data)) return data;
+    const stream = streamOf(this.#taken ? '' : data);
     if (this.#taken) stream.getReader();
+    else origins.set(stream, data);
     return (this.#data = stream);
   }
 
-  /** Moves the data to a new Content. */
-  take(): Content {
-    this.#requireUsable();
-    this.#taken = true;
-    return new Content(this.#data);
-  }
-
-  clone(): Content {
-    this.#requireUsable();
-    if (this.#data instanceof Uint8Array) return new Content(this.#data.slice());
-    const [kept, given] = this.#data.tee();
-    this.#data = kept;
-    return new Content(given);
-  }
-
-  async read(): Promise<Bytes> {
-    const data = this.take().#data;
-    return data instanceof Uint8Array ? data : drain(data);
-  }
-
-  #requireUsable(): void {
-    if (this.used || (!(this.#data instanceof Uint8Array) && this.#data.locked)) {
-      throw new TypeError('The body has been read already.');
-    }
-  }
-}
-
-export const contents = new WeakMap<Body, Content | null>();
-
-export class Body {
-  get body(): Stream | null {
-    return contents.get(this)?.stream ?? null;
-  }
-
   get bodyUsed(): boolean {
-    return contents.get(this)?.used ?? false;
+    const data = this.#data;
+    return this.#taken || (data !== null && isStream(data) && stateOf(data)._disturbed);
   }
 
   async bytes(): Promise<Bytes> {
-    return contents.get(this)?.read() ?? new Uint8Array();
+    const data = takeData(this) ?? '';
+    return isWhole(data) ? bytesOf(data) : await readAll(data);
   }
 
   async arrayBuffer(): Promise<ArrayBuffer> {
-    return (await this.bytes()).buffer;
+    const data = takeData(this) ?? '';
+    return (isWhole(data) ? bytesOf(data) : await readAll(data)).buffer;
   }
 
   async text(): Promise<string> {
-    return new (engine.use('encoding', 'TextDecoder'))().decode(await this.bytes());
+    const data = takeData(this) ?? '';
+    return textOf(isWhole(data) ? data : await readAll(data));
   }
 
   async json(): Promise<unknown> {
-    return JSON.parse(await this.text());
+    const data = takeData(this) ?? '';
+    return JSON.parse(textOf(isWhole(data) ? data : await readAll(data))) as unknown;
   }
 }

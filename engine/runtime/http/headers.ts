@@ -1,65 +1,83 @@
-import { nameClass, toText } from '../idl';
+import type { Fields } from '../../../protocol/http';
+import { nameClass } from '../idl';
+import { getField, hasField, namesIn, toName, toValue, withoutField } from './fields';
 
-export const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
+export let fieldsIn: (headers: Headers) => Fields;
+/** The headers of a response from the network are `immutable`. */
+export let newHeaders: (fields: Fields, immutable: boolean) => Headers;
+let isHeaders: (value: object) => value is Headers;
 
-function toName(given: unknown): string {
-  const name = toText(given);
-  if (!TOKEN.test(name)) throw new TypeError(`"${name}" is not a header's name.`);
-  return name.toLowerCase();
+/** Converts what the standard calls a `HeadersInit`. */
+export function toFields(init: unknown): Fields {
+  if (typeof init !== 'object' || init === null) {
+    throw new TypeError('Headers must be an object, or pairs of a name and a value.');
+  }
+  const iterator: unknown = Reflect.get(init, Symbol.iterator);
+  if (iterator === OWN_ITERATOR && isHeaders(init)) return fieldsIn(init);
+  let fields = '';
+  if (iterator === undefined || iterator === null) {
+    const names = Object.keys(init);
+    // A sealed for-of is slow.
+    for (let i = 0; i < names.length; i++) {
+      const name = names[i] as keyof object;
+      fields += `\n${toName(name)}:${toValue(init[name])}`;
+    }
+    return fields;
+  }
+  for (const pair of init as Iterable<unknown>) {
+    const items = typeof pair === 'object' ? [...(pair as Iterable<unknown>)] : [];
+    if (items.length !== 2) throw new TypeError('A header must be a name and a value.');
+    fields += `\n${toName(items[0])}:${toValue(items[1])}`;
+  }
+  return fields;
 }
-
-function toValue(given: unknown): string {
-  const value = /[^\t\n\r ](?:.*[^\t\n\r ])?/s.exec(toText(given))?.[0] ?? '';
-  if (/[\0\r\n\u0100-\uffff]/.test(value))
-    throw new TypeError(`"${value}" is not a header's value.`);
-  return value;
-}
-
-/** Those of a response that came from the network, or that must not change. */
-export const immutable = new WeakSet<Headers>();
 
 export class Headers {
-  readonly #values = new Map<string, string[]>();
+  #fields: Fields;
+  #immutable = false;
 
-  constructor(init: unknown = []) {
-    if (typeof init !== 'object' || init === null) {
-      throw new TypeError('Headers must be an object, or pairs of a name and a value.');
-    }
-    const pairs = Symbol.iterator in init ? (init as Iterable<unknown>) : Object.entries(init);
-    for (const pair of pairs) {
-      const items = typeof pair === 'object' ? [...(pair as Iterable<unknown>)] : [];
-      if (items.length !== 2) throw new TypeError('A header must be a name and a value.');
-      this.append(items[0], items[1]);
-    }
+  static {
+    fieldsIn = (headers) => headers.#fields;
+    isHeaders = (value) => #fields in value;
+    newHeaders = (fields, immutable) => {
+      const headers = new Headers();
+      headers.#fields = fields;
+      headers.#immutable = immutable;
+      return headers;
+    };
+  }
+
+  constructor(init?: unknown) {
+    this.#fields = init === undefined ? '' : toFields(init);
   }
 
   append(name: unknown, value: unknown): void {
-    const key = this.#toChange(name);
-    const text = toValue(value);
-    const values = this.#values.get(key);
-    if (values) values.push(text);
-    else this.#values.set(key, [text]);
+    const line = `\n${this.#toChange(name)}:${toValue(value)}`;
+    this.#fields += line;
   }
 
   set(name: unknown, value: unknown): void {
-    this.#values.set(this.#toChange(name), [toValue(value)]);
+    const key = this.#toChange(name);
+    const line = `\n${key}:${toValue(value)}`;
+    this.#fields = withoutField(this.#fields, key) + line;
   }
 
   delete(name: unknown): void {
-    this.#values.delete(this.#toChange(name));
+    const key = this.#toChange(name);
+    this.#fields = withoutField(this.#fields, key);
   }
 
   get(name: unknown): string | null {
-    const key = toName(name);
-    return this.#values.get(key)?.join(key === 'cookie' ? '; ' : ', ') ?? null;
+    return this.#get(toName(name));
   }
 
   getSetCookie(): string[] {
-    return [...(this.#values.get('set-cookie') ?? [])];
+    return this.#cookies();
   }
 
   has(name: unknown): boolean {
-    return this.#values.has(toName(name));
+    const key = toName(name);
+    return hasField(this.#fields, key);
   }
 
   forEach(visit: (value: string, name: string, all: this) => void, self?: unknown): void {
@@ -67,8 +85,8 @@ export class Headers {
   }
 
   *entries(): Generator<[string, string]> {
-    for (const name of [...this.#values.keys()].sort()) {
-      for (const value of name === 'set-cookie' ? this.getSetCookie() : [this.get(name)]) {
+    for (const name of namesIn(this.#fields)) {
+      for (const value of name === 'set-cookie' ? this.#cookies() : [this.#get(name)]) {
         if (value !== null) yield [name, value];
       }
     }
@@ -86,9 +104,19 @@ export class Headers {
     return this.entries();
   }
 
+  #get(name: string): string | null {
+    return getField(this.#fields, name, name === 'cookie' ? '; ' : ', ');
+  }
+
+  #cookies(): string[] {
+    return getField(this.#fields, 'set-cookie', '\n')?.split('\n') ?? [];
+  }
+
   #toChange(name: unknown): string {
-    if (immutable.has(this)) throw new TypeError('These headers are immutable.');
+    if (this.#immutable) throw new TypeError('These headers are immutable.');
     return toName(name);
   }
 }
 nameClass(Headers, 'Headers');
+
+const OWN_ITERATOR: unknown = Reflect.get(Headers.prototype, Symbol.iterator);

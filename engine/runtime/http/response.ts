@@ -1,8 +1,9 @@
+import type { Fields, HeadBody, ResponseHead } from '../../../protocol/http';
 import { nameClass, toText } from '../idl';
-import { Body, Content, contents } from './body';
-import { Headers, immutable } from './headers';
-
-export const BODILESS = [101, 103, 204, 205, 304];
+import { Body, cloneData, fieldsOf, fill, fillFromInit, headersOf } from './body';
+import { withDefault } from './fields';
+import { type Headers, toFields } from './headers';
+import type { Data } from './source';
 
 interface ResponseInit {
   status?: unknown;
@@ -10,94 +11,127 @@ interface ResponseInit {
   headers?: unknown;
 }
 
-interface State {
-  status: number;
-  statusText: string;
+/** What only a response that the runtime has made can have. Its headers are immutable. */
+interface Origin {
   type: string;
   url: string;
   redirected: boolean;
 }
 
-/** Makes a response that its constructor cannot, with immutable headers. */
-export let forge: (state: Partial<State>, headers: unknown, content: Content | null) => Response;
+const isBodiless = (status: number): boolean => status === 204 || status === 205 || status === 304;
+
+function requireBodyAllowed(status: number): void {
+  if (isBodiless(status)) {
+    throw new TypeError(`A response with the status ${String(status)} cannot have a body.`);
+  }
+}
+
+/** Makes a response that the constructor cannot. */
+export let newResponse: (
+  status: number,
+  statusText: string,
+  fields: Fields,
+  data: Data | null,
+  origin: Origin | undefined,
+) => Response;
+/** Whether `value` is a response that can be sent to a client. */
+export let isSendable: (value: unknown) => value is Response;
+export let headOf: (response: Response, body: HeadBody) => ResponseHead;
 
 export class Response extends Body {
-  #state: State;
-  readonly #headers: Headers;
+  #status = 200;
+  #statusText = '';
+  #origin: Origin | undefined;
 
   static {
-    forge = (state, headers, content) => {
-      const response = new Response(content, { headers });
-      response.#state = { ...response.#state, ...state };
-      immutable.add(response.#headers);
+    newResponse = (status, statusText, fields, data, origin) => {
+      const response = new Response();
+      response.#status = status;
+      response.#statusText = statusText;
+      response.#origin = origin;
+      fill(response, fields, data);
       return response;
     };
+    isSendable = (value): value is Response =>
+      typeof value === 'object' && value !== null && #status in value && value.#status !== 0;
+    headOf = (response, body) => [response.#status, response.#statusText, fieldsOf(response), body];
   }
 
   constructor(body: unknown = null, init?: ResponseInit | null) {
     super();
-    const status = Math.trunc(Number(init?.status ?? 200));
-    const statusText = toText(init?.statusText ?? '');
-    if (!(status >= 200 && status <= 599)) throw new RangeError('status must be from 200 to 599.');
-    if (/[^\t\x20-\x7e\x80-\xff]/.test(statusText)) throw new TypeError('statusText is not valid.');
-    if (body !== null && BODILESS.includes(status)) {
-      throw new TypeError(`A response with the status ${String(status)} cannot have a body.`);
+    if (init === undefined || init === null) {
+      if (body !== null) fillFromInit(this, '', body);
+      return;
     }
-    this.#state = { status, statusText, type: 'default', url: '', redirected: false };
-    this.#headers = new Headers(init?.headers);
-    contents.set(this, Content.from(body, this.#headers));
+    const fields = this.#readInit(init);
+    if (body !== null) requireBodyAllowed(this.#status);
+    fillFromInit(this, fields, body);
   }
 
   static error(): Response {
-    return forge({ status: 0, type: 'error' }, [], null);
+    return newResponse(0, '', '', null, { type: 'error', url: '', redirected: false });
   }
 
   static redirect(url: unknown, status = 302): Response {
-    const location = new (engine.use('url', 'URL'))(toText(url)).href;
+    const fields = toFields({ location: new (engine.use('url', 'URL'))(toText(url)).href });
     if (![301, 302, 303, 307, 308].includes(status)) throw new RangeError('status is no redirect.');
-    return forge({ status }, { location }, null);
+    return newResponse(status, '', fields, null, { type: 'default', url: '', redirected: false });
   }
 
   static json(data: unknown, init?: ResponseInit | null): Response {
     const text = JSON.stringify(data) as string | undefined;
     if (text === undefined) throw new TypeError('The value has no JSON.');
-    const headers = new Headers(init?.headers);
-    if (!headers.has('content-type')) headers.set('content-type', 'application/json');
-    return new Response(text, { status: init?.status, statusText: init?.statusText, headers });
+    const response = new Response();
+    const fields = init === undefined || init === null ? '' : response.#readInit(init);
+    requireBodyAllowed(response.#status);
+    fill(response, withDefault(fields, 'content-type', 'application/json'), text);
+    return response;
   }
 
   get status(): number {
-    return this.#state.status;
+    return this.#status;
   }
 
   get statusText(): string {
-    return this.#state.statusText;
+    return this.#statusText;
   }
 
   get ok(): boolean {
-    return this.status >= 200 && this.status <= 299;
+    return this.#status >= 200 && this.#status <= 299;
   }
 
   get type(): string {
-    return this.#state.type;
+    return this.#origin?.type ?? 'default';
   }
 
   get url(): string {
-    return this.#state.url;
+    return this.#origin?.url ?? '';
   }
 
   get redirected(): boolean {
-    return this.#state.redirected;
+    return this.#origin?.redirected ?? false;
   }
 
   get headers(): Headers {
-    return this.#headers;
+    return headersOf(this, this.#origin !== undefined);
   }
 
   clone(): Response {
-    const copy = forge(this.#state, this.#headers, contents.get(this)?.clone() ?? null);
-    if (!immutable.has(this.#headers)) immutable.delete(copy.#headers);
-    return copy;
+    const data = cloneData(this);
+    return newResponse(this.#status, this.#statusText, fieldsOf(this), data, this.#origin);
+  }
+
+  /** Returns the headers. */
+  #readInit({ status, statusText, headers }: ResponseInit): Fields {
+    const code = Math.trunc(Number(status ?? 200));
+    if (!(code >= 200 && code <= 599)) throw new RangeError('status must be from 200 to 599.');
+    const text = toText(statusText ?? '');
+    if (text !== '' && /[^\t\x20-\x7e\x80-\xff]/.test(text)) {
+      throw new TypeError('statusText is not valid.');
+    }
+    this.#status = code;
+    this.#statusText = text;
+    return headers === undefined ? '' : toFields(headers);
   }
 }
 nameClass(Response, 'Response');

@@ -15,6 +15,8 @@ export interface HostFunction {
   run(args: unknown[], call: Call): unknown;
   /** Whether it is known to return promises. */
   isAsync?: boolean;
+  /** It does not wait for room in the account, because calling it is how a tenant makes room. */
+  neverWaits?: boolean;
 }
 
 interface Listener {
@@ -104,7 +106,7 @@ export class Invocations {
 
   /** If so, the invocation waits in the tenant's own memory. */
   refuses(fn: HostFunction, call: Call, { flags }: Reply): boolean {
-    if (!fn.isAsync) return false;
+    if (!fn.isAsync || fn.neverWaits) return false;
     if (!this.#isFull(call) && (flags & Flag.behind) === 0) return false;
     this.refused.add(call);
     return true;

@@ -1,15 +1,21 @@
 // The HTTP client behind tenants' `fetch`. A host wraps its own clients to add trace headers, tokens,
 // client certificates and proxies, none of which is for a tenant. So this one is a private copy of
 // undici, which shares nothing with the others in the process (build/lib/vendor.mjs).
+import type { Readable } from 'node:stream';
 import type * as Tls from 'node:tls';
 import type * as Undici from 'undici';
 
-/** @internal */
-export type Headers = Undici.Headers;
-/** @internal */
-export type Response = Undici.Response;
+export interface Response {
+  statusCode: number;
+  statusText: string;
+  /** Names and values in turn. */
+  headers: string[];
+  body: Readable;
+}
 
-type Library = Pick<typeof Undici, 'Agent' | 'Headers' | 'buildConnector' | 'fetch'>;
+type Library = Pick<typeof Undici, 'Agent' | 'buildConnector'> & {
+  request: (this: Undici.Agent, options: object) => Promise<Response>;
+};
 type Connector = Undici.buildConnector.connector;
 
 /* eslint-disable @typescript-eslint/no-require-imports -- most hosts need never load these */
@@ -51,12 +57,13 @@ function createAgent(): Undici.Agent {
 
 let agent: Undici.Agent | undefined;
 
-/** @internal */
-export function newHeaders(): Headers {
-  return new (undici().Headers)();
-}
-
-/** @internal */
-export function send(url: URL, init: Undici.RequestInit): Promise<Response> {
-  return undici().fetch(url, { ...init, dispatcher: (agent ??= createAgent()) });
+export function send(
+  { origin, pathname, search }: URL,
+  method: string,
+  headers: string[],
+  body: Uint8Array | Readable | null,
+  signal: AbortSignal,
+): Promise<Response> {
+  const options = { origin, path: pathname + search, method, headers, body, signal };
+  return undici().request.call((agent ??= createAgent()), { ...options, responseHeaders: 'raw' });
 }

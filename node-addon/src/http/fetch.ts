@@ -1,34 +1,19 @@
-// The host's half of a tenant's `fetch`. Everything that the tenant sends is hostile.
-import { onAbort } from '../base/abort';
-import { type Headers, type Response, newHeaders, send } from './client';
-import { Semaphore } from '../base/semaphore';
+// The host's half of a tenant's `fetch`: one request, with no redirect. All that the tenant sends is
+// hostile.
+import { PassThrough, type Readable } from 'node:stream';
+import { DonkyError } from '../base/errors';
+import type { Account } from '../channel/account';
+import { MAX_CHUNK, type ResponseHead } from '../protocol/http';
+import { type Response, send } from './client';
+import { type Chunks, codingsIn, decode } from './decode';
+import { parseHead, toFields } from './head';
+import { HttpStream, takeBody } from './stream';
 
-const MAX_CONNECTIONS = 32;
-const MAX_REDIRECTS = 20;
-const REDIRECTS = [301, 302, 303, 307, 308];
-// These would let a script name another host, or confuse a connection that others share.
-const HOST_OWNED =
-  /^(?:host|connection|content-length|expect|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade)$/;
-const CREDENTIALS = ['authorization', 'cookie'];
-const BODY_HEADERS = ['content-encoding', 'content-language', 'content-location', 'content-type'];
-
-interface Outgoing {
-  url: URL;
-  method: string;
-  headers: Headers;
-  body: Uint8Array | null;
-  redirect: unknown;
-}
-
-/** engine/runtime/http/fetch.ts reads this. */
-interface Incoming {
-  url: string;
-  redirected: boolean;
-  status: number;
-  statusText: string;
-  headers: [string, string][];
-  body: Uint8Array;
-}
+/** These would let a script name another host, or stall a connection. */
+const HOST_OWNED = /^(?:host|expect)$/;
+const BODILESS = [204, 205, 304];
+/** What Node and undici buffer for one connection. */
+const CONNECTION_BYTES = 2 * MAX_CHUNK;
 
 /** The origin, if `text` is an HTTP or HTTPS origin and no more. */
 export function originOf(text: unknown): string | undefined {
@@ -37,135 +22,103 @@ export function originOf(text: unknown): string | undefined {
   return /^https?:$/.test(protocol) && href === `${origin}/` ? origin : undefined;
 }
 
-function parse([, url, method, fields, body, redirect]: unknown[]): Outgoing {
-  if (
-    typeof url !== 'string' ||
-    typeof method !== 'string' ||
-    typeof fields !== 'string' ||
-    !(body === null || body instanceof Uint8Array)
-  ) {
-    throw new TypeError('fetch was given something other than a request');
-  }
-  if (url.length + fields.length > 2 ** 16) {
-    throw new TypeError("A request's URL and headers take more than 64 KiB");
-  }
-  const headers = newHeaders();
-  for (const [, name = '', value = ''] of fields.matchAll(/^([^:\n]+):(.*)$/gm)) {
-    if (!HOST_OWNED.test(name.toLowerCase())) headers.append(name, value);
-  }
-  return { url: new URL(url), method, headers, body, redirect };
-}
-
-/** Changes `request` as the Fetch standard does for a redirect. */
-function follow(request: Outgoing, status: number, location: string): void {
-  const url = new URL(location, request.url);
-  const method = request.method.toUpperCase();
-  const remove = (name: string): void => {
-    request.headers.delete(name);
-  };
-  if (status === 303 ? method !== 'HEAD' : status < 303 && method === 'POST') {
-    request.method = 'GET';
-    request.body = null;
-    BODY_HEADERS.forEach(remove);
-  }
-  if (url.origin !== request.url.origin) CREDENTIALS.forEach(remove);
-  request.url = url;
-}
-
-export class Fetcher {
+export class Fetch extends HttpStream {
   readonly #origins: Set<string | undefined>;
-  readonly #maxBytes: number;
-  readonly #controllers = new Map<unknown, AbortController>();
-  readonly #connections = new Semaphore(MAX_CONNECTIONS);
-  /** Of all the bodies that are being read. */
-  #bytes = 0;
+  readonly #aborter = new AbortController();
+  #isHead = false;
+  #response: Promise<Response> | undefined;
+  #chunks: Chunks | undefined;
 
-  constructor(allowedOrigins: readonly string[], memoryLimit: number) {
-    this.#origins = new Set(allowedOrigins.map(originOf));
-    this.#maxBytes = memoryLimit / 4;
+  constructor(origins: Set<string | undefined>, account: Account) {
+    super();
+    this.#origins = origins;
+    this.account = account;
   }
 
-  /** The first argument is the tenant's number for the request. */
-  async fetch(args: unknown[], ended: AbortSignal): Promise<Incoming> {
-    const request = parse(args);
-    const id = Number(args[0]);
-    const controller = new AbortController();
-    this.#controllers.set(id, controller);
-    const unlisten = onAbort(ended, () => {
-      controller.abort();
+  /** The stream is over after its last frame, and after a failure. */
+  override async read(): Promise<unknown> {
+    const frame = await super.read().catch((error: unknown) => {
+      this.cancel();
+      throw error;
     });
+    if (frame === null || !this.#chunks) this.#finish(false);
+    return frame;
+  }
+
+  cancel(): void {
+    this.#finish(true);
+  }
+
+  protected begin(frame: unknown): void {
+    const { start: method, text, fields, headers, body } = parseHead(frame, HOST_OWNED);
+    if (typeof method !== 'string' || !/^(?!connect$|trac[ek]$).{1,64}$/i.test(method)) {
+      throw new TypeError('fetch cannot use that method');
+    }
+    const url = new URL(text);
+    // A blob: URL has the origin of the URL inside it.
+    if (!/^https?:$/.test(url.protocol) || !this.#origins.has(url.origin)) {
+      throw new TypeError(`fetch may not reach ${url.protocol}//${url.host}`);
+    }
+    let sent: Uint8Array | Readable | null;
+    if (typeof body === 'number') {
+      if (body !== Infinity) headers.push('content-length', String(body));
+      this.expect(body, (sent = new PassThrough({ highWaterMark: 1 })));
+    } else {
+      sent = typeof body === 'string' ? Buffer.from(body) : body;
+      this.charge(sent?.length ?? 0);
+    }
+    this.charge(CONNECTION_BYTES + text.length + 2 * fields.length);
+    this.#isHead = method === 'HEAD';
+    this.#response = send(url, method, headers, sent, this.#aborter.signal);
+    // The tenant hears of a failure when it reads.
+    this.#response.catch(() => undefined);
+  }
+
+  protected async next(): Promise<ResponseHead | Buffer | null> {
+    if (!this.#response) throw new TypeError('The request has not been sent');
     try {
-      return await this.#connections.hold(() => {
-        ended.throwIfAborted();
-        return this.#exchange(request, controller.signal);
-      });
-    } finally {
-      unlisten();
-      // After a reset, the tenant uses the same numbers again.
-      if (this.#controllers.get(id) === controller) this.#controllers.delete(id);
+      if (!this.#chunks) return this.#headOf(await this.#response);
+      return ((await this.#chunks.next()).value as Buffer | undefined) ?? null;
+    } catch (error) {
+      // The error's own message has the host's addresses.
+      const { code } = error as NodeJS.ErrnoException;
+      const failure = this.#chunks ? "fetch could not read the response's body" : 'fetch failed';
+      const message = error instanceof DonkyError ? error.message : failure;
+      throw Object.assign(new TypeError(message), typeof code === 'string' && { code });
     }
   }
 
-  abort(id: unknown): void {
-    this.#controllers.get(id)?.abort();
+  #headOf({ statusCode, statusText, headers, body }: Response): ResponseHead {
+    const valuesOf = (name: string): string[] =>
+      headers.filter((_, i) => i % 2 === 1 && headers[i - 1]?.toLowerCase() === name);
+    const codings = codingsIn(valuesOf('content-encoding').join());
+    // The tenant gets the decoded body, of which those two headers would not be true.
+    const fields = toFields(headers, codings[0] ? ['content-encoding', 'content-length'] : []);
+    if (this.#isHead || BODILESS.includes(statusCode))
+      return [statusCode, statusText, fields, null];
+    const declared = codings[0] ? undefined : valuesOf('content-length')[0];
+    const first = takeBody(body, declared === undefined ? Infinity : Number(declared));
+    if (typeof first === 'number') {
+      this.#chunks = codings.reduce<Chunks>(
+        (chunks, coding) => decode(chunks, coding, this.#reserve),
+        body[Symbol.asyncIterator](),
+      );
+    }
+    return [statusCode, statusText, fields, first];
   }
 
-  async #exchange(request: Outgoing, signal: AbortSignal): Promise<Incoming> {
-    for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
-      const { url, method, headers, body, redirect } = request;
-      // A blob: URL has the origin of the URL inside it.
-      if (!/^https?:$/.test(url.protocol) || !this.#origins.has(url.origin)) {
-        throw new TypeError(`fetch may not reach ${url.protocol}//${url.host}`);
-      }
-      const response = await send(url, {
-        method,
-        headers,
-        body,
-        signal,
-        redirect: 'manual',
-      }).catch((error: unknown) => {
-        // Its cause has the host's addresses.
-        const { message, cause } = error as Error;
-        const code = (cause as NodeJS.ErrnoException | undefined)?.code;
-        throw Object.assign(new TypeError(message), code && { code });
-      });
-      const { status, statusText } = response;
-      const location = response.headers.get('location');
-      if (location === null || !REDIRECTS.includes(status) || redirect === 'manual') {
-        return {
-          url: response.url,
-          redirected: hops > 0,
-          status,
-          statusText,
-          headers: [...response.headers],
-          body: await this.#read(response),
-        };
-      }
-      await response.body?.cancel();
-      if (redirect === 'error') throw new TypeError('fetch was redirected');
-      follow(request, status, location);
+  readonly #reserve = (bytes: number): void => {
+    if (!this.account?.fits(bytes)) {
+      throw new DonkyError('ERR_DONKY_LIMIT', 'The tenant has no memory to decompress a response');
     }
-    throw new TypeError(`fetch was redirected more than ${String(MAX_REDIRECTS)} times`);
-  }
+    this.charge(bytes);
+  };
 
-  async #read({ body }: Response): Promise<Uint8Array> {
-    const chunks: Uint8Array[] = [];
-    let size = 0;
-    try {
-      for await (const chunk of (body ?? []) as AsyncIterable<Uint8Array>) {
-        size += chunk.length;
-        this.#bytes += chunk.length;
-        if (this.#bytes > this.#maxBytes) break;
-        chunks.push(chunk);
-      }
-    } catch {
-      throw new TypeError('fetch lost its connection');
-    } finally {
-      this.#bytes -= size;
-    }
-    if (this.#bytes + size > this.#maxBytes) {
-      throw new TypeError("Responses take more than a quarter of the tenant's memory limit");
-    }
-    return Buffer.concat(chunks);
+  #finish(early: boolean): void {
+    if (this.over) return;
+    // It does nothing to a connection whose response is whole.
+    this.#aborter.abort(null);
+    this.#chunks?.return?.().catch(() => undefined);
+    this.close(early);
   }
 }

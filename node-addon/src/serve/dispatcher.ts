@@ -1,7 +1,7 @@
 // Gives requests to one tenant, and keeps each until both the tenant and the client have finished.
 import { DonkyError } from '../base/errors';
-import { LOAD, type Tenant } from '../tenant/tenant';
-import type { Exchange } from './exchange';
+import { HOST, LOAD, type Tenant } from '../tenant/tenant';
+import { Exchange } from './exchange';
 import type { Source } from './version';
 
 const STATUSES: Partial<Record<DonkyError['code'], number>> = {
@@ -17,11 +17,10 @@ interface Listener {
 }
 
 export class Dispatcher {
+  active = 0;
   readonly #tenant: Tenant;
   readonly #config: Source['config'];
   readonly #listener: Listener;
-  readonly #exchanges = new Map<unknown, Exchange>();
-  #lastId = 0;
 
   constructor(tenant: Tenant, config: Source['config'], listener: Listener) {
     this.#tenant = tenant;
@@ -29,52 +28,44 @@ export class Dispatcher {
     this.#listener = listener;
   }
 
-  get active(): number {
-    return this.#exchanges.size;
-  }
-
   /** Loads the module that answers the requests. */
   async install(entry: string): Promise<void> {
     const { env, fresh, timeoutMs } = this.#config;
-    const find = (id: unknown): Exchange | undefined => this.#exchanges.get(id);
-    const host = {
-      read: async (id: unknown) =>
-        find(id)?.read() ?? Promise.reject(new TypeError('The request is over')),
-      open: (id: unknown, head: unknown) => find(id)?.open(head) ?? false,
-      write: (id: unknown, chunk: unknown) => find(id)?.write(chunk) ?? false,
-      end: (id: unknown) => find(id)?.end(),
-      closed: async (id: unknown) => find(id)?.closed ?? false,
-    };
     // A short limit for requests should leave time to compile.
-    await this.#tenant[LOAD]('serve', [entry, env, host, fresh], Math.max(timeoutMs, 10_000));
+    await this.#tenant[LOAD]('serve', [entry, env, fresh], Math.max(timeoutMs, 10_000));
   }
 
   serve(exchange: Exchange): void {
-    void this.#serve(exchange);
+    this.active++;
+    const handle = this.#tenant[HOST].streams.add(exchange);
+    if (exchange.arrived) void this.#call(exchange, handle);
+    else exchange.awaitBody(() => void this.#call(exchange, handle));
   }
 
   failAll(status: number): void {
-    for (const exchange of this.#exchanges.values()) exchange.fail(status);
+    for (const stream of this.#tenant[HOST].streams.values()) {
+      if (stream instanceof Exchange) stream.fail(status);
+    }
   }
 
-  async #serve(exchange: Exchange): Promise<void> {
-    const id = ++this.#lastId;
-    this.#exchanges.set(id, exchange);
+  async #call(exchange: Exchange, handle: number): Promise<void> {
+    const { account, streams } = this.#tenant[HOST];
     try {
-      const request = exchange.describe(this.#config.maxBodyMb * 2 ** 20);
-      const answer = await (request && this.#tenant[LOAD]('respond', [id, ...request]));
-      if (answer === undefined) exchange.end();
-      else exchange.answer(answer);
+      const head = exchange.describe(account, this.#config.maxBodyMb * 2 ** 20);
+      exchange.conclude(await (head && this.#tenant[LOAD]('respond', [handle, ...head])));
     } catch (error) {
       exchange.fail(error instanceof DonkyError ? (STATUSES[error.code] ?? 502) : 500);
       this.#listener.onFailure(error);
     }
-    const timer = setTimeout(() => {
-      exchange.cutOff();
-    }, this.#config.timeoutMs);
-    await exchange.closed;
-    clearTimeout(timer);
-    this.#exchanges.delete(id);
+    const slow = exchange.sending && setTimeout(cutOff, this.#config.timeoutMs, exchange);
+    await exchange.closed();
+    if (slow) clearTimeout(slow);
+    streams.delete(handle);
+    this.active--;
     this.#listener.onFinished();
   }
+}
+
+function cutOff(exchange: Exchange): void {
+  exchange.cutOff();
 }

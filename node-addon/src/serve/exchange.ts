@@ -1,7 +1,18 @@
-// One request and its response. engine/runtime/http/serve.ts is the tenant's half, and whatever
-// comes from there is hostile.
+// A client's request and the tenant's response. engine/runtime/http/serve.ts is the tenant's half, and
+// whatever comes from there is hostile.
 import { type IncomingMessage, STATUS_CODES, type ServerResponse } from 'node:http';
-import { applyHead, isChunk, parseHead } from './head';
+import type { Account } from '../channel/account';
+import { parseHead, toFields } from '../http/head';
+import { HttpStream, takeBody } from '../http/stream';
+import { type HeadBody, MAX_CHUNK, type RequestHead } from '../protocol/http';
+
+/** These would let a tenant steer a proxy in front. */
+const PROXY_OWNED = /^x-(?:accel-(?!buffering$).*|sendfile)$/;
+const PREFIX_HEADER = ['x-forwarded-prefix'];
+/** Node's objects for one request, without its headers and body. */
+const REQUEST_BYTES = 4096;
+/** How long a request waits for a short body that is not in the packet with its head. */
+const BODY_WAIT_MS = 20;
 
 /** Answers with nothing but the status. If a response has begun, cuts it off, so that it shows. */
 export function refuse(response: ServerResponse, status: number): void {
@@ -17,124 +28,130 @@ export function refuse(response: ServerResponse, status: number): void {
   response.end(`${STATUS_CODES[status] ?? ''}\n`);
 }
 
-export class Exchange {
-  /** Settles when it is over, with whether the client left early. */
-  readonly closed: Promise<boolean>;
-  over = false;
+function writeHead(
+  response: ServerResponse,
+  status: number,
+  text: string,
+  headers: string[],
+): void {
+  // Node skips its table of headers if given a list. A list may lose repeated names if other code
+  // has set a header or wrapped this method, as Express and its middleware do.
+  if (Object.hasOwn(response, 'writeHead') || response.getHeaderNames().length > 0) {
+    for (let i = 0; i < headers.length; i += 2) {
+      response.appendHeader(headers[i] ?? '', headers[i + 1] ?? '');
+    }
+    response.writeHead(status, text);
+  } else {
+    response.writeHead(status, text, headers);
+  }
+}
+
+export class Exchange extends HttpStream {
   readonly #request: IncomingMessage;
   readonly #response: ServerResponse;
   readonly #url: string;
   readonly #prefix: string;
-  /** How many more bytes the tenant may read, and must write. */
+  /** Of the request's body. It is Infinity if the client has not said. */
+  readonly #size: number;
+  /** How many more bytes the tenant may read. */
   #readable = 0;
-  #owed = 0;
-  #wakeReader: (() => void) | undefined;
-  #wakeWriter: (() => void) | undefined;
+  #chunks: AsyncIterator<Buffer, undefined> | undefined;
 
-  /** `url` is as the tenant sees it, without `prefix`. */
-  constructor(request: IncomingMessage, response: ServerResponse, url: string, prefix: string) {
+  /** `url` is as the tenant sees it, without `prefix`. `report` is told if the client left early. */
+  constructor(
+    request: IncomingMessage,
+    response: ServerResponse,
+    { url, prefix }: { url: string; prefix: string },
+    report: (early: boolean) => void,
+  ) {
+    super();
     this.#request = request;
     this.#response = response;
     this.#url = url;
     this.#prefix = prefix;
-    this.closed = new Promise((resolve) => {
-      const { socket } = request;
-      const close = (): void => {
-        socket.off('close', close);
-        if (this.over) return;
-        this.over = true;
-        this.#wakeReader?.();
-        this.#wakeWriter?.();
-        // The connection's next request is behind what the tenant has not read.
-        request.removeAllListeners('readable').resume();
-        resolve(!response.writableFinished);
-      };
-      response.once('close', close);
-      // A response that waits behind another on its connection hears nothing itself.
-      if (!response.socket) socket.setMaxListeners(0).once('close', close);
-      if (socket.destroyed) close();
-    });
+    const { method, headers, socket } = request;
+    if (method === 'GET' || method === 'HEAD') this.#size = 0;
+    else if (headers['transfer-encoding']) this.#size = Infinity;
+    else this.#size = Number(headers['content-length'] ?? 0);
+    // A response that waits behind another on its connection hears nothing itself.
+    const pipelined = !response.socket;
+    const close = (): void => {
+      if (pipelined) socket.off('close', close);
+      if (this.over) return;
+      // The connection's next request is behind what the tenant has not read.
+      if (this.#size > 0) request.removeAllListeners('readable').resume();
+      const early = !response.writableFinished;
+      report(early);
+      this.close(early);
+    };
+    response.on('close', close);
+    if (pipelined) socket.setMaxListeners(0).on('close', close);
+    if (socket.destroyed) close();
   }
 
-  /** What the tenant is told of the request, or undefined if it has been refused for its size. */
-  describe(maxBodyBytes: number): unknown[] | undefined {
+  /** Whether the host has the whole request. */
+  get arrived(): boolean {
+    return this.#size === 0 || this.#request.complete;
+  }
+
+  /** Whether the client has yet to take some of the response. */
+  get sending(): boolean {
+    return !this.#response.writableFinished;
+  }
+
+  /** Gives a short body the time to arrive, so that it can go in the head. Then it calls `go`. */
+  awaitBody(go: () => void): void {
     const request = this.#request;
-    const { method, headers, rawHeaders } = request;
-    const declared = Number(headers['content-length'] ?? 0);
-    if (Math.max(declared, request.readableLength) > maxBodyBytes) {
-      this.fail(413);
-      return undefined;
-    }
-    this.#readable = maxBodyBytes;
-    const fields = rawHeaders.filter(
-      (_, i) => !/^x-forwarded-prefix$/i.test(rawHeaders[i - (i % 2)] ?? ''),
-    );
-    if (this.#prefix) fields.push('x-forwarded-prefix', this.#prefix);
-    let body: Uint8Array | boolean = false;
-    if (method !== 'GET' && method !== 'HEAD' && (declared > 0 || headers['transfer-encoding'])) {
-      if (request.readableDidRead) throw new Error('Another handler has read the body already');
-      body = !request.complete || ((request.read() as Buffer | null) ?? new Uint8Array());
-    }
-    return [method, this.#url, fields, body];
-  }
-
-  async read(): Promise<Uint8Array | null> {
-    if (this.#wakeReader) throw new TypeError('The body is being read already');
-    while (!this.over) {
-      const chunk = this.#request.read() as Buffer | null;
-      if (chunk) {
-        this.#readable -= chunk.length;
-        if (this.#readable >= 0) return chunk;
-        this.fail(413);
-        throw new RangeError("The request's body is larger than maxBodyMb");
+    // Node announces a request before it parses the rest of the packet.
+    setImmediate(() => {
+      if (this.arrived || this.#size > request.readableHighWaterMark) {
+        go();
+        return;
       }
-      if (this.#request.complete) return null;
-      await new Promise<void>((resolve) => {
-        this.#request.once('readable', (this.#wakeReader = resolve));
-      });
-      this.#wakeReader = undefined;
-    }
-    throw new TypeError('The request is over');
-  }
-
-  /** Sends a whole response. */
-  answer(given: unknown): void {
-    if (!this.#wanted) return;
-    const { body } = this.#begin(given);
-    if (!(body instanceof Uint8Array)) throw new TypeError('The response has no body');
-    this.#response.end(this.#owed > 0 ? body : undefined);
-  }
-
-  /** Returns whether a body is wanted. */
-  open(given: unknown): boolean {
-    if (!this.#wanted) return false;
-    this.#begin(given);
-    this.#response.flushHeaders();
-    return this.#owed > 0;
-  }
-
-  /** Returns whether more is wanted, once the client is ready for it. */
-  write(chunk: unknown): boolean | Promise<boolean> {
-    if (!this.#wanted) return false;
-    if (!isChunk(chunk) || chunk.length > this.#owed || this.#wakeWriter) {
-      throw new TypeError('That cannot be written now');
-    }
-    this.#owed -= chunk.length;
-    if (this.#response.write(chunk)) return true;
-    return new Promise<void>((resolve) => {
-      this.#response.once('drain', (this.#wakeWriter = resolve));
-    }).then(() => {
-      this.#wakeWriter = undefined;
-      return this.#wanted;
+      const check = (late = false): void => {
+        if (!late && request.readableLength < this.#size) return;
+        clearTimeout(timer);
+        request.off('readable', check);
+        go();
+      };
+      const timer = setTimeout(check, BODY_WAIT_MS, true);
+      request.on('readable', check);
     });
   }
 
-  end(): void {
-    if (!this.#wanted) return;
-    if (!this.#response.headersSent || (this.#owed > 0 && this.#owed !== Infinity)) {
-      throw new TypeError('The response is not whole');
+  /** The request's head, or undefined if the request is over or has been refused for its size. */
+  describe(account: Account, maxBodyBytes: number): RequestHead | undefined {
+    if (this.over) return undefined;
+    const request = this.#request;
+    let body: HeadBody = null;
+    this.account = account;
+    if (this.#size > 0) {
+      if (request.readableDidRead) throw new Error('Another handler has read the body already');
+      const size = request.complete ? request.readableLength : this.#size;
+      if ((size === Infinity ? request.readableLength : size) > maxBodyBytes) {
+        this.fail(413);
+        return undefined;
+      }
+      this.#readable = maxBodyBytes;
+      this.charge(Math.min(size, 2 * MAX_CHUNK));
+      body = takeBody(request, size);
     }
-    this.#response.end();
+    let fields = toFields(request.rawHeaders, PREFIX_HEADER);
+    if (this.#prefix) fields += `\nx-forwarded-prefix:${this.#prefix}`;
+    this.charge(REQUEST_BYTES + 2 * (this.#url.length + fields.length));
+    return [request.method ?? '', this.#url, fields, body];
+  }
+
+  /** Takes the result of the tenant's call, which is a whole response unless one has been written. */
+  conclude(result: unknown): void {
+    if (result !== undefined) void this.write(result);
+    const { writableEnded, destroyed } = this.#response;
+    if (!this.over && !writableEnded && !destroyed)
+      throw new TypeError('The response is not whole');
+  }
+
+  cancel(): void {
+    // Node drops the rest of the body after the response.
   }
 
   fail(status: number): void {
@@ -146,14 +163,43 @@ export class Exchange {
     this.#response.destroy();
   }
 
-  get #wanted(): boolean {
-    return !this.over && !this.#response.writableEnded && !this.#response.destroyed;
+  protected async next(): Promise<Buffer | null> {
+    this.#chunks ??= this.#request.iterator({ destroyOnReturn: false });
+    const { value = null } = await this.#chunks.next();
+    this.#readable -= value?.length ?? 0;
+    if (this.#readable >= 0) return value;
+    this.fail(413);
+    throw new RangeError("The request's body is larger than maxBodyMb");
   }
 
-  #begin(given: unknown): ReturnType<typeof parseHead> {
-    if (this.#response.headersSent) throw new TypeError('The response has begun already');
-    const head = parseHead(given);
-    this.#owed = applyHead(this.#response, head);
-    return head;
+  protected begin(frame: unknown): void {
+    const response = this.#response;
+    if (response.writableEnded || response.destroyed) return;
+    const { start: status, text, fields, headers, body } = parseHead(frame, PROXY_OWNED);
+    if (typeof status !== 'number' || !Number.isInteger(status) || status < 200 || status > 599) {
+      throw new TypeError('That is not the status of a response');
+    }
+    let data = status === 205 ? '' : (body ?? '');
+    // Node sends text in one write with the head, and in one encoding, which must be the head's.
+    if (typeof data === 'string' && Buffer.byteLength(data) > data.length) data = Buffer.from(data);
+    const size = typeof data === 'number' ? data : data.length;
+    const isHead = this.#request.method === 'HEAD';
+    const bodiless = status === 204 || status === 304;
+    // A framework answers HEAD without the body that GET would have, but may give its size.
+    const length =
+      isHead && size === 0 ? /\ncontent-length:(\d{1,15})(?:\n|$)/.exec(fields)?.[1] : String(size);
+    if (length && size !== Infinity && !bodiless) headers.push('content-length', length);
+    this.charge(2 * fields.length);
+    writeHead(response, status, text || (STATUS_CODES[status] ?? 'unknown'), headers);
+    if (isHead || bodiless) {
+      response.end();
+    } else if (typeof data === 'number') {
+      // flushHeaders() would send the head as UTF-8.
+      response.write('', 'latin1');
+      this.expect(size, response);
+    } else {
+      this.charge(size);
+      response.end(data, 'latin1');
+    }
   }
 }

@@ -48,19 +48,13 @@ export function createHandler(directory: string, options: HandlerOptions = {}): 
   const sites: Sites = new Sites(resolve(directory), options, { isolation, metrics, log });
   let closed = false;
 
-  function serve(
-    { site, url, prefix }: Route,
-    request: IncomingMessage,
-    response: ServerResponse,
-  ): void {
+  function serve(route: Route, request: IncomingMessage, response: ServerResponse): void {
     const began = now();
-    const tenant = site.name;
-    const exchange = new Exchange(request, response, url, prefix);
-    void exchange.closed.then((gone) => {
+    const tenant = route.site.name;
+    const exchange = new Exchange(request, response, route, (gone) => {
       const ms = now() - began;
       const status = gone && !response.headersSent ? CLIENT_GONE : response.statusCode;
-      metrics.requests.inc({ tenant, status: `${String(Math.floor(status / 100))}xx` });
-      metrics.seconds.observe({ tenant }, ms / 1000);
+      metrics.countRequest(tenant, status, ms / 1000);
       if (!logRequests) return;
       // A query often holds secrets.
       const path = request.url?.split('?', 1)[0];
@@ -76,7 +70,7 @@ export function createHandler(directory: string, options: HandlerOptions = {}): 
     });
     if (closed) exchange.fail(503);
     else if (request.method === 'TRACE') exchange.fail(501);
-    else site.accept(exchange);
+    else route.site.accept(exchange);
   }
 
   function handle(request: IncomingMessage, response: ServerResponse, next?: () => void): void {

@@ -5,7 +5,7 @@ import type { TLSSocket } from 'node:tls';
 
 export interface Target {
   /** With the host name below, and with the dot segments of its path resolved. */
-  url: URL;
+  url: Pick<URL, 'origin' | 'pathname' | 'search'>;
   /** In lower case, with no port and no dot at its end. */
   hostname: string;
   /** As it was sent. It is empty for `OPTIONS *`. */
@@ -18,11 +18,32 @@ const TARGET = /^(?:https?:\/\/([^/?]*)|(?=\/))([^?]*)(\?.*)?$/is;
 const NOT_IN_PATH = /[^\w.~!$&'()*+,;=:@/%-]|%(?![\da-f]{2})/i;
 /** Browsers leave `[ ] { } | \ ^`, a backtick and a lone `%` unescaped in a query, so those pass. */
 const NOT_IN_QUERY = /[^!-~]|["#<>]/;
+/** The URL standard changes nothing else in a target that has passed: dot segments, and `'` in a query. */
+const NEEDS_PARSER = /\/(?:\.|%2e)|'/i;
+const MAX_KNOWN = 4096;
+const MAX_NAME_LENGTH = 262;
 
-function parseAuthority(text: unknown): { hostname: string; port: string } | undefined {
-  const [, name, address, port = ''] = (typeof text === 'string' && AUTHORITY.exec(text)) || [];
+interface Authority {
+  hostname: string;
+  http: string;
+  https: string;
+}
+
+/** Clients use few spellings of few names, and parsing one takes longer than the rest of routing. */
+const known = new Map<string, Authority>();
+
+function parseAuthority(text: unknown): Authority | undefined {
+  if (typeof text !== 'string') return undefined;
+  let authority = known.get(text);
+  if (authority) return authority;
+  const [, name, address, port = ''] = AUTHORITY.exec(text) ?? [];
   const hostname = (name ?? address)?.toLowerCase();
-  return hostname === undefined ? undefined : { hostname, port };
+  if (!hostname || !URL.canParse(`http://${hostname}${port}`)) return undefined;
+  const originOf = (scheme: string): string => new URL(`${scheme}://${hostname}${port}`).origin;
+  authority = { hostname, http: originOf('http'), https: originOf('https') };
+  if (known.size === MAX_KNOWN) known.clear();
+  if (text.length <= MAX_NAME_LENGTH) known.set(text, authority);
+  return authority;
 }
 
 function countHosts(rawHeaders: string[]): number {
@@ -47,12 +68,10 @@ export function targetOf(request: IncomingMessage): Target | undefined {
   // Some proxies go by the target and some by Host, so the two must agree.
   if (!authority || authority.hostname !== host?.hostname) return undefined;
 
-  const { hostname, port } = authority;
-  const scheme = (socket as Partial<TLSSocket>).encrypted ? 'https' : 'http';
-  try {
-    const url = new URL(`${scheme}://${hostname}${port}${path}${query}`);
-    return { url, hostname, path: text === '*' ? '' : path || '/' };
-  } catch {
-    return undefined;
-  }
+  const { hostname } = authority;
+  const origin = (socket as Partial<TLSSocket>).encrypted ? authority.https : authority.http;
+  const url = NEEDS_PARSER.test(text)
+    ? new URL(origin + path + query)
+    : { origin, pathname: path || '/', search: query === '?' ? '' : query };
+  return { url, hostname, path: text === '*' ? '' : path || '/' };
 }

@@ -6,7 +6,9 @@ import type { ChannelHost } from '../channel/calls';
 import type { HostFunction } from '../channel/invocations';
 import { LEVELS, type Level, MAX_LINE_LENGTH, Printer, describeThrown } from './console';
 import type { DonkyError } from '../base/errors';
-import { Fetcher } from '../http/fetch';
+import { HandleTable } from '../base/handle-table';
+import { httpServices } from '../http/services';
+import type { HttpStream } from '../http/stream';
 import type { ModuleServer } from '../modules/server';
 import type { TenantOptions } from './options';
 import { Service } from '../protocol/schema';
@@ -16,6 +18,7 @@ import { MalformedMessage } from '../values/reader';
 export class Host implements ChannelHost {
   readonly account: Account;
   readonly printer: Printer;
+  readonly streams = new HandleTable<HttpStream>();
   readonly #functions: HostFunction[] = [];
   readonly #onUncaught: ((reason: unknown) => void) | undefined;
 
@@ -23,7 +26,7 @@ export class Host implements ChannelHost {
     this.account = new Account(memoryLimit);
     this.printer = new Printer(options.console);
     this.#onUncaught = options.onUnhandledRejection;
-    const fetcher = new Fetcher(options.fetch?.allowedOrigins ?? [], memoryLimit);
+    const http = httpServices(this.streams, this.account, options.fetch?.allowedOrigins ?? []);
     const services: Record<keyof typeof Service, HostFunction['run']> = {
       console: ([level, line]) => {
         if (!LEVELS.includes(level as Level) || typeof line !== 'string') {
@@ -33,13 +36,10 @@ export class Host implements ChannelHost {
       },
       resolve: (args) => modules.resolve(args),
       load: (args) => modules.load(args),
-      fetch: (args, call) => fetcher.fetch(args, call.signal),
-      abortFetch: ([id]) => {
-        fetcher.abort(id);
-      },
+      ...http,
     };
     for (const [name, run] of Object.entries(services)) {
-      this.#functions[Service[name as keyof typeof Service]] = { run };
+      this.#functions[Service[name as keyof typeof Service]] = { run, neverWaits: name in http };
     }
   }
 

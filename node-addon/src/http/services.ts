@@ -1,0 +1,45 @@
+// The host functions behind a tenant's `fetch` and behind every body. protocol/http.ts explains them.
+import type { HandleTable } from '../base/handle-table';
+import { Semaphore } from '../base/semaphore';
+import type { Account } from '../channel/account';
+import type { Call } from '../channel/call';
+import { Fetch, originOf } from './fetch';
+import { type HttpStream, OVER } from './stream';
+
+const MAX_CONNECTIONS = 32;
+
+/** The arguments are hostile. */
+export function httpServices(
+  streams: HandleTable<HttpStream>,
+  account: Account,
+  allowedOrigins: readonly string[],
+) {
+  const origins = new Set(allowedOrigins.map(originOf));
+  const connections = new Semaphore(MAX_CONNECTIONS);
+  return {
+    /** Waits for a connection. Gives its handle, and the size of the largest body to read whole. */
+    fetch: (_: unknown[], call: Call) =>
+      new Promise((resolve) => {
+        void connections.hold(async () => {
+          if (call.ended) {
+            resolve(undefined);
+            return;
+          }
+          const stream = new Fetch(origins, account);
+          const handle = streams.add(stream);
+          resolve([handle, account.limit / 4]);
+          const unlisten = call.onEnd(() => {
+            stream.cancel();
+          });
+          await stream.closed();
+          unlisten();
+          streams.delete(handle);
+        });
+      }),
+    read: ([handle]: unknown[]) =>
+      streams.get(handle)?.read() ?? Promise.reject(new TypeError(OVER)),
+    write: ([handle, frame]: unknown[]) => streams.get(handle)?.write(frame) ?? false,
+    cancel: ([handle]: unknown[]) => streams.get(handle)?.cancel(),
+    closed: ([handle]: unknown[]) => streams.get(handle)?.closed() ?? false,
+  };
+}

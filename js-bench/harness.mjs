@@ -18,6 +18,8 @@ import { estimate } from './statistics.mjs';
  * @property {boolean} [higherIsBetter]
  * @property {string[]} baselines the contestants that ratios are taken against
  * @property {number} [rounds] the most that it gets
+ * @property {Record<string, number>} [targets] the most that each may cost, against the first baseline
+ * @property {boolean} [oneCore] whether all its processes and threads share one core
  * @property {Record<string, () => Contestant | Promise<Contestant>>} contestants
  *
  * @typedef {object} Setting
@@ -104,6 +106,32 @@ export async function timeEach(ms, step) {
     }
   }
   return { value: (1000 * (performance.now() - start)) / operations, operations };
+}
+
+/**
+ * As `timeEach`, with `width` steps in progress at all times. Each step gets a number of its own.
+ * @param {number} ms
+ * @param {number} width
+ * @param {(number: number) => Promise<unknown>} step
+ * @returns {Promise<Sample>}
+ */
+export async function timeOverlapping(ms, width, step) {
+  const start = performance.now();
+  let operations = 0;
+  const repeat = async () => {
+    while (performance.now() - start < ms) await step(operations++);
+  };
+  await Promise.all(Array.from({ length: width }, repeat));
+  return { value: (1000 * (performance.now() - start)) / operations, operations };
+}
+
+/**
+ * The same row where spinning cannot help. measure.mjs runs it under `taskset`.
+ * @param {Row} row
+ * @returns {Row}
+ */
+export function onOneCore(row) {
+  return { ...row, name: `${row.name}, on one core`, targets: {}, oneCore: true };
 }
 
 /**

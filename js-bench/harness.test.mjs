@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
-import { runRow } from './harness.mjs';
+import { runRow, timeOverlapping } from './harness.mjs';
 import { chartOf, tableOf } from './report.mjs';
 import { estimate } from './statistics.mjs';
 
@@ -29,4 +29,16 @@ it('interleaves the contestants, and takes each ratio within a round', async () 
   assert.deepEqual(order, ['fast', 'bare', 'bare', 'fast', 'fast', 'bare']);
   assert.match(tableOf(row), /^\| fast +\| 10 \(1 to 100\) \| 2 +\| 2 +\|$/m);
   assert.equal(chartOf([row]).match(/<rect [^>]*height="100"/g).length, 2);
+});
+
+it('keeps a fixed number of steps in flight, and counts each', async () => {
+  let [running, finished] = [0, 0];
+  const widths = [];
+  const { operations } = await timeOverlapping(300, 4, async () => {
+    widths.push(++running);
+    await new Promise(setImmediate);
+    [running, finished] = [running - 1, finished + 1];
+  });
+  assert.deepEqual([...new Set(widths)], [1, 2, 3, 4]);
+  assert.deepEqual([operations, running], [finished, 0]);
 });

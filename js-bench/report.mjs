@@ -13,7 +13,7 @@ function withInterval({ median, low, high }) {
 }
 
 /** @param {Result} row */
-export function tableOf({ name, unit, baselines, rounds, results }) {
+export function tableOf({ name, unit, baselines, rounds, results, targets }) {
   const rated = results.some((each) => each.perCpuSecond !== undefined);
   const parts = Object.keys(results[0]?.parts ?? {});
   const shown = parts.length === 1 ? parts : [];
@@ -23,6 +23,7 @@ export function tableOf({ name, unit, baselines, rounds, results }) {
       unit,
       ...shown,
       ...baselines.map((baseline) => `against ${baseline}`),
+      ...(targets ? ['cost', 'target'] : []),
       ...(rated ? ['per CPU-second'] : []),
     ],
     ...results.map((each) => [
@@ -33,6 +34,12 @@ export function tableOf({ name, unit, baselines, rounds, results }) {
         const ratio = each.against[baseline];
         return ratio && baseline !== each.name ? withInterval(ratio) : '';
       }),
+      ...(targets
+        ? [
+            number(1 / (each.against[baselines[0] ?? '']?.median ?? NaN)),
+            String(targets[each.name] ?? ''),
+          ]
+        : []),
       ...(rated ? [each.perCpuSecond === undefined ? '' : number(each.perCpuSecond)] : []),
     ]),
   ];

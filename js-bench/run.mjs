@@ -1,12 +1,33 @@
 // `npm run bench`: set-up and build, and then measure.mjs.
+import { existsSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { installTools } from '../build/lib/apt.mjs';
 import { ROOT } from '../build/lib/deps.mjs';
 import { installPackages } from '../build/lib/packages.mjs';
-import { build, hasKeys } from '../build/lib/project.mjs';
+import { OUT, build, hasKeys } from '../build/lib/project.mjs';
 import { main, run } from '../build/lib/shell.mjs';
 import { fetchSunSpider } from './sunspider.mjs';
+
+const SOURCES =
+  'allocators donky-core engine node-addon/binding node-addon/src protocol js-bench/native v8-patches';
+
+/** @param {string[]} folders */
+function lastChangeIn(folders) {
+  const files = folders.flatMap((folder) =>
+    readdirSync(join(ROOT, folder), { recursive: true, withFileTypes: true }),
+  );
+  const times = files.flatMap((file) =>
+    file.isFile() ? statSync(join(file.parentPath, file.name)).mtimeMs : [],
+  );
+  return Math.max(...times);
+}
+
+/** Even a build with nothing to do takes longer than most rows. */
+function isBuilt() {
+  const products = [join(OUT, 'donky-bench'), join(ROOT, 'dist/index.js')];
+  return products.every(existsSync) && lastChangeIn(['dist']) >= lastChangeIn(SOURCES.split(' '));
+}
 
 await main(async () => {
   const { values } = parseArgs({
@@ -21,7 +42,7 @@ await main(async () => {
   const rounds = Number(values.rounds ?? (quick ? 2 : 7));
   if (!Number.isInteger(rounds) || rounds < 1) throw new Error('--rounds takes a whole number');
   installTools(['bench']);
-  await build(true);
+  if (!only || !isBuilt()) await build(true);
   const keys = hasKeys();
   const notes = keys ? [] : ['keys was not measured: this machine has no protection keys.'];
   let sunspider;

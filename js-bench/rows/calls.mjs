@@ -7,7 +7,7 @@ import { fileURLToPath } from 'node:url';
 import { Worker } from 'node:worker_threads';
 import { Tenant } from '../../dist/index.js';
 import { isolatedVm, onBackends } from '../engines.mjs';
-import { family, timeEach } from '../harness.mjs';
+import { family, onOneCore, timeEach, timeOverlapping } from '../harness.mjs';
 
 /**
  * @typedef {import('../harness.mjs').Row} Row
@@ -21,6 +21,7 @@ import { family, timeEach } from '../harness.mjs';
 
 const ECHO = fileURLToPath(new URL('../echo.mjs', import.meta.url));
 const TIMEOUT_MS = 5000;
+const IN_FLIGHT = 32;
 const SCRIPT = `function echo(value) { return value }
   function ask(count) { let sum = 0; while (count--) sum = next(sum); return sum }`;
 const next = (/** @type {number} */ n) => n + 1;
@@ -186,31 +187,61 @@ export function callRows(setting) {
     'KiB',
   );
 
-  const crowds = (setting.quick ? [10] : [10, 100, 1000]).map((count) => {
+  /**
+   * @param {string} name
+   * @param {number} count tenants
+   * @param {(pick: () => Callee) => Promise<import('../harness.mjs').Sample>} measure
+   */
+  const crowded = (name, count, measure) => {
     // An arena takes 120 GiB of the process's addresses.
-    const fitting = Object.entries(all).filter(([name]) => count < 400 || name !== 'keys');
-    return rowOf(
-      `Call in random order over ${count} tenants`,
-      Object.fromEntries(fitting),
-      (create) => {
-        const crowd = Array.from({ length: count }, create);
-        for (const callee of crowd) callee.sync('echo', 1);
-        const step = () => crowd[Math.floor(Math.random() * count)]?.sync('echo', 1);
-        return {
-          sample: () => timeEach(ms, step),
-          close: () => crowd.forEach((callee) => callee.close()),
-        };
-      },
+    const fitting = Object.entries(all).filter(([each]) => count < 400 || each !== 'keys');
+    return rowOf(name, Object.fromEntries(fitting), async (create) => {
+      const crowd = Array.from({ length: count }, create);
+      for (const callee of crowd) assert.equal(callee.sync('echo', 1), 1);
+      const sample = () => measure(() => crowd[Math.floor(Math.random() * count)] ?? assert.fail());
+      await sample();
+      return { sample, close: () => crowd.forEach((callee) => callee.close()) };
+    });
+  };
+
+  const atRandom = (/** @type {number} */ count) =>
+    crowded(`Call in random order over ${count} tenants`, count, (pick) =>
+      timeEach(ms, () => pick().sync('echo', 1)),
     );
-  });
+
+  const inFlight = (/** @type {number} */ count) =>
+    crowded(`Asynchronous calls over ${count} tenants, ${IN_FLIGHT} in flight`, count, (pick) =>
+      timeOverlapping(ms, IN_FLIGHT, async (n) => assert.equal(await pick().async('echo', n), n)),
+    );
+
+  const many = setting.quick ? 10 : 100;
+  /** @type {Row[]} */
+  const targeted = [
+    {
+      ...calling('Synchronous call', all, (callee) => callee.sync('echo', 1), 1),
+      targets: { spaces: 0.5, keys: 0.3 },
+    },
+    {
+      ...calling('Asynchronous call', { ...all, ...REMOTE }, (each) => each.async('echo', 1), 1),
+      targets: { spaces: 0.6 },
+    },
+    {
+      ...calling('Call with a 1 KB object', all, (callee) => callee.sync('echo', RECORD), RECORD),
+      targets: { spaces: 0.75 },
+    },
+    {
+      ...calling('Call to a host function', all, (callee) => callee.sync('ask', 200), 200, 200),
+      targets: { spaces: 0.75 },
+    },
+    { ...atRandom(many), targets: setting.quick ? {} : { spaces: 4 } },
+    { ...inFlight(many), targets: setting.quick ? {} : { spaces: 0.5 } },
+  ];
 
   return [
     idle,
-    calling('Synchronous call', all, (callee) => callee.sync('echo', 1), 1),
-    calling('Asynchronous call', { ...all, ...REMOTE }, (callee) => callee.async('echo', 1), 1),
-    calling('Call with a 1 KB object', all, (callee) => callee.sync('echo', RECORD), RECORD),
-    calling('Call to a host function', all, (callee) => callee.sync('ask', 200), 200, 200),
+    ...targeted,
+    ...(setting.quick ? targeted.slice(0, 1) : targeted).map(onOneCore),
     starting,
-    ...crowds,
+    ...(setting.quick ? [] : [10, 1000].map(atRandom)),
   ];
 }

@@ -1,15 +1,15 @@
 // The guest's side of `donky/isolated-vm`. It lives in the engine's first context, and scripts run
 // in others.
 import { LocalTarget } from '../../protocol/isolated-vm/local-target';
-import type { Outcome } from '../../protocol/isolated-vm/parcel';
+import type { Completion } from '../../protocol/isolated-vm/transferable';
 import type { Wire } from '../../protocol/isolated-vm/peer';
 import { host } from './isolate/host';
 import { OPERATIONS, local } from './isolate/operations';
 import { FIRST } from './isolate/realm';
 
-function run(released: Wire, name: string, id: number, wires: Wire[]): Outcome {
+function run(released: Wire, name: string, id: number, wires: Wire[]): Completion {
   if (name === 'settle') {
-    host.settle(wires[0], host.outcomeFromWire(wires[1]));
+    host.settle(wires[0], host.completionFromWire(wires[1]));
     return { value: undefined };
   }
   const args = wires.map((wire) => host.fromWire(wire));
@@ -20,6 +20,6 @@ function run(released: Wire, name: string, id: number, wires: Wire[]): Outcome {
 }
 
 export function perform(released: Wire, name: string, id: number, ...wires: Wire[]): Wire {
-  const outcome = host.outcomeToWire(run(released, name, id, wires));
-  return [host.takeReleased(), outcome];
+  const completion = host.completionToWire(run(released, name, id, wires));
+  return [host.takeReleased(), completion];
 }

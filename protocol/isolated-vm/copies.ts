@@ -1,9 +1,9 @@
 // ExternalCopy and Callback: the handles whose values cross as copies.
 import type { ReleaseOptions } from './options';
-import { type Copied, makeTransferable } from './parcel';
+import { type Serialized, makeTransferable } from './transferable';
 import type { AnyFunction } from './local-target';
 import type { Realm } from './realm';
-import { Arrived } from './reference';
+import { Received } from './reference';
 
 type CopyOptions = ReleaseOptions & { transferIn?: boolean | undefined };
 
@@ -16,12 +16,12 @@ export interface CallbackOptions {
 /** A value that is kept in serialised form. */
 export class BaseExternalCopy<T = unknown> {
   readonly #realm: Realm;
-  #held: Copied | undefined;
+  #held: Serialized | undefined;
 
   constructor(realm: Realm, value: T) {
     this.#realm = realm;
-    this.#held = value instanceof Arrived ? (value.content as Copied) : realm.copy(value);
-    makeTransferable(this, () => ({ kind: 'external', copied: this.#take() }));
+    this.#held = value instanceof Received ? (value.content as Serialized) : realm.copy(value);
+    makeTransferable(this, () => ({ kind: 'external', serialized: this.#take() }));
   }
 
   copy(options?: CopyOptions): T {
@@ -29,26 +29,26 @@ export class BaseExternalCopy<T = unknown> {
   }
 
   copyInto(options?: CopyOptions): object {
-    const copied = this.#take(options);
-    return this.#realm.newToken(() => ({ kind: 'copy', copied }));
+    const serialized = this.#take(options);
+    return this.#realm.newToken(() => ({ kind: 'copy', serialized }));
   }
 
   release(): void {
     this.#take({ release: true });
   }
 
-  #take(options?: CopyOptions): Copied {
-    const copied = this.#held;
-    if (!copied) throw new Error('Copy has been released');
+  #take(options?: CopyOptions): Serialized {
+    const serialized = this.#held;
+    if (!serialized) throw new Error('Copy has been released');
     if (options?.release) this.#held = undefined;
-    return copied;
+    return serialized;
   }
 }
 
 /** Makes `handle` arrive in another isolate as a plain function that calls `fn`. */
 export function makeCallback(
   realm: Realm,
-  handle: object,
+  wrapper: object,
   fn: unknown,
   options: CallbackOptions | undefined,
 ): void {
@@ -56,6 +56,6 @@ export function makeCallback(
     throw new TypeError('`Callback` requires parameter 1 to be a function');
   }
   const mode = options?.async ? 'async' : options?.ignored ? 'ignored' : 'sync';
-  const box = realm.packFunction(fn as AnyFunction, mode);
-  makeTransferable(handle, () => box);
+  const handle = realm.packFunction(fn as AnyFunction, mode);
+  makeTransferable(wrapper, () => handle);
 }

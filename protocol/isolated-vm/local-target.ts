@@ -1,6 +1,6 @@
 // What a handle can do to a value of this isolate. In the host, a guest chooses every argument.
-import { How } from './options';
-import type { Operation, Outcome, Parcel, Target } from './parcel';
+import { Transfer } from './options';
+import type { Operation, Completion, Transferable, Target } from './transferable';
 
 export type AnyFunction = (...args: never[]) => unknown;
 
@@ -9,9 +9,9 @@ export type Fallback = 'throw' | 'undefined' | 'reference' | 'copy';
 
 /** What a target needs of the realm that its value is in. */
 export interface Owner {
-  pack(value: unknown, how: number, fallback?: Fallback): Parcel;
-  unpack(parcel: Parcel): unknown;
-  attempt(action: () => Parcel): Outcome;
+  pack(value: unknown, transfer: number, fallback?: Fallback): Transferable;
+  unpack(transferable: Transferable): unknown;
+  attempt(action: () => Transferable): Completion;
   apply(fn: AnyFunction, receiver: unknown, args: unknown[]): unknown;
   isProxy(value: unknown): boolean;
   defer(job: () => void): void;
@@ -19,7 +19,7 @@ export interface Owner {
 
 const MAX_ARGUMENTS = 65535;
 
-function keyOf(key: Parcel): string | number {
+function keyOf(key: Transferable): string | number {
   if (typeof key === 'string' || typeof key === 'number') return key;
   throw new TypeError('Invalid `key`');
 }
@@ -41,11 +41,11 @@ export class LocalTarget implements Target {
     this.type = typeOf(value);
   }
 
-  sync(operation: Operation): Outcome {
+  sync(operation: Operation): Completion {
     return this.realm.attempt(() => this.#run(operation));
   }
 
-  async(operation: Operation): Promise<Outcome> {
+  async(operation: Operation): Promise<Completion> {
     return new Promise((settle) => {
       this.realm.defer(() => {
         settle(this.sync(operation));
@@ -65,12 +65,12 @@ export class LocalTarget implements Target {
     // As above.
   }
 
-  #run({ name, args }: Operation): Parcel {
+  #run({ name, args }: Operation): Transferable {
     const { realm } = this;
     const [first, second, third] = args;
     switch (name) {
       case 'copy':
-        return realm.pack(this.value, How.copy);
+        return realm.pack(this.value, Transfer.copy);
       case 'get':
         return realm.pack(this.#get(keyOf(first), third === true), Number(second), 'reference');
       case 'set':
@@ -80,13 +80,13 @@ export class LocalTarget implements Target {
         if (Reflect.deleteProperty(this.#object(), keyOf(first))) return undefined;
         throw new TypeError('Delete failed');
       case 'apply': {
-        const [receiver, ...list] = args.slice(1).map((parcel) => realm.unpack(parcel));
+        const [receiver, ...list] = args.slice(1).map((transferable) => realm.unpack(transferable));
         return realm.pack(this.#apply(receiver, list), Number(first), 'reference');
       }
       case 'call':
       case 'spread': {
         const list = name === 'call' ? args.map((arg) => realm.unpack(arg)) : realm.unpack(first);
-        return realm.pack(this.#apply(undefined, list), How.plain, 'copy');
+        return realm.pack(this.#apply(undefined, list), Transfer.plain, 'copy');
       }
       default:
         throw new TypeError('A reference has no such operation');

@@ -21,18 +21,18 @@ export interface CallOptions extends RunOptions {
 }
 
 /** TransferOptions as bits. */
-export const How = { plain: 0, copy: 1, externalCopy: 2, reference: 4, promise: 8 } as const;
+export const Transfer = { plain: 0, copy: 1, externalCopy: 2, reference: 4, promise: 8 } as const;
 
-export function howOf(options: TransferOptions | undefined): number {
-  if (!options) return How.plain;
-  const how =
-    (options.copy ? How.copy : 0) |
-    (options.externalCopy ? How.externalCopy : 0) |
-    (options.reference ? How.reference : 0);
-  if (how & (how - 1)) {
+export function transferOf(options: TransferOptions | undefined): number {
+  if (!options) return Transfer.plain;
+  const transfer =
+    (options.copy ? Transfer.copy : 0) |
+    (options.externalCopy ? Transfer.externalCopy : 0) |
+    (options.reference ? Transfer.reference : 0);
+  if (transfer & (transfer - 1)) {
     throw new TypeError('Only one of `copy`, `externalCopy`, or `reference` may be set');
   }
-  return options.promise ? how | How.promise : how;
+  return options.promise ? transfer | Transfer.promise : transfer;
 }
 
 export function timeoutOf(options: RunOptions | undefined): number | undefined {

@@ -1,15 +1,15 @@
-// The other side, as one side sees it: parcels as plain data, and the tables behind their numbers.
+// The other side, as one side sees it: transferables as plain data, and the tables behind their numbers.
 // A number means something only in the table of the side that it was sent to, so a guest can name
 // nothing that it was not given. In the host, every wire that arrives is hostile.
 import {
-  type Box,
-  type Copied,
+  type Handle,
+  type Serialized,
   type Mode,
-  type Outcome,
-  type Parcel,
+  type Completion,
+  type Transferable,
   type Target,
   isPrimitive,
-} from './parcel';
+} from './transferable';
 
 /** A primitive, or an array that starts with a kind. */
 export type Wire = unknown;
@@ -28,8 +28,8 @@ export function listOf(wire: Wire): unknown[] {
 }
 
 interface Awaited {
-  outcome: Promise<Outcome>;
-  settle(outcome: Outcome): void;
+  completion: Promise<Completion>;
+  settle(completion: Completion): void;
   arrived: boolean;
   settled: boolean;
 }
@@ -47,47 +47,53 @@ export abstract class Peer {
   protected abstract newTarget(id: number, type: string): Target;
   /** Undefined unless the value is the other side's. */
   protected abstract idOf(target: Target): number | undefined;
-  protected abstract sendSettlement(id: number, outcome: Outcome): void;
-  protected abstract bytesFor(copied: Copied): Copied;
+  protected abstract sendSettlement(id: number, completion: Completion): void;
+  protected abstract bytesFor(serialized: Serialized): Serialized;
 
-  toWire(parcel: Parcel): Wire {
-    if (isPrimitive(parcel)) return parcel;
-    switch (parcel.kind) {
+  toWire(transferable: Transferable): Wire {
+    if (isPrimitive(transferable)) return transferable;
+    switch (transferable.kind) {
       case 'copy':
       case 'external': {
-        const { bytes, nested } = this.bytesFor(parcel.copied);
-        return [parcel.kind, bytes, ...nested.map((box) => this.toWire(box))];
+        const { bytes, nested } = this.bytesFor(transferable.serialized);
+        return [transferable.kind, bytes, ...nested.map((handle) => this.toWire(handle))];
       }
       case 'reference':
       case 'dereference':
-        return [parcel.kind, ...this.#give(parcel.target)];
+        return [transferable.kind, ...this.#give(transferable.target)];
       case 'callback':
-        return [parcel.kind, ...this.#give(parcel.target), parcel.mode, parcel.name, parcel.length];
+        return [
+          transferable.kind,
+          ...this.#give(transferable.target),
+          transferable.mode,
+          transferable.name,
+          transferable.length,
+        ];
       case 'promise': {
         const id = ++this.#lastId;
-        void parcel.outcome.then((outcome) => {
-          this.sendSettlement(id, outcome);
+        void transferable.completion.then((completion) => {
+          this.sendSettlement(id, completion);
         });
-        return [parcel.kind, id];
+        return [transferable.kind, id];
       }
       case 'library':
-        return [parcel.kind];
+        return [transferable.kind];
       case 'code':
-        return [parcel.kind, parcel.code];
+        return [transferable.kind, transferable.code];
     }
   }
 
-  fromWire(wire: Wire): Parcel {
-    return isPrimitive(wire) ? wire : this.#boxOf(wire, 0);
+  fromWire(wire: Wire): Transferable {
+    return isPrimitive(wire) ? wire : this.#handleOf(wire, 0);
   }
 
-  outcomeToWire(outcome: Outcome): Wire[] {
-    if ('value' in outcome) return [true, this.toWire(outcome.value)];
-    const { thrown } = outcome;
+  completionToWire(completion: Completion): Wire[] {
+    if ('value' in completion) return [true, this.toWire(completion.value)];
+    const { thrown } = completion;
     return [false, isPrimitive(thrown) ? thrown : [thrown.name, thrown.message, thrown.stack]];
   }
 
-  outcomeFromWire(wire: Wire): Outcome {
+  completionFromWire(wire: Wire): Completion {
     const [returned, content] = listOf(wire);
     if (returned === true) return { value: this.fromWire(content) };
     if (isPrimitive(content)) return { thrown: content };
@@ -107,9 +113,9 @@ export abstract class Peer {
   }
 
   /** Returns whether the promise had arrived. */
-  settle(id: unknown, outcome: Outcome): boolean {
+  settle(id: unknown, completion: Completion): boolean {
     const promise = this.#promiseAt(id, 'settled');
-    promise.settle(outcome);
+    promise.settle(completion);
     return promise.arrived;
   }
 
@@ -132,15 +138,15 @@ export abstract class Peer {
     let promise = this.awaited.get(id);
     if (!promise) {
       let settle!: Awaited['settle'];
-      const outcome = new Promise<Outcome>((resolve) => (settle = resolve));
-      this.awaited.set(id, (promise = { outcome, settle, arrived: false, settled: false }));
+      const completion = new Promise<Completion>((resolve) => (settle = resolve));
+      this.awaited.set(id, (promise = { completion, settle, arrived: false, settled: false }));
     }
     promise[event] = true;
     if (promise.arrived && promise.settled) this.awaited.delete(id);
     return promise;
   }
 
-  #boxOf(wire: Wire, depth: number): Box {
+  #handleOf(wire: Wire, depth: number): Handle {
     const list = listOf(wire);
     const [kind, first, second, mode, name, length] = list;
     expect(depth < MAX_DEPTH && !this.#read.has(list));
@@ -150,9 +156,9 @@ export abstract class Peer {
       case 'external': {
         expect(first instanceof Uint8Array && !this.#read.has(first.buffer));
         this.#read.add(first.buffer);
-        const nested = Array.from(list.slice(2), (each) => this.#boxOf(each, depth + 1));
-        for (const box of nested) if ('target' in box) box.target.retain();
-        return { kind, copied: { bytes: first, nested, author: this } };
+        const nested = Array.from(list.slice(2), (each) => this.#handleOf(each, depth + 1));
+        for (const handle of nested) if ('target' in handle) handle.target.retain();
+        return { kind, serialized: { bytes: first, nested, author: this } };
       }
       case 'reference':
       case 'dereference':
@@ -163,7 +169,7 @@ export abstract class Peer {
         return { kind, target: this.#take(first, second), mode: mode as Mode, name, length };
       case 'promise':
         expect(depth === 0);
-        return { kind, outcome: this.#promiseAt(first, 'arrived').outcome };
+        return { kind, completion: this.#promiseAt(first, 'arrived').completion };
       default:
         expect(kind === 'library');
         return { kind };

@@ -1,19 +1,19 @@
-// A place where values live: the host, or one context of a guest. It turns them into parcels and back.
+// A place where values live: the host, or one context of a guest. It turns them into transferables and back.
 import { type AnyFunction, type Fallback, LocalTarget } from './local-target';
-import { How } from './options';
+import { Transfer } from './options';
 import {
-  type Box,
-  type Copied,
+  type Handle,
+  type Serialized,
   type ErrorText,
   type Mode,
   type Operation,
-  type Outcome,
-  type Parcel,
+  type Completion,
+  type Transferable,
   type Primitive,
   type Target,
-  boxOf,
+  handleOf,
   isPrimitive,
-} from './parcel';
+} from './transferable';
 
 const NOT_AN_ERROR =
   'An object was thrown from supplied code within isolated-vm, but that object was not an instance of `Error`.';
@@ -22,14 +22,14 @@ const textOr = (value: unknown, otherwise: string): string =>
   typeof value === 'string' ? value : otherwise;
 
 export abstract class Realm {
-  protected abstract serialize(value: unknown): Copied;
-  abstract deserialize(copied: Copied): unknown;
+  protected abstract serialize(value: unknown): Serialized;
+  abstract deserialize(serialized: Serialized): unknown;
   protected abstract newError(text: ErrorText): unknown;
   protected abstract newFunction(run: (args: unknown[]) => unknown): object;
   protected abstract newPromise(
     start: (resolve: (value: unknown) => void, reject: (reason: unknown) => void) => void,
   ): Promise<unknown>;
-  protected abstract newHandle(box: Box): object;
+  protected abstract newWrapper(handle: Handle): object;
   /** Awaits `value`. */
   protected abstract observe(
     value: unknown,
@@ -37,27 +37,28 @@ export abstract class Realm {
     onThrown: (thrown: unknown) => void,
   ): void;
   /** What `derefInto` and `copyInto` return. */
-  abstract newToken(box: () => Box): object;
+  abstract newToken(handle: () => Handle): object;
   abstract apply(fn: AnyFunction, receiver: unknown, args: unknown[]): unknown;
   abstract isProxy(value: unknown): boolean;
   /** Runs `job` later, in order. */
   abstract defer(job: () => void): void;
 
-  pack(value: unknown, how: number, fallback: Fallback = 'throw'): Parcel {
-    if (how & How.promise) return this.#packPromise(value, how & ~How.promise);
-    if (how === How.reference) return this.#packReference(value);
-    if (how === How.externalCopy) return { kind: 'external', copied: this.copy(value) };
+  pack(value: unknown, transfer: number, fallback: Fallback = 'throw'): Transferable {
+    if (transfer & Transfer.promise) return this.#packPromise(value, transfer & ~Transfer.promise);
+    if (transfer === Transfer.reference) return this.#packReference(value);
+    if (transfer === Transfer.externalCopy)
+      return { kind: 'external', serialized: this.copy(value) };
     if (isPrimitive(value)) return value;
-    if (how === How.copy) return { kind: 'copy', copied: this.copy(value) };
-    const box = boxOf(value);
-    if (box) return box;
+    if (transfer === Transfer.copy) return { kind: 'copy', serialized: this.copy(value) };
+    const handle = handleOf(value);
+    if (handle) return handle;
     if (typeof value === 'function') return this.packFunction(value as AnyFunction, 'sync');
     if (fallback === 'undefined') return undefined;
     if (fallback === 'throw') throw new TypeError('A non-transferable value was passed');
-    return this.pack(value, How[fallback]);
+    return this.pack(value, Transfer[fallback]);
   }
 
-  packFunction(fn: AnyFunction, mode: Mode): Box {
+  packFunction(fn: AnyFunction, mode: Mode): Handle {
     const { name, length }: { name: unknown; length: unknown } = fn;
     return {
       kind: 'callback',
@@ -68,13 +69,13 @@ export abstract class Realm {
     };
   }
 
-  packAll(values: readonly unknown[] | undefined, how: number): Parcel[] {
+  packAll(values: readonly unknown[] | undefined, transfer: number): Transferable[] {
     if (values === undefined) return [];
     if (!Array.isArray(values)) throw new TypeError('The arguments must be an array');
-    return Array.from({ length: values.length }, (_, i) => this.pack(values[i], how));
+    return Array.from({ length: values.length }, (_, i) => this.pack(values[i], transfer));
   }
 
-  copy(value: unknown): Copied {
+  copy(value: unknown): Serialized {
     if (typeof value === 'symbol') throw new TypeError('Unsupported type');
     try {
       return this.serialize(value);
@@ -84,27 +85,30 @@ export abstract class Realm {
     }
   }
 
-  unpack(parcel: Parcel): unknown {
-    if (isPrimitive(parcel)) return parcel;
-    switch (parcel.kind) {
+  unpack(transferable: Transferable): unknown {
+    if (isPrimitive(transferable)) return transferable;
+    switch (transferable.kind) {
       case 'copy':
-        return this.deserialize(parcel.copied);
+        return this.deserialize(transferable.serialized);
       case 'dereference':
-        return parcel.target.deref();
+        return transferable.target.deref();
       case 'promise':
-        return this.promiseOf(parcel.outcome, true);
+        return this.promiseOf(transferable.completion, true);
       case 'callback':
-        return Object.defineProperties(this.#unpackFunction(parcel.target, parcel.mode), {
-          name: { value: parcel.name },
-          length: { value: parcel.length },
-        });
+        return Object.defineProperties(
+          this.#unpackFunction(transferable.target, transferable.mode),
+          {
+            name: { value: transferable.name },
+            length: { value: transferable.length },
+          },
+        );
       default:
-        return this.newHandle(parcel);
+        return this.newWrapper(transferable);
     }
   }
 
   /** Runs `action`, which may throw anything. */
-  attempt(action: () => Parcel): Outcome {
+  attempt(action: () => Transferable): Completion {
     try {
       return { value: action() };
     } catch (thrown) {
@@ -125,15 +129,15 @@ export abstract class Realm {
     return { name: 'Error', message: NOT_AN_ERROR };
   }
 
-  resultOf(outcome: Outcome): unknown {
-    if ('value' in outcome) return this.unpack(outcome.value);
-    throw isPrimitive(outcome.thrown) ? outcome.thrown : this.newError(outcome.thrown);
+  resultOf(completion: Completion): unknown {
+    if ('value' in completion) return this.unpack(completion.value);
+    throw isPrimitive(completion.thrown) ? completion.thrown : this.newError(completion.thrown);
   }
 
   /** If `foreign`, the other side made it, and its rejection is never one that nobody handled. */
-  promiseOf(outcome: Promise<Outcome>, foreign = false): Promise<unknown> {
+  promiseOf(completion: Promise<Completion>, foreign = false): Promise<unknown> {
     const promise = this.newPromise((resolve, reject) => {
-      void outcome.then((settled) => {
+      void completion.then((settled) => {
         try {
           resolve(this.resultOf(settled));
         } catch (thrown) {
@@ -158,8 +162,8 @@ export abstract class Realm {
     }
     try {
       const [target, operation] = prepare();
-      const outcome = target.async(operation);
-      return mode === 'async' ? this.promiseOf(outcome) : undefined;
+      const completion = target.async(operation);
+      return mode === 'async' ? this.promiseOf(completion) : undefined;
     } catch (thrown) {
       if (mode === 'ignored') throw thrown;
       return this.rejected(thrown);
@@ -172,23 +176,23 @@ export abstract class Realm {
     });
   }
 
-  #packReference(value: unknown): Box {
+  #packReference(value: unknown): Handle {
     return { kind: 'reference', target: new LocalTarget(this, value) };
   }
 
-  #packPromise(promise: unknown, how: number): Box {
-    const outcome = new Promise<Outcome>((settle) => {
+  #packPromise(promise: unknown, transfer: number): Handle {
+    const completion = new Promise<Completion>((settle) => {
       this.observe(
         promise,
         (value) => {
-          settle(this.attempt(() => this.pack(value, how)));
+          settle(this.attempt(() => this.pack(value, transfer)));
         },
         (thrown) => {
           settle({ thrown: this.describe(thrown) });
         },
       );
     });
-    return { kind: 'promise', outcome };
+    return { kind: 'promise', completion };
   }
 
   #unpackFunction(target: Target, mode: Mode): object {
@@ -198,7 +202,7 @@ export abstract class Realm {
         // One copy for all, so that what they share stays shared.
         args.every(isPrimitive)
           ? { name: 'call', args }
-          : { name: 'spread', args: [{ kind: 'copy', copied: this.copy(args) }] },
+          : { name: 'spread', args: [{ kind: 'copy', serialized: this.copy(args) }] },
       ]),
     );
   }

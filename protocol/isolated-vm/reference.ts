@@ -1,13 +1,13 @@
 import { LocalTarget } from './local-target';
 import {
   type CallOptions,
-  How,
+  Transfer,
   type ReleaseOptions,
   type TransferOptions,
-  howOf,
+  transferOf,
   timeoutOf,
 } from './options';
-import { type Mode, type Operation, type Target, makeTransferable } from './parcel';
+import { type Mode, type Operation, type Target, makeTransferable } from './transferable';
 import type { Realm } from './realm';
 
 /* eslint-disable @typescript-eslint/no-explicit-any, @typescript-eslint/no-unsafe-return --
@@ -17,7 +17,7 @@ type Key = string | number;
 type GetOptions = TransferOptions & { accessors?: boolean | undefined };
 
 /** In place of a constructor's value, for a handle to what has arrived. */
-export class Arrived<T> {
+export class Received<T> {
   constructor(readonly content: T) {}
 }
 
@@ -29,7 +29,7 @@ export class BaseReference<T = any> {
   constructor(realm: Realm, value: T, options?: { unsafeInherit?: boolean }) {
     this.#realm = realm;
     this.#held =
-      value instanceof Arrived
+      value instanceof Received
         ? (value.content as Target)
         : new LocalTarget(realm, value, options?.unsafeInherit === true);
     this.#held.retain();
@@ -52,10 +52,10 @@ export class BaseReference<T = any> {
     if (options?.release) this.release();
     return this.#realm.newToken(() => {
       if (!target) throw new Error('The return value of `derefInto()` should only be used once');
-      const box = { kind: 'dereference', target } as const;
+      const handle = { kind: 'dereference', target } as const;
       target.release();
       target = undefined;
-      return box;
+      return handle;
     });
   }
 
@@ -120,7 +120,7 @@ export class BaseReference<T = any> {
   applySyncPromise(receiver?: unknown, args?: readonly unknown[], options?: CallOptions): any {
     const target = this.#target;
     if (!target.wait) throw new Error('This function may not be called from the default thread');
-    const operation = this.#application(receiver, args, options, How.promise);
+    const operation = this.#application(receiver, args, options, Transfer.promise);
     return this.#realm.resultOf(target.wait(operation));
   }
 
@@ -141,14 +141,14 @@ export class BaseReference<T = any> {
   #get(mode: Mode, key: Key, options: GetOptions | undefined): any {
     return this.#perform(mode, () => ({
       name: 'get',
-      args: [this.#key(key), howOf(options), options?.accessors === true],
+      args: [this.#key(key), transferOf(options), options?.accessors === true],
     }));
   }
 
   #set(mode: Mode, key: Key, value: unknown, options: TransferOptions | undefined): any {
     return this.#perform(mode, () => ({
       name: 'set',
-      args: [this.#key(key), this.#realm.pack(value, howOf(options))],
+      args: [this.#key(key), this.#realm.pack(value, transferOf(options))],
     }));
   }
 
@@ -160,14 +160,14 @@ export class BaseReference<T = any> {
     receiver: unknown,
     args: readonly unknown[] | undefined,
     options: CallOptions | undefined,
-    how: number = How.plain,
+    transfer: number = Transfer.plain,
   ): Operation {
     return {
       name: 'apply',
       args: [
-        howOf(options?.result) | how,
-        this.#realm.pack(receiver, How.plain),
-        ...this.#realm.packAll(args, howOf(options?.arguments)),
+        transferOf(options?.result) | transfer,
+        this.#realm.pack(receiver, Transfer.plain),
+        ...this.#realm.packAll(args, transferOf(options?.arguments)),
       ],
       timeout: timeoutOf(options),
     };

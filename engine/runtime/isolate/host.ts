@@ -1,13 +1,13 @@
 // The host as a guest sees it.
 import { ISOLATE_FUNCTION } from '../../../protocol/schema';
 import {
-  type Copied,
+  type Serialized,
   type Operation,
-  type Outcome,
-  type Parcel,
+  type Completion,
+  type Transferable,
   type Target,
   isPrimitive,
-} from '../../../protocol/isolated-vm/parcel';
+} from '../../../protocol/isolated-vm/transferable';
 import { Peer, type Wire } from '../../../protocol/isolated-vm/peer';
 
 /** Handles weigh little here, and the host counts each, so this many more start a collection. */
@@ -21,20 +21,20 @@ class HostTarget implements Target {
     readonly type: string,
   ) {}
 
-  sync(operation: Operation): Outcome {
-    return host.outcomeFromWire(this.#send('sync', operation));
+  sync(operation: Operation): Completion {
+    return host.completionFromWire(this.#send('sync', operation));
   }
 
-  async(operation: Operation): Promise<Outcome> {
+  async(operation: Operation): Promise<Completion> {
     const promised = host.fromWire(this.#send('async', operation));
-    return (promised as { outcome: Promise<Outcome> }).outcome;
+    return (promised as { completion: Promise<Completion> }).completion;
   }
 
-  wait(operation: Operation): Outcome {
+  wait(operation: Operation): Completion {
     // The host answers a poll late, and with nothing if it needed the isolate meanwhile.
     let answer = this.#send('wait', operation);
     while (answer === undefined) answer = host.send('poll');
-    return host.outcomeFromWire(answer);
+    return host.completionFromWire(answer);
   }
 
   deref(): never {
@@ -71,25 +71,26 @@ class Host extends Peer {
   }
 
   /** Only the host sends code. */
-  override fromWire(wire: Wire): Parcel {
+  override fromWire(wire: Wire): Transferable {
     if (!Array.isArray(wire) || wire[0] !== 'code') return super.fromWire(wire);
     return { kind: 'code', code: wire[1] as CodeCache };
   }
 
-  override outcomeToWire(outcome: Outcome): Wire[] {
-    if ('value' in outcome || isPrimitive(outcome.thrown)) return super.outcomeToWire(outcome);
-    const stack = outcome.thrown.stack?.replace(
+  override completionToWire(completion: Completion): Wire[] {
+    if ('value' in completion || isPrimitive(completion.thrown))
+      return super.completionToWire(completion);
+    const stack = completion.thrown.stack?.replace(
       /\n {4}at (?:.*\()?donky:(?:isolate|operations):.*/g,
       '',
     );
-    return super.outcomeToWire({ thrown: { ...outcome.thrown, stack } });
+    return super.completionToWire({ thrown: { ...completion.thrown, stack } });
   }
 
   /** The host sends an error's code in place of its stack. */
-  override outcomeFromWire(wire: Wire): Outcome {
-    const outcome = super.outcomeFromWire(wire);
-    if ('value' in outcome || isPrimitive(outcome.thrown)) return outcome;
-    const { name, message, stack } = outcome.thrown;
+  override completionFromWire(wire: Wire): Completion {
+    const completion = super.completionFromWire(wire);
+    if ('value' in completion || isPrimitive(completion.thrown)) return completion;
+    const { name, message, stack } = completion.thrown;
     return { thrown: { name, message, code: stack === '' ? undefined : stack } };
   }
 
@@ -104,12 +105,12 @@ class Host extends Peer {
     return target instanceof HostTarget ? target.id : undefined;
   }
 
-  protected sendSettlement(id: number, outcome: Outcome): void {
-    this.send('settle', id, this.outcomeToWire(outcome));
+  protected sendSettlement(id: number, completion: Completion): void {
+    this.send('settle', id, this.completionToWire(completion));
   }
 
   /** The host reads a buffer once, and a message holds each buffer once. */
-  protected bytesFor({ bytes, nested }: Copied): Copied {
+  protected bytesFor({ bytes, nested }: Serialized): Serialized {
     return { bytes: bytes.slice(), nested };
   }
 }

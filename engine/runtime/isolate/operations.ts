@@ -1,7 +1,7 @@
 // What Isolate, Context, Script and Module ask of the guest. The host has checked the arguments.
 import { type AnyFunction, LocalTarget } from '../../../protocol/isolated-vm/local-target';
-import { How } from '../../../protocol/isolated-vm/options';
-import type { Parcel, Target } from '../../../protocol/isolated-vm/parcel';
+import { Transfer } from '../../../protocol/isolated-vm/options';
+import type { Transferable, Target } from '../../../protocol/isolated-vm/transferable';
 import { expect } from '../../../protocol/isolated-vm/peer';
 import { FIRST, GuestRealm } from './realm';
 
@@ -25,8 +25,9 @@ function realmOf({ realm }: LocalTarget): GuestRealm {
   return realm;
 }
 
-const boxed = (parcel: Parcel): Target => (parcel as { target: Target }).target;
-const targetOf = (parcel: Parcel): LocalTarget => local(boxed(parcel));
+const targetIn = (transferable: Transferable): Target =>
+  (transferable as { target: Target }).target;
+const targetOf = (transferable: Transferable): LocalTarget => local(targetIn(transferable));
 const recordOf = (target: LocalTarget): ModuleRecord => target.value as ModuleRecord;
 
 /** isolated-vm puts a syntax error's position in its message, where the engine has it as a frame. */
@@ -44,21 +45,25 @@ function compiling<T>(filename: string, compile: () => T): T {
 }
 
 /** A copy of `facts`, which holds a reference to `value`. */
-function made(realm: GuestRealm, value: unknown, facts: object = {}): Parcel {
-  const handle = FIRST.newToken(() => ({
+function made(realm: GuestRealm, value: unknown, facts: object = {}): Transferable {
+  const wrapper = FIRST.newToken(() => ({
     kind: 'reference',
     target: new LocalTarget(realm, value),
   }));
-  return FIRST.pack({ handle, ...facts }, How.copy);
+  return FIRST.pack({ wrapper, ...facts }, Transfer.copy);
 }
 
-function evaluate(realm: GuestRealm, how: Parcel, [code, name, ...offsets]: Source): Parcel {
+function evaluate(
+  realm: GuestRealm,
+  transfer: Transferable,
+  [code, name, ...offsets]: Source,
+): Transferable {
   const value = compiling(name, () => realm.native('runScript')(name, code, undefined, offsets));
-  return realm.pack(value, Number(how), 'undefined');
+  return realm.pack(value, Number(transfer), 'undefined');
 }
 
 /** Compiles the source, which V8 then finds in its own cache. */
-function check(format: string, [given, produce, ...source]: Parcel[]): object {
+function check(format: string, [given, produce, ...source]: Transferable[]): object {
   const [code, name, ...offsets] = source as Source;
   const cache = (given as { code: CodeCache } | undefined)?.code;
   const accepted = compiling(name, () => engine.precompile(name, code, cache, offsets, format));
@@ -72,81 +77,87 @@ function hookImports(importer: Target | undefined): void {
   engine.onImport((specifier, referrer, global) => {
     const realm = realms.get(global) ?? FIRST;
     if (!importer) return realm.rejected(new Error('Not supported'));
-    const args = [How.promise, undefined, specifier, typeof referrer === 'string' ? referrer : ''];
+    const args = [
+      Transfer.promise,
+      undefined,
+      specifier,
+      typeof referrer === 'string' ? referrer : '',
+    ];
     return realm.promiseOf(importer.async({ name: 'apply', args }));
   });
 }
 
-export const OPERATIONS: Partial<Record<string, (target: LocalTarget, args: Parcel[]) => Parcel>> =
-  {
-    createContext(_, [importer]) {
-      hookImports(importer === undefined ? undefined : boxed(importer));
-      const realm = new GuestRealm(engine.newContext());
-      realms.set(realm.global, realm);
-      return made(realm, realm.global);
-    },
+export const OPERATIONS: Partial<
+  Record<string, (target: LocalTarget, args: Transferable[]) => Transferable>
+> = {
+  createContext(_, [importer]) {
+    hookImports(importer === undefined ? undefined : targetIn(importer));
+    const realm = new GuestRealm(engine.newContext());
+    realms.set(realm.global, realm);
+    return made(realm, realm.global);
+  },
 
-    eval: (context, [how, ...source]) => evaluate(realmOf(context), how, source as Source),
+  eval: (context, [transfer, ...source]) => evaluate(realmOf(context), transfer, source as Source),
 
-    closure(context, [how, code, name, line, column, ...args]) {
-      const realm = realmOf(context);
-      const fn = compiling(name as string, () =>
-        realm.native('compileFunction')(
-          name as string,
-          code as string,
-          undefined,
-          [line as number, column as number],
-          args.map((_, i) => `$${String(i)}`),
-        ),
-      ) as AnyFunction;
-      const values = args.map((parcel) => realm.unpack(parcel));
-      return realm.pack(realm.apply(fn, realm.global, values), Number(how));
-    },
+  closure(context, [transfer, code, name, line, column, ...args]) {
+    const realm = realmOf(context);
+    const fn = compiling(name as string, () =>
+      realm.native('compileFunction')(
+        name as string,
+        code as string,
+        undefined,
+        [line as number, column as number],
+        args.map((_, i) => `$${String(i)}`),
+      ),
+    ) as AnyFunction;
+    const values = args.map((transferable) => realm.unpack(transferable));
+    return realm.pack(realm.apply(fn, realm.global, values), Number(transfer));
+  },
 
-    compileScript: (_, args) => made(FIRST, args.slice(2), check('script', args)),
+  compileScript: (_, args) => made(FIRST, args.slice(2), check('script', args)),
 
-    run: (script, [how, context]) =>
-      evaluate(realmOf(targetOf(context)), how, script.value as Source),
+  run: (script, [transfer, context]) =>
+    evaluate(realmOf(targetOf(context)), transfer, script.value as Source),
 
-    compileModule(_, args) {
-      const facts = check('module', args);
-      const [code, name, ...offsets] = args.slice(2) as Source;
-      const id = engine.compileModule(name, code, undefined, offsets);
-      return made(FIRST, { id }, { ...facts, specifiers: engine.requests(id) });
-    },
+  compileModule(_, args) {
+    const facts = check('module', args);
+    const [code, name, ...offsets] = args.slice(2) as Source;
+    const id = engine.compileModule(name, code, undefined, offsets);
+    return made(FIRST, { id }, { ...facts, specifiers: engine.requests(id) });
+  },
 
-    instantiate(root, [context, ...links]) {
-      const realm = realmOf(targetOf(context));
-      const records: ModuleRecord[] = [];
-      for (let i = 0; i < links.length;) {
-        const record = recordOf(targetOf(links[i++]));
-        const imports = links.slice(i + 1, (i += 1 + Number(links[i])));
-        engine.link(
-          record.id,
-          imports.map((parcel) => recordOf(targetOf(parcel)).id),
-        );
-        records.push(record);
-      }
-      realm.native('instantiate')(recordOf(root).id);
-      for (const record of records) record.realm ??= realm;
-      return undefined;
-    },
+  instantiate(root, [context, ...links]) {
+    const realm = realmOf(targetOf(context));
+    const records: ModuleRecord[] = [];
+    for (let i = 0; i < links.length;) {
+      const record = recordOf(targetOf(links[i++]));
+      const imports = links.slice(i + 1, (i += 1 + Number(links[i])));
+      engine.link(
+        record.id,
+        imports.map((transferable) => recordOf(targetOf(transferable)).id),
+      );
+      records.push(record);
+    }
+    realm.native('instantiate')(recordOf(root).id);
+    for (const record of records) record.realm ??= realm;
+    return undefined;
+  },
 
-    evaluate(module, [promised]) {
-      const { id, realm = FIRST } = recordOf(module);
-      try {
-        const finished = realm.native('evaluate')(id, false);
-        return promised ? realm.pack(finished, How.promise) : undefined;
-      } catch (thrown) {
-        if (!promised) throw thrown;
-        return realm.pack(realm.rejected(thrown), How.promise);
-      }
-    },
+  evaluate(module, [promised]) {
+    const { id, realm = FIRST } = recordOf(module);
+    try {
+      const finished = realm.native('evaluate')(id, false);
+      return promised ? realm.pack(finished, Transfer.promise) : undefined;
+    } catch (thrown) {
+      if (!promised) throw thrown;
+      return realm.pack(realm.rejected(thrown), Transfer.promise);
+    }
+  },
 
-    namespace(module) {
-      const { id, realm = FIRST } = recordOf(module);
-      return realm.pack(engine.namespace(id), How.reference);
-    },
+  namespace(module) {
+    const { id, realm = FIRST } = recordOf(module);
+    return realm.pack(engine.namespace(id), Transfer.reference);
+  },
 
-    statistics: () => FIRST.pack(engine.heapStatistics(), How.copy),
-  };
+  statistics: () => FIRST.pack(engine.heapStatistics(), Transfer.copy),
+};

@@ -5,15 +5,15 @@ import {
   makeCallback,
 } from '../../../protocol/isolated-vm/copies';
 import {
-  type Box,
-  type Copied,
+  type Handle,
+  type Serialized,
   type ErrorText,
-  boxOf,
+  handleOf,
   makeTransferable,
-} from '../../../protocol/isolated-vm/parcel';
+} from '../../../protocol/isolated-vm/transferable';
 import type { AnyFunction } from '../../../protocol/isolated-vm/local-target';
 import { Realm } from '../../../protocol/isolated-vm/realm';
-import { Arrived, BaseReference } from '../../../protocol/isolated-vm/reference';
+import { Received, BaseReference } from '../../../protocol/isolated-vm/reference';
 
 type Global = typeof globalThis;
 type Kind = 'Reference' | 'ExternalCopy' | 'Callback';
@@ -68,17 +68,17 @@ export class GuestRealm extends Realm {
     return this.#natives.get(name) as (typeof engine)[N];
   }
 
-  deserialize({ bytes, nested }: Copied): unknown {
+  deserialize({ bytes, nested }: Serialized): unknown {
     return this.native('deserialize')(
       bytes,
-      nested.map((box) => this.unpack(box)),
+      nested.map((handle) => this.unpack(handle)),
     );
   }
 
-  newToken(box: () => Box): object {
+  newToken(handle: () => Handle): object {
     const token = Object.create(this.#objectPrototype) as object;
     engine.markAsHandle(token);
-    makeTransferable(token, box);
+    makeTransferable(token, handle);
     return token;
   }
 
@@ -98,10 +98,10 @@ export class GuestRealm extends Realm {
     return super.rejected(this.#adopt(thrown));
   }
 
-  protected serialize(value: unknown): Copied {
-    const handles: object[] = [];
-    const bytes = engine.serialize(value, handles);
-    return { bytes, nested: handles.flatMap((handle) => boxOf(handle) ?? []) };
+  protected serialize(value: unknown): Serialized {
+    const wrappers: object[] = [];
+    const bytes = engine.serialize(value, wrappers);
+    return { bytes, nested: wrappers.flatMap((wrapper) => handleOf(wrapper) ?? []) };
   }
 
   protected newError({ name, message, code }: ErrorText): Error {
@@ -142,12 +142,15 @@ export class GuestRealm extends Realm {
     });
   }
 
-  protected newHandle(box: Box): object {
-    if ('target' in box) {
-      return this.#present('Reference', new BaseReference(this, new Arrived(box.target)));
+  protected newWrapper(handle: Handle): object {
+    if ('target' in handle) {
+      return this.#present('Reference', new BaseReference(this, new Received(handle.target)));
     }
-    if (!('copied' in box)) return this.#classes();
-    return this.#present('ExternalCopy', new BaseExternalCopy(this, new Arrived(box.copied)));
+    if (!('serialized' in handle)) return this.#classes();
+    return this.#present(
+      'ExternalCopy',
+      new BaseExternalCopy(this, new Received(handle.serialized)),
+    );
   }
 
   protected observe(value: unknown, onValue: Handler, onThrown: Handler): void {
@@ -165,9 +168,9 @@ export class GuestRealm extends Realm {
   }
 
   #present(kind: Kind, inside: object): object {
-    const handle = this.newToken(() => boxOf(inside) ?? { kind: 'library' });
-    insides.set(handle, inside);
-    return Object.setPrototypeOf(handle, this.#classes()[kind].prototype) as object;
+    const wrapper = this.newToken(() => handleOf(inside) ?? { kind: 'library' });
+    insides.set(wrapper, inside);
+    return Object.setPrototypeOf(wrapper, this.#classes()[kind].prototype) as object;
   }
 
   #construct(kind: Kind, value: unknown, options: unknown): object {
@@ -185,8 +188,8 @@ export class GuestRealm extends Realm {
     const members = kind === 'Callback' ? {} : (CLASSES[kind].prototype as object);
     for (const [name, member] of Object.entries(Object.getOwnPropertyDescriptors(members))) {
       const { get, value: own } = member as { get?: AnyFunction; value: AnyFunction };
-      const method = this.newFunction((args, handle) =>
-        Reflect.apply(get ?? own, insides.get(handle as object), args),
+      const method = this.newFunction((args, wrapper) =>
+        Reflect.apply(get ?? own, insides.get(wrapper as object), args),
       ) as () => unknown;
       const value = name === 'constructor' ? type : method;
       Object.defineProperty(type.prototype, name, get ? { get: method } : { value });

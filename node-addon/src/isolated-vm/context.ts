@@ -4,11 +4,11 @@ import {
   type ReleaseOptions,
   type RunOptions,
   type TransferOptions,
-  howOf,
+  transferOf,
   timeoutOf,
 } from '../protocol/isolated-vm/options';
-import type { Box, Mode } from '../protocol/isolated-vm/parcel';
-import { Arrived } from '../protocol/isolated-vm/reference';
+import type { Handle, Mode } from '../protocol/isolated-vm/transferable';
+import { Received } from '../protocol/isolated-vm/reference';
 import type { GuestTarget } from './guest';
 import { type ExternalCopy, HOST, Reference } from './host-realm';
 import type { ScriptOrigin } from './origin';
@@ -24,10 +24,10 @@ export type ScriptRunOptions = RunOptions & ReleaseOptions & TransferOptions;
 const resources = new WeakMap<object, Resource>();
 
 /** @internal `context` as an argument for an operation on `user`. */
-export function contextFor(user: Resource, context: Context): Box {
+export function contextFor(user: Resource, context: Context): Handle {
   const resource = resources.get(context);
   if (!resource) throw new TypeError('The first argument must be a Context');
-  return resource.boxFor(user, 'Invalid context');
+  return resource.handleFor(user, 'Invalid context');
 }
 
 /** A global scope, with its own built-in objects. */
@@ -43,7 +43,7 @@ export class Context {
   }
 
   get global(): Reference {
-    return (this.#global ??= new Reference(new Arrived(this.#resource.target)));
+    return (this.#global ??= new Reference(new Received(this.#resource.target)));
   }
 
   eval(code: string, options?: ContextEvalOptions): Promise<any> {
@@ -83,7 +83,7 @@ export class Context {
   #eval(mode: Mode, code: string, options: ContextEvalOptions | undefined): any {
     return this.#resource.perform(mode, () => ({
       name: 'eval',
-      args: [howOf(options), ...sourceOf(code, options)],
+      args: [transferOf(options), ...sourceOf(code, options)],
       timeout: timeoutOf(options),
     }));
   }
@@ -97,9 +97,9 @@ export class Context {
     return this.#resource.perform(mode, () => ({
       name: 'closure',
       args: [
-        howOf(options?.result),
+        transferOf(options?.result),
         ...sourceOf(code, options),
-        ...HOST.packAll(args, howOf(options?.arguments)),
+        ...HOST.packAll(args, transferOf(options?.arguments)),
       ],
       timeout: timeoutOf(options),
     }));
@@ -138,7 +138,7 @@ export class Script {
     try {
       return this.#resource.perform(mode, () => ({
         name: 'run',
-        args: [howOf(options), contextFor(this.#resource, context)],
+        args: [transferOf(options), contextFor(this.#resource, context)],
         timeout: timeoutOf(options),
       }));
     } finally {

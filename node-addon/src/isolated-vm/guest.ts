@@ -2,13 +2,13 @@
 import { now } from '../base/clock';
 import { LocalTarget } from '../protocol/isolated-vm/local-target';
 import {
-  type Copied,
+  type Serialized,
   type Operation,
-  type Outcome,
-  type Parcel,
+  type Completion,
+  type Transferable,
   type Target,
   isPrimitive,
-} from '../protocol/isolated-vm/parcel';
+} from '../protocol/isolated-vm/transferable';
 import { Peer, type Wire, expect, listOf } from '../protocol/isolated-vm/peer';
 import { HOST } from './host-realm';
 import { type Job, Link, type Listener } from './link';
@@ -20,7 +20,7 @@ const NUMBER_BYTES = 64;
 
 type RejectionHandler = ((reason: unknown) => void) | undefined;
 
-const ABANDONED: Outcome = { thrown: { name: 'Error', message: 'Promise was abandoned' } };
+const ABANDONED: Completion = { thrown: { name: 'Error', message: 'Promise was abandoned' } };
 
 const collected = new FinalizationRegistry<[Ledger, number]>(([ledger, id]) => {
   ledger.release(id);
@@ -60,11 +60,11 @@ export class GuestTarget implements Target {
     this.#enter();
   }
 
-  sync(operation: Operation): Outcome {
+  sync(operation: Operation): Completion {
     return this.guest.sync(operation, this);
   }
 
-  async(operation: Operation): Promise<Outcome> {
+  async(operation: Operation): Promise<Completion> {
     return this.guest.async(operation, this);
   }
 
@@ -90,22 +90,27 @@ export class GuestTarget implements Target {
   }
 }
 
-function sizeOf(parcel: Parcel): number {
-  if (typeof parcel === 'string') return 2 * parcel.length;
-  if (typeof parcel === 'bigint') return parcel.toString(16).length;
-  if (isPrimitive(parcel)) return 8;
-  if (parcel.kind === 'callback') return ENTRY_BYTES + sizeOf(parcel.name);
-  if (!('copied' in parcel)) return ENTRY_BYTES;
-  return parcel.copied.bytes.buffer.byteLength + sizeOfAll(parcel.copied.nested);
+function sizeOf(transferable: Transferable): number {
+  if (typeof transferable === 'string') return 2 * transferable.length;
+  if (typeof transferable === 'bigint') return transferable.toString(16).length;
+  if (isPrimitive(transferable)) return 8;
+  if (transferable.kind === 'callback') return ENTRY_BYTES + sizeOf(transferable.name);
+  if (!('serialized' in transferable)) return ENTRY_BYTES;
+  return (
+    transferable.serialized.bytes.buffer.byteLength + sizeOfAll(transferable.serialized.nested)
+  );
 }
 
-function sizeOfAll(parcels: Parcel[]): number {
-  return parcels.reduce<number>((sum, parcel) => sum + sizeOf(parcel), ENTRY_BYTES);
+function sizeOfAll(transferables: Transferable[]): number {
+  return transferables.reduce<number>(
+    (sum, transferable) => sum + sizeOf(transferable),
+    ENTRY_BYTES,
+  );
 }
 
-function sizeOfOutcome(outcome: Outcome): number {
-  if ('value' in outcome) return sizeOfAll([outcome.value]);
-  const { thrown } = outcome;
+function sizeOfCompletion(completion: Completion): number {
+  if ('value' in completion) return sizeOfAll([completion.value]);
+  const { thrown } = completion;
   return sizeOfAll(isPrimitive(thrown) ? [thrown] : [thrown.name, thrown.message, thrown.stack]);
 }
 
@@ -118,7 +123,7 @@ export class Guest extends Peer implements Listener {
   #queuedBytes = 0;
   #earlyBytes = 0;
   /** What the guest waits for in `applySyncPromise`. */
-  #waited: { outcome?: Outcome } = {};
+  #waited: { completion?: Completion } = {};
 
   constructor(memoryLimit: number, options: { onUnhandledRejection?: RejectionHandler }) {
     super();
@@ -128,18 +133,19 @@ export class Guest extends Peer implements Listener {
   }
 
   /** Without a target, the operation is the isolate's. */
-  sync(operation: Operation, target?: GuestTarget): Outcome {
+  sync(operation: Operation, target?: GuestTarget): Completion {
     return this.link.sync(this.#job(operation, target));
   }
 
-  async(operation: Operation, target?: GuestTarget): Promise<Outcome> {
+  async(operation: Operation, target?: GuestTarget): Promise<Completion> {
     return this.link.async(this.#job(operation, target));
   }
 
-  override outcomeToWire(outcome: Outcome): Wire[] {
-    if ('value' in outcome || isPrimitive(outcome.thrown)) return super.outcomeToWire(outcome);
+  override completionToWire(completion: Completion): Wire[] {
+    if ('value' in completion || isPrimitive(completion.thrown))
+      return super.completionToWire(completion);
     // The host's stack stays the host's.
-    const { name, message, code } = outcome.thrown;
+    const { name, message, code } = completion.thrown;
     return [false, [name, message, code]];
   }
 
@@ -153,13 +159,13 @@ export class Guest extends Peer implements Listener {
     }
   }
 
-  outcomeOf(reply: Wire): Outcome {
+  completionOf(reply: Wire): Completion {
     const [released, wire] = listOf(reply);
-    const outcome = this.outcomeFromWire(wire);
+    const completion = this.completionFromWire(wire);
     this.forget(released);
     if (this.#earlyBytes > 0 && !this.link.serving) this.#dropEarly();
     this.#check();
-    return outcome;
+    return completion;
   }
 
   onRejection(reason: unknown): boolean {
@@ -186,13 +192,13 @@ export class Guest extends Peer implements Listener {
     return target instanceof GuestTarget && target.guest === this ? target.id : undefined;
   }
 
-  protected bytesFor(copied: Copied): Copied {
-    return copied.author && copied.author !== this ? HOST.rewrite(copied) : copied;
+  protected bytesFor(serialized: Serialized): Serialized {
+    return serialized.author && serialized.author !== this ? HOST.rewrite(serialized) : serialized;
   }
 
-  protected sendSettlement(id: number, outcome: Outcome): void {
-    const toWire = (): Wire[] => [[], 'settle', 0, id, this.outcomeToWire(outcome)];
-    void this.#hold(sizeOfOutcome(outcome), this.link.async({ timeout: undefined, toWire }));
+  protected sendSettlement(id: number, completion: Completion): void {
+    const toWire = (): Wire[] => [[], 'settle', 0, id, this.completionToWire(completion)];
+    void this.#hold(sizeOfCompletion(completion), this.link.async({ timeout: undefined, toWire }));
     this.#check();
   }
 
@@ -202,16 +208,17 @@ export class Guest extends Peer implements Listener {
       this.link.idle ? this.ledger.takeReleased() : [],
       name,
       target?.id ?? 0,
-      ...args.map((parcel) => this.toWire(parcel)),
+      ...args.map((transferable) => this.toWire(transferable)),
     ];
     return { timeout, toWire };
   }
 
   #answer(action: unknown, [id, ...rest]: unknown[]): Wire {
-    if (action === 'poll') return this.#waited.outcome && this.outcomeToWire(this.#waited.outcome);
+    if (action === 'poll')
+      return this.#waited.completion && this.completionToWire(this.#waited.completion);
     if (action === 'settle') {
-      const outcome = this.outcomeFromWire(rest[0]);
-      if (!this.settle(id, outcome)) this.#earlyBytes += sizeOfOutcome(outcome);
+      const completion = this.completionFromWire(rest[0]);
+      if (!this.settle(id, completion)) this.#earlyBytes += sizeOfCompletion(completion);
       return undefined;
     }
     const target = this.targetAt(id);
@@ -224,16 +231,16 @@ export class Guest extends Peer implements Listener {
     };
     // The other operations are for the host alone.
     expect(['copy', 'get', 'set', 'delete', 'apply', 'call', 'spread'].includes(name));
-    if (action === 'sync') return this.outcomeToWire(this.#serveSync(target, operation));
+    if (action === 'sync') return this.completionToWire(this.#serveSync(target, operation));
     if (action === 'wait') {
       this.#serveWait(target, operation);
       return undefined;
     }
-    const outcome = this.#hold(sizeOfAll(operation.args), target.async(operation));
-    return this.toWire({ kind: 'promise', outcome });
+    const completion = this.#hold(sizeOfAll(operation.args), target.async(operation));
+    return this.toWire({ kind: 'promise', completion });
   }
 
-  #serveSync(target: Target, operation: Operation): Outcome {
+  #serveSync(target: Target, operation: Operation): Completion {
     if (target instanceof LocalTarget) return target.sync(operation);
     if (!this.link.blocking) {
       throw new Error('In an asynchronous call, an isolate cannot call another synchronously');
@@ -248,14 +255,14 @@ export class Guest extends Peer implements Listener {
     }
     const first = target.sync(operation);
     const promised = 'value' in first && !isPrimitive(first.value) ? first.value : undefined;
-    const outcome = promised?.kind === 'promise' ? promised.outcome : Promise.resolve(first);
-    const waited: { outcome?: Outcome } = (this.#waited = {});
-    this.link.park(outcome.then((settled) => (waited.outcome = settled)));
+    const completion = promised?.kind === 'promise' ? promised.completion : Promise.resolve(first);
+    const waited: { completion?: Completion } = (this.#waited = {});
+    this.link.park(completion.then((settled) => (waited.completion = settled)));
   }
 
-  async #hold(bytes: number, outcome: Promise<Outcome>): Promise<Outcome> {
+  async #hold(bytes: number, completion: Promise<Completion>): Promise<Completion> {
     this.#queuedBytes += bytes;
-    const settled = await outcome;
+    const settled = await completion;
     this.#queuedBytes -= bytes;
     return settled;
   }

@@ -12,17 +12,17 @@ import {
   makeCallback,
 } from '../protocol/isolated-vm/copies';
 import {
-  type Box,
-  type Copied,
+  type Handle,
+  type Serialized,
   type ErrorText,
   type Primitive,
-  boxOf,
+  handleOf,
   isPrimitive,
   makeTransferable,
-} from '../protocol/isolated-vm/parcel';
+} from '../protocol/isolated-vm/transferable';
 import type { AnyFunction } from '../protocol/isolated-vm/local-target';
 import { Realm } from '../protocol/isolated-vm/realm';
-import { Arrived, BaseReference } from '../protocol/isolated-vm/reference';
+import { Received, BaseReference } from '../protocol/isolated-vm/reference';
 
 /* eslint-disable @typescript-eslint/no-explicit-any -- programs for isolated-vm expect `any` */
 
@@ -34,17 +34,17 @@ type Handler = (given: unknown) => void;
 const ERRORS = new Map([...ERROR_TYPES.values()].map((type) => [type.name, type]));
 
 /** Reads a copy, with `convert`'s result in place of each handle. */
-function read({ bytes, nested }: Copied, convert: (box: Box) => unknown): unknown {
-  const made = new Map<Box, unknown>();
+function read({ bytes, nested }: Serialized, convert: (handle: Handle) => unknown): unknown {
+  const made = new Map<Handle, unknown>();
   try {
     return decode(
       Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length),
       performance.now() + DECODING_MS,
       (i) => {
-        const box = nested[i];
+        const handle = nested[i];
         // Many copies of one large value would take few bytes to ask for.
-        if (!box || made.has(box)) throw new MalformedMessage();
-        return made.set(box, convert(box)).get(box);
+        if (!handle || made.has(handle)) throw new MalformedMessage();
+        return made.set(handle, convert(handle)).get(handle);
       },
     )[1];
   } catch (error) {
@@ -56,24 +56,24 @@ function read({ bytes, nested }: Copied, convert: (box: Box) => unknown): unknow
 class HostRealm extends Realm {
   library: object = {};
 
-  protected serialize(value: unknown, relayed = false): Copied {
-    const nested: Box[] = [];
+  protected serialize(value: unknown, relayed = false): Serialized {
+    const nested: Handle[] = [];
     const exportObject = (object: object): number | undefined => {
-      const box = boxOf(object);
-      if (box && 'target' in box) box.target.retain();
-      return box && nested.push(box) - 1;
+      const handle = handleOf(object);
+      if (handle && 'target' in handle) handle.target.retain();
+      return handle && nested.push(handle) - 1;
     };
     // Out of Node's pool, all of which it would keep alive.
     return { bytes: new Uint8Array(encode(0, value, { exportObject, relayed })), nested };
   }
 
-  deserialize(copied: Copied): unknown {
-    return read(copied, (box) => this.unpack(box));
+  deserialize(serialized: Serialized): unknown {
+    return read(serialized, (handle) => this.unpack(handle));
   }
 
   /** One guest's bytes never reach another's V8. */
-  rewrite(copied: Copied): Copied {
-    const value = read(copied, (box) => this.newToken(() => box));
+  rewrite(serialized: Serialized): Serialized {
+    const value = read(serialized, (handle) => this.newToken(() => handle));
     return this.serialize(value, true);
   }
 
@@ -104,18 +104,20 @@ class HostRealm extends Realm {
     return new Promise(start);
   }
 
-  protected newHandle(box: Box): object {
-    if ('target' in box) return new Reference(new Arrived(box.target));
-    return 'copied' in box ? new ExternalCopy(new Arrived(box.copied)) : this.library;
+  protected newWrapper(handle: Handle): object {
+    if ('target' in handle) return new Reference(new Received(handle.target));
+    return 'serialized' in handle
+      ? new ExternalCopy(new Received(handle.serialized))
+      : this.library;
   }
 
   protected observe(value: unknown, onValue: Handler, onThrown: Handler): void {
     Promise.resolve(value).then(onValue, onThrown);
   }
 
-  newToken(box: () => Box): object {
+  newToken(handle: () => Handle): object {
     const token = Object.create(null) as object;
-    makeTransferable(token, box);
+    makeTransferable(token, handle);
     return token;
   }
 
@@ -161,9 +163,9 @@ export class ExternalCopy<T = any> extends BaseExternalCopy<T> {
 
   constructor(value: T, options?: ExternalCopyOptions) {
     super(HOST, value);
-    const { copied } = boxOf(this) as { copied: Copied };
-    externalSize += copied.bytes.length;
-    externals.register(copied, copied.bytes.length);
+    const { serialized } = handleOf(this) as { serialized: Serialized };
+    externalSize += serialized.bytes.length;
+    externals.register(serialized, serialized.bytes.length);
     const own = ArrayBuffer.isView(value) ? value.buffer : value;
     const moved = [...(options?.transferList ?? []), ...(options?.transferOut ? [own] : [])];
     const transfer = [...new Set(moved)].filter((each) => types.isArrayBuffer(each));

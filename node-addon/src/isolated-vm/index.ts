@@ -1,7 +1,7 @@
 // `donky/isolated-vm`: isolated-vm's API on Donky's domains. docs/isolated-vm.md lists the differences.
 import '../addon/location';
 import * as library from './api';
-import { makeTransferable } from '../protocol/isolated-vm/parcel';
+import { makeTransferable } from '../protocol/isolated-vm/transferable';
 import { HOST } from './host-realm';
 
 export * from './api';

@@ -1,5 +1,5 @@
-import { How } from '../protocol/isolated-vm/options';
-import type { Operation, Outcome, Parcel } from '../protocol/isolated-vm/parcel';
+import { Transfer } from '../protocol/isolated-vm/options';
+import type { Operation, Completion, Transferable } from '../protocol/isolated-vm/transferable';
 import { Context, Script } from './context';
 import { Guest } from './guest';
 import { HOST } from './host-realm';
@@ -45,10 +45,10 @@ const ENGINE_MB = 8;
 const MAX_MB = 4096;
 
 /** An operation, and what to make of its outcome. */
-type Plan<T> = [Operation, (outcome: Outcome) => T];
+type Task<T> = [Operation, (completion: Completion) => T];
 
 /** For the guest's `import()`: a function that gives a reference to a module's exports. */
-function importerOf({ importModuleDynamically: load }: IsolateOptions): Parcel {
+function importerOf({ importModuleDynamically: load }: IsolateOptions): Transferable {
   if (!load) return undefined;
   const importer = async (specifier: unknown, referrer: unknown): Promise<object> => {
     if (typeof specifier !== 'string' || typeof referrer !== 'string') {
@@ -58,13 +58,13 @@ function importerOf({ importModuleDynamically: load }: IsolateOptions): Parcel {
     if (!(module instanceof Module)) throw new TypeError('Resolved dependency was not `Module`');
     return module.namespace.derefInto();
   };
-  return HOST.pack(importer, How.reference);
+  return HOST.pack(importer, Transfer.reference);
 }
 
 /** A V8 Isolate in its own memory-protection domain. DONKY_ISOLATION chooses the backend. */
 export class Isolate {
   readonly #guest: Guest;
-  readonly #importer: Parcel;
+  readonly #importer: Transferable;
 
   constructor(options?: IsolateOptions) {
     const { memoryLimit = 128, inspector, snapshot } = (options ??= {});
@@ -158,48 +158,48 @@ export class Isolate {
     return this.#guest;
   }
 
-  async #run<T>([operation, finish]: Plan<T>): Promise<T> {
+  async #run<T>([operation, finish]: Task<T>): Promise<T> {
     return finish(await this.#guest.async(operation));
   }
 
-  #runSync<T>([operation, finish]: Plan<T>): T {
+  #runSync<T>([operation, finish]: Task<T>): T {
     return finish(this.#guest.sync(operation));
   }
 
-  #context(options: { inspector?: boolean } | undefined): Plan<Context> {
+  #context(options: { inspector?: boolean } | undefined): Task<Context> {
     if (options?.inspector) throw unsupported('the inspector');
     return [
       { name: 'createContext', args: [this.#importer] },
-      (outcome) => new Context(madeBy(this.#guest, outcome)[0]),
+      (completion) => new Context(madeBy(this.#guest, completion)[0]),
     ];
   }
 
-  #script(code: string, options: ScriptInfo | undefined): Plan<Script> {
+  #script(code: string, options: ScriptInfo | undefined): Task<Script> {
     return [
       { name: 'compileScript', args: [...cacheOptionsOf(options), ...sourceOf(code, options)] },
-      (outcome) => {
-        const [target, facts] = madeBy(this.#guest, outcome);
+      (completion) => {
+        const [target, facts] = madeBy(this.#guest, completion);
         return new Script(target, cacheFieldsOf(facts));
       },
     ];
   }
 
-  #module(code: string, options: ScriptInfo | undefined): Plan<Module> {
+  #module(code: string, options: ScriptInfo | undefined): Task<Module> {
     if (options && 'meta' in options && options.meta) throw unsupported('the option `meta`');
     return [
       { name: 'compileModule', args: [...cacheOptionsOf(options), ...sourceOf(code, options)] },
-      (outcome) => {
-        const [target, facts] = madeBy(this.#guest, outcome);
+      (completion) => {
+        const [target, facts] = madeBy(this.#guest, completion);
         return new Module(target, facts.specifiers, cacheFieldsOf(facts));
       },
     ];
   }
 
-  #statistics(): Plan<HeapStatistics> {
+  #statistics(): Task<HeapStatistics> {
     return [
       { name: 'statistics', args: [] },
-      (outcome) => {
-        const numbers = Object(HOST.resultOf(outcome)) as unknown[];
+      (completion) => {
+        const numbers = Object(HOST.resultOf(completion)) as unknown[];
         const entries = STATISTICS.map((name, i) => {
           const number = numbers[i];
           return [name, typeof number === 'number' ? number : 0];

@@ -14,7 +14,7 @@ import { Queue } from '../base/queue';
 import { ENGINE, engineOf } from '../tenant/tenant';
 import { encode } from '../values/encode';
 import { MalformedMessage } from '../values/reader';
-import type { ErrorText, Outcome } from '../protocol/isolated-vm/parcel';
+import type { ErrorText, Completion } from '../protocol/isolated-vm/transferable';
 import type { Wire } from '../protocol/isolated-vm/peer';
 import { HOST } from './host-realm';
 
@@ -27,7 +27,7 @@ export interface Job {
 export interface Listener {
   /** For a guest's call, whose arguments are hostile. */
   serve(args: unknown[]): Wire;
-  outcomeOf(reply: Wire): Outcome;
+  completionOf(reply: Wire): Completion;
   /** Returns false if it should be thrown from the operation that is running. */
   onRejection(reason: unknown): boolean;
   onEnd(): void;
@@ -51,10 +51,10 @@ export class Link implements ChannelHost {
   readonly #channel: Channel;
   readonly #listener: Listener;
   readonly #entry: HostFunction;
-  readonly #queue = new Queue<[Job, (outcome: Outcome) => void]>();
+  readonly #queue = new Queue<[Job, (completion: Completion) => void]>();
   #running = false;
   #syncDepth = 0;
-  #stray: Outcome | undefined;
+  #stray: Completion | undefined;
   #wallMs = 0;
   #runningSince = 0;
   /** Set while the guest waits for the host, with what should run meanwhile. */
@@ -114,22 +114,22 @@ export class Link implements ChannelHost {
     return this.#parked !== undefined;
   }
 
-  sync(job: Job): Outcome {
-    let outcome = undefined as Outcome | undefined;
+  sync(job: Job): Completion {
+    let completion = undefined as Completion | undefined;
     const run = (): void => {
-      outcome = this.#runSync(job);
+      completion = this.#runSync(job);
     };
     // Its timeout starts when it does. A guest that waits for the host lets it in.
     this.#channel.serveUntil(() => {
-      if (this.#parked && !outcome) this.#parked.visitor = run;
-      return outcome !== undefined;
+      if (this.#parked && !completion) this.#parked.visitor = run;
+      return completion !== undefined;
     });
     if (this.#parked) this.#parked.visitor = undefined;
-    if (outcome) this.#channel.poll();
-    return outcome ?? this.#runSync(job);
+    if (completion) this.#channel.poll();
+    return completion ?? this.#runSync(job);
   }
 
-  async(job: Job): Promise<Outcome> {
+  async(job: Job): Promise<Completion> {
     return new Promise((settle) => {
       this.#queue.push([job, settle]);
       if (!this.#running) void this.#drain();
@@ -170,7 +170,7 @@ export class Link implements ChannelHost {
     if (!this.alive) this.#listener.onEnd();
   }
 
-  #runSync(job: Job): Outcome {
+  #runSync(job: Job): Completion {
     if (!this.alive) return { thrown: DISPOSED };
     const outermost = !this.#running && !this.blocking;
     if (outermost) this.#runningSince = now();
@@ -212,15 +212,15 @@ export class Link implements ChannelHost {
     ];
   }
 
-  #conclude(reply: Wire, nested: boolean): Outcome {
-    const outcome = this.#listener.outcomeOf(reply);
-    if (nested) return outcome;
+  #conclude(reply: Wire, nested: boolean): Completion {
+    const completion = this.#listener.completionOf(reply);
+    if (nested) return completion;
     const stray = this.#stray;
     this.#stray = undefined;
-    return 'value' in outcome ? (stray ?? outcome) : outcome;
+    return 'value' in completion ? (stray ?? completion) : completion;
   }
 
-  #fail(error: unknown): Outcome {
+  #fail(error: unknown): Completion {
     this.#stray = undefined;
     this.reportFailure();
     const ours = error instanceof DonkyError;

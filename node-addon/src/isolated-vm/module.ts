@@ -1,5 +1,5 @@
 import { type RunOptions, timeoutOf } from '../protocol/isolated-vm/options';
-import type { Mode, Operation, Parcel } from '../protocol/isolated-vm/parcel';
+import type { Mode, Operation, Transferable } from '../protocol/isolated-vm/transferable';
 import { expect, listOf } from '../protocol/isolated-vm/peer';
 import { type Context, contextFor } from './context';
 import type { GuestTarget } from './guest';
@@ -86,11 +86,11 @@ export class Module {
 
   /** The context, and then each module with the number of its imports and those. */
   #linking(context: Context, graph: Map<Module, Module[]>): Operation {
-    const box = (module: Module): Parcel =>
-      module.#resource.boxFor(this.#resource, 'The module belongs to another isolate');
+    const handle = (module: Module): Transferable =>
+      module.#resource.handleFor(this.#resource, 'The module belongs to another isolate');
     const links = [...graph]
       .filter(([module]) => !module.#instantiated)
-      .flatMap(([module, imports]) => [box(module), imports.length, ...imports.map(box)]);
+      .flatMap(([module, imports]) => [handle(module), imports.length, ...imports.map(handle)]);
     return { name: 'instantiate', args: [contextFor(this.#resource, context), ...links] };
   }
 

@@ -2,14 +2,14 @@
 import { CompiledCode } from '../values/compiled-code';
 import { DonkyError } from '../base/errors';
 import {
-  type Box,
+  type Handle,
   type Mode,
   type Operation,
-  type Outcome,
-  type Parcel,
+  type Completion,
+  type Transferable,
   isPrimitive,
   makeTransferable,
-} from '../protocol/isolated-vm/parcel';
+} from '../protocol/isolated-vm/transferable';
 import { expect } from '../protocol/isolated-vm/peer';
 import { type Guest, GuestTarget } from './guest';
 import { ExternalCopy, HOST, Reference } from './host-realm';
@@ -19,20 +19,20 @@ export function unsupported(what: string): DonkyError {
   return new DonkyError('ERR_DONKY_UNSUPPORTED', `Donky does not support ${what}`);
 }
 
-export function keepInHost(handle: object): void {
-  makeTransferable(handle, () => {
+export function keepInHost(wrapper: object): void {
+  makeTransferable(wrapper, () => {
     throw unsupported('an Isolate, a Context, a Script or a Module inside an isolate');
   });
 }
 
-export function sourceOf(code: unknown, origin: ScriptOrigin | undefined): Parcel[] {
+export function sourceOf(code: unknown, origin: ScriptOrigin | undefined): Transferable[] {
   if (typeof code !== 'string') throw new TypeError('The code must be a string');
   const filename: unknown = origin?.filename ?? '<isolated-vm>';
   if (typeof filename !== 'string') throw new TypeError('`filename` must be a string');
   return [code, filename, (origin?.lineOffset ?? 0) | 0, (origin?.columnOffset ?? 0) | 0];
 }
 
-export function cacheOptionsOf(info: ScriptInfo | undefined): Parcel[] {
+export function cacheOptionsOf(info: ScriptInfo | undefined): Transferable[] {
   const cache = info?.cachedData;
   if (cache && !(cache instanceof ExternalCopy)) {
     throw new TypeError('`cachedData` must be an ExternalCopy[ArrayBuffer]');
@@ -42,18 +42,21 @@ export function cacheOptionsOf(info: ScriptInfo | undefined): Parcel[] {
 }
 
 /** For an operation that makes something in the guest: its place there, and facts about it. */
-export function madeBy(guest: Guest, outcome: Outcome): [GuestTarget, Record<string, unknown>] {
-  if ('thrown' in outcome) HOST.resultOf(outcome);
-  const parcel = 'value' in outcome ? outcome.value : undefined;
-  expect(!isPrimitive(parcel) && parcel.kind === 'copy');
-  const [box, ...others] = parcel.copied.nested;
-  expect(box?.kind === 'reference' && others.length === 0);
-  expect(box.target instanceof GuestTarget && box.target.guest === guest);
-  const facts = Object(HOST.unpack(parcel)) as Record<string, unknown>;
+export function madeBy(
+  guest: Guest,
+  completion: Completion,
+): [GuestTarget, Record<string, unknown>] {
+  if ('thrown' in completion) HOST.resultOf(completion);
+  const transferable = 'value' in completion ? completion.value : undefined;
+  expect(!isPrimitive(transferable) && transferable.kind === 'copy');
+  const [handle, ...others] = transferable.serialized.nested;
+  expect(handle?.kind === 'reference' && others.length === 0);
+  expect(handle.target instanceof GuestTarget && handle.target.guest === guest);
+  const facts = Object(HOST.unpack(transferable)) as Record<string, unknown>;
   // The copy's own hold on it becomes the Resource's.
-  expect(facts.handle instanceof Reference);
-  facts.handle.release();
-  return [box.target, facts];
+  expect(facts.wrapper instanceof Reference);
+  facts.wrapper.release();
+  return [handle.target, facts];
 }
 
 /** The fields that a compiled script or module has, if it was given or asked for a cache. */
@@ -81,7 +84,7 @@ export class Resource {
   }
 
   /** As an argument for an operation on `other`. */
-  boxFor(other: Resource, mismatch: string): Box {
+  handleFor(other: Resource, mismatch: string): Handle {
     if (this.target.guest !== other.target.guest) throw new Error(mismatch);
     return { kind: 'reference', target: this.target };
   }

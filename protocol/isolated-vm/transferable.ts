@@ -1,28 +1,30 @@
-// A value on its way from one isolate to another. The files in this folder are the rules that are
-// the same on both sides, and the engine has its own copy of them.
+// A value on its way from one isolate to another: a primitive, or a handle to what cannot cross as
+// it is. A program holds a handle through a wrapper, such as a Reference.
+//
+// The files in this folder are the rules that are the same on both sides, and both import them.
 
 export type Primitive = undefined | null | boolean | number | bigint | string;
 
 export type Mode = 'sync' | 'async' | 'ignored';
 
 /** A serialised value, and the handles in it. */
-export interface Copied {
+export interface Serialized {
   bytes: Uint8Array;
-  nested: Box[];
+  nested: Handle[];
   /** The guest that wrote the bytes. */
   author?: object;
 }
 
-export type Box =
-  | { kind: 'copy' | 'external'; copied: Copied }
+export type Handle =
+  | { kind: 'copy' | 'external'; serialized: Serialized }
   | { kind: 'reference' | 'dereference'; target: Target }
   | { kind: 'callback'; target: Target; mode: Mode; name: string; length: number }
-  | { kind: 'promise'; outcome: Promise<Outcome> }
+  | { kind: 'promise'; completion: Promise<Completion> }
   | { kind: 'library' }
   // A code cache, on its way from the host to the engine.
   | { kind: 'code'; code: object };
 
-export type Parcel = Primitive | Box;
+export type Transferable = Primitive | Handle;
 
 export interface ErrorText {
   name: string;
@@ -32,21 +34,21 @@ export interface ErrorText {
   code?: string | undefined;
 }
 
-export type Outcome = { value: Parcel } | { thrown: Primitive | ErrorText };
+export type Completion = { value: Transferable } | { thrown: Primitive | ErrorText };
 
 export interface Operation {
   name: string;
-  args: Parcel[];
+  args: Transferable[];
   timeout?: number | undefined;
 }
 
 /** A value that stays where it is. Its methods never throw or reject. */
 export interface Target {
   readonly type: string;
-  sync(operation: Operation): Outcome;
-  async(operation: Operation): Promise<Outcome>;
+  sync(operation: Operation): Completion;
+  async(operation: Operation): Promise<Completion>;
   /** Blocks until the promise that the operation gives has settled. */
-  wait?(operation: Operation): Outcome;
+  wait?(operation: Operation): Completion;
   /** Throws unless the value is in this isolate. */
   deref(): unknown;
   /** The last release frees it. A holder that never releases leaves that to garbage collection. */
@@ -59,13 +61,13 @@ export function isPrimitive(value: unknown): value is Primitive {
   return value === null || (type !== 'object' && type !== 'function' && type !== 'symbol');
 }
 
-const boxers = new WeakMap<object, () => Box>();
+const wrappers = new WeakMap<object, () => Handle>();
 
-export function makeTransferable(handle: object, box: () => Box): void {
-  boxers.set(handle, box);
+export function makeTransferable(wrapper: object, handle: () => Handle): void {
+  wrappers.set(wrapper, handle);
 }
 
-/** Undefined unless `value` is one of the library's handles. */
-export function boxOf(value: unknown): Box | undefined {
-  return boxers.get(value as object)?.();
+/** Undefined unless `value` is one of the library's wrappers. */
+export function handleOf(value: unknown): Handle | undefined {
+  return wrappers.get(value as object)?.();
 }

@@ -1,9 +1,8 @@
 #include "engine/modules.h"
 
-#include <deque>
 #include <tuple>
 #include <unordered_map>
-#include <vector>
+#include <utility>
 
 #include "engine/jobs.h"
 #include "engine/parts.h"
@@ -14,57 +13,69 @@ namespace {
 
 using Module = v8::Local<v8::Module>;
 
-struct Record {
-  v8::Global<v8::Module> module;
-  // A module for each of its requests.
-  std::vector<Id> links;
-  // For a synthetic module: the names of its exports, and their values.
-  std::vector<std::pair<v8::Global<v8::String>, v8::Global<v8::Value>>> exports;
+// What Instantiate() was given, with the place of each list by its module's
+// hash.
+struct Graph {
+  const List<v8::Array>& lists;
+  std::unordered_multimap<int, size_t> places;
 };
 
-std::deque<Record> records;
-std::unordered_multimap<int, Record*> by_hash;
+const Graph* linking = nullptr;
 
 // Takes the place of the loader.
 v8::Global<v8::Function> importer;
 
-Module ModuleAt(Id id) {
-  return records[id.index].module.Get(v8::Isolate::GetCurrent());
-}
-
-Record& RecordOf(Module module) {
-  auto entry = by_hash.find(module->GetIdentityHash());
-  while (entry->second->module != module) ++entry;
-  return *entry->second;
-}
-
-uint32_t Add(Module module) {
-  Record& record = records.emplace_back();
-  record.module.Reset(v8::Isolate::GetCurrent(), module);
-  by_hash.emplace(module->GetIdentityHash(), &record);
-  return static_cast<uint32_t>(records.size() - 1);
+MaybeValue NewRecord(Module module) {
+  v8::Isolate* isolate = v8::Isolate::GetCurrent();
+  static const v8::Eternal<v8::ObjectTemplate> shape = [isolate] {
+    const auto holder = v8::ObjectTemplate::New(isolate);
+    holder->SetInternalFieldCount(1);
+    return v8::Eternal<v8::ObjectTemplate>(isolate, holder);
+  }();
+  const v8::Local<v8::Context> context = CurrentContext();
+  v8::Local<v8::Object> record;
+  if (!shape.Get(isolate)->NewInstance(context).ToLocal(&record) ||
+      record->SetPrototype(context, v8::Null(isolate)).IsNothing()) {
+    return {};
+  }
+  record->SetInternalField(0, module);
+  return record;
 }
 
 v8::MaybeLocal<v8::Module> Resolve(v8::Local<v8::Context> /*context*/,
                                    size_t request, Module referrer) {
-  const std::vector<Id>& links = RecordOf(referrer).links;
-  if (request < links.size()) return ModuleAt(links[request]);
+  auto [each, end] = linking->places.equal_range(referrer->GetIdentityHash());
+  for (; each != end; ++each) {
+    const v8::Local<v8::Array> list = linking->lists[each->second];
+    Record found;
+    if (Is(ElementOf(list, 0), &found) && found.module == referrer &&
+        Is(ElementOf(list, static_cast<uint32_t>(request + 1)), &found)) {
+      return found.module;
+    }
+  }
   ThrowTypeError("A module has not been linked.");
   return {};
 }
 
-v8::MaybeLocal<v8::Value> SetExports(v8::Local<v8::Context> context,
-                                     Module module) {
+bool Link(Module root, const Graph& graph) {
+  if (root->GetStatus() != v8::Module::kUninstantiated) return true;
+  const Graph* outer = std::exchange(linking, &graph);
+  const bool linked =
+      root->InstantiateModule(CurrentContext(), Resolve).IsJust();
+  linking = outer;
+  return linked;
+}
+
+bool CheckLinked(Module module) {
+  if (module->GetStatus() >= v8::Module::kInstantiated) return true;
+  ThrowTypeError("The module has not been instantiated.");
+  return false;
+}
+
+// A synthetic module has its exports from the start.
+v8::MaybeLocal<v8::Value> RunNothing(v8::Local<v8::Context> context,
+                                     Module /*module*/) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
-  for (const auto& [name, value] :
-       std::exchange(RecordOf(module).exports, {})) {
-    if (module
-            ->SetSyntheticModuleExport(isolate, name.Get(isolate),
-                                       value.Get(isolate))
-            .IsNothing()) {
-      return {};
-    }
-  }
   v8::Local<v8::Promise::Resolver> done;
   if (!v8::Promise::Resolver::New(context).ToLocal(&done) ||
       done->Resolve(context, v8::Undefined(isolate)).IsNothing()) {
@@ -104,19 +115,20 @@ void Install(v8::Isolate* isolate) {
   isolate->SetHostInitializeImportMetaObjectCallback(InitializeMeta);
 }
 
-bool Is(Value value, Id* out) {
-  return donky::Is(value, &out->index) && out->index < records.size();
+bool Is(Value value, Record* out) {
+  v8::Local<v8::Object> record;
+  return donky::Is(value, &record) && record->InternalFieldCount() == 1 &&
+         donky::Is(record->GetInternalField(0), &out->module);
 }
 
-std::optional<uint32_t> Compile(String name, String text, Cache cache,
-                                Offsets offsets) {
+MaybeValue Compile(String name, String text, Cache cache, Offsets offsets) {
   Module module;
   if (!CompileModule({name, text, cache, offsets}).ToLocal(&module)) return {};
-  return Add(module);
+  return NewRecord(module);
 }
 
-std::optional<uint32_t> Synthesize(String name, const List<v8::String>& names,
-                                   const List<v8::Value>& values) {
+MaybeValue Synthesize(String name, const List<v8::String>& names,
+                      const List<v8::Value>& values) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   const v8::Local<v8::Set> distinct = v8::Set::New(isolate);
   for (const String each : names) {
@@ -126,18 +138,20 @@ std::optional<uint32_t> Synthesize(String name, const List<v8::String>& names,
     ThrowTypeError("Each export needs a name of its own, and a value.");
     return {};
   }
-  const uint32_t index = Add(v8::Module::CreateSyntheticModule(
-      isolate, name, {names.data(), names.size()}, SetExports));
+  const Module module = v8::Module::CreateSyntheticModule(
+      isolate, name, {names.data(), names.size()}, RunNothing);
+  if (!Link(module, {{}, {}})) return {};
   for (size_t i = 0; i < names.size(); ++i) {
-    auto& [key, value] = records[index].exports.emplace_back();
-    key.Reset(isolate, names[i]);
-    value.Reset(isolate, values[i]);
+    if (module->SetSyntheticModuleExport(isolate, names[i], values[i])
+            .IsNothing()) {
+      return {};
+    }
   }
-  return index;
+  return NewRecord(module);
 }
 
-MaybeValue Requests(Id id) {
-  const v8::Local<v8::FixedArray> requests = ModuleAt(id)->GetModuleRequests();
+MaybeValue Requests(Record record) {
+  const v8::Local<v8::FixedArray> requests = record.module->GetModuleRequests();
   List<v8::Value> specifiers;
   for (int i = 0; i < requests->Length(); ++i) {
     v8::Local<v8::ModuleRequest> request;
@@ -149,33 +163,41 @@ MaybeValue Requests(Id id) {
                         specifiers.size());
 }
 
-void Link(Id id, const List<v8::Value>& imports) {
-  std::vector<Id> links;
-  for (const Value each : imports) {
-    if (!Read(each, &links.emplace_back())) return;
-  }
-  records[id.index].links = std::move(links);
-}
-
 void OnImport(v8::Local<v8::Function> load) {
   importer.Reset(v8::Isolate::GetCurrent(), load);
 }
 
-void Instantiate(Id id) {
-  const Module module = ModuleAt(id);
-  if (module->GetStatus() == v8::Module::kUninstantiated) {
-    std::ignore = module->InstantiateModule(CurrentContext(), Resolve);
+void Instantiate(Record root, const List<v8::Array>& graph) {
+  Graph given{graph, {}};
+  for (size_t i = 0; i < graph.size(); ++i) {
+    Record record;
+    if (!ReadElements(graph[i], &record)) return;
+    given.places.emplace(record.module->GetIdentityHash(), i);
   }
+  Link(root.module, given);
 }
 
-MaybeValue Evaluate(Id id, bool at_once) {
+uint32_t StatusOf(Record record) {
+  const v8::Module::Status status = record.module->GetStatus();
+  if (status < v8::Module::kInstantiated) return kUnlinked;
+  if (status == v8::Module::kInstantiated) return kLinked;
+  if (status == v8::Module::kEvaluating) return kRunning;
+  // V8 calls a module evaluated while it still waits. Evaluating it again runs
+  // nothing, and gives the promise that tells.
+  v8::Local<v8::Promise> promise;
+  if (status == v8::Module::kErrored ||
+      !Read(record.module->Evaluate(CurrentContext()), &promise)) {
+    return kFinished;
+  }
+  MarkAsHandled(promise);
+  return promise->State() == v8::Promise::kPending ? kRunning : kFinished;
+}
+
+MaybeValue Evaluate(Record record, bool at_once) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   const v8::Local<v8::Context> context = CurrentContext();
-  const Module module = ModuleAt(id);
-  if (module->GetStatus() == v8::Module::kUninstantiated &&
-      module->InstantiateModule(context, Resolve).IsNothing()) {
-    return {};
-  }
+  const Module module = record.module;
+  if (!CheckLinked(module)) return {};
   // It is further up the stack, in a cycle through require().
   if (module->GetStatus() == v8::Module::kEvaluating) {
     return v8::Undefined(isolate);
@@ -199,13 +221,9 @@ MaybeValue Evaluate(Id id, bool at_once) {
   return {};
 }
 
-MaybeValue Namespace(Id id) {
-  const Module module = ModuleAt(id);
-  if (module->GetStatus() >= v8::Module::kInstantiated) {
-    return module->GetModuleNamespace();
-  }
-  ThrowTypeError("The module has not been instantiated.");
-  return {};
+MaybeValue Namespace(Record record) {
+  if (!CheckLinked(record.module)) return {};
+  return record.module->GetModuleNamespace();
 }
 
 }  // namespace donky::modules

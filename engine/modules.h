@@ -1,5 +1,5 @@
-// V8's modules, for the loader in runtime/modules.ts. It knows each by a
-// number, and runtime/engine.d.ts has the types of these functions.
+// V8's modules, for runtime/modules/. runtime/engine.d.ts has the types of
+// these functions.
 #ifndef DONKY_ENGINE_MODULES_H_
 #define DONKY_ENGINE_MODULES_H_
 
@@ -11,24 +11,28 @@ namespace donky::modules {
 // Makes import() and import.meta work.
 void Install(v8::Isolate* isolate);
 
-// A number that Compile() or Synthesize() has returned.
-struct Id {
-  uint32_t index = 0;
+// JavaScript holds a module through an opaque object, and nothing here keeps a
+// module alive once that has gone.
+struct Record {
+  v8::Local<v8::Module> module;
 };
 
 // See reader.h.
-bool Is(Value value, Id* out);
+bool Is(Value value, Record* out);
 
-std::optional<uint32_t> Compile(String name, String text, Cache cache,
-                                Offsets offsets);
-std::optional<uint32_t> Synthesize(String name, const List<v8::String>& names,
-                                   const List<v8::Value>& values);
-MaybeValue Requests(Id id);
-void Link(Id id, const List<v8::Value>& imports);
+// runtime/modules/registry.ts has the same numbers. A module that waits at its
+// top level, or for another module, is running. One that threw has finished.
+enum Status : uint8_t { kUnlinked, kLinked, kRunning, kFinished };
+
+MaybeValue Compile(String name, String text, Cache cache, Offsets offsets);
+MaybeValue Synthesize(String name, const List<v8::String>& names,
+                      const List<v8::Value>& values);
+MaybeValue Requests(Record record);
 void OnImport(v8::Local<v8::Function> load);
-void Instantiate(Id id);
-MaybeValue Evaluate(Id id, bool at_once);
-MaybeValue Namespace(Id id);
+void Instantiate(Record root, const List<v8::Array>& graph);
+uint32_t StatusOf(Record record);
+MaybeValue Evaluate(Record record, bool at_once);
+MaybeValue Namespace(Record record);
 
 }  // namespace donky::modules
 

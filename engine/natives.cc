@@ -138,7 +138,7 @@ constexpr std::pair<const char*, v8::FunctionCallback> kNatives[] = {
     {"cacheOf", Native<MakeCache>},
     {"synthesize", Native<modules::Synthesize>},
     {"requests", Native<modules::Requests>},
-    {"link", Native<modules::Link>},
+    {"statusOf", Native<modules::StatusOf>},
     {"evaluate", Native<modules::Evaluate>},
     {"namespace", Native<modules::Namespace>},
     {"instantiate", Native<modules::Instantiate>},

@@ -63,6 +63,12 @@ inline bool Is(v8::Local<v8::Data> data, v8::Local<v8::ModuleRequest>* out) {
   return true;
 }
 
+inline bool Is(v8::Local<v8::Data> data, v8::Local<v8::Module>* out) {
+  if (!data->IsModule()) return false;
+  *out = data.As<v8::Module>();
+  return true;
+}
+
 // Undefined, unless `data` is a JavaScript value.
 inline Value ValueOf(v8::Local<v8::Data> data) {
   if (data->IsValue()) return data.As<v8::Value>();

@@ -105,6 +105,7 @@ export const Service = {
   write: 5,
   cancel: 6,
   closed: 7,
+  readModule: 8,
 } as const;
 
 /** The one host function of the isolated-vm layer, whose tenants have no services. */

@@ -150,7 +150,7 @@ export class BareTenant {
     this.#engine = new BareEngine(argument);
     this.#host = new Host(
       options,
-      new ModuleServer(options.modules, same),
+      new ModuleServer(options.modules),
       UNPROTECTED.memoryLimit,
     );
     this.#channel = this.#connect();

@@ -31,6 +31,22 @@ const unshare = {
 };
 
 /**
+ * enhanced-resolve remembers the last 16,384 paths in each of several caches, some of them global.
+ * Tenants choose those paths, and could fill the host's heap with them.
+ * @type {import('esbuild').Plugin}
+ */
+const uncache = {
+  name: 'uncache',
+  setup(build) {
+    build.onLoad({ filter: /\/enhanced-resolve\/lib\/util\/path\.js$/ }, ({ path }) => {
+      const parts = readFileSync(path, 'utf8').split('PATH_CACHE_LIMIT = 16384;');
+      if (parts.length !== 2) throw new Error(`${path} no longer sets PATH_CACHE_LIMIT`);
+      return { contents: parts.join('PATH_CACHE_LIMIT = 1;') };
+    });
+  },
+};
+
+/**
  * Bundles the host's libraries into `dist`, and returns the files that went into them.
  * @param {string} dist
  */
@@ -52,6 +68,7 @@ export async function bundleLibraries(dist) {
         'prom-client': 'prom-client',
       },
       outdir: join(dist, 'vendor'),
+      plugins: [uncache],
     }),
     build({
       ...common,

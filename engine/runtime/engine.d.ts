@@ -26,8 +26,8 @@ type Snapshot = [
   cache: Record<PropertyKey, PropertyDescriptor | null | undefined> | undefined,
 ];
 
-/** The engine's number for one of V8's modules. */
-type ModuleId = number;
+/** Holds one of V8's modules, for as long as it is itself held. */
+type ModuleRecord = object;
 
 /** Compiled code from the host. JavaScript can neither make one nor read its bytes. */
 type CodeCache = object;
@@ -96,16 +96,18 @@ declare const engine: {
 
   runScript(name: string, source: string, cache: Cache, offsets?: Offsets): unknown;
   compileCommonJs(name: string, source: string, cache: Cache): (...args: unknown[]) => unknown;
-  compileModule(name: string, source: string, cache: Cache, offsets?: Offsets): ModuleId;
+  compileModule(name: string, source: string, cache: Cache, offsets?: Offsets): ModuleRecord;
   cacheOf(name: string, source: string, format: string): Uint8Array;
-  synthesize(name: string, exportNames: string[], values: unknown[]): ModuleId;
-  /** The specifiers that it imports, and the module for each. */
-  requests(module: ModuleId): string[];
-  link(module: ModuleId, imports: ModuleId[]): void;
+  synthesize(name: string, exportNames: string[], values: unknown[]): ModuleRecord;
+  /** The specifiers that it imports. */
+  requests(module: ModuleRecord): string[];
+  /** Each list in `graph` is a module, and then a module for each of its requests. */
+  instantiate(root: ModuleRecord, graph: ModuleRecord[][]): void;
+  /** A `Status`. */
+  statusOf(module: ModuleRecord): number;
   /** With `atOnce`, it throws rather than wait for a top-level `await`. */
-  evaluate(module: ModuleId, atOnce: boolean): Promise<unknown> | undefined;
-  namespace(module: ModuleId): Record<string, unknown>;
-  instantiate(module: ModuleId): void;
+  evaluate(module: ModuleRecord, atOnce: boolean): Promise<unknown> | undefined;
+  namespace(module: ModuleRecord): Record<string, unknown>;
   /** Gives `import()` to `load` in place of the loader. */
   onImport(load: (specifier: string, referrer: unknown, global: object) => Promise<unknown>): void;
   compileFunction(

@@ -172,15 +172,14 @@ it('does not follow a link that appears between the check and the read', (contex
   const outer = writeFiles(temporaryFolder(context), { 'secret.json': SECRET, 'root/a.json': '1' });
   const resolver = npmResolver(join(outer, 'root'));
   assert.equal(resolver.load('a.json').source, '1');
-  const { statSync } = fs;
-  const swap = context.mock.method(fs, 'statSync', (path) => {
-    const stats = statSync(path);
+  const { openSync } = fs;
+  const swap = context.mock.method(fs, 'openSync', (path, flags) => {
     swap.mock.restore();
     rmSync(path);
     symlinkSync('../secret.json', path);
-    return stats;
+    return openSync(path, flags);
   });
-  assert.equal(resolver.load('a.json'), undefined);
+  assert.throws(() => resolver.load('a.json'), /^Error: Cannot read a.json: it changed/);
   assert.equal(swap.mock.callCount(), 1);
 });
 

@@ -10,7 +10,7 @@ import { ROOT, onEachBackend } from './support.mjs';
 const VALUES = `[undefined, null, true, 0, 1, 7, -1, 0.5, 2 ** 32, NaN, 1n, Symbol(), '', 'a', 'script',
   'module', 'import "a"', 'base', [], [0], [7, 7], ['a'], ['a', 'a'], [, 1], [[]], {}, { length: 3 },
   () => 1, new Proxy([], {}), new Uint8Array(9), new DataView(new ArrayBuffer(0)), Promise.resolve(),
-  globalThis]`;
+  globalThis, engine.compileModule('a', ''), engine.synthesize('a', [], [])]`;
 
 it('narrows a value nowhere but in the reader', () => {
   const files = readdirSync(join(ROOT, 'engine')).filter((name) => /\.(?:cc|h)$/.test(name));
@@ -55,9 +55,11 @@ onEachBackend(({ create, isolation }) => {
     for (const call of [
       'synthesize("a", [7], [7])',
       'synthesize("a", ["b", "b"], [1, 2])',
-      'link(engine.compileModule("a", ""), 7)',
-      'link(engine.compileModule("a", ""), [1000])',
-      'instantiate(engine.compileModule("a", "import \'b\'"))',
+      'instantiate(engine.compileModule("a", ""), 7)',
+      'instantiate(engine.compileModule("a", ""), [[{}]])',
+      'instantiate(engine.compileModule("a", "import \'b\'"), [])',
+      'evaluate(engine.compileModule("a", ""), false)',
+      'requests(new ArrayBuffer(1))',
       'namespace(engine.compileModule("a", ""))',
       'use("none", "a")',
       'within(new Proxy({}, {}), "none")',

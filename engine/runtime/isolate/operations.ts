@@ -7,8 +7,8 @@ import { FIRST, GuestRealm } from './realm';
 
 type Source = [code: string, filename: string, line: number, column: number];
 
-interface ModuleRecord {
-  id: ModuleId;
+interface Module {
+  record: ModuleRecord;
   /** Once it has been instantiated. */
   realm?: GuestRealm;
 }
@@ -28,7 +28,7 @@ function realmOf({ realm }: LocalTarget): GuestRealm {
 const targetIn = (transferable: Transferable): Target =>
   (transferable as { target: Target }).target;
 const targetOf = (transferable: Transferable): LocalTarget => local(targetIn(transferable));
-const recordOf = (target: LocalTarget): ModuleRecord => target.value as ModuleRecord;
+const moduleOf = (target: LocalTarget): Module => target.value as Module;
 
 /** isolated-vm puts a syntax error's position in its message, where the engine has it as a frame. */
 function compiling<T>(filename: string, compile: () => T): T {
@@ -122,31 +122,27 @@ export const OPERATIONS: Partial<
   compileModule(_, args) {
     const facts = check('module', args);
     const [code, name, ...offsets] = args.slice(2) as Source;
-    const id = engine.compileModule(name, code, undefined, offsets);
-    return made(FIRST, { id }, { ...facts, specifiers: engine.requests(id) });
+    const record = engine.compileModule(name, code, undefined, offsets);
+    return made(FIRST, { record }, { ...facts, specifiers: engine.requests(record) });
   },
 
-  instantiate(root, [context, ...links]) {
+  instantiate(root, [context, ...lists]) {
     const realm = realmOf(targetOf(context));
-    const records: ModuleRecord[] = [];
-    for (let i = 0; i < links.length;) {
-      const record = recordOf(targetOf(links[i++]));
-      const imports = links.slice(i + 1, (i += 1 + Number(links[i])));
-      engine.link(
-        record.id,
-        imports.map((transferable) => recordOf(targetOf(transferable)).id),
-      );
-      records.push(record);
+    const graph: Module[][] = [];
+    for (let i = 0; i < lists.length;) {
+      const list = lists.slice(i + 1, (i += 1 + Number(lists[i])));
+      graph.push(list.map((each) => moduleOf(targetOf(each))));
     }
-    realm.native('instantiate')(recordOf(root).id);
-    for (const record of records) record.realm ??= realm;
+    const records = graph.map((list) => list.map(({ record }) => record));
+    realm.native('instantiate')(moduleOf(root).record, records);
+    for (const [module] of graph) if (module) module.realm ??= realm;
     return undefined;
   },
 
   evaluate(module, [promised]) {
-    const { id, realm = FIRST } = recordOf(module);
+    const { record, realm = FIRST } = moduleOf(module);
     try {
-      const finished = realm.native('evaluate')(id, false);
+      const finished = realm.native('evaluate')(record, false);
       return promised ? realm.pack(finished, Transfer.promise) : undefined;
     } catch (thrown) {
       if (!promised) throw thrown;
@@ -155,8 +151,8 @@ export const OPERATIONS: Partial<
   },
 
   namespace(module) {
-    const { id, realm = FIRST } = recordOf(module);
-    return realm.pack(engine.namespace(id), Transfer.reference);
+    const { record, realm = FIRST } = moduleOf(module);
+    return realm.pack(engine.namespace(record), Transfer.reference);
   },
 
   statistics: () => FIRST.pack(engine.heapStatistics(), Transfer.copy),

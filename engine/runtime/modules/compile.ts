@@ -1,14 +1,8 @@
 // From what the host sends to something that V8 can compile.
+import type { SourceUnit } from '../../../protocol/modules';
 import { callPrivate } from '../private';
 
-/** node-addon/src/modules/source.ts has the same type. */
-export interface Unit {
-  name: string;
-  source: string;
-  format: 'script' | 'module' | 'commonjs' | 'json' | 'detect';
-  typescript: boolean;
-  cache?: CodeCache;
-}
+export type Unit = SourceUnit<CodeCache>;
 
 // What V8 says of a module's syntax outside a module.
 const MODULE_SYNTAX =

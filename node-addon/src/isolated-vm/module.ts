@@ -1,12 +1,14 @@
 import { type RunOptions, timeoutOf } from '../protocol/isolated-vm/options';
-import type { Mode, Operation, Transferable } from '../protocol/isolated-vm/transferable';
+import type { Mode, Transferable } from '../protocol/isolated-vm/transferable';
 import { expect, listOf } from '../protocol/isolated-vm/peer';
+import { type Steps, atOnce, eventually, graphOf } from '../protocol/linker';
 import { type Context, contextFor } from './context';
 import type { GuestTarget } from './guest';
 import type { ExternalCopy, Reference } from './host-realm';
 import { Resource, keepInHost } from './resource';
 
 type EvaluateOptions = RunOptions & { promise?: boolean | undefined };
+type Resolve<T> = (specifier: string, referrer: Module) => T;
 
 /** An ES module. */
 export class Module {
@@ -35,31 +37,16 @@ export class Module {
     return this.#resource.perform('sync', () => ({ name: 'namespace', args: [] })) as Reference;
   }
 
-  async instantiate(
-    context: Context,
-    resolve: (specifier: string, referrer: Module) => Module | Promise<Module>,
-  ): Promise<void> {
-    const graph = new Map<Module, Module[]>([[this, []]]);
-    for (const [module, imports] of graph) {
-      const answers = module.#requests().map(async (specifier) => resolve(specifier, module));
-      for (const answer of await Promise.all(answers)) imports.push(Module.#add(graph, answer));
-    }
-    await this.#resource.perform('async', () => this.#linking(context, graph));
-    for (const module of graph.keys()) module.#instantiated = true;
+  async instantiate(context: Context, resolve: Resolve<Module | Promise<Module>>): Promise<void> {
+    await eventually(
+      this.#link('async', context, (specifiers, module) =>
+        Promise.all(specifiers.map(async (specifier) => resolve(specifier, module))),
+      ),
+    );
   }
 
-  instantiateSync(
-    context: Context,
-    resolve: (specifier: string, referrer: Module) => Module,
-  ): void {
-    const graph = new Map<Module, Module[]>([[this, []]]);
-    for (const [module, imports] of graph) {
-      for (const specifier of module.#requests()) {
-        imports.push(Module.#add(graph, resolve(specifier, module)));
-      }
-    }
-    this.#resource.perform('sync', () => this.#linking(context, graph));
-    for (const module of graph.keys()) module.#instantiated = true;
+  instantiateSync(context: Context, resolve: Resolve<Module>): void {
+    atOnce(this.#link('sync', context, (all, module) => all.map((each) => resolve(each, module))));
   }
 
   evaluate(options?: EvaluateOptions): Promise<undefined> {
@@ -74,24 +61,25 @@ export class Module {
     this.#resource.release();
   }
 
-  static #add(graph: Map<Module, Module[]>, answer: unknown): Module {
-    if (!(answer instanceof Module)) throw new TypeError('Resolved dependency was not `Module`');
-    if (!graph.has(answer)) graph.set(answer, []);
-    return answer;
-  }
-
-  #requests(): string[] {
-    return this.#instantiated ? [] : this.#specifiers;
-  }
-
-  /** The context, and then each module with the number of its imports and those. */
-  #linking(context: Context, graph: Map<Module, Module[]>): Operation {
-    const handle = (module: Module): Transferable =>
+  *#link(mode: Mode, context: Context, ask: (all: string[], by: Module) => unknown): Steps<void> {
+    const graph = yield* graphOf<Module>(this, {
+      needsLinking: (module) => !module.#instantiated,
+      *importsOf(module) {
+        const answers = (yield ask(module.#specifiers, module)) as unknown[];
+        if (answers.every((answer) => answer instanceof Module)) return answers;
+        throw new TypeError('Resolved dependency was not `Module`');
+      },
+    });
+    const handleOf = (module: Module): Transferable =>
       module.#resource.handleFor(this.#resource, 'The module belongs to another isolate');
-    const links = [...graph]
-      .filter(([module]) => !module.#instantiated)
-      .flatMap(([module, imports]) => [handle(module), imports.length, ...imports.map(handle)]);
-    return { name: 'instantiate', args: [contextFor(this.#resource, context), ...links] };
+    // Each list is its length, a module, and that module's imports.
+    const lists = [...graph].flatMap(([module, imports]) => [
+      1 + imports.length,
+      ...[module, ...imports].map(handleOf),
+    ]);
+    const args = [contextFor(this.#resource, context), ...lists];
+    yield this.#resource.perform(mode, () => ({ name: 'instantiate', args }));
+    for (const module of graph.keys()) module.#instantiated = true;
   }
 
   #evaluate(mode: Mode, options: EvaluateOptions | undefined): unknown {

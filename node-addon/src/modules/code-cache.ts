@@ -1,12 +1,14 @@
 // Compiled code that tenants share. V8 trusts a cache's bytes, so none ever comes from a tenant that
 // has run a script: each is made in a domain that only compiles, and is reset after every source.
 import { createHash, randomUUID } from 'node:crypto';
-import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync } from 'node:fs';
+import { rename, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { COUNT, type Rule, TEXT, checkOptions } from '../base/check';
 import { CompiledCode } from '../values/compiled-code';
 import { encode } from '../values/encode';
 import { decode } from '../values/decode';
+import type { UnitEnd } from '../protocol/modules';
 import { FORMATS, type Unit } from './source';
 
 export interface CodeCacheOptions {
@@ -24,17 +26,38 @@ const CACHE_RULES: Record<keyof CodeCacheOptions, Rule> = {
 /** The key of the method that tenants use. Not public. */
 export const PREPARE = Symbol('prepare');
 
+/** A text that is hashed a piece at a time, as it is read. */
+export class HashedText {
+  readonly pieces: string[] = [];
+  readonly hash = createHash('sha256');
+  length = 0;
+
+  add(piece: string): this {
+    this.pieces.push(piece);
+    this.hash.update(piece, 'utf16le');
+    this.length += piece.length;
+    return this;
+  }
+}
+
+type Head = UnitEnd<CompiledCode>;
+
+/** Adds the code to `unit` if there is any, and otherwise compiles `text` in the background. */
+export type Prepare = <U extends Head>(unit: U, text: HashedText) => U;
+
 /** A clean engine of the same kind as some tenant's. */
 export interface Compiler {
   /** Equal only for engines whose code is interchangeable. */
   readonly kind: string;
-  open(): { compile(unit: Unit): Promise<unknown>; close(): void };
+  open(): { compile(unit: Head, text: HashedText): Promise<unknown>; close(): void };
 }
 
 /** It has `source` if that differs from the original, as TypeScript's does. */
 type Entry = Pick<Unit, 'format'> & { source?: string; cache: Uint8Array };
 
 const MAX_QUEUED_CHARACTERS = 64 * 2 ** 20;
+/** A hit is read, checked and sent in one step, so this bounds how long the event loop waits. */
+const MAX_ENTRY_BYTES = 8 * 2 ** 20;
 const ENTRY_OVERHEAD = 512;
 const DIGEST_SIZE = 32;
 
@@ -48,7 +71,9 @@ function toEntry(value: unknown): Entry {
   const { format, source, cache } = value as Entry;
   const known = format === 'script' || FORMATS.includes(format);
   if (!known || !(cache instanceof Uint8Array)) throw new TypeError('not an entry');
-  return typeof source === 'string' ? { format, source, cache } : { format, cache };
+  const entry = typeof source === 'string' ? { format, source, cache } : { format, cache };
+  if (sizeOf(entry) > MAX_ENTRY_BYTES) throw new RangeError('too large to keep');
+  return entry;
 }
 
 export class CodeCache {
@@ -56,7 +81,7 @@ export class CodeCache {
   readonly #maxBytes: number;
   /** The least recently used is first. */
   readonly #entries = new Map<string, Entry>();
-  readonly #wanted = new Map<string, { unit: Unit; compiler: Compiler }>();
+  readonly #wanted = new Map<string, { unit: Head; text: HashedText; compiler: Compiler }>();
   #wantedCharacters = 0;
   #filling: Promise<void> | undefined;
   #writeFailure: Error | undefined;
@@ -81,26 +106,28 @@ export class CodeCache {
     if (failure) throw failure;
   }
 
-  /** Adds the code to `unit` if there is any, and otherwise compiles it in the background. */
-  [PREPARE](unit: Unit, compiler: Compiler): Unit {
-    if (unit.format === 'json') return unit;
-    const key = createHash('sha256')
-      .update(`${compiler.kind} ${unit.format} ${String(unit.typescript)}\n`)
-      .update(unit.source, 'utf16le')
-      .digest('hex');
-    const entry = this.#entries.get(key) ?? this.#read(key);
-    if (entry) {
-      this.#counts.hits++;
-      this.#keep(key, entry);
-      return { ...unit, ...entry, cache: new CompiledCode(entry.cache), typescript: false };
-    }
-    this.#counts.misses++;
-    if (!this.#wanted.has(key) && this.#wantedCharacters < MAX_QUEUED_CHARACTERS) {
-      this.#wanted.set(key, { unit, compiler });
-      this.#wantedCharacters += ENTRY_OVERHEAD + unit.source.length;
-      this.#filling ??= this.#fill();
-    }
-    return unit;
+  /** @internal For the tenants whose code `compiler` makes. */
+  [PREPARE](compiler: Compiler): Prepare {
+    return (unit, text) => {
+      const { format, typescript } = unit;
+      if (format === 'json') return unit;
+      const kind = `${compiler.kind} ${format} ${String(typescript)}\n`;
+      const key = digestOf(kind, text.hash.digest()).toString('hex');
+      const entry = this.#entries.get(key) ?? this.#read(key);
+      if (entry) {
+        this.#counts.hits++;
+        this.#keep(key, entry);
+        return { ...unit, ...entry, cache: new CompiledCode(entry.cache), typescript: false };
+      }
+      this.#counts.misses++;
+      if (!this.#wanted.has(key) && this.#wantedCharacters < MAX_QUEUED_CHARACTERS) {
+        // The name may be private to one tenant.
+        this.#wanted.set(key, { unit: { name: '', format, typescript }, text, compiler });
+        this.#wantedCharacters += ENTRY_OVERHEAD + text.length;
+        this.#filling ??= this.#fill();
+      }
+      return unit;
+    };
   }
 
   #keep(key: string, entry: Entry): void {
@@ -117,22 +144,22 @@ export class CodeCache {
     // The tenant that missed goes first.
     await Promise.resolve();
     let open: (ReturnType<Compiler['open']> & { kind: string }) | undefined;
-    for (const [key, { unit, compiler }] of this.#wanted) {
+    for (const [key, { unit, text, compiler }] of this.#wanted) {
       try {
         if (open?.kind !== compiler.kind) {
           open?.close();
           open = { ...compiler.open(), kind: compiler.kind };
         }
-        const entry = toEntry(await open.compile(unit));
+        const entry = toEntry(await open.compile(unit, text));
         this.#keep(key, entry);
-        this.#write(key, entry);
+        await this.#write(key, entry);
       } catch {
-        // The source is wrong or too large, as the tenant that runs it has found for itself.
+        // The source is wrong, as the tenant that runs it has found for itself, or it is too large.
         open?.close();
         open = undefined;
       }
       this.#wanted.delete(key);
-      this.#wantedCharacters -= ENTRY_OVERHEAD + unit.source.length;
+      this.#wantedCharacters -= ENTRY_OVERHEAD + text.length;
     }
     open?.close();
     this.#filling = undefined;
@@ -151,16 +178,16 @@ export class CodeCache {
     }
   }
 
-  #write(key: string, entry: Entry): void {
+  async #write(key: string, entry: Entry): Promise<void> {
     if (!this.#directory) return;
     const message = encode(0, entry);
     const partial = join(this.#directory, `${randomUUID()}.partial`);
     try {
-      writeFileSync(partial, Buffer.concat([digestOf(key, message), message]));
-      renameSync(partial, join(this.#directory, key));
+      await writeFile(partial, [digestOf(key, message), message]);
+      await rename(partial, join(this.#directory, key));
     } catch (error) {
       this.#writeFailure = error as Error;
-      rmSync(partial, { force: true });
+      await rm(partial, { force: true });
     }
   }
 }

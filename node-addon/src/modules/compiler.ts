@@ -1,56 +1,47 @@
-// The clean engine that fills a CodeCache.
+// The clean engine that fills a CodeCache: a tenant that only compiles, and is reset for each source.
 import { statSync } from 'node:fs';
-import { Channel } from '../channel/channel';
 import { type EngineOptions, configOf } from '../channel/config';
-import { Engine } from '../channel/engine';
-import { Host } from '../tenant/host';
-import { RequestKind } from '../protocol/schema';
-import { encode } from '../values/encode';
 import type { Compiler } from './code-cache';
-import { ModuleServer } from './server';
-import type { Unit } from './source';
+import { type ModuleResolver, type ModuleSource, inPieces } from './source';
 
-const TERMS = { timeoutMs: 60_000 };
+/** What it needs of a Tenant. `run` calls an export of engine/runtime/modules.ts. */
+export interface Worker {
+  run(name: string, args: unknown[], timeoutMs: number): Promise<unknown>;
+  checkpoint(): Promise<void>;
+  reset(): Promise<void>;
+  dispose(): void;
+}
+
+const TIMEOUT_MS = 60_000;
 
 // eslint-disable-next-line @typescript-eslint/no-require-imports -- it lies outside the sources
 const version = (): string => (require('../../package.json') as { version: string }).version;
 
-export function compilerFor(options: EngineOptions): Compiler {
-  const { path, memoryLimit } = options;
+/** `start` makes a tenant whose engine has `options`, and which has no code cache. */
+export function compilerFor(
+  options: EngineOptions,
+  start: (modules: ModuleResolver) => Promise<Worker>,
+): Compiler {
   const { codeKey, argument } = configOf(options);
   return {
     // V8 checks its own version and flags too, and those depend on the last three.
-    kind: [version(), statSync(path).size, memoryLimit, codeKey, argument].join(),
+    kind: [version(), statSync(options.path).size, options.memoryLimit, codeKey, argument].join(),
     open() {
-      const engine = new Engine({ ...options, cpuBudgetMs: Infinity });
-      const host = new Host(
-        { console: false },
-        new ModuleServer(undefined, (unit) => unit),
-        memoryLimit,
-      );
-      const channel = new Channel(engine, host);
-      const compile = (unit: Unit): Promise<unknown> => {
-        // The name may be private to one tenant.
-        const message = encode('compileForCache', [{ ...unit, name: '' }]);
-        return channel.call({ kind: RequestKind.load, argument: 0, message }, TERMS);
-      };
-      let ready = false;
+      let worker: Worker | undefined;
+      let source: ModuleSource | string = '';
       return {
-        async compile(unit) {
-          if (ready) {
-            channel.quiesce('reset');
-            engine.change('reset');
+        async compile({ format, typescript }, { pieces, length }) {
+          if (worker) {
+            await worker.reset();
           } else {
-            await compile({ name: '', source: '', format: 'script', typescript: true });
-            channel.callSync({ kind: RequestKind.stopWorkers, argument: 0, message: 0 }, TERMS);
-            engine.change('checkpoint');
-            ready = true;
+            worker = await start({ load: () => source });
+            await worker.run('compileForCache', ['script', true], TIMEOUT_MS);
+            await worker.checkpoint();
           }
-          return compile(unit);
+          source = inPieces(() => pieces, length, 'module');
+          return worker.run('compileForCache', [format, typescript], TIMEOUT_MS);
         },
-        close: () => {
-          channel.dispose();
-        },
+        close: () => worker?.dispose(),
       };
     },
   };

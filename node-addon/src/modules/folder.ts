@@ -1,17 +1,56 @@
 // A folder, as the whole of a file system. Paths in it start with '/', and no link leads out of it.
-import {
-  type Stats,
-  closeSync,
-  constants,
-  openSync,
-  readFileSync,
-  readlinkSync,
-  realpathSync,
-  statSync,
-} from 'node:fs';
-import { join, posix } from 'node:path';
+//
+// A tenant may have written the folder, and it chooses the paths. One realpath() through nested links
+// can make 30,000 system calls, so links are followed here, and each step is paid for from a Budget.
+import fs from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+import { PIECE_LENGTH } from './source';
 
 const MAX_FILE_SIZE = 64 * 2 ** 20;
+export const OVER_BUDGET = 'a path, a chain of links or a package.json on the way is too large';
+
+interface Found {
+  /** The path with its links resolved. */
+  real: string;
+  stats: fs.Stats;
+}
+
+const stampOf = ({ ino, size, mtimeMs }: fs.Stats): string => [ino, size, mtimeMs].join();
+
+/** The work that one search may do. It is counted, not timed, so that every machine gives one answer. */
+export class Budget {
+  readonly #seen = new Map<string, Found | undefined>();
+  /** Each takes about a microsecond. */
+  #steps = 16_000;
+
+  spend(steps: number): void {
+    if ((this.#steps -= steps) < 0) throw new RangeError(OVER_BUDGET);
+  }
+
+  /** For a path of the host's. A missing name costs what any other does, so the cost tells nothing. */
+  find(path: string): Found | undefined {
+    if (this.#seen.has(path)) return this.#seen.get(path);
+    this.spend(20 + path.length / 16);
+    // A loop of links ends here.
+    this.#seen.set(path, undefined);
+    const parent = path === '/' ? undefined : this.find(dirname(path));
+    if (path !== '/' && !parent?.stats.isDirectory()) return undefined;
+    const folder = parent?.real ?? '/';
+    const real = join(folder, basename(path));
+    let stats, target;
+    try {
+      stats = fs.lstatSync(real, { throwIfNoEntry: false });
+      target = stats?.isSymbolicLink() && fs.readlinkSync(real);
+    } catch {
+      return undefined;
+    }
+    const found = target
+      ? this.find(target.startsWith('/') ? target : `${folder}/${target}`)
+      : stats && { real, stats };
+    this.#seen.set(path, found);
+    return found;
+  }
+}
 
 export class Folder {
   /** With no slash at its end. */
@@ -20,47 +59,53 @@ export class Folder {
 
   /** A path that `isVisible` refuses is as one that does not exist, and so is a link to it. */
   constructor(path: string, isVisible: (path: string) => boolean = () => true) {
-    if (!statSync(path).isDirectory()) throw new TypeError(`${path} is not a folder`);
-    this.#root = realpathSync.native(path).replace(/\/$/, '');
+    if (!fs.statSync(path).isDirectory()) throw new TypeError(`${path} is not a folder`);
+    this.#root = fs.realpathSync.native(path).replace(/\/$/, '');
     this.#isVisible = isVisible;
   }
 
-  /** The path with its links resolved, or undefined if nothing in the folder has it. */
-  real(path: string): string | undefined {
-    if (!this.#isVisible(posix.resolve('/', path))) return undefined;
-    try {
-      return this.#inner(realpathSync.native(this.#outer(path)));
-    } catch {
-      return undefined;
-    }
+  /** Undefined if nothing in the folder has the path. */
+  stat(path: string, budget = new Budget()): Found | undefined {
+    budget.spend(5 + path.length / 16);
+    if (!this.#isVisible((path = resolve('/', path)))) return undefined;
+    const found = budget.find(this.#root + path);
+    const real = found && this.#inner(found.real);
+    return real ? { real, stats: found.stats } : undefined;
   }
 
-  stat(path: string): Stats | undefined {
-    const real = this.real(path);
-    try {
-      return real === undefined ? undefined : statSync(this.#outer(real));
-    } catch {
-      return undefined;
-    }
-  }
-
-  /** Undefined unless it is a plain file. No error names the host's path. */
+  /** Undefined unless it is a plain file. */
   read(path: string): string | undefined {
-    const stats = this.stat(path);
-    if (!stats?.isFile()) return undefined;
-    const name = path.replace(/^\//, '');
-    if (stats.size > MAX_FILE_SIZE) throw new RangeError(`${name} is larger than 64 MiB`);
-    let fd: number | undefined;
-    try {
-      fd = openSync(this.#outer(path), constants.O_RDONLY | constants.O_NONBLOCK);
-      // Whoever can write to the folder may have put a link in the way since the check.
-      if (!this.#inner(readlinkSync(`/proc/self/fd/${String(fd)}`))) return undefined;
-      return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(fd));
-    } catch (error) {
-      const { code = '', errno } = error as NodeJS.ErrnoException;
-      throw new Error(`Cannot read ${name}: ${errno === undefined ? 'it is not UTF-8' : code}`);
-    } finally {
-      if (fd !== undefined) closeSync(fd);
+    const file = this.stat(path);
+    return file?.stats.isFile() ? [...this.pieces(file.real)].join('') : undefined;
+  }
+
+  /** The text at a real path. No file stays open between pieces, and no error names the host's path. */
+  *pieces(real: string): Generator<string> {
+    const decoder = new TextDecoder('utf-8', { fatal: true });
+    const refusal = (reason: string): Error => new Error(`Cannot read ${real.slice(1)}: ${reason}`);
+    let first: fs.Stats | undefined;
+    for (let position = 0; !first || position < first.size; position += PIECE_LENGTH) {
+      let fd, text;
+      try {
+        fd = fs.openSync(this.#root + real, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK);
+        const stats = fs.fstatSync(fd);
+        const { size } = (first ??= stats);
+        // Whoever can write to the folder may have put a link in the way since the search.
+        const inside = this.#inner(fs.readlinkSync(`/proc/self/fd/${String(fd)}`));
+        if (!inside || !stats.isFile() || stampOf(stats) !== stampOf(first)) {
+          throw refusal('it changed while it was being read');
+        }
+        if (size > MAX_FILE_SIZE) throw refusal('it is larger than 64 MiB');
+        const bytes = Buffer.allocUnsafe(Math.min(size - position, PIECE_LENGTH));
+        const read = bytes.subarray(0, fs.readSync(fd, bytes, { position }));
+        text = decoder.decode(read, { stream: position + PIECE_LENGTH < size });
+      } catch (error) {
+        const { code, syscall } = error as NodeJS.ErrnoException;
+        throw code === undefined ? error : refusal(syscall ? code : 'it is not UTF-8');
+      } finally {
+        if (fd !== undefined) fs.closeSync(fd);
+      }
+      yield text;
     }
   }
 
@@ -69,9 +114,5 @@ export class Folder {
     if (!`${real}/`.startsWith(`${this.#root}/`)) return undefined;
     const path = real.slice(this.#root.length) || '/';
     return this.#isVisible(path) ? path : undefined;
-  }
-
-  #outer(path: string): string {
-    return join(this.#root, posix.resolve('/', path));
   }
 }

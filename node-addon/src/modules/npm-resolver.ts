@@ -1,40 +1,95 @@
 // The stock resolver: the files and npm packages in one folder, by enhanced-resolve.
+//
+// That library expects a project that its user trusts. Here a tenant chooses the specifier and may
+// have written each package.json, so every step of a search is paid for from the search's Budget.
 import { isBuiltin } from 'node:module';
 import { posix } from 'node:path';
 import type * as Enhanced from 'enhanced-resolve';
-import { Folder } from './folder';
-import { type ModuleFormat, type ModuleResolver, formatOf, notFound } from './source';
+import { Budget, Folder, OVER_BUDGET } from './folder';
+import { type ModuleFormat, type ModuleResolver, formatOf, inPieces, notFound } from './source';
 
 const EXTENSIONS = ['.js', '.mjs', '.cjs', '.ts', '.mts', '.cts', '.json'];
 /** What a package's `browser` field has switched off. */
 const EMPTY = 'donky:empty';
+const MISSING = Object.assign(new Error('no such file'), { code: 'ENOENT' });
+const MAX_REQUEST_LENGTH = 1024;
 
-function missing(): never {
-  throw Object.assign(new Error('no such file'), { code: 'ENOENT' });
+/**
+ * What it takes to parse a package.json, or to map a request through it. That depends on how many
+ * values it has, and on its stars, each of which may stand for a whole request.
+ */
+function stepsFor(text: string): number {
+  let steps = text.length / 512;
+  for (let i = 0; i < text.length; i++) {
+    const character = text[i];
+    if (character === ',' || character === '{' || character === '[') steps += 0.3;
+    else if (character === '*') steps += MAX_REQUEST_LENGTH / 128;
+  }
+  return steps;
 }
 
-/** Reads a package.json. Undefined means that there is none. */
-type ReadManifest = (path: string) => object | undefined;
+/** One look through a folder. It reads each package.json once, and nothing of it is kept. */
+class Search extends Budget {
+  readonly manifests = new Map<string | undefined, { content: object; steps: number }>();
+  /** Whether the last package.json that was read is hidden. The resolver's errors quote that one. */
+  hidden = false;
 
-function readManifest(folder: Folder, path: string): object | undefined {
-  const text = folder.read(path);
-  try {
-    return text === undefined ? undefined : (Object(JSON.parse(text)) as object);
-  } catch {
-    // The parser's message quotes the text, and a link can make that any file's.
-    throw new SyntaxError(`${path.slice(1)} is not valid JSON`);
+  constructor(
+    readonly folder: Folder,
+    readonly whole: Folder,
+  ) {
+    super();
+  }
+
+  manifestAt(path: string): { type?: unknown } | undefined {
+    const folder = path === '/package.json' ? this.whole : this.folder;
+    const file = folder.stat(path, this);
+    if (!file?.stats.isFile()) return undefined;
+    this.hidden = folder === this.whole && !this.folder.stat(path, this);
+    if (!this.manifests.has(path)) {
+      this.spend(100 + file.stats.size / 128);
+      const text = [...folder.pieces(file.real)].join('');
+      const steps = stepsFor(text);
+      this.spend(steps);
+      try {
+        this.manifests.set(path, { content: Object(JSON.parse(text)) as object, steps });
+      } catch {
+        // The parser's message quotes the text, and a link can make that any file's.
+        throw new SyntaxError(`${path.slice(1)} is not valid JSON`);
+      }
+    }
+    return this.manifests.get(path)?.content;
+  }
+
+  /** As in Node, a `.js` file has the type of the nearest package.json. */
+  formatOf(name: string): ModuleFormat {
+    if (/\.(?:[cm][jt]s|json)$/.test(name)) return formatOf(name);
+    for (let path = posix.resolve('/', name); path !== '/';) {
+      path = posix.dirname(path);
+      const manifest = this.manifestAt(posix.join(path, 'package.json'));
+      // TypeScript uses `import` in a CommonJS package too.
+      if (manifest) return manifest.type === 'module' ? 'module' : 'detect';
+    }
+    return 'detect';
   }
 }
 
-function resolverFor(folder: Folder, manifestAt: ReadManifest, kind: string): Enhanced.Resolver {
+/** Making a resolver takes milliseconds, so all folders share these, and `search` says whose turn it is. */
+let resolvers: Record<'import' | 'require', Enhanced.Resolver> | undefined;
+let search: Search | undefined;
+
+function missing(): never {
+  throw MISSING;
+}
+
+function resolverFor(kind: string): Enhanced.Resolver {
   // eslint-disable-next-line @typescript-eslint/no-require-imports -- the build bundles it there
   const factory = require('../vendor/enhanced-resolve.js') as typeof Enhanced.ResolverFactory;
   const fileSystem = {
-    statSync: (path: string) => folder.stat(path) ?? missing(),
-    readFileSync: (path: string) => folder.read(path) ?? missing(),
-    readJsonSync: (path: string) => manifestAt(path) ?? missing(),
+    statSync: (path: string) => search?.folder.stat(path, search)?.stats ?? missing(),
+    readJsonSync: (path: string) => search?.manifestAt(path) ?? missing(),
   };
-  return factory.createResolver({
+  const resolver = factory.createResolver({
     fileSystem: fileSystem as unknown as Enhanced.FileSystem,
     useSyncFileSystemCalls: true,
     symlinks: false,
@@ -45,18 +100,14 @@ function resolverFor(folder: Folder, manifestAt: ReadManifest, kind: string): En
     extensions: EXTENSIONS,
     extensionAlias: { '.js': ['.js', '.ts'], '.mjs': ['.mjs', '.mts'], '.cjs': ['.cjs', '.cts'] },
   });
-}
-
-/** As in Node, a `.js` file has the type of the nearest package.json. */
-function formatIn(manifestAt: ReadManifest, name: string): ModuleFormat {
-  if (/\.(?:[cm][jt]s|json)$/.test(name)) return formatOf(name);
-  for (let path = posix.resolve('/', name); path !== '/';) {
-    path = posix.dirname(path);
-    const manifest: { type?: unknown } | undefined = manifestAt(posix.join(path, 'package.json'));
-    // TypeScript uses `import` in a CommonJS package too.
-    if (manifest) return manifest.type === 'module' ? 'module' : 'detect';
-  }
-  return 'detect';
+  resolver.hooks.resolveStep.tap('budget', ({ name }, step) => {
+    const { request = '', path, descriptionFilePath } = step;
+    const mapped = name === 'resolveInPackage' || name === 'internal';
+    const mapping = mapped ? search?.manifests.get(descriptionFilePath)?.steps : 0;
+    const own = request.length > MAX_REQUEST_LENGTH ? Infinity : 8 + String(path).length / 32;
+    search?.spend(own + (mapping ?? 0));
+  });
+  return resolver;
 }
 
 /**
@@ -68,43 +119,35 @@ export function partialResolver(
   isVisible: (path: string) => boolean,
 ): { modules: ModuleResolver; formatOf: (name: string) => ModuleFormat } {
   const [whole, folder] = [new Folder(root), new Folder(root, isVisible)];
-  /** Whether the last package.json that was read is hidden. The resolver's errors quote that one. */
-  let hidden = false;
-  const manifestAt: ReadManifest = (path) => {
-    const manifest = readManifest(path === '/package.json' ? whole : folder, path);
-    if (manifest) hidden = !isVisible(path);
-    return manifest;
-  };
-  const resolvers = {
-    import: resolverFor(folder, manifestAt, 'import'),
-    require: resolverFor(folder, manifestAt, 'require'),
-  };
+  const byKind = (resolvers ??= { import: resolverFor('import'), require: resolverFor('require') });
   const modules: ModuleResolver = {
     resolve(specifier, referrer, kind) {
-      let path: string | false;
+      const current = (search = new Search(folder, whole));
+      let reason = isBuiltin(specifier) ? "a tenant has none of Node's modules" : undefined;
       try {
-        path = resolvers[kind].resolveSync({}, posix.resolve('/', referrer, '..'), specifier);
+        const path = byKind[kind].resolveSync({}, posix.resolve('/', referrer, '..'), specifier);
+        if (path === false) return EMPTY;
+        const real = folder.stat(path.replaceAll('\0#', '#'), current)?.real;
+        if (real && EXTENSIONS.includes(posix.extname(real))) return real.slice(1);
       } catch (error) {
-        const failure = notFound(specifier, referrer);
         const { message } = error as Error;
-        if (isBuiltin(specifier)) failure.message += ": a tenant has none of Node's modules";
-        else if (error instanceof SyntaxError || !(hidden || message.startsWith("Can't resolve"))) {
-          failure.message += `: ${message}`;
-        }
-        throw failure;
+        const quiet = current.hidden || message.startsWith("Can't resolve");
+        if (error instanceof RangeError) reason = OVER_BUDGET;
+        else if (error instanceof SyntaxError || !quiet) reason ??= message.slice(0, 4096);
+      } finally {
+        search = undefined;
       }
-      if (path === false) return EMPTY;
-      const real = folder.real(path.replaceAll('\0#', '#'));
-      if (real && EXTENSIONS.includes(posix.extname(real))) return real.slice(1);
-      throw notFound(specifier, referrer);
+      throw notFound(specifier, referrer, reason);
     },
     load(name) {
       if (name === EMPTY) return { source: '', format: 'commonjs' };
-      const source = folder.read(name);
-      return source === undefined ? undefined : { source, format: formatIn(manifestAt, name) };
+      const current = new Search(folder, whole);
+      const file = folder.stat(name, current);
+      if (!file?.stats.isFile()) return undefined;
+      return inPieces(() => folder.pieces(file.real), file.stats.size, current.formatOf(name));
     },
   };
-  return { modules, formatOf: (name) => formatIn(manifestAt, name) };
+  return { modules, formatOf: (name) => new Search(folder, whole).formatOf(name) };
 }
 
 /**

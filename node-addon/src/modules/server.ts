@@ -1,10 +1,24 @@
-// Answers the loader in engine/runtime/modules.ts from the host's resolver.
+// Answers one tenant's loader from the host's resolver. protocol/modules.ts describes the calls.
+import { createHmac, randomBytes } from 'node:crypto';
 import { posix } from 'node:path';
-import { FORMATS, type ModuleResolver, type Unit, formatOf, notFound, unitOf } from './source';
+import { type Lifetime, StepTable } from '../base/step-table';
+import type { Account } from '../channel/account';
+import type { Resolved } from '../protocol/modules';
+import { HashedText, type Prepare } from './code-cache';
+import {
+  FORMATS,
+  type ModuleResolver,
+  PIECE_LENGTH,
+  type Pieces,
+  type Unit,
+  formatOf,
+  notFound,
+  piecesOf,
+  unitOf,
+  withoutMark,
+} from './source';
 
 const MAX_NAME_LENGTH = 4096;
-/** The loader asks for a module's text as soon as it has its name, so few need remembering. */
-const MAX_NAMES = 4096;
 
 function isName(value: unknown): value is string {
   return typeof value === 'string' && value.length <= MAX_NAME_LENGTH;
@@ -22,15 +36,20 @@ function join(specifier: string, referrer: string): string {
 
 export class ModuleServer {
   readonly #resolver: ModuleResolver | undefined;
-  readonly #prepare: (unit: Unit) => Unit;
-  readonly #names = new Set<unknown>();
+  readonly #prepare: Prepare | undefined;
+  readonly #transfers = new StepTable<string, object>();
+  #secret: Buffer | undefined;
 
-  constructor(resolver: ModuleResolver | undefined, prepare: (unit: Unit) => Unit) {
+  constructor(resolver: ModuleResolver | undefined, prepare?: Prepare) {
     this.#resolver = resolver;
     this.#prepare = prepare;
   }
 
-  resolve([specifier, referrer, kind]: unknown[]): string | PromiseLike<string> {
+  /** Adds what the code cache has for a text that is sent whole. */
+  readonly prepare = (unit: Unit): Unit =>
+    this.#prepare?.(unit, new HashedText().add(unit.source)) ?? unit;
+
+  resolve([specifier, referrer, kind]: unknown[]): Resolved | PromiseLike<Resolved> {
     if (!isName(specifier) || !isName(referrer)) {
       throw new TypeError("A module's name must be a string of at most 4096 characters");
     }
@@ -41,29 +60,57 @@ export class ModuleServer {
     const found = resolver.resolve
       ? resolver.resolve(specifier, referrer, kind === 'require' ? kind : 'import')
       : join(specifier, referrer);
-    return after(found, (name) => {
+    return after(found, (name): Resolved => {
       if (typeof name !== 'string') throw notFound(specifier, referrer);
-      this.#names.delete(name);
-      if (this.#names.size === MAX_NAMES) this.#names.delete(this.#names.values().next().value);
-      this.#names.add(name);
-      return name;
+      return [name, this.#sign(name)];
     });
   }
 
-  load([name]: unknown[]): Unit | PromiseLike<Unit> {
-    if (typeof name !== 'string' || !this.#names.has(name)) {
+  /** A long text is charged to `account` until it has been sent, or until `call` ends. */
+  load([name, proof]: unknown[], account: Account, call: Lifetime): unknown {
+    // The proofs are signed again, so that the time of the comparison tells nothing of the right one.
+    const given = typeof name === 'string' && name.length <= PIECE_LENGTH && isName(proof);
+    if (!given || this.#sign(proof) !== this.#sign(this.#sign(name))) {
       throw new TypeError('The resolver has not given that name');
     }
-    return after(this.#resolver?.load(name), (loaded) => {
-      if (!loaded && loaded !== '') throw notFound(name);
-      const { source, format = formatOf(name) } =
-        typeof loaded === 'string' ? { source: loaded, format: undefined } : loaded;
-      if (typeof source !== 'string' || !FORMATS.includes(format)) {
+    return after(this.#resolver?.load(name), (result) => {
+      if (!result && result !== '') throw notFound(name);
+      const loaded = typeof result === 'string' ? { source: result } : result;
+      const [pieces, { format = formatOf(name) }] = [piecesOf(loaded), loaded];
+      if (!pieces || !FORMATS.includes(format)) {
         throw new TypeError(
           `The resolver gave neither a string nor { source, format } for '${name}'`,
         );
       }
-      return this.#prepare(unitOf(name, source, format));
+      if (pieces.length <= PIECE_LENGTH) return this.prepare(unitOf(name, loaded.source, format));
+      const bytes = 2 * pieces.length;
+      if (!account.fits(bytes)) throw new RangeError(`'${name}' is too large for this tenant`);
+      account.charge(bytes);
+      return this.#transfers.open(this.#send(unitOf(name, '', format), pieces), call, () => {
+        account.release(bytes);
+      });
     });
+  }
+
+  read([handle]: unknown[]): unknown {
+    return this.#transfers.step(handle).value;
+  }
+
+  /** With this proof the host need not remember the names that it has given, however many they are. */
+  #sign(text: string): string {
+    const hmac = createHmac('sha256', (this.#secret ??= randomBytes(32)));
+    return hmac.update(text, 'utf16le').digest('base64');
+  }
+
+  *#send({ name, format, typescript }: Unit, pieces: Pieces): Generator<string, object> {
+    const text = this.#prepare && new HashedText();
+    let count = 0;
+    for (const given of pieces.read()) {
+      const piece = count++ === 0 ? withoutMark(given) : given;
+      text?.add(piece);
+      yield piece;
+    }
+    const end = { name, format, typescript };
+    return (text && this.#prepare?.(end, text)) ?? end;
   }
 }

@@ -1,4 +1,5 @@
 // Source text, as a resolver gives it and as the engine takes it.
+import type { SourceUnit } from '../protocol/modules';
 import type { CompiledCode } from '../values/compiled-code';
 
 export const FORMATS = ['module', 'commonjs', 'json', 'detect'] as const;
@@ -29,13 +30,47 @@ export interface ModuleResolver {
   ): string | ModuleSource | undefined | PromiseLike<string | ModuleSource | undefined>;
 }
 
-/** engine/runtime/modules/compile.ts has the same type. */
-export interface Unit {
-  name: string;
-  source: string;
-  format: ModuleFormat | 'script';
-  typescript: boolean;
-  cache?: CompiledCode;
+export type Unit = SourceUnit<CompiledCode>;
+
+/** The most of a module's text that the host reads, hashes and sends in one step. */
+export const PIECE_LENGTH = 256 * 1024;
+
+/** Text that takes several steps. `length` is at least that of all the pieces together. */
+export interface Pieces {
+  length: number;
+  read(): Iterable<string>;
+}
+
+const unread = new WeakMap<object, Pieces>();
+
+/** A long text is read only as it is sent, unless the program's own resolver uses `source` first. */
+export function inPieces(read: Pieces['read'], length: number, format: ModuleFormat): ModuleSource {
+  if (length <= PIECE_LENGTH) return { source: [...read()].join(''), format };
+  let whole: string | undefined;
+  const loaded = {
+    get source() {
+      return (loaded.source = whole ?? [...read()].join(''));
+    },
+    set source(text: string) {
+      whole = text;
+      unread.delete(loaded);
+    },
+    format,
+  };
+  unread.set(loaded, { length, read });
+  return loaded;
+}
+
+/** Undefined unless there is a text. */
+export function piecesOf(loaded: ModuleSource): Pieces | undefined {
+  const source: unknown = unread.get(loaded) ?? loaded.source;
+  if (typeof source !== 'string') return unread.get(loaded);
+  return {
+    length: source.length,
+    *read() {
+      for (let i = 0; i < source.length; i += PIECE_LENGTH) yield source.slice(i, i + PIECE_LENGTH);
+    },
+  };
 }
 
 export function formatOf(name: string): ModuleFormat {
@@ -43,19 +78,15 @@ export function formatOf(name: string): ModuleFormat {
   return /\.c[jt]s$/.test(name) ? 'commonjs' : 'module';
 }
 
+/** V8 takes a byte-order mark for a space, and then refuses a shebang after it. */
+export const withoutMark = (text: string): string => (text[0] === '\ufeff' ? text.slice(1) : text);
+
 export function unitOf(name: string, source: string, format: Unit['format']): Unit {
-  return {
-    name,
-    // V8 takes a byte-order mark for a space, and then refuses a shebang after it.
-    source: source.startsWith('\ufeff') ? source.slice(1) : source,
-    format,
-    typescript: /\.[cm]?ts$/.test(name),
-  };
+  return { name, source: withoutMark(source), format, typescript: /\.[cm]?ts$/.test(name) };
 }
 
-export function notFound(specifier: string, referrer?: string): Error {
+export function notFound(specifier: string, referrer?: string, reason?: string): Error {
   const from = referrer === undefined ? '' : ` from '${referrer}'`;
-  return Object.assign(new Error(`Cannot find module '${specifier}'${from}`), {
-    code: 'ERR_MODULE_NOT_FOUND',
-  });
+  const message = `Cannot find module '${specifier}'${from}${reason ? `: ${reason}` : ''}`;
+  return Object.assign(new Error(message), { code: 'ERR_MODULE_NOT_FOUND' });
 }

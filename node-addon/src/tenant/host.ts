@@ -35,7 +35,8 @@ export class Host implements ChannelHost {
         this.printer.write(level as Level, line.slice(0, MAX_LINE_LENGTH));
       },
       resolve: (args) => modules.resolve(args),
-      load: (args) => modules.load(args),
+      load: (args, call) => modules.load(args, this.account, call),
+      readModule: (args) => modules.read(args),
       ...http,
     };
     for (const [name, run] of Object.entries(services)) {

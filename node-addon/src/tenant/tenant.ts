@@ -8,9 +8,9 @@ import { DonkyError } from '../base/errors';
 import { Host } from './host';
 import { type Isolation, resolveIsolation } from '../addon/isolation';
 import { PREPARE } from '../modules/code-cache';
-import { compilerFor } from '../modules/compiler';
+import { type Worker, compilerFor } from '../modules/compiler';
 import { ModuleServer } from '../modules/server';
-import type { Unit } from '../modules/source';
+import type { ModuleResolver, Unit } from '../modules/source';
 import { callRequest, evalRequest, importRequest, moduleRequest, shareRequest } from './requests';
 import { checkOptions } from '../base/check';
 import {
@@ -51,6 +51,23 @@ const UNTIMED = { timeoutMs: 60_000 };
 const STOP_WORKERS = { kind: RequestKind.stopWorkers, argument: 0, message: 0 };
 const RESEED = { kind: RequestKind.reseed, argument: 0, message: 0 };
 
+/** For the code cache. It outlives the tenant that `like` is from, and so holds nothing else of that. */
+function startWorkerLike(like: EngineOptions): (modules: ModuleResolver) => Promise<Worker> {
+  const { path, isolation, memoryLimit, protectCode, backgroundThreads } = like;
+  const options = { [ENGINE]: path, isolation, protectCode, backgroundThreads };
+  return async (modules) => {
+    const tenant = await Tenant[START]({ ...options, memoryMb: memoryLimit / 2 ** 20, modules });
+    return {
+      run: (...request) => tenant[LOAD](...request),
+      checkpoint: () => tenant[CHECKPOINT](),
+      reset: () => tenant[RESET](),
+      dispose: () => {
+        tenant.dispose();
+      },
+    };
+  };
+}
+
 /**
  * A V8 Isolate in its own memory-protection domain.
  *
@@ -89,9 +106,11 @@ export class Tenant {
       protectCode: options.protectCode,
       backgroundThreads: options.backgroundThreads,
     };
-    const compiler = codeCache && compilerFor(this.#options);
-    this.#prepare = (unit) => (compiler ? codeCache[PREPARE](unit, compiler) : unit);
-    const modules = new ModuleServer(options.modules, this.#prepare);
+    const prepare = codeCache?.[PREPARE](
+      compilerFor(this.#options, startWorkerLike(this.#options)),
+    );
+    const modules = new ModuleServer(options.modules, prepare);
+    this.#prepare = modules.prepare;
     this.#host = new Host(options, modules, this.#options.memoryLimit);
     const message =
       (globals ?? fetch) &&

@@ -1,17 +1,11 @@
-// The tenant's modules, each loaded once. A call can be stopped at any point, so nothing here
-// remembers work in progress: a later import does whatever is still missing.
-import { Service } from '../../../protocol/schema';
+// The tenant's modules by name, each loaded once, and what makes CommonJS and JSON modules linkable.
+import { type Loader, type Steps, atOnce, graphOf } from '../../../protocol/linker';
 import { type Unit, sourceOf, withFormat } from './compile';
-
-/** Yields what the host answers, and wants it back once it has settled. */
-export type Steps<T> = Generator<unknown, T, unknown>;
+import { load, resolve } from './fetch';
 
 interface EsModule {
   name: string;
-  id: ModuleId;
-  imports?: Entry[];
-  /** Whether it and all that it imports are linked. */
-  ready?: boolean;
+  record: ModuleRecord;
 }
 
 interface CommonJs {
@@ -21,20 +15,24 @@ interface CommonJs {
   /** `engine.stopCount()` when it began to run. */
   startedAt?: number;
   /** It stands for `module.exports` in ES modules. */
-  facade?: ModuleId;
+  record?: ModuleRecord;
 }
 
-export type Entry = EsModule | CommonJs;
+export type Entry = (EsModule | CommonJs) & {
+  /** Once it has been linked. */
+  imports?: Entry[];
+};
 
-const resolve = engine.hostFunction(Service.resolve);
-const load = engine.hostFunction(Service.load);
+/** engine/modules.h has the same numbers. */
+export const Status = { unlinked: 0, linked: 1, running: 2, finished: 3 } as const;
+
 const entries = new Map<string, Entry>();
 
 export function compile(unit: Unit): Entry {
   const { name, cache } = unit;
   const source = sourceOf(unit);
   return withFormat(unit, (format) => {
-    if (format === 'module') return { name, id: engine.compileModule(name, source, cache) };
+    if (format === 'module') return { name, record: engine.compileModule(name, source, cache) };
     if (format !== 'json') return { name, body: engine.compileCommonJs(name, source, cache) };
     try {
       return {
@@ -54,24 +52,15 @@ export function register(entry: Entry): void {
 }
 
 export function* find(specifier: string, referrer: string, kind: string): Steps<Entry> {
-  const name = (yield resolve(specifier, referrer, kind)) as string;
-  const unit = entries.has(name) ? undefined : yield load(name);
+  const resolved = yield* resolve(specifier, referrer, kind);
+  const [name] = resolved;
+  const known = entries.get(name);
+  if (known) return known;
+  const unit = yield* load(resolved);
   // Another import may have loaded it meanwhile.
-  const entry = entries.get(name) ?? compile(unit as Unit);
+  const entry = entries.get(name) ?? compile(unit);
   register(entry);
   return entry;
-}
-
-function atOnce<T>(steps: Steps<T>): T {
-  let step = steps.next();
-  while (!step.done) {
-    if (step.value instanceof Promise) {
-      step.value.catch(() => undefined);
-      throw new TypeError("require() cannot wait for the host's resolver, which is asynchronous.");
-    }
-    step = steps.next(step.value);
-  }
-  return step.value;
 }
 
 function requireFrom(referrer: string): (specifier: string) => unknown {
@@ -79,10 +68,10 @@ function requireFrom(referrer: string): (specifier: string) => unknown {
     const entry = atOnce(find(specifier, referrer, 'require'));
     if ('body' in entry) return exportsOf(entry);
     void engine.evaluate(atOnce(link(entry)), true);
-    return engine.namespace(entry.id);
+    return engine.namespace(entry.record);
   };
   return Object.assign(require, {
-    resolve: (specifier: string) => resolve(specifier, referrer, 'require'),
+    resolve: (specifier: string) => atOnce(resolve(specifier, referrer, 'require'))[0],
   });
 }
 
@@ -106,9 +95,9 @@ function exportsOf(entry: CommonJs): unknown {
 }
 
 /** A CommonJS module runs here, because only then are its exports' names known. */
-function idOf(entry: Entry): ModuleId {
-  if ('id' in entry) return entry.id;
-  if (entry.facade !== undefined) return entry.facade;
+function recordOf(entry: Entry): ModuleRecord {
+  if (!('body' in entry)) return entry.record;
+  if (entry.record) return entry.record;
   const exports = exportsOf(entry) as Record<string, unknown>;
   const named = Object(exports) === exports && !Array.isArray(exports);
   const names = named ? Object.keys(exports).filter((name) => name !== 'default') : [];
@@ -120,29 +109,29 @@ function idOf(entry: Entry): ModuleId {
       return undefined;
     }
   });
-  return (entry.facade = engine.synthesize(
+  return (entry.record = engine.synthesize(
     entry.name,
     ['default', ...names],
     [exports, ...values],
   ));
 }
 
-/** Loads all that `root` imports, and returns a module that can be evaluated. */
-export function* link(root: Entry): Steps<ModuleId> {
-  const found = new Set([root]);
-  const unlinked: [EsModule, Entry[]][] = [];
-  for (const entry of found) {
-    if ('body' in entry || entry.ready) continue;
-    const imports = entry.imports ?? [];
-    if (!entry.imports) {
-      for (const specifier of engine.requests(entry.id)) {
-        imports.push(yield* find(specifier, entry.name, 'import'));
-      }
+const LOADER: Loader<Entry> = {
+  needsLinking: (entry) => !('body' in entry) && engine.statusOf(entry.record) === Status.unlinked,
+  *importsOf(entry) {
+    const imports = [];
+    for (const specifier of engine.requests(recordOf(entry))) {
+      imports.push(yield* find(specifier, entry.name, 'import'));
     }
-    unlinked.push([entry, (entry.imports = imports)]);
-    for (const each of imports) found.add(each);
-  }
-  for (const [entry, imports] of unlinked) engine.link(entry.id, imports.map(idOf));
-  for (const [entry] of unlinked) entry.ready = true;
-  return idOf(root);
+    return imports;
+  },
+};
+
+/** Loads all that `root` imports, and returns a module that can be evaluated. */
+export function* link(root: Entry): Steps<ModuleRecord> {
+  const graph = yield* graphOf(root, LOADER);
+  const lists = [...graph].map(([entry, imports]) => [entry, ...imports].map(recordOf));
+  engine.instantiate(recordOf(root), lists);
+  for (const [entry, imports] of graph) entry.imports ??= imports;
+  return recordOf(root);
 }

@@ -1,0 +1,21 @@
+// How a module's text gets from the host to the engine. It takes three of the host's services:
+//
+//   resolve(specifier, referrer, kind)  gives the module's name, and a proof that the host gave it
+//   load(name, proof)                   gives a SourceUnit, or for a long text a handle
+//   readModule(handle)                  gives the text's next piece, and at last the rest of the unit
+//
+// Each call is a short piece of work, so the host's event loop runs between two of them, even while
+// the script waits in `require`.
+
+export interface SourceUnit<Cache> {
+  name: string;
+  source: string;
+  format: 'script' | 'module' | 'commonjs' | 'json' | 'detect';
+  typescript: boolean;
+  cache?: Cache;
+}
+
+export type Resolved = [name: string, proof: string];
+
+/** What follows the last piece. It has a `source` if that takes the place of the pieces. */
+export type UnitEnd<Cache> = Omit<SourceUnit<Cache>, 'source'> & { source?: string };

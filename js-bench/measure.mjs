@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, release } from 'node:os';
 import { join } from 'node:path';
+import { build } from '../build/lib/project.mjs';
 import { say } from '../build/lib/shell.mjs';
 import { OUT } from '../build/lib/ship.mjs';
 import { runRow } from './harness.mjs';
@@ -18,7 +19,8 @@ const { only, rounds, json, notes, ...setting } =
     JSON.parse(given)
   );
 
-const all = [callRows, nativeRows, httpRows, suiteRows].flatMap((rowsOf) => rowsOf(setting));
+const [calls, native, suites] = [callRows(setting), nativeRows(setting), suiteRows(setting)];
+const all = [...calls, ...native, ...httpRows(setting), ...suites];
 
 /**
  * Runs a row in a process that has one core from its start, as then has all that it starts.
@@ -45,6 +47,9 @@ if (chosen.length === 0) {
   say(`no row's name matches '${only}'; the rows are:\n${all.map((row) => row.name).join('\n')}`);
   process.exit(1);
 }
+
+// With --only, run.mjs has built just the product, and these rows have programs of their own.
+if (only && chosen.some((row) => native.includes(row) || suites.includes(row))) await build(true);
 
 const machine = `${availableParallelism()} cores of ${cpus()[0]?.model}, Linux ${release()}, Node ${process.version}`;
 const rows = [];

@@ -5,12 +5,12 @@ import { parseArgs } from 'node:util';
 import { installTools } from '../build/lib/apt.mjs';
 import { ROOT } from '../build/lib/deps.mjs';
 import { installPackages } from '../build/lib/packages.mjs';
-import { OUT, build, hasKeys } from '../build/lib/project.mjs';
+import { build, hasKeys } from '../build/lib/project.mjs';
 import { main, run } from '../build/lib/shell.mjs';
 import { fetchSunSpider } from './sunspider.mjs';
 
 const SOURCES =
-  'allocators donky-core engine node-addon/binding node-addon/src protocol js-bench/native v8-patches';
+  'allocators donky-core engine node-addon/binding node-addon/src protocol v8-patches';
 
 /** @param {string[]} folders */
 function lastChangeIn(folders) {
@@ -25,8 +25,10 @@ function lastChangeIn(folders) {
 
 /** Even a build with nothing to do takes longer than most rows. */
 function isBuilt() {
-  const products = [join(OUT, 'donky-bench'), join(ROOT, 'dist/index.js')];
-  return products.every(existsSync) && lastChangeIn(['dist']) >= lastChangeIn(SOURCES.split(' '));
+  return (
+    existsSync(join(ROOT, 'dist/index.js')) &&
+    lastChangeIn(['dist']) >= lastChangeIn(SOURCES.split(' '))
+  );
 }
 
 await main(async () => {
@@ -42,7 +44,7 @@ await main(async () => {
   const rounds = Number(values.rounds ?? (quick ? 2 : 7));
   if (!Number.isInteger(rounds) || rounds < 1) throw new Error('--rounds takes a whole number');
   installTools(['bench']);
-  if (!only || !isBuilt()) await build(true);
+  if (!only || !isBuilt()) await build(!only);
   const keys = hasKeys();
   const notes = keys ? [] : ['keys was not measured: this machine has no protection keys.'];
   let sunspider;

@@ -148,11 +148,7 @@ export class BareTenant {
     // It has the threads that a tenant with a code key would, and protects no code.
     const { argument } = configOf({ ...options, ...UNPROTECTED });
     this.#engine = new BareEngine(argument);
-    this.#host = new Host(
-      options,
-      new ModuleServer(options.modules),
-      UNPROTECTED.memoryLimit,
-    );
+    this.#host = new Host(options, new ModuleServer(options.modules), UNPROTECTED.memoryLimit);
     this.#channel = this.#connect();
   }
 

@@ -1,46 +1,43 @@
 // What the host and V8 ask of the loader.
-import { type Steps, atOnce, eventually } from '../../protocol/linker';
+import { type Steps, atOnce } from '../../protocol/linker';
 import { type Unit, sourceOf, withFormat } from './modules/compile';
+import { evaluate } from './modules/evaluate';
 import { load, resolve } from './modules/fetch';
-import { type Entry, compile, find, link, register } from './modules/registry';
-
-function* run(root: Entry): Steps<ModuleRecord> {
-  const record = yield* link(root);
-  yield engine.evaluate(record, false);
-  return record;
-}
-
-function* findAndRun(specifier: string, referrer: string): Steps<ModuleRecord> {
-  return yield* run(yield* find(specifier, referrer, 'import'));
-}
+import { type Entry, compile, find, register } from './modules/registry';
 
 function expose(record: ModuleRecord, as: string | undefined): void {
   if (as !== undefined) Object.assign(globalThis, { [as]: engine.namespace(record) });
 }
 
 /** For `import()`. Code from `eval` has no name to be the referrer. */
-export async function importModule(specifier: string, referrer: unknown): Promise<unknown> {
-  // The importer runs to its end first.
-  await Promise.resolve();
-  const steps = findAndRun(specifier, typeof referrer === 'string' ? referrer : '');
-  return engine.namespace(await eventually(steps));
+export function importModule(specifier: string, referrer: unknown): Promise<unknown> {
+  function* finding(): Steps<Entry> {
+    // The importer runs to its end first.
+    yield Promise.resolve();
+    return yield* find(specifier, typeof referrer === 'string' ? referrer : '', 'import');
+  }
+  return evaluate(finding()).then((record) => engine.namespace(record));
 }
 
 export async function importAs(specifier: string, as: string | undefined): Promise<void> {
-  expose(await eventually(findAndRun(specifier, '')), as);
+  expose(await evaluate(find(specifier, '', 'import')), as);
 }
 
 export async function runModule(unit: Unit, named: boolean, as: string | undefined): Promise<void> {
-  const entry: Entry = compile(unit);
-  if (named) register(entry);
-  expose(await eventually(run(entry)), as);
+  // eslint-disable-next-line require-yield -- the host has sent the text
+  function* finding(): Steps<Entry> {
+    const entry = compile(unit);
+    if (named) register(entry);
+    return entry;
+  }
+  expose(await evaluate(finding()), as);
 }
 
 let responder: Parts['http']['respond'];
 
 /** Makes the module `entry` the one that `respond` calls. */
 export async function serve(entry: string, env: unknown, warm: boolean): Promise<void> {
-  const exports = engine.namespace(await eventually(findAndRun(entry, '')));
+  const exports = engine.namespace(await evaluate(find(entry, '', 'import')));
   engine.use('http', 'install')(exports, env, warm);
   responder = engine.use('http', 'respond');
 }

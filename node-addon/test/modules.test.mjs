@@ -5,7 +5,7 @@ import { mkdirSync, readFileSync, readdirSync, symlinkSync, writeFileSync } from
 import { dirname, join } from 'node:path';
 import { it } from 'node:test';
 import { CodeCache, npmResolver } from '../../dist/index.js';
-import { assertRejects, onOneBackend, temporaryFolder } from './support.mjs';
+import { assertRejects, deferred, onOneBackend, temporaryFolder } from './support.mjs';
 
 const from = (files) => ({ load: (name) => files[name] });
 
@@ -97,6 +97,58 @@ onOneBackend(({ create }) => {
     }
     assert.equal(await tenant.eval('go = began; import("a.cjs").then((a) => a.done)'), 1);
     await assert.rejects(tenant.import('b.js'), /was stopped/);
+  });
+
+  it('rejects the imports that wait for a module whose call was dropped', async () => {
+    const files = {
+      'gated.js':
+        'began(); await new Promise((resolve) => (globalThis.go = resolve)); export default 1',
+      'spins.js': 'await 0; began(); for (;;);',
+      'sibling.js': 'export default 2',
+      'root.js': 'import "sibling.js"; import "gated.js"',
+      'other.js': 'export { default } from "gated.js"',
+    };
+    let began;
+    const tenant = create({ modules: from(files), globals: { began: () => began.resolve() } });
+    const defaultOf = (name) => tenant.eval(`import('${name}').then((all) => all.default)`);
+    const begin = async (source) => {
+      began = deferred();
+      const controller = new AbortController();
+      const stopped = assert.rejects(tenant.eval(source, { signal: controller.signal }), /abort/);
+      await began.promise;
+      return () => (controller.abort(), stopped);
+    };
+
+    const stop = await begin('import("root.js")');
+    const waiting = assert.rejects(defaultOf('other.js'), /'gated.js' was stopped/);
+    await tenant.eval('0');
+    await stop();
+    await waiting;
+    await assert.rejects(defaultOf('gated.js'), /'gated.js' was stopped/);
+    assert.equal(await defaultOf('sibling.js'), 2);
+    await tenant.eval('go()');
+    assert.equal(await defaultOf('other.js'), 1);
+
+    await (
+      await begin('globalThis.cached = import("spins.js")')
+    )();
+    await assert.rejects(tenant.eval('cached'), /'spins.js' was stopped/);
+    await assert.rejects(defaultOf('spins.js'), /'spins.js' was stopped/);
+  });
+
+  it('loads afresh a module whose source had not come when its call was dropped', async () => {
+    const asked = deferred();
+    const answers = [new Promise(() => {}), 'export default 1'];
+    const load = (name) =>
+      name === 'a.js' ? 'export { default } from "b.js"' : (asked.resolve(), answers.shift());
+    const tenant = create({ modules: { load } });
+    const controller = new AbortController();
+    const first = tenant.eval('globalThis.cached = import("a.js")', { signal: controller.signal });
+    await asked.promise;
+    controller.abort();
+    await assert.rejects(first, { name: 'AbortError' });
+    await assert.rejects(tenant.eval('cached'), { name: 'AbortError' });
+    assert.equal(await tenant.eval('import("a.js").then((a) => a.default)'), 1);
   });
 
   it('runs TypeScript, with its line numbers', async () => {

@@ -116,8 +116,8 @@ bool Post(Frame frame, Bytes message) {
 }
 
 void Announce() {
-  if (std::exchange(unannounced, false) && Shared().listening &&
-      Shared().listening.exchange(false)) {
+  if (std::exchange(unannounced, false) && Shared().listening != 0 &&
+      Shared().listening.exchange(0) != 0) {
     donky_notify();
   }
 }

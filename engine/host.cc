@@ -26,6 +26,8 @@ struct Answer {
   Value value;
 };
 
+constexpr auto kConsole = static_cast<uint32_t>(protocol::Service::kConsole);
+
 uint64_t last_promise = 0;
 std::map<Key, v8::Global<v8::Promise::Resolver>> promises;
 // What the host had no room for. It waits here, in the tenant's own memory.
@@ -55,21 +57,14 @@ Answer AnswerOf(const Request& request) {
           value};
 }
 
-// Nothing waits for the answer to a line of the console.
-bool IsPosted(uint32_t function) {
-  return function == static_cast<uint32_t>(protocol::Service::kConsole);
-}
-
 Answer Invoke(const Invocation& invocation, const Key& key, bool behind) {
-  const bool posted = IsPosted(invocation.function);
   const protocol::Frame frame{
-      .kind = posted ? protocol::kPost : protocol::kInvoke,
+      .kind = protocol::kInvoke,
       .flags = static_cast<uint16_t>(behind ? protocol::kBehind : 0),
       .call = key.first,
       .argument = invocation.function,
       .promise = key.second};
-  if (const auto request =
-          (posted ? Tell : Ask)(frame, BytesOf(invocation.arguments))) {
+  if (const auto request = Ask(frame, BytesOf(invocation.arguments))) {
     const Answer answer = AnswerOf(*request);
     if (!Stopping()) return answer;
   }
@@ -110,7 +105,7 @@ void CallHostFunction(const CallInfo& info) {
   v8::Isolate* isolate = info.GetIsolate();
   uint32_t function = 0;
   if (!Read(info.Data(), &function) ||
-      (!IsPosted(function) && !Turn::MayStartWork()))
+      (function != kConsole && !Turn::MayStartWork()))
     return;
   std::optional<Message> message = EncodeArguments(info);
   if (!message) {
@@ -183,7 +178,7 @@ void ReportUncaught(Value thrown) {
   // The host knows that the work was dropped.
   if (Turn::Is(Turn::kCleanUp)) return;
   const Message outcome = EncodeThrown(thrown);
-  Tell({.kind = protocol::kUncaught, .call = Turn::Call()}, BytesOf(outcome));
+  Ask({.kind = protocol::kUncaught, .call = Turn::Call()}, BytesOf(outcome));
 }
 
 }  // namespace donky

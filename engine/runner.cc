@@ -48,7 +48,7 @@ void SleepUntil(double time) {
 // It can wait for its own timers, but for nothing that needs the event loop.
 Reply RunSynchronousCall(Request request) {
   const Frame first = request.frame;
-  const Turn turn(first.call, Turn::kSynchronous);
+  const Turn turn(first.call);
   Message outcome = BeginCall(std::move(request));
   while (!Stopping() && !Turn::IsNested()) {
     const bool awaits = AwaitsResult(first.call);
@@ -131,14 +131,14 @@ class Background {
 
   template <typename Script>
   void TakeTurn(CallId call, double timeout_ms, Script script) {
-    if (call == 0) return;
+    if (call == 0 || !MayGoOn()) return;
     Shared().turn = call;
     Reply reply{};
     if (MayGoOn()) {
       turns_++;
       Announce();
       const v8::HandleScope handles(v8::Isolate::GetCurrent());
-      const Turn turn(call, Turn::kBackground);
+      const Turn turn(call);
       reply.message = script();
       if (!Stopping()) reply.frame = Conclude(call, timeout_ms);
     }
@@ -178,7 +178,7 @@ void Recover() {
 
 // When the engine will next have a turn to take.
 double DelayMs() {
-  if (FirstWokenCall() != 0 || (Turn::Depth() == 0 && HasPosted())) return 0;
+  if (FirstWokenCall() != 0 || (Turn::Depth() == 0 && HasPosted())) return -1;
   const double time = std::min(
       NextTimerTime(), FirstAwaitingCall() != 0 ? NextJobTime() : INFINITY);
   return std::isinf(time) ? time : std::max(0.0, time - Seconds()) * 1000;
@@ -230,15 +230,6 @@ std::optional<Request> Ask(const Frame& frame, Bytes message) {
   deferred = std::move(request);
   BeginStop();
   return std::nullopt;
-}
-
-std::optional<Request> Tell(const Frame& frame, Bytes message) {
-  if (Stopping() || !Turn::Is(Turn::kBackground) ||
-      Shared().yield != protocol::Yield::kNever || !Post(frame, message)) {
-    return Ask(frame, message);
-  }
-  Announce();
-  return Request{};
 }
 
 }  // namespace donky

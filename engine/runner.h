@@ -15,9 +15,6 @@ namespace donky {
 // the answer. There is none if the turn must stop.
 std::optional<Request> Ask(const protocol::Frame& frame, Bytes message);
 
-// The same, for a reply that needs no answer. It takes the ring if it can.
-std::optional<Request> Tell(const protocol::Frame& frame, Bytes message);
-
 }  // namespace donky
 
 #endif  // DONKY_ENGINE_RUNNER_H_

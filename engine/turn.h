@@ -15,16 +15,13 @@ using CallId = uint64_t;
 class Turn {
  public:
   enum Kind : uint8_t {
-    // The host's thread is waiting for it.
-    kSynchronous,
-    // It may reply through the ring.
-    kBackground,
+    kOrdinary,
     // It rejects the promises of dropped work, and may start no other.
     kCleanUp,
   };
 
   // It needs a handle scope that outlives it.
-  Turn(CallId call, Kind kind);
+  Turn(CallId call, Kind kind = kOrdinary);
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
   ~Turn();

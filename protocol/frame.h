@@ -109,7 +109,7 @@ struct Shared {
   std::atomic<uint64_t> turn;
   std::atomic<Yield> yield;
   // The host has read all the replies, and wants the doorbell for the next.
-  std::atomic<bool> listening;
+  std::atomic<uint8_t> listening;
   Ring requests;
   Ring replies;
 };

@@ -52,20 +52,18 @@ export const RequestKind = {
   piece: 15,
 } as const;
 
-/** From the engine. Those from `result` on come from a turn, which in a dcall waits for `answer`. */
+/** From the engine. Only `result` goes in the ring. Those after it come from a turn, which waits for `answer`. */
 export const ReplyKind = {
   /** Asks for the next piece of the host's message. */
   more: 32,
-  /** The request has been served. It is a `result` too. `delayMs` is when the engine wants `run`. */
+  /** The request has been served. It is a `result` too. `delayMs` is when the engine wants `run`, and negative if the host has sent it work. */
   return: 33,
   /** The call's outcome, if there is a message, and whether the call is `done`. */
   result: 34,
   /** Calls the host's function whose number is the argument, for an answer. */
   invoke: 35,
-  /** The same, for nothing. */
-  post: 36,
   /** An outcome that no call has: what nothing caught. */
-  uncaught: 37,
+  uncaught: 36,
 } as const;
 
 export const Flag = {

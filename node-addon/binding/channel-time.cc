@@ -14,7 +14,7 @@ using protocol::Yield;
 
 // For the work between turns, beyond the grace: by CPU time, and by the clock.
 constexpr std::chrono::nanoseconds kUnclaimedCpu = 1s;
-constexpr auto kUnclaimedTime = 60s;
+constexpr auto kUnclaimedTime = 20s;
 // Only a thread that waits for a process sees it being killed or stopped.
 constexpr auto kDetachedTime = 100ms;
 constexpr auto kPollInterval = 100ms;
@@ -101,13 +101,15 @@ void Channel::Enforce(Time now) {
     if (state_ == State::kDetached) HandToThread();
     return;
   }
-  if (state_ == State::kDetached) return;
   const uint64_t cpu_ns = donky_domain_stats(domain_).cpu_ns;
-  if (!run_.unclaimed) run_.unclaimed = {now, cpu_ns};
-  const auto [since, cpu_then] = *run_.unclaimed;
+  if (!run_.unclaimed) run_.unclaimed = {cpu_ns, now};
+  auto& [first_cpu_ns, last_seen, length] = *run_.unclaimed;
+  // A longer gap is the host's doing.
+  length += std::min<Clock::duration>(now - std::exchange(last_seen, now),
+                                      kPollInterval);
   const std::chrono::nanoseconds grace(grace_ns_);
-  if (std::chrono::nanoseconds(cpu_ns - cpu_then) > grace + kUnclaimedCpu ||
-      now - since > grace + kUnclaimedTime) {
+  if (std::chrono::nanoseconds(cpu_ns - first_cpu_ns) > grace + kUnclaimedCpu ||
+      length > grace + kUnclaimedTime) {
     donky_domain_end(domain_, DONKY_TIMEOUT, "ran past its time limit");
   }
 }

@@ -75,8 +75,15 @@ void Channel::Start(const Packet& request, uint64_t cpu_limit_ns, Yield yield) {
   }
   // An expired call must be dropped before the engine could give it a turn.
   shared().yield = expired_.empty() ? yield : Yield::kBeforeNextTurn;
+  shared().listening.store(1, std::memory_order_relaxed);
+  // The pieces of a message share one limit.
+  const bool continues = request.frame.kind == protocol::kPiece;
+  const bool stopping =
+      continues ? run_.stopping : request.frame.kind == protocol::kStop;
+  const auto unclaimed = continues ? run_.unclaimed : std::nullopt;
   Begin(State::kDetached, cpu_limit_ns);
-  run_.stopping = request.frame.kind == protocol::kStop;
+  run_.stopping = stopping;
+  run_.unclaimed = unclaimed;
   run_.words = std::bit_cast<donky_words>(request.frame);
   if (donky_call_start(domain_, kEntry, &run_.words, request.piece,
                        request.frame.size, nullptr)) {
@@ -118,6 +125,7 @@ Channel::Event Channel::Next(Packet* reply) {
 void Channel::Rewind() {
   const Lock lock(mutex_);
   written_ = read_ = round_.replies_end = 0;
+  shared_ = donky_domain_shared(domain_);
 }
 
 bool Channel::Receive(donky_context* context, const donky_words& words,
@@ -128,6 +136,10 @@ bool Channel::Receive(donky_context* context, const donky_words& words,
 }
 
 bool Channel::FailBroken(donky_error* error) {
+  // If it has ended meanwhile, this gives the reason.
+  if (!donky_domain_alive(domain_) &&
+      !HeldContext(donky_context_acquire(domain_, error)))
+    return false;
   donky_domain_end(domain_, DONKY_FAULT, kBroken);
   *error = {.code = DONKY_FAULT};
   std::ranges::copy(kBroken, error->message);
@@ -185,8 +197,8 @@ bool Channel::BeginRound() {
       .replies_end = shared().replies.written(),
       .returned = call == DONKY_CALL_RETURNED || state_ == State::kReturned,
       .expired = !expired_.empty()};
-  if (round_.replies_end == read_ && !shared().listening) {
-    shared().listening = true;
+  if (round_.replies_end == read_ && shared().listening == 0) {
+    shared().listening = 1;
     round_.replies_end = shared().replies.written();
   }
   return round_.replies_end != read_ || round_.returned || round_.expired;
@@ -211,7 +223,7 @@ Channel::Event Channel::TakeReturn(Packet* reply) {
     event.error = error;
   } else if (shared().requests.read() != written_) {
     // It was posted after the engine's last look.
-    reply->frame.delay_ms = 0;
+    reply->frame.delay_ms = -1;
   }
   return event;
 }

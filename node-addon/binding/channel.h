@@ -89,8 +89,15 @@ class Channel final : public Watched,
     kReturned
   };
 
+  // A spell in which the engine has run outside any turn.
+  struct Unclaimed {
+    uint64_t first_cpu_ns;
+    Time last_seen;
+    Clock::duration length;
+  };
+
   protocol::Shared& shared() const {
-    return *static_cast<protocol::Shared*>(donky_domain_shared(domain_));
+    return *static_cast<protocol::Shared*>(shared_);
   }
 
   bool Receive(donky_context* context, const donky_words& words, Packet* reply,
@@ -110,6 +117,8 @@ class Channel final : public Watched,
   donky_domain* const domain_;
   const std::shared_ptr<Loop> loop_;
   const uint64_t grace_ns_;
+  // It changes only in a reset.
+  void* shared_ = donky_domain_shared(domain_);
   // Cleared only while the engine is held.
   donky_cancellation cancellation_{};
 
@@ -140,8 +149,7 @@ class Channel final : public Watched,
     bool stopping;
     // The call whose turn has been cancelled.
     uint64_t cancelled;
-    // Since when it has run outside any turn, and its CPU time then.
-    std::optional<std::pair<Time, uint64_t>> unclaimed;
+    std::optional<Unclaimed> unclaimed;
     // The request, and then the reply.
     donky_words words;
     std::optional<donky_error> error;

@@ -60,6 +60,13 @@ onOneBackend(({ create }) => {
     await until(() => (collect(), tenant.stats().hostMemoryBytes === 0));
   });
 
+  it('ends a tenant that lets small results pile up unread', async () => {
+    const tenant = create({ memoryMb: 16, globals: { ping: async () => {} } });
+    tenant.evalSync('var ask = () => { for (;;) ping() }');
+    await assertRejects(tenant.call('ask'), 'ERR_DONKY_MEMORY_LIMIT');
+    assert.equal(tenant.stats().hostMemoryBytes, 0);
+  });
+
   it('keeps nothing for calls or names, on either side', async () => {
     const tenant = create({ memoryMb: 16, globals: { one: async () => 1 } });
     tenant.evalSync('var all = new Proxy({}, { get: () => () => one() })');

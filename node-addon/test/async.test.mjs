@@ -213,6 +213,25 @@ onEachBackend(({ create }) => {
     assert.deepEqual([most, order], [1024, numbers]);
   });
 
+  it("gives a new tenant's first result while its next call is still running", async () => {
+    const buffer = new SharedBuffer(1);
+    const tenant = create();
+    tenant.share('flag', buffer, { writable: true });
+    const first = tenant.eval('1');
+    const second = tenant.eval('while (!Atomics.load(new Uint8Array(flag), 0)); 2');
+    buffer.bytes[0] = await first;
+    assert.equal(await second, 2);
+  });
+
+  it('lets the console and the handler of rejections call the tenant at once', async () => {
+    const seen = [];
+    const ask = () => seen.push(tenant.evalSync('step'));
+    const tenant = create({ console: { log: ask }, onUnhandledRejection: ask });
+    await tenant.eval(`var step = 1; console.log(); step = 2;
+      for (let i = 0; i < 1000; i++) Promise.reject(i); 0`);
+    assert.deepEqual(seen, [1, ...Array(1000).fill(2)]);
+  });
+
   it("runs host functions in their caller's AsyncLocalStorage", async () => {
     const storage = new AsyncLocalStorage();
     const tenant = create({ globals: { who: async () => storage.getStore() } });

@@ -123,6 +123,31 @@ onEachBackend(({ create }) => {
     assert.deepEqual([await tenant.eval('refused'), calls], [2, 0]);
   });
 
+  it("gives another call that catches it no time beyond that call's own", async () => {
+    const controller = new AbortController();
+    let calls = 0;
+    const count = () => void (++calls === 10 && controller.abort());
+    const tenant = create({ globals: { never, count } });
+    await tenant.eval('var gate = Promise.withResolvers(); 0');
+    const second = tenant.eval('gate.promise.catch(() => { for (;;) count() })', {
+      signal: controller.signal,
+    });
+    const rejected = assert.rejects(second, { name: 'AbortError' });
+    await stop(tenant, 'gate.resolve(never()); gate.promise');
+    await rejected;
+    await tenant.eval('0');
+    assert.equal(calls, 10);
+  });
+
+  it('rejects them before a checkpoint saves them', async () => {
+    const [tenant] = reporting({ console: false });
+    tenant.evalSync(`var kept = new Promise((resolve) => setTimeout(resolve, 1e9))
+      .catch(() => (console.log('dropped'), 'recovered')); 0`);
+    tenant.checkpoint();
+    tenant.reset();
+    assert.equal(await tenant.eval('kept'), 'recovered');
+  });
+
   it("aborts a host function's signal when its call is stopped, and only then", async () => {
     const signals = [];
     const entered = deferred();

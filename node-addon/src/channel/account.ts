@@ -1,3 +1,6 @@
+/** What the host keeps for a promise, a call or a frame, beyond its values. */
+export const RECORD_BYTES = 512;
+
 /**
  * Counts the bytes that the host keeps for one tenant, whichever call or layer they are for.
  *

@@ -6,12 +6,20 @@ import { DonkyError } from '../base/errors';
 import { Queue } from '../base/queue';
 import { Flag } from '../protocol/schema';
 import { MalformedMessage } from '../values/reader';
-import type { Account } from './account';
-import type { Call, Result } from './call';
+import { type Account, RECORD_BYTES } from './account';
+import { Call, type CallConfig, type Result } from './call';
 import type { Engine } from './engine';
-import { LATE, SPENT, lossOf, tenantError } from './failures';
-import { type HostFunction, RECORD_BYTES } from './invocations';
+import { LATE, SPENT, lossOf, tenantError, timeout } from './failures';
 import type { Reply, Wire } from './wire';
+
+export interface HostFunction {
+  /** The arguments are hostile. */
+  run(args: unknown[], call: Call): unknown;
+  /** Whether it is known to return promises. */
+  isAsync?: boolean;
+  /** It does not wait for room in the account, because calling it is how a tenant makes room. */
+  neverWaits?: boolean;
+}
 
 /** What a tenant's turns need of the host. */
 export interface ChannelHost {
@@ -38,6 +46,11 @@ export class Calls {
   /** Those that the addon has a deadline for. A synchronous call is here only if it leaves work. */
   readonly open = new Map<number, Call>();
   readonly stops = new Queue<Stop>();
+  /** Those that have been refused a host function, and wait for credit. */
+  readonly refused = new Set<Call>();
+  /** The innermost call whose turn waits for this thread's stack, and how many turns do. */
+  serving: Call | undefined;
+  depth = 0;
   /** How many callers wait for an asynchronous call. */
   awaited = 0;
   /** The engine wants a turn in which to reject the promises of dropped work. */
@@ -46,13 +59,17 @@ export class Calls {
   cleanUp: Call | undefined;
   /** Once the tenant has ended: what calls in progress fail with, and what later ones are told. */
   end: { code: DonkyError['code']; message: string; later: string } | undefined;
+  #lastId = 0;
 
   constructor(
     private readonly engine: Engine,
     private readonly wire: Wire,
     private readonly host: ChannelHost,
-    private readonly refused: Set<Call>,
   ) {}
+
+  create(config: CallConfig, time: number): Call {
+    return new Call(++this.#lastId, config, time + config.timeoutMs);
+  }
 
   add(call: Call, timeoutMs: number): void {
     call.scope = new AsyncResource('DonkyCall');
@@ -69,7 +86,7 @@ export class Calls {
     if (call.result && (done || !call.config.untilIdle || 'error' in call.result)) {
       this.tell(call, call.result, done);
     } else if (result && !call.awaited && 'error' in result) {
-      this.host.report(result);
+      process.nextTick(() => this.host.report(result));
     }
     if (!done || call.ended) return;
     if (call.awaited) throw new MalformedMessage();
@@ -110,8 +127,11 @@ export class Calls {
     call.end({ reason });
   }
 
-  stopAll(reason: () => DonkyError, final = false): void {
-    for (const call of this.open.values()) this.stop(call, reason(), { final });
+  /** Unless that is `final`, a clean-up turn goes on, and another may follow. */
+  stopAll(reason: () => DonkyError, final: boolean): void {
+    for (const call of this.open.values()) {
+      if (final || call !== this.cleanUp) this.stop(call, reason(), { final });
+    }
   }
 
   /** For a dcall that has failed during a turn of `call`. */
@@ -146,6 +166,10 @@ export class Calls {
     this.#stopAllAtEnd();
   }
 
+  breach(): void {
+    this.endWith('fault', 'ERR_DONKY_FAULT', 'sent a malformed message');
+  }
+
   /** Ends the tenant for what the host holds on its behalf. */
   overflow(what: string): void {
     const limit = String(this.host.account.limit / 2 ** 20);
@@ -156,8 +180,8 @@ export class Calls {
   /** Stops `call` if its turn may not go on, and says whether it has ended. */
   mustStop(call: Call, time = now()): boolean {
     if (this.end) this.stop(call, tenantError(this.end.code, this.end.message));
-    else if (time >= call.deadline) this.stop(call, tenantError('ERR_DONKY_TIMEOUT', LATE));
-    else if (this.engine.overBudget) this.stop(call, tenantError('ERR_DONKY_TIMEOUT', SPENT));
+    else if (time >= call.deadline) this.stop(call, timeout(false));
+    else if (this.engine.overBudget) this.stop(call, timeout(true));
     return call.ended;
   }
 

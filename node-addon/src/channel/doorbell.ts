@@ -1,5 +1,6 @@
 // Gives the event loop's time to the channels that have something for the host. All of a thread's
 // tenants ring one pipe, so a batch of replies from any number of them costs one wake-up.
+import { AsyncResource } from 'node:async_hooks';
 import { Socket } from 'node:net';
 import { setImmediate } from 'node:timers';
 import { SLICE_MS, now } from '../base/clock';
@@ -17,6 +18,8 @@ export interface Attended {
 const open = new Map<number, Attended>();
 /** Those that may have something, in the order of their turns. */
 const active = new Set<Attended>();
+/** Otherwise the first caller's AsyncLocalStorage would be kept, and shown to the others. */
+const scope = new AsyncResource('DonkyDoorbell');
 let socket: Socket | undefined;
 let holds = 0;
 let scheduled = false;
@@ -46,7 +49,7 @@ function schedule(): void {
   scheduled = true;
   setImmediate(() => {
     scheduled = false;
-    attendAll();
+    scope.runInAsyncScope(attendAll);
   });
 }
 
@@ -59,7 +62,7 @@ export function listen(): void {
   }
   const onread = { buffer: Buffer.alloc(4096), callback: () => (attendAll(), true) };
   const options = { fd, readable: true, writable: false, onread };
-  socket = new Socket(options).unref();
+  socket = scope.runInAsyncScope(() => new Socket(options).unref());
 }
 
 export function setOpen(channel: Attended, isOpen: boolean): void {

@@ -23,8 +23,6 @@ const NOT_CHANGED = {
   reset: 'The tenant could not be reset',
 };
 
-export type Change = keyof typeof NOT_CHANGED;
-
 const images = new Map<string, ImageHandle>();
 /** Files and DNS need the rest of libuv's pool. */
 const poolThreads = new Semaphore(2);
@@ -88,19 +86,17 @@ export class Engine {
     this.cpuLimitMs = this.#cpuBaseMs + this.options.cpuBudgetMs;
   }
 
-  change(change: Change): void {
-    check(callBuffer().native[change](this.handle, 0), change);
-  }
-
-  async changeLater(change: Change): Promise<void> {
-    check(await poolThreads.hold(() => callBuffer().native[change](this.handle, 1)), change);
+  /** With `later`, the event loop goes on meanwhile. */
+  change(change: keyof typeof NOT_CHANGED, later: boolean): Promise<void> | undefined {
+    const { native } = callBuffer();
+    const check = (failure: Failure | 0): undefined => {
+      if (failure) throw errorOf(failure, NOT_CHANGED[change]);
+    };
+    if (!later) return check(native[change](this.handle, 0));
+    return poolThreads.hold(() => native[change](this.handle, 1)).then(check);
   }
 
   end(status: keyof typeof Status, message: string): void {
     binding().end(this.domain, Status[status], message);
   }
-}
-
-function check(failure: Failure | 0, change: Change): void {
-  if (failure) throw errorOf(failure, NOT_CHANGED[change]);
 }

@@ -1,34 +1,30 @@
 // Runs host functions for a tenant, and charges its account for what their promises hold.
 import { SLICE_MS, now } from '../base/clock';
 import { Queue } from '../base/queue';
-import { Flag, MAX_ARGUMENTS, Outcome, RequestKind } from '../protocol/schema';
+import { Flag, MAX_ARGUMENTS, Outcome, ReplyKind, RequestKind, Service } from '../protocol/schema';
 import { Encoder, encodeInto } from '../values/encode';
 import { thrownOutcome } from '../values/outcome';
 import { MalformedMessage } from '../values/reader';
-import type { Account } from './account';
+import { type Account, RECORD_BYTES } from './account';
 import { type Message, callBuffer } from './binding';
 import type { Call, Request, Result } from './call';
+import type { Calls, ChannelHost, HostFunction } from './calls';
+import { timeout } from './failures';
+import type { Reading } from './reading';
 import type { Reply } from './wire';
 
-export interface HostFunction {
-  /** The arguments are hostile. */
-  run(args: unknown[], call: Call): unknown;
-  /** Whether it is known to return promises. */
-  isAsync?: boolean;
-  /** It does not wait for room in the account, because calling it is how a tenant makes room. */
-  neverWaits?: boolean;
-}
-
-interface Listener {
+interface Sender {
   post(call: Call, request: Request): void;
   /** Asks for `flush`. */
   wake(): void;
-  overflow(what: string): void;
 }
 
+/** Encodes until the time `until`, and returns the message once it is whole. */
+export type Steps = (until: number) => Uint8Array | undefined;
+
 const MAX_PROMISES = 1024;
-/** What the host keeps for a promise or a call, beyond its values. */
-export const RECORD_BYTES = 512;
+/** For the lines that a clean-up turn logs. */
+const CLEAN_UP_LOG_MS = 1000;
 
 /** A promise that nothing can settle any more frees its arguments when it is collected. */
 const forgotten = new FinalizationRegistry<[WeakRef<Account>, number]>(([account, bytes]) => {
@@ -60,10 +56,10 @@ function run(fn: HostFunction, args: unknown[], call: Call): unknown {
   }
 }
 
-/** In one go. An empty message is `undefined`. */
-export function messageOf(result: Result): Message {
+function messageOf(result: Result): Message {
   if ('error' in result) return thrownOutcome(result.error);
   try {
+    // An empty message is `undefined`.
     if (result.value === undefined) return 0;
     return encodeInto(callBuffer().piece, Outcome.returned, result.value);
   } catch (error) {
@@ -71,8 +67,13 @@ export function messageOf(result: Result): Message {
   }
 }
 
-/** The same, in steps. */
-export function stepsOf(result: Result): (until: number) => Uint8Array | undefined {
+/** For what `serve` has returned, in one go. */
+export function answerOf(result: Result | number): Request {
+  const message = typeof result === 'number' ? 0 : messageOf(result);
+  return { kind: RequestKind.answer, argument: 0, message };
+}
+
+export function stepsOf(result: Result): Steps {
   let encoder: Encoder | undefined;
   return (until) => {
     if ('error' in result) return thrownOutcome(result.error);
@@ -86,52 +87,62 @@ export function stepsOf(result: Result): (until: number) => Uint8Array | undefin
 }
 
 export class Invocations {
-  /** The calls that have been refused, and wait for credit. */
-  readonly refused = new Set<Call>();
-  readonly #account: Account;
-  readonly #listener: Listener;
-  readonly #settled = new Queue<[Call, number, ReturnType<typeof stepsOf>]>();
+  readonly #settled = new Queue<[Call, number, Steps]>();
   /** The end of the slice in which promises that settle are encoded at once. */
   #until: number | undefined;
   /** A getter may call the tenant, and so come back here. */
   #encoding = false;
 
-  constructor(account: Account, listener: Listener) {
-    this.#account = account;
-    this.#listener = listener;
-    account.onRoom = () => {
-      if (this.refused.size > 0) listener.wake();
-    };
-  }
+  constructor(
+    private readonly calls: Calls,
+    private readonly host: ChannelHost,
+    private readonly sender: () => Sender,
+  ) {}
 
-  /** If so, the invocation waits in the tenant's own memory. */
-  refuses(fn: HostFunction, call: Call, { flags }: Reply): boolean {
-    if (!fn.isAsync || fn.neverWaits) return false;
-    if (!this.#isFull(call) && (flags & Flag.behind) === 0) return false;
-    this.refused.add(call);
+  /** Checks a frame from a turn, before its message is read. If refused, it waits in the tenant. */
+  refuses(reply: Reply, turn: Call): boolean {
+    if (reply.kind === ReplyKind.uncaught) return false;
+    if (reply.kind !== ReplyKind.invoke) throw new MalformedMessage();
+    const { isAsync, neverWaits } = this.host.functionAt(reply.argument);
+    if (!isAsync || neverWaits) return false;
+    const call = this.#ownerOf(reply, turn);
+    if (!this.#isFull(call) && (reply.flags & Flag.behind) === 0) return false;
+    this.calls.refused.add(call);
+    this.host.account.onRoom = () => this.sender().wake();
     return true;
   }
 
-  /** Returns undefined for a promise. `cost` is that of `args` in the host's heap. */
-  invoke(
-    fn: HostFunction,
-    call: Call,
-    promise: number,
-    args: unknown,
-    cost: number,
-  ): Result | undefined {
-    if (!Array.isArray(args)) throw new MalformedMessage();
+  /** Returns the answer to a frame from a turn, or the flags of an answer that has no message. */
+  serve(reading: Reading, turn: Call): Result | number {
+    const { kind, argument, promise } = reading.reply;
+    const call = this.#ownerOf(reading.reply, turn);
+    if (call === this.calls.cleanUp) {
+      // It has no time of the host's, but for a few lines.
+      call.deadline = Math.min(call.deadline, now() + CLEAN_UP_LOG_MS);
+      if (kind !== ReplyKind.invoke || argument !== Service.console) {
+        this.calls.stop(call, timeout(false));
+        return 0;
+      }
+    }
+    if (kind === ReplyKind.uncaught) {
+      this.host.report(reading.outcome);
+      return 0;
+    }
+    const fn = this.host.functionAt(argument);
+    const args = reading.arguments;
+    if (!Array.isArray(args)) return args;
     try {
       if (args.length > MAX_ARGUMENTS) {
         throw new RangeError('A host function takes at most 65535 arguments.');
       }
-      const value = call.scope
-        ? call.scope.runInAsyncScope(run, undefined, fn, args, call)
+      const scope = call === turn ? undefined : call.scope;
+      const value = scope
+        ? scope.runInAsyncScope(run, undefined, fn, args, call)
         : run(fn, args, call);
       if (!isThenable(value)) return { value };
       fn.isAsync = true;
-      this.#await(call, promise, value, cost + RECORD_BYTES);
-      return undefined;
+      this.#await(call, promise, value, reading.cost + RECORD_BYTES);
+      return Flag.promised;
     } catch (error) {
       return { error };
     }
@@ -139,24 +150,29 @@ export class Invocations {
 
   /** Sends what has settled, and credit where there is room. Returns false if time ran out. */
   flush(until: number): boolean {
+    const { refused } = this.calls;
     this.#until = undefined;
     if (!this.#encode(until)) return false;
-    if (this.refused.size === 0 || this.#account.full) return true;
-    for (const call of this.refused) {
+    if (refused.size === 0 || this.host.account.full) return true;
+    for (const call of refused) {
       if (this.#isFull(call)) continue;
-      this.refused.delete(call);
-      this.#listener.post(call, { kind: RequestKind.credit, argument: 0, message: 0 });
+      refused.delete(call);
+      this.sender().post(call, { kind: RequestKind.credit, argument: 0, message: 0 });
     }
     return true;
   }
 
+  #ownerOf({ call }: Reply, turn: Call): Call {
+    return call === turn.id ? turn : (this.calls.open.get(call) ?? turn);
+  }
+
   #isFull(call: Call): boolean {
-    return call.promises >= MAX_PROMISES || this.#account.full;
+    return call.promises >= MAX_PROMISES || this.host.account.full;
   }
 
   /** The function may hold its arguments until its promise settles, even after the call has ended. */
   #await(call: Call, promise: number, value: PromiseLike<unknown>, bytes: number): void {
-    const account = this.#account;
+    const { account } = this.host;
     // Only a function's first promise can come when the account is full.
     const over = !account.fits(0);
     account.charge(bytes);
@@ -168,14 +184,14 @@ export class Invocations {
       if (call.ended) return;
       this.#settled.push([call, promise, stepsOf(result)]);
       const waits = this.#settled.size > 1;
-      if (waits || !this.#encode((this.#until ??= now() + SLICE_MS))) this.#listener.wake();
+      if (waits || !this.#encode((this.#until ??= now() + SLICE_MS))) this.sender().wake();
     };
     forgotten.register(settle, [new WeakRef(account), bytes], settle);
     Promise.resolve(value).then(
       (value) => settle({ value }),
       (error: unknown) => settle({ error }),
     );
-    if (over) this.#listener.overflow('the arguments of host functions');
+    if (over) this.calls.overflow('the arguments of host functions');
   }
 
   #encode(until: number): boolean {
@@ -186,7 +202,7 @@ export class Invocations {
       this.#encoding = false;
       if (message === undefined) return false;
       this.#settled.shift();
-      if (!call.ended) this.#listener.post(call, { kind: RequestKind.settle, argument, message });
+      if (!call.ended) this.sender().post(call, { kind: RequestKind.settle, argument, message });
       if (this.#settled.size > 0 && now() >= until) return false;
     }
     return true;

@@ -29,8 +29,11 @@ export class Reading {
   }
 
   /** The arguments of a host function, or why they could not be read. */
-  get arguments(): Result {
-    return this.#failure ?? { value: this.#decoder.values[1] };
+  get arguments(): unknown[] | { error: unknown } {
+    const args = this.#decoder.values[1];
+    if (this.#failure) return this.#failure;
+    if (!Array.isArray(args)) throw new MalformedMessage();
+    return args as unknown[];
   }
 
   get outcome(): Result {

@@ -14,15 +14,10 @@ import {
   Yield,
 } from '../protocol/schema';
 import { MalformedMessage } from '../values/reader';
-import type { Account } from './account';
+import { type Account, RECORD_BYTES } from './account';
 import { type FrameBinding, type Message, callBuffer } from './binding';
 import type { Call, Request } from './call';
 import type { Engine } from './engine';
-
-/** A request that goes in a dcall. */
-export interface Direct extends Request {
-  flags: number;
-}
 
 /** A frame from the engine, with its whole message. */
 export interface Reply {
@@ -96,9 +91,11 @@ export class Wire {
     if (this.#outbox.size === 0 && size <= RING_PIECE_SIZE && this.#post(call, request, 0) === 0) {
       return;
     }
-    const kept = { ...request, message: this.#buffer.keep(message) };
+    // A small message may be a view of a much larger buffer.
+    const bytes = this.#buffer.keep(message);
+    const kept = { ...request, message: size > RING_PIECE_SIZE ? bytes : new Uint8Array(bytes) };
     this.#outbox.push({ call, request: kept, offset: 0 });
-    this.#count(kept, size);
+    this.#count(kept, size + RECORD_BYTES);
   }
 
   /** Moves what waits into the ring, as far as there is room. Returns whether any was waiting. */
@@ -111,15 +108,15 @@ export class Wire {
       posting.offset = next;
       if (next !== 0) continue;
       this.#outbox.shift();
-      this.#count(request, -request.message.length);
+      this.#count(request, -request.message.length - RECORD_BYTES);
     }
     return waiting;
   }
 
   /** Runs the held engine on this thread, until `call`'s deadline. `time` is the present. */
-  run(request: Direct, call: Call, depth: number, time: number): Reply | Failure {
+  run(request: Request, flags: number, call: Call, depth: number, time: number): Reply | Failure {
     const { slots } = this.#buffer;
-    this.#begin(request, call.id, depth);
+    this.#begin(request, flags, call.id, depth);
     slots[Slot.cpuLimitMs] = this.#engine.cpuLimitMs;
     slots[Slot.delayMs] = call.config.untilIdle ? Infinity : call.deadline - time;
     for (; ; time = now()) {
@@ -133,8 +130,8 @@ export class Wire {
   }
 
   /** Runs the held engine in the background. `wish` is a Yield. */
-  start(request: Direct, call: number, depth: number, cpuLimitMs: number, wish: number): void {
-    this.#begin(request, call, depth);
+  start(request: Request, flags: number, call: number, cpuLimitMs: number, wish: number): void {
+    this.#begin(request, flags, call, request.kind === RequestKind.answer ? 1 : 0);
     this.#cpuLimitMs = cpuLimitMs;
     this.#start(wish);
   }
@@ -166,7 +163,7 @@ export class Wire {
   }
 
   #count({ kind }: Request, bytes: number): void {
-    if (kind !== RequestKind.settle) return;
+    if (kind < RequestKind.settle) return;
     this.unreadBytes += bytes;
     if (bytes > 0) this.#account.charge(bytes);
     else this.#account.release(-bytes);
@@ -178,6 +175,8 @@ export class Wire {
     slots[Slot.flags] = flags;
     slots[Slot.call] = call;
     slots[Slot.argument] = argument;
+    // What is there may be another tenant's.
+    slots[Slot.depth] = slots[Slot.delayMs] = 0;
   }
 
   /** Returns where the next piece starts, which is 0 after the last; or undefined for no room. */
@@ -191,7 +190,7 @@ export class Wire {
     return next;
   }
 
-  #begin({ kind, flags, argument, message }: Direct, call: number, depth: number): void {
+  #begin({ kind, argument, message }: Request, flags: number, call: number, depth: number): void {
     this.#header(kind, flags, call, argument);
     this.#buffer.slots[Slot.depth] = depth;
     this.#send(message, 0);
@@ -233,7 +232,7 @@ export class Wire {
       }
       this.#send(0, 0);
     }
-    slots[Slot.kind] = RequestKind.piece;
+    this.#header(RequestKind.piece, 0, 0, 0);
     return undefined;
   }
 

@@ -5,7 +5,7 @@ import { Account } from '../channel/account';
 import type { ChannelHost } from '../channel/calls';
 import { Channel } from '../channel/channel';
 import { Engine } from '../channel/engine';
-import type { HostFunction } from '../channel/invocations';
+import type { HostFunction } from '../channel/calls';
 import { DonkyError } from '../base/errors';
 import { resolveIsolation } from '../addon/isolation';
 import { defaultIsolation } from '../tenant/options';

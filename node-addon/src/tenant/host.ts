@@ -3,8 +3,9 @@ import { types } from 'node:util';
 import { Account } from '../channel/account';
 import type { Result } from '../channel/call';
 import type { ChannelHost } from '../channel/calls';
-import type { HostFunction } from '../channel/invocations';
+import type { HostFunction } from '../channel/calls';
 import { LEVELS, type Level, MAX_LINE_LENGTH, Printer, describeThrown } from './console';
+import type { SharedBuffer } from '../domain/shared-buffer';
 import type { DonkyError } from '../base/errors';
 import { HandleTable } from '../base/handle-table';
 import { httpServices } from '../http/services';
@@ -18,6 +19,8 @@ import { MalformedMessage } from '../values/reader';
 export class Host implements ChannelHost {
   readonly account: Account;
   readonly printer: Printer;
+  /** The tenant's shared buffers, which must not be collected while it may run. */
+  shares = new Map<SharedBuffer, 'read' | 'write'>();
   readonly streams = new HandleTable<HttpStream>();
   readonly #functions: HostFunction[] = [];
   readonly #onUncaught: ((reason: unknown) => void) | undefined;

@@ -1,11 +1,10 @@
 import { join } from 'node:path';
 import { NATIVE_DIRECTORY } from '../addon/binding';
 import type { CallConfig, Request } from '../channel/call';
-import { Channel } from '../channel/channel';
+import type { Channel } from '../channel/channel';
 import type { EngineOptions } from '../channel/config';
-import { Engine } from '../channel/engine';
-import { DonkyError } from '../base/errors';
 import { Host } from './host';
+import { Lifecycle, runLater, runNow } from './lifecycle';
 import { type Isolation, resolveIsolation } from '../addon/isolation';
 import { PREPARE } from '../modules/code-cache';
 import { type Worker, compilerFor } from '../modules/compiler';
@@ -44,13 +43,6 @@ export const START = Symbol('start');
 export const CHECKPOINT = Symbol('checkpoint');
 export const RESET = Symbol('reset');
 
-type Shares = Map<SharedBuffer, 'read' | 'write'>;
-
-/** For the requests that run no script. */
-const UNTIMED = { timeoutMs: 60_000 };
-const STOP_WORKERS = { kind: RequestKind.stopWorkers, argument: 0, message: 0 };
-const RESEED = { kind: RequestKind.reseed, argument: 0, message: 0 };
-
 /** For the code cache. It outlives the tenant that `like` is from, and so holds nothing else of that. */
 function startWorkerLike(like: EngineOptions): (modules: ModuleResolver) => Promise<Worker> {
   const { path, isolation, memoryLimit, protectCode, backgroundThreads } = like;
@@ -80,12 +72,8 @@ export class Tenant {
   readonly #options: EngineOptions;
   readonly #defaults: CallConfig;
   readonly #host: Host;
-  readonly #define: Request | undefined;
+  readonly #lifecycle: Lifecycle;
   readonly #prepare: (unit: Unit) => Unit;
-  #channel!: Channel;
-  /** The buffers that it has, which must not be collected; and those that it had at the checkpoint. */
-  #shares: Shares = new Map();
-  #checkpoint: Shares | undefined;
   #calls = 0;
 
   constructor(options: TenantOptions = {}) {
@@ -115,8 +103,8 @@ export class Tenant {
     const message =
       (globals ?? fetch) &&
       encodeGlobals(fetch !== undefined, globals ?? {}, 'globals', this.#host.export);
-    this.#define = message && { kind: RequestKind.define, argument: 0, message };
-    if (!(START in options)) this.#boot();
+    this.#lifecycle = new Lifecycle(this.#options, this.#host, message);
+    if (!(START in options)) runNow(this.#lifecycle.start(false));
   }
 
   /** Whether the tenant has ended, by `dispose()` or by a failure. */
@@ -125,8 +113,8 @@ export class Tenant {
   }
 
   /** Runs a script, and returns a copy of its last value, or of what that promise settles with. */
-  eval(source: string, options?: EvalOptions): Promise<unknown> {
-    return this.#run(() => evalRequest(source, options, this.#prepare), options);
+  async eval(source: string, options?: EvalOptions): Promise<unknown> {
+    return this.#run(evalRequest(source, options, this.#prepare), this.#config(options));
   }
 
   evalSync(source: string, options?: EvalOptions): unknown {
@@ -135,8 +123,9 @@ export class Tenant {
   }
 
   /** Calls one of the tenant's functions, such as `add` or `lib.add`, with copies of `args`. */
-  call(name: string, args: readonly unknown[] = [], options?: CallOptions): Promise<unknown> {
-    return this.#run(() => callRequest(name, args, options), options);
+  async call(name: string, args: readonly unknown[] = [], options?: CallOptions): Promise<unknown> {
+    const config = this.#config(options);
+    return this.#run(callRequest(name, args, options), config);
   }
 
   callSync(name: string, args: readonly unknown[] = [], options?: CallOptions): unknown {
@@ -146,7 +135,7 @@ export class Tenant {
 
   /** Imports a module through the `modules` resolver. With `as`, that global gets its exports. */
   async import(specifier: string, options?: ImportOptions): Promise<void> {
-    await this.#run(() => importRequest(specifier, options), options);
+    await this.#run(importRequest(specifier, options), this.#config(options));
   }
 
   importSync(specifier: string, options?: ImportOptions): void {
@@ -155,7 +144,7 @@ export class Tenant {
 
   /** Runs `source` as a module. With `as`, that global gets its exports. */
   async evalModule(source: string, options?: ModuleOptions): Promise<void> {
-    await this.#run(() => moduleRequest(source, options, this.#prepare), options);
+    await this.#run(moduleRequest(source, options, this.#prepare), this.#config(options));
   }
 
   evalModuleSync(source: string, options?: ModuleOptions): void {
@@ -171,37 +160,18 @@ export class Tenant {
     const rights = options?.writable ? 'write' : 'read';
     this.#channel.throwIfEnded();
     grant(buffer, this.#channel.engine.domain, rights);
-    this.#shares.set(buffer, rights);
+    this.#host.shares.set(buffer, rights);
     this.#channel.callSync(request, this.#defaults);
   }
 
   /** Makes the present state the one that `reset()` returns to. Work that calls have left is dropped. */
   checkpoint(): void {
-    const channel = this.#channel;
-    const resume = this.#beginCheckpoint();
-    try {
-      channel.quiesce('checkpointed');
-      channel.callSync(STOP_WORKERS, UNTIMED);
-      channel.engine.change('checkpoint');
-    } finally {
-      resume();
-    }
-    this.#checkpoint = new Map(this.#shares);
+    runNow(this.#lifecycle.checkpoint(false));
   }
 
   /** Returns to the checkpoint, or without one to the state of a new tenant. Calls in progress fail. */
   reset(): void {
-    const channel = this.#channel;
-    channel.quiesce('reset');
-    this.#beginReset();
-    if (this.#checkpoint) {
-      channel.engine.change('reset');
-      channel.callSync(RESEED, UNTIMED);
-      channel.engine.restartCpuCount();
-    } else {
-      this.#boot();
-      channel.dispose();
-    }
+    runNow(this.#lifecycle.reset(false));
   }
 
   /** From the monitor's own count. It works after the tenant has ended, too. */
@@ -225,13 +195,8 @@ export class Tenant {
 
   /** @internal Calls an export of engine/runtime/modules.ts. Functions in `args` run in the host. */
   [LOAD](name: string, args: unknown[], timeoutMs?: number): Promise<unknown> {
-    const options = { exportFunction: this.#host.export };
-    const request = () => ({
-      kind: RequestKind.load,
-      argument: 0,
-      message: encode(name, args, options),
-    });
-    return this.#run(request, { timeoutMs });
+    const message = encode(name, args, { exportFunction: this.#host.export });
+    return this.#run({ kind: RequestKind.load, argument: 0, message }, this.#config({ timeoutMs }));
   }
 
   /** @internal */
@@ -242,99 +207,27 @@ export class Tenant {
   /** @internal As the constructor, `checkpoint()` and `reset()`, but the event loop goes on. */
   static async [START](options: TenantOptions): Promise<Tenant> {
     const tenant = new Tenant({ ...options, [START]: true } as TenantOptions);
-    tenant.#channel = await tenant.#bootLater();
+    await runLater(tenant.#lifecycle.start(true));
     return tenant;
   }
 
   /** @internal */
-  async [CHECKPOINT](): Promise<void> {
-    const channel = this.#channel;
-    const resume = this.#beginCheckpoint();
-    try {
-      await channel.quiesceLater('checkpointed');
-      await channel.call(STOP_WORKERS, UNTIMED);
-      await channel.quiesceLater('checkpointed');
-      await channel.pause(() => channel.engine.changeLater('checkpoint'));
-    } finally {
-      resume();
-    }
-    this.#checkpoint = new Map(this.#shares);
+  [CHECKPOINT](): Promise<void> {
+    return runLater(this.#lifecycle.checkpoint(true));
   }
 
   /** @internal */
-  async [RESET](): Promise<void> {
-    const channel = this.#channel;
-    await channel.quiesceLater('reset');
-    this.#beginReset();
-    if (this.#checkpoint) {
-      await channel.pause(() => channel.engine.changeLater('reset'));
-      await channel.call(RESEED, UNTIMED);
-      channel.engine.restartCpuCount();
-    } else {
-      await channel.pause(async () => {
-        this.#channel = await this.#bootLater();
-        if (!channel.engine.alive) this.dispose();
-      });
-      channel.dispose();
-    }
+  [RESET](): Promise<void> {
+    return runLater(this.#lifecycle.reset(true));
   }
 
-  #boot(): void {
-    const channel = new Channel(new Engine(this.#options), this.#host);
-    try {
-      if (this.#define) channel.callSync(this.#define, UNTIMED);
-    } catch (error) {
-      channel.dispose();
-      throw error;
-    }
-    channel.engine.restartCpuCount();
-    this.#channel = channel;
+  get #channel(): Channel {
+    return this.#lifecycle.channel;
   }
 
-  async #bootLater(): Promise<Channel> {
-    const channel = new Channel(await Engine.start(this.#options), this.#host);
-    try {
-      if (this.#define) await channel.call(this.#define, UNTIMED);
-    } catch (error) {
-      channel.dispose();
-      throw error;
-    }
-    channel.engine.restartCpuCount();
-    return channel;
-  }
-
-  /** A tenant that has spent its CPU budget can be saved too. Returns what restores the budget. */
-  #beginCheckpoint(): () => void {
-    if (this.#channel.busy) {
-      throw new DonkyError('ERR_DONKY_BUSY', 'A checkpoint cannot be taken during a call');
-    }
-    const { engine } = this.#channel;
-    const { cpuLimitMs } = engine;
-    engine.cpuLimitMs = Infinity;
-    return () => (engine.cpuLimitMs = cpuLimitMs);
-  }
-
-  #beginReset(): void {
-    const { engine } = this.#channel;
-    const shares = new Map(this.#checkpoint);
-    for (const buffer of this.#shares.keys()) {
-      if (!buffer.disposed) grant(buffer, engine.domain, shares.get(buffer) ?? 'none');
-    }
-    this.#shares = shares;
-    if (this.#checkpoint) engine.cpuLimitMs = Infinity;
-  }
-
-  /** It rejects and never throws. An `async` function would cost two more promise jobs. */
-  #run(makeRequest: () => Request, options?: CallOptions): Promise<unknown> {
-    try {
-      const config = this.#config(options);
-      const request = makeRequest();
-      this.#calls++;
-      return this.#channel.call(request, config);
-    } catch (error) {
-      // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- a getter throws anything
-      return Promise.reject(error);
-    }
+  #run(request: Request, config: CallConfig): Promise<unknown> {
+    this.#calls++;
+    return this.#channel.call(request, config);
   }
 
   #runSync(request: Request, config: CallConfig, allowPending?: boolean): unknown {

@@ -1,0 +1,334 @@
+// Runs the engine while this thread does other things. The engine takes its own turns, and this
+// starts it whenever it is held and has something to do: go on with an answer, drop a stopped call,
+// clean up, or take turns.
+import { type Failure, Status } from '../addon/binding';
+import { SLICE_MS, now } from '../base/clock';
+import { Flag, ReplyKind, RequestKind, Yield } from '../protocol/schema';
+import { MalformedMessage } from '../values/reader';
+import type { Message } from './binding';
+import type { Call, Request } from './call';
+import type { Calls, ChannelHost, Stop } from './calls';
+import * as doorbell from './doorbell';
+import type { Engine } from './engine';
+import { lossOf, timeout } from './failures';
+import { type Invocations, type Steps, stepsOf } from './invocations';
+import { Reading } from './reading';
+import type { Reply, Wire } from './wire';
+
+/** Beyond this many open calls, synchronous calls do some of their work, or a loop would pile it up. */
+const MAX_LEFTOVERS = 1024;
+const CATCH_UP_TURNS = 4;
+/** The most that a synchronous call waits for such work, or for a stop, at no cost to its own limit. */
+const FREE_WAIT_MS = 2000;
+/** A worker cannot be terminated during a wait in the addon. */
+const LONGEST_WAIT_MS = 100;
+const CONGESTION_WAIT_MS = 5;
+/** A clean-up turn is bounded by CPU time, so that a busy machine does not cut it short. */
+const CLEAN_UP = { timeoutMs: 30_000, mostCpuMs: 250 };
+
+export class Background implements doorbell.Attended {
+  readonly id: number;
+  /** The monitor is using the domain, on another thread. */
+  paused = false;
+
+  #running = false;
+  /** A message that is being decoded, and its call or turn. */
+  #reading: { reading: Reading; call: Call } | undefined;
+  /** What a turn waits for. */
+  #answer: { turn: Call; flags: number; message: Message | Steps } | undefined;
+  /** The stop that the engine is carrying out. */
+  #stop: Stop | undefined;
+  #cleanUpLimitMs = Infinity;
+
+  /** The engine has turns to take now, or when it will have. */
+  #wanted = false;
+  #due = Infinity;
+  /** The engine has yet to take something that the host has posted. */
+  #posted = false;
+  /** How many are waiting, on this thread, for the engine to be at rest. */
+  #blockers = 0;
+  #onRest: (() => void) | undefined;
+  #isOpen = false;
+  #holding = false;
+
+  constructor(
+    private readonly engine: Engine,
+    private readonly wire: Wire,
+    private readonly calls: Calls,
+    private readonly invocations: Invocations,
+    private readonly host: ChannelHost,
+  ) {
+    this.id = engine.id;
+  }
+
+  get atRest(): boolean {
+    const { end, stops, orphans } = this.calls;
+    const occupied = this.#running || this.#reading !== undefined || this.#answer !== undefined;
+    return end !== undefined || !(occupied || stops.size > 0 || orphans);
+  }
+
+  /** Whether a synchronous call needs `makeWay`. */
+  get inTheWay(): boolean {
+    return !this.atRest || this.calls.open.size > MAX_LEFTOVERS;
+  }
+
+  post(call: Call, request: Request): void {
+    this.wire.post(call, request);
+    this.#posted = this.#wanted = true;
+    if (this.wire.unreadBytes > this.host.account.limit) this.calls.overflow('unread results');
+    this.advance();
+  }
+
+  /** For work that no doorbell will announce. */
+  wake(): void {
+    doorbell.activate(this, true);
+  }
+
+  wakeIn(delayMs: number): void {
+    if (!(delayMs < Infinity)) return;
+    const due = now() + delayMs;
+    if (due >= this.#due) return;
+    this.#due = due;
+    this.wire.open(0, delayMs);
+  }
+
+  attend(until: number): boolean {
+    if (!this.#work(until)) this.wake();
+    return this.#running;
+  }
+
+  rested(): Promise<void> {
+    return new Promise((resolve) => {
+      this.#onRest = resolve;
+      this.advance();
+    });
+  }
+
+  /** Blocks this thread, and serves the engine until it is at rest. It starts no further turns. */
+  serveUntil(done: () => boolean, deadline = (): number => Infinity): void {
+    this.#blockers++;
+    try {
+      while (!this.calls.serving && !this.atRest && !done() && now() < deadline()) {
+        this.wire.askToYield();
+        if (this.#work(now() + SLICE_MS) && this.#running) {
+          doorbell.awaitRing(Math.min(deadline() - now(), LONGEST_WAIT_MS));
+        }
+      }
+    } finally {
+      this.#blockers--;
+    }
+  }
+
+  /** Returns whether the engine has come to rest before the deadline of `call`. */
+  makeWay(call: Call): boolean {
+    const catchingUp = this.atRest;
+    const latest = call.deadline + FREE_WAIT_MS;
+    let last = now();
+    if (catchingUp) {
+      this.#blockers++;
+      if (this.#wanted || this.#due <= last) this.#start(RequestKind.run, 0, CATCH_UP_TURNS);
+      this.#work(last + SLICE_MS);
+      this.#blockers--;
+    }
+    const deadline = (): number => {
+      const time = now();
+      const free = catchingUp || this.#stop !== undefined || this.calls.cleanUp !== undefined;
+      if (free) call.deadline = Math.min(call.deadline + time - last, latest);
+      last = time;
+      return call.deadline;
+    };
+    this.serveUntil(() => call.ended, deadline);
+    return this.atRest;
+  }
+
+  /** Gives the held engine what it should do next, and keeps what waits for it alive. */
+  advance(): void {
+    const { calls } = this;
+    if (calls.serving) return;
+    if (this.wire.flush()) this.#wanted = true;
+    if (calls.end) {
+      this.#running = false;
+      this.#reading = this.#answer = undefined;
+    } else if (!this.#running && !this.#reading && !this.paused) {
+      this.#resume();
+    }
+    const isOpen = calls.open.size > 0;
+    if (isOpen !== this.#isOpen) doorbell.setOpen(this, (this.#isOpen = isOpen));
+    // The doorbell passes no alarm on to a channel that is not open.
+    if (!isOpen) this.#due = Infinity;
+    // Timers that a call has left do not keep Node alive, but what the host has sent does.
+    const owed = this.#posted || this.#stop !== undefined || this.#onRest !== undefined;
+    const holding = calls.awaited > 0 || (owed && !this.atRest);
+    if (holding !== this.#holding) doorbell.hold((this.#holding = holding) ? 1 : -1);
+    if (this.#onRest && this.atRest) {
+      this.#onRest();
+      this.#onRest = undefined;
+    }
+  }
+
+  #resume(): void {
+    const { calls } = this;
+    const answer = this.#answer;
+    // A stop runs the host's listeners, which may come back here.
+    if (answer && calls.mustStop(answer.turn)) {
+      if (this.#answer !== answer) return;
+      this.#answer = undefined;
+    } else if (answer) {
+      const { turn, flags, message } = answer;
+      if (typeof message === 'function') return;
+      if (this.#blockers === 0 && this.host.congested) return this.wakeIn(CONGESTION_WAIT_MS);
+      this.#answer = undefined;
+      return this.#start(RequestKind.answer, turn.id, 0, message, flags);
+    }
+    if (calls.stops.size > 0 && (this.#stop = calls.stops.shift())) {
+      return this.#start(RequestKind.stop, this.#stop.id, Number(this.#stop.posted));
+    }
+    if (calls.orphans) {
+      calls.orphans = false;
+      if (!this.engine.overBudget) return this.#cleanUp();
+    }
+    if (!this.#wanted || calls.open.size === 0 || this.#blockers > 0) return;
+    if (!this.engine.overBudget) return this.#start(RequestKind.run, 0, 1);
+    calls.stopAll(() => timeout(true), true);
+    this.advance();
+  }
+
+  #cleanUp(): void {
+    const { cpuMs, options } = this.engine;
+    const call = (this.calls.cleanUp = this.calls.create(CLEAN_UP, now()));
+    call.awaited = false;
+    this.#cleanUpLimitMs = cpuMs + Math.min(options.graceMs / 2, CLEAN_UP.mostCpuMs);
+    this.calls.add(call, CLEAN_UP.timeoutMs);
+    this.#start(RequestKind.cleanUp, call.id, 0);
+  }
+
+  #start(kind: number, call: number, argument: number, message: Message = 0, flags = 0): void {
+    const { stops, orphans, cleanUp } = this.calls;
+    const soon = this.#blockers > 0 ? Yield.soon : Yield.never;
+    const wish = stops.size > 0 || orphans ? Yield.beforeNextTurn : soon;
+    const cpuLimitMs = Math.min(this.engine.cpuLimitMs, cleanUp ? this.#cleanUpLimitMs : Infinity);
+    this.wire.start({ kind, argument, message }, flags, call, cpuLimitMs, wish);
+    this.#running = true;
+    doorbell.activate(this);
+  }
+
+  /** Takes what the engine and the addon have for the host. Returns false if time ran out. */
+  #work(until: number): boolean {
+    if (this.paused) return true;
+    let finished = this.invocations.flush(until);
+    try {
+      let more: boolean;
+      do more = !this.calls.end && this.#step(until);
+      while (more && now() < until);
+      finished &&= !more;
+    } catch (error) {
+      if (!(error instanceof MalformedMessage)) throw error;
+      this.calls.breach();
+    }
+    this.advance();
+    return finished;
+  }
+
+  /** Returns false if there was nothing to do. */
+  #step(until: number): boolean {
+    const answer = this.#answer;
+    if (this.#reading) {
+      this.#read(this.#reading.reading, this.#reading.call, until);
+    } else if (typeof answer?.message === 'function' && !answer.turn.ended) {
+      const steps = answer.message;
+      answer.message = this.#within(answer.turn, () => steps(until)) ?? steps;
+    } else {
+      const event = this.wire.next();
+      if (event === undefined) return false;
+      if (event === 'expiry') this.#expire(this.wire.turn);
+      else if (event === 'piece') return true;
+      else if ('status' in event) this.#fail(event, this.wire.turn);
+      else this.#receive(event, this.wire.turn, until);
+    }
+    return true;
+  }
+
+  #expire(id: number): void {
+    const call = this.calls.open.get(id);
+    if (call) this.calls.stop(call, timeout(this.engine.overBudget));
+    if (id !== 0) return;
+    this.#due = Infinity;
+    this.#wanted = true;
+  }
+
+  #fail(failure: Failure, id: number): void {
+    const { open, stops } = this.calls;
+    this.#running = false;
+    this.#stop = undefined;
+    // The engine was cut off before it could say what else it has to do.
+    this.#wanted = true;
+    const stopped = failure.status === Status.timeout;
+    // If it lives, it has not been able to run, and would not be the next time.
+    if (!stopped) this.engine.end('fault', failure.message);
+    if (!open.has(id)) stops.push({ id, posted: false, final: true });
+    const anyone =
+      id === 0 && !stopped ? [...open.values()].find((call) => call.awaited) : undefined;
+    this.calls.fail(open.get(id) ?? anyone, failure);
+  }
+
+  #receive(reply: Reply, turnId: number, until: number): void {
+    const { calls } = this;
+    const { kind, direct, delayMs } = reply;
+    const isResult = kind === (direct ? ReplyKind.return : ReplyKind.result);
+    const stop = direct ? this.#stop : undefined;
+    if (!isResult && (stop ?? !direct)) throw new MalformedMessage();
+    if (direct) this.#running = false;
+    if (direct && isResult) {
+      this.#wanted = delayMs <= 0;
+      this.#posted &&= delayMs < 0;
+      if (!this.#wanted) this.wakeIn(delayMs);
+      // It has one turn.
+      const done = reply.call === calls.cleanUp?.id && reply.flags & Flag.done;
+      if (calls.cleanUp && !done) throw new MalformedMessage();
+    }
+    const call = calls.open.get(isResult ? reply.call : turnId);
+    if (stop) {
+      this.#stop = undefined;
+      calls.dropped(reply, stop.cause && lossOf(reply, stop.cause), stop.final);
+    } else if (!call) {
+      if (!isResult) calls.stops.push({ id: turnId, posted: false, final: true });
+    } else if (isResult && reply.size === 0) {
+      calls.conclude(call, reply, undefined);
+    } else if (!isResult && this.invocations.refuses(reply, call)) {
+      this.#answer = { turn: call, flags: Flag.refused, message: 0 };
+    } else if (isResult || !calls.mustStop(call)) {
+      this.#read(new Reading(reply, call.deadline), call, until);
+    }
+  }
+
+  #read(reading: Reading, call: Call, until: number): void {
+    this.#reading = undefined;
+    if (call.ended) return;
+    if (!reading.step(until)) {
+      this.#reading = { reading, call };
+    } else if (reading.reply.kind <= ReplyKind.result) {
+      this.calls.conclude(call, reading.reply, reading.outcome);
+    } else {
+      const result = this.#within(call, () => this.invocations.serve(reading, call));
+      const flagged = typeof result === 'number';
+      this.#answer = {
+        turn: call,
+        flags: flagged ? result : 0,
+        message: flagged ? 0 : stepsOf(result),
+      };
+    }
+  }
+
+  /** The host's own code may call the tenant, inside the turn that waits for it. */
+  #within<T>(turn: Call, action: () => T): T {
+    const { calls } = this;
+    calls.serving = turn;
+    calls.depth = 1;
+    try {
+      return turn.scope ? turn.scope.runInAsyncScope(action) : action();
+    } finally {
+      calls.serving = undefined;
+      calls.depth = 0;
+    }
+  }
+}

@@ -5,7 +5,7 @@ import { transform } from 'esbuild';
 const [source = '', header = ''] = process.argv.slice(2);
 
 /** Their members are the protocol's own words. The others' would clash, and are scoped. */
-const UNSCOPED = ['RequestKind', 'ReplyKind', 'Flag', 'Outcome'];
+const UNSCOPED = ['RequestKind', 'ReplyKind', 'Flag', 'Outcome', 'Tag'];
 
 /** @param {string} name as MAX_SIZE or maxSize */
 function constantOf(name) {

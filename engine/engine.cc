@@ -127,6 +127,7 @@ void RunEngine(void (*extend)()) {
   InstallJobs(context, platform);
   context->Enter();
   built_ins::Capture();
+  InstallValues(DONKY_STACK_SIZE - kStackReserve);
   InstallParts();
   InstallGlobals();
   modules::Install(isolate);

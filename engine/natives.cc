@@ -6,6 +6,7 @@
 #include <string>
 
 #include "engine/built-ins.h"
+#include "engine/clone.h"
 #include "engine/compile.h"
 #include "engine/contexts.h"
 #include "engine/dropped.h"

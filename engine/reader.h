@@ -28,14 +28,22 @@ struct List : v8::LocalVector<T> {
     return true;                                          \
   }
 DONKY_READ_LOCAL(Array, IsArray)
+DONKY_READ_LOCAL(ArrayBuffer, IsArrayBuffer)
 DONKY_READ_LOCAL(ArrayBufferView, IsArrayBufferView)
+DONKY_READ_LOCAL(BigInt, IsBigInt)
+DONKY_READ_LOCAL(BigIntObject, IsBigIntObject)
+DONKY_READ_LOCAL(BooleanObject, IsBooleanObject)
+DONKY_READ_LOCAL(Date, IsDate)
 DONKY_READ_LOCAL(Function, IsFunction)
 DONKY_READ_LOCAL(Map, IsMap)
 DONKY_READ_LOCAL(Name, IsName)
+DONKY_READ_LOCAL(NumberObject, IsNumberObject)
 DONKY_READ_LOCAL(Object, IsObject)
 DONKY_READ_LOCAL(Promise, IsPromise)
+DONKY_READ_LOCAL(RegExp, IsRegExp)
 DONKY_READ_LOCAL(Set, IsSet)
 DONKY_READ_LOCAL(String, IsString)
+DONKY_READ_LOCAL(StringObject, IsStringObject)
 #undef DONKY_READ_LOCAL
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type.

@@ -3,7 +3,6 @@
 #include "engine/callers.h"
 #include "engine/calls.h"
 #include "engine/compile.h"
-#include "engine/error-fields.h"
 #include "engine/globals.h"
 #include "engine/jobs.h"
 #include "engine/parts.h"

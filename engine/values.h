@@ -1,5 +1,4 @@
-// Values to and from messages, by V8's structured clone. The tenant's context
-// must be entered.
+// Values to and from messages. The tenant's context must be entered.
 #ifndef DONKY_ENGINE_VALUES_H_
 #define DONKY_ENGINE_VALUES_H_
 
@@ -17,6 +16,13 @@ using Value = v8::Local<v8::Value>;
 using MaybeValue = v8::MaybeLocal<v8::Value>;
 using String = v8::Local<v8::String>;
 using CallInfo = v8::FunctionCallbackInfo<v8::Value>;
+
+// Call it once, near the start of the stack, and before any script runs.
+// `stack_size` is V8's. Its collector cannot run far beyond that.
+void InstallValues(size_t stack_size);
+
+// For C++ that recurses. It throws a RangeError if there is none.
+bool HasStackRoom();
 
 String Text(std::string_view utf8);
 std::string Utf8(String text);
@@ -39,17 +45,24 @@ v8::Local<v8::Object> NewBareObject();
 bool HasElement(v8::Local<v8::Array> array, uint32_t index);
 Value ElementOf(v8::Local<v8::Array> array, uint32_t index);
 
+// These take the own enumerable properties, as Object.keys() does. May throw.
+MaybeValue KeysOf(v8::Local<v8::Object> object);
+bool CopyProperties(v8::Local<v8::Object> from, v8::Local<v8::Object> to);
+
 // The bytes of a typed array or a DataView, until a script next runs.
 std::span<uint8_t> BytesOf(v8::Local<v8::ArrayBufferView> view);
 
 v8::Local<v8::Uint8Array> NewBytes(std::span<const uint8_t> bytes);
 
-// Given an array of handles, Encode() adds each marked object to it, and writes
-// only its index. Decode() does the reverse. Without one, Decode() takes the
-// message to be the host's, which may hold its functions and code caches.
+// Given an array of handles, Encode() adds each marked object or function to
+// it, and writes only its index. Decode() does the reverse. Without one,
+// Decode() takes the message to be the host's, which may hold its functions and
+// code caches.
 void MarkAsHandle(v8::Local<v8::Object> object);
+bool IsHandle(v8::Local<v8::Object> object);
 
-// These run getters. They fail by throwing, or because the turn is stopping.
+// These run getters. They fail by throwing, as for a message over the limit,
+// or because the turn is stopping.
 std::optional<Message> Encode(uint32_t tag, Value value,
                               v8::Local<v8::Array> handles = {});
 bool Decode(Bytes message, Value* first, Value* second,
@@ -57,9 +70,8 @@ bool Decode(Bytes message, Value* first, Value* second,
 // For a name and an array of arguments.
 bool DecodeCall(Bytes message, std::string* name,
                 v8::LocalVector<v8::Value>* arguments);
-// The message is 0 and an array. It throws if that is over the limit.
+// The message is 0 and an array.
 std::optional<Message> EncodeArguments(const CallInfo& info);
-v8::MaybeLocal<v8::Value> Clone(Value value);
 
 // These never throw. What cannot be copied becomes an error that says so.
 Message EncodeTag(protocol::Outcome tag);

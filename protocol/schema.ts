@@ -93,6 +93,70 @@ export const Outcome = {
   uncopyable: 4,
 } as const;
 
+/**
+ * A message is one value or two, each a tag and what follows it. A *number* is a varint: seven bits
+ * to a byte, the lowest first. *Bytes* are a number and that many bytes, little-endian and not
+ * aligned. *Entries* are values in pairs, a key and what it holds, up to an `end`.
+ */
+export const Tag = {
+  end: 0,
+  /** In place of an element or a field that the object does not have. */
+  hole: 1,
+  undefined: 2,
+  null: 3,
+  false: 4,
+  true: 5,
+  /** A number, with the sign in its lowest bit (zigzag). */
+  int32: 6,
+  /** Eight bytes. */
+  double: 7,
+  /** Bytes, as for `utf16`, `code` and `buffer`. */
+  latin1: 8,
+  utf16: 9,
+  /** A byte that is 1 if it is negative, and the bytes of its 64-bit words. */
+  bigInt: 10,
+  /** The offset in the message of an earlier object's tag, which has SHARED_TAG. */
+  reference: 11,
+  /** A number, whose meaning the caller of the codec gives. */
+  handle: 12,
+  /** A code cache. Only the host sends it. */
+  code: 13,
+  /**
+   * An object, with a list of keys that later objects may use too: a byte for the slot that keeps
+   * the list, a byte that counts the keys, the keys as bytes, and a value for each. A key is
+   * Latin-1, has less than 128 characters, and does not start with a digit.
+   */
+  shape: 14,
+  /** A slot, and a value for each of its keys. */
+  object: 15,
+  /** Any other object: entries. */
+  dictionary: 16,
+  /** The length, that many values, and entries for any other properties. */
+  array: 17,
+  /** The same, but an `end` cuts the values short. */
+  sparseArray: 18,
+  /** Entries. */
+  map: 19,
+  /** Values, up to an `end`. */
+  set: 20,
+  /** Eight bytes. */
+  date: 21,
+  /** A primitive value. */
+  boxed: 22,
+  /** A number that has V8's flags, and a string value. */
+  regExp: 23,
+  buffer: 24,
+  /** A byte for the type, numbers for the offset and the size in bytes, and a buffer value. */
+  view: 25,
+  /** A byte for the type, entries that are not enumerable (any message first), and ones that are. */
+  error: 26,
+} as const;
+
+/** A writer goes back and adds it to a tag that it refers to, so a reader remembers no other. */
+export const SHARED_TAG = 0x80;
+export const SHAPE_SLOTS = 32;
+export const MAX_SHAPE_KEYS = 64;
+
 /** The host functions that engine/runtime/ calls. The user's follow them. */
 export const Service = {
   console: 0,

@@ -6,91 +6,8 @@ import { join } from 'node:path';
 import { it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
-import { DonkyError } from '../../dist/index.js';
-import { decode } from '../../dist/values/decode.js';
-import { encode } from '../../dist/values/encode.js';
-import { ErrorTag, Tag } from '../../dist/values/format.js';
-import { MalformedMessage } from '../../dist/values/reader.js';
-import { MB, ROOT, assertFails, onOneBackend, runNode } from './support.mjs';
-
-const anything = fc.anything({
-  withBigInt: true,
-  withBoxedValues: true,
-  withDate: true,
-  withMap: true,
-  withSet: true,
-  withSparseArray: true,
-  withTypedArray: true,
-  stringUnit: 'binary',
-  key: fc.oneof(
-    fc.string(),
-    fc.nat(2000).map(String),
-    fc.constantFrom('__proto__', 'length', 'toString'),
-  ),
-});
-
-const hasInvalidDate = (value) => fc.stringify(value).includes('new Date(NaN)');
-
-function decodeOrRefuse(message) {
-  try {
-    structuredClone(decode(message, Infinity));
-    return 'decoded';
-  } catch (error) {
-    assert.ok(
-      error instanceof MalformedMessage ||
-        error instanceof DonkyError ||
-        error.name === 'DataCloneError',
-      error,
-    );
-    return 'refused';
-  }
-}
-
-it('decodes any mutated message to data, or refuses it', () => {
-  const mutations = fc.array(fc.tuple(fc.nat(), fc.nat(255)), { minLength: 1, maxLength: 4 });
-  const seen = new Set();
-  fc.assert(
-    fc.property(anything, mutations, (value, changes) => {
-      const message = encode(
-        value,
-        Object.assign(new RangeError('x', { cause: /a/g }), { n: [1] }),
-      );
-      for (const [at, byte] of changes) message[at % message.length] = byte;
-      seen.add(decodeOrRefuse(message));
-    }),
-    { seed: 1, numRuns: 5000 },
-  );
-  assert.equal(seen.size, 2);
-  assert.deepEqual(Object.keys(Object.prototype), []);
-});
-
-it('decodes any sequence of tags to data, or refuses it', () => {
-  const tags = [...Object.values(Tag), ...Object.values(ErrorTag)];
-  const byte = fc.oneof(fc.constantFrom(...tags), fc.nat(3), fc.nat(255));
-  const seen = new Set();
-  fc.assert(
-    fc.property(fc.array(byte, { maxLength: 24 }), (bytes) => {
-      seen.add(decodeOrRefuse(Buffer.from([0xff, 16, ...bytes])));
-    }),
-    { seed: 1, numRuns: 30_000 },
-  );
-  assert.equal(seen.size, 2);
-});
-
-it('gives up on a forged message that is slow to decode', () => {
-  const bytesOf = (value) => encode(value, undefined).subarray(2, -2);
-  // V8 hashes a BigInt by its lowest digit.
-  const collisions = Array.from({ length: 300_000 }, (_, i) => bytesOf(BigInt(i + 1) << 64n));
-  const patterns = Array.from({ length: 20_000 }, (_, i) =>
-    Buffer.concat([Buffer.from('R'), bytesOf(`\\p{RGI_Emoji}${i}`), bytesOf(/./iv).subarray(-2)]),
-  );
-  for (const members of [collisions, patterns]) {
-    const set = Buffer.concat([Buffer.from("\xff\x10'", 'latin1'), ...members, Buffer.from(',\0')]);
-    assertFails(() => decode(set, performance.now() + 50), 'ERR_DONKY_TIMEOUT', {
-      message: /time limit/,
-    });
-  }
-});
+import { MB, ROOT, assertFails, onOneBackend, runNode, sized } from './support.mjs';
+import { LARGE, anything, fingerprint } from './values-support.mjs';
 
 onOneBackend(({ create }) => {
   const echoing = (options) => {
@@ -103,19 +20,103 @@ onOneBackend(({ create }) => {
     const echo = echoing();
     fc.assert(
       fc.property(anything, (value) => {
-        fc.pre(!hasInvalidDate(value));
-        assert.deepEqual(echo(value), structuredClone(value));
+        assert.deepEqual(fingerprint(echo(value)), fingerprint(structuredClone(value)));
       }),
-      { seed: 1, numRuns: 1500 },
+      { seed: 1, numRuns: sized(1500, 50_000) },
     );
   });
 
-  it('copies plain arguments and results, at every size near the limits of their short way', () => {
+  it('gives a script what structuredClone would, the first time and later', () => {
+    const tenant = create();
+    // It gives only arrays and primitives, so a fault on the way back cannot hide one on the way in.
+    tenant.evalSync(String(fingerprint));
+    fc.assert(
+      fc.property(anything, (value) => {
+        const expected = fingerprint(structuredClone(value));
+        for (let i = 0; i < 2; i++) {
+          assert.deepEqual(tenant.callSync('fingerprint', [value]), expected);
+        }
+      }),
+      { seed: 2, numRuns: sized(500, 20_000) },
+    );
+  });
+
+  it('copies large values of every kind there and back', () => {
+    const echo = echoing({ memoryMb: 512 });
+    for (const make of Object.values(LARGE)) assert.deepEqual(echo(make()), make());
+  });
+
+  it("copies a script's odd values as its own structuredClone does", () => {
+    const tenant = create();
+    tenant.evalSync(String(fingerprint));
+    for (const source of [
+      '({ get a() { delete this.b; return 1 }, b: 2, c: undefined })',
+      '((a) => Object.defineProperty(a, 1, { get() { a.length = 2; return ++this.n }, enumerable: true }))(Object.assign([0, 0, 2], { n: 0 }))',
+      'Object.defineProperties({ [Symbol()]: 1 }, { hidden: { value: 1 } })',
+      'Object.assign(new (class { #secret = 1; own = 2 })(), { 7: 1, "-1": 2, 4294967295: 3 })',
+      'Object.assign([, 1, , ], { 4294967294: 2, 4294967295: 3, "1.5": 4 })',
+      '[new Array(70), new Array(3), new Array(1000).fill(0.5, 990), Object.freeze([1, "a"])]',
+      '((b) => [new Int16Array(b, 2, 2), new DataView(b, 1, 3), b])(Uint8Array.of(1, 2, 3, 4, 5, 6).buffer)',
+      '[new Uint8Array(new ArrayBuffer(4, { maxByteLength: 8 }), 1), new BigInt64Array(0)]',
+      '[Object.prototype, Object.create(null), Object(0n), Object(-0), /\\/\\n/dgimsy, new Date(NaN)]',
+    ]) {
+      const expected = tenant.evalSync(`fingerprint(structuredClone(${source}))`);
+      assert.deepEqual(fingerprint(tenant.evalSync(`(${source})`)), expected, source);
+    }
+  });
+
+  it('is not misled by what a script has done to the built-ins', () => {
+    const tenant = create();
+    tenant.evalSync(`var echo = (value) => value, touched = 0;
+      const trap = { get() { touched++ }, set() { touched++ }, __proto__: null };
+      for (const key of ['id', 'message']) Object.defineProperty(Object.prototype, key, trap);
+      Object.keys = Map.prototype.set = Set.prototype.add = trap.get; 0`);
+    const value = [
+      { id: 1 },
+      { id: 2 },
+      { id: 3, 0: 1 },
+      new Map([[1, new Set([new Error('a')])]]),
+    ];
+    assert.deepEqual(tenant.callSync('echo', [value]), value);
+    assert.equal(tenant.evalSync('touched'), 0);
+  });
+
+  it("leaves out an error's field that fails part of the way, and keeps what it shared", () => {
+    const error = create().evalSync(`const row = { id: 1 };
+      Object.assign(new EvalError('a', { cause: [row, Symbol()] }), { bad: [{ id: 2 }, row, () => {}], rows: [{ id: 3 }, row, row] })`);
+    assert.deepEqual([error.name, 'cause' in error], ['EvalError', false]);
+    assert.deepEqual({ ...error }, { rows: [{ id: 3 }, { id: 1 }, { id: 1 }] });
+    assert.equal(error.rows[1], error.rows[2]);
+  });
+
+  it('refuses a value that is too large without first copying all of it', () => {
+    const tenant = create({ memoryMb: 512, globals: { take() {} } });
+    tenant.evalSync('var terabyte = Array(2 ** 20).fill("x".repeat(2 ** 20)); 0');
+    assertFails(() => tenant.evalSync('terabyte'), 'ERR_DONKY_LIMIT', { message: /128 MiB/ });
+    assert.throws(() => tenant.evalSync('take(terabyte)'), /RangeError.*128 MiB/);
+    for (const wrap of ['[inner]', '({ inner })', 'new Set([inner])']) {
+      const deep = `Array(1e5).fill().reduce((inner) => ${wrap}, 0)`;
+      assert.throws(() => tenant.evalSync(deep), /Maximum call stack size/);
+    }
+    assert.equal(tenant.evalSync('1 + 1'), 2);
+  });
+
+  it('keeps nothing for each new set of keys', () => {
+    const tenant = create({ memoryMb: 24 });
+    tenant.evalSync('var count = (rows) => rows.length');
+    const row = (i) => ({ [`${'k'.repeat(100)}${i}`]: i });
+    for (let call = 0; call < 100; call++) {
+      const rows = Array.from({ length: 2000 }, (_, i) => row(call * 1000 + (i >> 1)));
+      assert.equal(tenant.callSync('count', [rows]), 2000);
+    }
+  });
+
+  it('copies plain arguments and results, at the sizes where their encoding changes', () => {
     const seen = [];
     const tenant = create({ globals: { back: (...args) => (seen.push(args), args.at(-1)) } });
     tenant.evalSync('var é = (...args) => back(...args), e = é');
     const text = fc
-      .tuple(fc.constantFrom('a', 'ÿ', 'Ā'), fc.constantFrom(0, 1, 127, 128, 240, 241))
+      .tuple(fc.constantFrom('a', 'ÿ', 'Ā'), fc.constantFrom(0, 1, 23, 24, 48, 49, 127, 128))
       .map(([letter, length]) => letter.repeat(length));
     const edges = fc.constantFrom(null, undefined, -0, NaN, 2 ** 31, -(2 ** 31), 63, 64);
     const plain = fc.oneof(text, edges, fc.integer(), fc.double(), fc.boolean());
@@ -204,6 +205,8 @@ onOneBackend(({ create }) => {
       '({ a: new WeakMap() })',
       'new SharedArrayBuffer(1)',
       '[Promise.resolve()]',
+      '[].values()',
+      'Object(Symbol())',
     ]) {
       const refusal = { name: 'DataCloneError', message: /could not be cloned/ };
       assert.throws(() => tenant.evalSync(source), refusal);

@@ -1,6 +1,3 @@
-/** engine/protocol.h has the same number. */
-export const CODE_CACHE = 0xffffffff;
-
 /**
  * A code cache, in a message for a tenant. V8 trusts its bytes, so the engine takes a cache in no
  * other form, and shows none of them to JavaScript.

@@ -1,352 +1,362 @@
-// Turns a tenant's message into values. Every byte of it is hostile. It yields only data, and runs no
-// setter of the host's.
-import { types } from 'node:util';
-import { Allowance, Cost } from './allowance';
-import {
-  ERROR_TYPES,
-  ErrorTag,
-  MAX_DEPTH,
-  REGEXP_FLAGS,
-  Tag,
-  VERSION,
-  VIEW_TYPES,
-  cloneError,
-  limitError,
-  tooDeep,
-} from './format';
-import { MalformedMessage, Reader } from './reader';
+// Turns a tenant's message into values. Every byte of it is hostile. It yields only data.
+//
+// It recurses. When a step's time is up, #value() returns PAUSED, and each loop on the stack leaves
+// a job that carries on from where the loop was. The next step runs the outermost job. When that
+// asks for its value again, #value() runs the next job, and so the stack is rebuilt.
+import { getHeapStatistics } from 'node:v8';
+import { now } from '../base/clock';
+import { DonkyError } from '../base/errors';
+import { MAX_SHAPE_KEYS, SHAPE_SLOTS, SHARED_TAG, Tag } from '../protocol/schema';
+import * as build from './builders';
+import * as format from './format';
+import { MB, limitError } from './format';
+import { Reader, malformed } from './reader';
 
-const LAST_INDEX = 2 ** 32 - 2;
-// Parsing a pattern cannot be interrupted, and one \p{...} can take tens of milliseconds.
-const MAX_PATTERN_LENGTH = { v: 256, u: 4096, other: 65536 };
-
-/** Returns what a handle stands for. Without one, a message has no handles. */
-type ImportObject = (handle: number) => unknown;
-
-interface ViewType {
-  new (buffer: ArrayBuffer, offset: number, length: number): object;
-  BYTES_PER_ELEMENT?: number;
+export interface DecodeOptions {
+  /** Returns what a handle stands for. Without it, a message has no handles. */
+  importObject?: ((handle: number) => unknown) | undefined;
+  /** The most that `cost` may reach. */
+  limit?: number;
 }
 
-function define(target: object, key: PropertyKey, value: unknown, enumerable = true): void {
-  if (
-    !Reflect.defineProperty(target, key, { value, enumerable, writable: true, configurable: true })
-  ) {
-    throw new MalformedMessage();
-  }
+/** The most bytes that each takes in the heap of a V8 with 8-byte pointers. */
+const Cost = {
+  element: 12,
+  boxed: 16,
+  string: 32,
+  /** In a Map or a Set. */
+  member: 72,
+  field: 72,
+  array: 96,
+  /** In a table of properties. */
+  property: 112,
+  /** With a hidden class of its own, as it gets once V8 knows too many. */
+  object: 200,
+  /** For a key that may make a new hidden class. */
+  key: 256,
+  builtIn: 512,
+} as const;
+
+const MAX_COST = 1024 * MB;
+const WORK_BETWEEN_CHECKS = 16 * 1024;
+const SLOW_INSERTION_MS = 0.05;
+const PIECE = 4 * MB;
+const NO_OPTIONS: DecodeOptions = {};
+
+// No message can hold a symbol, so these are never taken for values.
+const [PAUSED, END, HOLE] = [Symbol(), Symbol(), Symbol()];
+
+type Fields = Record<string, unknown>;
+/** The offset of an object's tag, if a reference names it. */
+type Id = number | undefined;
+type Entries = 'properties' | 'map' | 'set' | 'hidden' | 'error';
+
+interface Shape {
+  keys: string[];
+  /** Whether Object.prototype has one of the keys. */
+  inherited: boolean;
 }
 
-/** Makes V8 keep `target`'s indices in a table, or a few bytes could make it allocate megabytes. */
-function makeSparse(target: object): void {
-  define(target, LAST_INDEX, 0);
-  Reflect.deleteProperty(target, LAST_INDEX);
-}
-
-/** For a constructor that rejects what the tenant's V8 accepts, or what it would never send. */
-function construct<T>(what: string, make: () => T): T {
-  try {
-    return make();
-  } catch {
-    throw cloneError(`${what} could not be cloned: this version of Node does not support it.`);
-  }
-}
-
-class ValueReader {
-  imported: Set<unknown> | undefined;
+/** `message` must not change until the last step. The values share no memory with it. */
+export class Decoder {
+  values: unknown[] = [];
+  /** An upper estimate of the host's memory that `values` hold, in bytes. */
+  cost = 0;
   readonly #in: Reader;
-  readonly #objects: object[] = [];
-  readonly #allowance: Allowance;
-  readonly #importObject: ImportObject | undefined;
-  #depth = 0;
+  #until = 0;
+  /** Work is bytes read and bytes spent. */
+  #nextCheck = 0;
+  /** The cost up to which there is known to be room. */
+  #allowed: number;
+  /** What is not held against the free heap: buffers, and the worst case of an object. */
+  #excused = 0;
+  /** Each element takes a byte, so the arrays cannot have more than the message has. */
+  #elementsLeft: number;
+  #slowInsertions = 0;
+  #jobs: (() => unknown)[] | undefined;
+  #shapes: Shape[] | undefined;
+  #shared: Map<number, unknown> | undefined;
 
-  constructor(reader: Reader, allowance: Allowance, importObject: ImportObject | undefined) {
-    this.#importObject = importObject;
-    this.#allowance = allowance;
-    this.#in = reader;
+  constructor(
+    message: Buffer,
+    private readonly start = 0,
+    end = message.length,
+    private readonly options = NO_OPTIONS,
+  ) {
+    this.#in = new Reader(message, start, end);
+    this.#allowed = Math.min(MB, options.limit ?? MB);
+    this.#elementsLeft = end - start;
   }
 
-  value(): unknown {
-    this.#allowance.spend(Cost.slot);
-    const tag = this.#in.tag();
+  /**
+   * Works until now() reaches `until`, and returns whether `values` is complete. Throws
+   * MalformedMessage, a DataCloneError, or a DonkyError for a limit.
+   */
+  step(until: number): boolean {
+    const input = this.#in;
+    this.#until = until;
+    this.#nextCheck = input.offset + this.cost + WORK_BETWEEN_CHECKS;
+    while (input.offset < input.end || this.#jobs?.length) {
+      const value = this.#value(1);
+      if (value === PAUSED) return false;
+      if (typeof value === 'symbol' || this.values.push(value) > 2) malformed();
+    }
+    return true;
+  }
+
+  #due(): boolean {
+    const work = this.#in.offset + this.cost;
+    if (work < this.#nextCheck) return false;
+    this.#nextCheck = work + WORK_BETWEEN_CHECKS;
+    return now() >= this.#until;
+  }
+
+  #pause<Args extends unknown[]>(method: (...args: Args) => unknown, ...args: Args): symbol {
+    (this.#jobs ??= []).push(() => method.apply(this, args));
+    return PAUSED;
+  }
+
+  /** Comes before the allocation. */
+  #spend(bytes: number): void {
+    if ((this.cost += bytes) > this.#allowed) this.#findRoom();
+  }
+
+  /** Reads the free heap afresh each time, so what has really been taken shows, by any decoder. */
+  #findRoom(): void {
+    const limit = Math.min(MAX_COST, this.options.limit ?? MAX_COST);
+    const most = Math.min(limit, this.#excused + getHeapStatistics().total_available_size / 2);
+    if (this.cost > most) {
+      throw limitError(`needs more than ${(most / MB).toFixed()} MiB of the host's heap`);
+    }
+    this.#allowed = Math.min(this.cost + MB, limit);
+  }
+
+  /** Reads the size of some bytes that follow, and spends it. */
+  #size(external = false): number {
+    const size = this.#in.varint();
+    if (size > this.#in.end - this.#in.offset) malformed();
+    if (external) this.#excused += size;
+    this.#spend(Cost.string + size);
+    return size;
+  }
+
+  #value(depth: number): unknown {
+    const job = this.#jobs?.pop();
+    if (job) return job();
+    if (this.#due()) return PAUSED;
+    const input = this.#in;
+    const tag = input.byte();
     switch (tag) {
+      case Tag.end:
+        return END;
+      case Tag.hole:
+        return HOLE;
       case Tag.undefined:
         return undefined;
       case Tag.null:
         return null;
-      case Tag.true:
-        return true;
       case Tag.false:
-        return false;
+      case Tag.true:
+        return tag === Tag.true;
       case Tag.int32: {
-        const zigzag = this.#in.varint();
+        const zigzag = input.varint();
         return (zigzag >>> 1) ^ -(zigzag & 1);
       }
       case Tag.double:
-        this.#allowance.spend(Cost.boxed);
-        return this.#in.double();
-      case Tag.bigint:
-        return this.#bigint();
-      case Tag.oneByteString:
-      case Tag.twoByteString:
-        return this.#string(tag);
-    }
-    if (++this.#depth > MAX_DEPTH) throw tooDeep();
-    const object = this.#object(tag);
-    this.#depth--;
-    return object instanceof ArrayBuffer && this.#in.accept(Tag.view) ? this.#view(object) : object;
-  }
-
-  #object(tag: number): object {
-    switch (tag) {
+        this.#spend(Cost.boxed);
+        return input.double();
+      case Tag.latin1:
+      case Tag.utf16:
+        return this.#string('', this.#size(), tag === Tag.utf16 ? 'utf16le' : 'latin1');
+      case Tag.bigInt:
+        return build.newBigInt(input.byte() !== 0, input.view(this.#size()));
       case Tag.reference:
-        return this.#objects[this.#in.varint()] ?? this.#malformed();
-      case Tag.object:
-        return this.#properties(this.#add({}, Cost.object), Tag.objectEnd);
-      case Tag.denseArray:
-        return this.#denseArray();
-      case Tag.sparseArray:
-        return this.#sparseArray();
-      case Tag.date:
-        return this.#add(new Date(this.#in.double()));
-      case Tag.trueObject:
-      case Tag.falseObject:
-        return this.#add(Object(tag === Tag.trueObject) as object);
-      case Tag.numberObject:
-        return this.#add(Object(this.#in.double()) as object);
-      case Tag.bigintObject:
-        return this.#add(Object(this.#bigint()) as object);
-      case Tag.stringObject:
-        return this.#add(Object(this.#string()) as object);
-      case Tag.regExp:
-        return this.#regExp();
-      case Tag.map: {
-        const map = this.#add(new Map<unknown, unknown>());
-        while (!this.#in.accept(Tag.mapEnd)) map.set(this.#key(Cost.entry), this.value());
-        this.#in.varint();
-        return map;
-      }
-      case Tag.set: {
-        const set = this.#add(new Set<unknown>());
-        while (!this.#in.accept(Tag.setEnd)) set.add(this.#key(Cost.entry));
-        this.#in.varint();
-        return set;
-      }
-      case Tag.buffer:
-      case Tag.immutableBuffer:
-      case Tag.resizableBuffer: {
-        const size = this.#in.varint();
-        // It arrives with a fixed length, or the tenant could reserve the host's address space.
-        if (tag === Tag.resizableBuffer) this.#in.varint();
-        return this.#add(new Uint8Array(this.#in.bytes(size)).buffer);
-      }
-      case Tag.error:
-        return this.#error();
-      case Tag.hostObject:
-        return this.#handle();
-      default:
-        return this.#malformed();
+        return this.#shared?.get(input.varint()) ?? malformed();
     }
+    const id = tag & SHARED_TAG ? input.offset - 1 - this.start : undefined;
+    return this.#object(tag & ~SHARED_TAG, id, depth + 1);
   }
 
-  #handle(): object {
-    if (!this.#importObject) this.#malformed();
-    const value = this.#importObject(this.#in.varint());
-    (this.imported ??= new Set()).add(value);
-    return this.#add(value as object);
-  }
-
-  #malformed(): never {
-    throw new MalformedMessage();
-  }
-
-  #add<T extends object>(object: T, cost: number = Cost.container): T {
-    this.#allowance.spend(cost);
-    this.#objects.push(object);
+  #add<T>(id: Id, object: T, cost: number = Cost.builtIn): T {
+    this.#spend(id === undefined ? cost : cost + Cost.member);
+    if (id !== undefined) (this.#shared ??= new Map()).set(id, object);
     return object;
   }
 
-  #key(cost: number): unknown {
-    this.#allowance.spend(cost);
-    return this.value();
-  }
-
-  #string(tag = this.#in.tag()): string {
-    if (tag !== Tag.oneByteString && tag !== Tag.twoByteString) this.#malformed();
-    const twoByte = tag === Tag.twoByteString;
-    const size = this.#in.varint();
-    if (size > this.#in.remaining) this.#malformed();
-    this.#allowance.spend(Cost.boxed + size);
-    return this.#in.text(size, twoByte ? 'utf16le' : 'latin1');
-  }
-
-  #bigint(): bigint {
-    const header = this.#in.varint();
-    const digits = Buffer.from(this.#in.bytes(Math.floor(header / 2))).reverse();
-    this.#allowance.spend(Cost.boxed + 3 * digits.length);
-    const magnitude = construct('A BigInt', () => BigInt(`0x0${digits.toString('hex')}`));
-    return header % 2 ? -magnitude : magnitude;
-  }
-
-  #properties<T extends object>(target: T, end: number): T {
-    const isArray = Array.isArray(target);
-    let sparse = isArray;
-    while (!this.#in.accept(end)) {
-      const key = this.#key(0);
-      if (typeof key !== 'string' && typeof key !== 'number') this.#malformed();
-      const index = typeof key === 'number' || key.charCodeAt(0) <= 0x39 ? Number(key) : NaN;
-      if (
-        isArray &&
-        (key === 'length' ||
-          (index >= target.length && index <= LAST_INDEX && String(index >>> 0) === String(key)))
-      ) {
-        this.#malformed();
+  /** `depth` is that of the values inside it. */
+  #object(tag: number, id: Id, depth: number): unknown {
+    const input = this.#in;
+    if (depth > format.MAX_DEPTH + 1 && tag !== Tag.buffer) throw format.tooDeep();
+    switch (tag) {
+      case Tag.shape:
+      case Tag.object: {
+        const slot = input.byte();
+        const shape = (tag === Tag.shape ? this.#shape(slot) : this.#shapes?.[slot]) ?? malformed();
+        const cost = Cost.object + Cost.field * shape.keys.length;
+        this.#excused += (3 * cost) >> 2;
+        return this.#fields(this.#add(id, {}, cost), shape, 0, depth);
       }
-      if (!sparse && index >= 0) {
-        this.#allowance.spend(Cost.container);
-        makeSparse(target);
-        sparse = true;
+      case Tag.array: {
+        const length = input.varint();
+        if ((this.#elementsLeft -= length) < 0) malformed();
+        this.#spend(Cost.element * length);
+        return this.#elements(
+          this.#add(id, build.newArray(length), Cost.array),
+          length,
+          0,
+          0,
+          depth,
+        );
       }
-      const value = this.value();
-      // Assigning is much faster, and is the same unless a prototype has the key.
-      if (key in target) define(target, key, value);
-      else (target as Record<PropertyKey, unknown>)[key] = value;
+      case Tag.sparseArray: {
+        const array = this.#add(id, build.sparse<unknown[]>([]));
+        array.length = Math.min(input.varint(), format.LAST_INDEX + 1);
+        return this.#elements(array, array.length, 0, Cost.property, depth);
+      }
+      case Tag.dictionary:
+        return this.#entries(this.#add(id, build.sparse({})), 'properties', depth);
+      case Tag.map:
+        return this.#entries(this.#add(id, new Map()), 'map', depth);
+      case Tag.set:
+        return this.#entries(this.#add(id, new Set()), 'set', depth);
+      case Tag.error:
+        return this.#entries(this.#add(id, build.newError(input.byte())), 'hidden', depth);
+      case Tag.date:
+        return this.#add(id, new Date(input.double()), Cost.object);
+      case Tag.boxed:
+        return this.#wrapper(id, build.newBoxed, depth);
+      case Tag.regExp:
+        return this.#wrapper(id, build.newRegExp.bind(undefined, input.varint()), depth);
+      case Tag.view: {
+        const make = build.newView.bind(undefined, input.byte(), input.varint(), input.varint());
+        return this.#wrapper(id, make, depth);
+      }
+      case Tag.buffer:
+        return this.#buffer(new Uint8Array(this.#add(id, new ArrayBuffer(this.#size(true)))), 0);
+      case Tag.handle:
+        return this.#add(id, (this.options.importObject ?? malformed)(input.varint()));
+      default:
+        return malformed();
     }
-    this.#in.varint();
-    if (isArray) this.#in.varint();
-    return target;
   }
 
-  #denseArray(): unknown[] {
-    const array = this.#add<unknown[]>([]);
-    for (let left = this.#in.varint(); left > 0; left--) {
-      if (this.#in.accept(Tag.hole)) {
-        this.#allowance.spend(Cost.slot);
-        array.length++;
+  /** V8 joins the pieces of a long string when something first reads it. */
+  #string(text: string, left: number, encoding: 'latin1' | 'utf16le'): unknown {
+    for (; left > PIECE; left -= PIECE) {
+      if (this.#due()) return this.#pause(this.#string, text, left, encoding);
+      text += this.#in.text(PIECE, encoding);
+    }
+    return text + this.#in.text(left, encoding);
+  }
+
+  #buffer(bytes: Uint8Array, from: number): unknown {
+    for (; from < bytes.length; from += PIECE) {
+      if (this.#due()) return this.#pause(this.#buffer, bytes, from);
+      bytes.set(this.#in.view(Math.min(PIECE, bytes.length - from)), from);
+    }
+    return bytes.buffer;
+  }
+
+  #wrapper(id: Id, make: (inside: unknown) => object, depth: number): unknown {
+    const inside = this.#value(depth);
+    if (inside === PAUSED) return this.#pause(this.#wrapper, id, make, depth);
+    // A RegExp can be slow to make.
+    this.#nextCheck = 0;
+    const object = typeof inside === 'symbol' ? malformed() : make(inside);
+    // V8 keeps a second copy of a pattern, with escapes.
+    if (object instanceof RegExp) this.#spend(2 * object.source.length);
+    return this.#add(id, object);
+  }
+
+  #shape(slot: number): Shape {
+    const input = this.#in;
+    const shape: Shape = { keys: [], inherited: false };
+    const count = input.byte();
+    if (slot >= SHAPE_SLOTS || count > MAX_SHAPE_KEYS) malformed();
+    for (let i = 0; i < count; i++) {
+      const key = input.key(input.byte());
+      if (format.mayBeIndex(key)) malformed();
+      this.#spend(Cost.key + key.length);
+      shape.inherited ||= key in Object.prototype;
+      shape.keys.push(key);
+    }
+    return ((this.#shapes ??= [])[slot] = shape);
+  }
+
+  #fields(object: Fields, shape: Shape, i: number, depth: number): unknown {
+    for (const { keys, inherited } = shape; i < keys.length; i++) {
+      const value = this.#value(depth);
+      if (typeof value === 'symbol') {
+        if (value === PAUSED) return this.#pause(this.#fields, object, shape, i, depth);
+        this.#spend(value === HOLE ? Cost.key * keys.length : malformed());
+      } else if (inherited) build.define(object, keys[i] ?? '', value);
+      else object[keys[i] ?? ''] = value;
+    }
+    return object;
+  }
+
+  /** `cost` is that of each element, if it has not been spent. */
+  #elements(array: unknown[], length: number, i: number, cost: number, depth: number): unknown {
+    for (; i < length; i++) {
+      const value = this.#value(depth);
+      if (typeof value !== 'symbol') {
+        this.#spend(cost);
+        array[i] = value;
+      } else if (value === PAUSED) {
+        return this.#pause(this.#elements, array, length, i, cost, depth);
+      } else if (i >= array.length) {
+        throw limitError('has an array with a hole after 33 million elements');
+      } else if (value === END) break;
+    }
+    return this.#entries(array, 'properties', depth);
+  }
+
+  /** `key` is END until the next entry's key has been read. */
+  #entries(target: object, kind: Entries, depth: number, count = 0, key: unknown = END): unknown {
+    for (;;) {
+      const value = this.#value(depth);
+      if (value === PAUSED) return this.#pause(this.#entries, target, kind, depth, count, key);
+      if (value === END && key === END) {
+        return kind === 'hidden' ? this.#entries(target, 'error', depth) : target;
+      }
+      if (typeof value === 'symbol') malformed();
+      if (key === END && kind !== 'set') {
+        key = value;
       } else {
-        array.push(this.value());
-      }
-    }
-    return this.#properties(array, Tag.denseArrayEnd);
-  }
-
-  /** V8 sends any array that has ever had a hole this way, such as `new Array(n).fill(0)`. */
-  #sparseArray(): unknown[] {
-    const length = this.#in.varint();
-    if (length > LAST_INDEX + 1) this.#malformed();
-    const array = this.#add<unknown[]>([]);
-    if (length <= this.#in.remaining) this.#allowance.spend(length * Cost.slot);
-    else makeSparse(array);
-    array.length = length;
-    return this.#properties(array, Tag.sparseArrayEnd);
-  }
-
-  #regExp(): RegExp {
-    const source = this.#string();
-    const bits = this.#in.varint();
-    const flags = REGEXP_FLAGS.filter((_, bit) => bits & (1 << bit)).join('');
-    const limit =
-      MAX_PATTERN_LENGTH[flags.includes('v') ? 'v' : flags.includes('u') ? 'u' : 'other'];
-    if (source.length > limit)
-      throw limitError(`has a RegExp of more than ${String(limit)} characters`);
-    this.#allowance.spend(Cost.slow);
-    return this.#add(construct('A RegExp', () => new RegExp(source, flags)));
-  }
-
-  #view(buffer: ArrayBuffer): object {
-    const name = VIEW_TYPES.get(this.#in.varint()) ?? this.#malformed();
-    const offset = this.#in.varint();
-    const size = this.#in.varint();
-    const tracksLength = this.#in.varint() % 2 === 1;
-    const type = Reflect.get(globalThis, name) as ViewType;
-    const bytes = tracksLength ? buffer.byteLength - offset : size;
-    return this.#add(
-      construct(
-        `A ${name}`,
-        () => new type(buffer, offset, Math.floor(bytes / (type.BYTES_PER_ELEMENT ?? 1))),
-      ),
-    );
-  }
-
-  #error(): Error {
-    let tag = this.#in.byte();
-    const type = ERROR_TYPES.get(tag);
-    if (type) tag = this.#in.byte();
-    const error = this.#add(new (type ?? Error)(), 4 * Cost.container);
-    if (tag === ErrorTag.message) {
-      define(error, 'message', this.#string(), false);
-      tag = this.#in.byte();
-    }
-    const hasStack = tag === ErrorTag.stack;
-    Reflect.deleteProperty(error, 'stack');
-    define(error, 'stack', hasStack ? this.#string() : undefined, false);
-    if (hasStack) tag = this.#in.byte();
-    if (tag === ErrorTag.cause) {
-      define(error, 'cause', this.value(), false);
-      tag = this.#in.byte();
-    }
-    return tag === ErrorTag.end ? error : this.#malformed();
-  }
-}
-
-/** Gives each error in `list` the fields that follow it. What was `imported` is not the sender's. */
-function restoreErrors(list: unknown, allowance: Allowance, imported?: Set<unknown>): void {
-  if (!Array.isArray(list) || imported?.has(list)) throw new MalformedMessage();
-  for (let i = 0; i < list.length; i += 2) {
-    const [error, fields] = [list[i], list[i + 1]] as unknown[];
-    if (!types.isNativeError(error) || typeof fields !== 'object' || fields === null) {
-      throw new MalformedMessage();
-    }
-    if (imported?.has(error) || imported?.has(fields)) throw new MalformedMessage();
-    // A typed array or a String object would list millions of keys.
-    if (Object.getPrototypeOf(fields) !== Object.prototype) throw new MalformedMessage();
-    for (const [key, value] of Object.entries(fields)) {
-      allowance.spend(Cost.entry);
-      // Code that handles errors takes these for strings, and calls their methods.
-      const textual = key === 'name' || key === 'message' || key === 'stack';
-      if (
-        textual ? typeof value === 'string' && value !== error[key] : !(key in Object.prototype)
-      ) {
-        define(error, key, value, !textual);
+        this.#insert(target, kind, count++, key === END ? value : key, value);
+        key = END;
       }
     }
   }
-}
 
-/**
- * Throws MalformedMessage, a DataCloneError, or a DonkyError for a limit. `deadline` is by
- * performance.now().
- */
-export function decode(message: Buffer, deadline: number, importObject?: ImportObject): unknown[] {
-  return read(message, new Allowance(deadline), importObject);
-}
-
-export class Decoder {
-  readonly values: unknown[] = [];
-  /** An upper estimate of the host's memory that `values` hold, in bytes. */
-  cost = 0;
-  readonly #message: Buffer;
-
-  constructor(message: Buffer, start = 0, end = message.length) {
-    this.#message = message.subarray(start, end);
-  }
-
-  /** Returns whether `values` is complete. It throws as decode() does. */
-  step(until: number): boolean {
-    const allowance = new Allowance(until + 5000);
-    this.values.push(...read(this.#message, allowance));
-    this.cost = allowance.spent + this.#message.length;
-    return true;
+  /**
+   * V8 hashes numbers, BigInts and long strings with no secret, so a tenant can choose keys that
+   * collide. Every insertion is then slow, where otherwise only one that meets a pause is.
+   */
+  #insert(target: object, kind: Entries, count: number, key: unknown, value: unknown): void {
+    const length = typeof key === 'string' ? key.length : 0;
+    const started = count > 256 || length > 4096 ? now() : 0;
+    if (kind === 'map' || kind === 'set') this.#spend(Cost.member);
+    else this.#spend(count < 128 ? Cost.key : Cost.property);
+    if (kind === 'map') (target as Map<unknown, unknown>).set(key, value);
+    else if (kind === 'set') (target as Set<unknown>).add(key);
+    else if (typeof key !== 'string') malformed();
+    else if (kind === 'properties') build.addProperty(target, key, value);
+    else build.addToError(target as Error, key, value, kind === 'error');
+    if (started === 0 || now() - started < SLOW_INSERTION_MS * (1 + length / 8192)) return;
+    this.#nextCheck = 0;
+    if (++this.#slowInsertions > 1000 + this.cost / 65536)
+      throw limitError('has keys that collide');
   }
 }
 
-function read(message: Buffer, allowance: Allowance, importObject?: ImportObject): unknown[] {
-  const reader = new Reader(message);
-  if (reader.byte() !== Tag.version || reader.varint() !== VERSION) throw new MalformedMessage();
-  const decoder = new ValueReader(reader, allowance, importObject);
-  const values: unknown[] = [];
-  while (reader.remaining > 0) {
-    if (values.push(decoder.value()) > 3) throw new MalformedMessage();
-  }
-  if (values[2] !== undefined) restoreErrors(values[2], allowance, decoder.imported);
-  return values;
+/** In one go. It throws as step() does, or at `deadline`, which is by now() and 50 ms away at least. */
+export function decode(
+  message: Buffer,
+  deadline: number,
+  importObject?: DecodeOptions['importObject'],
+): unknown[] {
+  const decoder = new Decoder(message, 0, message.length, importObject && { importObject });
+  if (decoder.step(deadline) || decoder.step(now() + 50)) return decoder.values;
+  throw new DonkyError('ERR_DONKY_TIMEOUT', "Copying a value ran past the call's time limit");
 }

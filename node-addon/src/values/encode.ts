@@ -1,25 +1,21 @@
 // Turns the host's values into a message for a tenant. It copies as structured clone does, but keeps
 // back two things of the host's: the bytes around a view of a buffer, and the parts of an error that
 // host-errors.ts withholds.
-import { types } from 'node:util';
-import { CODE_CACHE, CompiledCode } from './compiled-code';
-import {
-  ERROR_TYPES,
-  ErrorTag,
-  MAX_DEPTH,
-  REGEXP_FLAGS,
-  Tag,
-  VERSION,
-  VIEW_TYPES,
-  cloneError,
-  tooDeep,
-} from './format';
+//
+// It recurses. When a step's time is up, each loop on the stack leaves a job that carries on from
+// where the loop was, and returns. The next step runs those jobs in the same order.
+import { inspect, types } from 'node:util';
+import { now } from '../base/clock';
+import { MAX_SHAPE_KEYS, SHAPE_SLOTS, SHARED_TAG, Tag } from '../protocol/schema';
+import { CompiledCode } from './compiled-code';
+import * as format from './format';
+import { MB, cloneError } from './format';
 import { fieldsOf, isError, mayBeCause, messageOf, withoutFrames } from './host-errors';
 import { Writer } from './writer';
 
 export type HostFunction = (...args: unknown[]) => unknown;
 
-/** Returns the number by which the tenant calls `fn`, with `holder` as its `this`. */
+/** Returns the handle by which the tenant calls `fn`, with `holder` as its `this`. */
 export type ExportFunction = (fn: HostFunction, holder: unknown) => number;
 
 interface EncodeOptions {
@@ -31,9 +27,14 @@ interface EncodeOptions {
   relayed?: boolean;
 }
 
+type Fields = Record<PropertyKey, unknown>;
+
 const NO_OPTIONS: EncodeOptions = {};
-const ERROR_TAGS = new Map([...ERROR_TYPES].map(([tag, type]) => [type.name, tag]));
-const VIEW_TAGS = new Map([...VIEW_TYPES].map(([tag, name]) => [name, tag]));
+/** A unit of work is a value, or 128 bytes of a long one. */
+const [FIRST_STEP_WORK, WORK_BETWEEN_CHECKS] = [65_536, 1024];
+/** So few objects are faster to search than to hash. A Map of more is slow to grow. */
+const [FEW_OBJECTS, OBJECTS_IN_A_MAP] = [32, 2 ** 18];
+const END = Object.freeze({});
 const TWO_BYTE = /[\u0100-\uffff]/;
 // Their contents are not properties, so a copy would be empty.
 const OPAQUE =
@@ -45,138 +46,295 @@ export function isOpaque(object: object): boolean {
   return OPAQUE.test(kindOf(object));
 }
 
-/** The number of each object. Most messages have so few that searching beats hashing. */
-class Identities {
-  readonly #few: (object | number)[] = [];
-  #many: Map<object, number> | undefined;
+/** It is several times faster than asking for the prototype. */
+const isPlain = (object: object): boolean =>
+  object.constructor === Object && (object as Fields)[Symbol.toStringTag] === undefined;
 
-  get(object: object): number | undefined {
-    const index = this.#few.indexOf(object);
-    return index >= 0 ? (this.#few[index + 1] as number) : this.#many?.get(object);
+/** The keys of `array` other than its first `count` indices. */
+function furtherKeys(array: unknown[], count: number): string[] {
+  // Object.keys() makes a string of each index. Only inspect() can pass over them.
+  if (count > 256 && count === array.length && !types.isProxy(array)) {
+    const shown = inspect(array, { maxArrayLength: 0, depth: 0, customInspect: false });
+    if (shown.endsWith(' more items ]')) return [];
   }
+  const keys = Object.keys(array);
+  const isCopied = (key: string): boolean => format.isIndex(key) && Number(key) < count;
+  return keys.slice(keys.findLastIndex(isCopied) + 1);
+}
 
-  set(object: object, id: number): void {
-    if (this.#few.length < 8) this.#few.push(object, id);
-    else (this.#many ??= new Map()).set(object, id);
+function* propertiesOf(object: object, keys: string[]): Generator {
+  for (const key of keys) {
+    const value = (object as Fields)[key];
+    if (value !== undefined || Object.hasOwn(object, key)) yield* [key, value];
   }
 }
 
-class ValueWriter {
-  readonly out = new Writer();
-  errors: Set<Error> | undefined;
-  readonly #options: EncodeOptions;
-  readonly #ids = new Identities();
-  #nextId = 0;
-  #depth = 0;
+function* flatten(entries: Iterable<unknown[]>): Generator {
+  for (const entry of entries) yield* entry;
+}
 
-  constructor(options: EncodeOptions) {
-    this.#options = options;
+/** The properties that an error hides, and then its enumerable ones. */
+function* partsOf(error: Error, relayed: boolean): Generator {
+  const message: unknown = relayed ? error.message : messageOf(error);
+  if (message !== '' || Object.hasOwn(error, 'message')) yield* ['message', String(message)];
+  const { cause, name } = error as { cause: unknown; name: unknown };
+  if (Object.hasOwn(error, 'cause') && (relayed || mayBeCause(cause))) {
+    yield* ['cause', relayed ? cause : withoutFrames(cause)];
+  }
+  yield END;
+  yield* flatten(relayed ? Object.entries(error) : fieldsOf(error));
+  const isBuiltIn = format.ERROR_TYPES.some((type) => type.name === name);
+  if (typeof name === 'string' && !isBuiltIn) yield* ['name', name];
+}
+
+/**
+ * The first step does FIRST_STEP_WORK, whatever the time. Of a larger value, each part is copied as
+ * it is when its step comes. If `first` is a string, an array in `second` is a list of arguments,
+ * which has only its elements copied.
+ */
+export class Encoder {
+  readonly out = new Writer();
+  #until = Infinity;
+  /** The work left until the next look at the clock. */
+  #credit = FIRST_STEP_WORK;
+  #jobs: (() => unknown)[] | undefined;
+  /** Each object so far, and then the offset of its tag. */
+  #few: unknown[] | undefined;
+  #many: Map<object, number>[] | undefined;
+  #shapes: string[][] | undefined;
+  #shapeCount = 0;
+
+  constructor(
+    private readonly first: unknown,
+    private readonly second: unknown,
+    private readonly options = NO_OPTIONS,
+  ) {}
+
+  get message(): Buffer {
+    return this.out.finish();
   }
 
-  value(value: unknown, holder?: object): void {
-    const out = this.out;
+  /**
+   * Works until now() reaches `until`, and returns whether `message` is complete. Throws a
+   * DataCloneError, a DonkyError for a limit, or whatever a getter throws.
+   */
+  step(until: number): boolean {
+    const jobs = this.#jobs;
+    [this.#until, this.#jobs] = [until, undefined];
+    if (jobs) {
+      this.#credit = WORK_BETWEEN_CHECKS;
+      for (const job of jobs) job();
+    } else if (this.out.size === 0) {
+      this.#value(this.first, 0);
+      if (this.#due()) this.#later(this.#value, this.second, 0);
+      else this.#value(this.second, 0);
+    }
+    return !(this.#jobs as unknown);
+  }
+
+  #due(): boolean {
+    if (--this.#credit > 0) return false;
+    if (this.#jobs || now() >= this.#until) return true;
+    this.#credit = WORK_BETWEEN_CHECKS;
+    return false;
+  }
+
+  #later<Args extends unknown[]>(method: (...args: Args) => unknown, ...args: Args): void {
+    const job = (): unknown =>
+      this.#due() ? (this.#jobs ??= []).push(job) : method.apply(this, args);
+    (this.#jobs ??= []).push(job);
+  }
+
+  #value(value: unknown, depth: number, holder?: object): void {
+    const { out } = this;
     if (typeof value === 'string') this.#string(value);
-    else if (typeof value === 'number') this.#number(value);
+    else if (typeof value === 'number') out.number(value);
     else if (typeof value === 'boolean') out.byte(value ? Tag.true : Tag.false);
     else if (value === undefined) out.byte(Tag.undefined);
     else if (value === null) out.byte(Tag.null);
-    else if (typeof value === 'bigint') this.#bigint(Tag.bigint, value);
-    else if (typeof value === 'symbol')
-      throw cloneError(`${value.toString()} could not be cloned.`);
-    else if (typeof value === 'function') this.#function(value as HostFunction, holder);
-    else this.#objectOrReference(value);
-  }
-
-  #string(text: string): void {
-    if (this.out.shortText(Tag.oneByteString, text)) return;
-    const twoByte = TWO_BYTE.test(text);
-    this.out.byte(twoByte ? Tag.twoByteString : Tag.oneByteString);
-    this.out.text(text, twoByte ? 'utf16le' : 'latin1');
-  }
-
-  #number(value: number): void {
-    if (Object.is(value | 0, value)) {
-      this.out.byte(Tag.int32);
-      this.out.varint(((value << 1) ^ (value >> 31)) >>> 0);
+    else if (typeof value === 'object') this.#object(value, depth + 1);
+    else if (typeof value === 'bigint') this.#bigint(value);
+    else if (typeof value === 'symbol') throw cloneError(`${String(value)} could not be cloned.`);
+    else if (this.options.exportFunction) {
+      out.tagged(Tag.handle, this.options.exportFunction(value as HostFunction, holder));
     } else {
-      this.#double(Tag.double, value);
-    }
-  }
-
-  #double(tag: number, value: number): void {
-    this.out.byte(tag);
-    this.out.double(value);
-  }
-
-  #bigint(tag: number, value: bigint): void {
-    const hex = value === 0n ? '' : (value < 0n ? -value : value).toString(16);
-    const digits = Buffer.from(hex.padStart(Math.ceil(hex.length / 16) * 16, '0'), 'hex').reverse();
-    this.out.byte(tag);
-    this.out.varint(2 * digits.length + Number(value < 0n));
-    this.out.bytes(digits);
-  }
-
-  #function(fn: HostFunction, holder: object | undefined): void {
-    const { exportFunction } = this.#options;
-    if (!exportFunction) {
       throw cloneError(
         'A function could not be cloned. Only the functions in `globals` reach a tenant.',
       );
     }
-    this.#nextId++;
-    this.out.byte(Tag.hostObject);
-    this.out.varint(exportFunction(fn, holder));
   }
 
-  #objectOrReference(object: object): void {
-    const id = this.#ids.get(object);
-    if (id !== undefined) {
-      this.out.byte(Tag.reference);
-      this.out.varint(id);
+  #string(text: string): void {
+    const { out } = this;
+    const start = out.size;
+    out.byte(Tag.latin1);
+    if (text.length <= 48 && out.shortText(text)) return;
+    out.size = start;
+    out.reserve(text.length);
+    const width = TWO_BYTE.test(text) ? 2 : 1;
+    out.tagged(width === 2 ? Tag.utf16 : Tag.latin1, width * text.length);
+    this.#contents(text, width, 0);
+  }
+
+  #bigint(value: bigint): void {
+    const hex = (value < 0n ? -value : value).toString(16);
+    const digits = Buffer.from(hex.padStart(Math.ceil(hex.length / 16) * 16, '0'), 'hex');
+    this.out.byte(Tag.bigInt);
+    this.#bytes(Number(value < 0n), digits.reverse());
+  }
+
+  #bytes(tag: number, bytes: Uint8Array): void {
+    this.out.tagged(tag, bytes.length);
+    this.#contents(bytes, 1, 0);
+  }
+
+  #contents(source: string | Uint8Array, width: number, from: number, end = source.length): void {
+    const { out } = this;
+    out.reserve(width * (end - from));
+    if (source.length < end) throw cloneError('A buffer shrank while it was being cloned.');
+    for (; from < end && !this.#due(); from += MB) {
+      const to = Math.min(from + MB, end);
+      const offset = out.advance(width * (to - from));
+      this.#credit -= (to - from) >> 7;
+      if (typeof source !== 'string') out.bytes.set(source.subarray(from, to), offset);
+      else out.bytes.write(source.slice(from, to), offset, width === 2 ? 'utf16le' : 'latin1');
+    }
+    if (from < end) this.#later(this.#contents, source, width, from, end);
+  }
+
+  /** Returns the offset of `object`'s tag if it has been written, and else notes that it is next. */
+  #find(object: object): number | undefined {
+    const { size } = this.out;
+    const few = this.#few;
+    if (!few) return void (this.#few = [object, size]);
+    for (let i = 0; i < few.length; i += 2) if (few[i] === object) return few[i + 1] as number;
+    if (few.length < 2 * FEW_OBJECTS) return void few.push(object, size);
+    const many = (this.#many ??= []);
+    for (const map of many) if (map.has(object)) return map.get(object);
+    if ((many[0]?.size ?? Infinity) >= OBJECTS_IN_A_MAP && many.unshift(new Map()) > 64) {
+      throw format.limitError('has more than 16 million objects');
+    }
+    return void many[0]?.set(object, size);
+  }
+
+  #object(object: object, depth: number): void {
+    const { out } = this;
+    const offset = this.#find(object);
+    if (offset !== undefined) {
+      out.bytes[offset] = (out.bytes[offset] ?? 0) | SHARED_TAG;
+      out.tagged(Tag.reference, offset);
       return;
     }
-    if (ArrayBuffer.isView(object)) this.#viewedBytes(object);
-    this.#ids.set(object, this.#nextId++);
-    if (++this.#depth > MAX_DEPTH) throw tooDeep();
-    this.#object(object);
-    this.#depth--;
+    if (depth > format.MAX_DEPTH) throw format.tooDeep();
+    const handle = this.options.exportObject?.(object);
+    if (handle !== undefined) {
+      out.tagged(Tag.handle, handle);
+    } else if (Array.isArray(object)) {
+      const [start, { length }] = [out.size, object];
+      out.tagged(Tag.array, length);
+      this.#elements(object, start, length, 0, 0, depth);
+    } else if (isPlain(object) || !this.#builtIn(object, depth)) {
+      const keys = Object.keys(object);
+      if (this.#shape(keys)) this.#fields(object as Fields, keys, 0, depth);
+      else this.#items(propertiesOf(object, keys), depth, object);
+    }
   }
 
-  #object(object: object): void {
-    const handle = this.#options.exportObject?.(object);
-    if (handle !== undefined) {
-      this.out.byte(Tag.hostObject);
-      this.out.varint(handle);
-    } else if (Array.isArray(object)) {
-      this.#array(object);
-    } else if (object instanceof CompiledCode) {
-      this.out.byte(Tag.hostObject);
-      this.out.varint(CODE_CACHE);
-      this.out.varint(object.bytes.length);
-      this.out.bytes(object.bytes);
-    } else if (Object.getPrototypeOf(object) === Object.prototype || !this.#builtIn(object)) {
-      this.out.byte(Tag.object);
-      this.#properties(object, Object.keys(object), Tag.objectEnd);
+  /** Writes an object's tag, and returns whether a shape gives its keys. */
+  #shape(keys: string[]): boolean {
+    const { out } = this;
+    const shapes = (this.#shapes ??= []);
+    search: for (let slot = shapes.length - 1; slot >= 0; slot--) {
+      const known = shapes[slot];
+      if (known?.length !== keys.length) continue;
+      for (let i = 0; i < keys.length; i++) if (known[i] !== keys[i]) continue search;
+      out.tagged(Tag.object, slot);
+      return true;
     }
+    const [start, slot] = [out.size, this.#shapeCount % SHAPE_SLOTS];
+    out.tagged(Tag.shape, slot);
+    out.byte(keys.length);
+    const write = (key: string): boolean =>
+      key.length < 128 && !format.mayBeIndex(key) && out.shortText(key);
+    if (keys.length <= MAX_SHAPE_KEYS && keys.every(write)) {
+      shapes[slot] = keys;
+      this.#shapeCount++;
+      return true;
+    }
+    out.size = start;
+    out.byte(Tag.dictionary);
+    return false;
+  }
+
+  #fields(object: Fields, keys: string[], i: number, depth: number): void {
+    for (; i < keys.length && !this.#due(); i++) {
+      const key = keys[i] ?? '';
+      const value = object[key];
+      if (value !== undefined || Object.hasOwn(object, key)) this.#value(value, depth, object);
+      else this.out.byte(Tag.hole);
+    }
+    if (i < keys.length) this.#later(this.#fields, object, keys, i, depth);
+  }
+
+  /** `gap` grows with each hole and shrinks with each element, so holes take no time of their own. */
+  #elements(array: unknown[], start: number, end: number, i: number, gap: number, depth: number) {
+    const { out } = this;
+    for (; i < end && gap < 64 && !this.#due(); i++) {
+      const value = array[i];
+      const present = value !== undefined || Object.hasOwn(array, i);
+      gap += present ? -8 : 1;
+      if (present) this.#value(value, depth, array);
+      else out.byte(Tag.hole);
+    }
+    if (this.#due()) {
+      this.#later(this.#elements, array, start, end, i, gap, depth);
+      return;
+    }
+    if (i < end) {
+      out.bytes[start] = ((out.bytes[start] ?? 0) & SHARED_TAG) | Tag.sparseArray;
+      out.byte(Tag.end);
+    }
+    const keys =
+      depth === 1 && i === end && typeof this.first === 'string'
+        ? undefined
+        : furtherKeys(array, i);
+    if (keys?.length) this.#items(propertiesOf(array, keys), depth, array);
+    else out.byte(Tag.end);
+  }
+
+  #items(items: Iterator<unknown, unknown>, depth: number, holder?: object): void {
+    while (!this.#due()) {
+      const { done, value } = items.next();
+      if (done || value === END) this.out.byte(Tag.end);
+      else this.#value(value, depth, holder);
+      if (done) return;
+    }
+    this.#later(this.#items, items, depth, holder);
   }
 
   /** Returns false for an instance of any other class, whose own properties are copied. */
-  #builtIn(object: object): boolean {
-    const out = this.out;
+  #builtIn(object: object, depth: number): boolean {
+    const { out } = this;
+    this.#credit -= isError(object) ? 64 : 8;
     if (ArrayBuffer.isView(object)) this.#view(object);
-    else if (types.isDate(object)) this.#double(Tag.date, object.getTime());
-    else if (types.isMap(object)) this.#collection(Tag.map, [...object].flat(), Tag.mapEnd);
-    else if (types.isSet(object)) this.#collection(Tag.set, [...object], Tag.setEnd);
-    else if (types.isArrayBuffer(object)) this.#buffer(new Uint8Array(object));
-    else if (isError(object)) this.#error(object);
-    else if (types.isRegExp(object)) this.#regExp(object);
-    else if (types.isNumberObject(object)) this.#double(Tag.numberObject, object.valueOf());
-    else if (types.isBooleanObject(object))
-      out.byte(object.valueOf() ? Tag.trueObject : Tag.falseObject);
-    else if (types.isBigIntObject(object)) this.#bigint(Tag.bigintObject, object.valueOf());
-    else if (types.isStringObject(object)) {
-      out.byte(Tag.stringObject);
-      this.#string(object.valueOf());
+    else if (object instanceof CompiledCode) this.#bytes(Tag.code, object.bytes);
+    else if (types.isDate(object)) out.double(Tag.date, object.getTime());
+    else if (types.isArrayBuffer(object)) this.#bytes(Tag.buffer, new Uint8Array(object));
+    else if (types.isMap(object) || types.isSet(object)) {
+      out.byte(types.isMap(object) ? Tag.map : Tag.set);
+      this.#items(types.isMap(object) ? flatten(object) : object[Symbol.iterator](), depth);
+    } else if (isError(object)) {
+      const type = format.ERROR_TYPES.findIndex(({ name }) => name === object.name);
+      out.tagged(Tag.error, Math.max(type, 0));
+      this.#items(partsOf(object, this.options.relayed ?? false), depth);
+    } else if (types.isRegExp(object)) {
+      let bits = 0;
+      for (const flag of object.flags) bits |= 1 << format.REGEXP_FLAGS.indexOf(flag);
+      out.tagged(Tag.regExp, bits);
+      this.#string(object.source);
+    } else if (types.isBoxedPrimitive(object)) {
+      out.byte(Tag.boxed);
+      this.#value(object.valueOf(), depth);
     } else {
       if (types.isProxy(object))
         throw cloneError('A Proxy of a class instance could not be cloned.');
@@ -186,142 +344,35 @@ class ValueWriter {
     return true;
   }
 
-  #properties(object: object, keys: string[], end: number, first = 0): void {
-    for (let i = first; i < keys.length; i++) {
-      const key = keys[i] ?? '';
-      this.#string(key);
-      this.value((object as Record<string, unknown>)[key], object);
-    }
-    this.out.byte(end);
-    this.out.varint(keys.length - first);
-  }
-
-  #array(array: unknown[]): void {
-    const { length } = array;
-    const keys = Object.keys(array);
-    // Indices come first and in order, so this shows that none is missing.
-    const dense = length === 0 || keys[length - 1] === String(length - 1);
-    this.out.byte(dense ? Tag.denseArray : Tag.sparseArray);
-    this.out.varint(length);
-    if (dense) {
-      for (let i = 0; i < length; i++) this.value(array[i], array);
-      this.#properties(array, keys, Tag.denseArrayEnd, length);
-    } else {
-      this.#properties(array, keys, Tag.sparseArrayEnd);
-    }
-    this.out.varint(length);
-  }
-
-  #collection(begin: number, items: unknown[], end: number): void {
-    this.out.byte(begin);
-    for (const item of items) this.value(item);
-    this.out.byte(end);
-    this.out.varint(items.length);
-  }
-
-  #regExp({ source, flags }: RegExp): void {
-    this.out.byte(Tag.regExp);
-    this.#string(source);
-    this.out.varint(
-      REGEXP_FLAGS.reduce((bits, flag, bit) => bits | (Number(flags.includes(flag)) << bit), 0),
-    );
-  }
-
-  #buffer(bytes: Uint8Array): void {
-    this.out.byte(Tag.buffer);
-    this.out.varint(bytes.length);
-    this.out.bytes(bytes);
-  }
-
-  /** A small Buffer is a window on a pool that holds other data of the host's. */
-  #viewedBytes({ buffer, byteOffset, byteLength }: ArrayBufferView): void {
-    if (byteLength === buffer.byteLength && types.isArrayBuffer(buffer)) {
-      this.#objectOrReference(buffer);
-    } else {
-      this.#nextId++;
-      this.#buffer(new Uint8Array(buffer, byteOffset, byteLength));
-    }
-  }
-
   #view(view: ArrayBufferView): void {
+    const { buffer, byteOffset, byteLength } = view;
     const name = Reflect.get(view, Symbol.toStringTag) as string;
-    const tag = VIEW_TAGS.get(name);
-    if (tag === undefined) throw cloneError(`A ${name} could not be cloned.`);
-    this.out.byte(Tag.view);
-    for (const field of [tag, 0, view.byteLength, 0]) this.out.varint(field);
+    const type = format.VIEW_TYPES.indexOf(name);
+    if (type < 0) throw cloneError(`A ${name} could not be cloned.`);
+    this.out.tagged(Tag.view, type);
+    this.out.tagged(0, byteLength); // The offset is always 0.
+    // A small Buffer is a window on a pool that holds other data of the host's.
+    if (byteLength === buffer.byteLength && types.isArrayBuffer(buffer)) this.#object(buffer, 1);
+    else this.#bytes(Tag.buffer, new Uint8Array(buffer, byteOffset, byteLength));
   }
+}
 
-  #error(error: Error): void {
-    const out = this.out;
-    (this.errors ??= new Set()).add(error);
-    out.byte(Tag.error);
-    const type = ERROR_TAGS.get(error.name);
-    if (type !== undefined) out.byte(type);
-    const { relayed } = this.#options;
-    const message: unknown = relayed ? error.message : messageOf(error);
-    if (message !== '' || Object.hasOwn(error, 'message')) {
-      out.byte(ErrorTag.message);
-      this.#string(String(message));
-    }
-    const { cause } = error;
-    if (Object.hasOwn(error, 'cause') && (relayed || mayBeCause(cause))) {
-      out.byte(ErrorTag.cause);
-      this.value(relayed ? cause : withoutFrames(cause));
-    }
-    out.byte(ErrorTag.end);
-  }
+/** In one step. It throws as that does. */
+export function encode(first: unknown, second: unknown, options = NO_OPTIONS): Buffer {
+  const encoder = new Encoder(first, second, options);
+  encoder.step(Infinity);
+  return encoder.message;
 }
 
 /**
- * Lists `errors`, and those in their fields, each with what structured clone leaves out of it: a
- * name of its own, and the other fields that may cross.
+ * Returns the size, if the message is now at the start of `target`, or else bytes of its own. It
+ * touches `target` only after the last getter has run, so a getter may use `target` too.
  */
-function listErrors(errors: Set<Error>, { relayed = false }: EncodeOptions): unknown[] {
-  // It adds the errors that it meets to the set, and so to this loop. Its bytes are not used.
-  const scout = new ValueWriter({ relayed });
-  scout.errors = errors;
-  const list: unknown[] = [];
-  for (const error of errors) {
-    const fields = relayed ? Object.entries(error) : fieldsOf(error);
-    const name: unknown = error.name;
-    if (typeof name === 'string' && name !== 'Error' && !ERROR_TAGS.has(name)) {
-      fields.push(['name', name]);
-    }
-    for (const [, value] of fields) if (typeof value === 'object') scout.value(value);
-    list.push(error, Object.fromEntries(fields));
-  }
-  return list;
-}
-
-/** Throws a DataCloneError, a DonkyError for a limit, or whatever a getter throws. */
-export function encode(first: unknown, second: unknown, options = NO_OPTIONS): Buffer {
-  const encoder = new ValueWriter(options);
-  encoder.out.byte(Tag.version);
-  encoder.out.varint(VERSION);
-  encoder.value(first);
-  encoder.value(second);
-  encoder.value(encoder.errors && listErrors(encoder.errors, options));
-  return encoder.out.finish();
-}
-
-/** Returns the size, if the message is now at the start of `target`, or else bytes of its own. */
 export function encodeInto(target: Buffer, first: unknown, second: unknown): number | Uint8Array {
-  const message = encode(first, second);
-  return message.length <= target.length ? message.copy(target) : message;
-}
-
-export class Encoder {
-  message: Uint8Array = new Uint8Array(0);
-  readonly #run: () => Uint8Array;
-
-  constructor(first: unknown, second: unknown, options = NO_OPTIONS) {
-    this.#run = () => encode(first, second, options);
-  }
-
-  /** Returns whether `message` is complete. It throws as encode() does. */
-  // eslint-disable-next-line @typescript-eslint/no-unused-vars -- it takes one step
-  step(_until: number): boolean {
-    this.message = this.#run();
-    return true;
-  }
+  const encoder = new Encoder(first, second);
+  encoder.step(Infinity);
+  const { out } = encoder;
+  if (out.size > target.length) return out.finish();
+  out.copyTo(target);
+  return out.size;
 }

@@ -19,24 +19,10 @@ export function failureOf([outcome, thrown]: unknown[]): unknown {
   }
 }
 
-/** An outcome with no value. */
-export function tagged(outcome: number): Buffer {
-  return encode(outcome, undefined);
-}
-
 export function thrownOutcome(thrown: unknown): Buffer {
   try {
     return encode(Outcome.threw, standInFor(thrown));
   } catch {
     return encode(Outcome.threw, uncopyable());
-  }
-}
-
-/** If `value` cannot be copied, the script gets an error that says why. */
-export function outcomeOf(value: unknown): Uint8Array {
-  try {
-    return encode(Outcome.returned, value);
-  } catch (thrown) {
-    return thrownOutcome(thrown);
   }
 }

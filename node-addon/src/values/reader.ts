@@ -1,47 +1,27 @@
 // Bounded reading of a hostile message.
-import { Tag } from './format';
 
 /** No sound engine would have sent this. */
 export class MalformedMessage extends Error {}
 
+export function malformed(): never {
+  throw new MalformedMessage();
+}
+
 /** Keys recur, and comparing one is much faster than making it again. */
-const SHORT = 16;
 const recent = new Array<string>(1024).fill('');
 
+/** For each length of text that is faster to make here than by a call into Node. */
+const CODES = Array.from({ length: 24 }, (_, length) => Array.from({ length }, () => 0));
+
 export class Reader {
-  readonly #bytes: Buffer;
-  #offset = 0;
-
-  constructor(bytes: Buffer) {
-    this.#bytes = bytes;
-  }
-
-  get remaining(): number {
-    return this.#bytes.length - this.#offset;
-  }
+  constructor(
+    readonly bytes: Buffer,
+    public offset: number,
+    readonly end: number,
+  ) {}
 
   byte(): number {
-    const byte = this.#bytes[this.#offset++];
-    if (byte === undefined) throw new MalformedMessage();
-    return byte;
-  }
-
-  /** The next tag, or undefined at the end. */
-  peek(): number | undefined {
-    while (this.#bytes[this.#offset] === Tag.padding) this.#offset++;
-    return this.#bytes[this.#offset];
-  }
-
-  tag(): number {
-    this.peek();
-    return this.byte();
-  }
-
-  /** Takes the next tag if it is `tag`. */
-  accept(tag: number): boolean {
-    const found = this.peek() === tag;
-    if (found) this.#offset++;
-    return found;
+    return this.bytes[this.advance(1)] ?? malformed();
   }
 
   /** At most 35 bits. */
@@ -52,32 +32,37 @@ export class Reader {
       value += (byte & 127) * scale;
       if (byte < 128) return value;
     }
-    throw new MalformedMessage();
+    return malformed();
   }
 
   double(): number {
-    return this.#bytes.readDoubleLE(this.#advance(8));
+    return this.bytes.readDoubleLE(this.advance(8));
   }
 
   /** A view, not a copy. */
-  bytes(size: number): Buffer {
-    return this.#bytes.subarray(this.#advance(size), this.#offset);
+  view(size: number): Buffer {
+    return this.bytes.subarray(this.advance(size), this.offset);
   }
 
   text(size: number, encoding: 'latin1' | 'utf16le'): string {
-    const [bytes, start] = [this.#bytes, this.#advance(size)];
-    if (size > SHORT || encoding !== 'latin1') return bytes.toString(encoding, start, start + size);
+    const [bytes, start, codes] = [this.bytes, this.advance(size), CODES[size]];
+    if (!codes || encoding !== 'latin1') return bytes.toString(encoding, start, start + size);
+    for (let i = 0; i < size; i++) codes[i] = bytes[start + i] ?? 0;
+    return String.fromCharCode(...codes);
+  }
+
+  key(size: number): string {
+    const [bytes, start] = [this.bytes, this.advance(size)];
     let hash = size;
     for (let i = 0; i < size; i++) hash = (31 * hash + (bytes[start + i] ?? 0)) | 0;
     const known = recent[(hash &= recent.length - 1)] ?? '';
     let same = known.length === size;
     for (let i = 0; same && i < size; i++) same = known.charCodeAt(i) === bytes[start + i];
-    return same ? known : (recent[hash] = bytes.toString(encoding, start, start + size));
+    return same ? known : (recent[hash] = bytes.toString('latin1', start, start + size));
   }
 
-  #advance(size: number): number {
-    if (size > this.remaining) throw new MalformedMessage();
-    this.#offset += size;
-    return this.#offset - size;
+  advance(size: number): number {
+    if (size > this.end - this.offset) malformed();
+    return (this.offset += size) - size;
   }
 }

@@ -1,94 +1,92 @@
 // A growing message, bounded by the protocol's limit.
-import { MAX_MESSAGE_SIZE } from '../protocol/schema';
-import { tooLarge } from './format';
+import { MAX_MESSAGE_SIZE, Tag } from '../protocol/schema';
+import { MB, tooLarge } from './format';
 
-const SLAB_SIZE = 16 * 1024;
-const LEAST_ROOM = 2 * 1024;
+const SCRATCH_SIZE = 64 * 1024;
+const LONGEST_COPY = 16 * MB;
+const NO_BYTES = Buffer.alloc(0);
 
-/** Messages follow one another in a slab. A Writer takes it, and a getter may start another. */
-let spare: Slab | undefined;
-
-class Slab {
-  readonly buffer: ArrayBuffer;
-  readonly bytes: Buffer;
-  used = 0;
-
-  constructor(size: number) {
-    const bytes = Buffer.allocUnsafeSlow(size);
-    [this.bytes, this.buffer] = [bytes, bytes.buffer];
-  }
-}
+/** Where a message starts. A Writer takes it, because a getter may start another message. */
+let scratch: Buffer | undefined;
 
 export class Writer {
-  #slab = spare ?? new Slab(SLAB_SIZE);
-  #bytes = this.#slab.bytes;
-  #start = this.#slab.used;
-  #end = this.#start;
-
-  constructor() {
-    spare = undefined;
-  }
-
-  finish(): Buffer {
-    const slab = this.#slab;
-    slab.used = this.#end;
-    if (slab.bytes.length === SLAB_SIZE && slab.used + LEAST_ROOM <= SLAB_SIZE) spare = slab;
-    return Buffer.from(slab.buffer, this.#start, this.#end - this.#start);
-  }
+  bytes: Buffer = NO_BYTES;
+  size = 0;
+  #finished = false;
 
   byte(byte: number): void {
-    const offset = this.#advance(1);
-    this.#bytes[offset] = byte;
+    const offset = this.advance(1);
+    this.bytes[offset] = byte;
   }
 
-  varint(value: number): void {
-    for (; value >= 128; value = Math.floor(value / 128)) this.byte((value & 127) | 128);
-    this.byte(value);
+  /** A byte, and then the low 32 bits of `value` as a varint. */
+  tagged(tag: number, value: number): void {
+    let offset = this.advance(6);
+    const { bytes } = this;
+    bytes[offset++] = tag;
+    for (; value >>> 7; value >>>= 7) bytes[offset++] = value | 128;
+    bytes[offset] = value;
+    this.size = offset + 1;
   }
 
-  double(value: number): void {
-    const offset = this.#advance(8);
-    this.#bytes.writeDoubleLE(value, offset);
+  number(value: number): void {
+    if ((value | 0) !== value || Object.is(value, -0)) this.double(Tag.double, value);
+    else this.tagged(Tag.int32, (value << 1) ^ (value >> 31));
   }
 
-  bytes(bytes: Uint8Array): void {
-    const offset = this.#advance(bytes.length);
-    this.#bytes.set(bytes, offset);
+  double(tag: number, value: number): void {
+    const offset = this.advance(9);
+    this.bytes[offset] = tag;
+    this.bytes.writeDoubleLE(value, offset + 1);
   }
 
-  /** Writes `tag` and a short text in Latin-1, if that is what it is. It saves a call into Node. */
-  shortText(tag: number, text: string): boolean {
+  /** Writes a length below 128, and `text` with no call into Node. False if it is not Latin-1. */
+  shortText(text: string): boolean {
     const { length } = text;
-    if (length > 64) return false;
-    const offset = this.#advance(2 + length);
-    const bytes = this.#bytes;
+    const offset = this.advance(1 + length);
+    const { bytes } = this;
     let all = 0;
-    for (let i = 0; i < length; i++) all |= bytes[offset + 2 + i] = text.charCodeAt(i);
-    bytes[offset] = tag;
-    bytes[offset + 1] = length;
-    if (all > 0xff) this.#end = offset;
+    bytes[offset] = length;
+    for (let i = 0; i < length; i++) all |= bytes[offset + 1 + i] = text.charCodeAt(i);
     return all <= 0xff;
   }
 
-  text(text: string, encoding: 'latin1' | 'utf16le'): void {
-    const size = encoding === 'latin1' ? text.length : 2 * text.length;
-    this.varint(size);
-    const offset = this.#advance(size);
-    this.#bytes.write(text, offset, size, encoding);
+  /** May replace `bytes`. The caller must fill every byte, because they are not zeroed. */
+  advance(size: number): number {
+    this.reserve(size);
+    return (this.size += size) - size;
   }
 
-  /** May replace the buffer. The caller must fill every byte, because they are not zeroed. */
-  #advance(size: number): number {
-    if (this.#end + size > this.#bytes.length) this.#move(this.#end - this.#start + size);
-    return (this.#end += size) - size;
+  reserve(size: number): void {
+    if (this.size + size > this.bytes.length) this.grow(this.size + size);
   }
 
-  #move(needed: number): void {
+  /** Pages that are never written take no memory, so a large message moves for the last time. */
+  grow(needed: number): void {
     if (needed > MAX_MESSAGE_SIZE) throw tooLarge();
-    const held = this.#end - this.#start;
-    this.#slab = new Slab(Math.min(Math.max(needed + held, SLAB_SIZE), MAX_MESSAGE_SIZE));
-    this.#end = this.#bytes.copy(this.#slab.bytes, 0, this.#start, this.#end);
-    this.#bytes = this.#slab.bytes;
-    this.#start = 0;
+    if (needed <= SCRATCH_SIZE) {
+      this.bytes = scratch ?? Buffer.allocUnsafeSlow(SCRATCH_SIZE);
+      scratch = undefined;
+    } else {
+      const size = needed > LONGEST_COPY ? MAX_MESSAGE_SIZE : Math.min(4 * needed, LONGEST_COPY);
+      this.bytes = this.copyTo(Buffer.allocUnsafeSlow(size));
+    }
+  }
+
+  /** Copies the message to the start of `target`, and gives the scratch buffer back. */
+  copyTo(target: Buffer): Buffer {
+    const { bytes, size } = this;
+    if (size > 64) bytes.copy(target, 0, 0, size);
+    else for (let i = 0; i < size; i++) target[i] = bytes[i] ?? 0;
+    if (bytes.length === SCRATCH_SIZE) scratch = bytes;
+    return target;
+  }
+
+  /** The message, with no room around it that it would keep alive. */
+  finish(): Buffer {
+    if (this.size > 4 * MB) return this.bytes.subarray(0, this.size);
+    if (!this.#finished) this.bytes = this.copyTo(Buffer.allocUnsafe(this.size));
+    this.#finished = true;
+    return this.bytes;
   }
 }

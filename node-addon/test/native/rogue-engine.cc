@@ -12,9 +12,9 @@ namespace {
 using namespace std::string_view_literals;
 using namespace donky::protocol;
 
-constexpr std::string_view kFortyTwo = "\xff\x10I\0I\x54"sv;
-constexpr std::string_view kNoArguments = "\xff\x10I\0A\0$\0\0"sv;
-constexpr std::string_view kGarbage = "\xff\x10I\0^\x7f"sv;
+constexpr std::string_view kFortyTwo = "\x06\0\x06\x54"sv;
+constexpr std::string_view kNoArguments = "\x06\0\x11\0\0"sv;
+constexpr std::string_view kGarbage = "\x06\0\x0b\x7f"sv;
 constexpr double kNever = __builtin_inf();
 
 Shared& Memory() { return *static_cast<Shared*>(donky_bridge_shared()); }

@@ -1,0 +1,481 @@
+#include "engine/value-writer.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "engine/clone.h"
+#include "engine/reader.h"
+#include "engine/stop.h"
+
+namespace donky {
+namespace {
+
+using Step = v8::Array::CallbackResult;
+
+constexpr auto kEnumerableStrings =
+    static_cast<v8::PropertyFilter>(v8::ONLY_ENUMERABLE | v8::SKIP_SYMBOLS);
+
+// `visit` must run no script. It returns whether to go on.
+template <typename Visit>
+bool Iterate(v8::Local<v8::Context> context, v8::Local<v8::Array> array,
+             Visit visit) {
+  const auto callback = [](uint32_t index, Value element, void* data) {
+    return (*static_cast<Visit*>(data))(index, element) ? Step::kContinue
+                                                        : Step::kBreak;
+  };
+  return array->Iterate(context, callback, &visit).IsJust();
+}
+
+// Whether it holds nothing but its properties, as a class's instance does. The
+// rest of V8's API could tell only by asking after each other kind in turn.
+bool IsOrdinary(v8::Local<v8::Object> object) {
+  using v8::internal::Internals;
+  return Internals::GetInstanceType(v8::internal::ValueHelper::ValueAsAddress(
+             *object)) == Internals::kJSObjectType;
+}
+
+// The primitive in `object`, if there is one that can be copied.
+Value Unbox(v8::Local<v8::Object> object) {
+  v8::Isolate* isolate = v8::Isolate::GetCurrent();
+  if (v8::Local<v8::StringObject> box; Is(object, &box)) return box->ValueOf();
+  if (v8::Local<v8::BigIntObject> box; Is(object, &box)) return box->ValueOf();
+  if (v8::Local<v8::NumberObject> box; Is(object, &box)) {
+    return v8::Number::New(isolate, box->ValueOf());
+  }
+  if (v8::Local<v8::BooleanObject> box; Is(object, &box)) {
+    return v8::Boolean::New(isolate, box->ValueOf());
+  }
+  return {};
+}
+
+}  // namespace
+
+uint32_t Identities::FindOrAdd(v8::Local<v8::Object> object, uint32_t offset) {
+  if (entries_.size() >= buckets_.size()) {
+    buckets_.assign(std::max<size_t>(64, 2 * buckets_.size()), nullptr);
+    for (Entry& each : entries_) {
+      each.older = std::exchange(Bucket(each.hash), &each);
+    }
+  }
+  const auto hash = static_cast<uint32_t>(object->GetIdentityHash());
+  for (const Entry* each = Bucket(hash); each != nullptr; each = each->older) {
+    if (each->hash == hash && each->object == object) return each->offset;
+  }
+  Bucket(hash) = &entries_.emplace_back(
+      Entry{{v8::Isolate::GetCurrent(), object}, offset, hash, Bucket(hash)});
+  return offset;
+}
+
+void Identities::ForgetFrom(uint32_t offset) {
+  while (!entries_.empty() && entries_.back().offset >= offset) {
+    Bucket(entries_.back().hash) = entries_.back().older;
+    entries_.pop_back();
+  }
+}
+
+void ValueWriter::Reserve(size_t size) {
+  if (message_.size + size > capacity_) Grow(message_.size + size);
+}
+
+// It may go a little past the limit. Write() and PutBytes() stop it there.
+void ValueWriter::Grow(size_t needed) {
+  constexpr size_t kSlack = 1000;
+  const size_t roomy = capacity_ + capacity_ / 2;
+  capacity_ =
+      std::max(needed, std::min<size_t>(roomy, protocol::kMaxMessageSize));
+  capacity_ += kSlack;
+  auto* grown =
+      static_cast<uint8_t*>(realloc(message_.bytes.release(), capacity_));
+  if (grown == nullptr) ExitOutOfMemory();
+  message_.bytes.reset(grown);
+}
+
+void ValueWriter::PutByte(uint8_t byte) {
+  Reserve(1);
+  message_.bytes.get()[message_.size++] = byte;
+}
+
+void ValueWriter::PutNumber(size_t number) {
+  for (; number >= 128; number >>= 7) {
+    PutByte(static_cast<uint8_t>(number | 128));
+  }
+  PutByte(static_cast<uint8_t>(number));
+}
+
+void ValueWriter::PutDouble(protocol::Tag tag, double number) {
+  PutByte(tag);
+  Reserve(sizeof number);
+  memcpy(At(Offset()), &number, sizeof number);
+  message_.size += sizeof number;
+}
+
+bool ValueWriter::PutBytes(const void* bytes, size_t size) {
+  PutNumber(size);
+  if (!Fits(size)) return false;
+  Reserve(size);
+  if (size != 0) memcpy(At(Offset()), bytes, size);
+  message_.size += size;
+  return true;
+}
+
+bool ValueWriter::Fits(size_t size) {
+  too_large_ |= discarded_ + message_.size + size > protocol::kMaxMessageSize;
+  return !too_large_;
+}
+
+void ValueWriter::WriteInt32(int32_t number) {
+  PutByte(protocol::kInt32);
+  PutNumber(static_cast<uint32_t>(number) << 1 ^
+            static_cast<uint32_t>(number >> 31));
+}
+
+bool ValueWriter::Write(Value value) {
+  if (Stopping()) return false;
+  if (WritePrimitive(value)) return Fits(0);
+  if (too_large_) return false;
+  if (Object object; Is(value, &object)) return WriteObject(object) && Fits(0);
+  if (v8::Local<v8::BigInt> big; Is(value, &big)) return WriteBigInt(big);
+  return !Clone(value).IsEmpty();  // It is a symbol, so this throws.
+}
+
+bool ValueWriter::WriteArguments(const CallInfo& info) {
+  PutByte(protocol::kArray);
+  PutNumber(static_cast<size_t>(info.Length()));
+  for (int i = 0; i < info.Length(); ++i) {
+    if (!Write(info[i])) return false;
+  }
+  PutByte(protocol::kEnd);
+  return Fits(0);
+}
+
+// For those that need no script and no handle. False for any other value.
+bool ValueWriter::WritePrimitive(Value value) {
+  if (String text; Is(value, &text)) {
+    // Before V8 joins the pieces of a string that is too long.
+    if (!Fits(static_cast<size_t>(text->Length()))) return false;
+    const v8::String::ValueView view(isolate_, text);
+    PutByte(view.is_one_byte() ? protocol::kLatin1 : protocol::kUtf16);
+    if (view.is_one_byte()) return PutBytes(view.data8(), view.length());
+    return PutBytes(view.data16(), size_t{2} * view.length());
+  }
+  if (int32_t integer = 0; Is(value, &integer)) {
+    WriteInt32(integer);
+  } else if (double number = 0; Is(value, &number)) {
+    PutDouble(protocol::kDouble, number);
+  } else if (value->IsTrue() || value->IsFalse()) {
+    PutByte(value->IsTrue() ? protocol::kTrue : protocol::kFalse);
+  } else if (value->IsNullOrUndefined()) {
+    PutByte(value->IsNull() ? protocol::kNull : protocol::kUndefined);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+bool ValueWriter::WriteBigInt(v8::Local<v8::BigInt> number) {
+  int negative = 0;
+  int count = number->WordCount();
+  std::vector<uint64_t> words(static_cast<size_t>(count));
+  number->ToWordsArray(&negative, &count, words.data());
+  PutByte(protocol::kBigInt);
+  PutByte(static_cast<uint8_t>(negative));
+  return PutBytes(words.data(), words.size() * sizeof(uint64_t));
+}
+
+bool ValueWriter::WriteObject(Object object) {
+  const uint32_t offset = identities_.FindOrAdd(object, Offset());
+  if (offset != Offset()) {
+    *At(offset) |= protocol::kSharedTag;
+    PutByte(protocol::kReference);
+    PutNumber(offset);
+    return true;
+  }
+  if (!HasStackRoom()) return false;
+  const v8::HandleScope scope(isolate_);
+  if (!handles_.IsEmpty() && IsHandle(object)) {
+    const uint32_t index = handles_->Length();
+    PutByte(protocol::kHandle);
+    PutNumber(index);
+    return handles_->CreateDataProperty(context_, index, object).IsJust();
+  }
+  if (IsOrdinary(object)) return WritePlain(object);
+  if (Array array; Is(object, &array)) return WriteArray(array);
+  return WriteBuiltIn(object);
+}
+
+bool ValueWriter::WriteBuiltIn(Object object) {
+  if (v8::Local<v8::ArrayBufferView> view; Is(object, &view)) {
+    return WriteView(view);
+  }
+  if (v8::Local<v8::ArrayBuffer> buffer;
+      Is(object, &buffer) && !buffer->WasDetached()) {
+    PutByte(protocol::kBuffer);
+    return PutBytes(buffer->Data(), buffer->ByteLength());
+  }
+  if (v8::Local<v8::Map> map; Is(object, &map)) {
+    return WriteItems(protocol::kMap, map->AsArray());
+  }
+  if (v8::Local<v8::Set> set; Is(object, &set)) {
+    return WriteItems(protocol::kSet, set->AsArray());
+  }
+  if (v8::Local<v8::Date> date; Is(object, &date)) {
+    PutDouble(protocol::kDate, date->ValueOf());
+    return true;
+  }
+  if (v8::Local<v8::RegExp> pattern; Is(object, &pattern)) {
+    PutByte(protocol::kRegExp);
+    PutNumber(pattern->GetFlags());
+    return Write(pattern->GetSource());
+  }
+  if (object->IsNativeError()) return WriteError(object);
+  if (const Value inside = Unbox(object); !inside.IsEmpty()) {
+    PutByte(protocol::kBoxed);
+    return Write(inside);
+  }
+  // V8 refuses the rest by name, except a few such as Object.prototype.
+  return !Clone(object).IsEmpty() && WritePlain(object);
+}
+
+// `value` is left empty if a getter has deleted the property.
+bool ValueWriter::Get(Object object, Value key, Value* value) {
+  if (Stopping() || !object->Get(context_, key).ToLocal(value)) return false;
+  v8::Local<v8::Name> name;
+  if ((*value)->IsUndefined() && Is(key, &name) &&
+      !object->HasOwnProperty(context_, name).FromMaybe(false)) {
+    value->Clear();
+  }
+  return true;
+}
+
+bool ValueWriter::WritePlain(Object object) {
+  Array keys;
+  if (!Read(KeysOf(object), &keys)) return false;
+  if (!WriteShape(keys)) {
+    PutByte(protocol::kDictionary);
+    return WriteProperties(object, keys, 0, 0);
+  }
+  for (uint32_t i = 0, count = keys->Length(); i < count; ++i) {
+    Value key;
+    Value value;
+    if (!keys->Get(context_, i).ToLocal(&key) || !Get(object, key, &value)) {
+      return false;
+    }
+    if (value.IsEmpty()) {
+      PutByte(protocol::kHole);
+    } else if (!Write(value)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// Writes the keys, and takes them back if a slot has the same. Writes nothing,
+// and returns false, if they cannot be a shape.
+bool ValueWriter::WriteShape(Array keys) {
+  const uint32_t count = keys->Length();
+  if (count > protocol::kMaxShapeKeys) return false;
+  const uint32_t start = Offset();
+  const uint32_t slot = shape_count_ % protocol::kShapeSlots;
+  PutByte(protocol::kShape);
+  PutNumber(slot);
+  PutNumber(count);
+  uint32_t written = 0;
+  Iterate(context_, keys, [&](uint32_t /*index*/, Value key) {
+    String text;
+    if (!Is(key, &text)) return false;
+    const v8::String::ValueView view(isolate_, text);
+    const bool suits = view.is_one_byte() && view.length() < 128 &&
+                       (view.length() == 0 || isdigit(*view.data8()) == 0) &&
+                       PutBytes(view.data8(), view.length());
+    written += suits ? 1 : 0;
+    return suits;
+  });
+  const Shape shape{start + 2, Offset() - start - 2};
+  message_.size = start;
+  if (written != count) return false;
+  for (uint32_t i = std::min(shape_count_, protocol::kShapeSlots); i-- > 0;) {
+    if (shapes_[i].size == shape.size &&
+        memcmp(At(shapes_[i].offset), At(shape.offset), shape.size) == 0) {
+      PutByte(protocol::kObject);
+      PutNumber(i);
+      return true;
+    }
+  }
+  message_.size = shape.offset + shape.size;
+  shapes_[slot] = shape;
+  ++shape_count_;
+  return true;
+}
+
+// Iterating is several times faster than getting each element. It leaves the
+// element at which it stops in `next`, so that no getter runs twice.
+bool ValueWriter::WriteLeadingPrimitives(Array array, uint32_t length,
+                                         uint32_t* count, Value* next) {
+  v8::Global<v8::Value> last;
+  const bool iterated =
+      Iterate(context_, array, [&](uint32_t index, Value element) {
+        if (index != *count || index == length) return false;
+        if (Stopping() || element->IsUndefined() || !WritePrimitive(element)) {
+          last.Reset(isolate_, element);
+          return false;
+        }
+        ++*count;
+        return Fits(0);
+      });
+  *next = last.Get(isolate_);
+  return iterated && !too_large_;
+}
+
+bool ValueWriter::WriteArray(Array array) {
+  constexpr int64_t kLongestGap = 64;
+  constexpr int64_t kHolesForEachElement = 8;
+  const uint32_t start = Offset();
+  const uint32_t length = array->Length();
+  PutByte(protocol::kArray);
+  PutNumber(length);
+  uint32_t i = 0;
+  Value next;
+  if (!WriteLeadingPrimitives(array, length, &i, &next)) return false;
+  // Elements pay for holes, so the time is linear in the elements alone.
+  for (int64_t gap = -kHolesForEachElement * i; i < length && gap < kLongestGap;
+       ++i) {
+    const v8::HandleScope scope(isolate_);
+    Value element = std::exchange(next, {});
+    if (element.IsEmpty() && !array->Get(context_, i).ToLocal(&element)) {
+      return false;
+    }
+    if (element->IsUndefined() && !HasElement(array, i)) {
+      PutByte(protocol::kHole);
+      ++gap;
+    } else {
+      if (!Write(element)) return false;
+      gap -= kHolesForEachElement;
+    }
+  }
+  if (i < length) {
+    *At(start) = (*At(start) & protocol::kSharedTag) | protocol::kSparseArray;
+    PutByte(protocol::kEnd);
+  }
+  Array keys;
+  return array
+             ->GetPropertyNames(context_, v8::KeyCollectionMode::kOwnOnly,
+                                kEnumerableStrings,
+                                i < length ? v8::IndexFilter::kIncludeIndices
+                                           : v8::IndexFilter::kSkipIndices)
+             .ToLocal(&keys) &&
+         WriteProperties(array, keys, i, length);
+}
+
+// Of the keys that are numbers, it takes those from `first` up to `end`.
+bool ValueWriter::WriteProperties(Object object, Array keys, uint32_t first,
+                                  uint32_t end) {
+  for (uint32_t i = 0, count = keys->Length(); i < count; ++i) {
+    const v8::HandleScope scope(isolate_);
+    Value key;
+    String name;
+    Value value;
+    if (!keys->Get(context_, i).ToLocal(&key)) return false;
+    if (uint32_t index = 0;
+        Is(key, &index) && (index < first || index >= end)) {
+      continue;
+    }
+    if (!key->ToString(context_).ToLocal(&name) || !Get(object, name, &value) ||
+        (!value.IsEmpty() && (!Write(name) || !Write(value)))) {
+      return false;
+    }
+  }
+  PutByte(protocol::kEnd);
+  return true;
+}
+
+bool ValueWriter::WriteItems(protocol::Tag tag, Array items) {
+  PutByte(tag);
+  for (uint32_t i = 0, count = items->Length(); i < count; ++i) {
+    const v8::HandleScope scope(isolate_);
+    Value item;
+    if (!items->Get(context_, i).ToLocal(&item) || !Write(item)) return false;
+  }
+  PutByte(protocol::kEnd);
+  return true;
+}
+
+bool ValueWriter::WriteView(v8::Local<v8::ArrayBufferView> view) {
+  static constexpr bool (v8::Value::* kTests[])() const = {
+#define DONKY_TEST(Type, size) &v8::Value::Is##Type,
+      DONKY_TYPED_ARRAYS(DONKY_TEST)
+#undef DONKY_TEST
+  };
+  const v8::Local<v8::ArrayBuffer> buffer = view->Buffer();
+  // It may be out of its buffer's bounds, which V8 refuses.
+  if (view->ByteLength() == 0 && buffer->IsResizableByUserJavaScript() &&
+      Clone(view).IsEmpty()) {
+    return false;
+  }
+  const auto* found =
+      std::ranges::find_if(kTests, [&](auto test) { return (**view.*test)(); });
+  PutByte(protocol::kView);
+  PutByte(static_cast<uint8_t>(found - kTests));
+  PutNumber(view->ByteOffset());
+  PutNumber(view->ByteLength());
+  return Write(buffer);
+}
+
+bool ValueWriter::WriteError(Object error) {
+  const auto has = [&](const char* key) {
+    return error->HasOwnProperty(context_, Text(key)).FromMaybe(false);
+  };
+  String name;
+  {
+    const v8::TryCatch ignored(isolate_);
+    if (Value given; error->Get(context_, Text("name")).ToLocal(&given)) {
+      Is(given, &name);
+    }
+  }
+  const auto* type =
+      std::ranges::find_if(protocol::kErrorTypes, [&](auto each) {
+        return !name.IsEmpty() && name->StringEquals(Text(each));
+      });
+  const bool built_in = type != std::end(protocol::kErrorTypes);
+  PutByte(protocol::kError);
+  PutByte(built_in ? static_cast<uint8_t>(type - protocol::kErrorTypes) : 0);
+  if ((has("message") && !WriteErrorField(error, Text("message"), true)) ||
+      (!built_in && !name.IsEmpty() && !(Write(Text("name")) && Write(name))) ||
+      !WriteErrorField(error, Text("stack")) ||
+      (has("cause") && !WriteErrorField(error, Text("cause")))) {
+    return false;
+  }
+  PutByte(protocol::kEnd);
+  // An AggregateError's are not enumerable.
+  if (has("errors") && !WriteErrorField(error, Text("errors"))) return false;
+  List<v8::String> keys;
+  // KeysOf() would fail on a full stack, which may be what the error is about.
+  if (!Read(error->GetOwnPropertyNames(context_, kEnumerableStrings,
+                                       v8::KeyConversionMode::kConvertToString),
+            &keys)) {
+    return false;
+  }
+  for (const String key : keys) {
+    if (!WriteErrorField(error, key)) return false;
+  }
+  PutByte(protocol::kEnd);
+  return true;
+}
+
+// Leaves the field out if it cannot be copied.
+bool ValueWriter::WriteErrorField(Object error, String key, bool as_text) {
+  const v8::TryCatch ignored(isolate_);
+  const uint32_t start = Offset();
+  Value value;
+  if (!Stopping() && error->Get(context_, key).ToLocal(&value) &&
+      (!as_text || value->ToString(context_).ToLocal(&value)) && Write(key) &&
+      Write(value)) {
+    return true;
+  }
+  discarded_ += message_.size - start;
+  message_.size = start;
+  identities_.ForgetFrom(start);
+  shape_count_ = 0;
+  return !Stopping() && Fits(0);
+}
+
+}  // namespace donky

@@ -1,0 +1,105 @@
+// Writes values as protocol/schema.ts describes. It copies what structured
+// clone does, and also an error's name and those of its fields that can be
+// copied.
+#ifndef DONKY_ENGINE_VALUE_WRITER_H_
+#define DONKY_ENGINE_VALUE_WRITER_H_
+
+#include <array>
+#include <deque>
+#include <vector>
+
+#include "engine/value-format.h"
+#include "engine/values.h"
+
+namespace donky {
+
+// The offset at which each object has been written.
+class Identities {
+ public:
+  // Adds `object` at `offset` if it is new. Returns the offset that it has.
+  uint32_t FindOrAdd(v8::Local<v8::Object> object, uint32_t offset);
+  void ForgetFrom(uint32_t offset);
+
+ private:
+  struct Entry {
+    v8::Global<v8::Object> object;
+    uint32_t offset;
+    uint32_t hash;
+    Entry* older;  // In the same bucket.
+  };
+
+  Entry*& Bucket(uint32_t hash) {
+    return buckets_[hash & (buckets_.size() - 1)];
+  }
+
+  std::deque<Entry> entries_;
+  std::vector<Entry*> buckets_;
+};
+
+class ValueWriter {
+ public:
+  // values.h explains `handles`.
+  explicit ValueWriter(v8::Local<v8::Array> handles = {}) : handles_(handles) {}
+
+  // These run getters. They fail by throwing, because the turn is stopping, or
+  // because the message is too large.
+  bool Write(Value value);
+  bool WriteArguments(const CallInfo& info);
+
+  void WriteInt32(int32_t number);
+
+  bool too_large() const { return too_large_; }
+  Message Finish() { return std::move(message_); }
+
+ private:
+  using Object = v8::Local<v8::Object>;
+  using Array = v8::Local<v8::Array>;
+
+  // Where a list of keys is in the message.
+  struct Shape {
+    uint32_t offset;
+    uint32_t size;
+  };
+
+  uint32_t Offset() const { return static_cast<uint32_t>(message_.size); }
+  uint8_t* At(uint32_t offset) const { return message_.bytes.get() + offset; }
+  bool Fits(size_t size);
+  void Reserve(size_t size);
+  void Grow(size_t needed);
+  void PutByte(uint8_t byte);
+  void PutNumber(size_t number);
+  void PutDouble(protocol::Tag tag, double number);
+  bool PutBytes(const void* bytes, size_t size);
+
+  bool WritePrimitive(Value value);
+  bool WriteBigInt(v8::Local<v8::BigInt> number);
+  bool WriteObject(Object object);
+  bool WriteBuiltIn(Object object);
+  bool WritePlain(Object object);
+  bool WriteShape(Array keys);
+  bool WriteArray(Array array);
+  bool WriteLeadingPrimitives(Array array, uint32_t length, uint32_t* count,
+                              Value* next);
+  bool WriteProperties(Object object, Array keys, uint32_t first, uint32_t end);
+  bool WriteItems(protocol::Tag tag, Array items);
+  bool WriteView(v8::Local<v8::ArrayBufferView> view);
+  bool WriteError(Object error);
+  bool WriteErrorField(Object error, String key, bool as_text = false);
+  bool Get(Object object, Value key, Value* value);
+
+  v8::Isolate* isolate_ = v8::Isolate::GetCurrent();
+  v8::Local<v8::Context> context_ = isolate_->GetCurrentContext();
+  Array handles_;
+  Message message_;
+  size_t capacity_ = 0;
+  // The bytes of fields that were begun, and could not be copied.
+  size_t discarded_ = 0;
+  bool too_large_ = false;
+  Identities identities_;
+  std::array<Shape, protocol::kShapeSlots> shapes_;
+  uint32_t shape_count_ = 0;
+};
+
+}  // namespace donky
+
+#endif  // DONKY_ENGINE_VALUE_WRITER_H_

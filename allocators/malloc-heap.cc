@@ -8,6 +8,7 @@
 #include <malloc.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
@@ -54,6 +55,13 @@ void donky::ReleaseUnusedPages() {
     start = at + kPageSize;
   }
   malloc_trim(0);
+}
+
+void donky::GrowInLargerSteps() {
+  const int step = static_cast<int>(
+      std::clamp(donky_memory_limit() / 256, 32 * kPageSize, 256 * kPageSize));
+  mallopt(M_TOP_PAD, step);
+  mallopt(M_TRIM_THRESHOLD, 2 * step);
 }
 
 // NOLINTNEXTLINE(*-reserved-identifier): glibc's own name for it.

@@ -8,6 +8,11 @@ namespace donky {
 // There must be no other thread.
 void ReleaseUnusedPages();
 
+// Each change to the heap's size is a message, for which a detached call needs
+// a thread. From now on the heap grows by 1/256 of the memory limit, between
+// 128 KiB and 1 MiB, and shrinks only when twice as much is free.
+void GrowInLargerSteps();
+
 }  // namespace donky
 
 #endif  // DONKY_ALLOCATORS_MALLOC_HEAP_H_

@@ -134,6 +134,7 @@ void RunEngine(void (*extend)()) {
   InstallSignalHandlers(isolate);
   if (extend != nullptr) extend();
   ReleaseUnusedPages();
+  GrowInLargerSteps();
   // A fixed threshold, so that large blocks are always given back when freed.
   mallopt(M_MMAP_THRESHOLD, 256 * 1024);
   workers::Allow();

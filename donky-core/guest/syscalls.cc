@@ -1,6 +1,7 @@
 // Turns Linux system calls into requests that carry no pointer, and answers
 // those that concern the domain alone. The monitor denies what it does not
 // know.
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/uio.h>
@@ -71,10 +72,13 @@ extern "C" long donky_trap(long number, long a, long b, long c, long d, long e,
     case SYS_writev:
       if (!to_output) break;
       return Write(Pointer<iovec>(b), c);
+    case SYS_madvise:
+      // A domain dumps no core, and V8 says this of each page that it takes.
+      if (c == MADV_DODUMP || c == MADV_DONTDUMP) return 0;
+      [[fallthrough]];
     case SYS_mmap:
     case SYS_munmap:
     case SYS_mprotect:
-    case SYS_madvise:
     case SYS_exit_group:
       return Forward(number, a, b, c, d);
 

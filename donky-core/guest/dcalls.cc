@@ -58,8 +58,8 @@ void Spawn(uint32_t /*entry*/, donky_words* words) {
 }
 
 // Sends a message, serves calls until its return comes, and returns the code.
-uint32_t Converse(donky_bridge* bridge, uint16_t kind, uint32_t entry,
-                  donky_id peer, donky_words* words) {
+uint32_t ServeUntilReturn(donky_bridge* bridge, uint16_t kind, uint32_t entry,
+                          donky_id peer, donky_words* words) {
   const donky_message& message = bridge->message;
   ContextState& context = StateOf(bridge);
   const uint16_t serial = context.serial;
@@ -105,7 +105,7 @@ bool Ask(uint16_t kind, uint32_t entry, donky_id peer, donky_words* words,
          donky_error* error) {
   donky_words results;
   Copy(&results, *words);
-  const uint32_t code = Converse(Bridge(), kind, entry, peer, &results);
+  const uint32_t code = ServeUntilReturn(Bridge(), kind, entry, peer, &results);
   if (code == DONKY_OK) {
     Copy(words, results);
   } else if (error != nullptr) {
@@ -120,7 +120,7 @@ bool Ask(uint16_t kind, uint32_t entry, donky_id peer, donky_words* words,
 void ServeForEver(donky_bridge* bridge) {
   donky_words words{};
   words.word[DONKY_BOOT_VERSION] = DONKY_ABI_VERSION;
-  Converse(bridge, DONKY_MESSAGE_RETURN, DONKY_OK, 0, &words);
+  ServeUntilReturn(bridge, DONKY_MESSAGE_RETURN, DONKY_OK, 0, &words);
   __builtin_trap();
 }
 
@@ -155,7 +155,7 @@ void donky_yield(uint32_t* entry, donky_words* words) {
     Send(bridge, DONKY_MESSAGE_RETURN, DONKY_OK, 0, *words);
     if (!ReceiveCall(bridge, words)) {
       constexpr char kReason[] = "donky_yield() from a nested dcall";
-      Say(kReason, sizeof kReason - 1);
+      AppendOutput(kReason, sizeof kReason - 1);
       __builtin_trap();
     }
     if (bridge->message.kind != DONKY_MESSAGE_SPAWN) break;

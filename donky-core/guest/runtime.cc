@@ -88,7 +88,7 @@ uint64_t Dump(uintptr_t address, size_t size, uint8_t* to) {
 
 // What the context was doing goes on after the answer, so it finds its state as
 // it left it.
-[[noreturn]] void Interlude(uint64_t token, donky_bridge* bridge) {
+[[noreturn]] void ServeInterruption(uint64_t token, donky_bridge* bridge) {
   const donky_message message = bridge->message;
   const uint64_t* word = message.words.word;
   ContextState& context = StateOf(bridge);
@@ -101,7 +101,7 @@ uint64_t Dump(uintptr_t address, size_t size, uint8_t* to) {
     RunHandler(static_cast<int>(word[0]), word[1]);
   }
   before.handled = context.handled;
-  before.said = context.said;
+  before.output_size = context.output_size;
   context = before;
   bridge->message.kind = DONKY_MESSAGE_RETURN;
   bridge->message.serial = message.serial;
@@ -139,10 +139,10 @@ long Forward(long number, long a, long b, long c, long d) {
   return AskMonitor(number, &words);
 }
 
-void Say(const char* text, size_t size) {
-  size_t& said = Self().said;
-  for (size_t i = 0; i < size && said < DONKY_LAST_WORDS_SIZE; ++i) {
-    Bridge()->last_words[said++] = text[i];
+void AppendOutput(const char* text, size_t size) {
+  size_t& output_size = Self().output_size;
+  for (size_t i = 0; i < size && output_size < DONKY_LAST_WORDS_SIZE; ++i) {
+    Bridge()->last_words[output_size++] = text[i];
   }
 }
 
@@ -155,7 +155,7 @@ extern "C" {
 
 [[noreturn]] void donky_enter(uint64_t token, donky_bridge* bridge) {
   const uint16_t kind = bridge->message.kind;
-  if (kind > DONKY_MESSAGE_THREAD) Interlude(token, bridge);
+  if (kind > DONKY_MESSAGE_THREAD) ServeInterruption(token, bridge);
   StateOf(bridge).token = token;
   StateOf(bridge).serial = bridge->message.serial;
   if (kind == DONKY_MESSAGE_THREAD) StartThread(bridge);

@@ -47,7 +47,7 @@ struct ContextState {
   uintptr_t exit_stack;
   // How many signal handlers have run.
   uint64_t handled;
-  size_t said;
+  size_t output_size;
   Clock clock;
 };
 static_assert(sizeof(ContextState) <= sizeof(donky_bridge::guest));
@@ -88,7 +88,7 @@ long AskMonitor(donky_bridge* bridge, long number, donky_words* words);
 long Forward(long number, long a = 0, long b = 0, long c = 0, long d = 0);
 
 // Appends to the bridge's last words.
-void Say(const char* text, size_t size);
+void AppendOutput(const char* text, size_t size);
 // Where a restored domain goes on.
 void MarkServingStack();
 

@@ -41,7 +41,7 @@ long GetRandom(uint8_t* to, long size) {
 long Write(const iovec* parts, long count) {
   size_t total = 0;
   for (long i = 0; i < count; ++i) {
-    Say(static_cast<const char*>(parts[i].iov_base), parts[i].iov_len);
+    AppendOutput(static_cast<const char*>(parts[i].iov_base), parts[i].iov_len);
     total += parts[i].iov_len;
   }
   return static_cast<long>(total);

@@ -98,7 +98,7 @@ void StartThread(donky_bridge* bridge) {
   context.thread_id = static_cast<long>(thread.word[kId]);
   context.exit_futex = Pointer<int>(static_cast<long>(thread.word[kExitFutex]));
   context.exit_stack = Word(__builtin_frame_address(0));
-  context.said = 0;
+  context.output_size = 0;
   donky_words words{{thread.word[kTls]}};
   AskMonitor(bridge, DONKY_SYSCALL_SET_THREAD_POINTER, &words);
   BindThread(bridge);

@@ -61,7 +61,7 @@ bool Context::RunHandler(int signal, uint64_t address, donky_error* error) {
                         .words = {{static_cast<uint64_t>(signal), address}}};
   Post(&message);
   runner->PushFrame();
-  if (!Converse(&message, error)) return false;
+  if (!ServeUntilReturn(&message, error)) return false;
   runner->PopFrame();
   blocked_signals = blocked;
   bridge.Restore(saved);

@@ -156,7 +156,7 @@ bool Context::Complete(OpenCall* call, donky_message* message,
   call_ = call;
   callable_ = false;
   const uint16_t kind = message->kind;
-  const bool returned = Converse(message, error);
+  const bool returned = ServeUntilReturn(message, error);
   if (exited_ || (returned && kind == DONKY_MESSAGE_DUMP)) runner->PopFrame();
   Deactivate();
   const OpenCall* late = OverdueCall();
@@ -197,7 +197,7 @@ bool Context::RunThread() {
   return false;
 }
 
-bool Context::Converse(donky_message* message, donky_error* error) {
+bool Context::ServeUntilReturn(donky_message* message, donky_error* error) {
   const uint16_t serial = serial_;
   depth_++;
   bool returned = false;

@@ -140,10 +140,11 @@ class Context : Immovable {
                                        donky_error* error);
 
   // Those that take `error` return false when the domain must end. The
-  // attributes make one function of a call that meets no trouble. Converse()
-  // serves the domain until it answers the message that was posted last.
-  [[gnu::always_inline]] bool Converse(donky_message* message,
-                                       donky_error* error);
+  // attributes make one function of a call that meets no trouble.
+  // ServeUntilReturn() serves the domain until it answers the message that was
+  // posted last.
+  [[gnu::always_inline]] bool ServeUntilReturn(donky_message* message,
+                                               donky_error* error);
   [[gnu::always_inline]] bool RunUntilYield(donky_error* error);
   bool CheckDepth(donky_error* error) const;
 

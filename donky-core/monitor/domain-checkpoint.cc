@@ -47,7 +47,7 @@ bool Domain::Snapshot::Add(uintptr_t address, const char* page) {
                 static_cast<off_t>(file_size - kPageSize)) == kPageSize;
 }
 
-bool Domain::CheckQuiet(donky_error* error) {
+bool Domain::CheckNoCall(donky_error* error) {
   const donky_domain_options& options = config_.options;
   if (ended_) return FailEndedEarlier(error);
   if (sealed_) return Fail(error, DONKY_DENIED, "has been released");
@@ -67,14 +67,14 @@ bool Domain::Checkpoint(donky_error* error) {
   if (!snapshot->file) return FailErrno(error, errno, "create a checkpoint");
 
   Lock lock(mutex_);
-  if (!CheckQuiet(error)) return false;
-  EndIdleSpell();
+  if (!CheckNoCall(error)) return false;
+  ResumeThreads();
   awaiting_threads_++;
   const Nanos until = Now() + Bounded(StartingTime(config_.options.timeout_ns));
   while (held_ != 0 && lock.WaitFor(nothing_held_, until - Now())) {
   }
   awaiting_threads_--;
-  if (!CheckQuiet(error)) return false;
+  if (!CheckNoCall(error)) return false;
   if (held_ != 0 || serving_ != 1) {
     return Fail(error, DONKY_BUSY, "one of the domain's threads has not ended");
   }
@@ -158,7 +158,7 @@ bool Domain::Dump(Context* context, const AddressSpace::Region& region,
 
 bool Domain::Reset(donky_error* error) {
   Lock lock(mutex_);
-  if (!CheckQuiet(error)) return false;
+  if (!CheckNoCall(error)) return false;
   const std::shared_ptr<const Snapshot> snapshot = snapshot_;
   if (snapshot == nullptr) {
     return Fail(error, DONKY_INVALID, "has no checkpoint");

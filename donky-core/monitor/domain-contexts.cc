@@ -36,7 +36,7 @@ void Domain::Take(Context* context) {
   if (held_++ == 0) self_ = shared_from_this();
   if (ended_ || !context->serving) return;
   std::erase(instance_->idle, context);
-  EndIdleSpell();
+  ResumeThreads();
 }
 
 Context* Domain::Own(Context* context) {

@@ -9,7 +9,7 @@
 
 namespace donky {
 
-void Domain::EndIdleSpell() {
+void Domain::ResumeThreads() {
   idle_since_.reset();
   if (std::exchange(threads_paused_, false)) WakeAll(false);
 }

@@ -270,16 +270,17 @@ bool Domain::Attach(donky_id region, uintptr_t at, size_t size,
 bool Domain::Show(donky_id region, int fd, unsigned rights) {
   const Lock lock(mutex_);
   if (ended_ || !instance_->memory.views().contains(region)) return false;
-  return Shown(instance_->memory.Show(region, fd, ProtOfRights(rights)));
+  return AfterViewChange(
+      instance_->memory.Show(region, fd, ProtOfRights(rights)));
 }
 
 bool Domain::Detach(donky_id region, bool by_domain) {
   const Lock lock(mutex_);
   if (ended_ || !instance_->memory.views().contains(region)) return false;
-  return Shown(instance_->memory.Detach(region, by_domain));
+  return AfterViewChange(instance_->memory.Detach(region, by_domain));
 }
 
-bool Domain::Shown(bool succeeded) {
+bool Domain::AfterViewChange(bool succeeded) {
   if (succeeded || resetting_) {
     // One may be waiting for a thaw.
     WakeAll(false);

@@ -5,7 +5,9 @@
 //   Registry::mutex_
 //     Domain::mutex_
 //       Waits::mutex_, Context::sleep_mutex_, Descriptors::mutex_
-//         a backend's own, which never nest under `spaces`
+//         Process::mutex_, TemplateLink::mutex_, RunawayWatch::mutex_;
+//         or KeyCache::mutex_, InProcess::runners_mutex_, and then the
+//         watchdog's
 //
 // None is held while a domain, or any of the host's callbacks, runs.
 #ifndef DONKY_MONITOR_DOMAIN_H_
@@ -176,12 +178,12 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
     CloseSlot();
     return instance_->idle.size() + (instance_->growing ? 1 : 0) == serving_;
   }
-  void EndIdleSpell() REQUIRES(mutex_);
-  bool CheckQuiet(donky_error* error) REQUIRES(mutex_);
+  void ResumeThreads() REQUIRES(mutex_);
+  bool CheckNoCall(donky_error* error) REQUIRES(mutex_);
   void HaltLocked(const donky_error& reason) REQUIRES(mutex_);
   void Retire() REQUIRES(mutex_);
   void WakeAll(bool interrupt) REQUIRES(mutex_);
-  bool Shown(bool succeeded) REQUIRES(mutex_);
+  bool AfterViewChange(bool succeeded) REQUIRES(mutex_);
 
   bool Boot(Context* context, uint16_t kind, uint64_t timeout_ns,
             uint64_t blocked_signals, donky_error* error);

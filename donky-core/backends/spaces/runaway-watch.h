@@ -10,14 +10,16 @@
 
 #include <atomic>
 #include <functional>
+#include <set>
 
 #include "donky-core/monitor/base.h"
+#include "donky-core/monitor/mutex.h"
 
 namespace donky::spaces {
 
 class RunawayWatch : Immovable {
  public:
-  // Between these the space has work: a context's turn, or the agent's.
+  // Between these the space has work: an active context's, or the agent's.
   void BeginWork() { work_.fetch_add(kBegun + 1, std::memory_order_relaxed); }
   void EndWork() { work_.fetch_sub(1, std::memory_order_relaxed); }
 
@@ -34,14 +36,22 @@ class RunawayWatch : Immovable {
   static constexpr uint64_t kBegun = uint64_t{1} << 32;
 
   static void* Watch(void* unused);
-  void Look();
+  void Look() REQUIRES(mutex_);
+
+  [[clang::no_destroy]] static inline Mutex mutex_;
+  // The watching thread: 0 before it is started, and -1 until it runs.
+  static inline pid_t thread_ GUARDED_BY(mutex_) = 0;
+  [[clang::no_destroy]] static inline std::condition_variable started_;
+  // A signal may come after its watch has gone.
+  [[clang::no_destroy]] static inline std::set<void*> watches_
+      GUARDED_BY(mutex_);
 
   // How much work has ever begun, in units of kBegun, and how much is going on.
   std::atomic<uint64_t> work_ = 0;
-  uint64_t last_seen_ = 0;
-  int strikes_ = 0;
-  std::function<void()> on_runaway_;
-  timer_t timer_{};
+  uint64_t last_seen_ GUARDED_BY(mutex_) = 0;
+  int strikes_ GUARDED_BY(mutex_) = 0;
+  std::function<void()> on_runaway_ GUARDED_BY(mutex_);
+  timer_t timer_ GUARDED_BY(mutex_){};
 };
 
 }  // namespace donky::spaces

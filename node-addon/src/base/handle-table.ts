@@ -1,27 +1,40 @@
 /**
  * Numbers the host's objects that one tenant may use. Only the number crosses, so a tenant can name
  * nothing but what is in its own table. No number is used twice, so a stale one names nothing.
+ *
+ * It is not a Map. A Map whose keys keep changing leaves a chain of old tables, and those keep every
+ * deleted value until a full collection. Here a handle's slot is its remainder by the number of slots.
  */
 export class HandleTable<T> {
-  readonly #entries = new Map<unknown, T>();
+  #slots: ({ handle: number; value: T } | undefined)[] = [undefined, undefined];
+  #size = 0;
   #last = 0;
 
   /** Returns the handle, which is never 0. */
   add(value: T): number {
-    this.#entries.set(++this.#last, value);
+    if (2 * ++this.#size > this.#slots.length) {
+      const old = this.#slots;
+      this.#slots = [...old, ...old].fill(undefined);
+      for (const slot of old) if (slot) this.#slots[slot.handle % this.#slots.length] = slot;
+    }
+    while (this.#slots[++this.#last % this.#slots.length]);
+    this.#slots[this.#last % this.#slots.length] = { handle: this.#last, value };
     return this.#last;
   }
 
   /** `handle` may be anything that a tenant has sent. */
   get(handle: unknown): T | undefined {
-    return this.#entries.get(handle);
+    const slot = typeof handle === 'number' ? this.#slots[handle % this.#slots.length] : undefined;
+    return slot && slot.handle === handle ? slot.value : undefined;
   }
 
   delete(handle: number): void {
-    this.#entries.delete(handle);
+    if (this.#slots[handle % this.#slots.length]?.handle !== handle) return;
+    this.#slots[handle % this.#slots.length] = undefined;
+    this.#size--;
   }
 
-  values(): Iterable<T> {
-    return this.#entries.values();
+  values(): T[] {
+    return this.#slots.flatMap((slot) => (slot ? [slot.value] : []));
   }
 }

@@ -18,10 +18,9 @@ const TARGET = /^(?:https?:\/\/([^/?]*)|(?=\/))([^?]*)(\?.*)?$/is;
 const NOT_IN_PATH = /[^\w.~!$&'()*+,;=:@/%-]|%(?![\da-f]{2})/i;
 /** Browsers leave `[ ] { } | \ ^`, a backtick and a lone `%` unescaped in a query, so those pass. */
 const NOT_IN_QUERY = /[^!-~]|["#<>]/;
-/** The URL standard changes nothing else in a target that has passed: dot segments, and `'` in a query. */
-const NEEDS_PARSER = /\/(?:\.|%2e)|'/i;
-const MAX_KNOWN = 4096;
-const MAX_NAME_LENGTH = 262;
+/** A valid target in which the URL standard changes nothing: no dot segment, and no `'` in a query. */
+const NORMAL = /^(?:\/(?!\.)[\w.~!$&'()*+,;=:@-]*)+(?:\?[!$-&(-;=?-~]+)?$/;
+const MAX_KNOWN = 1024;
 
 interface Authority {
   hostname: string;
@@ -42,7 +41,7 @@ function parseAuthority(text: unknown): Authority | undefined {
   const originOf = (scheme: string): string => new URL(`${scheme}://${hostname}${port}`).origin;
   authority = { hostname, http: originOf('http'), https: originOf('https') };
   if (known.size === MAX_KNOWN) known.clear();
-  if (text.length <= MAX_NAME_LENGTH) known.set(text, authority);
+  if (text.length < 256) known.set(text, authority);
   return authority;
 }
 
@@ -57,21 +56,23 @@ function countHosts(rawHeaders: string[]): number {
 /** Undefined if the request is not valid. */
 export function targetOf(request: IncomingMessage): Target | undefined {
   const { url: text = '', method, headers, httpVersion, rawHeaders, socket } = request;
-  const parts = text === '*' && method === 'OPTIONS' ? [] : TARGET.exec(text);
-  if (!parts || countHosts(rawHeaders) > 1) return undefined;
-  const [, absolute = headers[':authority'], path = '', query = ''] = parts;
-  if (NOT_IN_PATH.test(path) || NOT_IN_QUERY.test(query)) return undefined;
+  if (countHosts(rawHeaders) > 1) return undefined;
+  const normal = NORMAL.test(text);
+  const parts = normal || (text === '*' && method === 'OPTIONS') ? [] : TARGET.exec(text);
+  if (!parts) return undefined;
+  const mark = normal ? text.indexOf('?') : -1;
+  const path = normal ? (mark < 0 ? text : text.slice(0, mark)) : (parts[2] ?? '');
+  const query = mark < 0 ? (parts[3] ?? '') : text.slice(mark);
+  if (!normal && (NOT_IN_PATH.test(path) || NOT_IN_QUERY.test(query))) return undefined;
 
+  const absolute = parts[1] ?? headers[':authority'];
   const implied = httpVersion === '1.1' ? undefined : (absolute ?? 'localhost');
   const host = parseAuthority(headers.host ?? implied);
   const authority = absolute === undefined ? host : parseAuthority(absolute);
   // Some proxies go by the target and some by Host, so the two must agree.
   if (!authority || authority.hostname !== host?.hostname) return undefined;
 
-  const { hostname } = authority;
   const origin = (socket as Partial<TLSSocket>).encrypted ? authority.https : authority.http;
-  const url = NEEDS_PARSER.test(text)
-    ? new URL(origin + path + query)
-    : { origin, pathname: path || '/', search: query === '?' ? '' : query };
-  return { url, hostname, path: text === '*' ? '' : path || '/' };
+  const url = normal ? { origin, pathname: path, search: query } : new URL(origin + path + query);
+  return { url, hostname: authority.hostname, path: text === '*' ? '' : path || '/' };
 }

@@ -20,11 +20,14 @@ const UNSHARED = {
     'exports.channels = new Proxy({}, { get: () => ({ hasSubscribers: false }) });',
 };
 
+/** The client never negotiates HTTP/2 or sends a FormData. */
+const UNUSED = { 'undici/lib/dispatcher/client-h2.js': '', 'undici/lib/web/fetch/body.js': '' };
+
 /** @type {import('esbuild').Plugin} */
 const unshare = {
   name: 'unshare',
   setup(build) {
-    for (const [name, contents] of Object.entries(UNSHARED)) {
+    for (const [name, contents] of Object.entries({ ...UNSHARED, ...UNUSED })) {
       build.onLoad({ filter: new RegExp(`/${name}$`) }, () => ({ contents }));
     }
   },

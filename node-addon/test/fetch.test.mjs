@@ -2,8 +2,10 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { createServer as createNetServer } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { after, before, it } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { HOST } from '../../dist/tenant/tenant.js';
 import { deferred, onOneBackend, until } from './support.mjs';
 
@@ -165,6 +167,24 @@ onOneBackend(({ create }) => {
     account.charge(account.limit / 2);
     const size = 'fetch(a + "/medium").then((r) => r.bytes()).then((bytes) => bytes.length)';
     assert.deepEqual([await tenant.eval(size), await tenant.eval(size)], [200_000, 200_000]);
+  });
+
+  it('counts a connection that is still being made for an aborted request', async (context) => {
+    const sockets = [];
+    const silent = createNetServer((socket) => sockets.push(socket.on('error', () => {})));
+    await once(silent.listen(0, '127.0.0.1'), 'listening');
+    context.after(() => silent.close());
+    const origin = `https://127.0.0.1:${silent.address().port}`;
+    const tenant = granted([a, { origin }]);
+    await tenant.eval(`var stop = new AbortController();
+      for (let i = 0; i < 32; i++) fetch('${origin}', stop).catch(() => {}); 0`);
+    await until(() => sockets.length === 32);
+    await tenant.call('stop.abort');
+    const [hits, next] = [a.hits, tenant.eval('fetch(a).then((r) => r.ok)')];
+    await sleep(100);
+    assert.equal(a.hits, hits);
+    for (const socket of sockets) socket.destroy();
+    assert.equal(await next, true);
   });
 
   it('drops the rest of a body that nothing reads, and says so', async () => {

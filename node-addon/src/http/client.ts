@@ -20,7 +20,8 @@ type Connector = Undici.buildConnector.connector;
 
 /* eslint-disable @typescript-eslint/no-require-imports -- most hosts need never load these */
 let loaded: Library | undefined;
-const undici = (): Library => (loaded ??= require('../vendor/undici.js') as Library);
+/** @internal Loading takes longer than a turn of the event loop should, so call it in advance. */
+export const undici = (): Library => (loaded ??= require('../vendor/undici.js') as Library);
 const tls = (): typeof Tls => require('node:tls') as typeof Tls;
 /* eslint-enable @typescript-eslint/no-require-imports */
 

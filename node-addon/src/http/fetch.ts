@@ -23,6 +23,8 @@ export function originOf(text: unknown): string | undefined {
 }
 
 export class Fetch extends HttpStream {
+  /** Settles when undici has let go of the request. It cannot abort one that is still connecting. */
+  released: Promise<unknown> | undefined;
   readonly #origins: Set<string | undefined>;
   readonly #aborter = new AbortController();
   #isHead = false;
@@ -71,7 +73,7 @@ export class Fetch extends HttpStream {
     this.#isHead = method === 'HEAD';
     this.#response = send(url, method, headers, sent, this.#aborter.signal);
     // The tenant hears of a failure when it reads.
-    this.#response.catch(() => undefined);
+    this.released = this.#response.catch(() => undefined);
   }
 
   protected async next(): Promise<ResponseHead | Buffer | null> {

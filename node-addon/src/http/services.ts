@@ -3,6 +3,7 @@ import type { HandleTable } from '../base/handle-table';
 import { Semaphore } from '../base/semaphore';
 import type { Account } from '../channel/account';
 import type { Call } from '../channel/call';
+import { undici } from './client';
 import { Fetch, originOf } from './fetch';
 import { type HttpStream, OVER } from './stream';
 
@@ -15,6 +16,7 @@ export function httpServices(
   allowedOrigins: readonly string[],
 ) {
   const origins = new Set(allowedOrigins.map(originOf));
+  if (origins.size > 0) undici();
   const connections = new Semaphore(MAX_CONNECTIONS);
   return {
     /** Waits for a connection. Gives its handle, and the size of the largest body to read whole. */
@@ -34,6 +36,7 @@ export function httpServices(
           await stream.closed();
           unlisten();
           streams.delete(handle);
+          await stream.released;
         });
       }),
     read: ([handle]: unknown[]) =>

@@ -8,6 +8,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from '../base/clock';
 import { type Isolation, resolveIsolation } from '../addon/isolation';
 import { TEXT, check, checkOptions } from '../base/check';
+import { undici } from '../http/client';
 import { defaultIsolation } from '../tenant/options';
 import { HANDLER_RULES, type HandlerOptions } from './config';
 import { Exchange, refuse } from './exchange';
@@ -47,6 +48,7 @@ export function createHandler(directory: string, options: HandlerOptions = {}): 
   const metrics = new Metrics(() => sites.loads());
   const sites: Sites = new Sites(resolve(directory), options, { isolation, metrics, log });
   let closed = false;
+  undici();
 
   function serve(route: Route, request: IncomingMessage, response: ServerResponse): void {
     const began = now();

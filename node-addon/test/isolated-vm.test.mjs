@@ -2,17 +2,19 @@
 import assert from 'node:assert/strict';
 import { afterEach, beforeEach, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Peer } from '../../dist/protocol/isolated-vm/peer.js';
+import { Guest } from '../../dist/isolated-vm/guest.js';
 import ivm from '../../dist/isolated-vm/index.js';
-import { EMULATED, deferred, onEachBackend } from './support.mjs';
+import { Decoder } from '../../dist/values/decode.js';
+import { Encoder } from '../../dist/values/encode.js';
+import { EMULATED, MB, deferred, onEachBackend } from './support.mjs';
 
 const UNSUPPORTED = { code: 'ERR_DONKY_UNSUPPORTED' };
 const OUT_OF_MEMORY = { name: 'Error', message: /memory limit/, code: 'ERR_DONKY_MEMORY_LIMIT' };
 
-it('takes only numbers that it has given out, and each part of a message once', () => {
-  const [mine, other] = [new Peer(), new Peer()];
+it('takes only numbers that it has given out, and each part of a message once', (context) => {
+  const [mine, other] = [0, 1].map(() => new Guest(16 * MB, {}));
+  context.after(() => [mine, other].forEach((guest) => guest.link.dispose()));
   const target = { type: 'object', retain() {} };
-  mine.idOf = () => undefined;
   const [, id] = mine.toWire({ kind: 'reference', target });
   assert.equal(mine.fromWire(['dereference', -id, 'object']).target, target);
   const twice = ['copy', new Uint8Array(4)];
@@ -29,7 +31,7 @@ it('takes only numbers that it has given out, and each part of a message once', 
   ]) {
     assert.throws(() => peer.fromWire(wire), /not valid/);
   }
-  mine.forget([id]);
+  mine.completionOf([[id], [true, 1]]);
   assert.throws(() => mine.targetAt(id), /not valid/);
 });
 
@@ -101,14 +103,100 @@ onEachBackend(({ isolation }) => {
   });
 
   it('bounds what a guest makes the host hold', () => {
+    const never = new Promise(() => {});
     const ignored = new ivm.Callback(() => {}, { ignored: true });
-    for (const [code, argument] of [
-      ['for (;;) $0("x".repeat(1e5))', ignored],
-      ['for (const all = []; ; ) all.push($0())', () => new ivm.Reference({})],
+    const slow = new ivm.Reference(() => never);
+    const echo = new ivm.Reference((value) => [value]);
+    const store = () => new ivm.Reference({ never });
+    const copy = 'arguments: { copy: true }';
+    // As a message `rows` takes a few KiB, and decoded some hundreds.
+    const prelude = `const text = 'x'.repeat(1e5), rows = Array.from({ length: 2000 }, () => ({})), all = [];`;
+    for (const [code, argument, count = 1000] of [
+      ['$0(text)', ignored],
+      ['all.push($0())', () => new ivm.Reference({}), 1e5],
+      [`$0.applySync(null, [rows], { ${copy} })`, slow],
+      [`$0.applySync(null, [rows], { ${copy}, result: { promise: true } })`, slow],
+      [`all.push($0.applySync(null, [rows], { ${copy} }))`, echo],
+      ['$0.setSync(i, text)', store()],
+      ['$0.setSync(i, {}, { copy: true }); $0.getSync(i).setSync(0, text)', store()],
+      ['$0.setSync(0, rows, { copy: true }); all.push($0.getSync(0))', store()],
+      ['$0.getSync("never", { promise: true })', store(), 1e5],
     ]) {
       const [context] = create({ memoryLimit: 8 });
-      assert.throws(() => context.evalClosureSync(code, [argument]), OUT_OF_MEMORY);
+      const loop = `${prelude} for (let i = 0; i < ${count}; i++) { ${code} }`;
+      assert.throws(() => context.evalClosureSync(loop, [argument]), OUT_OF_MEMORY, code);
     }
+  });
+
+  it('counts the results of promises that a guest has given to a slow function', async () => {
+    const [context] = create({ memoryLimit: 8 });
+    const slow = new ivm.Reference(() => new Promise(() => {}));
+    const code = `const rows = Array.from({ length: 2000 }, () => ({}));
+      $0.applySync(null, [Promise.resolve(rows)], { arguments: { promise: true, copy: true } })`;
+    await assert.rejects(async () => {
+      for (let i = 0; i < 200; i++) await context.evalClosure(code, [slow]);
+    }, /memory limit|is disposed/);
+  });
+
+  it('stops counting what the host has let go', async () => {
+    const data = {};
+    const run = (code, fn) => {
+      const [context] = create({ memoryLimit: 8 });
+      const loop = `const text = 'x'.repeat(1e5);
+        return (async () => { for (let i = 0; i < 300; i++) { ${code} } })()`;
+      const args = [new ivm.Reference(data), new ivm.Reference(fn)];
+      return context.evalClosure(loop, args, { result: { promise: true } });
+    };
+    await run('$0.setSync("same", text)');
+    await run('$0.setSync(i, text); $0.deleteSync(i)');
+    await run('$0.setSync("a", {}, { copy: true }); $0.getSync("a").setSync("b", text)');
+    await run('$0.setSync(i, text); $1.applySync(null, [i])', (i) => delete data[i]);
+    await run('await $1.apply(null, [text], { result: { promise: true } })', async () => 1);
+    await run('$1.applySync(null, [text])', (text) => ({ text }));
+  });
+
+  it("runs a guest's tasks in order and before its result, and lets the event loop in", async () => {
+    const [context] = create();
+    const seen = [];
+    let turns = 0;
+    const busy = (i) => {
+      seen.push([i, turns]);
+      setImmediate(() => turns++);
+      for (const end = performance.now() + 6; performance.now() < end;);
+    };
+    const task = new ivm.Callback(busy, { ignored: true });
+    context.evalClosureSync('for (let i = 0; i < 3; i++) $0(i)', [task]);
+    await context.evalClosure('$0(3)', [task]);
+    assert.deepEqual(
+      seen,
+      [0, 1, 2, 3].map((i) => [i, i]),
+    );
+  });
+
+  it('copies a large value in steps, each way', async (context) => {
+    const [inner] = create({ memoryLimit: 512 });
+    // Each step is then as short as it can be, on a machine of any speed.
+    const steps = [Decoder, Encoder].map(({ prototype }) => {
+      const { step } = prototype;
+      return context.mock.method(prototype, 'step', function () {
+        return step.call(this, 0);
+      });
+    });
+    const code = 'return $0(Array.from({ length: 1e5 }, (_, i) => ({ i })))';
+    const rows = await inner.evalClosure(code, [(all) => all], { result: { copy: true } });
+    assert.deepEqual([rows.length, rows.at(-1)], [1e5, { i: 99_999 }]);
+    for (const { mock } of steps) assert.ok(mock.calls.some(({ result }) => !result));
+  });
+
+  it('frees a module that has been released', () => {
+    const [context, isolate] = create({ memoryLimit: 16 });
+    for (let i = 0; i < (EMULATED ? 10 : 100); i++) {
+      const module = isolate.compileModuleSync(`export const all = new Array(250_000).fill(${i})`);
+      module.instantiateSync(context, assert.fail);
+      module.evaluateSync();
+      module.release();
+    }
+    assert.equal(isolate.referenceCount, 1);
   });
 
   it('frees what has been released or dropped, without the event loop', () => {

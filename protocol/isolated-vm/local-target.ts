@@ -1,4 +1,5 @@
 // What a handle can do to a value of this isolate. In the host, a guest chooses every argument.
+import { MAX_ARGUMENTS } from '../schema';
 import { Transfer } from './options';
 import type { Operation, Completion, Transferable, Target } from './transferable';
 
@@ -6,6 +7,13 @@ export type AnyFunction = (...args: never[]) => unknown;
 
 /** What becomes of a value that is not transferable, when no option says. */
 export type Fallback = 'throw' | 'undefined' | 'reference' | 'copy';
+
+/** An operation's result, and how it should cross. */
+export interface Unpacked {
+  value: unknown;
+  transfer: number;
+  fallback?: Fallback;
+}
 
 /** What a target needs of the realm that its value is in. */
 export interface Owner {
@@ -17,7 +25,7 @@ export interface Owner {
   defer(job: () => void): void;
 }
 
-const MAX_ARGUMENTS = 65535;
+const NOTHING: Unpacked = { value: undefined, transfer: Transfer.plain };
 
 function keyOf(key: Transferable): string | number {
   if (typeof key === 'string' || typeof key === 'number') return key;
@@ -42,7 +50,10 @@ export class LocalTarget implements Target {
   }
 
   sync(operation: Operation): Completion {
-    return this.realm.attempt(() => this.#run(operation));
+    return this.realm.attempt(() => {
+      const { value, transfer, fallback } = this.run(operation);
+      return this.realm.pack(value, transfer, fallback);
+    });
   }
 
   async(operation: Operation): Promise<Completion> {
@@ -65,28 +76,32 @@ export class LocalTarget implements Target {
     // As above.
   }
 
-  #run({ name, args }: Operation): Transferable {
+  /** It throws what the operation does. */
+  run({ name, args }: Operation): Unpacked {
     const { realm } = this;
     const [first, second, third] = args;
     switch (name) {
       case 'copy':
-        return realm.pack(this.value, Transfer.copy);
-      case 'get':
-        return realm.pack(this.#get(keyOf(first), third === true), Number(second), 'reference');
+        return { value: this.value, transfer: Transfer.copy };
+      case 'get': {
+        const value = this.#get(keyOf(first), third === true);
+        return { value, transfer: Number(second), fallback: 'reference' };
+      }
       case 'set':
         this.#set(keyOf(first), realm.unpack(second));
-        return undefined;
+        return NOTHING;
       case 'delete':
-        if (Reflect.deleteProperty(this.#object(), keyOf(first))) return undefined;
+        if (Reflect.deleteProperty(this.#object(), keyOf(first))) return NOTHING;
         throw new TypeError('Delete failed');
       case 'apply': {
-        const [receiver, ...list] = args.slice(1).map((transferable) => realm.unpack(transferable));
-        return realm.pack(this.#apply(receiver, list), Number(first), 'reference');
+        const [receiver, ...list] = args.slice(1).map((arg) => realm.unpack(arg));
+        const value = this.#apply(receiver, list);
+        return { value, transfer: Number(first), fallback: 'reference' };
       }
       case 'call':
       case 'spread': {
         const list = name === 'call' ? args.map((arg) => realm.unpack(arg)) : realm.unpack(first);
-        return realm.pack(this.#apply(undefined, list), Transfer.plain, 'copy');
+        return { value: this.#apply(undefined, list), transfer: Transfer.plain, fallback: 'copy' };
       }
       default:
         throw new TypeError('A reference has no such operation');

@@ -35,19 +35,21 @@ interface Awaited {
 }
 
 export abstract class Peer {
-  /** What the other side has been given. */
-  protected readonly given = new Map<number, Target>();
   /** The other side's promises. One may settle before it has arrived. */
   protected readonly awaited = new Map<number, Awaited>();
-  #lastId = 0;
+  #lastPromise = 0;
   /** Each array is read once, or a few bytes could stand for a tree of any size. */
   #read = new WeakSet<object>();
 
+  /** Puts one of this side's values in its table. Returns the number, which is above 0. */
+  protected abstract addTarget(target: Target): number;
+  /** Throws unless the table has the number. */
+  abstract targetAt(id: unknown): Target;
   /** For a value of the other side's. */
   protected abstract newTarget(id: number, type: string): Target;
   /** Undefined unless the value is the other side's. */
   protected abstract idOf(target: Target): number | undefined;
-  protected abstract sendSettlement(id: number, completion: Completion): void;
+  protected abstract sendSettlement(id: number, completion: Promise<Completion>): void;
   protected abstract bytesFor(serialized: Serialized): Serialized;
 
   toWire(transferable: Transferable): Wire {
@@ -69,13 +71,9 @@ export abstract class Peer {
           transferable.name,
           transferable.length,
         ];
-      case 'promise': {
-        const id = ++this.#lastId;
-        void transferable.completion.then((completion) => {
-          this.sendSettlement(id, completion);
-        });
-        return [transferable.kind, id];
-      }
+      case 'promise':
+        this.sendSettlement(++this.#lastPromise, transferable.completion);
+        return [transferable.kind, this.#lastPromise];
       case 'library':
         return [transferable.kind];
       case 'code':
@@ -102,16 +100,6 @@ export abstract class Peer {
     return { thrown: { name, message, stack } };
   }
 
-  targetAt(id: unknown): Target {
-    const target = this.given.get(id as number);
-    expect(target);
-    return target;
-  }
-
-  forget(ids: Wire): void {
-    for (const id of listOf(ids)) this.given.delete(id as number);
-  }
-
   /** Returns whether the promise had arrived. */
   settle(id: unknown, completion: Completion): boolean {
     const promise = this.#promiseAt(id, 'settled');
@@ -124,8 +112,7 @@ export abstract class Peer {
     const id = this.idOf(target);
     if (id !== undefined) return [-id, target.type];
     target.retain();
-    this.given.set(++this.#lastId, target);
-    return [this.#lastId, target.type];
+    return [this.addTarget(target), target.type];
   }
 
   #take(id: unknown, type: unknown): Target {

@@ -21,6 +21,13 @@ const NOT_AN_ERROR =
 const textOr = (value: unknown, otherwise: string): string =>
   typeof value === 'string' ? value : otherwise;
 
+/** What isolated-vm throws, where the serialiser has thrown `error` for `value`. */
+export function copyFailure(value: unknown, error: unknown): unknown {
+  if (typeof value === 'symbol') return new TypeError('Unsupported type');
+  const refused = error instanceof Error && error.name === 'DataCloneError';
+  return refused ? new TypeError(error.message) : error;
+}
+
 export abstract class Realm {
   protected abstract serialize(value: unknown): Serialized;
   abstract deserialize(serialized: Serialized): unknown;
@@ -43,19 +50,23 @@ export abstract class Realm {
   /** Runs `job` later, in order. */
   abstract defer(job: () => void): void;
 
-  pack(value: unknown, transfer: number, fallback: Fallback = 'throw'): Transferable {
+  pack(
+    value: unknown,
+    transfer: number,
+    fallback: Fallback = 'throw',
+    copy = (): Serialized => this.copy(value),
+  ): Transferable {
     if (transfer & Transfer.promise) return this.#packPromise(value, transfer & ~Transfer.promise);
     if (transfer === Transfer.reference) return this.#packReference(value);
-    if (transfer === Transfer.externalCopy)
-      return { kind: 'external', serialized: this.copy(value) };
+    if (transfer === Transfer.externalCopy) return { kind: 'external', serialized: copy() };
     if (isPrimitive(value)) return value;
-    if (transfer === Transfer.copy) return { kind: 'copy', serialized: this.copy(value) };
+    if (transfer === Transfer.copy) return { kind: 'copy', serialized: copy() };
     const handle = handleOf(value);
     if (handle) return handle;
     if (typeof value === 'function') return this.packFunction(value as AnyFunction, 'sync');
     if (fallback === 'undefined') return undefined;
     if (fallback === 'throw') throw new TypeError('A non-transferable value was passed');
-    return this.pack(value, Transfer[fallback]);
+    return this.pack(value, Transfer[fallback], fallback, copy);
   }
 
   packFunction(fn: AnyFunction, mode: Mode): Handle {
@@ -76,12 +87,10 @@ export abstract class Realm {
   }
 
   copy(value: unknown): Serialized {
-    if (typeof value === 'symbol') throw new TypeError('Unsupported type');
     try {
       return this.serialize(value);
     } catch (error) {
-      if (!(error instanceof Error) || error.name !== 'DataCloneError') throw error;
-      throw new TypeError(error.message);
+      throw copyFailure(value, error);
     }
   }
 

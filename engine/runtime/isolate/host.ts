@@ -8,9 +8,10 @@ import {
   type Target,
   isPrimitive,
 } from '../../../protocol/isolated-vm/transferable';
-import { Peer, type Wire } from '../../../protocol/isolated-vm/peer';
+import { Peer, type Wire, expect, listOf } from '../../../protocol/isolated-vm/peer';
 
-/** Handles weigh little here, and the host counts each, so this many more start a collection. */
+/** Handles weigh little here, and the host counts each, so this many more start a collection. The host
+ * asks for one sooner if it holds much for them. */
 const HANDLES_BETWEEN_COLLECTIONS = 4096;
 
 const callHost = engine.hostFunction(ISOLATE_FUNCTION);
@@ -31,10 +32,7 @@ class HostTarget implements Target {
   }
 
   wait(operation: Operation): Completion {
-    // The host answers a poll late, and with nothing if it needed the isolate meanwhile.
-    let answer = this.#send('wait', operation);
-    while (answer === undefined) answer = host.send('poll');
-    return host.completionFromWire(answer);
+    return host.completionFromWire(this.#send('wait', operation));
   }
 
   deref(): never {
@@ -55,11 +53,20 @@ class HostTarget implements Target {
 }
 
 class Host extends Peer {
+  /** This side's values that the host has. */
+  readonly #targets = new Map<unknown, Target>();
+  #lastId = 0;
   #handles = 0;
   #threshold = HANDLES_BETWEEN_COLLECTIONS;
 
+  /** The host does long work in steps, and wants a call for each. */
   send(...wires: Wire[]): Wire {
-    return callHost(this.takeReleased(), ...wires);
+    for (let request = wires; ;) {
+      const [done, answer, crowded] = callHost(this.takeReleased(), ...request) as unknown[];
+      if (crowded) this.#threshold = 0;
+      if (done) return answer;
+      request = ['step', answer];
+    }
   }
 
   takeReleased(): number[] {
@@ -68,6 +75,16 @@ class Host extends Peer {
     this.#handles -= released.length;
     if (crowded) this.#threshold = this.#handles + HANDLES_BETWEEN_COLLECTIONS;
     return released;
+  }
+
+  targetAt(id: unknown): Target {
+    const target = this.#targets.get(id);
+    expect(target);
+    return target;
+  }
+
+  forget(ids: Wire): void {
+    for (const id of listOf(ids)) this.#targets.delete(id);
   }
 
   /** Only the host sends code. */
@@ -94,6 +111,11 @@ class Host extends Peer {
     return { thrown: { name, message, code: stack === '' ? undefined : stack } };
   }
 
+  protected addTarget(target: Target): number {
+    this.#targets.set(++this.#lastId, target);
+    return this.#lastId;
+  }
+
   protected newTarget(id: number, type: string): Target {
     const target = new HostTarget(id, type);
     engine.watch(target, id);
@@ -105,8 +127,8 @@ class Host extends Peer {
     return target instanceof HostTarget ? target.id : undefined;
   }
 
-  protected sendSettlement(id: number, completion: Completion): void {
-    this.send('settle', id, this.completionToWire(completion));
+  protected sendSettlement(id: number, completion: Promise<Completion>): void {
+    void completion.then((settled) => this.send('settle', id, this.completionToWire(settled)));
   }
 
   /** The host reads a buffer once, and a message holds each buffer once. */

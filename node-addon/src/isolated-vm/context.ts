@@ -9,7 +9,7 @@ import {
 } from '../protocol/isolated-vm/options';
 import type { Handle, Mode } from '../protocol/isolated-vm/transferable';
 import { Received } from '../protocol/isolated-vm/reference';
-import type { GuestTarget } from './guest';
+import type { GuestTarget } from './guest-target';
 import { type ExternalCopy, HOST, Reference } from './host-realm';
 import type { ScriptOrigin } from './origin';
 import { Resource, keepInHost, sourceOf } from './resource';

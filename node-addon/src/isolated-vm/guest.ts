@@ -1,170 +1,97 @@
-// A guest as the host sees it: its values, its calls, and the bound on what the host holds for it.
-import { now } from '../base/clock';
+// A guest as the host sees it: the handles that each side has, and the guest's calls to the host.
+import { SLICE_MS, now } from '../base/clock';
+import { HandleTable } from '../base/handle-table';
+import { StepTable } from '../base/step-table';
+import type { Call } from '../channel/call';
 import { LocalTarget } from '../protocol/isolated-vm/local-target';
+import { Peer, type Wire, expect, listOf } from '../protocol/isolated-vm/peer';
 import {
-  type Serialized,
-  type Operation,
   type Completion,
-  type Transferable,
+  type Operation,
+  type Serialized,
   type Target,
   isPrimitive,
 } from '../protocol/isolated-vm/transferable';
-import { Peer, type Wire, expect, listOf } from '../protocol/isolated-vm/peer';
-import { HOST } from './host-realm';
+import { Executor, sizeOfAll, sizeOfCompletion } from './executor';
+import { GuestTarget, HeldNumbers } from './guest-target';
+import { HOST, type Work } from './host-realm';
+import { ENTRY_BYTES, Lease } from './lease';
 import { type Job, Link, type Listener } from './link';
 
-/** What a handle, a promise or a queued operation counts for against the memory limit. */
-const ENTRY_BYTES = 1024;
-/** The same for one of the guest's own values, of which the host has only a number. */
+/** For one of the guest's own values, of which the host has only a number. */
 const NUMBER_BYTES = 64;
-
-type RejectionHandler = ((reason: unknown) => void) | undefined;
-
+/** The other operations are for the host alone. */
+const OPERATIONS: unknown[] = ['copy', 'get', 'set', 'delete', 'apply', 'call', 'spread'];
 const ABANDONED: Completion = { thrown: { name: 'Error', message: 'Promise was abandoned' } };
 
-const collected = new FinalizationRegistry<[Ledger, number]>(([ledger, id]) => {
-  ledger.release(id);
-});
-
-/** The guest's values that the host has. It leads to nothing else, so the guest can be collected. */
-class Ledger {
-  count = 0;
-  readonly released = new Set<number>();
-
-  add(id: number): void {
-    this.count++;
-    this.released.delete(id);
-  }
-
-  release(id: number): void {
-    this.count--;
-    this.released.add(id);
-  }
-
-  takeReleased(): number[] {
-    const ids = [...this.released];
-    if (ids.length > 0) this.released.clear();
-    return ids;
-  }
-}
-
-export class GuestTarget implements Target {
-  #holders = 0;
-  #freed = false;
-
-  constructor(
-    readonly guest: Guest,
-    readonly id: number,
-    readonly type: string,
-  ) {
-    this.#enter();
-  }
-
-  sync(operation: Operation): Completion {
-    return this.guest.sync(operation, this);
-  }
-
-  async(operation: Operation): Promise<Completion> {
-    return this.guest.async(operation, this);
-  }
-
-  deref(): never {
-    throw new TypeError('Cannot dereference this from current isolate');
-  }
-
-  retain(): void {
-    this.#holders++;
-    if (this.#freed) this.#enter();
-  }
-
-  release(): void {
-    if (--this.#holders > 0) return;
-    this.#freed = collected.unregister(this);
-    this.guest.ledger.release(this.id);
-  }
-
-  #enter(): void {
-    this.#freed = false;
-    this.guest.ledger.add(this.id);
-    collected.register(this, [this.guest.ledger, this.id], this);
-  }
-}
-
-function sizeOf(transferable: Transferable): number {
-  if (typeof transferable === 'string') return 2 * transferable.length;
-  if (typeof transferable === 'bigint') return transferable.toString(16).length;
-  if (isPrimitive(transferable)) return 8;
-  if (transferable.kind === 'callback') return ENTRY_BYTES + sizeOf(transferable.name);
-  if (!('serialized' in transferable)) return ENTRY_BYTES;
-  return (
-    transferable.serialized.bytes.buffer.byteLength + sizeOfAll(transferable.serialized.nested)
-  );
-}
-
-function sizeOfAll(transferables: Transferable[]): number {
-  return transferables.reduce<number>(
-    (sum, transferable) => sum + sizeOf(transferable),
-    ENTRY_BYTES,
-  );
-}
-
-function sizeOfCompletion(completion: Completion): number {
-  if ('value' in completion) return sizeOfAll([completion.value]);
-  const { thrown } = completion;
-  return sizeOfAll(isPrimitive(thrown) ? [thrown] : [thrown.name, thrown.message, thrown.stack]);
-}
+type RejectionHandler = ((reason: unknown) => void) | undefined;
+type Answer = [done: boolean, resultOrHandle: Wire];
 
 export class Guest extends Peer implements Listener {
   readonly link: Link;
-  readonly ledger = new Ledger();
-  readonly #memoryLimit: number;
+  readonly held = new HeldNumbers();
   readonly #onRejection: RejectionHandler;
-  /** In operations that wait, either way; and in promises that settled before they arrived. */
-  #queuedBytes = 0;
+  readonly #executor: Executor;
+  /** The host's values that the guest has. */
+  #targets = new HandleTable<{ target: Target; release: () => void }>();
+  readonly #unfinished = new StepTable<Promise<unknown> | undefined, Completion>();
+  /** In promises that settled before they arrived. */
   #earlyBytes = 0;
-  /** What the guest waits for in `applySyncPromise`. */
-  #waited: { completion?: Completion } = {};
+  /** What `#check` last charged. */
+  #recordBytes = 0;
+  /** The least that the account has held since the guest was last asked to collect its handles. */
+  #leastBytes = 0;
 
   constructor(memoryLimit: number, options: { onUnhandledRejection?: RejectionHandler }) {
     super();
-    this.#memoryLimit = memoryLimit;
     this.#onRejection = options.onUnhandledRejection;
     this.link = new Link(memoryLimit, options, this);
+    this.#executor = new Executor(this.link.account, this.#check);
   }
 
-  /** Without a target, the operation is the isolate's. */
-  sync(operation: Operation, target?: GuestTarget): Completion {
-    return this.link.sync(this.#job(operation, target));
+  /** Without an `id`, the operation is the isolate's. */
+  sync(operation: Operation, id = 0): Completion {
+    return this.link.sync(this.#job(operation, id));
   }
 
-  async(operation: Operation, target?: GuestTarget): Promise<Completion> {
-    return this.link.async(this.#job(operation, target));
+  async async(operation: Operation, id = 0): Promise<Completion> {
+    return this.#executor.deliver(await this.link.async(this.#job(operation, id)));
   }
 
   override completionToWire(completion: Completion): Wire[] {
-    if ('value' in completion || isPrimitive(completion.thrown))
+    if ('value' in completion || isPrimitive(completion.thrown)) {
       return super.completionToWire(completion);
+    }
     // The host's stack stays the host's.
     const { name, message, code } = completion.thrown;
     return [false, [name, message, code]];
   }
 
-  serve([released, action, ...rest]: unknown[]): Wire {
+  serve([released, action, id, ...rest]: unknown[], call: Call): Wire {
+    let answer: Answer;
     try {
-      return this.#answer(action, rest);
+      answer = action === 'step' ? this.#step(id) : this.#begin(action, id, rest, call);
     } finally {
       // This very call may be the last use of one.
-      this.forget(released);
-      this.#check();
+      this.#forget(released);
     }
+    // The guest frees a handle only by collecting it, and cannot see what that costs the host.
+    const { used, limit } = this.link.account;
+    const crowded = used > (this.#leastBytes + limit) / 2;
+    if (crowded || used < this.#leastBytes) this.#leastBytes = used;
+    return [...answer, crowded];
   }
 
   completionOf(reply: Wire): Completion {
     const [released, wire] = listOf(reply);
     const completion = this.completionFromWire(wire);
-    this.forget(released);
-    if (this.#earlyBytes > 0 && !this.link.serving) this.#dropEarly();
-    this.#check();
+    if ('value' in completion) this.#executor.expect(completion.value);
+    if (this.#earlyBytes > 0 && !this.link.serving) {
+      // They would have arrived by the end of the turn.
+      for (const [id, promise] of this.awaited) if (!promise.arrived) this.awaited.delete(id);
+      this.#earlyBytes = 0;
+    }
+    this.#forget(released);
     return completion;
   }
 
@@ -181,7 +108,19 @@ export class Guest extends Peer implements Listener {
   onEnd(): void {
     for (const promise of this.awaited.values()) promise.settle(ABANDONED);
     this.awaited.clear();
-    this.given.clear();
+    this.#targets = new HandleTable();
+  }
+
+  targetAt(id: unknown): Target {
+    const entry = this.#targets.get(id);
+    expect(entry);
+    return entry.target;
+  }
+
+  protected addTarget(target: Target): number {
+    const lease = new Lease(this.link.account);
+    lease.hold(this.#executor.leaseOf(target));
+    return this.#targets.add({ target, release: lease.retain() });
   }
 
   protected newTarget(id: number, type: string): Target {
@@ -196,89 +135,105 @@ export class Guest extends Peer implements Listener {
     return serialized.author && serialized.author !== this ? HOST.rewrite(serialized) : serialized;
   }
 
-  protected sendSettlement(id: number, completion: Completion): void {
-    const toWire = (): Wire[] => [[], 'settle', 0, id, this.completionToWire(completion)];
-    void this.#hold(sizeOfCompletion(completion), this.link.async({ timeout: undefined, toWire }));
-    this.#check();
+  protected sendSettlement(id: number, completion: Promise<Completion>): void {
+    const lease = new Lease(this.link.account);
+    const send = (settled: Completion): Promise<unknown> => {
+      const toWire = (): Wire[] => [[], 'settle', 0, id, this.completionToWire(settled)];
+      lease.add(sizeOfCompletion(settled));
+      this.#check();
+      return this.link.async({ timeout: undefined, toWire });
+    };
+    void completion.then(send).then(lease.retain());
   }
 
-  #job({ name, args, timeout }: Operation, target: GuestTarget | undefined): Job {
-    const toWire = (): Wire[] => [
+  #job({ name, args, timeout }: Operation, id: number): Job {
+    const toWire = (last: boolean): Wire[] => [
       // An operation in the queue may still need what has been released.
-      this.link.idle ? this.ledger.takeReleased() : [],
+      last ? this.held.takeReleased() : [],
       name,
-      target?.id ?? 0,
-      ...args.map((transferable) => this.toWire(transferable)),
+      id,
+      ...args.map((arg) => this.toWire(arg)),
     ];
     return { timeout, toWire };
   }
 
-  #answer(action: unknown, [id, ...rest]: unknown[]): Wire {
-    if (action === 'poll')
-      return this.#waited.completion && this.completionToWire(this.#waited.completion);
+  #begin(action: unknown, id: unknown, rest: unknown[], call: Call): Answer {
     if (action === 'settle') {
       const completion = this.completionFromWire(rest[0]);
       if (!this.settle(id, completion)) this.#earlyBytes += sizeOfCompletion(completion);
-      return undefined;
+      return [true, undefined];
     }
     const target = this.targetAt(id);
-    const [name, timeout, ...wires] = rest;
-    expect(typeof name === 'string' && name.length < 16);
-    const operation: Operation = {
-      name,
-      args: wires.map((wire) => this.fromWire(wire)),
-      timeout: typeof timeout === 'number' && timeout > 0 ? timeout : undefined,
-    };
-    // The other operations are for the host alone.
-    expect(['copy', 'get', 'set', 'delete', 'apply', 'call', 'spread'].includes(name));
-    if (action === 'sync') return this.completionToWire(this.#serveSync(target, operation));
-    if (action === 'wait') {
-      this.#serveWait(target, operation);
-      return undefined;
+    const [name, given, ...wires] = rest;
+    expect(typeof name === 'string' && OPERATIONS.includes(name));
+    const timeout = typeof given === 'number' && given > 0 ? given : undefined;
+    const operation = { name, timeout, args: wires.map((wire) => this.fromWire(wire)) };
+    if (action === 'wait' && (this.link.blocking || !(target instanceof LocalTarget))) {
+      throw new Error('This function may not be called from the default thread');
     }
-    const completion = this.#hold(sizeOfAll(operation.args), target.async(operation));
-    return this.toWire({ kind: 'promise', completion });
+    if (!(target instanceof LocalTarget))
+      return [true, this.#relay(action, target, operation, call.deadline)];
+    const [work, lease] = this.#executor.prepare(target, operation);
+    if (action === 'async') {
+      return [
+        true,
+        this.toWire({ kind: 'promise', completion: this.#executor.enqueue(work, lease) }),
+      ];
+    }
+    return this.#step(
+      this.#unfinished.open(action === 'wait' ? awaiting(work) : work, call, lease.retain()),
+    );
   }
 
-  #serveSync(target: Target, operation: Operation): Completion {
-    if (target instanceof LocalTarget) return target.sync(operation);
+  /** For a value of another guest's. */
+  #relay(action: unknown, target: Target, operation: Operation, deadline: number): Wire {
+    if (action === 'async') {
+      const completion = target.async(operation);
+      void completion.then(new Lease(this.link.account, sizeOfAll(operation.args)).retain());
+      return this.toWire({ kind: 'promise', completion });
+    }
     if (!this.link.blocking) {
       throw new Error('In an asynchronous call, an isolate cannot call another synchronously');
     }
-    const timeout = Math.min(operation.timeout ?? Infinity, this.link.deadline - now());
-    return target.sync({ ...operation, timeout });
+    const timeout = Math.min(operation.timeout ?? Infinity, deadline - now());
+    return this.completionToWire(target.sync({ ...operation, timeout }));
   }
 
-  #serveWait(target: Target, operation: Operation): void {
-    if (this.link.blocking || !(target instanceof LocalTarget)) {
-      throw new Error('This function may not be called from the default thread');
+  #step(handle: unknown): Answer {
+    for (const until = now() + SLICE_MS; ;) {
+      const { done, value } = this.#unfinished.step(handle);
+      if (done) return [true, this.completionToWire(value)];
+      if (value) this.link.park(value);
+      if (value || now() >= until) return [false, handle];
     }
-    const first = target.sync(operation);
-    const promised = 'value' in first && !isPrimitive(first.value) ? first.value : undefined;
-    const completion = promised?.kind === 'promise' ? promised.completion : Promise.resolve(first);
-    const waited: { completion?: Completion } = (this.#waited = {});
-    this.link.park(completion.then((settled) => (waited.completion = settled)));
   }
 
-  async #hold(bytes: number, completion: Promise<Completion>): Promise<Completion> {
-    this.#queuedBytes += bytes;
-    const settled = await completion;
-    this.#queuedBytes -= bytes;
-    return settled;
+  #forget(ids: Wire): void {
+    for (const id of listOf(ids)) {
+      this.#targets.get(id)?.release();
+      this.#targets.delete(id as number);
+    }
+    this.#check();
   }
 
-  /** They would have arrived by the end of the turn. */
-  #dropEarly(): void {
-    for (const [id, promise] of this.awaited) if (!promise.arrived) this.awaited.delete(id);
-    this.#earlyBytes = 0;
-  }
+  readonly #check = (): void => {
+    const { account } = this.link;
+    const numbers = this.held.count + this.held.released.size;
+    const bytes = this.awaited.size * ENTRY_BYTES + numbers * NUMBER_BYTES + this.#earlyBytes;
+    account.charge(bytes);
+    account.release(this.#recordBytes);
+    this.#recordBytes = bytes;
+    if (!account.fits(0)) this.link.overflow();
+  };
+}
 
-  #check(): void {
-    const bytes =
-      (this.given.size + this.awaited.size) * ENTRY_BYTES +
-      (this.ledger.count + this.ledger.released.size) * NUMBER_BYTES +
-      this.#queuedBytes +
-      this.#earlyBytes;
-    if (bytes > this.#memoryLimit) this.link.overflow();
-  }
+/** For `applySyncPromise`: goes on until the promise that `work` gives has settled. */
+function* awaiting(work: Work<Completion>): Work<Completion> {
+  const first = yield* work;
+  if (!('value' in first) || isPrimitive(first.value) || first.value.kind !== 'promise')
+    return first;
+  let result = undefined as Completion | undefined;
+  const settled = first.value.completion.then((completion) => (result = completion));
+  while (!result) yield settled;
+  return result;
 }

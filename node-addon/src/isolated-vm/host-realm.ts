@@ -1,8 +1,9 @@
 // The host's own realm, and the handles that users make in it.
 import { setImmediate } from 'node:timers';
 import { types } from 'node:util';
-import { decode } from '../values/decode';
-import { encode } from '../values/encode';
+import { SLICE_MS, now } from '../base/clock';
+import { Decoder } from '../values/decode';
+import { Encoder } from '../values/encode';
 import { ERROR_TYPES } from '../values/format';
 import { messageOf, withoutFrames } from '../values/host-errors';
 import { MalformedMessage } from '../values/reader';
@@ -16,65 +17,118 @@ import {
   type Serialized,
   type ErrorText,
   type Primitive,
+  type Transferable,
   handleOf,
   isPrimitive,
   makeTransferable,
 } from '../protocol/isolated-vm/transferable';
-import type { AnyFunction } from '../protocol/isolated-vm/local-target';
-import { Realm } from '../protocol/isolated-vm/realm';
+import type { AnyFunction, Unpacked } from '../protocol/isolated-vm/local-target';
+import { Realm, copyFailure } from '../protocol/isolated-vm/realm';
 import { Received, BaseReference } from '../protocol/isolated-vm/reference';
+import { atOnce } from '../protocol/linker';
+import type { Lease } from './lease';
 
 /* eslint-disable @typescript-eslint/no-explicit-any -- programs for isolated-vm expect `any` */
 
-/** For reading one copy. It stops a value that is made to be slow. */
-const DECODING_MS = 10_000;
+/** It yields after each step, and perhaps a promise that its next step waits for. */
+export type Work<T> = Generator<Promise<unknown> | undefined, T>;
 
 type Handler = (given: unknown) => void;
 
+const NO_BYTES = new Uint8Array(0);
 const ERRORS = new Map([...ERROR_TYPES.values()].map((type) => [type.name, type]));
 
-/** Reads a copy, with `convert`'s result in place of each handle. */
-function read({ bytes, nested }: Serialized, convert: (handle: Handle) => unknown): unknown {
-  const made = new Map<Handle, unknown>();
+/** Reads a copy, with `convert`'s result in place of each handle. It charges what it makes to `lease`. */
+function* reading(
+  { bytes, nested }: Serialized,
+  convert: (handle: Handle) => unknown,
+  lease?: Lease,
+): Work<unknown> {
+  const used = new Set<Handle>();
+  const importObject = (index: number): unknown => {
+    const handle = nested[index];
+    // Many copies of one large value would take few bytes to ask for.
+    if (!handle || used.has(handle)) throw new MalformedMessage();
+    used.add(handle);
+    return convert(handle);
+  };
+  const message = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  const limit = lease?.account.limit ?? Infinity;
+  const decoder = new Decoder(message, 0, message.length, { importObject, limit });
   try {
-    return decode(
-      Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length),
-      performance.now() + DECODING_MS,
-      (i) => {
-        const handle = nested[i];
-        // Many copies of one large value would take few bytes to ask for.
-        if (!handle || made.has(handle)) throw new MalformedMessage();
-        return made.set(handle, convert(handle)).get(handle);
-      },
-    )[1];
+    for (let done = false; !done; yield) {
+      const { cost } = decoder;
+      done = decoder.step(now() + SLICE_MS);
+      lease?.add(decoder.cost - cost);
+    }
   } catch (error) {
     if (error instanceof MalformedMessage) throw new TypeError('The isolate sent a malformed copy');
     throw error;
   }
+  return decoder.values[1];
 }
+
+function* writing(value: unknown, relayed = false): Work<Serialized> {
+  const nested: Handle[] = [];
+  const exportObject = (object: object): number | undefined => {
+    const handle = handleOf(object);
+    if (handle && 'target' in handle) handle.target.retain();
+    return handle && nested.push(handle) - 1;
+  };
+  const encoder = new Encoder(0, value, { exportObject, relayed });
+  while (!encoder.step(now() + SLICE_MS)) yield;
+  const { message } = encoder;
+  // Out of Node's pool, all of which it would keep alive.
+  return { bytes: message.length < Buffer.poolSize ? new Uint8Array(message) : message, nested };
+}
+
+/** For each copy that has been decoded ahead, what its one use returns or throws. */
+const decoded = new WeakMap<Serialized, () => unknown>();
 
 class HostRealm extends Realm {
   library: object = {};
 
-  protected serialize(value: unknown, relayed = false): Serialized {
-    const nested: Handle[] = [];
-    const exportObject = (object: object): number | undefined => {
-      const handle = handleOf(object);
-      if (handle && 'target' in handle) handle.target.retain();
-      return handle && nested.push(handle) - 1;
-    };
-    // Out of Node's pool, all of which it would keep alive.
-    return { bytes: new Uint8Array(encode(0, value, { exportObject, relayed })), nested };
+  protected serialize(value: unknown): Serialized {
+    return atOnce(writing(value));
   }
 
   deserialize(serialized: Serialized): unknown {
-    return read(serialized, (handle) => this.unpack(handle));
+    const ready = decoded.get(serialized);
+    decoded.delete(serialized);
+    return ready ? ready() : atOnce(reading(serialized, (handle) => this.unpack(handle)));
+  }
+
+  /** Makes the next `unpack` of `value` quick. */
+  *decodeAhead(value: Transferable, lease?: Lease): Work<void> {
+    if (isPrimitive(value) || value.kind !== 'copy') return;
+    const { serialized } = value;
+    for (const handle of serialized.nested) yield* this.decodeAhead(handle, lease);
+    try {
+      const result = yield* reading(serialized, (handle) => this.unpack(handle), lease);
+      decoded.set(serialized, () => result);
+    } catch (error) {
+      decoded.set(serialized, () => {
+        throw error;
+      });
+    }
+  }
+
+  *packInSteps({ value, transfer, fallback }: Unpacked): Work<Transferable> {
+    const copy: Serialized = { bytes: NO_BYTES, nested: [] };
+    const packed = this.pack(value, transfer, fallback, () => copy);
+    try {
+      const copies = !isPrimitive(packed) && 'serialized' in packed && packed.serialized === copy;
+      if (copies) Object.assign(copy, yield* writing(value));
+    } catch (error) {
+      throw copyFailure(value, error);
+    }
+    return packed;
   }
 
   /** One guest's bytes never reach another's V8. */
   rewrite(serialized: Serialized): Serialized {
-    const value = read(serialized, (handle) => this.newToken(() => handle));
-    return this.serialize(value, true);
+    const value = atOnce(reading(serialized, (handle) => this.newToken(() => handle)));
+    return atOnce(writing(value, true));
   }
 
   override describe(thrown: unknown): Primitive | ErrorText {

@@ -100,7 +100,7 @@ export class Isolate {
 
   /** The isolate's values, contexts, scripts and modules that the host holds. */
   get referenceCount(): number {
-    return this.#alive().ledger.count;
+    return this.#alive().held.count;
   }
 
   async createContext(options?: { inspector?: boolean }): Promise<Context> {

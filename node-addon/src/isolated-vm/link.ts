@@ -1,6 +1,9 @@
-// One isolate's domain, and the order in which its operations run. Each is a call of one turn.
+// One isolate's channel, with isolated-vm's rules for it. Each operation is a call of one turn.
+//
+// The channel owns every deadline, but counts it from when a call is made, and isolated-vm's `timeout`
+// counts from when the operation starts to run. So an operation becomes a call only when it can run.
 import { now } from '../base/clock';
-import type { Result } from '../channel/call';
+import type { Call, Result } from '../channel/call';
 import { Account } from '../channel/account';
 import type { ChannelHost } from '../channel/calls';
 import { Channel } from '../channel/channel';
@@ -10,7 +13,7 @@ import { DonkyError } from '../base/errors';
 import { resolveIsolation } from '../addon/isolation';
 import { defaultIsolation } from '../tenant/options';
 import { ISOLATE_FUNCTION, RequestKind } from '../protocol/schema';
-import { Queue } from '../base/queue';
+import { Semaphore } from '../base/semaphore';
 import { ENGINE, engineOf } from '../tenant/tenant';
 import { encode } from '../values/encode';
 import { MalformedMessage } from '../values/reader';
@@ -20,13 +23,13 @@ import { HOST } from './host-realm';
 
 export interface Job {
   timeout: number | undefined;
-  /** Called when its turn has come. */
-  toWire(): Wire[];
+  /** Called when its turn has come. It is `last` if no other operation waits. */
+  toWire(last: boolean): Wire[];
 }
 
 export interface Listener {
   /** For a guest's call, whose arguments are hostile. */
-  serve(args: unknown[]): Wire;
+  serve(args: unknown[], call: Call): Wire;
   completionOf(reply: Wire): Completion;
   /** Returns false if it should be thrown from the operation that is running. */
   onRejection(reason: unknown): boolean;
@@ -47,45 +50,45 @@ function failureOf({ code, message }: DonkyError, alive: boolean): ErrorText {
 
 export class Link implements ChannelHost {
   readonly account: Account;
-  readonly #engine: Engine;
   readonly #channel: Channel;
   readonly #listener: Listener;
-  readonly #entry: HostFunction;
-  readonly #queue = new Queue<[Job, (completion: Completion) => void]>();
-  #running = false;
+  readonly #oneAtATime = new Semaphore(1);
+  #waiting = 0;
+  /** How many operations are in progress, and how many of those are synchronous. */
+  #depth = 0;
   #syncDepth = 0;
   #stray: Completion | undefined;
+  /** While an operation is in progress, this is less by the time at which that began. */
   #wallMs = 0;
-  #runningSince = 0;
   /** Set while the guest waits for the host, with what should run meanwhile. */
   #parked: { visitor?: (() => void) | undefined } | undefined;
-  /** Of the guest's call that is being served. */
-  deadline = Infinity;
+
+  readonly #entry: HostFunction = {
+    run: (args, call) => {
+      const visitor = this.#parked?.visitor;
+      if (this.#parked) this.#parked.visitor = undefined;
+      visitor?.();
+      return this.#listener.serve(args, call);
+    },
+  };
 
   constructor(memoryLimit: number, options: object, listener: Listener) {
-    this.#engine = new Engine({
-      path: engineOf(options)[ENGINE],
-      isolation: resolveIsolation(defaultIsolation()),
+    const path = engineOf(options)[ENGINE];
+    const isolation = resolveIsolation(defaultIsolation());
+    const engine = new Engine({
+      path,
+      isolation,
       memoryLimit,
       graceMs: 1000,
       cpuBudgetMs: Infinity,
     });
     this.account = new Account(memoryLimit);
-    this.#channel = new Channel(this.#engine, this);
+    this.#channel = new Channel(engine, this);
     this.#listener = listener;
-    this.#entry = {
-      run: (args, call) => {
-        this.deadline = call.deadline;
-        const visitor = this.#parked?.visitor;
-        if (this.#parked) this.#parked.visitor = undefined;
-        visitor?.();
-        return listener.serve(args);
-      },
-    };
   }
 
   get alive(): boolean {
-    return this.#engine.alive;
+    return this.#channel.engine.alive;
   }
 
   /** Whether the guest runs on the host's thread. */
@@ -98,16 +101,12 @@ export class Link implements ChannelHost {
     return this.#channel.serving;
   }
 
-  get idle(): boolean {
-    return this.#queue.size === 0;
-  }
-
   get cpuMs(): number {
-    return this.#engine.counts().cpuMs;
+    return this.#channel.engine.counts().cpuMs;
   }
 
   get wallMs(): number {
-    return this.#wallMs + (this.#running || this.blocking ? now() - this.#runningSince : 0);
+    return this.#wallMs + (this.#depth > 0 ? now() : 0);
   }
 
   get congested(): boolean {
@@ -129,14 +128,25 @@ export class Link implements ChannelHost {
     return completion ?? this.#runSync(job);
   }
 
-  async(job: Job): Promise<Completion> {
-    return new Promise((settle) => {
-      this.#queue.push([job, settle]);
-      if (!this.#running) void this.#drain();
+  async async(job: Job): Promise<Completion> {
+    this.#waiting++;
+    return this.#oneAtATime.hold(async () => {
+      // Its timeout must not start while a synchronous call has the isolate.
+      if (this.blocking) await Promise.resolve();
+      this.#waiting--;
+      if (!this.alive) return { thrown: DISPOSED };
+      try {
+        return this.#conclude(await this.#channel.call(...this.#begin(job)), false);
+      } catch (error) {
+        return this.#fail(error);
+      } finally {
+        this.#parked = undefined;
+        this.#end();
+      }
     });
   }
 
-  /** Leaves the guest's next call unanswered until `event`. */
+  /** Holds back the answer to the guest's present call until `event`. */
   park(event: Promise<unknown>): void {
     const parked = (this.#parked = {});
     void event.then(() => {
@@ -172,44 +182,29 @@ export class Link implements ChannelHost {
 
   #runSync(job: Job): Completion {
     if (!this.alive) return { thrown: DISPOSED };
-    const outermost = !this.#running && !this.blocking;
-    if (outermost) this.#runningSince = now();
     const nested = this.serving;
     this.#syncDepth++;
     try {
-      return this.#conclude(this.#channel.callSync(...this.#open(job)), nested);
+      return this.#conclude(this.#channel.callSync(...this.#begin(job)), nested);
     } catch (error) {
       return this.#fail(error);
     } finally {
       this.#syncDepth--;
-      if (outermost) this.#wallMs += now() - this.#runningSince;
+      this.#end();
     }
   }
 
-  async #drain(): Promise<void> {
-    if (!this.blocking) this.#runningSince = now();
-    this.#running = true;
-    // Its timeout must not start while a synchronous call has the isolate.
-    if (this.blocking) await Promise.resolve();
-    for (let next; (next = this.#queue.shift());) {
-      const [job, settle] = next;
-      try {
-        if (this.alive) settle(this.#conclude(await this.#channel.call(...this.#open(job)), false));
-        else settle({ thrown: DISPOSED });
-      } catch (error) {
-        settle(this.#fail(error));
-      }
-      this.#parked = undefined;
-    }
-    this.#running = false;
-    this.#wallMs += now() - this.#runningSince;
-  }
-
-  #open(job: Job): Parameters<Channel['call']> {
+  #begin(job: Job): Parameters<Channel['call']> {
+    if (this.#depth++ === 0) this.#wallMs -= now();
+    const message = encode('perform', job.toWire(this.#waiting === 0));
     return [
-      { kind: RequestKind.isolate, argument: 0, message: encode('perform', job.toWire()) },
+      { kind: RequestKind.isolate, argument: 0, message },
       { timeoutMs: job.timeout ?? Infinity },
     ];
+  }
+
+  #end(): void {
+    if (--this.#depth === 0) this.#wallMs += now();
   }
 
   #conclude(reply: Wire, nested: boolean): Completion {

@@ -3,7 +3,7 @@ import type { Mode, Transferable } from '../protocol/isolated-vm/transferable';
 import { expect, listOf } from '../protocol/isolated-vm/peer';
 import { type Steps, atOnce, eventually, graphOf } from '../protocol/linker';
 import { type Context, contextFor } from './context';
-import type { GuestTarget } from './guest';
+import type { GuestTarget } from './guest-target';
 import type { ExternalCopy, Reference } from './host-realm';
 import { Resource, keepInHost } from './resource';
 

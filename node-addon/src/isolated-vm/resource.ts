@@ -11,7 +11,8 @@ import {
   makeTransferable,
 } from '../protocol/isolated-vm/transferable';
 import { expect } from '../protocol/isolated-vm/peer';
-import { type Guest, GuestTarget } from './guest';
+import type { Guest } from './guest';
+import { GuestTarget } from './guest-target';
 import { ExternalCopy, HOST, Reference } from './host-realm';
 import type { ScriptInfo, ScriptOrigin } from './origin';
 

@@ -1,0 +1,170 @@
+// Runs a guest's operations on the host's values. The guest chooses how many there are and how large
+// their copies, so the work is done in steps, and what each leaves in the host is under a lease.
+import { setImmediate } from 'node:timers/promises';
+import { types } from 'node:util';
+import { SLICE_MS, now } from '../base/clock';
+import type { Account } from '../channel/account';
+import { LocalTarget, type Unpacked } from '../protocol/isolated-vm/local-target';
+import { Transfer } from '../protocol/isolated-vm/options';
+import {
+  type Completion,
+  type Operation,
+  type Target,
+  type Transferable,
+  isPrimitive,
+} from '../protocol/isolated-vm/transferable';
+import { HOST, type Work } from './host-realm';
+import { ENTRY_BYTES, Lease } from './lease';
+
+/** A result below this size is decoded in one step. */
+const SMALL_BYTES = 64 * 1024;
+
+function sizeOf(value: Transferable): number {
+  if (typeof value === 'string') return 2 * value.length;
+  if (typeof value === 'bigint') return value.toString(16).length;
+  if (isPrimitive(value)) return 8;
+  if (value.kind === 'callback') return ENTRY_BYTES + sizeOf(value.name);
+  if (!('serialized' in value)) return ENTRY_BYTES;
+  return value.serialized.bytes.buffer.byteLength + sizeOfAll(value.serialized.nested);
+}
+
+export function sizeOfAll(values: Transferable[]): number {
+  return values.reduce<number>((sum, value) => sum + sizeOf(value), 0);
+}
+
+export function sizeOfCompletion(completion: Completion): number {
+  if ('value' in completion) return sizeOf(completion.value);
+  const { thrown } = completion;
+  return sizeOfAll(isPrimitive(thrown) ? [thrown] : [thrown.name, thrown.message, thrown.stack]);
+}
+
+/** The host's values that `value` has handles to, at any depth. */
+function targetsIn(value: Transferable): Target[] {
+  if (isPrimitive(value)) return [];
+  if ('serialized' in value) return value.serialized.nested.flatMap(targetsIn);
+  return 'target' in value && value.target instanceof LocalTarget ? [value.target] : [];
+}
+
+export class Executor {
+  readonly #account: Account;
+  readonly #afterStep: () => void;
+  /** The lease of each value that the guest has been given. */
+  readonly #leases = new WeakMap<Target, Lease>();
+  #last: Promise<unknown> = Promise.resolve();
+  #queued = 0;
+  #sliceEnd = 0;
+
+  constructor(account: Account, afterStep: () => void) {
+    this.#account = account;
+    this.#afterStep = afterStep;
+  }
+
+  leaseOf(target: Target, otherwise?: Lease): Lease {
+    const lease = this.#leases.get(target) ?? otherwise ?? new Lease(this.#account);
+    this.#leases.set(target, lease);
+    return lease;
+  }
+
+  /** The caller holds the lease until the work has ended. */
+  prepare(target: LocalTarget, operation: Operation): [Work<Completion>, Lease] {
+    const [copies, running] = [
+      new Lease(this.#account, sizeOfAll(operation.args)),
+      new Lease(this.#account),
+    ];
+    running.hold(copies);
+    for (const arg of operation.args) this.expect(arg, copies);
+    // Through a handle among the arguments, the host may keep what the guest has written there.
+    const own = this.leaseOf(target);
+    for (const lease of operation.args.flatMap(targetsIn).map((each) => this.leaseOf(each))) {
+      if (lease !== own) running.hold(lease);
+    }
+    return [this.#run(target, operation, copies, running), running];
+  }
+
+  /** Does `work` after all that is queued, and lets the event loop in between slices. */
+  enqueue<T>(work: Work<T>, lease: Lease): Promise<T> {
+    const release = lease.retain();
+    this.#queued++;
+    return (this.#last = this.#last.then(async () => {
+      for (let step; ;) {
+        if (now() >= this.#sliceEnd) {
+          await setImmediate();
+          this.#sliceEnd = now() + SLICE_MS;
+        }
+        if ((step = work.next()).done) {
+          this.#queued--;
+          release();
+        }
+        this.#afterStep();
+        if (step.done) return step.value;
+      }
+    }));
+  }
+
+  /**
+   * A guest's result reaches the host after the tasks that the guest queued first, and with its copy
+   * decoded. With `lease` it is the argument of a host function, and is charged to that.
+   */
+  deliver(completion: Completion, lease?: Lease): Completion | Promise<Completion> {
+    const size = sizeOfCompletion(completion);
+    lease?.add(size);
+    if (!lease && this.#queued === 0 && size < SMALL_BYTES) return completion;
+    const work = HOST.decodeAhead('value' in completion ? completion.value : undefined, lease);
+    return this.enqueue(work, new Lease(this.#account, lease ? size : 0)).then(() => completion);
+  }
+
+  /** If `value` is a promise of the guest's, its result will come through `deliver`. */
+  expect(value: Transferable, lease?: Lease): void {
+    if (isPrimitive(value) || value.kind !== 'promise') return;
+    value.completion = value.completion.then((settled) => this.deliver(settled, lease));
+  }
+
+  *#run(
+    target: LocalTarget,
+    operation: Operation,
+    copies: Lease,
+    running: Lease,
+  ): Work<Completion> {
+    const { name, args } = operation;
+    for (const arg of args) yield* HOST.decodeAhead(arg, copies);
+    let result: Unpacked;
+    try {
+      result = target.run(operation);
+      if (result.transfer & Transfer.promise) result.value = Promise.resolve(result.value);
+    } catch (thrown) {
+      return { thrown: HOST.describe(thrown) };
+    }
+    const [own, object] = [this.leaseOf(target), target.value as object];
+    const key = isPrimitive(args[0]) ? String(args[0]) : '';
+    if (name === 'set') own.write(object, key, running);
+    if (name === 'delete') own.write(object, key);
+    if (name !== 'get' && types.isPromise(result.value)) {
+      const release = running.retain();
+      result.value.then(release, release);
+    }
+    return yield* this.#pack(result, name === 'get' ? own.at(object, key) : copies);
+  }
+
+  /** The handles in the result hold `origin`. */
+  *#pack(result: Unpacked, origin: Lease): Work<Completion> {
+    const { value, transfer } = result;
+    try {
+      if (!(transfer & Transfer.promise)) {
+        const packed = yield* HOST.packInSteps(result);
+        for (const target of targetsIn(packed)) this.leaseOf(target, origin);
+        return { value: packed };
+      }
+      const completion = Promise.resolve(value).then(
+        (settled) =>
+          this.enqueue(
+            this.#pack({ value: settled, transfer: transfer & ~Transfer.promise }, origin),
+            origin,
+          ),
+        (thrown: unknown) => ({ thrown: HOST.describe(thrown) }),
+      );
+      return { value: { kind: 'promise', completion } };
+    } catch (thrown) {
+      return { thrown: HOST.describe(thrown) };
+    }
+  }
+}

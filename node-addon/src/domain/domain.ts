@@ -15,7 +15,7 @@ import { DonkyError } from '../base/errors';
 import { DENY, type Filter, PATH, compileFilter, refusePromise } from './filter';
 import { type Isolation, resolveIsolation } from '../addon/isolation';
 import { check, checkOptions } from '../base/check';
-import { defaultIsolation } from '../tenant/options';
+import { SHARE_RULES, defaultIsolation } from '../tenant/options';
 import { SharedBuffer, grant } from './shared-buffer';
 import { WORD_COUNT, type Word, type Words, packWords, unpackWords } from './words';
 
@@ -54,7 +54,6 @@ export interface DomainStats {
 
 const BRIDGE_LENGTH = wholeNumber(0, 128 * 1024);
 const CALL_RULES = { timeoutMs: DOMAIN_RULES.timeoutMs };
-const SHARE_RULES = { writable: { type: 'boolean', expected: 'true or false' } };
 /** Some 146 years, which is as good as no limit and still fits the monitor's clock. */
 const MAX_NANOSECONDS = 2 ** 62;
 

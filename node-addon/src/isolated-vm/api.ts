@@ -10,4 +10,4 @@ export {
 export { Callback, ExternalCopy, type ExternalCopyOptions, Reference } from './host-realm';
 export { type HeapStatistics, Isolate, type IsolateOptions, NativeModule } from './isolate';
 export { Module } from './module';
-export type { ScriptInfo, ScriptOrigin } from './origin';
+export type { ScriptInfo, ScriptOrigin } from './resource';

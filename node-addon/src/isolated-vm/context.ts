@@ -11,8 +11,14 @@ import type { Handle, Mode } from '../protocol/isolated-vm/transferable';
 import { Received } from '../protocol/isolated-vm/reference';
 import type { GuestTarget } from './guest-target';
 import { type ExternalCopy, HOST, Reference } from './host-realm';
-import type { ScriptOrigin } from './origin';
-import { Resource, keepInHost, sourceOf } from './resource';
+import {
+  type Made,
+  Resource,
+  type ScriptOrigin,
+  cacheFieldsOf,
+  keepInHost,
+  sourceOf,
+} from './resource';
 
 /* eslint-disable @typescript-eslint/no-explicit-any, @typescript-eslint/no-unsafe-return --
    what crosses has no type, and programs for isolated-vm expect `any` */
@@ -113,9 +119,9 @@ export class Script {
   readonly #resource: Resource;
 
   /** @internal */
-  constructor(target: GuestTarget, fields: object) {
+  constructor(...[target, facts]: Made) {
     this.#resource = new Resource(target, 'Script has been released');
-    keepInHost(Object.assign(this, fields));
+    keepInHost(Object.assign(this, cacheFieldsOf(facts)));
   }
 
   run(context: Context, options?: ScriptRunOptions): Promise<any> {

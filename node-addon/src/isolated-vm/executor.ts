@@ -85,7 +85,7 @@ export class Executor {
   enqueue<T>(work: Work<T>, lease: Lease): Promise<T> {
     const release = lease.retain();
     this.#queued++;
-    return (this.#last = this.#last.then(async () => {
+    const result = this.#last.then(async () => {
       for (let step; ;) {
         if (now() >= this.#sliceEnd) {
           await setImmediate();
@@ -98,7 +98,9 @@ export class Executor {
         this.#afterStep();
         if (step.done) return step.value;
       }
-    }));
+    });
+    this.#last = result;
+    return result;
   }
 
   /**

@@ -4,13 +4,12 @@ import { Context, Script } from './context';
 import { Guest } from './guest';
 import { HOST } from './host-realm';
 import { Module } from './module';
-import type { ScriptInfo } from './origin';
 import {
-  cacheFieldsOf,
-  cacheOptionsOf,
+  type Made,
+  type ScriptInfo,
+  cachedSourceOf,
   keepInHost,
   madeBy,
-  sourceOf,
   unsupported,
 } from './resource';
 
@@ -44,7 +43,7 @@ export type HeapStatistics = Record<(typeof STATISTICS)[number], number>;
 const ENGINE_MB = 8;
 const MAX_MB = 4096;
 
-/** An operation, and what to make of its outcome. */
+/** An operation, and what to make of its completion. */
 type Task<T> = [Operation, (completion: Completion) => T];
 
 /** For the guest's `import()`: a function that gives a reference to a module's exports. */
@@ -166,33 +165,22 @@ export class Isolate {
     return finish(this.#guest.sync(operation));
   }
 
+  #make<T>(Type: new (...made: Made) => T, name: string, args: Transferable[]): Task<T> {
+    return [{ name, args }, (completion) => new Type(...madeBy(this.#guest, completion))];
+  }
+
   #context(options: { inspector?: boolean } | undefined): Task<Context> {
     if (options?.inspector) throw unsupported('the inspector');
-    return [
-      { name: 'createContext', args: [this.#importer] },
-      (completion) => new Context(madeBy(this.#guest, completion)[0]),
-    ];
+    return this.#make(Context, 'createContext', [this.#importer]);
   }
 
   #script(code: string, options: ScriptInfo | undefined): Task<Script> {
-    return [
-      { name: 'compileScript', args: [...cacheOptionsOf(options), ...sourceOf(code, options)] },
-      (completion) => {
-        const [target, facts] = madeBy(this.#guest, completion);
-        return new Script(target, cacheFieldsOf(facts));
-      },
-    ];
+    return this.#make(Script, 'compileScript', cachedSourceOf(code, options));
   }
 
   #module(code: string, options: ScriptInfo | undefined): Task<Module> {
     if (options && 'meta' in options && options.meta) throw unsupported('the option `meta`');
-    return [
-      { name: 'compileModule', args: [...cacheOptionsOf(options), ...sourceOf(code, options)] },
-      (completion) => {
-        const [target, facts] = madeBy(this.#guest, completion);
-        return new Module(target, facts.specifiers, cacheFieldsOf(facts));
-      },
-    ];
+    return this.#make(Module, 'compileModule', cachedSourceOf(code, options));
   }
 
   #statistics(): Task<HeapStatistics> {

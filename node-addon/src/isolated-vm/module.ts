@@ -3,9 +3,8 @@ import type { Mode, Transferable } from '../protocol/isolated-vm/transferable';
 import { expect, listOf } from '../protocol/isolated-vm/peer';
 import { type Steps, atOnce, eventually, graphOf } from '../protocol/linker';
 import { type Context, contextFor } from './context';
-import type { GuestTarget } from './guest-target';
 import type { ExternalCopy, Reference } from './host-realm';
-import { Resource, keepInHost } from './resource';
+import { type Made, Resource, cacheFieldsOf, keepInHost } from './resource';
 
 type EvaluateOptions = RunOptions & { promise?: boolean | undefined };
 type Resolve<T> = (specifier: string, referrer: Module) => T;
@@ -19,13 +18,13 @@ export class Module {
   #instantiated = false;
 
   /** @internal */
-  constructor(target: GuestTarget, specifiers: unknown, fields: object) {
+  constructor(...[target, facts]: Made) {
     this.#resource = new Resource(target, 'Module has been released');
-    this.#specifiers = Array.from(listOf(specifiers), (specifier) => {
+    this.#specifiers = Array.from(listOf(facts.specifiers), (specifier) => {
       expect(typeof specifier === 'string');
       return specifier;
     });
-    keepInHost(Object.assign(this, fields));
+    keepInHost(Object.assign(this, cacheFieldsOf(facts)));
   }
 
   get dependencySpecifiers(): string[] {

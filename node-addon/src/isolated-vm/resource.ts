@@ -14,7 +14,20 @@ import { expect } from '../protocol/isolated-vm/peer';
 import type { Guest } from './guest';
 import { GuestTarget } from './guest-target';
 import { ExternalCopy, HOST, Reference } from './host-realm';
-import type { ScriptInfo, ScriptOrigin } from './origin';
+
+export interface ScriptOrigin {
+  filename?: string | undefined;
+  lineOffset?: number | undefined;
+  columnOffset?: number | undefined;
+}
+
+export interface ScriptInfo extends ScriptOrigin {
+  cachedData?: ExternalCopy<ArrayBuffer> | undefined;
+  produceCachedData?: boolean | undefined;
+}
+
+/** Something that an operation has made: its place in the guest, and facts about it. */
+export type Made = [target: GuestTarget, facts: Record<string, unknown>];
 
 export function unsupported(what: string): DonkyError {
   return new DonkyError('ERR_DONKY_UNSUPPORTED', `Donky does not support ${what}`);
@@ -33,20 +46,20 @@ export function sourceOf(code: unknown, origin: ScriptOrigin | undefined): Trans
   return [code, filename, (origin?.lineOffset ?? 0) | 0, (origin?.columnOffset ?? 0) | 0];
 }
 
-export function cacheOptionsOf(info: ScriptInfo | undefined): Transferable[] {
+export function cachedSourceOf(source: unknown, info: ScriptInfo | undefined): Transferable[] {
   const cache = info?.cachedData;
   if (cache && !(cache instanceof ExternalCopy)) {
     throw new TypeError('`cachedData` must be an ExternalCopy[ArrayBuffer]');
   }
   const code = cache && new CompiledCode(new Uint8Array(cache.copy()));
-  return [code && { kind: 'code', code }, info?.produceCachedData === true];
+  return [
+    code && { kind: 'code', code },
+    info?.produceCachedData === true,
+    ...sourceOf(source, info),
+  ];
 }
 
-/** For an operation that makes something in the guest: its place there, and facts about it. */
-export function madeBy(
-  guest: Guest,
-  completion: Completion,
-): [GuestTarget, Record<string, unknown>] {
+export function madeBy(guest: Guest, completion: Completion): Made {
   if ('thrown' in completion) HOST.resultOf(completion);
   const transferable = 'value' in completion ? completion.value : undefined;
   expect(!isPrimitive(transferable) && transferable.kind === 'copy');

@@ -1,17 +1,25 @@
 #include "engine/callers.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <string>
 
 namespace donky {
 namespace {
 
+constexpr size_t kMaxListed = 8;
+
 // A call goes through compiled code, because a top-level `const` is no property
 // of the global object, and so that a method gets its `this`. Each name has a
 // caller for each number of arguments that it has been given.
-std::map<std::string, std::map<size_t, v8::Global<v8::Function>>, std::less<>>
-    callers;
+struct Callers {
+  // The variable that the name starts with, if it is one of kSloppyNames.
+  std::string variable;
+  std::array<v8::Global<v8::Function>, kMaxListed + 2> by_count;
+};
+std::map<std::string, Callers, std::less<>> callers;
+auto latest = callers.end();
 constexpr size_t kMaxNames = 256;
 
 // Only sloppy code can declare these, or refer to them, and a sloppy caller
@@ -24,7 +32,6 @@ constexpr std::string_view kSloppyNames[] = {
 // Spreading `arguments` would use an iterator that a script can replace. So a
 // few are listed, and more have an iterator of their own. For that, the last
 // argument is Symbol.iterator.
-constexpr size_t kMaxListed = 8;
 constexpr std::string_view kSpread = R"(...{
   __proto__: null, all: arguments, at: 0,
   [arguments[arguments.length - 1]]() { return this; },
@@ -72,13 +79,15 @@ v8::MaybeLocal<v8::Function> NewCaller(std::string_view name, size_t count) {
 
 MaybeValue CallByName(std::string_view name, std::span<Value> arguments) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
-  auto known = callers.find(name);
-  if (known == callers.end()) {
+  if (latest == callers.end() || latest->first != name)
+    latest = callers.find(name);
+  if (latest == callers.end()) {
     if (callers.size() == kMaxNames) callers.clear();
-    known = callers.try_emplace(std::string(name)).first;
+    latest =
+        callers.try_emplace(std::string(name), SloppyVariableOf(name)).first;
   }
   v8::Global<v8::Function>& kept =
-      known->second[std::min(arguments.size(), kMaxListed + 1)];
+      latest->second.by_count[std::min(arguments.size(), kMaxListed + 1)];
   // A nested call may clear the map.
   v8::Local<v8::Function> caller = kept.Get(isolate);
   if (caller.IsEmpty()) {
@@ -92,7 +101,7 @@ MaybeValue CallByName(std::string_view name, std::span<Value> arguments) {
     arguments = longer;
   }
   Value self = v8::Undefined(isolate);
-  const std::string variable = SloppyVariableOf(name);
+  const std::string& variable = latest->second.variable;
   if (!variable.empty() && !ValueOf(variable).ToLocal(&self)) return {};
   return caller->Call(isolate, CurrentContext(), self,
                       static_cast<int>(arguments.size()), arguments.data());

@@ -40,6 +40,7 @@ bool HasResult(CallId call) {
 
 void AwaitResult(CallId call, v8::Local<v8::Promise> promise, bool discard) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
+  Turn::StartWork();
   results[call] = {{isolate, promise}, discard};
   v8::Local<v8::Function> wake;
   if (NewFunction(OnSettled,
@@ -50,6 +51,8 @@ void AwaitResult(CallId call, v8::Local<v8::Promise> promise, bool discard) {
 }
 
 bool IsOpen(CallId call) { return deadlines.contains(call); }
+
+bool AnyIsOpen() { return !deadlines.empty(); }
 
 bool AwaitsResult(CallId call) { return results.contains(call); }
 
@@ -79,6 +82,9 @@ Message EncodeSettled(v8::Local<v8::Promise> promise, bool discard) {
 }
 
 protocol::Frame Conclude(CallId call, double timeout_ms) {
+  if (deadlines.empty() && !Turn::HasStartedWork()) {
+    return {.flags = protocol::kDone, .call = call};
+  }
   const bool waits = AwaitsResult(call) || HasHostPromises(call);
   const double due = NextTimerTime(call);
   if (!waits && std::isinf(due)) return Drop(call);

@@ -13,6 +13,7 @@ namespace donky {
 void AwaitResult(CallId call, v8::Local<v8::Promise> promise, bool discard);
 
 bool IsOpen(CallId call);
+bool AnyIsOpen();
 bool AwaitsResult(CallId call);
 // 0 if there is none.
 CallId FirstAwaitingCall();

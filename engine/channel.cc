@@ -17,12 +17,49 @@ bool complete = false;
 uint8_t piece[protocol::kRingPieceSize];
 bool unannounced = false;
 
-Frame Exchange(const Frame& frame) {
-  auto words = std::bit_cast<donky_words>(frame);
+// A frame from a dcall, and where its piece is.
+struct Arrival {
+  Frame frame;
+  const uint8_t* piece;
+};
+
+uint8_t short_piece[sizeof protocol::ShortFrame::bytes];
+
+// One short message at a time is made here, with no malloc().
+uint8_t spare[kSpareSize];
+bool spare_taken = false;
+
+Arrival ArrivalOf(const donky_words& words) {
+  Arrival arrival;
+  arrival.piece = Unpack(words, &arrival.frame, short_piece)
+                      ? short_piece
+                      : donky_bridge_data();
+  return arrival;
+}
+
+Arrival Exchange(donky_words* words) {
   uint32_t entry = 0;
   unannounced = false;
-  donky_yield(&entry, &words);
-  return std::bit_cast<Frame>(words);
+  donky_yield(&entry, words);
+  return ArrivalOf(*words);
+}
+
+Request Complete(Arrival next) {
+  // The host may break a message off with another request.
+  while (next.frame.size != next.frame.total) {
+    Request request{.frame = next.frame,
+                    .storage = NewMessage(next.frame.total)};
+    request.message = BytesOf(request.storage);
+    size_t offset = 0;
+    do {
+      memcpy(request.storage.bytes.get() + offset, next.piece, next.frame.size);
+      offset += next.frame.size;
+      if (offset == request.storage.size) return request;
+      auto words = std::bit_cast<donky_words>(Frame{.kind = protocol::kMore});
+      next = Exchange(&words);
+    } while (next.frame.kind == protocol::kPiece);
+  }
+  return {next.frame, {next.piece, next.frame.size}};
 }
 
 void Append(const Frame& frame) {
@@ -44,10 +81,33 @@ void Append(const Frame& frame) {
 
 }  // namespace
 
+void Message::Free::operator()(uint8_t* bytes) const {
+  if (bytes == spare) {
+    spare_taken = false;
+  } else {
+    free(bytes);
+  }
+}
+
+void Reserve(Message* message, size_t capacity) {
+  uint8_t* old = message->bytes.get();
+  if (capacity <= kSpareSize &&
+      (old == spare || (old == nullptr && !spare_taken))) {
+    if (!std::exchange(spare_taken, true)) message->bytes.reset(spare);
+    return;
+  }
+  const bool moves = old == spare;
+  auto* grown = static_cast<uint8_t*>(
+      moves ? malloc(capacity) : realloc(message->bytes.release(), capacity));
+  if (grown == nullptr) ExitOutOfMemory();
+  if (moves) memcpy(grown, spare, message->size);
+  message->bytes.reset(grown);
+}
+
 Message NewMessage(size_t size) {
-  Message message{.size = size};
-  message.bytes.reset(static_cast<uint8_t*>(malloc(size)));
-  if (message.bytes == nullptr) ExitOutOfMemory();
+  Message message;
+  Reserve(&message, size);
+  message.size = size;
   return message;
 }
 
@@ -55,35 +115,21 @@ protocol::Shared& Shared() {
   return *static_cast<protocol::Shared*>(donky_bridge_shared());
 }
 
-Request Receive(donky_words words) {
-  auto frame = std::bit_cast<Frame>(words);
-  // The host may break a message off with another request.
-  while (frame.size != frame.total) {
-    Request request{.frame = frame, .storage = NewMessage(frame.total)};
-    request.message = BytesOf(request.storage);
-    size_t offset = 0;
-    do {
-      memcpy(request.storage.bytes.get() + offset, donky_bridge_data(),
-             frame.size);
-      offset += frame.size;
-      if (offset == request.storage.size) return request;
-      frame = Exchange({.kind = protocol::kMore});
-    } while (frame.kind == protocol::kPiece);
-  }
-  return {frame, {donky_bridge_data(), frame.size}};
-}
+Request Receive(donky_words words) { return Complete(ArrivalOf(words)); }
 
 Request Yield(Frame frame, Bytes message, Message storage) {
   frame.total = static_cast<uint32_t>(message.size());
   for (;;) {
     frame.size = static_cast<uint32_t>(
         std::min<size_t>(message.size(), protocol::kDirectPieceSize));
-    std::copy_n(message.data(), frame.size, donky_bridge_data());
+    donky_words words;
+    if (!Pack(frame, message.data(), &words)) {
+      std::copy_n(message.data(), frame.size, donky_bridge_data());
+    }
     message = message.subspan(frame.size);
     if (message.empty()) storage = {};
-    const Frame next = Exchange(frame);
-    if (next.kind != protocol::kPiece)
-      return Receive(std::bit_cast<donky_words>(next));
+    const Arrival next = Exchange(&words);
+    if (next.frame.kind != protocol::kPiece) return Complete(next);
   }
 }
 

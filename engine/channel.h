@@ -15,14 +15,19 @@ using Bytes = std::span<const uint8_t>;
 
 struct Message {
   struct Free {
-    void operator()(uint8_t* bytes) const { free(bytes); }
+    void operator()(uint8_t* bytes) const;
   };
 
   std::unique_ptr<uint8_t, Free> bytes;
   size_t size = 0;
 };
 
+// Messages up to this size are the cheapest.
+constexpr size_t kSpareSize = 1024;
+
 Message NewMessage(size_t size);
+// It keeps the message's bytes, and may move them.
+void Reserve(Message* message, size_t capacity);
 
 inline Bytes BytesOf(const Message& message) {
   return {message.bytes.get(), message.size};

@@ -42,6 +42,7 @@ bool HasOrphans() {
 }
 
 double WhenDropped(v8::Local<v8::Function> hook) {
+  Turn::StartWork();
   const CallId call = hook_owners[++last_hook] = Turn::Owner();
   hooks[{call, last_hook}].Reset(v8::Isolate::GetCurrent(), hook);
   return last_hook;

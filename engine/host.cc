@@ -115,7 +115,8 @@ void CallHostFunction(const CallInfo& info) {
   Invocation invocation{function, std::move(*message)};
   const Key key{Turn::Owner(), ++last_promise};
   const auto [outcome, value] =
-      Invoke(invocation, key, !RangeOf(backlog, key.first).empty());
+      Invoke(invocation, key,
+             !backlog.empty() && !RangeOf(backlog, key.first).empty());
   Resolver resolver;
   if (outcome == Answer::kReturned) {
     info.GetReturnValue().Set(value);
@@ -123,6 +124,7 @@ void CallHostFunction(const CallInfo& info) {
     isolate->ThrowException(value);
   } else if (outcome != Answer::kStopped &&
              v8::Promise::Resolver::New(CurrentContext()).ToLocal(&resolver)) {
+    Turn::StartWork();
     promises[key].Reset(isolate, resolver);
     if (outcome == Answer::kRefused) backlog[key] = std::move(invocation);
     info.GetReturnValue().Set(resolver->GetPromise());

@@ -34,14 +34,14 @@ MaybeValue Eval(Value text, Value details) {
   return RunScript(source);
 }
 
-MaybeValue Run(Request request) {
+MaybeValue Run(Request& request) {
   const uint16_t kind = request.frame.kind;
   if (kind == protocol::kCall) {
     std::string name;
-    List<v8::Value> arguments;
+    Arguments arguments;
     if (!DecodeCall(request.message, &name, &arguments)) return {};
     request.storage = {};
-    return CallByName(name, arguments);
+    return CallByName(name, arguments.span());
   }
   Value first;
   Value second;
@@ -60,7 +60,7 @@ MaybeValue Run(Request request) {
 
 }  // namespace
 
-Message BeginCall(Request request) {
+Message BeginCall(Request&& request) {
   const uint16_t kind = request.frame.kind;
   if (kind == protocol::kReseed || kind == protocol::kStopWorkers) {
     (kind == protocol::kReseed ? Reseed : workers::Rest)();
@@ -71,7 +71,7 @@ Message BeginCall(Request request) {
   bool returned = false;
   {
     const v8::TryCatch caught(v8::Isolate::GetCurrent());
-    returned = Run(std::move(request)).ToLocal(&value);
+    returned = Run(request).ToLocal(&value);
     if (!returned) value = caught.Exception();
   }
   if (Stopping()) return {};

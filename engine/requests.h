@@ -8,7 +8,7 @@ namespace donky {
 
 // Returns the call's outcome, which is empty if it waits for a promise or the
 // turn is stopping.
-Message BeginCall(Request request);
+Message BeginCall(Request&& request);
 
 }  // namespace donky
 

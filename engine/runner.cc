@@ -46,11 +46,11 @@ void SleepUntil(double time) {
 }
 
 // It can wait for its own timers, but for nothing that needs the event loop.
-Reply RunSynchronousCall(Request request) {
+Reply RunSynchronousCall(Request&& request) {
   const Frame first = request.frame;
   const Turn turn(first.call);
   Message outcome = BeginCall(std::move(request));
-  while (!Stopping() && !Turn::IsNested()) {
+  while (Turn::HasStartedWork() && !Stopping() && !Turn::IsNested()) {
     const bool awaits = AwaitsResult(first.call);
     if (!awaits &&
         ((first.flags & protocol::kUntilIdle) == 0 || !IsReturned(outcome)))
@@ -178,13 +178,14 @@ void Recover() {
 
 // When the engine will next have a turn to take.
 double DelayMs() {
+  if (!AnyIsOpen() && !HasPosted()) return INFINITY;
   if (FirstWokenCall() != 0 || (Turn::Depth() == 0 && HasPosted())) return -1;
   const double time = std::min(
       NextTimerTime(), FirstAwaitingCall() != 0 ? NextJobTime() : INFINITY);
   return std::isinf(time) ? time : std::max(0.0, time - Seconds()) * 1000;
 }
 
-Reply Dispatch(Request request) {
+Reply Dispatch(Request&& request) {
   const v8::HandleScope handles(v8::Isolate::GetCurrent());
   const Frame& frame = request.frame;
   switch (frame.kind) {
@@ -203,7 +204,7 @@ Reply Dispatch(Request request) {
 }
 
 // Serves a request, and returns the next.
-Request Handle(Request request) {
+Request Handle(Request&& request) {
   Reply reply = Dispatch(std::move(request));
   if (deferred) return *std::exchange(deferred, std::nullopt);
   reply.frame.kind = protocol::kReturn;

@@ -77,6 +77,7 @@ void Add(const CallInfo& info, bool repeats, bool quiet) {
     timer.arguments.emplace_back(isolate, info[i]);
   }
   const Key key{Turn::Owner(), Seconds() + delay, ++last_id};
+  Turn::StartWork();
   Insert(key, std::move(timer));
   info.GetReturnValue().Set(key.id);
 }

@@ -37,6 +37,10 @@ class Turn {
   // Whether a script may set a timer or call the host now. If not, it throws.
   static bool MayStartWork();
 
+  // For whatever a call must drop when it ends.
+  static void StartWork() { current->started_work_ = true; }
+  static bool HasStartedWork() { return current->started_work_; }
+
   // Makes the script that runs next, and its continuations, this call's. A run
   // of promise jobs undoes it.
   static void Claim();
@@ -48,12 +52,13 @@ class Turn {
   static bool IsNested() { return Depth() > 1; }
 
  private:
-  static inline const Turn* current = nullptr;
+  static inline Turn* current = nullptr;
 
   CallId call_;
   Kind kind_;
   uint32_t depth_;
-  const Turn* outer_;
+  bool started_work_ = false;
+  Turn* outer_;
   v8::Local<v8::Data> outer_claim_;
 };
 

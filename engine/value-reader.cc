@@ -126,13 +126,13 @@ bool ValueReader::ReadName(std::string* name) {
   return true;
 }
 
-bool ValueReader::ReadArguments(v8::LocalVector<v8::Value>* arguments) {
+bool ValueReader::ReadArguments(Arguments* arguments) {
   Value value;
   if (!Accept(protocol::kArray)) {
     // One of the arguments holds the list.
     List<v8::Value> list;
     if (!Read(&value) || !donky::Read(value, &list)) return false;
-    arguments->insert(arguments->end(), list.begin(), list.end());
+    for (const Value each : list) arguments->Add(each);
     return true;
   }
   for (uint32_t left = TakeNumber(); left > 0; --left) {
@@ -141,7 +141,7 @@ bool ValueReader::ReadArguments(v8::LocalVector<v8::Value>* arguments) {
     } else if (!Read(&value)) {
       return false;
     }
-    arguments->push_back(value);
+    arguments->Add(value);
   }
   return true;
 }

@@ -22,7 +22,7 @@ class ValueReader {
   bool Read(Value* value);
   // These two make no string and no array, if they can help it.
   bool ReadName(std::string* name);
-  bool ReadArguments(v8::LocalVector<v8::Value>* arguments);
+  bool ReadArguments(Arguments* arguments);
 
  private:
   using Object = v8::Local<v8::Object>;

@@ -84,10 +84,7 @@ void ValueWriter::Grow(size_t needed) {
   capacity_ =
       std::max(needed, std::min<size_t>(roomy, protocol::kMaxMessageSize));
   capacity_ += kSlack;
-  auto* grown =
-      static_cast<uint8_t*>(realloc(message_.bytes.release(), capacity_));
-  if (grown == nullptr) ExitOutOfMemory();
-  message_.bytes.reset(grown);
+  donky::Reserve(&message_, capacity_);
 }
 
 void ValueWriter::PutByte(uint8_t byte) {

@@ -156,8 +156,7 @@ bool Decode(Bytes message, Value* first, Value* second,
   return reader.Read(first) && reader.Read(second);
 }
 
-bool DecodeCall(Bytes message, std::string* name,
-                v8::LocalVector<v8::Value>* arguments) {
+bool DecodeCall(Bytes message, std::string* name, Arguments* arguments) {
   ValueReader reader(message);
   return reader.ReadName(name) && reader.ReadArguments(arguments);
 }

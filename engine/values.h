@@ -2,6 +2,7 @@
 #ifndef DONKY_ENGINE_VALUES_H_
 #define DONKY_ENGINE_VALUES_H_
 
+#include <array>
 #include <optional>
 #include <span>
 #include <string>
@@ -67,9 +68,34 @@ std::optional<Message> Encode(uint32_t tag, Value value,
                               v8::Local<v8::Array> handles = {});
 bool Decode(Bytes message, Value* first, Value* second,
             v8::Local<v8::Array> handles = {});
+// A call's arguments. A few need no allocation.
+class Arguments {
+ public:
+  void Add(Value value) {
+    if (size_ == few_.size()) {
+      many_.emplace(v8::Isolate::GetCurrent());
+      many_->insert(many_->end(), few_.begin(), few_.end());
+    }
+    if (many_) {
+      many_->push_back(value);
+    } else {
+      few_[size_] = value;
+    }
+    size_++;
+  }
+
+  std::span<Value> span() {
+    return {many_ ? many_->data() : few_.data(), size_};
+  }
+
+ private:
+  std::array<Value, 8> few_;
+  std::optional<v8::LocalVector<v8::Value>> many_;
+  size_t size_ = 0;
+};
+
 // For a name and an array of arguments.
-bool DecodeCall(Bytes message, std::string* name,
-                v8::LocalVector<v8::Value>* arguments);
+bool DecodeCall(Bytes message, std::string* name, Arguments* arguments);
 // The message is 0 and an array.
 std::optional<Message> EncodeArguments(const CallInfo& info);
 

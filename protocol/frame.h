@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <csignal>
 #include <cstdint>
 #include <cstring>
@@ -35,6 +36,64 @@ struct Frame {
   uint64_t promise;
   double delay_ms;
 };
+
+// Under `spaces`, each cache line that a dcall touches must move to another
+// core and back. So a short message goes in the words, behind a smaller header.
+struct ShortFrame {
+  // Added to its kind, which is the first byte of a Frame too.
+  static constexpr uint8_t kMark = 0x80;
+
+  uint8_t kind;
+  uint8_t flags;
+  uint8_t depth;
+  uint8_t size;
+  uint32_t argument;
+  uint64_t call;
+  uint32_t promise;
+  float delay_ms;
+  uint8_t bytes[24];
+};
+
+// Returns false if the piece is not in `words`, and must go in the bridge.
+inline bool Pack(const Frame& frame, const uint8_t* piece, donky_words* words) {
+  if (frame.total > sizeof ShortFrame::bytes || frame.depth > UINT8_MAX ||
+      (frame.argument | frame.promise) > UINT32_MAX) {
+    *words = std::bit_cast<donky_words>(frame);
+    return false;
+  }
+  ShortFrame packed{static_cast<uint8_t>(frame.kind | ShortFrame::kMark),
+                    static_cast<uint8_t>(frame.flags),
+                    static_cast<uint8_t>(frame.depth),
+                    static_cast<uint8_t>(frame.size),
+                    static_cast<uint32_t>(frame.argument),
+                    frame.call,
+                    static_cast<uint32_t>(frame.promise),
+                    static_cast<float>(frame.delay_ms)};
+  std::copy_n(piece, frame.size, packed.bytes);
+  *words = std::bit_cast<donky_words>(packed);
+  return true;
+}
+
+// Returns false if the piece is in the bridge, and `piece` is as it was.
+inline bool Unpack(const donky_words& words, Frame* frame, uint8_t* piece) {
+  const auto packed = std::bit_cast<ShortFrame>(words);
+  if (packed.kind < ShortFrame::kMark) {
+    *frame = std::bit_cast<Frame>(words);
+    return false;
+  }
+  const uint32_t size = std::min<uint32_t>(packed.size, sizeof packed.bytes);
+  *frame = {static_cast<uint16_t>(packed.kind - ShortFrame::kMark),
+            packed.flags,
+            packed.depth,
+            size,
+            size,
+            packed.call,
+            packed.argument,
+            packed.promise,
+            packed.delay_ms};
+  memcpy(piece, packed.bytes, sizeof packed.bytes);
+  return true;
+}
 
 // One side writes and the other reads. The positions count bytes, and wrap.
 // Each side passes in its own position, and believes nothing of the other's.

@@ -66,7 +66,9 @@ void donky_serve(donky_entry_fn others) {
 }
 
 void donky_yield(uint32_t* /*entry*/, donky_words* words) {
-  Send(std::bit_cast<Frame>(*words));
+  Frame frame;
+  Unpack(*words, &frame, bridge);
+  Send(frame);
   *words = Receive();
 }
 

@@ -1,8 +1,6 @@
 // Moving frames. channel-time.cc has the deadlines.
 #include "node-addon/binding/channel.h"
 
-#include <bit>
-
 #include "node-addon/binding/threads.h"
 
 namespace donky {
@@ -55,9 +53,11 @@ bool Channel::Run(Packet* packet, uint64_t timeout_ns, uint64_t cpu_limit_ns,
       .grace_ns = grace_ns_,
       .cancellation = watched ? &cancellation_ : nullptr,
       .host = poll.call != nullptr ? poll : kDeaf};
-  auto words = std::bit_cast<donky_words>(packet->frame);
-  // This fails only if the domain has ended, and then the call says why.
-  donky_bridge_write(context.get(), packet->piece, packet->frame.size);
+  donky_words words;
+  if (!Pack(packet->frame, packet->piece, &words)) {
+    // This fails only if the domain has ended, and then the call says why.
+    donky_bridge_write(context.get(), packet->piece, packet->frame.size);
+  }
   const bool returned =
       donky_call(context.get(), kEntry, &words, &options, error);
   if (watched) {
@@ -84,13 +84,14 @@ void Channel::Start(const Packet& request, uint64_t cpu_limit_ns, Yield yield) {
   Begin(State::kDetached, cpu_limit_ns);
   run_.stopping = stopping;
   run_.unclaimed = unclaimed;
-  run_.words = std::bit_cast<donky_words>(request.frame);
-  if (donky_call_start(domain_, kEntry, &run_.words, request.piece,
-                       request.frame.size, nullptr)) {
+  const size_t size =
+      Pack(request.frame, request.piece, &run_.words) ? 0 : request.frame.size;
+  if (donky_call_start(domain_, kEntry, &run_.words, request.piece, size,
+                       nullptr)) {
     return;
   }
   if (const HeldContext context{donky_context_acquire(domain_, nullptr)}) {
-    donky_bridge_write(context.get(), request.piece, request.frame.size);
+    donky_bridge_write(context.get(), request.piece, size);
   }
   state_ = State::kHeld;
   HandToThread();
@@ -130,8 +131,8 @@ void Channel::Rewind() {
 
 bool Channel::Receive(donky_context* context, const donky_words& words,
                       Packet* reply, donky_error* error) {
-  reply->frame = std::bit_cast<Frame>(words);
-  return donky_bridge_read(context, reply->piece, reply->frame.size) ||
+  return Unpack(words, &reply->frame, reply->piece) ||
+         donky_bridge_read(context, reply->piece, reply->frame.size) ||
          FailBroken(error);
 }
 

@@ -7,6 +7,7 @@ import fc from 'fast-check';
 import { DonkyError } from '../../dist/index.js';
 import { Decoder, decode } from '../../dist/values/decode.js';
 import { Encoder, encode, encodeInto } from '../../dist/values/encode.js';
+import { FLAT_SIZE, readFlat, writeFlat } from '../../dist/values/flat.js';
 import { SHARED_TAG, Tag } from '../../dist/protocol/schema.js';
 import { MalformedMessage } from '../../dist/values/reader.js';
 import { MB, assertFails, sized } from './support.mjs';
@@ -41,6 +42,29 @@ function decodeOrRefuse(message) {
     return 'refused';
   }
 }
+
+it('writes and reads a flat message as the codecs do, or declines it, however it is damaged', () => {
+  const item = fc.oneof(
+    fc.double(),
+    fc.integer(),
+    fc.string(),
+    fc.constantFrom(null, undefined, true, 'é', '€', 1n, []),
+  );
+  const target = Buffer.alloc(FLAT_SIZE);
+  let taken = 0;
+  const agree = (list, at, byte) => {
+    const message = Buffer.from(encode('name', list));
+    const size = writeFlat(target, 'name', list);
+    if (size > 0) assert.deepEqual(target.subarray(0, size), message);
+    if (at < message.length) message[at] = byte;
+    const values = readFlat(message, message.length);
+    if (values) assert.deepEqual(values, decode(message, Infinity));
+    if (values && size > 0) taken++;
+  };
+  const inputs = [fc.array(item, { maxLength: 9 }), fc.nat(60), fc.nat(30)];
+  fc.assert(fc.property(...inputs, agree), { seed: 1, numRuns: 3000 });
+  assert.ok(taken > 300, String(taken));
+});
 
 it('copies as structuredClone does', () => {
   fc.assert(

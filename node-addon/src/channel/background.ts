@@ -12,7 +12,7 @@ import * as doorbell from './doorbell';
 import type { Engine } from './engine';
 import { lossOf, timeout } from './failures';
 import { type Invocations, type Steps, stepsOf } from './invocations';
-import { Reading } from './reading';
+import { type Contents, type Reading, flatContentsOf, readingOf, resultOf } from './reading';
 import type { Reply, Wire } from './wire';
 
 /** Beyond this many open calls, synchronous calls do some of their work, or a loop would pile it up. */
@@ -33,7 +33,7 @@ export class Background implements doorbell.Attended {
 
   #running = false;
   /** A message that is being decoded, and its call or turn. */
-  #reading: { reading: Reading; call: Call } | undefined;
+  #reading: { reading: Reading; reply: Reply; call: Call } | undefined;
   /** What a turn waits for. */
   #answer: { turn: Call; flags: number; message: Message | Steps } | undefined;
   /** The stop that the engine is carrying out. */
@@ -67,9 +67,9 @@ export class Background implements doorbell.Attended {
     return end !== undefined || !(occupied || stops.size > 0 || orphans);
   }
 
-  /** Whether a synchronous call needs `makeWay`. */
-  get inTheWay(): boolean {
-    return !this.atRest || this.calls.open.size > MAX_LEFTOVERS;
+  /** Whether a synchronous call can begin at once. */
+  get idle(): boolean {
+    return this.atRest && !this.calls.end && !this.paused && this.calls.open.size <= MAX_LEFTOVERS;
   }
 
   post(call: Call, request: Request): void {
@@ -233,7 +233,10 @@ export class Background implements doorbell.Attended {
   #step(until: number): boolean {
     const answer = this.#answer;
     if (this.#reading) {
-      this.#read(this.#reading.reading, this.#reading.call, until);
+      const { reading, reply, call } = this.#reading;
+      const contents = call.ended ? undefined : reading(until);
+      if (contents ?? call.ended) this.#reading = undefined;
+      if (contents) this.#take(reply, contents, call);
     } else if (typeof answer?.message === 'function' && !answer.turn.ended) {
       const steps = answer.message;
       answer.message = this.#within(answer.turn, () => steps(until)) ?? steps;
@@ -297,19 +300,22 @@ export class Background implements doorbell.Attended {
     } else if (!isResult && this.invocations.refuses(reply, call)) {
       this.#answer = { turn: call, flags: Flag.refused, message: 0 };
     } else if (isResult || !calls.mustStop(call)) {
-      this.#read(new Reading(reply, call.deadline), call, until);
+      let contents = flatContentsOf(reply);
+      if (!contents) {
+        // Its first step must come before the call buffer's next use.
+        const reading = readingOf(reply, call.deadline);
+        contents = reading(until);
+        if (!contents) this.#reading = { reading, reply, call };
+      }
+      if (contents) this.#take(reply, contents, call);
     }
   }
 
-  #read(reading: Reading, call: Call, until: number): void {
-    this.#reading = undefined;
-    if (call.ended) return;
-    if (!reading.step(until)) {
-      this.#reading = { reading, call };
-    } else if (reading.reply.kind <= ReplyKind.result) {
-      this.calls.conclude(call, reading.reply, reading.outcome);
+  #take(reply: Reply, contents: Contents, call: Call): void {
+    if (reply.kind <= ReplyKind.result) {
+      this.calls.conclude(call, reply, resultOf(contents));
     } else {
-      const result = this.#within(call, () => this.invocations.serve(reading, call));
+      const result = this.#within(call, () => this.invocations.serve(reply, contents, call));
       const flagged = typeof result === 'number';
       this.#answer = {
         turn: call,

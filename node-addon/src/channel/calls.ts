@@ -59,7 +59,7 @@ export class Calls {
   cleanUp: Call | undefined;
   /** Once the tenant has ended: what calls in progress fail with, and what later ones are told. */
   end: { code: DonkyError['code']; message: string; later: string } | undefined;
-  #lastId = 0;
+  lastId = 0;
 
   constructor(
     private readonly engine: Engine,
@@ -68,7 +68,7 @@ export class Calls {
   ) {}
 
   create(config: CallConfig, time: number): Call {
-    return new Call(++this.#lastId, config, time + config.timeoutMs);
+    return new Call(++this.lastId, config, time + config.timeoutMs);
   }
 
   add(call: Call, timeoutMs: number): void {

@@ -1,21 +1,32 @@
 // Runs a tenant's calls: a synchronous one on this thread, and the rest in the background.
 // docs/architecture.md follows one of each from end to end.
+import type { Failure } from '../addon/binding';
 import { onAbort } from '../base/abort';
 import { now } from '../base/clock';
 import { DonkyError } from '../base/errors';
-import { Flag, ReplyKind } from '../protocol/schema';
+import { Flag, Outcome, ReplyKind } from '../protocol/schema';
+import { readFlat } from '../values/flat';
 import { MalformedMessage } from '../values/reader';
 import { Background } from './background';
 import { callBuffer } from './binding';
-import type { Call, CallConfig, Request } from './call';
+import { Call, type CallConfig, type Request } from './call';
 import { Calls, type ChannelHost } from './calls';
 import type { Engine } from './engine';
-import { stillPending, tenantError, timeout } from './failures';
+import { stillPending, tenantError, timeout, tooDeep } from './failures';
 import { Invocations, answerOf } from './invocations';
-import { Reading } from './reading';
-import { Wire } from './wire';
+import { contentsOf, resultOf } from './reading';
+import { type Reply, Wire } from './wire';
 
 const MAX_DEPTH = 512;
+
+const flagsOf = ({ untilIdle }: CallConfig): number => (untilIdle ? Flag.untilIdle : 0);
+
+/** Whether a reply has a call's result, and leaves nothing to report or to wait for. */
+function isFinal(reply: Reply | Failure): reply is Reply {
+  if ('status' in reply || reply.kind !== ReplyKind.return || reply.flags !== Flag.done)
+    return false;
+  return reply.argument === 0 && reply.promise === 0 && reply.delayMs === Infinity;
+}
 
 export class Channel {
   readonly #wire: Wire;
@@ -61,31 +72,17 @@ export class Channel {
   /** With `allowPending`, a result that is still pending is no error. */
   callSync(request: Request, config: CallConfig, allowPending = false): unknown {
     const calls = this.#calls;
-    const { serving, depth } = calls;
-    let time = now();
-    const call = this.#newCall(config, time);
-    if (serving) {
-      call.deadline = Math.min(call.deadline, serving.deadline);
-    } else if (this.#background.inTheWay) {
-      request = { ...request, message: callBuffer().keep(request.message) };
-      if (!this.#background.makeWay(call)) calls.stop(call, timeout(false));
-      time = now();
+    const start = now();
+    if (calls.serving || config.signal || !this.#background.idle || this.engine.overBudget) {
+      return this.#callSlowly(request, config, start, allowPending);
     }
-    try {
-      if (!calls.mustStop(call, time)) this.#converse(call, request, time, allowPending);
-    } catch (error) {
-      calls.serving = serving;
-      calls.depth = depth;
-      // Anything else is that the stack is full. The engine abandons the turn.
-      if (error instanceof MalformedMessage) calls.breach();
-      else calls.stop(call, error);
-      calls.mustStop(call);
-    }
-    const { result } = call;
-    call.result = undefined;
-    this.#background.advance();
-    if (result && 'error' in result) throw result.error;
-    return result?.value;
+    // Most calls settle at once, and need no record.
+    const id = ++calls.lastId;
+    const deadline = start + config.timeoutMs;
+    const reply = this.#wire.run(request, flagsOf(config), id, 0, deadline, start);
+    const values = isFinal(reply) ? readFlat(reply.bytes, reply.size) : undefined;
+    if (values?.[0] === Outcome.returned) return values[1];
+    return this.#finish(new Call(id, config, deadline), reply, allowPending);
   }
 
   /** Ends every call, and waits for the engine to be at rest. `later` does not block. */
@@ -154,49 +151,67 @@ export class Channel {
     });
   }
 
-  #converse(call: Call, request: Request, start: number, allowPending: boolean): void {
+  #callSlowly(request: Request, config: CallConfig, time: number, allowPending: boolean): unknown {
+    const calls = this.#calls;
+    const call = this.#newCall(config, time);
+    if (calls.serving) {
+      call.deadline = Math.min(call.deadline, calls.serving.deadline);
+      if (calls.depth >= MAX_DEPTH) calls.stop(call, tooDeep(MAX_DEPTH));
+    } else if (!this.#background.idle) {
+      request = { ...request, message: callBuffer().keep(request.message) };
+      if (!this.#background.makeWay(call)) calls.stop(call, timeout(false));
+      time = now();
+    }
+    const reply = calls.mustStop(call, time)
+      ? undefined
+      : this.#wire.run(request, flagsOf(config), call.id, calls.depth, call.deadline, time);
+    return this.#finish(call, reply, allowPending);
+  }
+
+  /** Goes on from the call's first reply, if it has begun, and gives its result. */
+  #finish(call: Call, reply: Reply | Failure | undefined, allowPending: boolean): unknown {
     const calls = this.#calls;
     const { serving, depth } = calls;
-    if (depth >= MAX_DEPTH) {
-      throw new DonkyError(
-        'ERR_DONKY_LIMIT',
-        `Calls are nested more than ${String(MAX_DEPTH)} deep`,
-      );
+    try {
+      if (reply) this.#converse(call, reply, allowPending);
+    } catch (error) {
+      calls.serving = serving;
+      calls.depth = depth;
+      // Anything else is that the stack is full. The engine abandons the turn.
+      if (error instanceof MalformedMessage) calls.breach();
+      else calls.stop(call, error);
+      calls.mustStop(call);
     }
-    let reply = this.#wire.run(
-      request,
-      call.config.untilIdle ? Flag.untilIdle : 0,
-      call,
-      depth,
-      start,
-    );
+    const { result } = call;
+    call.result = undefined;
+    this.#background.advance();
+    if (result && 'error' in result) throw result.error;
+    return result?.value;
+  }
+
+  #converse(call: Call, reply: Reply | Failure, allowPending: boolean): void {
+    const calls = this.#calls;
+    const { serving, depth } = calls;
     while (!('status' in reply) && reply.kind !== ReplyKind.return) {
       calls.serving = call;
       calls.depth = depth + 1;
       const result = this.#invocations.refuses(reply, call)
         ? Flag.refused
-        : this.#invocations.serve(new Reading(reply, call.deadline).finish(), call);
+        : this.#invocations.serve(reply, contentsOf(reply, call.deadline), call);
       const answer = answerOf(result);
       calls.serving = serving;
       calls.depth = depth;
       const time = now();
       if (calls.mustStop(call, time)) return;
-      reply = this.#wire.run(
-        answer,
-        typeof result === 'number' ? result : 0,
-        call,
-        depth + 1,
-        time,
-      );
+      const flags = typeof result === 'number' ? result : 0;
+      reply = this.#wire.run(answer, flags, call.id, depth + 1, call.deadline, time);
     }
     if ('status' in reply) {
       calls.fail(call, reply);
       return;
     }
-    const result =
-      reply.size === 0 ? undefined : new Reading(reply, call.deadline).finish().outcome;
+    const result = reply.size === 0 ? undefined : resultOf(contentsOf(reply, call.deadline));
     calls.conclude(call, reply, result);
-    if (call.ended && reply.delayMs === Infinity) return;
     if (call.awaited) {
       calls.tell(
         call,

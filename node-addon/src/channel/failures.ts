@@ -11,6 +11,9 @@ export const tenantError = (code: DonkyError['code'], predicate: string): DonkyE
 export const timeout = (overBudget: boolean): DonkyError =>
   tenantError('ERR_DONKY_TIMEOUT', overBudget ? SPENT : LATE);
 
+export const tooDeep = (most: number): DonkyError =>
+  new DonkyError('ERR_DONKY_LIMIT', `Calls are nested more than ${String(most)} deep`);
+
 export const slowCopy = (): DonkyError =>
   new DonkyError('ERR_DONKY_TIMEOUT', "Copying a value ran past the call's time limit");
 

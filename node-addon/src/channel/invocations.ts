@@ -10,7 +10,7 @@ import { type Message, callBuffer } from './binding';
 import type { Call, Request, Result } from './call';
 import type { Calls, ChannelHost, HostFunction } from './calls';
 import { timeout } from './failures';
-import type { Reading } from './reading';
+import { type Contents, resultOf } from './reading';
 import type { Reply } from './wire';
 
 interface Sender {
@@ -113,9 +113,9 @@ export class Invocations {
   }
 
   /** Returns the answer to a frame from a turn, or the flags of an answer that has no message. */
-  serve(reading: Reading, turn: Call): Result | number {
-    const { kind, argument, promise } = reading.reply;
-    const call = this.#ownerOf(reading.reply, turn);
+  serve(reply: Reply, contents: Contents, turn: Call): Result | number {
+    const { kind, argument, promise } = reply;
+    const call = this.#ownerOf(reply, turn);
     if (call === this.calls.cleanUp) {
       // It has no time of the host's, but for a few lines.
       call.deadline = Math.min(call.deadline, now() + CLEAN_UP_LOG_MS);
@@ -125,12 +125,13 @@ export class Invocations {
       }
     }
     if (kind === ReplyKind.uncaught) {
-      this.host.report(reading.outcome);
+      this.host.report(resultOf(contents));
       return 0;
     }
     const fn = this.host.functionAt(argument);
-    const args = reading.arguments;
-    if (!Array.isArray(args)) return args;
+    if ('error' in contents) return contents;
+    const args = contents.values[1];
+    if (!Array.isArray(args)) throw new MalformedMessage();
     try {
       if (args.length > MAX_ARGUMENTS) {
         throw new RangeError('A host function takes at most 65535 arguments.');
@@ -141,7 +142,7 @@ export class Invocations {
         : run(fn, args, call);
       if (!isThenable(value)) return { value };
       fn.isAsync = true;
-      this.#await(call, promise, value, reading.cost + RECORD_BYTES);
+      this.#await(call, promise, value, contents.cost + RECORD_BYTES);
       return Flag.promised;
     } catch (error) {
       return { error };

@@ -2,6 +2,7 @@
 import { now } from '../base/clock';
 import { Outcome } from '../protocol/schema';
 import { Decoder } from '../values/decode';
+import { FLAT_COST, readFlat } from '../values/flat';
 import { failureOf } from '../values/outcome';
 import { MalformedMessage } from '../values/reader';
 import { callBuffer } from './binding';
@@ -12,58 +13,47 @@ import type { Reply } from './wire';
 /** A value gets this long, however little time its call has left. */
 const LEAST_MS = 50;
 
-export class Reading {
-  #decoder: Decoder;
-  #failure: { error: unknown } | undefined;
-  #limit: number | undefined;
+/** A reply's values, and an upper estimate of their size in the host's heap; or why there are none. */
+export type Contents = { values: unknown[]; cost: number } | { error: unknown };
 
-  constructor(
-    readonly reply: Reply,
-    private readonly deadline: number,
-  ) {
-    this.#decoder = new Decoder(reply.bytes, 0, reply.size);
-  }
+/** Decodes until the time `until`, and returns the contents once whole. Throws only MalformedMessage. */
+export type Reading = (until: number) => Contents | undefined;
 
-  get cost(): number {
-    return this.#decoder.cost;
-  }
+export function flatContentsOf({ bytes, size }: Reply): Contents | undefined {
+  const values = readFlat(bytes, size);
+  return values && { values, cost: FLAT_COST };
+}
 
-  /** The arguments of a host function, or why they could not be read. */
-  get arguments(): unknown[] | { error: unknown } {
-    const args = this.#decoder.values[1];
-    if (this.#failure) return this.#failure;
-    if (!Array.isArray(args)) throw new MalformedMessage();
-    return args as unknown[];
-  }
-
-  get outcome(): Result {
-    const { values } = this.#decoder;
-    if (this.#failure) return this.#failure;
-    return values[0] === Outcome.returned ? { value: values[1] } : { error: failureOf(values) };
-  }
-
-  /** Returns whether it has finished. Throws only MalformedMessage. */
-  step(until: number): boolean {
+export function readingOf({ bytes, size }: Reply, deadline: number): Reading {
+  let decoder = new Decoder(bytes, 0, size);
+  let limit: number | undefined;
+  return (until) => {
     try {
-      if (this.#decoder.step(until)) return true;
-      const first = this.#limit === undefined;
-      this.#limit ??= Math.max(this.deadline, now() + LEAST_MS);
-      if (now() >= this.#limit) throw slowCopy();
-      const { bytes, size } = this.reply;
+      if (decoder.step(Math.min(until, limit ?? deadline))) return decoder;
       // The call buffer will be used for something else before the next step.
-      if (first && bytes === callBuffer().piece) {
-        this.#decoder = new Decoder(Buffer.from(bytes.subarray(0, size)));
+      if (limit === undefined && bytes === callBuffer().piece) {
+        decoder = new Decoder(Buffer.from(bytes.subarray(0, size)));
       }
-      return false;
+      limit ??= Math.max(deadline, now() + LEAST_MS);
+      return now() < limit ? undefined : { error: slowCopy() };
     } catch (error) {
       if (error instanceof MalformedMessage) throw error;
-      this.#failure = { error };
-      return true;
+      return { error };
     }
-  }
+  };
+}
 
-  finish(): this {
-    while (!this.step(this.#limit ?? this.deadline));
-    return this;
-  }
+/** In one go. */
+export function contentsOf(reply: Reply, deadline: number): Contents {
+  let contents = flatContentsOf(reply);
+  if (contents) return contents;
+  const reading = readingOf(reply, deadline);
+  while (!(contents = reading(Infinity)));
+  return contents;
+}
+
+export function resultOf(contents: Contents): Result {
+  if ('error' in contents) return contents;
+  const { values } = contents;
+  return values[0] === Outcome.returned ? { value: values[1] } : { error: failureOf(values) };
 }

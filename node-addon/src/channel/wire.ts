@@ -6,6 +6,7 @@ import { Queue } from '../base/queue';
 import {
   ChannelEvent,
   DIRECT_PIECE_SIZE,
+  Flag,
   MAX_MESSAGE_SIZE,
   RING_PIECE_SIZE,
   ReplyKind,
@@ -13,7 +14,6 @@ import {
   Slot,
   Yield,
 } from '../protocol/schema';
-import { MalformedMessage } from '../values/reader';
 import { type Account, RECORD_BYTES } from './account';
 import { type FrameBinding, type Message, callBuffer } from './binding';
 import type { Call, Request } from './call';
@@ -113,18 +113,24 @@ export class Wire {
     return waiting;
   }
 
-  /** Runs the held engine on this thread, until `call`'s deadline. `time` is the present. */
-  run(request: Request, flags: number, call: Call, depth: number, time: number): Reply | Failure {
+  /** Runs the held engine on this thread, until `deadline`. `time` is the present. */
+  run(
+    request: Request,
+    flags: number,
+    call: number,
+    depth: number,
+    deadline: number,
+    time: number,
+  ): Reply | Failure {
     const { slots } = this.#buffer;
-    this.#begin(request, flags, call.id, depth);
-    slots[Slot.cpuLimitMs] = this.#engine.cpuLimitMs;
-    slots[Slot.delayMs] = call.config.untilIdle ? Infinity : call.deadline - time;
+    const { handle, cpuLimitMs } = this.#engine;
+    this.#begin(request, flags, call, depth);
+    slots[Slot.cpuLimitMs] = cpuLimitMs;
+    slots[Slot.delayMs] = flags & Flag.untilIdle ? Infinity : deadline - time;
     for (; ; time = now()) {
-      slots[Slot.timeoutMs] = call.deadline - time;
-      const { handle } = this.#engine;
-      const reply =
-        (isMainThread ? this.#native.run(handle) : this.#native.runInWorker(handle)) ??
-        this.#piece();
+      slots[Slot.timeoutMs] = deadline - time;
+      const failure = isMainThread ? this.#native.run(handle) : this.#native.runInWorker(handle);
+      const reply = failure ?? this.#piece();
       if (reply) return reply;
     }
   }
@@ -215,14 +221,14 @@ export class Wire {
     const size = this.#slot(Slot.size);
     const total = this.#slot(Slot.total);
     if (slots[Slot.kind] === ReplyKind.more) {
-      if (this.#sent === 0) throw new MalformedMessage();
+      if (this.#sent === 0) return this.#nonsense();
       this.#send(this.#outgoing, this.#sent);
     } else if (size === total && !this.#incoming) {
       return this.#reply(true, piece, size);
     } else {
       const bytes = this.#incoming ?? this.#allocate(total);
-      if (size !== Math.min(bytes.length - this.#received, DIRECT_PIECE_SIZE)) {
-        throw new MalformedMessage();
+      if (!bytes || size !== Math.min(bytes.length - this.#received, DIRECT_PIECE_SIZE)) {
+        return this.#nonsense();
       }
       this.#received += piece.copy(bytes, this.#received, 0, size);
       if (this.#received === bytes.length) {
@@ -236,11 +242,14 @@ export class Wire {
     return undefined;
   }
 
-  #allocate(size: number): Buffer {
+  /** A reply of no kind, which its reader refuses. */
+  #nonsense(): Reply {
+    return { ...this.#reply(true, this.#buffer.piece, 0), kind: 0 };
+  }
+
+  #allocate(size: number): Buffer | undefined {
     // The engine had to hold the message too.
-    if (size > Math.min(MAX_MESSAGE_SIZE, this.#engine.options.memoryLimit)) {
-      throw new MalformedMessage();
-    }
+    if (size > Math.min(MAX_MESSAGE_SIZE, this.#engine.options.memoryLimit)) return undefined;
     this.#incoming = Buffer.allocUnsafeSlow(size);
     this.#account.charge(size);
     return this.#incoming;

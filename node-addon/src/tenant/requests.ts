@@ -58,10 +58,13 @@ export function callRequest(
   if (!Array.isArray(args)) throw new TypeError('The arguments must be an array');
   if (args.length > MAX_ARGUMENTS) throw new RangeError('A call takes at most 65535 arguments');
   checkOptions(options, CALL_RULES);
+  // A getter of the array must not run while the call buffer is being written.
+  const list = new Array<unknown>(args.length);
+  for (let i = 0; i < list.length; i++) list[i] = args[i];
   return {
     kind: RequestKind.call,
     argument: 0,
-    message: encodeInto(callBuffer().piece, name, args),
+    message: encodeInto(callBuffer().piece, name, list),
   };
 }
 

@@ -158,10 +158,8 @@ export class Decoder {
       case Tag.false:
       case Tag.true:
         return tag === Tag.true;
-      case Tag.int32: {
-        const zigzag = input.varint();
-        return (zigzag >>> 1) ^ -(zigzag & 1);
-      }
+      case Tag.int32:
+        return input.int32();
       case Tag.double:
         this.#spend(Cost.boxed);
         return input.double();

@@ -8,6 +8,7 @@ import { inspect, types } from 'node:util';
 import { now } from '../base/clock';
 import { MAX_SHAPE_KEYS, SHAPE_SLOTS, SHARED_TAG, Tag } from '../protocol/schema';
 import { CompiledCode } from './compiled-code';
+import { FLAT_SIZE, writeFlat } from './flat';
 import * as format from './format';
 import { MB, cloneError } from './format';
 import { fieldsOf, isError, mayBeCause, messageOf, withoutFrames } from './host-errors';
@@ -366,9 +367,12 @@ export function encode(first: unknown, second: unknown, options = NO_OPTIONS): B
 
 /**
  * Returns the size, if the message is now at the start of `target`, or else bytes of its own. It
- * touches `target` only after the last getter has run, so a getter may use `target` too.
+ * writes to `target` afresh after the last getter has run, so a getter may use `target` too. If
+ * `first` is a name, `second` is an array of arguments that has no getter of its own.
  */
 export function encodeInto(target: Buffer, first: unknown, second: unknown): number | Uint8Array {
+  const size = target.length >= FLAT_SIZE ? writeFlat(target, first, second) : 0;
+  if (size > 0) return size;
   const encoder = new Encoder(first, second);
   encoder.step(Infinity);
   const { out } = encoder;

@@ -35,6 +35,11 @@ export class Reader {
     return malformed();
   }
 
+  int32(): number {
+    const zigzag = this.varint();
+    return (zigzag >>> 1) ^ -(zigzag & 1);
+  }
+
   double(): number {
     return this.bytes.readDoubleLE(this.advance(8));
   }

@@ -26,7 +26,8 @@ Frame Send(Frame frame, std::string_view message = {}) {
   auto words = std::bit_cast<donky_words>(frame);
   uint32_t entry = 0;
   donky_yield(&entry, &words);
-  return std::bit_cast<Frame>(words);
+  Unpack(words, &frame, donky_bridge_data());
+  return frame;
 }
 
 void Post(Frame frame, std::string_view message) {
@@ -76,7 +77,9 @@ Frame Misbehave(uint64_t call, std::string_view script) {
 }
 
 void Serve(uint32_t /*entry*/, donky_words* words) {
-  for (auto frame = std::bit_cast<Frame>(*words);;) {
+  Frame frame;
+  Unpack(*words, &frame, donky_bridge_data());
+  for (;;) {
     uint8_t* piece = donky_bridge_data();
     uint32_t position = Memory().requests.read();
     if (frame.kind == kRun &&

@@ -1,31 +1,16 @@
 // Domains of any image, and their raw dcalls. A handle is a donky_domain, as a
 // tenant's is.
-#include "node-addon/binding/domain.h"
-
 #include <memory>
 
-#include "donky/donky.h"
+#include "node-addon/binding/binding.h"
 #include "node-addon/binding/domain-filter.h"
-#include "node-addon/binding/napi.h"
 
 namespace donky {
 namespace {
 
-using HeldContext = std::unique_ptr<donky_context, void (*)(donky_context*)>;
-
-// A null `domain` means that the thread is being terminated.
-HeldContext Hold(donky_domain* domain, donky_error* error) {
-  return {domain != nullptr ? donky_context_acquire(domain, error) : nullptr,
-          donky_context_release};
-}
-
-// The memory of a typed array, and its length in elements.
-std::pair<void*, size_t> ToElements(napi_env env, napi_value array) {
-  void* data = nullptr;
-  size_t length = 0;
-  napi_get_typedarray_info(env, array, nullptr, &length, &data, nullptr,
-                           nullptr);
-  return {data, length};
+std::unique_ptr<donky_context, void (*)(donky_context*)> Hold(
+    donky_domain* domain, donky_error* error) {
+  return {donky_context_acquire(domain, error), donky_context_release};
 }
 
 // One call's words go both ways in one array, as do those of its host calls.
@@ -56,17 +41,17 @@ struct JsHost {
   donky_words* words;
 };
 
-napi_value Create(napi_env env, napi_callback_info info) {
-  const auto [path, plan, rules, owner, decide] = Arguments<5>(env, info);
-  donky_error error;
+napi_value Create(napi_env env, const char* path, napi_value config,
+                  napi_value rules, uint64_t owner, napi_value decide,
+                  donky_error* error) {
   const std::unique_ptr<donky_image, void (*)(donky_image*)> image(
-      donky_image_open(ToString(env, path).c_str(), &error), donky_image_close);
-  if (image == nullptr) return FromError(env, error);
+      donky_image_open(path, error), donky_image_close);
+  if (image == nullptr) return nullptr;
   const auto number = [&](const char* name) {
-    return ToNumber(env, Field(env, plan, name));
+    return ToNumber(env, Field(env, config, name));
   };
-  const std::string isolation = ToString(env, Field(env, plan, "isolation"));
-  const std::string helpers = ToString(env, Field(env, plan, "helpers"));
+  const std::string isolation = ToString(env, Field(env, config, "isolation"));
+  const std::string helpers = ToString(env, Field(env, config, "helpers"));
   const JsFilter filter(env, rules);
   const donky_domain_options options{
       .isolation = isolation.c_str(),
@@ -78,74 +63,62 @@ napi_value Create(napi_env env, napi_callback_info info) {
       .filter = filter.get()};
   const DecidingScope deciding(env, owner, decide);
   return FromHandle<donky_domain_destroy>(
-      env, donky_domain_create(image.get(), &options, &error), error);
+      env, donky_domain_create(image.get(), &options, error), *error);
 }
 
-napi_value Call(napi_env env, napi_callback_info info) {
-  const auto [handle, entry, array, timeout, serve, owner, decide] =
-      Arguments<7>(env, info);
-  JsHost host{env, serve, ToHandle<donky_domain>(env, handle),
-              static_cast<donky_words*>(ToElements(env, array).first)};
-  if (host.words == nullptr) return nullptr;
-  donky_error error{};
-  const HeldContext context = Hold(host.domain, &error);
+bool Call(napi_env env, donky_domain* domain, uint32_t entry, napi_value array,
+          uint64_t timeout_ns, napi_value serve, uint64_t owner,
+          napi_value decide, donky_error* error) {
+  JsHost host{env, serve, domain,
+              reinterpret_cast<donky_words*>(ToBytes(env, array).data())};
+  const auto context = Hold(domain, error);
   const DecidingScope deciding(env, owner, decide);
-  const donky_call_options options{.timeout_ns = ToNumber(env, timeout),
+  const donky_call_options options{.timeout_ns = timeout_ns,
                                    .host = {JsHost::Serve, &host}};
-  donky_words words = *host.words;
-  if (context == nullptr ||
-      !donky_call(context.get(), static_cast<uint32_t>(ToNumber(env, entry)),
-                  &words, &options, &error)) {
-    return FromError(env, error);
-  }
-  *host.words = words;
-  return nullptr;
+  return context != nullptr && host.words != nullptr &&
+         donky_call(context.get(), entry, host.words, &options, error);
 }
 
 template <auto kCopy>
-napi_value CopyBridge(napi_env env, napi_callback_info info) {
-  const auto [handle, array] = Arguments<2>(env, info);
-  const auto [data, size] = ToElements(env, array);
-  donky_error error{.code = DONKY_DISPOSED, .message = "has ended"};
-  const HeldContext context = Hold(ToHandle<donky_domain>(env, handle), &error);
-  return context != nullptr && (size == 0 || kCopy(context.get(), data, size))
-             ? nullptr
-             : FromError(env, error);
+bool CopyBridge(napi_env env, donky_domain* domain, napi_value array,
+                donky_error* error) {
+  const std::span bytes = ToBytes(env, array);
+  *error = {.code = DONKY_DISPOSED, .message = "has ended"};
+  const auto context = Hold(domain, error);
+  return context != nullptr && kCopy(context.get(), bytes.data(), bytes.size());
 }
 
-template <auto kChange>
-napi_value Change(napi_env env, napi_callback_info info) {
-  const auto [handle] = Arguments<1>(env, info);
-  auto* domain = ToHandle<donky_domain>(env, handle);
-  donky_error error;
-  return domain == nullptr || kChange(domain, &error) ? nullptr
-                                                      : FromError(env, error);
+bool SetFilter(napi_env env, donky_domain* domain, napi_value rules,
+               donky_error* error) {
+  return donky_domain_set_filter(donky_domain_id(domain),
+                                 JsFilter(env, rules).get(), error);
 }
 
-napi_value SetFilter(napi_env env, napi_callback_info info) {
-  const auto [handle, rules] = Arguments<2>(env, info);
-  const auto* domain = ToHandle<donky_domain>(env, handle);
-  const JsFilter filter(env, rules);
-  donky_error error;
-  return domain == nullptr || donky_domain_set_filter(donky_domain_id(domain),
-                                                      filter.get(), &error)
-             ? nullptr
-             : FromError(env, error);
+// An object with the number of each call that a filter can allow, by name.
+napi_value SyscallNumbers(napi_env env) {
+  constexpr uint32_t kNumberLimit = 1024;
+  napi_value numbers = FromFields(env, {});
+  for (uint32_t number = 0; number < kNumberLimit; ++number) {
+    if (const char* name = donky_syscall_name(number)) {
+      napi_set_named_property(env, numbers, name, FromNumber(env, number));
+    }
+  }
+  return numbers;
 }
 
 }  // namespace
 
 void ExportDomains(napi_env env, napi_value exports) {
   const napi_property_descriptor functions[] = {
-      {.utf8name = "createDomain", .method = Create},
-      {.utf8name = "callDomain", .method = Call},
-      {.utf8name = "readBridge", .method = CopyBridge<donky_bridge_read>},
-      {.utf8name = "writeBridge", .method = CopyBridge<donky_bridge_write>},
-      {.utf8name = "checkpointDomain",
-       .method = Change<donky_domain_checkpoint>},
-      {.utf8name = "resetDomain", .method = Change<donky_domain_reset>},
-      {.utf8name = "setFilter", .method = SetFilter},
-      {.utf8name = "syscallNumbers", .method = SyscallNumbers},
+      {.utf8name = "createDomain", .method = Bind<Create>},
+      {.utf8name = "callDomain", .method = Bind<Call>},
+      {.utf8name = "readBridge", .method = Bind<CopyBridge<donky_bridge_read>>},
+      {.utf8name = "writeBridge",
+       .method = Bind<CopyBridge<donky_bridge_write>>},
+      {.utf8name = "checkpointDomain", .method = Bind<donky_domain_checkpoint>},
+      {.utf8name = "resetDomain", .method = Bind<donky_domain_reset>},
+      {.utf8name = "setFilter", .method = Bind<SetFilter>},
+      {.utf8name = "syscallNumbers", .method = Bind<SyscallNumbers>},
   };
   napi_define_properties(env, exports, std::size(functions), functions);
 }

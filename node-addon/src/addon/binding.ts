@@ -25,7 +25,7 @@ export interface Counts {
 }
 
 interface Binding {
-  check(isolation: string, helperDirectory: string): Failure | undefined;
+  check(isolation: string, helperDirectory: string): true | Failure;
   hasCodeKey(isolation: string, helperDirectory: string): boolean | Failure;
   openImage(path: string): ImageHandle | Failure;
   id(domain: DomainHandle): number;
@@ -70,13 +70,10 @@ export function errorOf(failure: Failure, context: string, subject = 'tenant'): 
   return new DonkyError(CODES[status], text, access && { address, access });
 }
 
-export function orThrow<T extends object>(
-  result: T | Failure,
-  context: string,
-  subject?: string,
-): T {
-  if ('status' in result) throw errorOf(result, context, subject);
-  return result;
+/** `context` and `subject` are as for `errorOf`. */
+export function orThrow<T>(result: T | Failure, context: string, subject?: string): T {
+  if (typeof result !== 'object' || !result || !('status' in result)) return result;
+  throw errorOf(result, context, subject);
 }
 
 function load(): Binding {

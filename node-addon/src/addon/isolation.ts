@@ -1,5 +1,5 @@
 // The backends, and the choice among them.
-import { NATIVE_DIRECTORY, binding, errorOf } from './binding';
+import { NATIVE_DIRECTORY, binding, orThrow } from './binding';
 
 export const ISOLATIONS = ['keys', 'pages', 'spaces'] as const;
 export type Isolation = (typeof ISOLATIONS)[number];
@@ -7,14 +7,12 @@ export type Isolation = (typeof ISOLATIONS)[number];
 /** `auto` is `spaces`, which alone contains arbitrary code. Throws if the machine cannot run it. */
 export function resolveIsolation(wanted: Isolation | 'auto'): Isolation {
   if (wanted === 'auto') return resolveIsolation('spaces');
-  const failure = binding().check(wanted, NATIVE_DIRECTORY);
-  if (failure) throw errorOf(failure, `Isolation '${wanted}' is not available`);
+  orThrow(binding().check(wanted, NATIVE_DIRECTORY), `Isolation '${wanted}' is not available`);
   return wanted;
 }
 
 /** Whether the backend can keep code unwritable with a protection key, on this machine. */
 export function hasCodeKey(isolation: Isolation): boolean {
   const answer = binding().hasCodeKey(isolation, NATIVE_DIRECTORY);
-  if (typeof answer === 'boolean') return answer;
-  throw errorOf(answer, `Isolation '${isolation}' is not available`);
+  return orThrow(answer, `Isolation '${isolation}' is not available`);
 }

@@ -16,6 +16,14 @@ export const COUNT: Rule = {
   holds: (value: number) => Number.isInteger(value) && value > 0,
 };
 
+export function wholeNumber(least: number, most: number): Rule {
+  return {
+    type: 'number',
+    expected: `a whole number from ${String(least)} to ${String(most)}`,
+    holds: (value: number) => Number.isInteger(value) && value >= least && value <= most,
+  };
+}
+
 function typeOf(value: unknown): string {
   if (typeof value !== 'object') return typeof value;
   return value === null || Symbol.iterator in value ? 'not a record' : 'object';

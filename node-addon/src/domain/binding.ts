@@ -18,7 +18,7 @@ export interface NativeFilter {
 /** Gets each argument's value and then its bytes. Returns what a donky_filter's `decide` does. */
 export type NativeDecide = (number: number, ...args: (bigint | Uint8Array | undefined)[]) => bigint;
 
-interface Plan {
+interface DomainConfig {
   isolation: string;
   helpers: string;
   memoryLimit: number;
@@ -30,7 +30,7 @@ interface Plan {
 interface DomainBinding {
   createDomain(
     image: string,
-    plan: Plan,
+    config: DomainConfig,
     filter: NativeFilter,
     owner: number,
     decide: NativeDecide,
@@ -44,12 +44,12 @@ interface DomainBinding {
     serve: (entry: number) => void,
     owner: number,
     decide: NativeDecide,
-  ): Failure | undefined;
-  readBridge(domain: DomainHandle, into: Uint8Array): Failure | undefined;
-  writeBridge(domain: DomainHandle, from: Uint8Array): Failure | undefined;
-  checkpointDomain(domain: DomainHandle): Failure | undefined;
-  resetDomain(domain: DomainHandle): Failure | undefined;
-  setFilter(domain: DomainHandle, filter: NativeFilter): Failure | undefined;
+  ): true | Failure;
+  readBridge(domain: DomainHandle, into: Uint8Array): true | Failure;
+  writeBridge(domain: DomainHandle, from: Uint8Array): true | Failure;
+  checkpointDomain(domain: DomainHandle): true | Failure;
+  resetDomain(domain: DomainHandle): true | Failure;
+  setFilter(domain: DomainHandle, filter: NativeFilter): true | Failure;
   syscallNumbers(): Record<string, number>;
 }
 

@@ -7,15 +7,16 @@ import {
   Status,
   binding,
   errorOf,
+  orThrow,
   unusableImage,
 } from '../addon/binding';
 import { type NativeDecide, domainBinding } from './binding';
-import { DOMAIN_RULES, ENTRY, wholeNumber } from './options';
+import { DOMAIN_RULES, ENTRY } from './options';
 import { DonkyError } from '../base/errors';
 import { DENY, type Filter, PATH, compileFilter, refusePromise } from './filter';
 import { type Isolation, resolveIsolation } from '../addon/isolation';
-import { check, checkOptions } from '../base/check';
-import { SHARE_RULES, defaultIsolation } from '../tenant/options';
+import { check, checkOptions, wholeNumber } from '../base/check';
+import { SHARE_RULES, type ShareOptions, defaultIsolation } from '../tenant/options';
 import { SharedBuffer, grant } from './shared-buffer';
 import { WORD_COUNT, type Word, type Words, packWords, unpackWords } from './words';
 
@@ -63,8 +64,8 @@ function nanoseconds(milliseconds: number): number {
   return Math.min(Math.ceil(milliseconds * 1e6), MAX_NANOSECONDS);
 }
 
-function throwIf(failure: Failure | undefined, context: string): void {
-  if (failure) throw errorOf(failure, context, 'domain');
+function must(result: true | Failure, context: string): void {
+  orThrow(result, context, 'domain');
 }
 
 /**
@@ -102,7 +103,7 @@ export class Domain {
     this.#host = { ...options.host };
     const { native, decide } = compileFilter(options.filter ?? null, this.#number);
     this.#filter = decide;
-    const plan = {
+    const config = {
       isolation: this.isolation,
       helpers: NATIVE_DIRECTORY,
       memoryLimit: this.#memoryLimit,
@@ -111,7 +112,7 @@ export class Domain {
       // A limit that suits a short call may not suit loading a program.
       timeoutNs: nanoseconds(Math.max(this.#timeoutMs, 5000)),
     };
-    const created = domainBinding().createDomain(path, plan, native, this.#number, this.#decide);
+    const created = domainBinding().createDomain(path, config, native, this.#number, this.#decide);
     if ('status' in created) {
       this.#rethrow();
       throw errorOf(unusableImage(path) ?? created, 'A domain could not be created', 'domain');
@@ -147,7 +148,7 @@ export class Domain {
       this.#serve(called, words);
     };
     this.#calls++;
-    const failure = domainBinding().callDomain(
+    const result = domainBinding().callDomain(
       this.#handle,
       entry,
       words,
@@ -157,7 +158,7 @@ export class Domain {
       this.#decide,
     );
     this.#rethrow();
-    throwIf(failure, 'The call could not be made');
+    must(result, 'The call could not be made');
     return unpackWords(words);
   }
 
@@ -167,7 +168,7 @@ export class Domain {
     if (!types.isUint8Array(bytes))
       throw new TypeError('The data must be a Uint8Array or a string');
     check("The data's length", bytes.length, BRIDGE_LENGTH);
-    throwIf(domainBinding().writeBridge(this.#handle, bytes), 'The bridge could not be written');
+    must(domainBinding().writeBridge(this.#handle, bytes), 'The bridge could not be written');
     return bytes.length;
   }
 
@@ -176,12 +177,12 @@ export class Domain {
     const size = typeof length === 'bigint' ? Number(length) : length;
     check('The length', size, BRIDGE_LENGTH);
     const bytes = new Uint8Array(size);
-    throwIf(domainBinding().readBridge(this.#handle, bytes), 'The bridge could not be read');
+    must(domainBinding().readBridge(this.#handle, bytes), 'The bridge could not be read');
     return bytes;
   }
 
   /** Lets the domain attach `buffer`, read-only by default, or changes what it may do with it. */
-  share(buffer: SharedBuffer, options?: { writable?: boolean | undefined }): void {
+  share(buffer: SharedBuffer, options?: ShareOptions): void {
     if (!(buffer instanceof SharedBuffer)) throw new TypeError('Only a SharedBuffer can be shared');
     checkOptions(options, SHARE_RULES);
     this.#assertAlive();
@@ -203,18 +204,18 @@ export class Domain {
   setFilter(filter: Filter | null): void {
     const { native, decide } = compileFilter(filter, this.#number);
     this.#assertAlive();
-    throwIf(domainBinding().setFilter(this.#handle, native), 'The filter could not be set');
+    must(domainBinding().setFilter(this.#handle, native), 'The filter could not be set');
     this.#filter = decide;
   }
 
   /** Saves the domain's own memory for `reset()`. It must have no `maxThreads` or `maxObjects`. */
   checkpoint(): void {
-    throwIf(domainBinding().checkpointDomain(this.#handle), 'No checkpoint could be made');
+    must(domainBinding().checkpointDomain(this.#handle), 'No checkpoint could be made');
   }
 
   /** Returns the domain to its checkpoint, and closes its files. */
   reset(): void {
-    throwIf(domainBinding().resetDomain(this.#handle), 'The domain could not be reset');
+    must(domainBinding().resetDomain(this.#handle), 'The domain could not be reset');
   }
 
   /** From the monitor's own count. It works after the domain has ended, too. */

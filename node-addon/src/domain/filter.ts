@@ -8,7 +8,7 @@ import {
   type NativeFilter,
   domainBinding,
 } from './binding';
-import { type Rule, check, checkOptions } from '../base/check';
+import { FUNCTION, type Rule, check, checkOptions } from '../base/check';
 import { INTEGER, WORD_COUNT } from './words';
 
 /** `null` is anything. A number or a string must be equal. */
@@ -80,7 +80,7 @@ const OPTION_RULES: Record<keyof FilterOptions, Rule> = {
   read: LIST,
   write: LIST,
   rules: LIST,
-  decide: { type: 'function', expected: 'a function' },
+  decide: FUNCTION,
 };
 const RULE_RULES: Record<keyof FilterRule, Rule> = {
   syscall: TEXT,

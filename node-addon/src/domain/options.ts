@@ -1,14 +1,6 @@
 // The checks of what users can set on a Domain.
-import type { Rule } from '../base/check';
+import { type Rule, wholeNumber } from '../base/check';
 import { CALL_RULES, TENANT_RULES } from '../tenant/options';
-
-export function wholeNumber(least: number, most: number): Rule {
-  return {
-    type: 'number',
-    expected: `a whole number from ${String(least)} to ${String(most)}`,
-    holds: (value: number) => Number.isInteger(value) && value >= least && value <= most,
-  };
-}
 
 export const ENTRY = wholeNumber(0, 2 ** 32 - 2);
 

@@ -1,38 +1,35 @@
 import { constants } from 'node:buffer';
-import { type DomainHandle, type Failure, binding, errorOf, orThrow } from '../addon/binding';
+import { type DomainHandle, type Failure, binding, orThrow } from '../addon/binding';
 import { DonkyError } from '../base/errors';
-import { check } from '../base/check';
+import { check, wholeNumber } from '../base/check';
 
-declare const brand: unique symbol;
-interface BufferHandle {
-  readonly [brand]: 'buffer';
+interface Shared {
+  /** Collecting it frees the key and the region. */
+  handle: object;
+  key: number;
+  region: number;
 }
 
 /** binding/shared-buffer.cc. */
 interface BufferBinding {
-  createBuffer(size: number): { handle: BufferHandle; id: bigint; buffer: ArrayBuffer } | Failure;
-  grantBuffer(buffer: BufferHandle, domain: DomainHandle, rights: number): Failure | undefined;
-  freezeBuffer(buffer: BufferHandle): Failure | undefined;
-  stashBuffer(buffer: BufferHandle): Failure | undefined;
-  thawBuffer(buffer: BufferHandle): Failure | undefined;
-  freeBuffer(buffer: BufferHandle): void;
+  createBuffer(size: number): (Shared & { buffer: ArrayBuffer }) | Failure;
+  freeBuffer(handle: object): void;
+  assignKey(key: number, domain: number, rights: number): true | Failure;
+  freezeRegion(region: number): true | Failure;
+  stashRegion(region: number): true | Failure;
+  thawRegion(region: number): true | Failure;
 }
 const native = () => binding() as unknown as BufferBinding;
 
-const MAX_LENGTH = Math.min(2 ** 32, constants.MAX_LENGTH);
-const LENGTH = {
-  type: 'number',
-  expected: `a whole number from 1 to ${String(MAX_LENGTH)}`,
-  holds: (length: number) => Number.isInteger(length) && length >= 1 && length <= MAX_LENGTH,
-};
+const LENGTH = wholeNumber(1, Math.min(2 ** 32, constants.MAX_LENGTH));
 const RIGHTS = { none: 0, read: 1, write: 3 } as const;
 
 /** Of the buffers that have not been disposed. */
-const handles = new WeakMap<SharedBuffer, BufferHandle>();
+const live = new WeakMap<SharedBuffer, Shared>();
 
-function handleOf(buffer: SharedBuffer): BufferHandle {
-  const handle = handles.get(buffer);
-  if (handle) return handle;
+function sharedOf(buffer: SharedBuffer): Shared {
+  const shared = live.get(buffer);
+  if (shared) return shared;
   throw new DonkyError('ERR_DONKY_DISPOSED', 'The shared buffer has been disposed');
 }
 
@@ -48,41 +45,38 @@ export class SharedBuffer {
 
   constructor(byteLength: number) {
     check('The length', byteLength, LENGTH);
-    const { handle, id, buffer } = orThrow(
+    const { buffer, ...shared } = orThrow(
       native().createBuffer(byteLength),
       'A shared buffer could not be created',
     );
-    handles.set(this, handle);
-    this.id = id;
+    live.set(this, shared);
+    this.id = BigInt(shared.region);
     this.bytes = new Uint8Array(buffer);
   }
 
   get disposed(): boolean {
-    return !handles.has(this);
+    return !live.has(this);
   }
 
   /** Until `thaw()`, no domain can write it. */
   freeze(): void {
-    const failure = native().freezeBuffer(handleOf(this));
-    if (failure) throw errorOf(failure, 'The buffer could not be frozen');
+    orThrow(native().freezeRegion(sharedOf(this).region), 'The buffer could not be frozen');
   }
 
   /** Until `thaw()`, no domain can read or write it. */
   stash(): void {
-    const failure = native().stashBuffer(handleOf(this));
-    if (failure) throw errorOf(failure, 'The buffer could not be stashed');
+    orThrow(native().stashRegion(sharedOf(this).region), 'The buffer could not be stashed');
   }
 
   thaw(): void {
-    const failure = native().thawBuffer(handleOf(this));
-    if (failure) throw errorOf(failure, 'The buffer could not be thawed');
+    orThrow(native().thawRegion(sharedOf(this).region), 'The buffer could not be thawed');
   }
 
   /** Takes it from every domain. It is safe to call at any time, and again. */
   dispose(): void {
-    const handle = handles.get(this);
-    if (handle) native().freeBuffer(handle);
-    handles.delete(this);
+    const shared = live.get(this);
+    if (shared) native().freeBuffer(shared.handle);
+    live.delete(this);
   }
 
   [Symbol.dispose](): void {
@@ -100,6 +94,6 @@ export function grant(
   domain: DomainHandle,
   rights: keyof typeof RIGHTS,
 ): void {
-  const failure = native().grantBuffer(handleOf(buffer), domain, RIGHTS[rights]);
-  if (failure) throw errorOf(failure, 'The buffer could not be shared');
+  const granted = native().assignKey(sharedOf(buffer).key, binding().id(domain), RIGHTS[rights]);
+  orThrow(granted, 'The buffer could not be shared');
 }

@@ -1,5 +1,5 @@
 // What users can set, with its checks and defaults.
-import { FLAG, FUNCTION, type Rule, TEXT, check } from '../base/check';
+import { FLAG, FUNCTION, type Rule, TEXT, check, wholeNumber } from '../base/check';
 import { LEVELS, type TenantConsole } from './console';
 import { originOf } from '../http/fetch';
 import { ISOLATIONS, type Isolation } from '../addon/isolation';
@@ -127,11 +127,7 @@ export const EVAL_RULES: Record<keyof EvalOptions, Rule> = {
 
 export const TENANT_RULES: Record<keyof TenantOptions, Rule> = {
   isolation: ISOLATION,
-  memoryMb: {
-    type: 'number',
-    expected: 'a whole number from 16 to 4096',
-    holds: (value: number) => Number.isInteger(value) && value >= 16 && value <= 4096,
-  },
+  memoryMb: wholeNumber(16, 4096),
   timeoutMs: TIME,
   graceMs: {
     type: 'number',
@@ -144,11 +140,7 @@ export const TENANT_RULES: Record<keyof TenantOptions, Rule> = {
     expected: "'all', 'wasm' or false",
     holds: (value: string | boolean) => value === 'all' || value === 'wasm' || value === false,
   },
-  backgroundThreads: {
-    type: 'number',
-    expected: 'a whole number from 0 to 16',
-    holds: (value: number) => Number.isInteger(value) && value >= 0 && value <= 16,
-  },
+  backgroundThreads: wholeNumber(0, 16),
   globals: { type: 'object', expected: 'an object of names and values' },
   console: {
     type: ['object', 'boolean'],

@@ -1,6 +1,6 @@
 // Checks the arguments of a Tenant's methods, and turns them into requests.
 import { type Unit, formatOf, unitOf } from '../modules/source';
-import { check, checkOptions } from '../base/check';
+import { TEXT, check, checkOptions } from '../base/check';
 import {
   CALL_RULES,
   type CallOptions,
@@ -22,7 +22,6 @@ import { encode, encodeInto } from '../values/encode';
 type Prepare = (unit: Unit) => Unit;
 
 const PAGE_SIZE = 4096;
-const TEXT = { type: 'string', expected: 'a string' };
 const DOTTED_NAME = /^(?:[\p{ID_Start}$_][\p{ID_Continue}$]*(?:\.(?!$)|$))+$/u;
 const NAME = {
   type: 'string',

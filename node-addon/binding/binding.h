@@ -1,0 +1,15 @@
+#ifndef DONKY_NODE_ADDON_BINDING_BINDING_H_
+#define DONKY_NODE_ADDON_BINDING_BINDING_H_
+
+#include "donky/donky.h"
+#include "node-addon/binding/napi.h"
+
+namespace donky {
+
+// These add the functions of `DomainBinding` and `BufferBinding` in src/domain.
+void ExportDomains(napi_env env, napi_value exports);
+void ExportBuffers(napi_env env, napi_value exports);
+
+}  // namespace donky
+
+#endif  // DONKY_NODE_ADDON_BINDING_BINDING_H_

@@ -57,21 +57,35 @@ int64_t Call::Copy(const donky_words& in, const Bridge& bridge,
   size_t paths = 0;
   for (size_t i = 0; i < DONKY_WORD_COUNT; ++i) {
     const Argument kind = signature->arguments[i];
+    kernel_words_.word[i] = value<uint64_t>(i);
     if (kind == Argument::kFile || kind == Argument::kFolder) {
       files_[i] = descriptors.Find(value<int>(i));
       if (files_[i] != nullptr) {
         Show(i, files_[i]->path);
+        kernel_words_.word[i] = static_cast<uint64_t>(files_[i]->fd.get());
       } else if (kind == Argument::kFile) {
         return -EBADF;
       }
     } else if (kind == Argument::kPath) {
       if (const int64_t failure = CopyPath(i, paths++, bridge)) return failure;
-    } else if (kind == Argument::kIn) {
-      input_ = bridge.ReadIo(value<size_t>(i + 1));
-      Show(i, input_);
+    } else if (kind == Argument::kIn || kind == Argument::kOut ||
+               kind == Argument::kStatus) {
+      const size_t size = kind == Argument::kStatus ? sizeof(struct stat)
+                                                    : value<size_t>(i + 1);
+      // getdents64 leaves gaps, which must not show what the host had there.
+      buffer_ =
+          kind == Argument::kIn ? bridge.ReadIo(size) : std::string(size, '\0');
+      buffer_kind_ = kind;
+      kernel_words_.word[i] = reinterpret_cast<uintptr_t>(buffer_.data());
+      if (kind == Argument::kIn) Show(i, buffer_);
     }
   }
   return 0;
+}
+
+std::string_view Call::Output(size_t result) const {
+  if (buffer_kind_ == Argument::kStatus) return buffer_;
+  return {buffer_.data(), buffer_kind_ == Argument::kOut ? result : 0};
 }
 
 // Modes lose their set-user-ID, set-group-ID and sticky bits.

@@ -27,9 +27,13 @@ class Call : Immovable {
   // The first path or the second, and whether a link at its end is followed.
   const Path& path(size_t which) const { return paths_[which]; }
   bool follows() const;
-  // The kernel's number for argument 0.
-  int fd() const { return files_[0]->fd.get(); }
-  const std::string& input() const { return input_; }
+  // The arguments of a call that has a signature and no path, with the kernel's
+  // number for its file and the address of buffer().
+  const donky_words& kernel_words() const { return kernel_words_; }
+  // The bytes for the kernel to read, or the room for it to write.
+  std::string& buffer() { return buffer_; }
+  // What goes back to the domain, once the call has returned `result`.
+  std::string_view Output(size_t result) const;
 
  private:
   int64_t CheckFlags();
@@ -39,7 +43,9 @@ class Call : Immovable {
   donky_syscall_request request_;
   std::shared_ptr<const OpenFile> files_[DONKY_WORD_COUNT];
   Path paths_[2];
-  std::string input_;
+  std::string buffer_;
+  Argument buffer_kind_ = Argument::kNone;
+  donky_words kernel_words_{};
 };
 
 }  // namespace donky

@@ -4,6 +4,8 @@
 #ifndef DONKY_MONITOR_BACKEND_H_
 #define DONKY_MONITOR_BACKEND_H_
 
+#include <sys/mman.h>
+
 #include <memory>
 #include <optional>
 #include <span>
@@ -95,6 +97,12 @@ class Backend : Immovable {
  public:
   // What Map() puts in place of the pages that were there.
   struct Source {
+    // For mmap().
+    int flags() const {
+      return MAP_FIXED | MAP_NORESERVE | (shared ? MAP_SHARED : MAP_PRIVATE) |
+             (fd < 0 ? MAP_ANONYMOUS : 0);
+    }
+
     // -1 for zeros.
     int fd = -1;
     bool shared = false;
@@ -126,7 +134,10 @@ class Backend : Immovable {
   virtual bool Protect(Range range, int prot) = 0;
   virtual bool Discard(Range range) = 0;
 
-  virtual void Pin(bool pinned) = 0;
+  // For a backend that evicts domains.
+  virtual void Pin(bool /*pinned*/) {}
+  virtual uint64_t evictions() const { return 0; }
+
   // From now on, keeps the domain from the host as far as the backend can. Only
   // one that otherwise leaves it open has anything to do.
   virtual void Seal() {}
@@ -144,7 +155,6 @@ class Backend : Immovable {
   virtual std::optional<Stop> Lost() const { return std::nullopt; }
 
   virtual Nanos CpuTime() const = 0;
-  virtual uint64_t evictions() const = 0;
 };
 
 // What a backend needs to start a domain. `space` and `mutex`, which guards it,

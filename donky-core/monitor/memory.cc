@@ -62,13 +62,16 @@ bool Memory::Place(Range range, const AddressSpace::Page& page,
 }
 
 bool Memory::Open(donky_error* error) {
-  for (const auto& [range, page] : space_.Regions(space_.arena())) {
-    if (page.prot == PROT_NONE || page.use == Use::kLocked) continue;
-    if (!backend_->Protect(range, page.prot)) {
-      return FailErrno(error, errno, "protect the domain's memory");
-    }
-  }
-  return true;
+  return Protect(space_.arena()) ||
+         FailErrno(error, errno, "protect the domain's memory");
+}
+
+// Gives inaccessible pages the protection that the record has for them.
+bool Memory::Protect(Range range) {
+  return std::ranges::all_of(space_.Regions(range), [this](const auto& run) {
+    return run.page.prot == PROT_NONE || run.page.use == Use::kLocked ||
+           backend_->Protect(run.range, run.page.prot);
+  });
 }
 
 bool Memory::FindFreeRange(size_t size, uintptr_t* address,
@@ -100,7 +103,19 @@ Runner* Memory::AddRunner(const ContextLayout& layout, int bridge_fd,
 
 bool Memory::Serve(uint32_t number, const donky_words& in, int64_t* result) {
   const size_t charged_before = space_.charged();
-  *result = Dispatch(number, in);
+  const Range range = PagesAt(in.word[0], in.word[1]);
+  const std::optional<int> prot = ProtOf(in.word[2]);
+  if (number == SYS_mmap && prot) {
+    *result = Mmap(in, *prot);
+  } else if (number == SYS_munmap) {
+    *result = Apply(space_.Unmap(range), range, true);
+  } else if (number == SYS_mprotect && prot) {
+    *result = Apply(space_.Protect(range, *prot), range, false);
+  } else if (number == SYS_madvise && in.word[2] == MADV_DONTNEED) {
+    *result = Apply(space_.Discard(range), range, true);
+  } else {
+    *result = -EPERM;
+  }
   if (space_.charged() > charged_before) ForgetGrowth();
   return !broken_;
 }
@@ -133,34 +148,17 @@ bool Memory::Rewind(std::span<const AddressSpace::Region> loaded) {
          std::ranges::all_of(changed, restore);
 }
 
-int64_t Memory::Dispatch(uint32_t number, const donky_words& in) {
-  const Range range = PagesAt(in.word[0], in.word[1]);
-  const std::optional<int> prot = ProtOf(in.word[2]);
-  if (number == SYS_mmap) return Mmap(in);
-  if (number == SYS_munmap) return Apply(space_.Unmap(range), range, true);
-  if (number == SYS_mprotect && prot) {
-    return Apply(space_.Protect(range, *prot), range, false);
-  }
-  if (number == SYS_madvise && in.word[2] == MADV_DONTNEED) {
-    return Apply(space_.Discard(range), range, true);
-  }
-  return -EPERM;
-}
-
-int64_t Memory::Mmap(const donky_words& in) {
-  const std::optional<int> prot = ProtOf(in.word[2]);
+int64_t Memory::Mmap(const donky_words& in, int prot) {
   const uint64_t flags = in.word[3];
   constexpr uint64_t kOptional = MAP_FIXED | MAP_NORESERVE | MAP_STACK;
-  if (!prot || (flags & ~kOptional) != (MAP_PRIVATE | MAP_ANONYMOUS)) {
-    return -EPERM;
-  }
+  if ((flags & ~kOptional) != (MAP_PRIVATE | MAP_ANONYMOUS)) return -EPERM;
   const std::optional<uintptr_t> address =
       (flags & MAP_FIXED) != 0
           ? in.word[0]
           : space_.FindFree(PageDown(in.word[0]), PageUp(in.word[1]));
   if (!address) return -ENOMEM;
   const Range range = PagesAt(*address, in.word[1]);
-  const int64_t result = Apply(space_.Map(range, *prot), range, true);
+  const int64_t result = Apply(space_.Map(range, prot), range, true);
   return result != 0 ? result : static_cast<int64_t>(*address);
 }
 
@@ -173,11 +171,7 @@ int64_t Memory::Apply(AddressSpace::Effect effect, Range range, bool empties) {
     return -ENOMEM;
   }
   if (effect.replaced) {
-    broken_ = broken_ || !Clear(range);
-    for (const auto& [run, page] : space_.Regions(range)) {
-      broken_ = broken_ ||
-                (page.prot != PROT_NONE && !backend_->Protect(run, page.prot));
-    }
+    broken_ = broken_ || !Clear(range) || !Protect(range);
     return 0;
   }
   broken_ = broken_ ||

@@ -62,10 +62,10 @@ class Memory : Immovable {
   Backend* backend() const { return backend_.get(); }
 
  private:
-  int64_t Dispatch(uint32_t number, const donky_words& in);
-  int64_t Mmap(const donky_words& in);
+  int64_t Mmap(const donky_words& in, int prot);
   int64_t Apply(AddressSpace::Effect effect, Range range, bool empties);
   bool Clear(Range range);
+  bool Protect(Range range);
 
   std::shared_ptr<Account> account_;
   AddressSpace space_;

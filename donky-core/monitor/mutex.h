@@ -21,9 +21,6 @@ class __attribute__((capability("mutex"))) Mutex : public std::mutex {
   bool TryLock() __attribute__((try_acquire_capability(true))) {
     return try_lock();
   }
-  // For code that is called with the mutex held where the analysis cannot see
-  // that, such as a lambda or an override. It checks nothing at run time.
-  void AssertHeld() const __attribute__((assert_capability)) {}
 };
 
 // Holds a mutex until the end of its scope, except between unlock() and lock().

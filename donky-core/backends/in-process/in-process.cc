@@ -42,10 +42,8 @@ bool ShareAnonVma(Range range) {
 // table, and a crash of the host dumps 120 GiB for each tenant.
 bool MapInaccessible(const FileMapping& mapping, Backend::Source source) {
   const auto& [range, offset] = mapping;
-  const int flags = (source.shared ? MAP_SHARED : MAP_PRIVATE) |
-                    (source.fd < 0 ? MAP_ANONYMOUS : 0);
-  return syscall(SYS_mmap, range.begin, range.size(), PROT_NONE,
-                 flags | MAP_FIXED | MAP_NORESERVE, source.fd, offset) != -1 &&
+  return syscall(SYS_mmap, range.begin, range.size(), PROT_NONE, source.flags(),
+                 source.fd, offset) != -1 &&
          Advise(range, MADV_DONTFORK) && Advise(range, MADV_DONTDUMP);
 }
 

@@ -16,10 +16,8 @@ constexpr int kReadWrite = PROT_READ | PROT_WRITE;
 
 bool MapInaccessible(const FileMapping& mapping, Backend::Source source) {
   const auto& [range, offset] = mapping;
-  const int flags = (source.shared ? MAP_SHARED : MAP_PRIVATE) |
-                    (source.fd < 0 ? MAP_ANONYMOUS : 0);
-  return syscall(SYS_mmap, range.begin, range.size(), PROT_NONE,
-                 flags | MAP_FIXED | MAP_NORESERVE, source.fd, offset) != -1;
+  return syscall(SYS_mmap, range.begin, range.size(), PROT_NONE, source.flags(),
+                 source.fd, offset) != -1;
 }
 
 bool SetProtection(Range range, int prot, int key) {
@@ -70,10 +68,6 @@ class Keyed final : public Backend {
   bool Discard(Range range) override {
     return syscall(SYS_madvise, range.begin, range.size(), MADV_DONTNEED) == 0;
   }
-
-  // There are keys enough that no domain is evicted.
-  void Pin(bool /*pinned*/) override {}
-  uint64_t evictions() const override { return 0; }
 
   void Admit(std::span<const uint32_t> numbers) override {
     admitted_ = {};

@@ -19,13 +19,10 @@ namespace {
 constexpr int kReadWrite = PROT_READ | PROT_WRITE;
 
 Order MapOrder(const FileMapping& mapping, Backend::Source source, int prot) {
-  const int flags = MAP_FIXED | MAP_NORESERVE |
-                    (source.shared ? MAP_SHARED : MAP_PRIVATE) |
-                    (source.fd < 0 ? MAP_ANONYMOUS : 0);
   return {
       SYS_mmap,
       {mapping.range.begin, mapping.range.size(), static_cast<uint64_t>(prot),
-       static_cast<uint64_t>(flags), kOrdersFile, mapping.offset}};
+       static_cast<uint64_t>(source.flags()), kOrdersFile, mapping.offset}};
 }
 
 Order CloneOrder(const ContextLayout& layout) {
@@ -53,17 +50,15 @@ class Space final : public Backend {
 
   bool Start(const Launch& launch, donky_error* error) {
     if (!process_.Start(launch, error)) return false;
-    if (launch.code_key) code_gate_ = process_.link().code_gate();
+    if (launch.code_key) code_gate_ = process_.link().code_gate;
     const FileMapping arena{launch.space.arena()};
     return Map({&arena, 1}, {}, PROT_NONE) ||
            FailErrno(error, errno,
                      "reserve address space for a domain (see ulimit -v)");
   }
 
-  uintptr_t gate() const override { return process_.link().gate(); }
-  uintptr_t notify_gate() const override {
-    return process_.link().notify_gate();
-  }
+  uintptr_t gate() const override { return process_.link().gate; }
+  uintptr_t notify_gate() const override { return process_.link().notify_gate; }
   uintptr_t code_gate() const override { return code_gate_; }
 
   Runner* AddRunner(const ContextLayout& layout, int bridge_fd, void* area,
@@ -114,10 +109,6 @@ class Space final : public Backend {
         {SYS_madvise, {range.begin, range.size(), MADV_DONTNEED}});
   }
 
-  // A space is never evicted.
-  void Pin(bool /*pinned*/) override {}
-  uint64_t evictions() const override { return 0; }
-
   void Halt() override {
     process_.Kill();
     for (const auto& runner : runners_) runner->Interrupt();
@@ -156,7 +147,7 @@ bool CheckSpaces(const char* helper_directory, donky_error* error) {
 
 bool SpacesHaveCodeKey(const char* helper_directory, donky_error* error) {
   const auto link = spaces::TemplateLink::Get(helper_directory, error);
-  return link != nullptr && link->code_gate() != 0;
+  return link != nullptr && link->code_gate != 0;
 }
 
 std::unique_ptr<Backend> LaunchSpaces(const Launch& launch,

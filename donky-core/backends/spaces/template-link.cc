@@ -22,7 +22,7 @@ std::shared_ptr<TemplateLink> TemplateLink::Get(const char* helper_directory,
 
 bool TemplateLink::Start(const char* helper_directory, donky_error* error) {
   if (!helper_.Start(helper_directory, "donky-space", error)) return false;
-  for (uintptr_t* address : {&gate_, &notify_gate_, &code_gate_}) {
+  for (uintptr_t* address : {&gate, &notify_gate, &code_gate}) {
     int64_t greeting = 0;
     if (!helper_.Receive(&greeting)) greeting = -errno;
     if (greeting < 0) {

@@ -24,10 +24,10 @@ class TemplateLink {
   // to it, but nothing waits for its answers again.
   int64_t Ask(const TemplateCommand& command, std::span<const int> files = {});
 
-  uintptr_t gate() const { return gate_; }
-  uintptr_t notify_gate() const { return notify_gate_; }
-  // 0 if the CPU has no protection keys.
-  uintptr_t code_gate() const { return code_gate_; }
+  // Get() has set these. `code_gate` is 0 if the CPU has no protection keys.
+  uintptr_t gate = 0;
+  uintptr_t notify_gate = 0;
+  uintptr_t code_gate = 0;
 
  private:
   bool Start(const char* helper_directory, donky_error* error);
@@ -35,9 +35,6 @@ class TemplateLink {
   Helper helper_;
   // Held from a command to its answer.
   Mutex mutex_;
-  uintptr_t gate_ = 0;
-  uintptr_t notify_gate_ = 0;
-  uintptr_t code_gate_ = 0;
   std::atomic<bool> given_up_ = false;
 };
 

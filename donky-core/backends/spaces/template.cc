@@ -94,19 +94,6 @@ void Prepare() {
   donky_agent(spaces::kOrderPage, &header, sizeof rights);
 }
 
-long Create(const TemplateCommand& command, std::span<const int> files) {
-  const long self = Syscall(SYS_getpid);
-  const long pid = Syscall(SYS_fork);
-  if (pid == 0) BecomeSpace(command, self, files);
-  for (const int fd : files) Syscall(SYS_close, fd);
-  return pid;
-}
-
-long Destroy(long pid) {
-  Syscall(SYS_kill, pid, SIGKILL);
-  return Syscall(SYS_wait4, pid, nullptr, 0, nullptr);
-}
-
 long ServeOne() {
   TemplateCommand command{};
   Rights rights{};
@@ -116,15 +103,17 @@ long ServeOne() {
                  .msg_control = &rights,
                  .msg_controllen = sizeof rights};
   if (Syscall(SYS_recvmsg, kHostSocket, &message, 0) != sizeof command) Exit(0);
-  switch (command.kind) {
-    case TemplateCommand::kCreate:
-      if (rights.size != CMSG_LEN(command.file_count * sizeof(int)))
-        return -EMFILE;
-      return Create(command, {rights.files, command.file_count});
-    case TemplateCommand::kDestroy:
-      return Destroy(command.pid);
+  if (command.kind == TemplateCommand::kDestroy) {
+    Syscall(SYS_kill, command.pid, SIGKILL);
+    return Syscall(SYS_wait4, command.pid, nullptr, 0, nullptr);
   }
-  return -EINVAL;
+  const std::span<const int> files(rights.files, command.file_count);
+  if (rights.size != CMSG_LEN(files.size_bytes())) return -EMFILE;
+  const long self = Syscall(SYS_getpid);
+  const long pid = Syscall(SYS_fork);
+  if (pid == 0) BecomeSpace(command, self, files);
+  for (const int fd : files) Syscall(SYS_close, fd);
+  return pid;
 }
 
 }  // namespace

@@ -96,6 +96,16 @@ it('applies its limits', (context) => {
   );
 });
 
+it('says so if it stops with work left', (context) => {
+  const { status, stdout, stderr } = run(
+    context,
+    'setTimeout(console.log, 1e6)',
+    '--timeout-ms=500',
+  );
+  assert.deepEqual([status, stdout], [1, '']);
+  assert.match(stderr, /^donky: The tenant .* time limit.* \(ERR_DONKY_TIMEOUT\)\n$/);
+});
+
 it('names a file that it cannot read', (context) => {
   assert.deepEqual(
     donky(['run', 'missing.js']),

@@ -45,6 +45,20 @@ onEachBackend(({ isolation }) => {
     assert.deepEqual([first.reason.message, second.value], ['first', 2]);
   });
 
+  it('reports the work that a reset drops, even if the tenant is then replaced', async (context) => {
+    const reports = [];
+    const onUnhandledRejection = ({ message }) => reports.push(message);
+    const pool = poolOf(context, { onUnhandledRejection });
+    for (const checkpoints of [false, true]) {
+      await pool.run((tenant) => {
+        if (checkpoints) tenant.checkpoint();
+        tenant.evalSync('setTimeout(() => {}, 1e5)');
+      });
+      await setImmediate();
+      assert.match(reports.splice(0).join('|'), /^[^|]*was reset.*dropped: 1 timer$/);
+    }
+  });
+
   it('lets the event loop turn between the starts of its tenants', async (context) => {
     const turnsOfSetups = [];
     let turn = 0;

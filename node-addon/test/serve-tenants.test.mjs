@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createHandler } from '../../dist/index.js';
 import { ARMED } from '../../exploit-sim/index.js';
 import { ask, eventually, listen, saying, serve, site, writeFiles } from './serving.mjs';
-import { onOneBackend, temporaryFolder } from './support.mjs';
+import { PATIENT, onOneBackend, temporaryFolder } from './support.mjs';
 
 const COUNTER = `let count = 0; ${site('return new Response(String(++count))')}`;
 
@@ -193,6 +193,41 @@ onOneBackend(({ isolation }) => {
       [['b', 'memory']],
     );
     assert.equal(await body('/a/'), '3');
+  });
+
+  it('logs the work that is dropped at a deadline or a reset', async (context) => {
+    const leaves = (ms) => site(`setTimeout(() => {}, ${ms}); return new Response()`);
+    const { status, logged } = await start(context, {
+      'late/index.js': leaves(2 * PATIENT),
+      'fresh/index.js': leaves(PATIENT / 2),
+      'fresh/donky.json': { fresh: true },
+    });
+    assert.deepEqual([await status('/late/'), await status('/fresh/')], [200, 200]);
+    await eventually(() => logged('error').length === 2);
+    const codes = logged('error').map(({ tenant, code }) => `${tenant} ${code}`);
+    assert.deepEqual(codes.sort(), ['fresh ERR_DONKY_DISPOSED', 'late ERR_DONKY_TIMEOUT']);
+    for (const { message } of logged('error')) assert.match(message, /dropped: 1 timer/);
+  });
+
+  it('counts what the host holds for a tenant in the total', async (context) => {
+    // The tenant has one string of 1 MiB, and the host a copy of it for each call.
+    const saves = (n) =>
+      site(`const text = 'x'.repeat(2 ** 20);
+        for (let i = 0; i < ${n}; i++) { env.save(text); await env.pause(); }
+        return new Response()`);
+    const files = { 'light/index.js': saves(1), 'heavy/index.js': saves(100) };
+    const unfinished = [];
+    const save = () => new Promise((resolve) => unfinished.push(resolve));
+    const env = { save, pause: async () => {} };
+    const options = { totalMemoryMb: 90, defaults: { memoryMb: 1024, env } };
+    const { status, logged } = await start(context, files, options);
+    await status('/heavy/');
+    await eventually(() => logged('stop').length > 0);
+    assert.equal(await status('/light/'), 200);
+    assert.deepEqual(
+      logged('stop').map(({ tenant, reason }) => [tenant, reason]),
+      [['heavy', 'memory']],
+    );
   });
 
   it("rations a tenant's log, and says how much it dropped", async (context) => {

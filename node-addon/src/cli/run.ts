@@ -45,13 +45,12 @@ function printer(fd: number): (line: string) => void {
   };
 }
 
-interface Folders {
-  root: string | undefined;
-  cacheDirectory: string | undefined;
-}
-
-/** Returns the exit status. Throws for a failure that is not the script's own error. */
-export async function run(file: string, options: TenantOptions, folders: Folders): Promise<number> {
+/** Returns the exit status. Throws if the program cannot be started. */
+export async function run(
+  file: string,
+  options: TenantOptions,
+  folders: Record<'root' | 'cacheDirectory', string | undefined>,
+): Promise<number> {
   const source = read(file);
   const { root, filename, isVisible } = importScopeOf(file, folders.root);
   const { modules, formatOf } = partialResolver(root, isVisible);
@@ -61,7 +60,8 @@ export async function run(file: string, options: TenantOptions, folders: Folders
   const [log, error] = [printer(1), printer(2)];
   let status = 0;
   const report = (thrown: unknown): void => {
-    error(`Uncaught ${describeThrown(thrown).replace(RUNTIME_FRAMES, '')}`);
+    if (thrown instanceof DonkyError) error(`donky: ${thrown.message} (${thrown.code})`);
+    else error(`Uncaught ${describeThrown(thrown).replace(RUNTIME_FRAMES, '')}`);
     const isMissing = thrown instanceof Error && 'code' in thrown && thrown.code === NOT_FOUND;
     if (isMissing && folders.root === undefined) error(SCOPE_HINT);
     status = 1;
@@ -76,7 +76,6 @@ export async function run(file: string, options: TenantOptions, folders: Folders
   try {
     await tenant.evalModule(source, { filename, format, untilIdle: true });
   } catch (thrown) {
-    if (thrown instanceof DonkyError) throw thrown;
     report(thrown);
   } finally {
     tenant.dispose();

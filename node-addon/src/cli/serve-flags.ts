@@ -32,6 +32,8 @@ const LISTEN_RULES: Record<keyof ListenOptions, Rule> = {
   drainTimeoutMs: upTo(86_400_000),
 };
 
+const LISTEN_DEFAULTS = { host: '127.0.0.1', drainDelayMs: 0, drainTimeoutMs: 30_000 };
+
 const FLAGS = `port admin-port host domain total-memory-mb idle-ms drain-delay-ms drain-timeout-ms
   isolation memory-mb timeout-ms concurrency max-queue max-body-mb`.split(/\s+/);
 
@@ -52,14 +54,7 @@ export function parseServe(args: string[]): () => Promise<number> {
   const port = given.port ?? (PORT ? (valueOf('PORT', PORT, LISTEN_RULES.port) as number) : 8080);
   // Port 0 is any that is free.
   const adminPort = port === 0 || port > 64535 ? 0 : port + 1000;
-  const at = {
-    host: '127.0.0.1',
-    port,
-    adminPort,
-    drainDelayMs: 0,
-    drainTimeoutMs: 30_000,
-    ...given,
-  };
+  const at = { ...LISTEN_DEFAULTS, port, adminPort, ...given };
   const options = {
     ...optionsOf(values, HANDLER_RULES),
     defaults: optionsOf(values, SITE_RULES),

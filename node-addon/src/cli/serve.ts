@@ -29,11 +29,7 @@ async function listen(server: Server, host: string, port: number): Promise<strin
   return `http://${address}:${String(bound.port)}`;
 }
 
-async function answerAdmin(
-  response: ServerResponse,
-  handler: Handler,
-  ready: boolean,
-): Promise<void> {
+async function answerAdmin(response: ServerResponse, handler: Handler, ready: boolean) {
   const path = response.req.url?.split('?', 1)[0];
   if (path === '/metrics') {
     response.setHeader('content-type', 'text/plain; version=0.0.4; charset=utf-8');

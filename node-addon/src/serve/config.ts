@@ -110,14 +110,15 @@ export function defaultTotalMemory(): number {
   return Math.min(totalmem(), process.constrainedMemory() || Infinity) / 2;
 }
 
-/** @internal Undefined if there is no such file. */
-export function readJson(folder: Folder, name: string): object | undefined {
+/** @internal Undefined if there is no such file. With `rules`, it must hold those options. */
+export function readJson(folder: Folder, name: string, rules?: Record<string, Rule>) {
   const text = folder.read(name);
   if (text === undefined) return undefined;
   try {
-    const value: unknown = JSON.parse(text);
+    const value = JSON.parse(text) as Record<string, unknown>;
     check('It', value, { type: 'object', expected: 'an object' });
-    return value as object;
+    if (rules) checkOptions(value, rules);
+    return value;
   } catch (error) {
     throw new Error(`${name}: ${(error as Error).message}`, { cause: error });
   }
@@ -128,12 +129,7 @@ export function readConfig(
   folder: Folder,
   defaults: Partial<SiteConfig> = {},
 ): Required<SiteConfig> {
-  const own: Partial<SiteConfig> = readJson(folder, CONFIG_FILE) ?? {};
-  try {
-    checkOptions(own, SITE_RULES);
-  } catch (error) {
-    throw new Error(`${CONFIG_FILE}: ${(error as Error).message}`, { cause: error });
-  }
+  const own: Partial<SiteConfig> = readJson(folder, CONFIG_FILE, SITE_RULES) ?? {};
   const given = Object.entries<unknown>(defaults).filter(([, value]) => value !== undefined);
   const config = { ...DEFAULTS, ...Object.fromEntries(given), ...own };
   return { concurrency: config.fresh ? 4 : 64, ...config, env: { ...defaults.env, ...own.env } };

@@ -1,21 +1,19 @@
 // A member of a site's pool: one Tenant that has loaded the site's entry, and serves its requests.
 import { now } from '../base/clock';
+import { LEVELS } from '../tenant/console';
 import type { TenantOptions } from '../tenant/options';
 import { Member, type StopReason } from '../tenant/pool';
-import { HOST, START, Tenant } from '../tenant/tenant';
+import { START, Tenant } from '../tenant/tenant';
 import { Dispatcher } from './dispatcher';
 import type { Exchange } from './exchange';
 import type { RateLimitedLog } from './log';
 import type { Source } from './version';
 
-/** What a new instance is expected to need. */
-export const FIRST_BYTES = 16 * 2 ** 20;
-
 export class Instance extends Member {
   /** When it last finished a request. */
   lastUsed = now();
-  /** In its domain and in the host, as of the last `measure()`. */
-  memoryBytes = FIRST_BYTES;
+  /** In its domain and in the host, as of the last `measure()`. At first it is an estimate. */
+  memoryBytes = 16 * 2 ** 20;
   #dispatcher: Dispatcher | undefined;
 
   constructor(
@@ -37,16 +35,17 @@ export class Instance extends Member {
   }
 
   measure(): number {
-    const { tenant } = this;
-    if (tenant) this.memoryBytes = tenant.stats().memoryBytes + tenant[HOST].account.used;
+    const stats = !this.locked && this.tenant?.stats();
+    if (stats) this.memoryBytes = stats.memoryBytes + stats.hostMemoryBytes;
     return this.memoryBytes;
   }
 
   createTenant(options: TenantOptions): Promise<Tenant> {
     const { memoryMb, timeoutMs, allowedOrigins, fresh } = this.source.config;
-    const printer = (level: 'debug' | 'info' | 'warn' | 'error') => (line: string) => {
-      this.log.write(level, 'console', line);
-    };
+    const printers = LEVELS.map((level) => {
+      const write = this.log.write.bind(this.log, level === 'log' ? 'info' : level, 'console');
+      return [level, write] as const;
+    });
     return Tenant[START]({
       // A checkpoint must wait for them, and a reset after them is slower.
       backgroundThreads: fresh ? 0 : undefined,
@@ -55,12 +54,7 @@ export class Instance extends Member {
       timeoutMs,
       modules: this.source.modules,
       fetch: allowedOrigins.length > 0 ? { allowedOrigins } : undefined,
-      console: {
-        log: printer('info'),
-        debug: printer('debug'),
-        warn: printer('warn'),
-        error: printer('error'),
-      },
+      console: Object.fromEntries(printers),
       onUnhandledRejection: (reason) => {
         this.log.writeError(reason);
         this.stopIfDead();
@@ -89,7 +83,7 @@ export class Instance extends Member {
 
   /** Asking can take a system call, so a request that succeeds never does. */
   stopIfDead(): void {
-    if (this.tenant?.disposed) this.stop('died');
+    if (!this.locked && this.tenant?.disposed) this.stop('died');
   }
 
   protected override onStop(reason: StopReason, error: unknown): void {

@@ -3,7 +3,7 @@ import { SLICE_MS, now } from '../base/clock';
 import { DonkyError } from '../base/errors';
 import type { TenantOptions } from '../tenant/options';
 import type { Tenant } from '../tenant/tenant';
-import { FIRST_BYTES, type Instance } from './instance';
+import type { Instance } from './instance';
 
 export class MemoryBudget {
   /** An instance counts from `admit` until its site removes it. */
@@ -16,7 +16,7 @@ export class MemoryBudget {
 
   /** Creates the tenant of `instance`, after it has retired as many idle instances as that takes. */
   async admit(instance: Instance, options: TenantOptions): Promise<Tenant> {
-    if (!this.#evictIdle(this.maxBytes - FIRST_BYTES)) {
+    if (!this.#evictIdle(this.maxBytes - instance.memoryBytes)) {
       const limit = String(this.maxBytes / 2 ** 20);
       throw new DonkyError('ERR_DONKY_LIMIT', `Busy tenants have all of totalMemoryMb (${limit})`);
     }

@@ -11,13 +11,6 @@ const INDEXES = ['js', 'ts', 'mjs', 'mts', 'cjs', 'cts'].map((extension) => `ind
 const ENTRY_FILES = [...INDEXES, 'package.json'];
 const MAX_WATCHED = 4096;
 
-interface Package {
-  name?: unknown;
-  exports?: unknown;
-  module?: unknown;
-  main?: unknown;
-}
-
 /** A link counts wherever it leads, or a site's status would tell which of the host's files exist. */
 export function isSite(path: string): boolean {
   try {
@@ -81,7 +74,7 @@ export interface Source {
 }
 
 function entryOf(folder: Folder): string {
-  const { name, exports, module, main }: Package = readJson(folder, 'package.json') ?? {};
+  const { name, exports, module, main } = readJson(folder, 'package.json') ?? {};
   if (exports && typeof name === 'string') return name;
   const named = [exports, module, main].find((path) => typeof path === 'string');
   const index = INDEXES.find((file) => folder.stat(file));

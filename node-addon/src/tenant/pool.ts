@@ -6,10 +6,12 @@ import { CHECKPOINT, RESET, type Tenant } from './tenant';
 
 export type StopReason = 'idle' | 'reload' | 'memory' | 'died' | 'failed' | 'closed';
 
+/** A copy, so that fake timers which are installed later miss it. */
+const nextTurn = setImmediate;
 let lastTurn = Promise.resolve();
 
 /** Each caller resumes in a turn of the event loop of its own, so a burst of starts cannot hold it. */
-export const ownTurn = (): Promise<void> => (lastTurn = lastTurn.then(() => setImmediate()));
+export const ownTurn = (): Promise<void> => (lastTurn = lastTurn.then(() => nextTurn()));
 
 export class Pool<M extends Member, Job> {
   readonly members = new Set<M>();
@@ -48,6 +50,8 @@ export class Member {
   state: 'starting' | 'ready' | 'retiring' | 'stopped' = 'starting';
   /** The owner adds each job that it runs, and `release` takes it away. */
   jobs = 0;
+  /** During a checkpoint or a reset, any question about the tenant would block until that is over. */
+  protected locked = false;
 
   /** `capacity` is how many jobs it takes at once. A `fresh` member takes one, and is reset after it. */
   constructor(
@@ -67,7 +71,9 @@ export class Member {
       const tenant = (this.tenant = await create());
       if (this.state === 'starting') await setUp(tenant);
       // The reset gives the first job the whole CPU budget too.
-      if (this.capacity === 'fresh') await tenant[CHECKPOINT]().then(() => tenant[RESET]());
+      this.locked = this.capacity === 'fresh';
+      if (this.locked) await tenant[CHECKPOINT]().then(() => tenant[RESET]());
+      this.locked = false;
       if (this.state !== 'starting') {
         throw new DonkyError('ERR_DONKY_DISPOSED', 'The tenant was disposed while it started');
       }
@@ -83,9 +89,9 @@ export class Member {
 
   /** Ends a job. For a fresh member it returns the promise of the reset, which never rejects. */
   release(): Promise<void> | undefined {
-    if (this.capacity === 'fresh') {
+    this.locked = this.capacity === 'fresh';
+    if (this.locked)
       return this.tenant?.[RESET]().catch(this.stop.bind(this, 'died')).then(this.#free);
-    }
     this.#free();
     return undefined;
   }
@@ -107,6 +113,7 @@ export class Member {
   protected onStop?(reason: StopReason, error: unknown): void;
 
   readonly #free = (): void => {
+    this.locked = false;
     this.jobs--;
     if (this.state === 'retiring') this.retire();
     else this.pool.advance();

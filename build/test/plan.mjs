@@ -20,14 +20,14 @@ const LOAD = 'node-addon/test/serve-load.test.mjs';
 
 // The emulated machine has no network, and none of the build's tools.
 const NOT_EMULATED =
-  /^build\/|\/(cli|doctor|fetch[\w-]*|harness|host-objects|import-scope|isolated-vm-peers|libraries|modules|natives|package|load-failure|sdk|sealed|serve[\w-]*|spaces[\w-]*|tenants|values|web)\.test/;
+  /^build\/|\/(cli|doctor|fetch[\w-]*|harness|host-objects|import-scope|isolated-vm-peers|libraries|modules|natives|package|load-failure|sdk|sealed|soak|serve[\w-]*|spaces[\w-]*|tenants|values|web)\.test/;
 // What `keys` does in a way of its own. A soak emulates all the rest too.
 const DEPENDS_ON_KEYS = /^exploit-sim\/(?!selection)|\/(scale|threads)\.test/;
 // A space protects its code with a key, where the CPU has keys.
 const DEPENDS_ON_CODE_KEY = /^exploit-sim\/code\.test/;
 // These pass the turn between a host and a space many thousands of times. While another job has one
 // of their two cores, each pass can wait for a time slice. On one core it takes microseconds.
-const CHATTY = /\/(cases|deadline|isolated-vm|scale|serve-load)\.test/;
+const CHATTY = /\/(cases|deadline|isolated-vm|scale|serve-load|soak)\.test/;
 const STAY_ON_THIS_CORE = `taskset -pc "$(cut -d' ' -f39 /proc/$$/stat)" $$ >/dev/null`;
 // These start first, so that no core is idle at the end.
 const SLOW = /\/(cases|matrix|package)\.test/;

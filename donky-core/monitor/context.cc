@@ -112,13 +112,14 @@ bool Context::Start(uint32_t entry, const donky_words& words, const void* data,
   memory_->ForgetGrowth();
   runner->Start();
   callable_ = false;
-  detached_ = {entry};
+  detached_ = true;
+  detached_entry_ = entry;
   return true;
 }
 
 donky_call_state Context::Poll() {
   if (!domain->alive()) return DONKY_CALL_NEEDS_THREAD;
-  if (detached_->answer) return DONKY_CALL_RETURNED;
+  if (answer_) return DONKY_CALL_RETURNED;
   const std::optional<Stop> stop = runner->Peek();
   if (!stop && DeliverableSignals() == 0) return DONKY_CALL_RUNNING;
   if (!stop || stop->why != Stop::Why::kYield) return DONKY_CALL_NEEDS_THREAD;
@@ -127,7 +128,7 @@ donky_call_state Context::Poll() {
   if (message.kind != DONKY_MESSAGE_RETURN || message.serial != serial_) {
     return DONKY_CALL_NEEDS_THREAD;
   }
-  detached_->answer = message;
+  answer_ = message;
   Deactivate();
   return DONKY_CALL_RETURNED;
 }
@@ -135,11 +136,12 @@ donky_call_state Context::Poll() {
 bool Context::Join(donky_words* words, const donky_call_options& options,
                    donky_error* error) {
   Poll();
-  const auto [entry, answer] = *std::exchange(detached_, std::nullopt);
+  detached_ = false;
+  const std::optional<donky_message> answer = std::exchange(answer_, {});
   if (!domain->alive()) return FailAs(error, domain->end_reason());
   if (answer) {
     callable_ = true;
-    return TakeResults(*answer, entry, words, error);
+    return TakeResults(*answer, detached_entry_, words, error);
   }
   const Cancellations none;
   OpenCall call{nullptr, options, none};
@@ -148,7 +150,7 @@ bool Context::Join(donky_words* words, const donky_call_options& options,
   }
   donky_message message{.kind = DONKY_MESSAGE_CALL};
   return Complete(&call, &message, error) &&
-         TakeResults(message, entry, words, error);
+         TakeResults(message, detached_entry_, words, error);
 }
 
 bool Context::Complete(OpenCall* call, donky_message* message,

@@ -71,7 +71,7 @@ class Context : Immovable {
   donky_call_state Poll();
   bool Join(donky_words* words, const donky_call_options& options,
             donky_error* error);
-  bool detached() const { return detached_.has_value(); }
+  bool detached() const { return detached_; }
 
   // Makes an idle context as it was when new, or returns false.
   bool Restart();
@@ -122,12 +122,6 @@ class Context : Immovable {
     bool overdue = false;
     Nanos next_alarm = 0;
     Nanos cpu_limit = 0;
-  };
-
-  struct DetachedCall {
-    uint32_t entry;
-    // Its return, once Poll() has seen that.
-    std::optional<donky_message> answer;
   };
 
   // Gives `message` the next serial, and puts it in the bridge.
@@ -188,13 +182,16 @@ class Context : Immovable {
   // The time when the innermost call began, until CheckDeadlines() has used it
   // in place of reading the clock again. Otherwise 0.
   Nanos began_ = 0;
-  std::optional<DetachedCall> detached_;
+  // A detached call's entry, and its return once Poll() has seen that.
+  uint32_t detached_entry_ = 0;
+  std::optional<donky_message> answer_;
   int depth_ = 0;
   uint16_t serial_ = 0;
   // A wide load of `serial_` must not wait for a store to this.
   alignas(4) bool active_ = false;
   // Whether the domain is ready for a call: it is idle, or has made one itself.
   bool callable_ = true;
+  bool detached_ = false;
   bool exited_ = false;
   donky_words thread_words_{};
   std::atomic<uint64_t> pending_signals_ = 0;

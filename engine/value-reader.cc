@@ -8,52 +8,13 @@
 #include "engine/code-cache.h"
 #include "engine/host.h"
 #include "engine/reader.h"
+#include "engine/shapes.h"
 #include "engine/stop.h"
 
 namespace donky {
 namespace {
 
-std::string_view CharsOf(Bytes bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
-MaybeValue Latin1(Bytes bytes,
-                  v8::NewStringType type = v8::NewStringType::kNormal) {
-  return v8::String::NewFromOneByte(v8::Isolate::GetCurrent(), bytes.data(),
-                                    type, static_cast<int>(bytes.size()))
-      .ToLocalChecked();
-}
-
-// Takes the first of a shape's keys, whose sizes have been checked.
-Bytes TakeKey(Bytes* keys) {
-  const Bytes key = keys->subspan(1, keys->front());
-  *keys = keys->subspan(1 + key.size());
-  return key;
-}
-
-// A template makes an object several times faster than adding its properties
-// does, but is slow to make. So a shape gets one when it comes a second time.
-v8::Local<v8::DictionaryTemplate> TemplateOf(Bytes shape, uint32_t hash) {
-  struct Recent {
-    std::string shape;
-    v8::Global<v8::DictionaryTemplate> made;
-  };
-  static std::array<Recent, 128> table;
-  v8::Isolate* isolate = v8::Isolate::GetCurrent();
-  Recent& recent = table[hash % table.size()];
-  if (recent.shape != CharsOf(shape)) {
-    recent = {std::string(CharsOf(shape))};
-  } else if (recent.made.IsEmpty()) {
-    std::vector<std::string_view> names;
-    for (Bytes keys = shape.subspan(1); !keys.empty();) {
-      const std::string_view name = CharsOf(TakeKey(&keys));
-      if (std::ranges::count(names, name) != 0) return {};
-      names.push_back(name);
-    }
-    recent.made.Reset(isolate, v8::DictionaryTemplate::New(isolate, names));
-  }
-  return recent.made.Get(isolate);
-}
+using shapes::CharsOf;
 
 template <typename View, size_t kSize>
 Value NewView(v8::Local<v8::ArrayBuffer> buffer, size_t offset, size_t size) {
@@ -163,8 +124,13 @@ MaybeValue ValueReader::ReadAny() {
     }
     case protocol::kDouble:
       return v8::Number::New(isolate_, TakeDouble());
-    case protocol::kLatin1:
-      return Latin1(TakeBytes());
+    case protocol::kLatin1: {
+      const Bytes bytes = TakeBytes();
+      return v8::String::NewFromOneByte(isolate_, bytes.data(),
+                                        v8::NewStringType::kNormal,
+                                        static_cast<int>(bytes.size()))
+          .ToLocalChecked();
+    }
     case protocol::kUtf16:
       return ReadUtf16();
     case protocol::kBigInt:
@@ -341,19 +307,18 @@ MaybeValue ValueReader::ReadFields(Shape shape, Id id) {
   }
   const std::span<MaybeValue> fields = std::span(fields_).subspan(first);
   v8::Local<v8::DictionaryTemplate> made;
-  if (!id && whole && !fields.empty()) made = TemplateOf(bytes, shape.hash);
+  if (!id && whole && !fields.empty()) {
+    made = shapes::TemplateOf(bytes, shape.hash);
+  }
   if (!made.IsEmpty()) {
     object = made->NewInstance(context_, fields);
   } else {
     if (!id) object = v8::Object::New(isolate_);
-    Bytes keys = bytes.subspan(1);
-    for (const MaybeValue field : fields) {
-      String key;
+    for (size_t i = 0; i < fields.size(); ++i) {
       Value value;
-      if (!donky::Read(Latin1(TakeKey(&keys), v8::NewStringType::kInternalized),
-                       &key) ||
-          (field.ToLocal(&value) &&
-           object->CreateDataProperty(context_, key, value).IsNothing())) {
+      if (fields[i].ToLocal(&value) &&
+          object->CreateDataProperty(context_, shapes::KeyOf(bytes, i), value)
+              .IsNothing()) {
         return {};
       }
     }

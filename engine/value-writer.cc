@@ -5,6 +5,7 @@
 
 #include "engine/clone.h"
 #include "engine/reader.h"
+#include "engine/shapes.h"
 #include "engine/stop.h"
 
 namespace donky {
@@ -24,14 +25,6 @@ bool Iterate(v8::Local<v8::Context> context, v8::Local<v8::Array> array,
                                                         : Step::kBreak;
   };
   return array->Iterate(context, callback, &visit).IsJust();
-}
-
-// Whether it holds nothing but its properties, as a class's instance does. The
-// rest of V8's API could tell only by asking after each other kind in turn.
-bool IsOrdinary(v8::Local<v8::Object> object) {
-  using v8::internal::Internals;
-  return Internals::GetInstanceType(v8::internal::ValueHelper::ValueAsAddress(
-             *object)) == Internals::kJSObjectType;
 }
 
 // The primitive in `object`, if there is one that can be copied.
@@ -92,6 +85,12 @@ void ValueWriter::PutByte(uint8_t byte) {
   message_.bytes.get()[message_.size++] = byte;
 }
 
+void ValueWriter::PutRaw(const void* bytes, size_t size) {
+  Reserve(size);
+  memcpy(At(Offset()), bytes, size);
+  message_.size += size;
+}
+
 void ValueWriter::PutNumber(size_t number) {
   for (; number >= 128; number >>= 7) {
     PutByte(static_cast<uint8_t>(number | 128));
@@ -101,17 +100,13 @@ void ValueWriter::PutNumber(size_t number) {
 
 void ValueWriter::PutDouble(protocol::Tag tag, double number) {
   PutByte(tag);
-  Reserve(sizeof number);
-  memcpy(At(Offset()), &number, sizeof number);
-  message_.size += sizeof number;
+  PutRaw(&number, sizeof number);
 }
 
 bool ValueWriter::PutBytes(const void* bytes, size_t size) {
   PutNumber(size);
   if (!Fits(size)) return false;
-  Reserve(size);
-  if (size != 0) memcpy(At(Offset()), bytes, size);
-  message_.size += size;
+  if (size != 0) PutRaw(bytes, size);
   return true;
 }
 
@@ -155,12 +150,14 @@ bool ValueWriter::WritePrimitive(Value value) {
     if (view.is_one_byte()) return PutBytes(view.data8(), view.length());
     return PutBytes(view.data16(), size_t{2} * view.length());
   }
-  if (int32_t integer = 0; Is(value, &integer)) {
-    WriteInt32(integer);
-  } else if (double number = 0; Is(value, &number)) {
-    PutDouble(protocol::kDouble, number);
-  } else if (value->IsTrue() || value->IsFalse()) {
-    PutByte(value->IsTrue() ? protocol::kTrue : protocol::kFalse);
+  if (double number = 0; Is(value, &number)) {
+    if (int32_t integer = 0; Is(value, &integer)) {
+      WriteInt32(integer);
+    } else {
+      PutDouble(protocol::kDouble, number);
+    }
+  } else if (bool truth = false; Is(value, &truth)) {
+    PutByte(truth ? protocol::kTrue : protocol::kFalse);
   } else if (value->IsNullOrUndefined()) {
     PutByte(value->IsNull() ? protocol::kNull : protocol::kUndefined);
   } else {
@@ -195,7 +192,7 @@ bool ValueWriter::WriteObject(Object object) {
     PutNumber(index);
     return handles_->CreateDataProperty(context_, index, object).IsJust();
   }
-  if (IsOrdinary(object)) return WritePlain(object);
+  if (shapes::IsOrdinary(object)) return WriteOrdinary(object);
   if (Array array; Is(object, &array)) return WriteArray(array);
   return WriteBuiltIn(object);
 }
@@ -230,7 +227,7 @@ bool ValueWriter::WriteBuiltIn(Object object) {
     return Write(inside);
   }
   // V8 refuses the rest by name, except a few such as Object.prototype.
-  return !Clone(object).IsEmpty() && WritePlain(object);
+  return !Clone(object).IsEmpty() && WriteByKeys(object, false);
 }
 
 // `value` is left empty if a getter has deleted the property.
@@ -244,64 +241,88 @@ bool ValueWriter::Get(Object object, Value key, Value* value) {
   return true;
 }
 
-bool ValueWriter::WritePlain(Object object) {
-  Array keys;
-  if (!Read(KeysOf(object), &keys)) return false;
-  if (!WriteShape(keys)) {
-    PutByte(protocol::kDictionary);
-    return WriteProperties(object, keys, 0, 0);
-  }
-  for (uint32_t i = 0, count = keys->Length(); i < count; ++i) {
-    Value key;
-    Value value;
-    if (!keys->Get(context_, i).ToLocal(&key) || !Get(object, key, &value)) {
+bool ValueWriter::WriteField(Value value) {
+  if (!value.IsEmpty()) return Write(value);
+  PutByte(protocol::kHole);
+  return true;
+}
+
+bool ValueWriter::WriteOrdinary(Object object) {
+  const shapes::Layout layout = shapes::LayoutOf(object);
+  if (layout.shape.empty()) return WriteByKeys(object, layout.wanted);
+  const Shape shape = PutShape(layout.shape);
+  const shapes::Fields fields(object);
+  for (size_t i = 0, count = layout.shape.front(); i < count; ++i) {
+    Value value = fields.At(i);
+    if (value.IsEmpty() &&
+        !Get(object, shapes::KeyOf(BytesAt(shape), i), &value)) {
       return false;
     }
-    if (value.IsEmpty()) {
-      PutByte(protocol::kHole);
-    } else if (!Write(value)) {
-      return false;
-    }
+    if (!WriteField(value)) return false;
   }
   return true;
 }
 
-// Writes the keys, and takes them back if a slot has the same. Writes nothing,
-// and returns false, if they cannot be a shape.
-bool ValueWriter::WriteShape(Array keys) {
+bool ValueWriter::WriteByKeys(Object object, bool examine) {
+  Array keys;
+  if (!Read(KeysOf(object), &keys)) return false;
+  if (!ListKeys(keys)) {
+    PutByte(protocol::kDictionary);
+    return WriteProperties(object, keys, 0, 0);
+  }
+  const Shape shape = PutShape(listed_keys_);
+  std::vector<MaybeValue> values;
+  for (uint32_t i = 0, count = keys->Length(); i < count; ++i) {
+    Value key;
+    Value value;
+    if (!keys->Get(context_, i).ToLocal(&key) || !Get(object, key, &value) ||
+        !WriteField(value)) {
+      return false;
+    }
+    examine = examine && !value.IsEmpty();
+    if (examine) values.emplace_back(value);
+  }
+  if (examine) shapes::Examine(object, BytesAt(shape), values);
+  return true;
+}
+
+// Puts the keys in `listed_keys_`, if they can be a shape.
+bool ValueWriter::ListKeys(Array keys) {
   const uint32_t count = keys->Length();
-  if (count > protocol::kMaxShapeKeys) return false;
-  const uint32_t start = Offset();
-  const uint32_t slot = shape_count_ % protocol::kShapeSlots;
-  PutByte(protocol::kShape);
-  PutNumber(slot);
-  PutNumber(count);
-  uint32_t written = 0;
+  bool suits = count <= protocol::kMaxShapeKeys;
+  listed_keys_.reserve(256);
+  listed_keys_.assign(1, static_cast<uint8_t>(count));
   Iterate(context_, keys, [&](uint32_t /*index*/, Value key) {
     String text;
-    if (!Is(key, &text)) return false;
+    suits = suits && Is(key, &text);
+    if (!suits) return false;
     const v8::String::ValueView view(isolate_, text);
-    const bool suits = view.is_one_byte() && view.length() < 128 &&
-                       (view.length() == 0 || isdigit(*view.data8()) == 0) &&
-                       PutBytes(view.data8(), view.length());
-    written += suits ? 1 : 0;
-    return suits;
+    suits = view.is_one_byte() && view.length() < 128 &&
+            (view.length() == 0 || isdigit(*view.data8()) == 0);
+    if (!suits) return false;
+    listed_keys_.push_back(static_cast<uint8_t>(view.length()));
+    listed_keys_.insert(listed_keys_.end(), view.data8(),
+                        view.data8() + view.length());
+    return true;
   });
-  const Shape shape{start + 2, Offset() - start - 2};
-  message_.size = start;
-  if (written != count) return false;
+  return suits;
+}
+
+// Writes an object's tag, with the keys unless a slot has them.
+ValueWriter::Shape ValueWriter::PutShape(Bytes keys) {
   for (uint32_t i = std::min(shape_count_, protocol::kShapeSlots); i-- > 0;) {
-    if (shapes_[i].size == shape.size &&
-        memcmp(At(shapes_[i].offset), At(shape.offset), shape.size) == 0) {
+    if (shapes::CharsOf(BytesAt(shapes_[i])) == shapes::CharsOf(keys)) {
       PutByte(protocol::kObject);
       PutNumber(i);
-      return true;
+      return shapes_[i];
     }
   }
-  message_.size = shape.offset + shape.size;
-  shapes_[slot] = shape;
-  ++shape_count_;
-  return true;
+  const uint32_t slot = shape_count_++ % protocol::kShapeSlots;
+  PutByte(protocol::kShape);
+  PutNumber(slot);
+  shapes_[slot] = {Offset(), static_cast<uint32_t>(keys.size())};
+  PutRaw(keys.data(), keys.size());
+  return shapes_[slot];
 }
 
 // Iterating is several times faster than getting each element. It leaves the

@@ -63,20 +63,25 @@ class ValueWriter {
 
   uint32_t Offset() const { return static_cast<uint32_t>(message_.size); }
   uint8_t* At(uint32_t offset) const { return message_.bytes.get() + offset; }
+  Bytes BytesAt(Shape shape) const { return {At(shape.offset), shape.size}; }
   bool Fits(size_t size);
   void Reserve(size_t size);
   void Grow(size_t needed);
   void PutByte(uint8_t byte);
+  void PutRaw(const void* bytes, size_t size);
   void PutNumber(size_t number);
   void PutDouble(protocol::Tag tag, double number);
   bool PutBytes(const void* bytes, size_t size);
+  Shape PutShape(Bytes keys);
 
   bool WritePrimitive(Value value);
   bool WriteBigInt(v8::Local<v8::BigInt> number);
   bool WriteObject(Object object);
   bool WriteBuiltIn(Object object);
-  bool WritePlain(Object object);
-  bool WriteShape(Array keys);
+  bool WriteField(Value value);
+  bool WriteOrdinary(Object object);
+  bool WriteByKeys(Object object, bool examine);
+  bool ListKeys(Array keys);
   bool WriteArray(Array array);
   bool WriteLeadingPrimitives(Array array, uint32_t length, uint32_t* count,
                               Value* next);
@@ -98,6 +103,7 @@ class ValueWriter {
   Identities identities_;
   std::array<Shape, protocol::kShapeSlots> shapes_;
   uint32_t shape_count_ = 0;
+  std::vector<uint8_t> listed_keys_;
 };
 
 }  // namespace donky

@@ -65,6 +65,46 @@ onOneBackend(({ create }) => {
     }
   });
 
+  it('copies an object rightly when others of its shape have come before', () => {
+    const tenant = create();
+    tenant.evalSync(`${fingerprint}
+      var row = (b = 1) => ({ a: {}, b, c: 'c' });
+      var rows = (change) => Array.from({ length: 9 }, (_, i) => {
+        const each = row(i);
+        return (i % 4 === 3 && change(each)) || each;
+      });
+      var inside = (each, action) => void Object.defineProperty(each.a, 'x', { get: action, enumerable: true })`);
+    for (const change of [
+      'void (each[0] = 1)',
+      'void (each.d = 1)',
+      'void delete each.c',
+      'void delete each.a',
+      'void (delete each.a, each.a = 1)',
+      'row(0.5)',
+      'row("text")',
+      'Object.freeze(each)',
+      'Object.setPrototypeOf(each, null)',
+      'Object.defineProperty(each, "b", { enumerable: false })',
+      'Object.defineProperty(each, "b", { get: () => 7 })',
+      'Object.assign(new (class { #hidden = 1 })(), each)',
+      'inside(each, () => delete each.b)',
+      'inside(each, () => (each.b = "new"))',
+      'inside(each, () => !!Object.defineProperty(each, "c", { get: () => 7 }))',
+      'inside(each, () => Array.from({ length: 3e5 }, row).length)',
+    ]) {
+      const source = `rows((each) => ${change})`;
+      const expected = tenant.evalSync(`fingerprint(structuredClone(${source}))`);
+      assert.deepEqual(fingerprint(tenant.evalSync(source)), expected, change);
+    }
+    for (const length of [0, 1, 4, 5, 64, 65, 200]) {
+      const text = JSON.stringify(Array(4).fill({ ...Array(length).fill(0.5) })).replace(
+        /"(?=\d)/g,
+        '"k',
+      );
+      assert.deepEqual(tenant.callSync('JSON.parse', [text]), JSON.parse(text));
+    }
+  });
+
   it('is not misled by what a script has done to the built-ins', () => {
     const tenant = create();
     tenant.evalSync(`var echo = (value) => value, touched = 0;

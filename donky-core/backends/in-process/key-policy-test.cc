@@ -131,6 +131,28 @@ TEST_P(KeyShares, LetAQuietDomainMakeShortCallsBesideSpinners) {
   EXPECT_LE(quiet.evictions, 1);
 }
 
+// Beside spinners, the host's own thread waits for a core.
+TEST(KeyPolicy, LetsAQuietDomainKeepItsSlotWhileASlowHostAnswers) {
+  Simulation simulation(7);
+  simulation.AddSpinners(12);
+  simulation.Run(kSecond);
+  const Caller& quiet = simulation.Add(kStep, 8 * kMillisecond, 100);
+  EXPECT_LE(simulation.Finish(quiet), 810 * kMillisecond + 2 * kSlice);
+  EXPECT_EQ(quiet.evictions, 0);
+}
+
+TEST(KeyPolicy, PassesTheOldestWaiterOverOnceHoweverLongThatTakes) {
+  KeyPolicy policy(SIZE_MAX);
+  KeyPolicy::Entry oldest{.charge = kSlice};
+  std::array<KeyPolicy::Entry, 2> quiet;
+  policy.Enqueue(&oldest);
+  for (KeyPolicy::Entry& entry : quiet) policy.Enqueue(&entry);
+  policy.Advance(kSecond);
+  ASSERT_EQ(policy.Next(), quiet.data());
+  policy.Admit(quiet.data());
+  EXPECT_EQ(policy.Next(), &oldest);
+}
+
 TEST_P(KeyShares, AreNoLargerForADomainThatKeepsLeaving) {
   Simulation simulation(GetParam());
   simulation.AddSpinners(12);

@@ -9,9 +9,11 @@ void KeyPolicy::Advance(Nanos now) {
   if (!queue_.empty()) {
     Nanos least = std::ranges::min(queue_, {}, &Entry::charge)->charge;
     for (Entry* holder : holders_) {
-      if (!IsActive(*holder)) continue;
+      const Nanos until =
+          holder->users != 0 ? now : holder->left_at + kMaxAbsence;
+      if (until <= now_) continue;
       holder->charge = std::max(holder->charge, floor_ - kMaxCredit);
-      holder->charge += now - now_;
+      holder->charge += std::min(now, until) - now_;
       least = std::min(least, holder->charge);
     }
     floor_ = std::max(floor_, least);
@@ -21,21 +23,23 @@ void KeyPolicy::Advance(Nanos now) {
 
 void KeyPolicy::Enqueue(Entry* entry) {
   entry->charge =
-      std::clamp(entry->charge, floor_ - kMaxCredit, floor_ + kMaxCredit);
+      std::clamp(entry->charge, floor_ - kMaxCredit, floor_ + kMaxDebt);
   if (queue_.empty()) first_since_ = now_;
   queue_.push_back(entry);
 }
 
 void KeyPolicy::Dequeue(Entry* entry) {
   if (queue_.front() == entry) first_since_ = now_;
+  first_passed_over_ = queue_.front() != entry &&
+                       (first_passed_over_ || entry->state != State::kResident);
   queue_.erase(std::ranges::find(queue_, entry));
 }
 
 KeyPolicy::Entry* KeyPolicy::Next() const {
   if (queue_.empty()) return nullptr;
   return std::ranges::min(queue_, {}, [this](const Entry* entry) {
-    return std::tuple(entry->state != State::kResident, !IsOverdue(entry),
-                      entry->charge);
+    return std::tuple(entry->state != State::kResident,
+                      !(first_passed_over_ && IsOverdue(entry)), entry->charge);
   });
 }
 
@@ -61,9 +65,10 @@ KeyPolicy::Entry* KeyPolicy::Victim() const {
   Entry* leaving = Find(State::kLeaving);
   if (leaving != nullptr && leaving->users == 0) return leaving;
   const Nanos margin = next->preempted ? -kTimeSlice : kTimeSlice / 2;
+  const Nanos absence = next->preempted ? kMaxDelay : kMaxAbsence;
   const auto keeps_slot = [&](const Entry* holder) {
-    return holder->users != 0 ||
-           (IsActive(*holder) && holder->charge + margin <= next->charge);
+    return holder->users != 0 || (now_ - holder->left_at < absence &&
+                                  holder->charge + margin <= next->charge);
   };
   Entry* idle = std::ranges::min(holders_, {}, [&](const Entry* holder) {
     return std::tuple(keeps_slot(holder), holder->pinned.load(),
@@ -96,10 +101,6 @@ bool KeyPolicy::Fits(const Entry& entry) const {
 KeyPolicy::Entry* KeyPolicy::Find(State state) const {
   const auto found = std::ranges::find(holders_, state, &Entry::state);
   return found != holders_.end() ? *found : nullptr;
-}
-
-bool KeyPolicy::IsActive(const Entry& entry) const {
-  return entry.users != 0 || now_ - entry.left_at < kMaxAbsence;
 }
 
 bool KeyPolicy::IsOverdue(const Entry* entry) const {

@@ -10,10 +10,12 @@
 // - A holder is preempted once it is a time slice ahead of that waiter. A quiet
 //   domain is that far behind already, and so preempts at once.
 // - A holder keeps its slot through a short absence, such as a call to the
-//   host, if it is half a slice behind the waiter. If the waiter was preempted,
-//   and so will use a whole slice, the holder may have a whole slice too.
+//   host, if it is half a slice behind the waiter. A waiter that was preempted
+//   is a busy one, and for that the absence may be longer and the holder up to
+//   a slice ahead: busy domains also slow the host's answer down.
 // - An endless stream of new domains would always have been charged least. So
-//   the oldest waiter is not passed over for longer than kMaxDelay.
+//   the oldest waiter goes next after kMaxDelay, once it has been passed over.
+//   Time alone would restore the order of arrival whenever evictions are slow.
 #ifndef DONKY_BACKENDS_IN_PROCESS_KEY_POLICY_H_
 #define DONKY_BACKENDS_IN_PROCESS_KEY_POLICY_H_
 
@@ -29,8 +31,9 @@ class KeyPolicy {
   static constexpr Nanos kTimeSlice = 10 * kMillisecond;
   static constexpr Nanos kMaxAbsence = 2 * kMillisecond;
   static constexpr Nanos kMaxDelay = 3 * kTimeSlice;
-  // How far a domain's charge can be from the others' when it starts to wait.
+  // How far a domain's charge can be behind the others', and ahead.
   static constexpr Nanos kMaxCredit = 5 * kTimeSlice;
+  static constexpr Nanos kMaxDebt = kSecond;
 
   enum class State : uint8_t {
     kStashed,
@@ -88,7 +91,6 @@ class KeyPolicy {
 
  private:
   Entry* Find(State state) const;
-  bool IsActive(const Entry& entry) const;
   bool IsOverdue(const Entry* entry) const;
 
   const size_t max_weight_;
@@ -96,6 +98,7 @@ class KeyPolicy {
   // In order of arrival, and since when the first has been first.
   std::vector<Entry*> queue_;
   Nanos first_since_ = 0;
+  bool first_passed_over_ = false;
   Nanos now_ = 0;
   // Follows the least charge of the domains that compete, and never falls.
   Nanos floor_ = 0;

@@ -29,7 +29,7 @@ export class Account {
   }
 
   release(bytes: number): void {
-    const wasFull = this.full;
+    const wasFull = this.used > this.limit / 4;
     this.used -= bytes;
     if (wasFull && !this.full) this.onRoom?.();
   }

@@ -30,6 +30,7 @@ export class Background implements doorbell.Attended {
   readonly id: number;
   /** The monitor is using the domain, on another thread. */
   paused = false;
+  active = false;
 
   #running = false;
   /** A message that is being decoded, and its call or turn. */
@@ -159,7 +160,8 @@ export class Background implements doorbell.Attended {
     // Timers that a call has left do not keep Node alive, but what the host has sent does.
     const owed = this.#posted || this.#stop !== undefined || this.#onRest !== undefined;
     const holding = calls.awaited > 0 || (owed && !this.atRest);
-    if (holding !== this.#holding) doorbell.hold((this.#holding = holding) ? 1 : -1);
+    if (holding !== this.#holding) doorbell.hold(holding ? 1 : -1);
+    this.#holding = holding;
     if (this.#onRest && this.atRest) {
       this.#onRest();
       this.#onRest = undefined;
@@ -176,21 +178,26 @@ export class Background implements doorbell.Attended {
     } else if (answer) {
       const { turn, flags, message } = answer;
       if (typeof message === 'function') return;
-      if (this.#blockers === 0 && this.host.congested) return this.wakeIn(CONGESTION_WAIT_MS);
-      this.#answer = undefined;
-      return this.#start(RequestKind.answer, turn.id, 0, message, flags);
+      if (this.#blockers === 0 && this.host.congested) {
+        this.wakeIn(CONGESTION_WAIT_MS);
+      } else {
+        this.#answer = undefined;
+        this.#start(RequestKind.answer, turn.id, 0, message, flags);
+      }
+      return;
     }
-    if (calls.stops.size > 0 && (this.#stop = calls.stops.shift())) {
-      return this.#start(RequestKind.stop, this.#stop.id, Number(this.#stop.posted));
+    if ((this.#stop = calls.stops.shift())) {
+      this.#start(RequestKind.stop, this.#stop.id, Number(this.#stop.posted));
+      return;
     }
-    if (calls.orphans) {
-      calls.orphans = false;
-      if (!this.engine.overBudget) return this.#cleanUp();
-    }
-    if (!this.#wanted || calls.open.size === 0 || this.#blockers > 0) return;
-    if (!this.engine.overBudget) return this.#start(RequestKind.run, 0, 1);
-    calls.stopAll(() => timeout(true), true);
-    this.advance();
+    const { orphans } = calls;
+    calls.orphans = false;
+    if (!orphans && (!this.#wanted || calls.open.size === 0 || this.#blockers > 0)) return;
+    if (this.engine.overBudget) {
+      calls.stopAll(() => timeout(true), true);
+      this.advance();
+    } else if (orphans) this.#cleanUp();
+    else this.#start(RequestKind.run, 0, 1);
   }
 
   #cleanUp(): void {
@@ -303,7 +310,7 @@ export class Background implements doorbell.Attended {
       let contents = flatContentsOf(reply);
       if (!contents) {
         // Its first step must come before the call buffer's next use.
-        const reading = readingOf(reply, call.deadline);
+        const reading = readingOf(reply, call.deadline, this.host.account);
         contents = reading(until);
         if (!contents) this.#reading = { reading, reply, call };
       }

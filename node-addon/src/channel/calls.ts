@@ -86,7 +86,9 @@ export class Calls {
     if (call.result && (done || !call.config.untilIdle || 'error' in call.result)) {
       this.tell(call, call.result, done);
     } else if (result && !call.awaited && 'error' in result) {
-      process.nextTick(() => this.host.report(result));
+      process.nextTick(() => {
+        this.host.report(result);
+      });
     }
     if (!done || call.ended) return;
     if (call.awaited) throw new MalformedMessage();
@@ -202,6 +204,8 @@ export class Calls {
   #close(call: Call, interrupt: boolean): void {
     if (call.scope) this.open.delete(call.id);
     if (call.scope || interrupt) this.wire.close(call.id, interrupt);
+    // The map's old tables keep the call until a full collection.
+    call.scope = undefined;
     if (this.refused.size > 0) this.refused.delete(call);
     if (call.charged) this.host.account.release(RECORD_BYTES);
     if (call === this.cleanUp) this.cleanUp = undefined;

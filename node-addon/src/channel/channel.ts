@@ -7,6 +7,7 @@ import { DonkyError } from '../base/errors';
 import { Flag, Outcome, ReplyKind } from '../protocol/schema';
 import { readFlat } from '../values/flat';
 import { MalformedMessage } from '../values/reader';
+import type { Account } from './account';
 import { Background } from './background';
 import { callBuffer } from './binding';
 import { Call, type CallConfig, type Request } from './call';
@@ -30,6 +31,7 @@ function isFinal(reply: Reply | Failure): reply is Reply {
 
 export class Channel {
   readonly #wire: Wire;
+  readonly #account: Account;
   readonly #calls: Calls;
   readonly #invocations: Invocations;
   readonly #background: Background;
@@ -40,6 +42,7 @@ export class Channel {
     wire = new Wire(engine, host.account),
   ) {
     this.#wire = wire;
+    this.#account = host.account;
     this.#calls = new Calls(engine, wire, host);
     this.#invocations = new Invocations(this.#calls, host, () => this.#background);
     this.#background = new Background(engine, wire, this.#calls, this.#invocations, host);
@@ -197,7 +200,7 @@ export class Channel {
       calls.depth = depth + 1;
       const result = this.#invocations.refuses(reply, call)
         ? Flag.refused
-        : this.#invocations.serve(reply, contentsOf(reply, call.deadline), call);
+        : this.#invocations.serve(reply, contentsOf(reply, call.deadline, this.#account), call);
       const answer = answerOf(result);
       calls.serving = serving;
       calls.depth = depth;
@@ -210,7 +213,8 @@ export class Channel {
       calls.fail(call, reply);
       return;
     }
-    const result = reply.size === 0 ? undefined : resultOf(contentsOf(reply, call.deadline));
+    const result =
+      reply.size === 0 ? undefined : resultOf(contentsOf(reply, call.deadline, this.#account));
     calls.conclude(call, reply, result);
     if (call.awaited) {
       calls.tell(

@@ -12,12 +12,14 @@ export interface Attended {
   readonly id: number;
   /** Works until the time `until`. Returns whether to look again at the next ring. */
   attend(until: number): boolean;
+  /** For this file: whether it is in `active`. */
+  active: boolean;
 }
 
 /** The channels that have calls, which keeps them from being collected. */
 const open = new Map<number, Attended>();
 /** Those that may have something, in the order of their turns. */
-const active = new Set<Attended>();
+let active: Attended[] = [];
 /** Otherwise the first caller's AsyncLocalStorage would be kept, and shown to the others. */
 const scope = new AsyncResource('DonkyDoorbell');
 let socket: Socket | undefined;
@@ -28,18 +30,19 @@ function attendAll(): void {
   const { native } = callBuffer();
   for (let id; (id = native.takeAlarmed()) !== undefined;) {
     const channel = open.get(id);
-    if (channel) active.add(channel);
+    if (channel) activate(channel);
   }
   const until = now() + SLICE_MS;
-  let left = active.size;
-  for (const channel of active) {
-    if (left-- === 0) break;
-    active.delete(channel);
-    if (channel.attend(until)) active.add(channel);
-    if (left > 0 && now() >= until) {
+  const turns = active;
+  active = [];
+  for (const [i, channel] of turns.entries()) {
+    if (i > 0 && now() >= until) {
+      active = turns.slice(i).concat(active);
       schedule();
-      break;
+      return;
     }
+    channel.active = false;
+    if (channel.attend(until)) activate(channel);
   }
 }
 
@@ -72,7 +75,8 @@ export function setOpen(channel: Attended, isOpen: boolean): void {
 
 /** With `soon`, there is work that no ring will announce. */
 export function activate(channel: Attended, soon = false): void {
-  active.add(channel);
+  if (!channel.active) active.push(channel);
+  channel.active = true;
   if (soon) schedule();
 }
 

@@ -92,7 +92,10 @@ export class Engine {
     const check = (failure: Failure | 0): undefined => {
       if (failure) throw errorOf(failure, NOT_CHANGED[change]);
     };
-    if (!later) return check(native[change](this.handle, 0));
+    if (!later) {
+      check(native[change](this.handle, 0));
+      return;
+    }
     return poolThreads.hold(() => native[change](this.handle, 1)).then(check);
   }
 

@@ -108,7 +108,9 @@ export class Invocations {
     const call = this.#ownerOf(reply, turn);
     if (!this.#isFull(call) && (reply.flags & Flag.behind) === 0) return false;
     this.calls.refused.add(call);
-    this.host.account.onRoom = () => this.sender().wake();
+    this.host.account.onRoom = () => {
+      this.sender().wake();
+    };
     return true;
   }
 
@@ -189,8 +191,12 @@ export class Invocations {
     };
     forgotten.register(settle, [new WeakRef(account), bytes], settle);
     Promise.resolve(value).then(
-      (value) => settle({ value }),
-      (error: unknown) => settle({ error }),
+      (value) => {
+        settle({ value });
+      },
+      (error: unknown) => {
+        settle({ error });
+      },
     );
     if (over) this.calls.overflow('the arguments of host functions');
   }

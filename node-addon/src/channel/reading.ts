@@ -1,10 +1,11 @@
 // Decodes the message of one reply, at once or in slices of the event loop's time.
 import { now } from '../base/clock';
-import { Outcome } from '../protocol/schema';
+import { Outcome, ReplyKind } from '../protocol/schema';
 import { Decoder } from '../values/decode';
 import { FLAT_COST, readFlat } from '../values/flat';
 import { failureOf } from '../values/outcome';
 import { MalformedMessage } from '../values/reader';
+import type { Account } from './account';
 import { callBuffer } from './binding';
 import type { Result } from './call';
 import { slowCopy } from './failures';
@@ -12,6 +13,8 @@ import type { Reply } from './wire';
 
 /** A value gets this long, however little time its call has left. */
 const LEAST_MS = 50;
+/** The same value has a much larger cost in the host than its size in the tenant. */
+const ARGUMENTS_FACTOR = 8;
 
 /** A reply's values, and an upper estimate of their size in the host's heap; or why there are none. */
 export type Contents = { values: unknown[]; cost: number } | { error: unknown };
@@ -24,15 +27,20 @@ export function flatContentsOf({ bytes, size }: Reply): Contents | undefined {
   return values && { values, cost: FLAT_COST };
 }
 
-export function readingOf({ bytes, size }: Reply, deadline: number): Reading {
-  let decoder = new Decoder(bytes, 0, size);
+export function readingOf(
+  { kind, bytes, size }: Reply,
+  deadline: number,
+  account: Account,
+): Reading {
+  const options = kind === ReplyKind.invoke ? { limit: ARGUMENTS_FACTOR * account.limit } : {};
+  let decoder = new Decoder(bytes, 0, size, options);
   let limit: number | undefined;
   return (until) => {
     try {
       if (decoder.step(Math.min(until, limit ?? deadline))) return decoder;
       // The call buffer will be used for something else before the next step.
       if (limit === undefined && bytes === callBuffer().piece) {
-        decoder = new Decoder(Buffer.from(bytes.subarray(0, size)));
+        decoder = new Decoder(Buffer.from(bytes.subarray(0, size)), 0, size, options);
       }
       limit ??= Math.max(deadline, now() + LEAST_MS);
       return now() < limit ? undefined : { error: slowCopy() };
@@ -44,10 +52,10 @@ export function readingOf({ bytes, size }: Reply, deadline: number): Reading {
 }
 
 /** In one go. */
-export function contentsOf(reply: Reply, deadline: number): Contents {
+export function contentsOf(reply: Reply, deadline: number, account: Account): Contents {
   let contents = flatContentsOf(reply);
   if (contents) return contents;
-  const reading = readingOf(reply, deadline);
+  const reading = readingOf(reply, deadline, account);
   while (!(contents = reading(Infinity)));
   return contents;
 }

@@ -27,7 +27,7 @@ export interface Owner {
 
 const NOTHING: Unpacked = { value: undefined, transfer: Transfer.plain };
 
-function keyOf(key: Transferable): string | number {
+export function keyOf(key: unknown): string | number {
   if (typeof key === 'string' || typeof key === 'number') return key;
   throw new TypeError('Invalid `key`');
 }

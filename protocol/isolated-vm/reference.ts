@@ -1,4 +1,4 @@
-import { LocalTarget } from './local-target';
+import { LocalTarget, keyOf } from './local-target';
 import {
   type CallOptions,
   Transfer,
@@ -133,27 +133,22 @@ export class BaseReference<T = any> {
     return this.#realm.perform(mode, () => [this.#target, prepare()]);
   }
 
-  #key(key: unknown): Key {
-    if (typeof key === 'string' || typeof key === 'number') return key;
-    throw new TypeError('Invalid `key`');
-  }
-
   #get(mode: Mode, key: Key, options: GetOptions | undefined): any {
     return this.#perform(mode, () => ({
       name: 'get',
-      args: [this.#key(key), transferOf(options), options?.accessors === true],
+      args: [keyOf(key), transferOf(options), options?.accessors === true],
     }));
   }
 
   #set(mode: Mode, key: Key, value: unknown, options: TransferOptions | undefined): any {
     return this.#perform(mode, () => ({
       name: 'set',
-      args: [this.#key(key), this.#realm.pack(value, transferOf(options))],
+      args: [keyOf(key), this.#realm.pack(value, transferOf(options))],
     }));
   }
 
   #delete(mode: Mode, key: Key): any {
-    return this.#perform(mode, () => ({ name: 'delete', args: [this.#key(key)] }));
+    return this.#perform(mode, () => ({ name: 'delete', args: [keyOf(key)] }));
   }
 
   #application(

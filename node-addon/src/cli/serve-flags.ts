@@ -1,8 +1,8 @@
 // The command line of `donky serve`.
 import { parseArgs } from 'node:util';
 import { CodeCache } from '../modules/code-cache';
-import { type Rule, TEXT } from '../base/check';
-import { HANDLER_RULES, SITE_RULES, numberRule } from '../serve/config';
+import { type Rule, TEXT, wholeNumber } from '../base/check';
+import { HANDLER_RULES, SITE_RULES } from '../serve/config';
 import { TEXT_FLAG, optionsOf, valueOf } from './flags';
 import { type ListenOptions, serve } from './serve';
 
@@ -21,15 +21,12 @@ export const SERVE_USAGE = `Options of serve:
   --memory-mb N, --timeout-ms N, --concurrency N, --max-queue N, --max-body-mb N
                        for what a tenant's donky.json leaves out`;
 
-const upTo = (most: number) =>
-  numberRule(`a whole number from 0 to ${String(most)}`, 0, most, true);
-
 const LISTEN_RULES: Record<keyof ListenOptions, Rule> = {
   host: { ...TEXT, expected: 'an address', holds: (text: string) => text !== '' },
-  port: upTo(65535),
-  adminPort: upTo(65535),
-  drainDelayMs: upTo(86_400_000),
-  drainTimeoutMs: upTo(86_400_000),
+  port: wholeNumber(0, 65535),
+  adminPort: wholeNumber(0, 65535),
+  drainDelayMs: wholeNumber(0, 86_400_000),
+  drainTimeoutMs: wholeNumber(0, 86_400_000),
 };
 
 const LISTEN_DEFAULTS = { host: '127.0.0.1', drainDelayMs: 0, drainTimeoutMs: 30_000 };

@@ -11,12 +11,12 @@ import {
   unusableImage,
 } from '../addon/binding';
 import { type NativeDecide, domainBinding } from './binding';
-import { DOMAIN_RULES, ENTRY } from './options';
 import { DonkyError } from '../base/errors';
 import { DENY, type Filter, PATH, compileFilter, refusePromise } from './filter';
 import { type Isolation, resolveIsolation } from '../addon/isolation';
-import { check, checkOptions, wholeNumber } from '../base/check';
-import { SHARE_RULES, type ShareOptions, defaultIsolation } from '../tenant/options';
+import { type Rule, check, checkOptions, wholeNumber } from '../base/check';
+import { SHARE_RULES, type ShareOptions, TENANT_RULES, defaultIsolation } from '../tenant/options';
+import type { TenantStats } from '../tenant/stats';
 import { SharedBuffer, grant } from './shared-buffer';
 import { WORD_COUNT, type Word, type Words, packWords, unpackWords } from './words';
 
@@ -42,17 +42,28 @@ export interface DomainOptions {
 }
 
 /** What `Domain.stats()` returns. */
-export interface DomainStats {
-  /** What counts against the limit now. 0 once the domain has ended. */
-  memoryBytes: number;
-  peakMemoryBytes: number;
-  memoryLimitBytes: number;
-  calls: number;
-  systemCalls: number;
-  /** Those that the monitor or the filter refused. A few are normal at start-up. */
-  deniedSystemCalls: number;
-}
+export type DomainStats = Omit<TenantStats, 'hostMemoryBytes' | 'cpuMs'>;
 
+const DOMAIN_RULES: Record<keyof DomainOptions, Rule> = {
+  isolation: TENANT_RULES.isolation,
+  memoryMb: wholeNumber(1, 65536),
+  timeoutMs: TENANT_RULES.timeoutMs,
+  maxThreads: wholeNumber(0, 1024),
+  maxObjects: wholeNumber(0, 2 ** 20),
+  host: {
+    type: 'object',
+    expected: 'an object of entry numbers and functions',
+    holds: (host: object) =>
+      Object.entries(host).every(
+        ([entry, serve]) => /^\d{1,10}$/.test(entry) && typeof serve === 'function',
+      ),
+  },
+  filter: {
+    type: ['object', 'function', 'not a record'],
+    expected: 'an object, an array or a function',
+  },
+};
+const ENTRY = wholeNumber(0, 2 ** 32 - 2);
 const BRIDGE_LENGTH = wholeNumber(0, 128 * 1024);
 const CALL_RULES = { timeoutMs: DOMAIN_RULES.timeoutMs };
 /** Some 146 years, which is as good as no limit and still fits the monitor's clock. */
@@ -96,7 +107,7 @@ export class Domain {
   constructor(image: string | URL, options: DomainOptions = {}) {
     const path = image instanceof URL ? fileURLToPath(image) : image;
     check('The image', path, PATH);
-    checkOptions(options, DOMAIN_RULES satisfies Record<keyof DomainOptions, unknown>);
+    checkOptions(options, DOMAIN_RULES);
     this.isolation = resolveIsolation(options.isolation ?? defaultIsolation());
     this.#memoryLimit = (options.memoryMb ?? 128) * 2 ** 20;
     this.#timeoutMs = options.timeoutMs ?? 5000;

@@ -5,10 +5,9 @@
 import { now } from '../base/clock';
 import type { Call, Result } from '../channel/call';
 import { Account } from '../channel/account';
-import type { ChannelHost } from '../channel/calls';
+import type { ChannelHost, HostFunction } from '../channel/calls';
 import { Channel } from '../channel/channel';
 import { Engine } from '../channel/engine';
-import type { HostFunction } from '../channel/calls';
 import { DonkyError } from '../base/errors';
 import { resolveIsolation } from '../addon/isolation';
 import { defaultIsolation } from '../tenant/options';

@@ -2,8 +2,7 @@
 import { types } from 'node:util';
 import { Account } from '../channel/account';
 import type { Result } from '../channel/call';
-import type { ChannelHost } from '../channel/calls';
-import type { HostFunction } from '../channel/calls';
+import type { ChannelHost, HostFunction } from '../channel/calls';
 import { LEVELS, type Level, MAX_LINE_LENGTH, Printer, describeThrown } from './console';
 import type { SharedBuffer } from '../domain/shared-buffer';
 import type { DonkyError } from '../base/errors';
@@ -66,14 +65,16 @@ export class Host implements ChannelHost {
   /** Passes on what a script threw and nothing caught. */
   report(result: Result | undefined): void {
     const reason = result && 'error' in result ? result.error : undefined;
-    if (this.#onUncaught) {
-      this.#notify(reason);
-      return;
-    }
     try {
-      this.printer.write('error', `Uncaught ${describeThrown(reason)}`);
-    } catch {
+      if (this.#onUncaught) this.#onUncaught(reason);
+      else this.printer.write('error', `Uncaught ${describeThrown(reason)}`);
+    } catch (error) {
       // The console is full or broken, and the script that could be told has finished.
+      if (!this.#onUncaught) return;
+      // What the handler throws is the host's own uncaught exception, and no call's.
+      process.nextTick(() => {
+        throw error;
+      });
     }
   }
 
@@ -82,16 +83,5 @@ export class Host implements ChannelHost {
     process.nextTick(() => {
       this.report({ error });
     });
-  }
-
-  /** What the handler throws is the host's own uncaught exception, and no call's. */
-  #notify(reason: unknown): void {
-    try {
-      this.#onUncaught?.(reason);
-    } catch (error) {
-      process.nextTick(() => {
-        throw error;
-      });
-    }
   }
 }

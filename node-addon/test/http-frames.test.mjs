@@ -5,13 +5,13 @@ import { request } from 'node:http';
 import { it } from 'node:test';
 import fc from 'fast-check';
 import { Account } from '../../dist/channel/account.js';
-import { parseHead } from '../../dist/http/head.js';
+import { parseHead, reserved } from '../../dist/http/head.js';
 import { Exchange } from '../../dist/serve/exchange.js';
 import { targetOf } from '../../dist/serve/target.js';
 import { listen } from './serving.mjs';
 import { MB, deferred } from './support.mjs';
 
-const NONE = /^$/;
+const NONE = reserved(/none/);
 
 /** A request from a client that reads nothing, as the dispatcher would give it to a tenant. */
 async function open(context) {
@@ -83,6 +83,15 @@ it('keeps one frame each way, and charges the account until the client leaves', 
   assert.equal(await exchange.closed(), true);
   await reading;
   assert.deepEqual([exchange.write(new Uint8Array(1)), account.used], [false, 0]);
+});
+
+it('cuts off a client that does not take the last of its response', async (context) => {
+  const { exchange, client } = await open(context);
+  client.on('response', (response) => response.pause().on('error', () => {}));
+  exchange.write([200, '', '', Infinity]);
+  exchange.limitSending(50);
+  while (await exchange.write(new Uint8Array(2 ** 16)));
+  assert.equal(await exchange.closed(), true);
 });
 
 it("reads every valid target as the URL standard's parser does", () => {

@@ -18,10 +18,8 @@ interface Origin {
   redirected: boolean;
 }
 
-const isBodiless = (status: number): boolean => status === 204 || status === 205 || status === 304;
-
 function requireBodyAllowed(status: number): void {
-  if (isBodiless(status)) {
+  if (status === 204 || status === 205 || status === 304) {
     throw new TypeError(`A response with the status ${String(status)} cannot have a body.`);
   }
 }

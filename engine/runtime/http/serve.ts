@@ -41,8 +41,7 @@ async function send(
   return undefined;
 }
 
-function answer(handle: number, response: unknown, pending: Promise<unknown>[]): Answer {
-  if (!isSendable(response)) throw new TypeError('fetch() must return a Response.');
+function answer(handle: number, response: Response, pending: Promise<unknown>[]): Answer {
   const body = toSend(takeData(response));
   return pending.length === 0 && (body === null || isWhole(body))
     ? headOf(response, body)
@@ -50,7 +49,9 @@ function answer(handle: number, response: unknown, pending: Promise<unknown>[]):
 }
 
 async function answerLater(handle: number, result: unknown, pending: Promise<unknown>[]) {
-  return answer(handle, await result, pending);
+  const response = await result;
+  if (!isSendable(response)) throw new TypeError('fetch() must return a Response.');
+  return answer(handle, response, pending);
 }
 
 /** The arguments after `handle` are the request's head. */
@@ -73,5 +74,7 @@ export function respond(
   const result = handler.fetch(newIncoming({ handle, pending }, method, url, fields, data), env, {
     waitUntil,
   });
-  return (isSendable(result) ? answer : answerLater)(handle, result, pending);
+  return isSendable(result)
+    ? answer(handle, result, pending)
+    : answerLater(handle, result, pending);
 }

@@ -6,11 +6,11 @@ import type { Account } from '../channel/account';
 import { MAX_CHUNK, type ResponseHead } from '../protocol/http';
 import { type Response, send } from './client';
 import { type Chunks, codingsIn, decode } from './decode';
-import { parseHead, toFields } from './head';
+import { parseHead, reserved, toFields } from './head';
 import { HttpStream, takeBody } from './stream';
 
 /** These would let a script name another host, or stall a connection. */
-const HOST_OWNED = /^(?:host|expect)$/;
+const HOST_OWNED = reserved(/host|expect/);
 const BODILESS = [204, 205, 304];
 /** What Node and undici buffer for one connection. */
 const CONNECTION_BYTES = 2 * MAX_CHUNK;

@@ -6,8 +6,11 @@ const MAX_HEADERS = 1024;
 const NOT_IN_LINE = /[^\t\x20-\x7e\x80-\xff]/;
 const FIELDS = /^(?:\n[\da-z_!#$%&'*+.^`|~-]+:[\t\x20-\x7e\x80-\xff]*)*$/;
 /** These would let a tenant confuse a connection that others share. */
-const CONNECTION_OWNED =
-  /^(?:connection|content-length|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade)$/;
+const CONNECTION =
+  /connection|content-length|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade/;
+
+/** Matches the names of the connection's own headers, and the names that `others` matches. */
+export const reserved = (others: RegExp) => RegExp(`^(?:${CONNECTION.source}|${others.source})$`);
 
 export interface Head {
   /** The method or the status, which is not checked yet. */
@@ -31,7 +34,7 @@ function isBody(value: unknown): value is HeadBody {
   return value === Infinity || (Number.isSafeInteger(value) && value >= 0);
 }
 
-/** Leaves out the headers that belong to the connection, and those whose names match `owned`. */
+/** Leaves out the headers whose names match `owned`, which is from `reserved`. */
 export function parseHead(frame: unknown, owned: RegExp): Head {
   const [start, text, fields, body] = (Array.isArray(frame) ? frame : []) as unknown[];
   if (typeof text !== 'string' || typeof fields !== 'string' || !isBody(body)) {
@@ -40,7 +43,7 @@ export function parseHead(frame: unknown, owned: RegExp): Head {
   if (text.length + fields.length > MAX_HEAD_SIZE) {
     throw new RangeError('The headers, with the URL or the status, take more than 64 KiB');
   }
-  if (NOT_IN_LINE.test(text) || !FIELDS.test(fields)) {
+  if ((text && NOT_IN_LINE.test(text)) || !FIELDS.test(fields)) {
     throw new TypeError('A header has a character that HTTP does not allow');
   }
   const headers: string[] = [];
@@ -50,9 +53,7 @@ export function parseHead(frame: unknown, owned: RegExp): Head {
     const name = fields.slice(at + 1, colon);
     at = fields.indexOf('\n', colon);
     if (at < 0) at = fields.length;
-    if (!CONNECTION_OWNED.test(name) && !owned.test(name)) {
-      headers.push(name, fields.slice(colon + 1, at));
-    }
+    if (!owned.test(name)) headers.push(name, fields.slice(colon + 1, at));
   }
   return { start, text, fields, headers, body };
 }

@@ -57,15 +57,10 @@ export class Dispatcher {
       exchange.fail(error instanceof DonkyError ? (STATUSES[error.code] ?? 502) : 500);
       this.#listener.onFailure(error);
     }
-    const slow = exchange.sending && setTimeout(cutOff, this.#config.timeoutMs, exchange);
+    exchange.limitSending(this.#config.timeoutMs);
     await exchange.closed();
-    if (slow) clearTimeout(slow);
     streams.delete(handle);
     this.active--;
     this.#listener.onFinished();
   }
-}
-
-function cutOff(exchange: Exchange): void {
-  exchange.cutOff();
 }

@@ -2,12 +2,12 @@
 // whatever comes from there is hostile.
 import { type IncomingMessage, STATUS_CODES, type ServerResponse } from 'node:http';
 import type { Account } from '../channel/account';
-import { parseHead, toFields } from '../http/head';
+import { parseHead, reserved, toFields } from '../http/head';
 import { HttpStream, takeBody } from '../http/stream';
 import { type HeadBody, MAX_CHUNK, type RequestHead } from '../protocol/http';
 
 /** These would let a tenant steer a proxy in front. */
-const PROXY_OWNED = /^x-(?:accel-(?!buffering$).*|sendfile)$/;
+const PROXY_OWNED = reserved(/x-accel-(?!buffering$).*|x-sendfile/);
 const PREFIX_HEADER = ['x-forwarded-prefix'];
 /** Node's objects for one request, without its headers and body. */
 const REQUEST_BYTES = 4096;
@@ -79,7 +79,8 @@ export class Exchange extends HttpStream {
       if (pipelined) socket.off('close', close);
       if (this.over) return;
       // The connection's next request is behind what the tenant has not read.
-      if (this.#size > 0) request.removeAllListeners('readable').resume();
+      if (request.readableLength > 0 || !this.arrived)
+        request.removeAllListeners('readable').resume();
       const early = !response.writableFinished;
       report(early);
       this.close(early);
@@ -92,11 +93,6 @@ export class Exchange extends HttpStream {
   /** Whether the host has the whole request. */
   get arrived(): boolean {
     return this.#size === 0 || this.#request.complete;
-  }
-
-  /** Whether the client has yet to take some of the response. */
-  get sending(): boolean {
-    return !this.#response.writableFinished;
   }
 
   /** Gives a short body the time to arrive, so that it can go in the head. Then it calls `go`. */
@@ -158,9 +154,14 @@ export class Exchange extends HttpStream {
     if (!this.over) refuse(this.#response, status);
   }
 
-  /** For a client that does not take the last of its response. */
-  cutOff(): void {
-    this.#response.destroy();
+  /** Cuts off a client that does not take the last of its response within `ms`. */
+  limitSending(ms: number): void {
+    const response = this.#response;
+    if (this.over || response.writableFinished) return;
+    const timer = setTimeout(() => response.destroy(), ms);
+    void this.closed().then(() => {
+      clearTimeout(timer);
+    });
   }
 
   protected async next(): Promise<Buffer | null> {

@@ -7,6 +7,7 @@ import { Account } from '../../dist/channel/account.js';
 import { CodeCache, npmResolver } from '../../dist/index.js';
 import { ModuleServer } from '../../dist/modules/server.js';
 import { PIECE_LENGTH } from '../../dist/modules/source.js';
+import { Version } from '../../dist/serve/version.js';
 import { writeFiles } from './serving.mjs';
 import { MB, ROOT, onOneBackend, runNode, sized, temporaryFolder } from './support.mjs';
 
@@ -50,6 +51,15 @@ it('gives up on a search that a tenant has made long, after few system calls', (
   looks.mock.resetCalls();
   assert.equal(resolver.resolve('./d/a', '', 'import'), 'd/a.js');
   assert.ok(looks.mock.callCount() > 0);
+});
+
+it("holds a site's package.json to the same budget", (context) => {
+  const read = (list) =>
+    new Version(
+      writeFiles(temporaryFolder(context), { 'package.json': { main: 'a.js', list } }),
+    ).read();
+  assert.equal(read([{}]).entry, './a.js');
+  assert.throws(() => read(listOf(100_000, () => ({}))), /on the way is too large/);
 });
 
 it('keeps nothing of the names that it has resolved, or failed to', (context) => {

@@ -7,6 +7,7 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { PIECE_LENGTH } from './source';
 
 const MAX_FILE_SIZE = 64 * 2 ** 20;
+export const MAX_REQUEST_LENGTH = 1024;
 export const OVER_BUDGET = 'a path, a chain of links or a package.json on the way is too large';
 
 interface Found {
@@ -16,6 +17,20 @@ interface Found {
 }
 
 const stampOf = ({ ino, size, mtimeMs }: fs.Stats): string => [ino, size, mtimeMs].join();
+
+/**
+ * What it takes to parse a package.json, or to map a request through it. That depends on how many
+ * values it has, and on its stars, each of which may stand for a whole request.
+ */
+export function stepsFor(text: string): number {
+  let steps = text.length / 512;
+  for (let i = 0; i < text.length; i++) {
+    const character = text[i];
+    if (character === ',' || character === '{' || character === '[') steps += 0.3;
+    else if (character === '*') steps += MAX_REQUEST_LENGTH / 128;
+  }
+  return steps;
+}
 
 /** The work that one search may do. It is counted, not timed, so that every machine gives one answer. */
 export class Budget {
@@ -73,10 +88,14 @@ export class Folder {
     return real ? { real, stats: found.stats } : undefined;
   }
 
-  /** Undefined unless it is a plain file. */
-  read(path: string): string | undefined {
-    const file = this.stat(path);
-    return file?.stats.isFile() ? [...this.pieces(file.real)].join('') : undefined;
+  /** Undefined unless it is a plain file. A `budget` pays for parsing it as a package.json too. */
+  read(path: string, budget?: Budget): string | undefined {
+    const file = this.stat(path, budget);
+    if (!file?.stats.isFile()) return undefined;
+    budget?.spend(100 + file.stats.size / 128);
+    const text = [...this.pieces(file.real)].join('');
+    budget?.spend(stepsFor(text));
+    return text;
   }
 
   /** The text at a real path. No file stays open between pieces, and no error names the host's path. */

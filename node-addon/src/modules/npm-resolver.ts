@@ -5,28 +5,13 @@
 import { isBuiltin } from 'node:module';
 import { posix } from 'node:path';
 import type * as Enhanced from 'enhanced-resolve';
-import { Budget, Folder, OVER_BUDGET } from './folder';
+import { Budget, Folder, MAX_REQUEST_LENGTH, OVER_BUDGET, stepsFor } from './folder';
 import { type ModuleFormat, type ModuleResolver, formatOf, inPieces, notFound } from './source';
 
 const EXTENSIONS = ['.js', '.mjs', '.cjs', '.ts', '.mts', '.cts', '.json'];
 /** What a package's `browser` field has switched off. */
 const EMPTY = 'donky:empty';
 const MISSING = Object.assign(new Error('no such file'), { code: 'ENOENT' });
-const MAX_REQUEST_LENGTH = 1024;
-
-/**
- * What it takes to parse a package.json, or to map a request through it. That depends on how many
- * values it has, and on its stars, each of which may stand for a whole request.
- */
-function stepsFor(text: string): number {
-  let steps = text.length / 512;
-  for (let i = 0; i < text.length; i++) {
-    const character = text[i];
-    if (character === ',' || character === '{' || character === '[') steps += 0.3;
-    else if (character === '*') steps += MAX_REQUEST_LENGTH / 128;
-  }
-  return steps;
-}
 
 /** One look through a folder. It reads each package.json once, and nothing of it is kept. */
 class Search extends Budget {
@@ -47,10 +32,8 @@ class Search extends Budget {
     if (!file?.stats.isFile()) return undefined;
     this.hidden = folder === this.whole && !this.folder.stat(path, this);
     if (!this.manifests.has(path)) {
-      this.spend(100 + file.stats.size / 128);
-      const text = [...folder.pieces(file.real)].join('');
+      const text = folder.read(path, this) ?? '';
       const steps = stepsFor(text);
-      this.spend(steps);
       try {
         this.manifests.set(path, { content: Object(JSON.parse(text)) as object, steps });
       } catch {

@@ -111,6 +111,6 @@ export class ModuleServer {
       yield piece;
     }
     const end = { name, format, typescript };
-    return (text && this.#prepare?.(end, text)) ?? end;
+    return text ? this.#prepare(end, text) : end;
   }
 }

@@ -2,7 +2,7 @@
 import { totalmem } from 'node:os';
 import type { Isolation } from '../addon/isolation';
 import type { CodeCache } from '../modules/code-cache';
-import type { Folder } from '../modules/folder';
+import { Budget, type Folder } from '../modules/folder';
 import { COUNT, FLAG, FUNCTION, type Rule, check, checkOptions } from '../base/check';
 import { ORIGIN, TENANT_RULES } from '../tenant/options';
 import { encodeGlobals } from '../values/globals';
@@ -112,7 +112,8 @@ export function defaultTotalMemory(): number {
 
 /** @internal Undefined if there is no such file. With `rules`, it must hold those options. */
 export function readJson(folder: Folder, name: string, rules?: Record<string, Rule>) {
-  const text = folder.read(name);
+  // A tenant may have written its package.json, and parsing that must not stall the event loop.
+  const text = folder.read(name, name === 'package.json' ? new Budget() : undefined);
   if (text === undefined) return undefined;
   try {
     const value = JSON.parse(text) as Record<string, unknown>;

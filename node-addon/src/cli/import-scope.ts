@@ -3,14 +3,6 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 
-interface ImportScope {
-  /** The folder that modules are named from, and the program's name there. */
-  root: string;
-  filename: string;
-  /** Takes a path that starts with '/', for `root`. */
-  isVisible: (path: string) => boolean;
-}
-
 /** The folder of the nearest package.json above `path`, or else its own. */
 function projectOf(path: string): string {
   for (let folder = dirname(path); folder !== '/'; folder = dirname(folder)) {
@@ -27,8 +19,11 @@ function isInPackages(path: string, folder: string): boolean {
   return !rest.startsWith('.') || rest.includes('/node_modules/');
 }
 
-/** `given` is the folder of `--root`. */
-export function importScopeOf(file: string, given: string | undefined): ImportScope {
+/**
+ * `given` is the folder of `--root`. Returns the `root` that modules are named from, the program's
+ * `filename` there, and `isVisible`, which takes a path that starts with '/' for `root`.
+ */
+export function importScopeOf(file: string, given: string | undefined) {
   // A pipe has no real path. It is named as if in the working folder, which is not its own.
   const isFile = statSync(file).isFile();
   const path = isFile ? realpathSync(file) : resolve(basename(file));

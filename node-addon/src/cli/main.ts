@@ -44,18 +44,13 @@ function parse([command, ...args]: string[]): () => number | Promise<number> {
     const { json } = parseArgs({ args, options: { json: { type: 'boolean' } } }).values;
     return () => {
       const report = diagnose();
-      return print(
-        json ? JSON.stringify(report, null, 2) : formatReport(report),
-        report.default ? 0 : 1,
-      );
+      const text = json ? JSON.stringify(report, null, 2) : formatReport(report);
+      return print(text, report.default ? 0 : 1);
     };
   }
   if (command === 'serve') return parseServe(args);
-  if (command !== 'run') {
-    throw new Error(
-      command === undefined ? 'No command was given' : `Unknown command '${command}'`,
-    );
-  }
+  if (command === undefined) throw new Error('No command was given');
+  if (command !== 'run') throw new Error(`Unknown command '${command}'`);
   const { values, positionals } = parseArgs({
     args,
     allowPositionals: true,
@@ -71,11 +66,11 @@ function parse([command, ...args]: string[]): () => number | Promise<number> {
   });
   const [file, ...extra] = positionals;
   if (file === undefined || extra.length > 0) throw new Error('run takes one file');
-  const { root, 'cache-dir': cacheDirectory, 'allow-origin': allowedOrigins, ...limits } = values;
+  const { root, 'cache-dir': cache, 'allow-origin': allowedOrigins, ...limits } = values;
   for (const origin of allowedOrigins ?? []) check('--allow-origin', origin, ORIGIN);
   const options = optionsOf(limits, TENANT_RULES);
   const fetch = allowedOrigins && { allowedOrigins };
-  return () => run(file, { ...options, fetch }, { root, cacheDirectory });
+  return () => run(file, { ...options, fetch }, { root, cache });
 }
 
 async function main(): Promise<number> {

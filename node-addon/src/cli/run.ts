@@ -49,13 +49,12 @@ function printer(fd: number): (line: string) => void {
 export async function run(
   file: string,
   options: TenantOptions,
-  folders: Record<'root' | 'cacheDirectory', string | undefined>,
+  { root: given, cache: directory }: Record<'root' | 'cache', string | undefined>,
 ): Promise<number> {
   const source = read(file);
-  const { root, filename, isVisible } = importScopeOf(file, folders.root);
+  const { root, filename, isVisible } = importScopeOf(file, given);
   const { modules, formatOf } = partialResolver(root, isVisible);
   const format = formatOf(filename);
-  const directory = folders.cacheDirectory;
   const codeCache = directory === undefined ? undefined : new CodeCache({ directory });
   const [log, error] = [printer(1), printer(2)];
   let status = 0;
@@ -63,7 +62,7 @@ export async function run(
     if (thrown instanceof DonkyError) error(`donky: ${thrown.message} (${thrown.code})`);
     else error(`Uncaught ${describeThrown(thrown).replace(RUNTIME_FRAMES, '')}`);
     const isMissing = thrown instanceof Error && 'code' in thrown && thrown.code === NOT_FOUND;
-    if (isMissing && folders.root === undefined) error(SCOPE_HINT);
+    if (isMissing && given === undefined) error(SCOPE_HINT);
     status = 1;
   };
   const tenant = new Tenant({

@@ -34,11 +34,8 @@ async function answerAdmin(response: ServerResponse, handler: Handler, ready: bo
   if (path === '/metrics') {
     response.setHeader('content-type', 'text/plain; version=0.0.4; charset=utf-8');
     response.end(await handler.metrics());
-  } else if (path === '/readyz') {
-    refuse(response, ready ? 200 : 503);
-  } else {
-    refuse(response, path === '/healthz' ? 200 : 404);
-  }
+  } else if (path === '/readyz') refuse(response, ready ? 200 : 503);
+  else refuse(response, path === '/healthz' ? 200 : 404);
 }
 
 /** Returns when the last connection has closed. */

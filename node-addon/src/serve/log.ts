@@ -42,15 +42,12 @@ export function logTo(sink: (record: LogRecord) => void): Log {
 
 /** For the lines that a tenant can cause at will. */
 export class RateLimitedLog {
-  readonly #log: Log;
   #windowEnd = 0;
   #lines = 0;
   #characters = 0;
   #dropped = 0;
 
-  constructor(log: Log) {
-    this.#log = log;
-  }
+  constructor(private readonly log: Log) {}
 
   write(level: LogRecord['level'], event: LogRecord['event'], text: string, fields?: object): void {
     if (now() >= this.#windowEnd) {
@@ -60,18 +57,17 @@ export class RateLimitedLog {
     const message = text.slice(0, MAX_MESSAGE_LENGTH);
     this.#characters += message.length;
     if (++this.#lines <= MAX_LINES && this.#characters <= MAX_CHARACTERS) {
-      this.#log(level, event, { ...fields, message });
+      this.log(level, event, { ...fields, message });
     } else if (this.#dropped++ === 0) {
       setTimeout(() => {
-        this.#log('warn', 'dropped', { lines: this.#dropped });
+        this.log('warn', 'dropped', { lines: this.#dropped });
         this.#dropped = 0;
       }, this.#windowEnd - now()).unref();
     }
   }
 
   writeError(error: unknown): void {
-    if (error instanceof DonkyError)
-      this.write('error', 'error', error.message, { code: error.code });
-    else this.write('error', 'error', describeThrown(error));
+    const code = error instanceof DonkyError ? error.code : undefined;
+    this.write('error', 'error', code ? (error as Error).message : describeThrown(error), { code });
   }
 }

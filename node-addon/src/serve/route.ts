@@ -45,7 +45,7 @@ function nameIn(path: string, prefix: string): string {
   }
 }
 
-/** `suffix` is the server's domain, after a dot. */
+/** Undefined if the request is for no tenant. `suffix` is the server's domain, after a dot. */
 export function routeOf(
   request: IncomingMessage,
   { url, hostname, path }: Target,

@@ -24,7 +24,7 @@ export class Sites {
   #listed: Set<string>;
   #changed = new Set<string>();
   #listing = false;
-  readonly #sweeper = setInterval(this.#sweep.bind(this), SWEEP_MS).unref();
+  readonly #sweeper: NodeJS.Timeout;
   readonly #watcher: FSWatcher | undefined;
 
   constructor(
@@ -34,17 +34,14 @@ export class Sites {
   ) {
     const { defaults, codeCache, totalMemoryMb, idleMs = 60_000 } = options;
     const maxBytes = totalMemoryMb ? totalMemoryMb * 2 ** 20 : defaultTotalMemory();
+    const budget = new MemoryBudget(maxBytes, idleMs);
     const tenantOptions = { isolation, codeCache, ...engineOf(options) };
     this.#root = root;
-    this.#services = {
-      ...rest,
-      defaults,
-      tenantOptions,
-      budget: new MemoryBudget(maxBytes, idleMs),
-    };
+    this.#services = { ...rest, defaults, tenantOptions, budget };
     this.#listed = new Set(readdirSync(root));
     // The first resolver loads a library, which would hold up the first request's neighbours.
     npmResolver(root);
+    this.#sweeper = setInterval(this.#sweep.bind(this), SWEEP_MS).unref();
     try {
       this.#watcher = watch(root, { persistent: false }, (_, name) => {
         for (const names of [this.#listed, this.#changed]) names.add(name ?? '');

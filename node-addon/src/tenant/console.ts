@@ -59,10 +59,9 @@ const MAX_ESCAPES = 2 ** 16;
 const CONGESTED = 2 ** 21;
 const MAX_BACKLOG = 32 * 2 ** 20;
 const LINE_OVERHEAD = 128;
+type Stream = 'stdout' | 'stderr';
 // For each stream, its queue's length after our last line, and what our lines in it cost.
 const backlogs = { stdout: { length: 0, cost: 0 }, stderr: { length: 0, cost: 0 } };
-
-type Stream = keyof typeof backlogs;
 
 /** Node queues what a pipe will not take, and cannot empty the queue during a synchronous call. */
 function backlogOf(name: Stream): (typeof backlogs)[Stream] {
@@ -76,13 +75,10 @@ function backlogOf(name: Stream): (typeof backlogs)[Stream] {
 
 /** Takes one tenant's lines. */
 export class Printer {
-  readonly #target: TenantConsole | false | undefined;
   /** Where its last line went, if that may still be congested. */
   #stream: Stream | undefined;
 
-  constructor(target: TenantConsole | false | undefined) {
-    this.#target = target;
-  }
+  constructor(private readonly target: TenantConsole | false | undefined) {}
 
   /** Whether the tenant should wait for the reader of its last line. */
   get congested(): boolean {
@@ -91,7 +87,7 @@ export class Printer {
   }
 
   write(level: Level, line: string): void {
-    const target = this.#target;
+    const { target } = this;
     if (target === undefined) this.#print(level, line);
     else if (target) (target[level] ?? target.log)?.call(target, line);
   }
@@ -100,10 +96,8 @@ export class Printer {
     const name = (this.#stream = level === 'warn' || level === 'error' ? 'stderr' : 'stdout');
     const backlog = backlogOf(name);
     if (backlog.cost > MAX_BACKLOG) {
-      throw new DonkyError(
-        'ERR_DONKY_LIMIT',
-        `More than 32 MiB are waiting for the host's ${name}`,
-      );
+      const message = `More than 32 MiB are waiting for the host's ${name}`;
+      throw new DonkyError('ERR_DONKY_LIMIT', message);
     }
     const text = printable(line, MAX_ESCAPES);
     console[level](text);

@@ -13,11 +13,7 @@ export interface PoolOptions extends TenantOptions {
   setup?: ((tenant: Tenant) => unknown) | undefined;
 }
 
-const POOL_RULES: Record<keyof PoolOptions, Rule> = {
-  ...TENANT_RULES,
-  size: COUNT,
-  setup: FUNCTION,
-};
+const RULES: Record<keyof PoolOptions, Rule> = { ...TENANT_RULES, size: COUNT, setup: FUNCTION };
 
 export class TenantPool {
   readonly #options: TenantOptions;
@@ -35,7 +31,7 @@ export class TenantPool {
 
   /** Tenants are made as they are needed, or all at once by `warm()`. */
   constructor(options: PoolOptions = {}) {
-    checkOptions(options, POOL_RULES);
+    checkOptions(options, RULES);
     const { size = 4, setup, ...rest } = options;
     this.#size = size;
     this.#setup = setup;

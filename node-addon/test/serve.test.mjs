@@ -168,6 +168,22 @@ onOneBackend(({ isolation }) => {
     }
   });
 
+  it('closes a relayed request when its client leaves, and logs no error', async (context) => {
+    const closed = deferred();
+    const origin = await listen(context, (_, response) => {
+      response.on('close', closed.resolve).write('first');
+    });
+    const { url, handler, logged } = await start(context, {
+      'a/index.js': site('return fetch(env.origin, request)'),
+      'a/donky.json': { allowedOrigins: [origin], env: { origin } },
+    });
+    const [response] = await once(request(`${url}/a/`).end(), 'response');
+    await once(response, 'data');
+    response.destroy();
+    await Promise.all([closed.promise, handler.idle()]);
+    assert.deepEqual(logged('error'), []);
+  });
+
   it('leaves no work behind a request that it has streamed or watched', async (context) => {
     const { body, handler, logged } = await start(context, {
       'a/index.js': site(`request.signal.throwIfAborted();

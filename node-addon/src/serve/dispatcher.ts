@@ -55,7 +55,9 @@ export class Dispatcher {
       exchange.conclude(await (head && this.#tenant[LOAD]('respond', [handle, ...head])));
     } catch (error) {
       exchange.fail(error instanceof DonkyError ? (STATUSES[error.code] ?? 502) : 500);
-      this.#listener.onFailure(error);
+      // That is how a request ends if its client leaves while the script follows `request.signal`.
+      const aborted = exchange.over && error instanceof Error && error.name === 'AbortError';
+      if (!aborted) this.#listener.onFailure(error);
     }
     exchange.limitSending(this.#config.timeoutMs);
     await exchange.closed();

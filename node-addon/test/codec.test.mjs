@@ -58,7 +58,7 @@ it('writes and reads a flat message as the codecs do, or declines it, however it
     if (size > 0) assert.deepEqual(target.subarray(0, size), message);
     if (at < message.length) message[at] = byte;
     const values = readFlat(message, message.length);
-    if (values) assert.deepEqual(values, decode(message, Infinity));
+    if (values) assert.deepEqual(values, decode(message));
     if (values && size > 0) taken++;
   };
   const inputs = [fc.array(item, { maxLength: 9 }), fc.nat(60), fc.nat(30)];
@@ -69,7 +69,7 @@ it('writes and reads a flat message as the codecs do, or declines it, however it
 it('copies as structuredClone does', () => {
   fc.assert(
     fc.property(anything, (value) => {
-      const [, copy] = decode(encode(0, value), Infinity);
+      const [, copy] = decode(encode(0, value));
       assert.deepEqual(fingerprint(copy), fingerprint(structuredClone(value)));
     }),
     { seed: 1, numRuns: sized(1000, 50_000) },
@@ -130,7 +130,7 @@ it('copies each part of a value as it is when its step comes', () => {
   value.rows.fill('new').length--;
   delete value.gone;
   stepsOf(encoder);
-  const [, { rows, ...rest }] = decode(encoder.message, Infinity);
+  const [, { rows, ...rest }] = decode(encoder.message);
   assert.deepEqual([rows[0], rows.at(-2), rows.length], ['old', 'new', 100_000]);
   assert.deepEqual([99_999 in rows, Object.keys(rest)], [false, ['bytes']]);
 
@@ -145,12 +145,12 @@ it('lets a getter encode into the same buffer', () => {
   const outer = {
     before: 'a',
     get inner() {
-      return decode(target.subarray(0, encodeInto(target, 1, ['other'])), Infinity);
+      return decode(target.subarray(0, encodeInto(target, 1, ['other'])));
     },
   };
   const message = target.subarray(0, encodeInto(target, 0, outer));
-  assert.deepEqual(decode(message, Infinity), [0, { before: 'a', inner: [1, ['other']] }]);
-  assert.deepEqual(decode(encodeInto(target, 0, 'x'.repeat(64)), Infinity), [0, 'x'.repeat(64)]);
+  assert.deepEqual(decode(message), [0, { before: 'a', inner: [1, ['other']] }]);
+  assert.deepEqual(decode(encodeInto(target, 0, 'x'.repeat(64))), [0, 'x'.repeat(64)]);
 });
 
 it('reads only its part of a buffer, and keeps none of it', async () => {
@@ -179,9 +179,12 @@ it('passes handles through its hooks', () => {
     exportObject: (object) => (object === socket ? 7 : undefined),
     exportFunction: () => 8,
   });
-  const [, copy] = decode(message, Infinity, (handle) => (handle === 7 ? proxy : { handle }));
+  const importObject = (handle) => (handle === 7 ? proxy : { handle });
+  const decoder = new Decoder(message, 0, message.length, { importObject });
+  decoder.step(Infinity);
+  const [, copy] = decoder.values;
   assert.ok(copy[0] === proxy && copy[1] === proxy && copy[2].handle === 8);
-  assert.throws(() => decode(message, Infinity), MalformedMessage);
+  assert.throws(() => decode(message), MalformedMessage);
 });
 
 it('decodes any mutated message to data, or refuses it', () => {
@@ -220,37 +223,23 @@ it('decodes any sequence of tags to data, or refuses it', () => {
 it('refuses keys that collide, and takes as many that do not', () => {
   const setOf = (make) => forge(Tag.set, count(200_000, make).map(bytesOf), Tag.end);
   // V8 hashes a BigInt by its lowest word.
-  assertFails(
-    () =>
-      decode(
-        setOf((i) => BigInt(i) << 64n),
-        Infinity,
-      ),
-    'ERR_DONKY_LIMIT',
-    {
-      message: /keys that collide/,
-    },
-  );
-  assert.equal(
-    decode(
-      setOf((i) => BigInt(i) + 2n ** 64n),
-      Infinity,
-    )[0].size,
-    200_000,
-  );
+  assertFails(() => decode(setOf((i) => BigInt(i) << 64n)), 'ERR_DONKY_LIMIT', {
+    message: /keys that collide/,
+  });
+  assert.equal(decode(setOf((i) => BigInt(i) + 2n ** 64n))[0].size, 200_000);
 });
 
 it('looks at the clock after each RegExp, and refuses one that would be slow alone', () => {
   const pattern = (source) => forge(Tag.regExp, lengthOf(0x102), bytesOf(source));
   const patterns = forge(
     Tag.set,
-    count(20_000, (i) => pattern(`\\p{RGI_Emoji}${i}`)),
+    count(3, (i) => pattern(`\\p{RGI_Emoji}${i}`)),
     Tag.end,
   );
-  assertFails(() => decode(patterns, 0), 'ERR_DONKY_TIMEOUT');
-  assertFails(() => decode(pattern('\\p{RGI_Emoji}'.repeat(2)), Infinity), 'ERR_DONKY_LIMIT');
-  assertFails(() => decode(bytesOf(1n << (2n ** 24n)), Infinity), 'ERR_DONKY_LIMIT');
-  assert.equal(decode(bytesOf(1n << (2n ** 24n - 1n)), Infinity)[0], 1n << (2n ** 24n - 1n));
+  assert.ok(stepsOf(new Decoder(patterns)) >= 3);
+  assertFails(() => decode(pattern('\\p{RGI_Emoji}'.repeat(2))), 'ERR_DONKY_LIMIT');
+  assertFails(() => decode(bytesOf(1n << (2n ** 24n))), 'ERR_DONKY_LIMIT');
+  assert.equal(decode(bytesOf(1n << (2n ** 24n - 1n)))[0], 1n << (2n ** 24n - 1n));
 });
 
 it('allocates no more elements than the message has bytes', () => {

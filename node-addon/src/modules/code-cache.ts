@@ -172,7 +172,7 @@ export class CodeCache {
       const file = readFileSync(join(this.#directory, key));
       const message = file.subarray(DIGEST_SIZE);
       if (!digestOf(key, message).equals(file.subarray(0, DIGEST_SIZE))) return undefined;
-      return toEntry(decode(message, Infinity)[1]);
+      return toEntry(decode(message)[1]);
     } catch {
       return undefined;
     }

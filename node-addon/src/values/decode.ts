@@ -5,12 +5,11 @@
 // asks for its value again, #value() runs the next job, and so the stack is rebuilt.
 import { getHeapStatistics } from 'node:v8';
 import { now } from '../base/clock';
-import { DonkyError } from '../base/errors';
 import { MAX_SHAPE_KEYS, SHAPE_SLOTS, SHARED_TAG, Tag } from '../protocol/schema';
 import * as build from './builders';
 import * as format from './format';
 import { MB, limitError } from './format';
-import { Reader, malformed } from './reader';
+import { END, HOLE, Reader, malformed } from './reader';
 
 export interface DecodeOptions {
   /** Returns what a handle stands for. Without it, a message has no handles. */
@@ -41,21 +40,15 @@ const MAX_COST = 1024 * MB;
 const WORK_BETWEEN_CHECKS = 16 * 1024;
 const SLOW_INSERTION_MS = 0.05;
 const PIECE = 4 * MB;
+const PAUSED = Symbol();
 const NO_OPTIONS: DecodeOptions = {};
-
-// No message can hold a symbol, so these are never taken for values.
-const [PAUSED, END, HOLE] = [Symbol(), Symbol(), Symbol()];
 
 type Fields = Record<string, unknown>;
 /** The offset of an object's tag, if a reference names it. */
 type Id = number | undefined;
+/** `inherited` is whether Object.prototype has one of the keys. */
+type Shape = Readonly<{ keys: string[]; inherited: boolean }>;
 type Entries = 'properties' | 'map' | 'set' | 'hidden' | 'error';
-
-interface Shape {
-  keys: string[];
-  /** Whether Object.prototype has one of the keys. */
-  inherited: boolean;
-}
 
 /** `message` must not change until the last step. The values share no memory with it. */
 export class Decoder {
@@ -131,12 +124,12 @@ export class Decoder {
     this.#allowed = Math.min(this.cost + MB, limit);
   }
 
-  /** Reads the size of some bytes that follow, and spends it. */
-  #size(external = false): number {
+  /** Reads the size of some bytes that follow, and spends it, and `cost`. */
+  #size(cost: number = Cost.string, most = Infinity, inHeap = true): number {
     const size = this.#in.varint();
-    if (size > this.#in.end - this.#in.offset) malformed();
-    if (external) this.#excused += size;
-    this.#spend(Cost.string + size);
+    if (size > most || size > this.#in.end - this.#in.offset) malformed();
+    if (!inHeap) this.#excused += size;
+    this.#spend(cost + size);
     return size;
   }
 
@@ -146,31 +139,12 @@ export class Decoder {
     if (this.#due()) return PAUSED;
     const input = this.#in;
     const tag = input.byte();
-    switch (tag) {
-      case Tag.end:
-        return END;
-      case Tag.hole:
-        return HOLE;
-      case Tag.undefined:
-        return undefined;
-      case Tag.null:
-        return null;
-      case Tag.false:
-      case Tag.true:
-        return tag === Tag.true;
-      case Tag.int32:
-        return input.int32();
-      case Tag.double:
-        this.#spend(Cost.boxed);
-        return input.double();
-      case Tag.latin1:
-      case Tag.utf16:
-        return this.#string('', this.#size(), tag === Tag.utf16 ? 'utf16le' : 'latin1');
-      case Tag.bigInt:
-        return build.newBigInt(input.byte() !== 0, input.view(this.#size()));
-      case Tag.reference:
-        return this.#shared?.get(input.varint()) ?? malformed();
-    }
+    if (tag === Tag.double) this.#spend(Cost.boxed);
+    if (tag <= Tag.double) return input.simple(tag);
+    if (tag <= Tag.utf16)
+      return this.#string('', this.#size(), tag === Tag.utf16 ? 'utf16le' : 'latin1');
+    if (tag === Tag.bigInt) return build.newBigInt(input.byte() !== 0, input.view(this.#size()));
+    if (tag === Tag.reference) return this.#shared?.get(input.varint()) ?? malformed();
     const id = tag & SHARED_TAG ? input.offset - 1 - this.start : undefined;
     return this.#object(tag & ~SHARED_TAG, id, depth + 1);
   }
@@ -229,8 +203,10 @@ export class Decoder {
         const make = build.newView.bind(undefined, input.byte(), input.varint(), input.varint());
         return this.#wrapper(id, make, depth);
       }
-      case Tag.buffer:
-        return this.#buffer(new Uint8Array(this.#add(id, new ArrayBuffer(this.#size(true)))), 0);
+      case Tag.buffer: {
+        const buffer = new ArrayBuffer(this.#size(0, Infinity, false));
+        return this.#buffer(new Uint8Array(this.#add(id, buffer)), 0);
+      }
       case Tag.handle:
         return this.#add(id, (this.options.importObject ?? malformed)(input.varint()));
       default:
@@ -267,18 +243,13 @@ export class Decoder {
   }
 
   #shape(slot: number): Shape {
-    const input = this.#in;
-    const shape: Shape = { keys: [], inherited: false };
+    const [input, keys] = [this.#in, [] as string[]];
     const count = input.byte();
     if (slot >= SHAPE_SLOTS || count > MAX_SHAPE_KEYS) malformed();
-    for (let i = 0; i < count; i++) {
-      const key = input.key(input.byte());
-      if (format.mayBeIndex(key)) malformed();
-      this.#spend(Cost.key + key.length);
-      shape.inherited ||= key in Object.prototype;
-      shape.keys.push(key);
-    }
-    return ((this.#shapes ??= [])[slot] = shape);
+    while (keys.length < count) keys.push(input.key(this.#size(Cost.key, 127)));
+    if (keys.some(format.mayBeIndex)) malformed();
+    const inherited = keys.some((key) => key in Object.prototype);
+    return ((this.#shapes ??= [])[slot] = { keys, inherited });
   }
 
   #fields(object: Fields, shape: Shape, i: number, depth: number): unknown {
@@ -348,13 +319,9 @@ export class Decoder {
   }
 }
 
-/** In one go. It throws as step() does, or at `deadline`, which is by now() and 50 ms away at least. */
-export function decode(
-  message: Buffer,
-  deadline: number,
-  importObject?: DecodeOptions['importObject'],
-): unknown[] {
-  const decoder = new Decoder(message, 0, message.length, importObject && { importObject });
-  if (decoder.step(deadline) || decoder.step(now() + 50)) return decoder.values;
-  throw new DonkyError('ERR_DONKY_TIMEOUT', "Copying a value ran past the call's time limit");
+/** In one go, for a message that the host wrote. It throws as step() does. */
+export function decode(message: Buffer): unknown[] {
+  const decoder = new Decoder(message);
+  decoder.step(Infinity);
+  return decoder.values;
 }

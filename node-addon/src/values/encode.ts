@@ -148,12 +148,9 @@ export class Encoder {
 
   #value(value: unknown, depth: number, holder?: object): void {
     const { out } = this;
-    if (typeof value === 'string') this.#string(value);
-    else if (typeof value === 'number') out.number(value);
-    else if (typeof value === 'boolean') out.byte(value ? Tag.true : Tag.false);
-    else if (value === undefined) out.byte(Tag.undefined);
-    else if (value === null) out.byte(Tag.null);
-    else if (typeof value === 'object') this.#object(value, depth + 1);
+    if (out.simple(value)) return;
+    if (typeof value === 'object') this.#object(value as object, depth + 1);
+    else if (typeof value === 'string') this.#string(value);
     else if (typeof value === 'bigint') this.#bigint(value);
     else if (typeof value === 'symbol') throw cloneError(`${String(value)} could not be cloned.`);
     else if (this.options.exportFunction) {
@@ -167,10 +164,6 @@ export class Encoder {
 
   #string(text: string): void {
     const { out } = this;
-    const start = out.size;
-    out.byte(Tag.latin1);
-    if (text.length <= 48 && out.shortText(text)) return;
-    out.size = start;
     out.reserve(text.length);
     const width = TWO_BYTE.test(text) ? 2 : 1;
     out.tagged(width === 2 ? Tag.utf16 : Tag.latin1, width * text.length);

@@ -1,4 +1,5 @@
 // Bounded reading of a hostile message.
+import { Tag } from '../protocol/schema';
 
 /** No sound engine would have sent this. */
 export class MalformedMessage extends Error {}
@@ -7,9 +8,13 @@ export function malformed(): never {
   throw new MalformedMessage();
 }
 
-/** Keys recur, and comparing one is much faster than making it again. */
-const recent = new Array<string>(1024).fill('');
+// No message can hold a symbol, so these are never taken for values.
+export const [END, HOLE, OTHER] = [Symbol(), Symbol(), Symbol()];
+/** What the first tags stand for. */
+const CONSTANTS = [END, HOLE, undefined, null, false, true];
 
+/** Keys recur, and V8 is much faster with a string that has been a key before. */
+const recent = new Array<string>(1024).fill('');
 /** For each length of text that is faster to make here than by a call into Node. */
 const CODES = Array.from({ length: 24 }, (_, length) => Array.from({ length }, () => 0));
 
@@ -35,7 +40,10 @@ export class Reader {
     return malformed();
   }
 
-  int32(): number {
+  /** What follows `tag`, if that is a constant's or a number's, and else OTHER. */
+  simple(tag: number): unknown {
+    if (tag < Tag.int32) return CONSTANTS[tag];
+    if (tag !== Tag.int32) return tag === Tag.double ? this.double() : OTHER;
     const zigzag = this.varint();
     return (zigzag >>> 1) ^ -(zigzag & 1);
   }

@@ -2,6 +2,7 @@
 import { MAX_MESSAGE_SIZE, Tag } from '../protocol/schema';
 import { MB, tooLarge } from './format';
 
+export const SHORT = 48;
 const SCRATCH_SIZE = 64 * 1024;
 const LONGEST_COPY = 16 * MB;
 const NO_BYTES = Buffer.alloc(0);
@@ -29,9 +30,21 @@ export class Writer {
     this.size = offset + 1;
   }
 
-  number(value: number): void {
-    if ((value | 0) !== value || Object.is(value, -0)) this.double(Tag.double, value);
-    else this.tagged(Tag.int32, (value << 1) ^ (value >> 31));
+  /** Writes a constant, a number or a short string in Latin-1. Any other value writes nothing. */
+  simple(value: unknown): boolean {
+    if (typeof value === 'number') {
+      if ((value | 0) !== value || Object.is(value, -0)) this.double(Tag.double, value);
+      else this.tagged(Tag.int32, (value << 1) ^ (value >> 31));
+    } else if (typeof value === 'string' && value.length <= SHORT) {
+      this.byte(Tag.latin1);
+      if (this.shortText(value)) return true;
+      this.size -= 2 + value.length;
+      return false;
+    } else if (typeof value === 'boolean') this.byte(value ? Tag.true : Tag.false);
+    else if (value === undefined || value === null)
+      this.byte(value === null ? Tag.null : Tag.undefined);
+    else return false;
+    return true;
   }
 
   double(tag: number, value: number): void {

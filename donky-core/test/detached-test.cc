@@ -157,8 +157,8 @@ TEST_P(Coroutines, ShareBytesThatAResetClearsAndACrashKeeps) {
 
 TEST_P(Coroutines, OutliveTheThreadsThatCreateSaveAndResetThem) {
   const auto elsewhere = [](auto work) { std::thread(work).join(); };
-  std::optional<Callee> domain;
-  elsewhere([&] { domain.emplace(GetParam()); });
+  std::unique_ptr<Callee> domain;
+  elsewhere([&] { domain = std::make_unique<Callee>(GetParam()); });
   const uint64_t global = domain->AddressOfGlobal();
   elsewhere([&] { EXPECT_TRUE(donky_domain_checkpoint(domain->get(), {})); });
   domain->Call(kWrite, {{global, 1}}).value();

@@ -206,7 +206,11 @@ Reply Dispatch(Request&& request) {
 // Serves a request, and returns the next.
 Request Handle(Request&& request) {
   Reply reply = Dispatch(std::move(request));
-  if (deferred) return *std::exchange(deferred, std::nullopt);
+  if (deferred) {
+    Request next = std::move(*deferred);
+    deferred.reset();
+    return next;
+  }
   reply.frame.kind = protocol::kReturn;
   reply.frame.delay_ms = DelayMs();
   const Bytes message = BytesOf(reply.message);

@@ -11,7 +11,7 @@
  */
 
 const PROGRAMS = ['core', 'filter', 'dcall'].map((name) => `out/donky-${name}-test`);
-const SANITIZED = 'out/sanitized/donky-unit-test';
+const SANITIZED = ['out/tsan/donky-thread-test', 'out/sanitized/donky-unit-test'];
 const FUZZER = 'donky-core/sanitized/fuzzer.test.mjs';
 const MATRIX = 'exploit-sim/matrix.test.mjs';
 const OLD_KERNEL = 'node-addon/test/old-kernel.test.mjs';
@@ -131,7 +131,7 @@ export function stagesFor({ files, hasKeys, node24, soak }) {
       ...native.map((file) => ofFile(file, backends)),
       { title: 'containment on Node 24', backends, commands: onNode24(node24) },
     ],
-    sanitized: [ofProgram(SANITIZED, []), ofFile(FUZZER, [])],
+    sanitized: [...SANITIZED.map((name) => ofProgram(name, ['spaces'])), ofFile(FUZZER, [])],
     'many-spaces': [SCALE, LOAD].map((file) => ofFile(file, ['spaces'])),
   };
 }

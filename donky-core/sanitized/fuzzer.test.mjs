@@ -1,4 +1,4 @@
-// A short, seeded run of the loader's fuzz target. docs/building.md says how to run it for longer.
+// A short, seeded run of the loader's fuzz target. docs/testing.md says how to run it for longer.
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { it } from 'node:test';

@@ -36,8 +36,11 @@ bool HandleFault(void* options, donky_id domain, const donky_error* fault) {
 }  // namespace
 
 const std::string& OutDirectory() {
-  static const std::string directory =
+  constexpr bool kInSubfolder =
+      __has_feature(address_sanitizer) || __has_feature(thread_sanitizer);
+  static const std::filesystem::path own =
       std::filesystem::read_symlink("/proc/self/exe").parent_path();
+  static const std::string directory = kInSubfolder ? own.parent_path() : own;
   return directory;
 }
 

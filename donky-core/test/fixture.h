@@ -29,7 +29,7 @@ constexpr T Sized(T usual, [[maybe_unused]] std::type_identity_t<T> simulated) {
   return usual;
 }
 
-// The folder of this program, which also has the images and the helpers.
+// The folder with the images and the helpers.
 const std::string& OutDirectory();
 
 // An image in that folder. It stays open.

@@ -9,7 +9,6 @@
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
-#include <random>
 
 #include "donky-core/guest/runtime.h"
 #include "donky-core/test/image-processor.h"
@@ -91,37 +90,6 @@ void Forge(const uint64_t* word) {
   Message()->entry = static_cast<uint32_t>(word[2]);
   Message()->peer = word[3];
   guest::Yield(guest::Self().token, guest::gate);
-}
-
-// Well-formed messages, so that they get past the first check, of nonsense.
-void ForgeRandomly(const uint64_t* word) {
-  std::mt19937_64 random(word[0]);
-  const uint16_t serial = Message()->serial;
-  const auto any = [&]() -> uint64_t {
-    const uint64_t page = reinterpret_cast<uint64_t>(Message()) & ~4095UL;
-    const uint64_t values[] = {random() % 8,
-                               random() % 70,
-                               word[1] - random() % 4,
-                               word[1] + random() % 8,
-                               uint64_t{1} << random() % 64,
-                               page + (random() % 64 - 32) * 4096,
-                               -(random() % 8192),
-                               random()};
-    return values[random() % std::size(values)];
-  };
-  for (uint64_t i = 0; i < word[2]; ++i) {
-    const donky_message choices[] = {
-        {DONKY_MESSAGE_REQUEST, serial, static_cast<uint32_t>(random() % 20)},
-        {DONKY_MESSAGE_SYSCALL, serial, static_cast<uint32_t>(random() % 460)},
-        {DONKY_MESSAGE_SYSCALL, serial,
-         static_cast<uint32_t>(DONKY_SYSCALL_NEW_THREAD + random() % 8)},
-        {DONKY_MESSAGE_CALL, serial, kAdd, any()}};
-    donky_message message = choices[random() % std::size(choices)];
-    for (uint64_t& argument : message.words.word) argument = any();
-    *Message() = message;
-    guest::Yield(guest::Self().token, guest::gate);
-    if (Message()->kind != DONKY_MESSAGE_RETURN) abort();
-  }
 }
 
 uint64_t Allocate(size_t size) {
@@ -220,9 +188,6 @@ void Serve(uint32_t entry, donky_words* words) {
                     {{word[1], word[2], word[3], word[4], word[5]}}};
       guest::Yield(guest::Self().token, guest::gate);
       *words = Message()->words;
-      break;
-    case kForgeRandomly:
-      ForgeRandomly(word);
       break;
     case kForgeToken:
       Message()->kind = DONKY_MESSAGE_RETURN;

@@ -27,7 +27,6 @@ enum Entry : uint8_t {
   kCrash,   // a Crash
   kForgeMessage,   // kind, what to add to the serial, entry, peer
   kForgeSyscall,   // number, five arguments; straight to the monitor
-  kForgeRandomly,  // seed, the largest ID to name, how many messages
   kForgeToken,     // what to add to the token
   kRegisters,      // Yields with every register set; see image-registers.S.
   kDisturbFloats,  // Yields with other rounding modes and the direction flag.

@@ -50,15 +50,17 @@ void RunawayWatch::Stop() {
 }
 
 void* RunawayWatch::Watch(void* /*unused*/) {
+  sigset_t wanted;
+  sigemptyset(&wanted);
+  sigaddset(&wanted, kSignal);
+  // AddressSanitizer gives a new thread its creator's mask, whatever was asked.
+  pthread_sigmask(SIG_BLOCK, &wanted, nullptr);
   pthread_setname_np(pthread_self(), "donky-runaways");
   {
     const Lock lock(mutex_);
     thread_ = gettid();
   }
   started_.notify_all();
-  sigset_t wanted;
-  sigemptyset(&wanted);
-  sigaddset(&wanted, kSignal);
   for (;;) {
     siginfo_t info{};
     if (sigwaitinfo(&wanted, &info) < 0 || info.si_code != SI_TIMER) continue;

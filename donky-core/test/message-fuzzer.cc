@@ -154,7 +154,7 @@ class Life : Immovable {
     if (choice == 0) {
       Note("checkpoints", donky_domain_checkpoint(domain_, &error_));
     } else if (choice == 1 || choice == 3) {
-      Note(donky_domain_reset(domain_, &error_));
+      Note("resets", donky_domain_reset(domain_, &error_));
     } else if (choice == 2) {
       Note("signals",
            donky_domain_signal(config_.id, static_cast<int>(1 + Below(64)),

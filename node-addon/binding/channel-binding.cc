@@ -157,6 +157,11 @@ napi_value Create(napi_env env, napi_callback_info info) {
       });
 }
 
+bool Dispose(donky_domain* domain, donky_error* /*error*/) {
+  donky_domain_end(domain, DONKY_DISPOSED, "has been disposed");
+  return true;
+}
+
 template <bool (*kChange)(donky_domain*, donky_error*)>
 napi_value Change(napi_env env, napi_callback_info info) {
   const auto [handle, later] = Arguments<2>(env, info);
@@ -301,6 +306,7 @@ void ExportChannels(napi_env env, napi_value exports) {
       {.utf8name = "create", .method = Create},
       {.utf8name = "checkpoint", .method = Change<donky_domain_checkpoint>},
       {.utf8name = "reset", .method = Change<donky_domain_reset>},
+      {.utf8name = "dispose", .method = Change<Dispose>},
       {.utf8name = "domainOf", .method = DomainOf},
       {.utf8name = "open", .method = Open},
       {.utf8name = "close", .method = Close},

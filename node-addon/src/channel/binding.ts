@@ -35,6 +35,7 @@ interface ChannelBinding extends FrameBinding {
   create: Slow<[ImageHandle, DomainConfig], ChannelHandle>;
   checkpoint: Slow<[ChannelHandle], 0>;
   reset: Slow<[ChannelHandle], 0>;
+  dispose: Slow<[ChannelHandle], 0>;
   /** It is valid only while `channel` is reachable. */
   domainOf(channel: ChannelHandle): DomainHandle;
   /** A new descriptor that reads this thread's doorbell, if there is one to be had. */

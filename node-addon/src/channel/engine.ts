@@ -46,6 +46,7 @@ export class Engine {
   cpuLimitMs = Infinity;
   /** The domain's CPU time at its last reset. */
   #cpuBaseMs = 0;
+  #ending = false;
 
   constructor(
     readonly options: EngineOptions,
@@ -63,7 +64,7 @@ export class Engine {
   }
 
   get alive(): boolean {
-    return binding().isAlive(this.domain);
+    return !this.#ending && binding().isAlive(this.domain);
   }
 
   get overBudget(): boolean {
@@ -100,6 +101,13 @@ export class Engine {
   }
 
   end(status: keyof typeof Status, message: string): void {
-    binding().end(this.domain, Status[status], message);
+    if (!this.#ending) binding().end(this.domain, Status[status], message);
+  }
+
+  /** Freeing a large tenant takes tens of milliseconds, so this leaves it to another thread. */
+  disposeLater(): void {
+    if (!this.alive) return;
+    this.#ending = true;
+    void poolThreads.hold(() => callBuffer().native.dispose(this.handle, 1));
   }
 }

@@ -2,7 +2,7 @@
 // and so has each site of the server. The owner decides when to start a tenant, and how to run a job.
 import { setImmediate } from 'node:timers/promises';
 import { DonkyError } from '../base/errors';
-import { CHECKPOINT, RESET, type Tenant } from './tenant';
+import { CHECKPOINT, DISPOSE, RESET, type Tenant } from './tenant';
 
 export type StopReason = 'idle' | 'reload' | 'memory' | 'died' | 'failed' | 'closed';
 
@@ -106,7 +106,9 @@ export class Member {
     if (!this.pool.members.delete(this)) return;
     this.state = 'stopped';
     this.onStop?.(reason, error);
-    this.tenant?.dispose();
+    // Whoever closes a pool expects its memory to be free on return.
+    if (reason === 'closed') this.tenant?.dispose();
+    else this.tenant?.[DISPOSE]();
     this.pool.advance();
   }
 

@@ -42,6 +42,7 @@ export const HOST = Symbol('host');
 export const START = Symbol('start');
 export const CHECKPOINT = Symbol('checkpoint');
 export const RESET = Symbol('reset');
+export const DISPOSE = Symbol('dispose');
 
 /** For the code cache. It outlives the tenant that `like` is from, and so holds nothing else of that. */
 function startWorkerLike(like: EngineOptions): (modules: ModuleResolver) => Promise<Worker> {
@@ -219,6 +220,12 @@ export class Tenant {
   /** @internal */
   [RESET](): Promise<void> {
     return runLater(this.#lifecycle.reset(true));
+  }
+
+  /** @internal */
+  [DISPOSE](): void {
+    this.#channel.engine.disposeLater();
+    this.dispose();
   }
 
   get #channel(): Channel {

@@ -2,7 +2,7 @@
 import { markAsLibrary } from './isolated-vm';
 
 export type { TenantConsole } from './tenant/console';
-export { currentSignal } from './channel/invocations';
+export { currentSignal } from './channel/current';
 export { Domain, type DomainOptions, type DomainStats, type HostEntry } from './domain/domain';
 export { type Access, DonkyError, type DonkyErrorCode } from './base/errors';
 export type {

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { openSync, readFileSync, readdirSync, readlinkSync } from 'node:fs';
+import { lstatSync, openSync, readFileSync, readdirSync, readlinkSync } from 'node:fs';
 import { basename } from 'node:path';
 import { it } from 'node:test';
 import { isRunning, mappingsOf, spacesOf, statusOf, threadsOf } from './proc.mjs';
@@ -31,7 +31,12 @@ onEachBackend(
         );
         assert.ok(!status.Uid.split('\t').includes('0'), status.Uid);
       }
-      assert.deepEqual(readdirSync(`/proc/${pid}/fd`), ['0']);
+      // Its socket, and the writing ends of the two doorbells.
+      assert.deepEqual(readdirSync(`/proc/${pid}/fd`), ['0', '8', '9']);
+      for (const fd of [8, 9]) {
+        assert.match(readlinkSync(`/proc/${pid}/fd/${fd}`), /^pipe:/);
+        assert.equal(lstatSync(`/proc/${pid}/fd/${fd}`).mode & 0o600, 0o200);
+      }
       assert.notEqual(readlinkSync(`/proc/${pid}/fd/0`), readlinkSync(`/proc/${template}/fd/0`));
       assert.deepEqual(readdirSync(`/proc/${template}/fd`), ['0']);
       assert.equal(readFileSync(`/proc/${pid}/environ`, 'utf8'), '');

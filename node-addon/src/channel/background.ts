@@ -268,6 +268,8 @@ export class Background implements doorbell.Attended {
 
   #fail(failure: Failure, id: number): void {
     const { open, stops } = this.calls;
+    // If no turn had begun, the first caller was waiting for this run.
+    const unclaimed = id === 0 && !this.#stop;
     this.#running = false;
     this.#stop = undefined;
     // The engine was cut off before it could say what else it has to do.
@@ -276,8 +278,7 @@ export class Background implements doorbell.Attended {
     // If it lives, it has not been able to run, and would not be the next time.
     if (!stopped) this.engine.end('fault', failure.message);
     if (!open.has(id)) stops.push({ id, posted: false, final: true });
-    const anyone =
-      id === 0 && !stopped ? [...open.values()].find((call) => call.awaited) : undefined;
+    const anyone = unclaimed ? [...open.values()].find((call) => call.awaited) : undefined;
     this.calls.fail(open.get(id) ?? anyone, failure);
   }
 

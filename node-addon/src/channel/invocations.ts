@@ -8,7 +8,8 @@ import { MalformedMessage } from '../values/reader';
 import { type Account, RECORD_BYTES } from './account';
 import { type Message, callBuffer } from './binding';
 import type { Call, Request, Result } from './call';
-import type { Calls, ChannelHost, HostFunction } from './calls';
+import type { Calls, ChannelHost } from './calls';
+import { runFor } from './current';
 import { timeout } from './failures';
 import { type Contents, resultOf } from './reading';
 import type { Reply } from './wire';
@@ -31,29 +32,8 @@ const forgotten = new FinalizationRegistry<[WeakRef<Account>, number]>(([account
   account.deref()?.release(bytes);
 });
 
-let current: Call | undefined;
-
-/**
- * In a host function, before its first `await`: a signal that is aborted if the tenant's call is
- * stopped, by its deadline, its own signal, a reset or the tenant's end.
- */
-export function currentSignal(): AbortSignal {
-  if (!current) throw new TypeError('currentSignal() works only while a host function is running');
-  return current.signal;
-}
-
 function isThenable(value: unknown): value is PromiseLike<unknown> {
   return typeof (value as Partial<PromiseLike<unknown>> | undefined)?.then === 'function';
-}
-
-function run(fn: HostFunction, args: unknown[], call: Call): unknown {
-  const outer = current;
-  current = call;
-  try {
-    return fn.run(args, call);
-  } finally {
-    current = outer;
-  }
 }
 
 function messageOf(result: Result): Message {
@@ -140,8 +120,8 @@ export class Invocations {
       }
       const scope = call === turn ? undefined : call.scope;
       const value = scope
-        ? scope.runInAsyncScope(run, undefined, fn, args, call)
-        : run(fn, args, call);
+        ? scope.runInAsyncScope(runFor<Call>, undefined, fn, args, call)
+        : runFor(fn, args, call);
       if (!isThenable(value)) return { value };
       fn.isAsync = true;
       this.#await(call, promise, value, contents.cost + RECORD_BYTES);

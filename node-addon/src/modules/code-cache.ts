@@ -29,6 +29,7 @@ export const PREPARE = Symbol('prepare');
 /** A text that is hashed a piece at a time, as it is read. */
 export class HashedText {
   readonly pieces: string[] = [];
+  /** @internal */
   readonly hash = createHash('sha256');
   length = 0;
 

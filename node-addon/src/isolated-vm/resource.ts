@@ -59,6 +59,7 @@ export function cachedSourceOf(source: unknown, info: ScriptInfo | undefined): T
   ];
 }
 
+/** @internal Its types would bring Node's into the package's declarations. */
 export function madeBy(guest: Guest, completion: Completion): Made {
   if ('thrown' in completion) HOST.resultOf(completion);
   const transferable = 'value' in completion ? completion.value : undefined;

@@ -1,6 +1,7 @@
 // Moving frames. channel-time.cc has the deadlines.
 #include "node-addon/binding/channel.h"
 
+#include "node-addon/binding/held-context.h"
 #include "node-addon/binding/threads.h"
 
 namespace donky {
@@ -9,10 +10,6 @@ namespace {
 using protocol::ChannelEvent;
 using protocol::Frame;
 using protocol::Yield;
-using HeldContext =
-    std::unique_ptr<donky_context, decltype([](donky_context* context) {
-                      donky_context_release(context);
-                    })>;
 
 constexpr uint32_t kEntry = 1;
 constexpr char kBroken[] = "broke the bridge protocol";

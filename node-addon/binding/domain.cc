@@ -4,14 +4,10 @@
 
 #include "node-addon/binding/binding.h"
 #include "node-addon/binding/domain-filter.h"
+#include "node-addon/binding/held-context.h"
 
 namespace donky {
 namespace {
-
-std::unique_ptr<donky_context, void (*)(donky_context*)> Hold(
-    donky_domain* domain, donky_error* error) {
-  return {donky_context_acquire(domain, error), donky_context_release};
-}
 
 // One call's words go both ways in one array, as do those of its host calls.
 struct JsHost {
@@ -71,7 +67,7 @@ bool Call(napi_env env, donky_domain* domain, uint32_t entry, napi_value array,
           napi_value decide, donky_error* error) {
   JsHost host{env, serve, domain,
               reinterpret_cast<donky_words*>(ToBytes(env, array).data())};
-  const auto context = Hold(domain, error);
+  const HeldContext context(donky_context_acquire(domain, error));
   const DecidingScope deciding(env, owner, decide);
   const donky_call_options options{.timeout_ns = timeout_ns,
                                    .host = {JsHost::Serve, &host}};
@@ -84,7 +80,7 @@ bool CopyBridge(napi_env env, donky_domain* domain, napi_value array,
                 donky_error* error) {
   const std::span bytes = ToBytes(env, array);
   *error = {.code = DONKY_DISPOSED, .message = "has ended"};
-  const auto context = Hold(domain, error);
+  const HeldContext context(donky_context_acquire(domain, error));
   return context != nullptr && kCopy(context.get(), bytes.data(), bytes.size());
 }
 

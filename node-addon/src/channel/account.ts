@@ -29,7 +29,7 @@ export class Account {
   }
 
   release(bytes: number): void {
-    const wasFull = this.used > this.limit / 4;
+    const { full: wasFull } = this;
     this.used -= bytes;
     if (wasFull && !this.full) this.onRoom?.();
   }

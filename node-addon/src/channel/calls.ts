@@ -28,7 +28,7 @@ export interface ChannelHost {
   readonly congested: boolean;
   functionAt(number: number): HostFunction;
   /** For what a script threw and nothing caught. */
-  report(result: Result | undefined): void;
+  report(result: Result): void;
   /** For a failure that no caller was waiting for. It must not call the tenant at once. */
   reportFailure(error: DonkyError): void;
 }

@@ -170,8 +170,8 @@ export class Link implements ChannelHost {
     return this.#entry;
   }
 
-  report(result: Result | undefined): void {
-    const reason = result && 'error' in result ? result.error : undefined;
+  report(result: Result): void {
+    const reason = 'error' in result ? result.error : undefined;
     if (!this.#listener.onRejection(reason)) this.#stray ??= { thrown: HOST.describe(reason) };
   }
 

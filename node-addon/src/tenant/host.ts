@@ -63,8 +63,8 @@ export class Host implements ChannelHost {
   }
 
   /** Passes on what a script threw and nothing caught. */
-  report(result: Result | undefined): void {
-    const reason = result && 'error' in result ? result.error : undefined;
+  report(result: Result): void {
+    const reason = 'error' in result ? result.error : undefined;
     try {
       if (this.#onUncaught) this.#onUncaught(reason);
       else this.printer.write('error', `Uncaught ${describeThrown(reason)}`);

@@ -34,7 +34,8 @@ memset:
   mov %r8, %rax
   ret
 
-  .bss
+// Its top then shares a page with the variables, which each space writes too.
+  .data
   .p2align 4
   .skip 16384
 stack_top:

@@ -17,7 +17,7 @@ extern "C" {
 long donky_raw_syscall(long a, long b, long c, long d, long e, long f,
                        long number);
 void donky_raw_sigreturn();
-// The program's own start, on a stack in its .bss.
+// The program's own start, on a stack in its own data.
 [[noreturn]] void donky_helper_main();
 }
 

@@ -44,6 +44,7 @@ class Helper : Immovable {
 
   bool Start(const char* directory, const char* name, donky_error* error);
   int socket() const { return socket_.get(); }
+  pid_t pid() const { return pid_; }
 
   // Waits for the helper's next message. If none comes, errno is EPIPE for a
   // helper that has gone, and otherwise as AwaitAnswer() sets it.

@@ -6,9 +6,14 @@ namespace donky {
 
 std::span<const BackendType> BackendTypes() {
   static constexpr BackendType kTypes[] = {
-      {"spaces", false, CheckSpaces, LaunchSpaces, SpacesHaveCodeKey},
-      {"keys", true, CheckKeys, LaunchKeys,
-       [](const char*, donky_error*) { return true; }},
+      {"spaces", false, CheckSpaces, LaunchSpaces, SpacesHaveCodeKey,
+       AwaitEndedSpaces},
+      {.name = "keys",
+       .in_host = true,
+       .check = CheckKeys,
+       .launch = LaunchKeys,
+       .has_code_key = [](const char*, donky_error*) { return true; },
+       .rewind = RewindKeys},
       {"pages", true, CheckPages, LaunchPages},
   };
   return kTypes;

@@ -10,20 +10,23 @@
 namespace donky::guest {
 namespace {
 
-constexpr uint64_t kMaxExtrapolationCycles = uint64_t{1} << 25;
+constexpr uint64_t kMaxExtrapolationCycles = uint64_t{1} << 27;
 // A rate from a shorter span never replaces one from a span this long.
 constexpr uint64_t kFullSpan = 8 * kMaxExtrapolationCycles;
 // After this, a new measurement of the rate begins.
-constexpr uint64_t kLongestSpan = uint64_t{1} << 31;
+constexpr uint64_t kLongestSpan = uint64_t{1} << 33;
 constexpr int kRateShift = 24;
 
 // Over all threads.
 std::atomic<uint64_t> last_result;
+// The domain's first reading. A new thread, or a restored domain, measures the
+// rate from it, and so can trust the rate at once.
+Clock::Sample origin;
 
 void Synchronise(Clock* clock, const donky_clock_reading& reading) {
   clock->latest = {reading.cycles, reading.monotonic};
   clock->realtime_offset = reading.realtime - reading.monotonic;
-  if (clock->anchor.nanos == 0) clock->anchor = clock->latest;
+  if (clock->anchor.nanos == 0) clock->anchor = origin;
 
   const uint64_t span = reading.cycles - clock->anchor.cycles;
   const uint64_t elapsed = reading.monotonic - clock->anchor.nanos;
@@ -41,8 +44,8 @@ void Synchronise(Clock* clock, const donky_clock_reading& reading) {
 }  // namespace
 
 void StartClock(donky_bridge* bridge) {
-  StateOf(bridge).clock.anchor = {bridge->clock.cycles,
-                                  bridge->clock.monotonic};
+  if (origin.nanos == 0)
+    origin = {bridge->clock.cycles, bridge->clock.monotonic};
 }
 
 uint64_t ReadClock(bool realtime) {

@@ -1,5 +1,6 @@
 // The linker sends the frequent calls of libc here (--wrap), which saves each a
-// trap. Calls from within libc still trap.
+// trap. Calls from within libc still trap. An image may replace those for
+// memory with its own.
 #include <sys/syscall.h>
 #include <sys/time.h>
 
@@ -23,19 +24,19 @@ long Call(long number, long a, long b, long c = 0, long d = 0) {
 // NOLINTBEGIN(*-reserved-identifier): the linker chooses these names.
 extern "C" {
 
-long __wrap_mmap(long address, long size, int prot, int flags) {
+[[gnu::weak]] long __wrap_mmap(long address, long size, int prot, int flags) {
   return Call(SYS_mmap, address, size, prot, flags);
 }
-long __wrap_mmap64(long address, long size, int prot, int flags) {
+[[gnu::weak]] long __wrap_mmap64(long address, long size, int prot, int flags) {
   return Call(SYS_mmap, address, size, prot, flags);
 }
-long __wrap_munmap(long address, long size) {
+[[gnu::weak]] long __wrap_munmap(long address, long size) {
   return Call(SYS_munmap, address, size);
 }
-long __wrap_mprotect(long address, long size, int prot) {
+[[gnu::weak]] long __wrap_mprotect(long address, long size, int prot) {
   return Call(SYS_mprotect, address, size, prot);
 }
-long __wrap_madvise(long address, long size, int advice) {
+[[gnu::weak]] long __wrap_madvise(long address, long size, int advice) {
   return Call(SYS_madvise, address, size, advice);
 }
 long __wrap_clock_gettime(clockid_t clock, long to) {

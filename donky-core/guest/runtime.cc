@@ -26,8 +26,8 @@ size_t memory_used;
 // See DONKY_SYSCALL_OPEN_CODE.
 uint64_t code_gate;
 // The first context's, for a restore.
-long thread_pointer;
 uintptr_t serving_stack;
+void (*on_restore)();
 
 [[noreturn]] void StartLibc(donky_bridge* /*bridge*/) {
 #ifdef __riscv
@@ -50,6 +50,11 @@ uintptr_t serving_stack;
   donky_run_libc(stack);
 }
 
+[[noreturn]] void Restore(donky_bridge* bridge) {
+  if (on_restore != nullptr) on_restore();
+  ServeForEver(bridge);
+}
+
 [[noreturn]] void Boot(donky_bridge* bridge) {
   const donky_message& message = bridge->message;
   const uint64_t* word = message.words.word;
@@ -60,13 +65,12 @@ uintptr_t serving_stack;
   argument = message.entry;
   gate = word[DONKY_BOOT_GATE];
   memory_limit = word[DONKY_BOOT_MEMORY_LIMIT];
-  if (message.kind == DONKY_MESSAGE_RESTORE) {
-    donky_words words{{static_cast<uint64_t>(thread_pointer)}};
-    AskMonitor(bridge, DONKY_SYSCALL_SET_THREAD_POINTER, &words);
-    donky_run_on(bridge, ServeForEver, serving_stack);
-  }
   random_bytes[0] = word[DONKY_BOOT_RANDOM];
   random_bytes[1] = word[DONKY_BOOT_RANDOM + 1];
+  if (message.kind == DONKY_MESSAGE_RESTORE) {
+    memory_used = word[DONKY_BOOT_MEMORY_USED];
+    donky_run_on(bridge, Restore, serving_stack);
+  }
   donky_run_on(bridge, StartLibc, word[DONKY_BOOT_STACK]);
 }
 
@@ -139,6 +143,10 @@ long Forward(long number, long a, long b, long c, long d) {
   return AskMonitor(number, &words);
 }
 
+FutexGate* GetFutexGate() {
+  return Pointer<FutexGate>(static_cast<long>(first_bridge->futex_gate));
+}
+
 void AppendOutput(const char* text, size_t size) {
   size_t& output_size = Self().output_size;
   for (size_t i = 0; i < size && output_size < DONKY_LAST_WORDS_SIZE; ++i) {
@@ -147,7 +155,6 @@ void AppendOutput(const char* text, size_t size) {
 }
 
 void MarkServingStack() {
-  thread_pointer = reinterpret_cast<long>(__builtin_thread_pointer());
   serving_stack = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
 }
 
@@ -163,6 +170,7 @@ extern "C" {
 }
 
 donky_id donky_self() { return self; }
+void donky_on_restore(void (*function)()) { on_restore = function; }
 uint32_t donky_argument() { return argument; }
 uint8_t* donky_bridge_data() { return Bridge()->data; }
 void* donky_bridge_shared() { return first_bridge->shared; }

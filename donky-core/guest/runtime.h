@@ -87,6 +87,10 @@ void BindThread(donky_bridge* bridge);
 long AskMonitor(donky_bridge* bridge, long number, donky_words* words);
 long Forward(long number, long a = 0, long b = 0, long c = 0, long d = 0);
 
+// See donky_bridge::futex_gate.
+using FutexGate = long(int* word, int operation, int value);
+FutexGate* GetFutexGate();
+
 // Appends to the bridge's last words.
 void AppendOutput(const char* text, size_t size);
 // Where a restored domain goes on.
@@ -103,7 +107,8 @@ inline void ExpireClock(Clock* clock, bool new_call = false) {
   clock->valid_cycles = 0;
   clock->new_call = new_call;
 }
-// Takes the reading in the bridge as the first to measure the rate against.
+// Takes the reading in the bridge as the first to measure the rate against,
+// unless the domain has one from before it was saved.
 void StartClock(donky_bridge* bridge);
 
 // In files.cc.

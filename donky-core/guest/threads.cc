@@ -18,6 +18,8 @@ enum ThreadWord : uint8_t { kId, kIp, kStack, kTls, kExitFutex };
 std::atomic<long> last_thread_id = 1;
 std::atomic<uint64_t> exits;
 std::atomic<uint64_t> wakes;
+// The threads that wait for a futex in the monitor, or are about to.
+std::atomic<int> waiters;
 
 uint64_t Word(long value) { return static_cast<uint64_t>(value); }
 uint64_t Word(const void* pointer) {
@@ -35,6 +37,7 @@ uint64_t Until(const timespec* time, bool absolute, bool realtime) {
     return kNever;
   }
   const uint64_t nanos = Word(time->tv_sec * kNanosPerSecond + time->tv_nsec);
+  if (absolute && !realtime) return nanos;
   ExpireClock(&Self().clock);
   const uint64_t now = ReadClock(false);
   if (!absolute) return now + nanos;
@@ -45,13 +48,37 @@ uint64_t Until(const timespec* time, bool absolute, bool realtime) {
 long Wait(const int* address, uint64_t wakes_so_far, uint64_t until) {
   donky_words words{{Word(address), wakes_so_far, until}};
   const long result = AskMonitor(DONKY_SYSCALL_WAIT, &words);
-  ExpireClock(&Self().clock);
+  if (result != 0) ExpireClock(&Self().clock);
   return result;
 }
 
-long Wake(donky_bridge* bridge, const int* address, uint64_t count) {
-  donky_words words{{Word(address), ++wakes, count}};
-  return AskMonitor(bridge, DONKY_SYSCALL_WAKE, &words);
+// A thread may be waiting in the kernel, if there is a futex gate, or in the
+// monitor.
+long Wake(donky_bridge* bridge, int* address, uint32_t count) {
+  const auto most = static_cast<int>(count < INT32_MAX ? count : INT32_MAX);
+  FutexGate* const kernel = GetFutexGate();
+  const long woken = kernel != nullptr ? kernel(address, FUTEX_WAKE, most) : 0;
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (woken < 0 || woken >= most || waiters == 0) return woken;
+  donky_words words{{Word(address), ++wakes, Word(most - woken)}};
+  return woken + AskMonitor(bridge, DONKY_SYSCALL_WAKE, &words);
+}
+
+long WaitWhile(int* address, int value, uint64_t until) {
+  // The monitor's interrupt ends a wait in the kernel, and the rest of the wait
+  // is then in the monitor.
+  FutexGate* const kernel = GetFutexGate();
+  if (kernel != nullptr && until == kNever) {
+    const long result = kernel(address, FUTEX_WAIT, value);
+    if (result != -EINTR) return result;
+  }
+  waiters++;
+  const uint64_t wakes_so_far = wakes;
+  const long result = __atomic_load_n(address, __ATOMIC_SEQ_CST) == value
+                          ? Wait(address, wakes_so_far, until)
+                          : -EAGAIN;
+  waiters--;
+  return result;
 }
 
 // Once the futex is clear, libc may give the thread's stack and TLS to another.
@@ -61,7 +88,7 @@ long Wake(donky_bridge* bridge, const int* address, uint64_t count) {
   exits++;
   if (int* futex = StateOf(bridge).exit_futex) {
     __atomic_store_n(futex, 0, __ATOMIC_SEQ_CST);
-    Wake(bridge, futex, UINT64_MAX);
+    Wake(bridge, futex, UINT32_MAX);
   }
   words = {};
   AskMonitor(bridge, SYS_exit, &words);
@@ -120,11 +147,7 @@ long Futex(int* address, long operation, long value, const timespec* timeout) {
   if (timeout != nullptr && !IsValid(*timeout)) return -EINVAL;
   const uint64_t until = Until(timeout, command == FUTEX_WAIT_BITSET,
                                (operation & FUTEX_CLOCK_REALTIME) != 0);
-  const uint64_t wakes_so_far = wakes;
-  if (__atomic_load_n(address, __ATOMIC_SEQ_CST) != static_cast<int>(value)) {
-    return -EAGAIN;
-  }
-  return Wait(address, wakes_so_far, until);
+  return WaitWhile(address, static_cast<int>(value), until);
 }
 
 // A null `time` is for ever.

@@ -74,7 +74,7 @@ struct Model {
         *page = {.piece = old.piece};
         break;
       default:
-        *page = {Use::kOwn, prot, writable, false, old.piece};
+        *page = {Use::kOwn, prot, writable, false, false, old.piece};
     }
     return old.use == Use::kOwn ||
            (old.use == Use::kFree && change.kind != Change::kDiscard);

@@ -39,8 +39,13 @@ AddressSpace::AddressSpace(Range arena, size_t max_regions, Reservation memory,
       pieces_(std::move(pieces)),
       edges_{{0, kOutside}, {arena.begin, Page{}}, {arena.end, kOutside}} {}
 
-const Page& AddressSpace::At(uintptr_t address) const {
-  return std::prev(edges_.upper_bound(address))->second;
+AddressSpace::Edges::const_iterator AddressSpace::Above(
+    uintptr_t address) const {
+  return std::ranges::upper_bound(edges_, address, {}, &Edge::first);
+}
+
+Page AddressSpace::At(uintptr_t address) const {
+  return std::prev(Above(address))->second;
 }
 
 bool AddressSpace::Holds(Range range) const {
@@ -51,15 +56,13 @@ bool AddressSpace::Holds(Range range) const {
 // `range` must be held.
 template <typename Test>
 bool AddressSpace::AnyPage(Range range, Test test) const {
-  return std::any_of(std::prev(edges_.upper_bound(range.begin)),
-                     edges_.lower_bound(range.end),
+  return std::any_of(std::prev(Above(range.begin)), Above(range.end - 1),
                      [&](const auto& edge) { return test(edge.second); });
 }
 
 std::vector<AddressSpace::Region> AddressSpace::Regions(Range range) const {
   std::vector<Region> regions;
-  for (auto it = std::prev(edges_.upper_bound(range.begin));
-       it->first < range.end; ++it) {
+  for (auto it = std::prev(Above(range.begin)); it->first < range.end; ++it) {
     regions.push_back({{std::max(it->first, range.begin),
                         std::min(std::next(it)->first, range.end)},
                        it->second});
@@ -72,7 +75,7 @@ AddressSpace::Effect AddressSpace::Update(Range range, Change change) {
   if (!Holds(range)) return {};
   Effect effect{.verdict = Verdict::kDone};
   size_t charged = memory_.amount();
-  std::vector<std::pair<uintptr_t, Page>> edges;
+  Edges edges;
   const Page below = At(range.begin - 1);
   Page last = below;
   for (const auto& [run, before] : Regions(range)) {
@@ -87,8 +90,8 @@ AddressSpace::Effect AddressSpace::Update(Range range, Change change) {
   }
   if (At(range.end) != last) edges.emplace_back(range.end, At(range.end));
 
-  const auto first = edges_.lower_bound(range.begin);
-  const auto past = edges_.upper_bound(range.end);
+  const auto first = Above(range.begin - 1);
+  const auto past = Above(range.end);
   const auto replaced = static_cast<size_t>(std::distance(first, past));
   const size_t pieces_before = pieces_.amount();
   if (edges_.size() - replaced + edges.size() > max_regions_) {
@@ -103,8 +106,7 @@ AddressSpace::Effect AddressSpace::Update(Range range, Change change) {
   const bool fits = memory_.Resize(charged);
   pieces_.Resize(fits ? pieces : pieces_before);
   if (!fits) return {.verdict = Verdict::kOverMemoryLimit};
-  edges_.erase(first, past);
-  edges_.insert(edges.begin(), edges.end());
+  edges_.insert(edges_.erase(first, past), edges.begin(), edges.end());
   return effect;
 }
 
@@ -141,7 +143,8 @@ AddressSpace::Effect AddressSpace::Discard(Range range) {
 AddressSpace::Effect AddressSpace::Protect(Range range, int prot) {
   return Update(range, [prot](Page page) -> MaybePage {
     const bool adds_rights = (prot & ~page.prot) != 0;
-    if (page.use != Use::kOwn && (page.use != Use::kPinned || adds_rights)) {
+    if (page.is_public ||
+        (page.use != Use::kOwn && (page.use != Use::kPinned || adds_rights))) {
       return std::nullopt;
     }
     page.prot = prot;
@@ -154,6 +157,26 @@ AddressSpace::Verdict AddressSpace::Place(Range range, Page page) {
   if (page.piece == 0) page.piece = last_piece_ + 1;
   last_piece_ = std::max(last_piece_, page.piece);
   return Update(range, [&](const Page& /*before*/) { return page; }).verdict;
+}
+
+AddressSpace::Verdict AddressSpace::Assign(std::span<const Region> regions) {
+  // With room for a context and a few changes.
+  Edges edges;
+  edges.reserve(regions.size() + 16);
+  edges.emplace_back(0, kOutside);
+  size_t charged = 0;
+  for (const auto& [range, page] : regions) {
+    edges.emplace_back(range.begin, page);
+    if (page.charged) charged += range.size();
+    last_piece_ = std::max(last_piece_, page.piece);
+  }
+  edges.emplace_back(arena_.end, kOutside);
+  if (!pieces_.Resize(CountSeams(0, edges.begin(), edges.end()))) {
+    return Verdict::kTooManyPieces;
+  }
+  if (!memory_.Resize(charged)) return Verdict::kOverMemoryLimit;
+  edges_ = std::move(edges);
+  return Verdict::kDone;
 }
 
 bool AddressSpace::IsReplaceable(Range range) const {

@@ -3,8 +3,8 @@
 #ifndef DONKY_MONITOR_ADDRESS_SPACE_H_
 #define DONKY_MONITOR_ADDRESS_SPACE_H_
 
-#include <map>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "donky-core/monitor/account.h"
@@ -30,6 +30,8 @@ class AddressSpace {
     bool charged = false;
     // From a checkpoint, so discarding it would bring the old bytes back.
     bool from_file = false;
+    // Other domains may be able to read it, so the domain may change nothing.
+    bool is_public = false;
     // Which mmap() put it there. The kernel may never merge two pieces, so
     // neither does the record, and it has no fewer regions than the kernel has.
     uint64_t piece = 0;
@@ -73,6 +75,8 @@ class AddressSpace {
   // For the monitor. Place() gives the range a new piece, unless `page` has
   // one.
   Verdict Place(Range range, Page page);
+  // For a new record. `regions` are another's, for the whole of the same arena.
+  Verdict Assign(std::span<const Region> regions);
   // Whether the pages are all free or the domain's own.
   bool IsReplaceable(Range range) const;
 
@@ -82,13 +86,19 @@ class AddressSpace {
   // The runs of like pages in `range`, cut to it.
   std::vector<Region> Regions(Range range) const;
 
-  const Page& At(uintptr_t address) const;
+  Page At(uintptr_t address) const;
   Range arena() const { return arena_; }
   size_t charged() const { return memory_.amount(); }
   size_t max_regions() const { return max_regions_; }
   size_t regions() const { return edges_.size(); }
+  size_t pieces() const { return pieces_.amount(); }
 
  private:
+  using Edge = std::pair<uintptr_t, Page>;
+  using Edges = std::vector<Edge>;
+
+  // The first edge that is above `address`.
+  Edges::const_iterator Above(uintptr_t address) const;
   bool Holds(Range range) const;
   template <typename Test>
   bool AnyPage(Range range, Test test) const;
@@ -102,8 +112,9 @@ class AddressSpace {
   Reservation memory_;
   Reservation pieces_;
   uint64_t last_piece_ = 0;
-  // Each entry describes the pages up to the next, and differs from it.
-  std::map<uintptr_t, Page> edges_;
+  // Each entry describes the pages up to the next, and differs from it. A
+  // tree would take over twice the memory, in each of thousands of domains.
+  Edges edges_;
 };
 
 }  // namespace donky

@@ -14,6 +14,10 @@ struct donky_image {
   std::shared_ptr<const donky::Image> image;
 };
 
+struct donky_snapshot {
+  std::shared_ptr<const donky::Snapshot> snapshot;
+};
+
 struct donky_domain {
   std::shared_ptr<donky::Domain> domain;
 };
@@ -75,6 +79,50 @@ bool CheckDoorbells(const donky_doorbells& doorbells, donky_error* error) {
               "each doorbell must be the non-blocking write end of a pipe");
 }
 
+std::shared_ptr<Domain> Create(const donky_image& image,
+                               const donky_domain_options& options,
+                               donky_error* error) {
+  DomainConfig config{
+      .image = image.image,
+      .helper_directory = HelperDirectory(options.helper_directory),
+      .key_group = options.key_group != nullptr ? options.key_group : "",
+      .options = options};
+  config.options.key_group = nullptr;
+  config.options.isolation = nullptr;
+  config.options.helper_directory = nullptr;
+  config.options.filter = nullptr;
+  config.options.snapshot = nullptr;
+  config.type =
+      UsableBackend(options.isolation, config.helper_directory, error);
+  if (config.type == nullptr || !CheckDoorbells(options.doorbells, error)) {
+    return nullptr;
+  }
+  config.options.public_image &= config.type->in_host;
+  std::shared_ptr<const Filter> filter;
+  if (options.filter != nullptr) {
+    filter = Filter::Compile(*options.filter, error);
+    if (filter == nullptr) return nullptr;
+  }
+  return Registry::Get().Create(
+      nullptr, std::move(config), std::move(filter), options.timeout_ns, error,
+      options.snapshot != nullptr ? options.snapshot->snapshot : nullptr);
+}
+
+// Whoever opens the same file gets the same image, and so its base images and
+// its snapshots.
+std::shared_ptr<const Image> Shared(std::shared_ptr<const Image> image) {
+  static constinit Mutex mutex;
+  static auto& open = *new std::vector<std::weak_ptr<const Image>>;
+  const Lock lock(mutex);
+  std::erase_if(open, [](const auto& each) { return each.expired(); });
+  for (const auto& each : open) {
+    auto other = each.lock();
+    if (other != nullptr && other->identity == image->identity) return other;
+  }
+  open.emplace_back(image);
+  return image;
+}
+
 constexpr donky_call_options kDefaultOptions{};
 
 // A call of a domain that has ended fails later, with the reason.
@@ -126,7 +174,7 @@ bool donky_isolation_has_code_key(const char* isolation,
 donky_image* donky_image_open(const char* path, donky_error* error) {
   auto image = std::make_shared<donky::Image>();
   return donky::OpenImage(path, image.get(), Report(error))
-             ? new donky_image{std::move(image)}
+             ? new donky_image{donky::Shared(std::move(image))}
              : nullptr;
 }
 
@@ -141,28 +189,19 @@ donky_domain* donky_domain_create(const donky_image* image,
                                   const donky_domain_options* options,
                                   donky_error* error) {
   const Report report(error);
-  donky::DomainConfig config{
-      .image = image->image,
-      .helper_directory = donky::HelperDirectory(options->helper_directory),
-      .options = *options};
-  config.options.isolation = nullptr;
-  config.options.helper_directory = nullptr;
-  config.options.filter = nullptr;
-  config.type =
-      donky::UsableBackend(options->isolation, config.helper_directory, report);
-  if (config.type == nullptr ||
-      !donky::CheckDoorbells(options->doorbells, report)) {
-    return nullptr;
+  donky_error failure;
+  std::shared_ptr<donky::Domain> domain =
+      donky::Create(*image, *options, &failure);
+  if (domain == nullptr && failure.code == DONKY_LIMIT) {
+    donky::FreeSpareArenas();
+    for (const donky::BackendType& type : donky::BackendTypes()) {
+      if (type.await_ended != nullptr) type.await_ended();
+    }
+    domain = donky::Create(*image, *options, &failure);
   }
-  std::shared_ptr<const donky::Filter> filter;
-  if (options->filter != nullptr) {
-    filter = donky::Filter::Compile(*options->filter, report);
-    if (filter == nullptr) return nullptr;
-  }
-  auto domain =
-      Registry::Get().Create(nullptr, std::move(config), std::move(filter),
-                             options->timeout_ns, report);
-  return domain != nullptr ? new donky_domain{std::move(domain)} : nullptr;
+  if (domain != nullptr) return new donky_domain{std::move(domain)};
+  *report = failure;
+  return nullptr;
 }
 
 donky_id donky_domain_id(const donky_domain* domain) {
@@ -175,6 +214,14 @@ const char* donky_domain_isolation(const donky_domain* domain) {
 
 donky_stats donky_domain_stats(const donky_domain* domain) {
   return domain->domain->stats();
+}
+
+void donky_domain_close_shared(donky_domain* domain) {
+  domain->domain->CloseSharedArea();
+}
+
+uint64_t donky_domain_memory(const donky_domain* domain) {
+  return domain->domain->memory();
 }
 
 bool donky_domain_alive(const donky_domain* domain) {
@@ -220,6 +267,15 @@ bool donky_domain_checkpoint(donky_domain* domain, donky_error* error) {
 bool donky_domain_reset(donky_domain* domain, donky_error* error) {
   return domain->domain->Reset(Report(error));
 }
+
+donky_snapshot* donky_domain_snapshot(donky_domain* domain,
+                                      donky_error* error) {
+  auto snapshot = domain->domain->TakeSnapshot(Report(error));
+  return snapshot != nullptr ? new donky_snapshot{std::move(snapshot)}
+                             : nullptr;
+}
+
+void donky_snapshot_free(donky_snapshot* snapshot) { delete snapshot; }
 
 donky_context* donky_context_acquire(donky_domain* domain, donky_error* error) {
   return reinterpret_cast<donky_context*>(

@@ -9,23 +9,23 @@
 namespace donky {
 namespace {
 
-size_t CountPlaces(size_t size) { return kArenaArea.size() / size; }
+size_t CountPlaces(Range area, size_t size) { return area.size() / size; }
 
-Range PlaceAt(size_t index, size_t size) {
-  const uintptr_t begin = kArenaArea.begin + index % CountPlaces(size) * size;
+Range PlaceAt(Range area, size_t index, size_t size) {
+  const uintptr_t begin = area.begin + index % CountPlaces(area, size) * size;
   return {begin, begin + size};
 }
 
 }  // namespace
 
 bool Arena::Reserve(size_t size, donky_error* error) {
-  const size_t first = RandomBelow(kArenaArea.size());
-  for (size_t i = 0; i < CountPlaces(size); ++i) {
-    range_ = PlaceAt(first + i, size);
-    reserved_ = syscall(SYS_mmap, range_.begin, size, PROT_NONE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE |
-                            MAP_FIXED_NOREPLACE,
-                        -1, 0) != -1;
+  const size_t first = RandomBelow(kHostArenaArea.size());
+  for (size_t i = 0; i < CountPlaces(kHostArenaArea, size); ++i) {
+    range_ = PlaceAt(kHostArenaArea, first + i, size);
+    reserved_ =
+        syscall(SYS_mmap, range_.begin, size, PROT_NONE,
+                MAP_PRIVATE | kZeroPages | MAP_NORESERVE | MAP_FIXED_NOREPLACE,
+                -1, 0) != -1;
     if (reserved_) return true;
     if (errno != EEXIST) {
       return FailErrno(error, errno,
@@ -36,12 +36,18 @@ bool Arena::Reserve(size_t size, donky_error* error) {
   return Fail(error, DONKY_LIMIT,
               "the process has no address space for another domain; each "
               "takes %g GiB, and at most %zu fit",
-              static_cast<double>(size) / kGiB, CountPlaces(size));
+              static_cast<double>(size) / kGiB,
+              CountPlaces(kHostArenaArea, size));
 }
 
 void Arena::Choose(size_t size) {
   static std::atomic<size_t> next = RandomBelow(kArenaArea.size());
-  range_ = PlaceAt(next++, size);
+  // One that lay across such a line would cost its space another page table.
+  constexpr size_t kSpan = 512 * kGiB;
+  do {
+    range_ = PlaceAt(kArenaArea, next++, size);
+  } while (size <= kSpan / 2 &&
+           range_.begin / kSpan != (range_.end - 1) / kSpan);
 }
 
 Arena::~Arena() {

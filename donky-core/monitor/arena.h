@@ -11,6 +11,8 @@ constexpr size_t kMinArenaSize = 4 * kArenaUnit;
 class Arena : Immovable {
  public:
   Arena() = default;
+  // For a clone, which has a page table of its own.
+  explicit Arena(Range range) : range_(range) {}
   ~Arena();
 
   // `size` is a whole number of units. Reserves inaccessible pages in the host,

@@ -9,12 +9,15 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 
 #include "donky-core/monitor/address-space.h"
 #include "donky-core/monitor/layout.h"
 #include "donky-core/monitor/mutex.h"
 
 namespace donky {
+
+struct ArenaImage;
 
 // Why a context stopped running. After the first three it can go on, and after
 // kFault that means trying the instruction again.
@@ -79,6 +82,11 @@ class Runner : Immovable {
   // could have left some state beyond them and its pages.
   virtual bool Restart() { return false; }
 
+  // For an inactive context whose thread has exited. Ends it for good if it
+  // takes something that other domains need, and returns whether it has. It may
+  // wait, so no lock is held.
+  virtual bool End() { return false; }
+
   virtual void SetThreadPointer(uintptr_t address) = 0;
 
   // Returns false if the domain has no code key.
@@ -100,7 +108,7 @@ class Backend : Immovable {
     // For mmap().
     int flags() const {
       return MAP_FIXED | MAP_NORESERVE | (shared ? MAP_SHARED : MAP_PRIVATE) |
-             (fd < 0 ? MAP_ANONYMOUS : 0);
+             (fd < 0 ? kZeroPages : 0);
     }
 
     // -1 for zeros.
@@ -121,10 +129,16 @@ class Backend : Immovable {
   // domain and without a message. 0 if there is none.
   virtual uintptr_t notify_gate() const { return 0; }
 
+  // See donky_bridge::futex_gate. 0 if there is none.
+  virtual uintptr_t futex_gate() const { return 0; }
+
   // Maps the context's bridge and signal stack. The backend owns the runner.
   // `area` is the host's view of the bridge's `backend` field.
   virtual Runner* AddRunner(const ContextLayout& layout, int bridge_fd,
                             void* area, donky_error* error) = 0;
+
+  // After Runner::End().
+  virtual void RemoveRunner(const Runner* /*runner*/) {}
 
   // These set errno on failure, after which the domain must not run again.
   // Map() holds at once, against a domain that resists. The other two are for
@@ -134,9 +148,23 @@ class Backend : Immovable {
   virtual bool Protect(Range range, int prot) = 0;
   virtual bool Discard(Range range) = 0;
 
+  // Linux fills out a huge page wherever the advice allows one, even among
+  // pages that cannot be written, and so are not charged. So an arena starts
+  // with the advice against them. If this returns true, Protect() from now on
+  // advises for them where it makes pages writable, and against them first
+  // where it does not.
+  virtual bool AllowHugePages() { return false; }
+  // Splits the huge page that `page` is part of. It is in order with Protect()
+  // and Discard().
+  virtual void SplitHugePage(Range /*page*/) {}
+
   // For a backend that evicts domains.
   virtual void Pin(bool /*pinned*/) {}
   virtual uint64_t evictions() const { return 0; }
+
+  // After Halt(). If it returns true, destroying the backend leaves the arena's
+  // mappings and pages in place, and inaccessible, for BackendType::rewind.
+  virtual bool Keep() { return false; }
 
   // From now on, keeps the domain from the host as far as the backend can. Only
   // one that otherwise leaves it open has anything to do.
@@ -148,7 +176,8 @@ class Backend : Immovable {
   // How many calls the gate has made or answered, with no message.
   virtual uint64_t CallsInPlace() const { return 0; }
 
-  // When it returns, none of the domain's code is running, or ever will.
+  // When it returns, the domain can never touch a region again, and its code
+  // has stopped or is about to.
   virtual void Halt() = 0;
 
   // How the next Resume() would fail, if the domain has been killed.
@@ -167,6 +196,12 @@ struct Launch {
   const char* helper_directory;
   bool code_key;
   donky_doorbells doorbells;
+  // Empty for none.
+  const std::string& key_group;
+  // See Layout::public_end.
+  uintptr_t public_end;
+  // The arena is as BackendType::rewind has left it, and is not to be emptied.
+  bool rewound;
 };
 
 struct BackendType {
@@ -178,6 +213,12 @@ struct BackendType {
   std::unique_ptr<Backend> (*launch)(const Launch& launch, donky_error* error);
   // Whether it honours `Launch::code_key` on this machine. Null if never.
   bool (*has_code_key)(const char* helper_directory, donky_error* error);
+  // Waits until the memory and the tasks of ended domains are free. Null if
+  // Halt() does.
+  void (*await_ended)();
+  // Gives an arena that has no domain the mappings and the bytes of `image`,
+  // all inaccessible, and nothing else. Null if arenas are never reused.
+  bool (*rewind)(const ArenaImage& image, bool kept);
 };
 
 // Each processor has its own list. The first backend is "auto", and must

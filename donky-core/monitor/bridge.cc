@@ -40,8 +40,9 @@ UniqueFd Bridge::Open(donky_error* error) {
   return view_ != nullptr ? std::move(file) : UniqueFd();
 }
 
-Bridge::~Bridge() {
-  if (view_ != nullptr) munmap(view_, sizeof *view_);
+void Bridge::Close() {
+  if (view_ != nullptr) munmap(std::exchange(view_, nullptr), sizeof *view_);
+  mapping_ = {};
 }
 
 bool Bridge::Wipe() {
@@ -52,6 +53,7 @@ bool Bridge::Wipe() {
 }
 
 void Bridge::FreeAllButShared() {
+  if (view_ == nullptr) return;
   static_assert(offsetof(donky_bridge, shared) % kPageSize == 0);
   madvise(view_, offsetof(donky_bridge, shared), MADV_REMOVE);
 }

@@ -15,7 +15,7 @@ namespace donky {
 class Bridge : Immovable {
  public:
   Bridge() = default;
-  ~Bridge();
+  ~Bridge() { Close(); }
 
   // Returns the file from which the backend maps the domain's view.
   UniqueFd Open(donky_error* error);
@@ -24,11 +24,14 @@ class Bridge : Immovable {
   bool Wipe();
   // Once the domain has ended.
   void FreeAllButShared();
+  // Once nothing will use it again.
+  void Close();
 
   // One or the other, before each call. A reading saves the domain a message.
   void SetClock(Nanos now);
   void ClearClock() { view_->clock.monotonic = 0; }
   void SetNotifyGate(uintptr_t gate) { view_->notify_gate = gate; }
+  void SetFutexGate(uintptr_t gate) { view_->futex_gate = gate; }
 
   void Send(const donky_message& message) { Copy(&view_->message, message); }
   // The barrier stops the compiler from reading the bridge again for it.

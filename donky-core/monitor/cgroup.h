@@ -4,13 +4,25 @@
 
 #include <cstddef>
 #include <string>
+#include <vector>
 
 namespace donky {
 
-// Each is the least limit of the process's cgroup and its ancestors, under
-// version 1 or 2, or else SIZE_MAX. /proc and /sys are looked for in `root`.
-size_t CgroupMemoryLimit(const std::string& root = "");
+// Both look at the process's cgroup and its ancestors, under version 1 or 2.
+// /proc and /sys are looked for in `root`.
+
+// The least limit, or else SIZE_MAX.
 size_t CgroupTaskLimit(const std::string& root = "");
+
+// In bytes. `available` includes what the kernel can take back from its caches.
+struct MemoryLevel {
+  size_t total;
+  size_t available;
+};
+
+// One for each group whose limit is less than `below`.
+std::vector<MemoryLevel> CgroupMemory(size_t below,
+                                      const std::string& root = "");
 
 }  // namespace donky
 

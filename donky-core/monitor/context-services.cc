@@ -118,7 +118,7 @@ int64_t Context::ServeAtOnce(uint32_t number, const donky_words& in,
       return 0;
     case DONKY_SYSCALL_SET_THREAD_POINTER:
       if (!memory_->space().arena().Has(in.word[0])) return -EPERM;
-      runner->SetThreadPointer(in.word[0]);
+      SetThreadPointer(in.word[0]);
       return 0;
     case DONKY_SYSCALL_OPEN_CODE:
       out->word[1] = memory_->backend()->code_gate();

@@ -99,12 +99,21 @@ class Context : Immovable {
   Bridge bridge;
   Runner* runner = nullptr;
   uint64_t blocked_signals = 0;
+  uintptr_t thread_pointer = 0;
+  void SetThreadPointer(uintptr_t address) {
+    thread_pointer = address;
+    runner->SetThreadPointer(address);
+  }
 
   // The domain keeps these.
   size_t holds = 0;
   // Another that the same thread holds.
   Context* next_held = nullptr;
+  // Where its ContextLayout begins.
+  uintptr_t address = 0;
   bool serving = false;
+  // Whether Runner::End() has succeeded.
+  bool ended = false;
   uint64_t thread_id = 1;
   Reservation host_thread;
 

@@ -1,7 +1,8 @@
-// Checkpoints. The domain copies its own pages out, into a file. A reset is a
-// new instance, with that file mapped privately over the image, so nothing that
-// the domain did since can last, whatever it was. While those mappings stand, a
-// later reset need only throw away the private pages over them.
+// Checkpoints and snapshots. The domain copies its own pages out, into a file.
+// A reset is a new instance, with that file mapped privately over the image, so
+// nothing that the domain did since can last, whatever it was. While those
+// mappings stand, a later reset need only throw away the private pages over
+// them.
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -10,42 +11,11 @@
 #include <cerrno>
 
 #include "donky-core/monitor/domain.h"
-#include "donky-core/monitor/quota.h"
 #include "donky-core/monitor/registry.h"
 
 namespace donky {
 
 using Use = AddressSpace::Use;
-
-struct Domain::Snapshot {
-  Reservation descriptor;
-  UniqueFd file;
-  uint64_t file_size = 0;
-  // The pages that are not all zeros, and the short gaps between them.
-  std::vector<FileMapping> saved;
-  // No gap is filled across pages below this that must stay as they are, or
-  // that are not charged: reading a gap makes the file take a page for it.
-  uintptr_t barrier = 0;
-  std::vector<AddressSpace::Region> regions;
-  std::map<donky_id, Memory::View> views;
-  uint64_t caught_signals = 0;
-  uint64_t blocked_signals = 0;
-
-  bool Add(uintptr_t address, const char* page);
-};
-
-bool Domain::Snapshot::Add(uintptr_t address, const char* page) {
-  constexpr size_t kMaxGap = 256 * kKiB;
-  if (saved.empty() || saved.back().range.end < barrier ||
-      address - saved.back().range.end > kMaxGap) {
-    saved.push_back({{address, address}, file_size});
-  }
-  FileMapping& run = saved.back();
-  run.range.end = address + kPageSize;
-  file_size = run.offset + run.range.size();
-  return pwrite(file.get(), page, kPageSize,
-                static_cast<off_t>(file_size - kPageSize)) == kPageSize;
-}
 
 bool Domain::CheckNoCall(donky_error* error) {
   const donky_domain_options& options = config_.options;
@@ -61,31 +31,49 @@ bool Domain::CheckNoCall(donky_error* error) {
 }
 
 bool Domain::Checkpoint(donky_error* error) {
+  return Save(true, error) != nullptr;
+}
+
+std::shared_ptr<const Snapshot> Domain::TakeSnapshot(donky_error* error) {
+  if (!config_.type->in_host) return Save(false, error);
+  Fail(error, DONKY_UNSUPPORTED,
+       "under %s a domain cannot be cloned, because no two can have the same "
+       "addresses; spaces can",
+       config_.type->name);
+  return nullptr;
+}
+
+std::shared_ptr<const Snapshot> Domain::Save(bool as_checkpoint,
+                                             donky_error* error) {
   auto snapshot = std::make_shared<Snapshot>();
-  if (!DescriptorQuota().Take(1, &snapshot->descriptor, error)) return false;
-  snapshot->file = UniqueFd(memfd_create("donky-checkpoint", MFD_CLOEXEC));
-  if (!snapshot->file) return FailErrno(error, errno, "create a checkpoint");
+  if (!snapshot->Open(error)) return nullptr;
 
   Lock lock(mutex_);
-  if (!CheckNoCall(error)) return false;
+  if (!CheckNoCall(error)) return nullptr;
   ResumeThreads();
   awaiting_threads_++;
   const Nanos until = Now() + Bounded(StartingTime(config_.options.timeout_ns));
   while (held_ != 0 && lock.WaitFor(nothing_held_, until - Now())) {
   }
   awaiting_threads_--;
-  if (!CheckNoCall(error)) return false;
+  if (!CheckNoCall(error)) return nullptr;
   if (held_ != 0 || serving_ != 1) {
-    return Fail(error, DONKY_BUSY, "one of the domain's threads has not ended");
+    Fail(error, DONKY_BUSY, "one of the domain's threads has not ended");
+    return nullptr;
   }
   Context* context = instance_->idle.back();
   Hold(context);
   const Memory& memory = instance_->memory;
   snapshot->regions = memory.space().Regions(arena_->range());
-  snapshot->views = memory.views();
-  snapshot->caught_signals = shared_.caught_signals;
+  snapshot->kind = config_.kind();
+  snapshot->arena = arena_->range();
+  snapshot->layout = layout_;
+  if (as_checkpoint) snapshot->views = memory.views();
+  snapshot->state.caught_signals = shared_.caught_signals;
+  snapshot->state.thread_pointer = context->thread_pointer;
   // A handler would change the pages while they are being copied.
-  snapshot->blocked_signals = std::exchange(context->blocked_signals, ~0ULL);
+  snapshot->state.blocked_signals =
+      std::exchange(context->blocked_signals, ~0ULL);
   lock.unlock();
 
   bool dumped = std::ranges::all_of(snapshot->regions, [&](const auto& region) {
@@ -97,19 +85,17 @@ bool Domain::Checkpoint(donky_error* error) {
     }
     return Dump(context, region, snapshot.get(), error);
   });
-  context->blocked_signals = snapshot->blocked_signals;
-  if (dumped && snapshot->regions.size() + 2 * snapshot->saved.size() + 8 >
-                    memory.space().max_regions()) {
-    dumped = memory.ExplainShortage(Memory::Verdict::kTooManyRegions, error);
-  }
+  context->blocked_signals = snapshot->state.blocked_signals;
+  if (dumped && !as_checkpoint && !config_.type->in_host) snapshot->Gather();
+  dumped = dumped && snapshot->Finish(memory, error);
   lock.lock();
-  if (dumped && !ended_) {
-    snapshot_ = std::move(snapshot);
+  if (dumped && as_checkpoint && !ended_) {
+    checkpoint_ = snapshot;
     instance_->loaded.clear();
   }
   lock.unlock();
   Release(context);
-  return dumped;
+  return dumped ? snapshot : nullptr;
 }
 
 bool Domain::Dump(Context* context, const AddressSpace::Region& region,
@@ -148,8 +134,7 @@ bool Domain::Dump(Context* context, const AddressSpace::Region& region,
       const bool zeros = (sent & 1) == 0;
       // Where the image is underneath, zeros must cover it too.
       if (zeros && page >= layout_.image.back().range.end) continue;
-      copied = snapshot->Add(page, zeros ? kZeros : next) ||
-               FailErrno(error, errno, "write the checkpoint");
+      copied = snapshot->Add(page, zeros ? kZeros : next, error);
       if (!zeros) next += kPageSize;
     }
   }
@@ -159,7 +144,7 @@ bool Domain::Dump(Context* context, const AddressSpace::Region& region,
 bool Domain::Reset(donky_error* error) {
   Lock lock(mutex_);
   if (!CheckNoCall(error)) return false;
-  const std::shared_ptr<const Snapshot> snapshot = snapshot_;
+  const std::shared_ptr<const Snapshot> snapshot = checkpoint_;
   if (snapshot == nullptr) {
     return Fail(error, DONKY_INVALID, "has no checkpoint");
   }
@@ -171,7 +156,6 @@ bool Domain::Reset(donky_error* error) {
     resetting_ = false;
     if (ended_) return FailAs(error, end_reason_);
   }
-  shared_.caught_signals = snapshot->caught_signals;
   shared_.pending_signals = 0;
   Context* context = Rewind();
   if (context == nullptr) {
@@ -186,40 +170,32 @@ bool Domain::Reset(donky_error* error) {
       Registry::Get().Reattach(this, region, view.range.begin);
     }
   }
-  return Boot(context, DONKY_MESSAGE_RESTORE, config_.options.timeout_ns,
-              snapshot->blocked_signals, error);
+  return Boot(context, &snapshot->state, config_.options.timeout_ns, error);
 }
 
 Context* Domain::Load(const Snapshot& snapshot, donky_error* error) {
-  if (!Launch(error)) return nullptr;
-  Memory& memory = instance_->memory;
-  // Pieces are numbered afresh. The arena's own is 1, and the loader's keep one
-  // each.
-  if (!memory.Place(arena_->range(), {.piece = 1}, error)) return nullptr;
-  for (auto [range, page] : snapshot.regions) {
-    // The context and the views are placed again.
-    if (page.use == Use::kLocked) page = {Use::kOwn};
-    page.from_file = false;
-    page.piece = page.use == Use::kPinned ? 0 : 1;
-    if (!memory.Place(range, page, error)) return nullptr;
-  }
-  for (const FileMapping& run : snapshot.saved) {
-    uint64_t piece = 0;
-    for (auto [range, page] : memory.space().Regions(run.range)) {
-      page.from_file = true;
-      page.piece = piece;
-      if (!memory.Place(range, page, error)) return nullptr;
-      piece = memory.space().At(range.begin).piece;
-    }
-  }
-  if (!memory.backend()->Map(snapshot.saved, {snapshot.file.get()},
-                             PROT_NONE)) {
-    FailErrno(error, errno, "map the checkpoint");
+  if (!Launch(error) || !snapshot.MapInto(&instance_->memory, error)) {
     return nullptr;
   }
   Context* context = Finish(error);
-  instance_->loaded = memory.space().Regions(arena_->range());
+  // A space is never rewound.
+  if (config_.type->in_host) {
+    instance_->loaded = instance_->memory.space().Regions(arena_->range());
+  }
   return context;
+}
+
+bool Domain::StartFrom(const std::shared_ptr<const Snapshot>& snapshot,
+                       bool as_checkpoint, uint64_t timeout_ns,
+                       donky_error* error) {
+  Lock lock(mutex_);
+  if (ended_) return FailAs(error, end_reason_);
+  arena_ = std::make_unique<Arena>(snapshot->arena);
+  layout_ = snapshot->layout;
+  if (as_checkpoint) checkpoint_ = snapshot;
+  Context* context = Load(*snapshot, error);
+  lock.unlock();
+  return Boot(context, &snapshot->state, timeout_ns, error);
 }
 
 // If it fails, the instance is fit only to be retired.

@@ -28,6 +28,7 @@ std::shared_ptr<Context> Domain::AddContext(uintptr_t address,
       instance_->memory.AddRunner(ContextLayout(address), file.get(),
                                   context->bridge.backend_area(), error);
   if (context->runner == nullptr) return nullptr;
+  context->address = address;
   context->runner->SetAnswerer(Context::AnswerInPlace, context.get());
   return instance_->contexts.emplace_back(std::move(context));
 }
@@ -159,9 +160,7 @@ void Domain::GiveBack(Context* context) {
   if (ended_) {
     if (held_ == 0) Retire();
   } else if (!context->serving) {
-    context->thread_id = 0;
-    instance_->finished.push_back(context);
-    shared_.finished_threads++;
+    FinishThread(context);
   } else if (first && config_.options.max_callers == 1 && !resetting_ &&
              awaiting_context_ + awaiting_threads_ == 0) {
     slot_ = Slot::kFree;

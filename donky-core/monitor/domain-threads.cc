@@ -83,8 +83,28 @@ void Domain::RunThread(Context* context) {
     const Lock lock(mutex_);
     context->serving = true;
     if (!std::exchange(instance_->growing, false)) serving_++;
+  } else {
+    context->ended = context->runner->End();
   }
   Release(context);
+}
+
+// The context is kept for the next thread, unless its runner has ended.
+void Domain::FinishThread(Context* context) {
+  context->thread_id = 0;
+  shared_.finished_threads++;
+  if (!context->ended) {
+    instance_->finished.push_back(context);
+  } else if (instance_->memory.RemoveRunner(ContextLayout(context->address),
+                                            context->runner)) {
+    std::erase_if(instance_->contexts, [context](const auto& each) {
+      return each.get() == context;
+    });
+  } else if (!resetting_) {
+    donky_error reason;
+    FailErrno(&reason, errno, "free the memory of a thread");
+    HaltLocked(reason);
+  }
 }
 
 int64_t Domain::WakeWaiters(uintptr_t address, uint64_t place, uint64_t count) {

@@ -34,7 +34,7 @@ bool Domain::Start(uint64_t timeout_ns, donky_error* error) {
          config_.options.memory_limit);
   }
   lock.unlock();
-  return Boot(context, DONKY_MESSAGE_BOOT, timeout_ns, 0, error);
+  return Boot(context, nullptr, timeout_ns, error);
 }
 
 Context* Domain::Load(donky_error* error) {
@@ -45,25 +45,29 @@ Context* Domain::Load(donky_error* error) {
     return nullptr;
   }
   layout_ = ComputeLayout(arena_->range(), *config_.image,
-                          PageDown(RandomBelow(kMaxSlide)));
+                          PageDown(RandomBelow(kMaxSlide)),
+                          config_.options.public_image);
   if (!Launch(error)) return nullptr;
   for (const auto& [range, prot] : layout_.parts) {
-    const AddressSpace::Page page{AddressSpace::Use::kPinned, prot,
-                                  (prot & PROT_WRITE) != 0};
+    const AddressSpace::Page page{.use = AddressSpace::Use::kPinned,
+                                  .prot = prot,
+                                  .charged = (prot & PROT_WRITE) != 0,
+                                  .is_public = range.end <= layout_.public_end};
     if (!instance_->memory.Place(range, page, error)) return nullptr;
   }
   return Finish(error);
 }
 
 // Starts an instance, with the image mapped and nothing in its record.
-bool Domain::Launch(donky_error* error) {
+bool Domain::Launch(donky_error* error, bool rewound) {
   auto instance = std::make_unique<Instance>(arena_->range(), account_,
                                              config_.type->in_host);
   Memory& memory = instance->memory;
   if (!memory.Launch(*config_.type,
                      {memory.space(), mutex_, layout_.entry, account_->limit(),
                       config_.helper_directory.c_str(),
-                      config_.options.code_key, config_.options.doorbells},
+                      config_.options.code_key, config_.options.doorbells,
+                      config_.key_group, layout_.public_end, rewound},
                      error)) {
     return false;
   }
@@ -71,15 +75,17 @@ bool Domain::Launch(donky_error* error) {
   memory.backend()->Pin(pinned_);
   if (sealed_) memory.backend()->Seal();
   Admit();
-  return memory.backend()->Map(layout_.image, {config_.image->file.get()},
+  return rewound ||
+         memory.backend()->Map(layout_.image, {config_.image->file.get()},
                                PROT_NONE) ||
          FailErrno(error, errno, "map the image");
 }
 
 // Gives the instance its first context, and holds that.
 Context* Domain::Finish(donky_error* error) {
+  if (!instance_->memory.Open(error)) return nullptr;
   std::shared_ptr<Context> context = AddContext(layout_.first_context, error);
-  if (context == nullptr || !instance_->memory.Open(error)) return nullptr;
+  if (context == nullptr) return nullptr;
   first_ = std::move(context);
   first_->serving = true;
   serving_ = 1;
@@ -89,12 +95,13 @@ Context* Domain::Finish(donky_error* error) {
 
 // Runs the first context as far as donky_serve(), and releases it. If it is
 // null, `error` says why.
-bool Domain::Boot(Context* context, uint16_t kind, uint64_t timeout_ns,
-                  uint64_t blocked_signals, donky_error* error) {
+bool Domain::Boot(Context* context, const SavedState* from, uint64_t timeout_ns,
+                  donky_error* error) {
   bool booted = context != nullptr;
   if (booted) {
-    donky_message message{
-        .kind = kind, .entry = config_.options.argument, .peer = id_};
+    donky_message message{.kind = DONKY_MESSAGE_BOOT,
+                          .entry = config_.options.argument,
+                          .peer = id_};
     uint64_t* word = message.words.word;
     word[DONKY_BOOT_VERSION] = DONKY_ABI_VERSION;
     {
@@ -102,15 +109,21 @@ bool Domain::Boot(Context* context, uint16_t kind, uint64_t timeout_ns,
       const Backend* backend = instance_->memory.backend();
       word[DONKY_BOOT_GATE] = backend->gate();
       context->bridge.SetNotifyGate(backend->notify_gate());
+      context->bridge.SetFutexGate(backend->futex_gate());
     }
     word[DONKY_BOOT_MEMORY_LIMIT] = account_->limit();
     word[DONKY_BOOT_STACK] = layout_.stack.end;
     FillRandom(&word[DONKY_BOOT_RANDOM], 2 * sizeof *word);
-    // A restored domain has handlers before it is ready for them.
-    if (kind == DONKY_MESSAGE_RESTORE) context->blocked_signals = ~0ULL;
+    if (from != nullptr) {
+      message.kind = DONKY_MESSAGE_RESTORE;
+      shared_.caught_signals = from->caught_signals;
+      // It has handlers before it is ready for them.
+      context->blocked_signals = ~0ULL;
+      context->SetThreadPointer(from->thread_pointer);
+      word[DONKY_BOOT_MEMORY_USED] = account_->used();
+    }
     booted = context->Transact(&message, {StartingTime(timeout_ns)}, error);
-    if (kind == DONKY_MESSAGE_RESTORE)
-      context->blocked_signals = blocked_signals;
+    if (from != nullptr) context->blocked_signals = from->blocked_signals;
     if (booted && word[DONKY_BOOT_VERSION] != DONKY_ABI_VERSION) {
       booted = Fail(error, DONKY_UNSUPPORTED,
                     "the image was built for another version of the monitor");
@@ -143,7 +156,7 @@ void Domain::HaltLocked(const donky_error& reason) {
   CloseSlot();
   end_reason_ = reason;
   ended_ = true;
-  snapshot_ = nullptr;
+  checkpoint_ = nullptr;
   context_freed_.notify_all();
   if (instance_ != nullptr) instance_->memory.backend()->Halt();
   WakeAll(false);
@@ -153,17 +166,26 @@ void Domain::HaltLocked(const donky_error& reason) {
 
 // Frees the instance, of which no context is held.
 void Domain::Retire() {
+  bool kept = false;
   if (instance_ != nullptr) {
     Backend* backend = instance_->memory.backend();
     backend->Halt();
     earlier_cpu_ += backend->CpuTime();
     earlier_evictions_ += backend->evictions();
     shared_.syscalls += backend->CallsInPlace();
+    kept = LeavesSpare() && !was_reloaded_ && !arena_image_.expired() &&
+           backend->Keep();
     instance_ = nullptr;
   }
+  was_reloaded_ = true;
   if (!ended_) return;
-  arena_ = nullptr;
-  if (first_ != nullptr) first_->bridge.FreeAllButShared();
+  if (arena_ != nullptr) ReleaseArena(kept);
+  if (first_ == nullptr) return;
+  if (shared_area_closed_ && !abandoned_) {
+    first_->bridge.Close();
+  } else {
+    first_->bridge.FreeAllButShared();
+  }
 }
 
 bool Domain::FailResetting(donky_error* error) {
@@ -181,7 +203,7 @@ donky_stats Domain::stats() const {
   const Lock lock(mutex_);
   const Backend* backend = instance_ ? instance_->memory.backend() : nullptr;
   return {
-      .memory = ended_ ? 0 : account_->used(),
+      .memory = memory(),
       .peak_memory = account_->peak(),
       .syscalls = shared_.syscalls + (backend ? backend->CallsInPlace() : 0),
       .denied_syscalls = shared_.denied_syscalls,
@@ -193,7 +215,13 @@ donky_stats Domain::stats() const {
 
 void* Domain::shared_area() const {
   const Lock lock(mutex_);
-  return first_->bridge.shared_area();
+  return shared_area_closed_ ? nullptr : first_->bridge.shared_area();
+}
+
+void Domain::CloseSharedArea() {
+  const Lock lock(mutex_);
+  shared_area_closed_ = true;
+  if (ended_ && held_ == 0) Retire();
 }
 
 bool Domain::ChangeMemory(uint32_t number, const donky_words& in,

@@ -2,14 +2,17 @@
 //
 // Locks are taken in this order:
 //
+//   a base image's, which is held while the domain that it is made from starts
 //   Registry::mutex_
 //     Domain::mutex_
 //       Waits::mutex_, Context::sleep_mutex_, Descriptors::mutex_
 //         Process::mutex_, TemplateLink::mutex_, RunawayWatch::mutex_;
-//         or KeyCache::mutex_, InProcess::runners_mutex_, and then the
-//         watchdog's
+//         or KeyCache::mutex_, KeyGroup::mutex_,
+//         InProcess::runners_mutex_, and then the
+//         watchdog's; or the spare arenas'
 //
-// None is held while a domain, or any of the host's callbacks, runs.
+// None of the others is held while a domain, or any of the host's callbacks,
+// runs.
 #ifndef DONKY_MONITOR_DOMAIN_H_
 #define DONKY_MONITOR_DOMAIN_H_
 
@@ -17,6 +20,8 @@
 
 #include "donky-core/monitor/arena.h"
 #include "donky-core/monitor/context.h"
+#include "donky-core/monitor/snapshot.h"
+#include "donky-core/monitor/spare-arenas.h"
 
 namespace donky {
 
@@ -30,12 +35,34 @@ struct DomainConfig {
   const BackendType* type;
   std::shared_ptr<const Image> image;
   std::string helper_directory;
+  std::string key_group;
   // With the defaults filled in, and none of the pointers to data.
   donky_domain_options options;
   // Empty for a child of the host.
   Family family;
   // A descendant's memory limit, out of the family's.
   Reservation share;
+
+  // With no host, no filter, no doorbell and no key group.
+  static DomainConfig Plain(const DomainKind& kind);
+
+  DomainKind kind() const {
+    return {type,
+            image,
+            options.memory_limit,
+            options.address_space,
+            options.argument,
+            options.code_key,
+            options.public_image};
+  }
+  bool reuses_arenas() const {
+    return options.base_image && type->rewind != nullptr;
+  }
+  // Whether a domain that has started as Plain() can be given these options.
+  bool fits_standby() const {
+    return reuses_arenas() && key_group.empty() && options.max_callers == 1 &&
+           options.max_objects == 0;
+  }
 };
 
 class Domain : public std::enable_shared_from_this<Domain>, Immovable {
@@ -52,7 +79,9 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   // Only once it has ended.
   const donky_error& end_reason() const { return end_reason_; }
   donky_stats stats() const;
+  size_t memory() const { return alive() ? account_->used() : 0; }
   void* shared_area() const;
+  void CloseSharedArea();
 
   // Whether its contexts may go on running.
   bool CheckRunning(donky_error* error) const {
@@ -96,6 +125,18 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   // In domain-checkpoint.cc.
   bool Checkpoint(donky_error* error);
   bool Reset(donky_error* error);
+  std::shared_ptr<const Snapshot> TakeSnapshot(donky_error* error);
+  // In place of Start(). The snapshot is of this domain's kind.
+  bool StartFrom(const std::shared_ptr<const Snapshot>& snapshot,
+                 bool as_checkpoint, uint64_t timeout_ns, donky_error* error);
+
+  // In domain-reuse.cc. StartIn() is in place of Start(). BecomeSpare() is for
+  // a domain that has only started, and makes its arena a spare once it has
+  // ended.
+  bool StartIn(SpareArena spare, uint64_t timeout_ns, donky_error* error);
+  void BecomeSpare();
+  // For a standby, before anyone else knows of it.
+  void Adopt(DomainConfig config);
 
   void Pin(bool pinned);
   // For a domain that the host no longer controls.
@@ -115,8 +156,6 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   donky_id RegionAt(uintptr_t address) const;
 
  private:
-  struct Snapshot;
-
   // All that ending or resetting the domain frees, last member first.
   struct Instance {
     Instance(Range arena, std::shared_ptr<Account> account, bool in_host)
@@ -166,10 +205,11 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   void DetachCall();
   void AbandonCall() REQUIRES(mutex_);
 
-  bool Launch(donky_error* error) REQUIRES(mutex_);
+  bool Launch(donky_error* error, bool rewound = false) REQUIRES(mutex_);
   Context* Finish(donky_error* error) REQUIRES(mutex_);
   std::shared_ptr<Context> AddContext(uintptr_t address, donky_error* error)
       REQUIRES(mutex_);
+  void FinishThread(Context* context) REQUIRES(mutex_);
   Context* Load(donky_error* error) REQUIRES(mutex_);
   Context* Load(const Snapshot& snapshot, donky_error* error) REQUIRES(mutex_);
   Context* Rewind() REQUIRES(mutex_);
@@ -182,13 +222,16 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   bool CheckNoCall(donky_error* error) REQUIRES(mutex_);
   void HaltLocked(const donky_error& reason) REQUIRES(mutex_);
   void Retire() REQUIRES(mutex_);
+  bool LeavesSpare() const REQUIRES(mutex_);
+  void ReleaseArena(bool kept) REQUIRES(mutex_);
   void WakeAll(bool interrupt) REQUIRES(mutex_);
   bool AfterViewChange(bool succeeded) REQUIRES(mutex_);
 
-  bool Boot(Context* context, uint16_t kind, uint64_t timeout_ns,
-            uint64_t blocked_signals, donky_error* error);
+  bool Boot(Context* context, const SavedState* from, uint64_t timeout_ns,
+            donky_error* error);
   bool Grow(Context* context, donky_error* error);
   void RunThread(Context* context);
+  std::shared_ptr<const Snapshot> Save(bool as_checkpoint, donky_error* error);
   bool Dump(Context* context, const AddressSpace::Region& region,
             Snapshot* snapshot, donky_error* error);
 
@@ -208,10 +251,14 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   std::condition_variable context_freed_;
   std::condition_variable nothing_held_;
   std::unique_ptr<Arena> arena_ GUARDED_BY(mutex_);
+  // For a spare arena, until the monitor stops waiting for it to come back.
+  std::weak_ptr<const ArenaImage> arena_image_ GUARDED_BY(mutex_);
+  Nanos created_ GUARDED_BY(mutex_) = Now();
+  bool was_reloaded_ GUARDED_BY(mutex_) = false;
   // Both stay for as long as a context is held.
   std::unique_ptr<Instance> instance_ GUARDED_BY(mutex_);
   std::shared_ptr<Domain> self_ GUARDED_BY(mutex_);
-  std::shared_ptr<const Snapshot> snapshot_ GUARDED_BY(mutex_);
+  std::shared_ptr<const Snapshot> checkpoint_ GUARDED_BY(mutex_);
   std::shared_ptr<const SyscallFilter> filter_ GUARDED_BY(mutex_);
   size_t held_ GUARDED_BY(mutex_) = 0;
   // How many threads are waiting for a context, and how many checkpoints for
@@ -220,6 +267,7 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   int awaiting_threads_ GUARDED_BY(mutex_) = 0;
   // Whether it ended with a detached call, which may yet be adopted.
   bool abandoned_ GUARDED_BY(mutex_) = false;
+  bool shared_area_closed_ GUARDED_BY(mutex_) = false;
   bool pinned_ GUARDED_BY(mutex_) = false;
   // The CPU clock when the domain was first seen idle since its latest call.
   std::optional<Nanos> idle_since_ GUARDED_BY(mutex_);

@@ -85,6 +85,39 @@ const char* Parse(uint64_t file_size, Image* image) {
 
 }  // namespace
 
+const Segment* Image::LargeCode() const {
+  const auto found = std::ranges::find_if(segments, [](const Segment& segment) {
+    return segment.prot == (PROT_READ | PROT_EXEC) &&
+           segment.file_size >= 4 * kHugePage;
+  });
+  return found != segments.end() ? &*found : nullptr;
+}
+
+void Image::CountUse() const {
+  // The first host to ask, on each machine, waits for the whole file to be
+  // read.
+  constexpr uint64_t kEnough = 8;
+  if (++uses != kEnough || LargeCode() == nullptr) return;
+  const Segment& last = segments.back();
+  AskForHugePages(file.get(), 0, last.file_offset + last.file_size,
+                  PROT_READ | PROT_EXEC);
+}
+
+void AskForHugePages(int fd, uint64_t offset, size_t size, int prot) {
+  constexpr int kCollapse = 25;  // MADV_COLLAPSE, from Linux 6.1.
+  // The view must be as aligned in memory as it is in the file.
+  const size_t reserved = size + kHugePage;
+  char* area = static_cast<char*>(
+      mmap(nullptr, reserved, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  if (area == MAP_FAILED) return;
+  char* view = area + (offset - reinterpret_cast<uintptr_t>(area)) % kHugePage;
+  if (mmap(view, size, prot, MAP_PRIVATE | MAP_FIXED, fd,
+           static_cast<off_t>(offset)) == view) {
+    madvise(view, size, kCollapse);
+  }
+  munmap(area, reserved);
+}
+
 bool OpenImage(const char* path, Image* image, donky_error* error) {
   image->file = UniqueFd(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   struct stat status{};
@@ -93,6 +126,9 @@ bool OpenImage(const char* path, Image* image, donky_error* error) {
     return FailErrno(error, number,
                      (std::string("open the image ") + path).c_str());
   }
+  image->identity = {status.st_dev, status.st_ino,
+                     static_cast<uint64_t>(status.st_ctim.tv_sec),
+                     static_cast<uint64_t>(status.st_ctim.tv_nsec)};
   const char* problem = Parse(static_cast<uint64_t>(status.st_size), image);
   return problem == nullptr ||
          Fail(error, DONKY_UNSUPPORTED, "the image %s %s", path, problem);

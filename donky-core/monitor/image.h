@@ -2,6 +2,7 @@
 #ifndef DONKY_MONITOR_IMAGE_H_
 #define DONKY_MONITOR_IMAGE_H_
 
+#include <array>
 #include <vector>
 
 #include "donky-core/monitor/processor.h"
@@ -9,6 +10,7 @@
 namespace donky {
 
 constexpr size_t kMaxSegments = 8;
+constexpr size_t kHugePage = 2 * kMiB;
 constexpr size_t kMaxImageSize = kArenaUnit / 2;
 
 struct Segment {
@@ -21,11 +23,24 @@ struct Segment {
 };
 
 struct Image {
+  // The first segment of code that holds several huge pages, or null.
+  const Segment* LargeCode() const;
+  // For each new domain. Once there have been a few, it asks Linux to keep an
+  // image with LargeCode() in huge pages. That spares every domain most of its
+  // page faults there, and their page tables.
+  void CountUse() const;
+
   UniqueFd file;
+  // Which file that is, and when it last changed.
+  std::array<uint64_t, 4> identity{};
   // In ascending order, and disjoint.
   std::vector<Segment> segments;
   uintptr_t entry = 0;
+  mutable std::atomic<uint64_t> uses = 0;
 };
+
+// Has Linux keep part of a file in huge pages, if it can.
+void AskForHugePages(int fd, uint64_t offset, size_t size, int prot);
 
 // The image relocates itself, inside its domain, so only its program headers
 // are read here.

@@ -26,11 +26,13 @@ struct FileMapping {
 };
 
 struct ContextLayout {
+  // It is small, so that the stack's top and the bridge share a page table.
+  static constexpr size_t kGapSize = 64 * kKiB;
   static constexpr size_t kSize =
-      kGap + DONKY_SIGNAL_STACK_SIZE + sizeof(donky_bridge);
+      kGapSize + DONKY_SIGNAL_STACK_SIZE + sizeof(donky_bridge);
 
   explicit ContextLayout(uintptr_t begin)
-      : gap{begin, begin + kGap},
+      : gap{begin, begin + kGapSize},
         signal_stack{gap.end, gap.end + DONKY_SIGNAL_STACK_SIZE},
         bridge{signal_stack.end, begin + kSize} {}
 
@@ -48,6 +50,9 @@ struct Layout {
   Range stack;
   uintptr_t first_context = 0;
   uintptr_t entry = 0;
+  // The end of the read-only segments that a public image begins with, or 0.
+  // Below it there is nothing else but gaps.
+  uintptr_t public_end = 0;
   // The parts of the arena that the image file backs.
   std::vector<FileMapping> image;
   // Everything below the first context, gaps included.
@@ -55,7 +60,8 @@ struct Layout {
 };
 
 // `slide` is a whole number of pages, less than kMaxSlide.
-Layout ComputeLayout(Range arena, const Image& image, size_t slide);
+Layout ComputeLayout(Range arena, const Image& image, size_t slide,
+                     bool is_public = false);
 
 }  // namespace donky
 

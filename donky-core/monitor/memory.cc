@@ -61,6 +61,12 @@ bool Memory::Place(Range range, const AddressSpace::Page& page,
   return verdict == Verdict::kDone || ExplainShortage(verdict, error);
 }
 
+bool Memory::Assign(std::span<const AddressSpace::Region> regions,
+                    donky_error* error) {
+  const Verdict verdict = space_.Assign(regions);
+  return verdict == Verdict::kDone || ExplainShortage(verdict, error);
+}
+
 bool Memory::Open(donky_error* error) {
   return Protect(space_.arena()) ||
          FailErrno(error, errno, "protect the domain's memory");
@@ -101,6 +107,14 @@ Runner* Memory::AddRunner(const ContextLayout& layout, int bridge_fd,
   return runner;
 }
 
+bool Memory::RemoveRunner(const ContextLayout& layout, const Runner* runner) {
+  const Range whole{layout.gap.begin, layout.bridge.end};
+  if (!Clear(whole)) return false;
+  space_.Place(whole, {});
+  backend_->RemoveRunner(runner);
+  return true;
+}
+
 bool Memory::Serve(uint32_t number, const donky_words& in, int64_t* result) {
   const size_t charged_before = space_.charged();
   const Range range = PagesAt(in.word[0], in.word[1]);
@@ -113,6 +127,10 @@ bool Memory::Serve(uint32_t number, const donky_words& in, int64_t* result) {
     *result = Apply(space_.Protect(range, *prot), range, false);
   } else if (number == SYS_madvise && in.word[2] == MADV_DONTNEED) {
     *result = Apply(space_.Discard(range), range, true);
+  } else if (number == SYS_madvise && in.word[2] == MADV_HUGEPAGE &&
+             space_.IsReplaceable(range)) {
+    AllowHugePages();
+    *result = 0;
   } else {
     *result = -EPERM;
   }
@@ -170,6 +188,8 @@ int64_t Memory::Apply(AddressSpace::Effect effect, Range range, bool empties) {
     last_growth_ = effect.verdict;
     return -ENOMEM;
   }
+  if (allows_huge_pages_ && empties && effect.held_data)
+    SplitHugePagesAround(range);
   if (effect.replaced) {
     broken_ = broken_ || !Clear(range) || !Protect(range);
     return 0;
@@ -179,6 +199,30 @@ int64_t Memory::Apply(AddressSpace::Effect effect, Range range, bool empties) {
              !backend_->Protect(range, space_.At(range.begin).prot)) ||
             (empties && effect.held_data && !backend_->Discard(range));
   return 0;
+}
+
+void Memory::AllowHugePages() {
+  if (allows_huge_pages_) return;
+  // A kernel that lacks the advice refuses it even for no pages.
+  static const bool known = madvise(nullptr, 0, MADV_HUGEPAGE) == 0 &&
+                            madvise(nullptr, 0, MADV_COLD) == 0;
+  allows_huge_pages_ = known && backend_->AllowHugePages();
+  if (!allows_huge_pages_) return;
+  for (const auto& [range, page] : space_.Regions(space_.arena())) {
+    if (page.use != Use::kOwn || (page.prot & PROT_WRITE) == 0) continue;
+    broken_ = broken_ || !backend_->Protect(range, page.prot);
+  }
+}
+
+// If only part of a huge page is emptied, Linux keeps all of it until memory is
+// short. MADV_COLD on a part splits it at once.
+void Memory::SplitHugePagesAround(Range range) {
+  if (range.begin % kHugePage != 0) {
+    backend_->SplitHugePage({range.begin, range.begin + kPageSize});
+  }
+  if (range.end % kHugePage != 0) {
+    backend_->SplitHugePage({range.end - kPageSize, range.end});
+  }
 }
 
 bool Memory::Clear(Range range) {

@@ -28,11 +28,17 @@ class Memory : Immovable {
   bool Launch(const BackendType& type, const Launch& launch,
               donky_error* error);
   bool Place(Range range, const AddressSpace::Page& page, donky_error* error);
-  // Makes the real pages accessible, once the first context has been added.
+  // Gives an empty record the pages and the pieces of an earlier one.
+  bool Assign(std::span<const AddressSpace::Region> regions,
+              donky_error* error);
+  // Makes the real pages accessible, before the first context is added.
   bool Open(donky_error* error);
   bool FindFreeRange(size_t size, uintptr_t* address, donky_error* error) const;
   Runner* AddRunner(const ContextLayout& layout, int bridge_fd, void* area,
                     donky_error* error);
+
+  // After Runner::End(). Returns false as Serve() does.
+  bool RemoveRunner(const ContextLayout& layout, const Runner* runner);
 
   // mmap, munmap, mprotect and madvise, on the domain's own pages. Returns
   // false, with errno set, if the domain must not run again.
@@ -64,6 +70,8 @@ class Memory : Immovable {
  private:
   int64_t Mmap(const donky_words& in, int prot);
   int64_t Apply(AddressSpace::Effect effect, Range range, bool empties);
+  void AllowHugePages();
+  void SplitHugePagesAround(Range range);
   bool Clear(Range range);
   bool Protect(Range range);
 
@@ -72,6 +80,7 @@ class Memory : Immovable {
   std::unique_ptr<Backend> backend_;
   std::map<donky_id, View> views_;
   bool broken_ = false;
+  bool allows_huge_pages_ = false;
   std::atomic<Verdict> last_growth_ = Verdict::kDone;
 };
 

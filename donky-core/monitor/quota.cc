@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <fstream>
 
 #include "donky-core/monitor/cgroup.h"
@@ -21,9 +22,21 @@ bool Quota::Refuse(donky_error* error) const {
               account_->limit(), what_, source_);
 }
 
-size_t ReadLimit(const char* path, size_t otherwise) {
+std::string ReadText(const std::string& path) {
+  std::string text;
+  std::getline(std::ifstream(path), text, '\0');
+  return text;
+}
+
+size_t ReadLimit(const std::string& path, size_t otherwise) {
   size_t limit = 0;
   return std::ifstream(path) >> limit ? limit : otherwise;
+}
+
+size_t FieldOf(const std::string& text, const std::string& name) {
+  const size_t line = ("\n" + text).find("\n" + name + " ");
+  if (line == std::string::npos) return 0;
+  return strtoull(&text[line + name.size()], nullptr, 10);
 }
 
 size_t SoftLimit(int resource) {
@@ -44,8 +57,8 @@ const Quota& MappingQuota() {
 
 const Quota& DescriptorQuota() {
   static const auto& quota =
-      *new Quota(SoftLimit(RLIMIT_NOFILE) / 2,
-                 "regions, checkpoints and open files", "half of ulimit -n");
+      *new Quota(SoftLimit(RLIMIT_NOFILE) / 4 * 3, "descriptors",
+                 "three quarters of ulimit -n");
   return quota;
 }
 
@@ -59,6 +72,15 @@ const Quota& TaskQuota() {
                  "processes and threads",
                  "three quarters of the least of ulimit -u, kernel.pid_max, "
                  "kernel.threads-max and the cgroup's pids.max");
+  return quota;
+}
+
+// Each keeps a place in the user's queue of signals, and the monitor's
+// real-time signals are lost once that is full.
+const Quota& TimerQuota() {
+  static const auto& quota =
+      *new Quota(SoftLimit(RLIMIT_SIGPENDING) / 4 * 3, "timers",
+                 "three quarters of ulimit -i");
   return quota;
 }
 

@@ -30,8 +30,12 @@ class Quota {
   const char* source_;
 };
 
-// The number in a file of /proc or /sys, or else `otherwise`.
-size_t ReadLimit(const char* path, size_t otherwise);
+// For the files of /proc and /sys. One that cannot be read is empty.
+std::string ReadText(const std::string& path);
+// The file's number, or else `otherwise`.
+size_t ReadLimit(const std::string& path, size_t otherwise);
+// The number on the line that begins with the word `name`, or else 0.
+size_t FieldOf(const std::string& text, const std::string& name);
 size_t SoftLimit(int resource);
 size_t MaxMapCount();
 
@@ -39,6 +43,7 @@ size_t MaxMapCount();
 const Quota& MappingQuota();
 const Quota& DescriptorQuota();
 const Quota& TaskQuota();
+const Quota& TimerQuota();
 
 }  // namespace donky
 

@@ -110,10 +110,11 @@ bool Registry::UpdateViews(std::optional<unsigned> host_limit,
                            std::vector<std::shared_ptr<Domain>>* halted,
                            donky_error* error) {
   bool updated = true;
-  for (const donky_id region : rights_.TakeChanged()) {
+  for (const auto& [region, affected] : rights_.TakeChanged()) {
     const bool exists = rights_.Exists(region);
     Region& record = regions_.at(region);
-    std::erase_if(record.attached, [&](donky_id holder) REQUIRES(mutex_) {
+    // Returns whether the holder no longer has a view.
+    const auto update = [&](donky_id holder) REQUIRES(mutex_) {
       const auto entry = domains_.find(holder);
       if (entry == domains_.end()) return true;
       Domain& domain = *entry->second.domain;
@@ -123,7 +124,12 @@ bool Registry::UpdateViews(std::optional<unsigned> host_limit,
                  : domain.Detach(region, false);
       if (!domain.alive()) halted->push_back(entry->second.domain);
       return !attached;
-    });
+    };
+    if (affected == Rights::kAnyone) {
+      std::erase_if(record.attached, update);
+    } else if (record.attached.contains(affected) && update(affected)) {
+      record.attached.erase(affected);
+    }
     if (!exists) regions_.erase(region);
     if (!host_limit || !host_views_.contains(region)) continue;
     if (!exists) {

@@ -3,6 +3,9 @@
 
 #include <algorithm>
 
+#include "donky-core/monitor/base-images.h"
+#include "donky-core/monitor/free-memory.h"
+
 namespace donky {
 namespace {
 
@@ -62,13 +65,34 @@ bool Registry::TakeMemory(const Domain* actor, size_t size,
 std::shared_ptr<Domain> Registry::Create(
     Domain* actor, DomainConfig config,
     std::shared_ptr<const SyscallFilter> filter, uint64_t timeout_ns,
-    donky_error* error) {
+    donky_error* error, std::shared_ptr<const Snapshot> snapshot) {
   Reservation reservation;
   if (!TakeObject(actor, &reservation, error) ||
       !TakeMemory(actor, config.options.memory_limit, &config.share, error) ||
-      !FillDefaults(&config.options, error)) {
+      !FillDefaults(&config.options, error) ||
+      !FreeMemory::Get().Admit(Now(), error)) {
     return nullptr;
   }
+  config.image->CountUse();
+  const bool given = snapshot != nullptr;
+  if (given && snapshot->kind != config.kind()) {
+    Fail(error, DONKY_INVALID,
+         "a clone must have its snapshot's image, isolation, memory_limit, "
+         "address_space, code_key and argument");
+    return nullptr;
+  }
+  if (!given && config.options.base_image && !config.type->in_host) {
+    snapshot = BaseImageFor(config, error);
+    if (snapshot == nullptr) return nullptr;
+  }
+  if (auto standby =
+          config.fits_standby() ? TakeStandby(config.kind()) : nullptr) {
+    standby->Adopt(std::move(config));
+    standby->SetFilter(std::move(filter));
+    return standby;
+  }
+  SpareArena spare;
+  if (config.reuses_arenas()) spare = SpareArenaFor(config);
   Lock lock(mutex_);
   const donky_id id = rights_.NewId();
   if (!rights_.AddDomain(id, IdOf(actor), std::move(reservation), error)) {
@@ -79,7 +103,13 @@ std::shared_ptr<Domain> Registry::Create(
   if (!rights_.CheckControl(DONKY_HOST, id, nullptr)) domain->Seal();
   domains_[id].domain = domain;
   lock.unlock();
-  return domain->Start(timeout_ns, error) ? domain : nullptr;
+  const bool started =
+      snapshot != nullptr
+          ? domain->StartFrom(snapshot, given, timeout_ns, error)
+      : spare.arena != nullptr
+          ? domain->StartIn(std::move(spare), timeout_ns, error)
+          : domain->Start(timeout_ns, error);
+  return started ? domain : nullptr;
 }
 
 bool Registry::CreateChild(Domain* actor, uint64_t time_left,

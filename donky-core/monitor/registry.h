@@ -17,10 +17,12 @@ class Registry : Immovable {
  public:
   static Registry& Get();
 
-  // Fills in the defaults of `config`, and starts the domain.
-  std::shared_ptr<Domain> Create(Domain* actor, DomainConfig config,
-                                 std::shared_ptr<const SyscallFilter> filter,
-                                 uint64_t timeout_ns, donky_error* error);
+  // Fills in the defaults of `config`, and starts the domain, from `snapshot`
+  // if there is one.
+  std::shared_ptr<Domain> Create(
+      Domain* actor, DomainConfig config,
+      std::shared_ptr<const SyscallFilter> filter, uint64_t timeout_ns,
+      donky_error* error, std::shared_ptr<const Snapshot> snapshot = nullptr);
   // Also ends the domains that it created.
   void End(Domain* domain, const donky_error& reason);
 

@@ -59,11 +59,14 @@ TEST_F(RightsRecord, OnlyAnOwnerRaisesRights) {
 }
 
 TEST_F(RightsRecord, ReportsEachChangeOfAccessOnce) {
-  const std::set changed{region};
+  const Rights::Changes changed{{region, Rights::kAnyone}};
   rights.TakeChanged();
   ASSERT_TRUE(rights.Assign(child, key, stranger, kReadWrite, &error));
-  EXPECT_EQ(rights.TakeChanged(), changed);
+  EXPECT_EQ(rights.TakeChanged(), (Rights::Changes{{region, stranger}}));
   EXPECT_TRUE(rights.TakeChanged().empty());
+  ASSERT_TRUE(rights.Assign(child, key, parent, DONKY_READ, &error));
+  ASSERT_TRUE(rights.Assign(child, key, stranger, kReadWrite, &error));
+  EXPECT_EQ(rights.TakeChanged(), changed);
   ASSERT_TRUE(rights.Protect(child, region, DONKY_READ, &error));
   EXPECT_EQ(rights.TakeChanged(), changed);
   ASSERT_TRUE(rights.Freeze(child, region, 0, &error));

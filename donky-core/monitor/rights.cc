@@ -57,12 +57,14 @@ std::vector<donky_id> Rights::RemoveDomain(donky_id domain) {
   if (it == domains_.end()) return {};
   Domain& gone = it->second;
   while (!gone.keys.empty()) Set(*gone.keys.begin(), domain, 0);
-  for (auto next = keys_.begin(); next != keys_.end();) {
+  for (auto next = keys_.begin(); gone.has_paid && next != keys_.end();) {
     const auto& [key, record] = *next++;
     if (record.payer == domain) Drop(key);
   }
-  for (auto& [id, region] : regions_) {
-    if (region.freezer == domain) Thaw(domain, id, nullptr);
+  if (gone.has_frozen) {
+    for (auto& [id, region] : regions_) {
+      if (region.freezer == domain) Thaw(domain, id, nullptr);
+    }
   }
   std::erase_if(callers_, [domain](const auto& permission) {
     const auto [callee, caller, entry] = permission.first;
@@ -97,7 +99,10 @@ bool Rights::CheckOwner(donky_id actor, donky_id key,
 
 void Rights::Set(donky_id key, donky_id domain, unsigned rights) {
   Key& record = keys_[key];
-  changed_.insert(record.regions.begin(), record.regions.end());
+  for (const donky_id region : record.regions) {
+    donky_id& affected = changed_.try_emplace(region, domain).first->second;
+    if (affected != domain) affected = kAnyone;
+  }
   if (rights != 0) {
     record.holders[domain] = rights;
     domains_[domain].keys.insert(key);
@@ -106,7 +111,10 @@ void Rights::Set(donky_id key, donky_id domain, unsigned rights) {
   record.holders.erase(domain);
   domains_[domain].keys.erase(key);
   if (!record.holders.empty()) return;
-  for (const donky_id region : record.regions) regions_.erase(region);
+  for (const donky_id region : record.regions) {
+    regions_.erase(region);
+    changed_[region] = kAnyone;
+  }
   keys_.erase(key);
 }
 
@@ -121,6 +129,7 @@ donky_id Rights::AddKey(donky_id actor, Reservation reservation,
     return 0;
   const donky_id key = NewId();
   keys_[key] = {domains_[actor].payer, std::move(reservation)};
+  domains_[keys_[key].payer].has_paid = true;
   Set(key, actor, kReadWrite | DONKY_OWN);
   return key;
 }
@@ -172,7 +181,7 @@ Rights::Region* Rights::Change(donky_id actor, donky_id region,
          "the caller does not own the key of region %" PRIu64, region);
     return nullptr;
   }
-  changed_.insert(region);
+  changed_[region] = kAnyone;
   return &it->second;
 }
 
@@ -201,6 +210,7 @@ bool Rights::Freeze(donky_id actor, donky_id region, uint64_t rights,
     return Fail(error, DONKY_BUSY, "another owner has frozen region %" PRIu64,
                 region);
   }
+  domains_[actor].has_frozen = true;
   record->freezer = actor;
   record->frozen = static_cast<unsigned>(rights);
   return true;
@@ -214,7 +224,7 @@ bool Rights::Thaw(donky_id actor, donky_id region, donky_error* error) {
   }
   it->second.freezer = 0;
   it->second.frozen = kReadWrite;
-  changed_.insert(region);
+  changed_[region] = kAnyone;
   return true;
 }
 

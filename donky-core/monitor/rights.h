@@ -59,8 +59,11 @@ class Rights {
   Access AccessTo(donky_id region, donky_id domain) const;
   bool Exists(donky_id region) const { return regions_.contains(region); }
 
-  // The regions to which anyone's access may have changed since the last call.
-  std::set<donky_id> TakeChanged() { return std::exchange(changed_, {}); }
+  // The regions to which access may have changed since the last call, each with
+  // the one domain whose access that is, or else kAnyone.
+  static constexpr donky_id kAnyone = 0;
+  using Changes = std::map<donky_id, donky_id>;
+  Changes TakeChanged() { return std::exchange(changed_, {}); }
 
   bool Allow(donky_id actor, donky_id callee, uint32_t entry, donky_id caller,
              Reservation reservation, donky_error* error);
@@ -81,6 +84,10 @@ class Rights {
     Reservation reservation;
     std::set<donky_id> created;
     std::set<donky_id> keys;
+    // Whether it has ever paid for a key, or frozen a region. Most never do,
+    // and their removal then searches nothing.
+    bool has_paid = false;
+    bool has_frozen = false;
   };
   struct Key {
     donky_id payer;
@@ -108,7 +115,7 @@ class Rights {
   std::map<donky_id, Region> regions_;
   // By callee, caller and entry.
   std::map<std::tuple<donky_id, donky_id, uint32_t>, Reservation> callers_;
-  std::set<donky_id> changed_;
+  Changes changed_;
 };
 
 }  // namespace donky

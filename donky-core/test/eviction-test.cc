@@ -1,4 +1,7 @@
 // More domains than keys. `pages` has room for one, and `spaces` evicts nobody.
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
 #include <deque>
 #include <random>
 
@@ -164,6 +167,60 @@ TEST_P(KeyedEviction, TakesTheLeastRecentlyUsed) {
   EXPECT_EQ(hot.stats().evictions, 0U);
   EXPECT_EQ(cold.stats().evictions, 1U);
   EXPECT_EQ(unpinned.stats().evictions, 1U);
+}
+
+// See backends/in-process/working-set.h.
+TEST_P(KeyedEviction, GivesBackEveryPageThatIsTouched) {
+  constexpr uint64_t kChunks = 100;
+  constexpr uint64_t kChunk = 64 * kKiB;
+  TestDomain domain(GetParam(), {.max_threads = 1});
+  std::deque<TestDomain> others = Create(GetParam(), kMoreThanKeys);
+  const uint64_t base = MapPages(domain.id(), kChunks * kChunk, kReadWrite);
+  std::vector<uint64_t> values(kChunks);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  for (uint64_t step = 1; step < 140 && !HasFailure(); ++step) {
+    for (TestDomain& other : others) other.Call(kAdd).value();
+    const uint64_t i = random() % kChunks;
+    const uint64_t address = base + i * kChunk;
+    EXPECT_EQ(domain.Call(kRead, {{address}}).value(), values[i]);
+    const uint64_t thread =
+        Do(domain.id(), kStartThread, kWrite, address, values[i] = step);
+    domain.Call(kJoinThread, {{thread}}).value();
+    EXPECT_EQ(Probe(others.back().id(), address), 0U);
+    EXPECT_EQ(Probe(domain.id(), base - 2 * kGiB), 0U);
+  }
+  EXPECT_GT(domain.stats().evictions, 20U);
+}
+
+// See backends/in-process/holes.h.
+TEST_P(ManyDomains, KeepSmallHolesBetweenReadOnlyPages) {
+  constexpr uint64_t kPages = 9;
+  TestDomain domain(GetParam());
+  std::deque<TestDomain> others = Create(GetParam(), kMoreThanKeys);
+  const uint64_t base = MapPages(domain.id(), kPages * kPageSize, PROT_NONE);
+  std::vector<unsigned> rights(kPages);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
+  for (int step = 0; step < 150 && !HasFailure(); ++step) {
+    const uint64_t first = random() % kPages;
+    const uint64_t count = std::min<uint64_t>(1 + random() % 2, kPages - first);
+    const unsigned choices[] = {0,          0,          DONKY_READ,
+                                DONKY_READ, DONKY_READ, kReadWrite};
+    const unsigned chosen = choices[random() % std::size(choices)];
+    // DONKY_READ and DONKY_WRITE are PROT_READ and PROT_WRITE.
+    ASSERT_GE(As(domain.id(), kSyscall, step % 4 == 0 ? SYS_mprotect : SYS_mmap,
+                 base + first * kPageSize, count * kPageSize, chosen,
+                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED)
+                  .result(),
+              0);
+    std::fill_n(&rights[first], count, chosen);
+    if (step % 5 == 0) {
+      for (TestDomain& other : others) other.Call(kAdd).value();
+    }
+    for (uint64_t page = 0; page < kPages; ++page) {
+      EXPECT_EQ(Probe(domain.id(), base + page * kPageSize), rights[page])
+          << "step " << step << ", page " << page;
+    }
+  }
 }
 
 }  // namespace

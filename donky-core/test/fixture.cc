@@ -108,6 +108,10 @@ TestDomain::TestDomain(const std::string& isolation, Options options)
       .code_key = options_.code_key,
       .idle_cpu_ns = options_.idle_cpu,
       .doorbells = options_.doorbells,
+      .snapshot = options_.snapshot,
+      .base_image = options_.base_image,
+      .key_group = options_.key_group,
+      .public_image = options_.public_image,
   };
   donky_error error{};
   domain_.reset(Require(

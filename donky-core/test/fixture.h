@@ -66,7 +66,11 @@ struct Options {
   Nanos timeout = kHangGuard;
   const donky_filter* filter = nullptr;
   std::function<bool(donky_id domain, const donky_error& fault)> on_fault;
+  const donky_snapshot* snapshot = nullptr;
   bool code_key = false;
+  bool base_image = false;
+  const char* key_group = nullptr;
+  bool public_image = false;
   uint64_t idle_cpu = 0;
   donky_doorbells doorbells{};
 };

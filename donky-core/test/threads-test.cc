@@ -223,7 +223,8 @@ TEST_P(Threads, TurnOverWithoutLeaks) {
   const size_t mappings = CountMappings();
   const size_t threads = CountThreads();
   turn_over(200);
-  EXPECT_EQ(domain.stats().memory, memory);
+  // A thread's context may outlast the join.
+  EXPECT_TRUE(Eventually([&] { return domain.stats().memory <= memory; }));
   EXPECT_EQ(CountDescriptors(), descriptors);
   EXPECT_TRUE(Eventually([&] { return CountThreads() <= threads; }));
   // libc keeps some stacks and heaps for the next threads.

@@ -1,5 +1,6 @@
 #include "donky-core/backends/in-process/gate-runner.h"
 
+#include <csignal>
 #include <cstring>
 
 #include "donky-core/backends/in-process/host-thread.h"
@@ -98,9 +99,21 @@ Nanos GateRunner::CpuTime() const {
   return after >= 0 ? after : ~after;
 }
 
+Stop GateRunner::Resume(Nanos deadline) {
+  for (;;) {
+    const uint64_t widenings = owner_->widenings;
+    const Stop stop = RunOnce(deadline);
+    if (stop.why != Stop::Why::kFault || stop.signal != SIGSEGV) return stop;
+    // Another thread may have opened the page since the fault.
+    if (!owner_->Widen(stop.address) && owner_->widenings == widenings) {
+      return stop;
+    }
+  }
+}
+
 // Interrupt() either sees `running_on_` and the deadline, or is seen here.
 // Setting the deadline is the one fence that both need.
-Stop GateRunner::Resume(Nanos deadline) {
+Stop GateRunner::RunOnce(Nanos deadline) {
   GateThread* thread = thread_;
   running_on_.store(thread, std::memory_order_release);
   SetDeadline(thread, deadline);

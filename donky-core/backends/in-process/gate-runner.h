@@ -17,6 +17,10 @@ class GateRunner final : public Runner {
     // Makes the domain accessible until Leave().
     virtual bool Enter(Nanos* waited, donky_error* error) = 0;
     virtual void Leave() = 0;
+    // After a fault. Returns whether it has opened more of the domain's pages
+    // at `address`, and counts each time that it has.
+    virtual bool Widen(uintptr_t address) = 0;
+    std::atomic<uint64_t> widenings = 0;
 
     // They hold until Leave(), and are equal if the domain has no code key.
     uint32_t pkru = GATE_NO_KEY;
@@ -41,6 +45,7 @@ class GateRunner final : public Runner {
   Nanos CpuTime() const;
 
  private:
+  [[gnu::always_inline]] Stop RunOnce(Nanos deadline);
   [[gnu::noinline]] void ResumeFrame();
 
   Owner* const owner_;

@@ -72,7 +72,7 @@
 // The x87 keeps the addresses of its last instruction and operand, and their
 // condition codes. This makes them the gate's, far faster than FNINIT would.
 .macro wipe_x87_history
-  filds resume(%rip)
+  filds donky_gate_resume(%rip)
   fcomp %st(0)
 .endm
 
@@ -153,7 +153,7 @@ function donky_gate_enter
 
 // Where a context resumes. It returns from its call of an exit, with its own
 // rights.
-resume:
+function donky_gate_resume
   pop %r8
   jmp *%r8
 
@@ -178,7 +178,7 @@ function donky_gate_exit_plain
   mov THREAD_CONTEXT(%rdi), %rsi
   cmp CONTEXT_TOKEN(%rsi), %r8
   jne forged
-  lea resume(%rip), %rax
+  lea donky_gate_resume(%rip), %rax
   mov %rax, CONTEXT_IP(%rsi)
   mov %rsp, CONTEXT_SP(%rsi)
   stmxcsr CONTEXT_MXCSR(%rsi)

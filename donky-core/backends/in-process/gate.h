@@ -144,6 +144,9 @@ void donky_gate_exit_plain();
 void donky_gate_abort_keyed();
 void donky_gate_abort_plain();
 
+// Its first instruction reads the domain's stack, with the domain's registers.
+void donky_gate_resume();
+
 // The signal restorer, and the address just after its system call. That is the
 // end of the gate, and donky_gate_enter is its start.
 void donky_sigreturn();

@@ -5,70 +5,49 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdio>
-#include <cstdlib>
 
 #include "donky-core/backends/in-process/gate-runner.h"
+#include "donky-core/backends/in-process/host-pages.h"
 #include "donky-core/backends/in-process/host-thread.h"
-#include "donky-core/backends/in-process/key-cache.h"
+#include "donky-core/backends/in-process/private-pages.h"
 #include "donky-core/monitor/quota.h"
 
 namespace donky {
 namespace {
 
-constexpr int kNoKey = -1;
-
-bool SetProtection(Range range, int prot, int key = kNoKey) {
-  return syscall(key == kNoKey ? SYS_mprotect : SYS_pkey_mprotect, range.begin,
-                 range.size(), prot, key) == 0;
-}
-
-bool Advise(Range range, int advice) {
-  return syscall(SYS_madvise, range.begin, range.size(), advice) == 0;
-}
-
-// Linux merges neighbouring mappings only if they share an anon_vma, which they
-// inherit from the mapping that they were split from. Touching a mapping while
-// it is whole gives it one, so the kernel never has more mappings than
-// AddressSpace has regions. Strict overcommit refuses, and loses only that.
-bool ShareAnonVma(Range range) {
-  if (!SetProtection(range, PROT_READ | PROT_WRITE)) return true;
-  // The kernel does the touching, since an eviction may close the range first.
-  syscall(SYS_getcpu, range.begin, nullptr, nullptr);
-  return SetProtection(range, PROT_NONE) && Advise(range, MADV_DONTNEED);
-}
-
-// Without the advice, each child process that the host starts copies every page
-// table, and a crash of the host dumps 120 GiB for each tenant.
-bool MapInaccessible(const FileMapping& mapping, Backend::Source source) {
-  const auto& [range, offset] = mapping;
-  return syscall(SYS_mmap, range.begin, range.size(), PROT_NONE, source.flags(),
-                 source.fd, offset) != -1 &&
-         Advise(range, MADV_DONTFORK) && Advise(range, MADV_DONTDUMP);
-}
-
 // The bit of PKRU that denies all access. The next one denies writes.
 uint32_t AccessBit(int key) { return 1U << (2 * key); }
 
-// While it is stashed, its pages have no protection to keep up: all of it is
-// restored from the record when it next runs.
-class InProcess final : public Backend, KeyCache::Client, GateRunner::Owner {
+// A domain needs two things to run, and each is a cache: room for its mappings,
+// and its group's keys. Losing the first stashes its private pages, and losing
+// the second closes them. Under `pages` there is no group, and room for one.
+class InProcess final : public Backend,
+                        KeyCache::Client,
+                        KeyGroup::Member,
+                        GateRunner::Owner {
  public:
-  InProcess(const Launch& launch, KeyCache* cache, bool keyed)
-      : Client(launch.space.max_regions()),
-        space_(launch.space),
+  InProcess(const Launch& launch, KeyCache* mappings,
+            std::shared_ptr<KeyGroup> group)
+      : space_(launch.space),
         arena_(launch.space.arena()),
         mutex_(launch.mutex),
         entry_(launch.entry),
-        cache_(cache),
-        keyed_(keyed),
-        has_code_key_(keyed && launch.code_key) {}
+        mappings_(mappings),
+        group_(std::move(group)),
+        keyed_(group_ != nullptr),
+        has_code_key_(keyed_ && launch.code_key),
+        pages_(launch, group_.get()) {}
 
   // Stashing has less to do once the pages have gone.
   ~InProcess() override {
-    syscall(SYS_mmap, arena_.begin, arena_.size(), PROT_NONE,
-            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0);
-    cache_->Seal(this);
+    Pin(false);
+    if (!kept_ && syscall(SYS_mmap, arena_.begin, arena_.size(), PROT_NONE,
+                          MAP_PRIVATE | kZeroPages | MAP_FIXED | MAP_NORESERVE,
+                          -1, 0) == -1) {
+      Stash();
+    }
+    mappings_->Seal(this);
+    if (keyed_) group_->Remove(this);
   }
 
   uintptr_t gate() const override {
@@ -79,6 +58,8 @@ class InProcess final : public Backend, KeyCache::Client, GateRunner::Owner {
   Runner* AddRunner(const ContextLayout& layout, int bridge_fd, void* area,
                     donky_error* error) override {
     const FileMapping bridge{layout.bridge};
+    // The gate reads it, and cannot go on after a fault.
+    pages_.Hold(layout.bridge.begin);
     if (!Map({&bridge, 1}, {bridge_fd, true}, PROT_READ | PROT_WRITE) ||
         !Protect(layout.signal_stack, PROT_READ | PROT_WRITE)) {
       FailErrno(error, errno, "map a context");
@@ -94,31 +75,60 @@ class InProcess final : public Backend, KeyCache::Client, GateRunner::Owner {
 
   bool Map(std::span<const FileMapping> mappings, Source source,
            int prot) override {
+    if (has_runners_) growth_ = kMaxGrowth;
     // ShareAnonVma() opens its range for a moment. With no key to deny it that,
     // a running domain would read zeros where it must fault.
     const bool share = source.fd < 0 && (keyed_ || !has_runners_);
     return std::ranges::all_of(mappings, [&](const FileMapping& mapping) {
-      return MapInaccessible(mapping, source) &&
+      return NoteChange(mapping.range) && MapInaccessible(mapping, source) &&
              (!share || ShareAnonVma(mapping.range)) &&
              (prot == PROT_NONE || Protect(mapping.range, prot));
     });
   }
 
   bool Protect(Range range, int prot) override {
-    if (!cache_->EnterIfResident(this)) return true;
-    const int failure = ProtectResident(range, prot) ? 0 : errno;
-    cache_->Leave(this);
+    if (range.begin < pages_.range().begin) return Publish(range, prot);
+    if (!NoteChange(range)) return false;
+    if (has_run_ && prot != PROT_NONE) growth_ += 1 + range.size() / (2 * kMiB);
+    if (pages_.stashed() || !mappings_->EnterIfResident(this)) return true;
+    const bool has_keys = !keyed_ || group_->EnterIfResident();
+    int failure = 0;
+    if (!has_keys || !pages_.open()) {
+      // The mappings of closed pages would no longer be the record's.
+      Stash();
+    } else if (!pages_.Protect(range, prot)) {
+      failure = errno;
+    }
+    Reweigh();
+    if (has_keys && keyed_) group_->Leave();
+    mappings_->Leave(this);
     errno = failure;
     return failure == 0;
   }
 
   bool Discard(Range range) override { return Advise(range, MADV_DONTNEED); }
 
-  void Pin(bool pin) override { pinned = pin; }
+  bool Keep() override {
+    return kept_ = keyed_ && growth_ < kMaxGrowth && pages_.Abandon();
+  }
+
+  bool AllowHugePages() override {
+    if (!keyed_) return false;
+    // Its huge pages would outlast the domain, so its arena is not kept.
+    growth_ = kMaxGrowth;
+    pages_.AllowHugePages();
+    return true;
+  }
+
+  void SplitHugePage(Range page) override { Advise(page, MADV_COLD); }
+
+  void Pin(bool pin) override {
+    if (pinned.exchange(pin) != pin && keyed_) group_->Pin(pin);
+  }
 
   // A key keeps the host out already.
   void Seal() override {
-    if (!keyed_) cache_->Seal(this);
+    if (!keyed_) mappings_->Seal(this);
   }
 
   void Halt() override {
@@ -133,72 +143,91 @@ class InProcess final : public Backend, KeyCache::Client, GateRunner::Owner {
     return total;
   }
 
-  uint64_t evictions() const override { return Client::evictions; }
+  uint64_t evictions() const override {
+    return keyed_ ? pages_.closings() : Client::evictions.load();
+  }
 
  private:
+  // A domain that has used few page tables, and has mapped nothing, leaves an
+  // arena that is quicker to rewind as it is than to map afresh.
+  static constexpr size_t kMaxGrowth = 32;
+
   bool Enter(Nanos* waited, donky_error* error) override {
-    if (!cache_->Enter(this, waited)) {
+    mappings_->Enter(this, waited);
+    if (keyed_ && !group_->Enter(waited)) {
+      mappings_->Leave(this);
       return Fail(error, DONKY_LIMIT,
                   "the host has taken every protection key");
     }
-    return restored_ || Restore(waited, error);
+    return pages_.open() || Restore(waited, error);
   }
 
-  void Leave() override { cache_->Leave(this); }
+  void Leave() override {
+    if (keyed_) group_->Leave();
+    mappings_->Leave(this);
+  }
 
   [[gnu::noinline]] bool Restore(Nanos* waited, donky_error* error) {
     const Nanos start = Now();
     const Lock lock(mutex_);
-    restored_ = restored_ ||
-                std::ranges::all_of(space_.Regions(arena_), [&](auto& region) {
-                  return region.page.prot == PROT_NONE ||
-                         ProtectResident(region.range, region.page.prot);
-                });
+    const bool open = pages_.open() || Open();
     *waited += Now() - start;
-    if (restored_) return true;
+    if (open) return true;
     FailErrno(error, errno, "restore the domain's memory");
     Leave();
     return false;
   }
 
-  // Inaccessible pages stay on key 0, so that they merge with their neighbours.
-  bool ProtectResident(Range range, int prot) const {
-    const bool is_code = prot == (PROT_READ | PROT_WRITE | PROT_EXEC);
-    const int key = is_code && has_code_key_ ? code_key_ : key_;
-    return SetProtection(range, prot, keyed_ && prot == PROT_NONE ? 0 : key);
-  }
-
-  // Keys come from the kernel as they are needed and go back to it, so the host
-  // can have those that no domain is using. A domain runs with its own key,
-  // with its code key and the public key for reading, and with nothing else.
-  bool TakeKeys() override {
-    if (!keyed_) return true;
-    key_ = pkey_alloc(0, PKEY_DISABLE_ACCESS);
-    code_key_ = has_code_key_ ? pkey_alloc(0, PKEY_DISABLE_ACCESS) : key_;
-    if (key_ < 0 || code_key_ < 0 || PublicKey() < 0) {
-      FreeKeys();
-      return false;
+  // A domain runs with its group's key, with the code key and the public key
+  // for reading, and with nothing else.
+  bool Open() {
+    if (keyed_) {
+      group_->Add(this);
+      const int code_key = group_->code_key();
+      pkru = ~(KeyBits(group_->key()) | AccessBit(code_key) |
+               AccessBit(PublicKey()));
+      pkru_to_write_code = has_code_key_ ? pkru & ~KeyBits(code_key) : pkru;
     }
-    pkru = ~(KeyBits(key_) | AccessBit(code_key_) | AccessBit(PublicKey()));
-    pkru_to_write_code = pkru & ~KeyBits(code_key_);
+    has_run_ = true;
+    if (!pages_.Open()) return false;
+    Reweigh();
     return true;
   }
 
-  void FreeKeys() const {
-    if (key_ >= 0) pkey_free(key_);
-    if (code_key_ >= 0 && has_code_key_) pkey_free(code_key_);
+  bool Widen(uintptr_t address) override {
+    const Lock lock(mutex_);
+    if (!pages_.Widen(address)) return false;
+    Reweigh();
+    widenings++;
+    return true;
   }
 
-  void Stash() override {
-    restored_ = false;
-    // It splits no mapping, so the kernel has no reason to refuse. Going on
-    // would give this domain's memory to the next one.
-    if (!ProtectResident(arena_, PROT_NONE)) {
-      perror("donky: could not stash a domain");
-      abort();
-    }
-    FreeKeys();
+  bool NoteChange(Range range) {
+    if (!pages_.NoteChange(range)) return false;
+    Reweigh();
+    return true;
   }
+
+  // It weighs something, or `pages` would have room for two.
+  void Reweigh() { mappings_->Reweigh(this, pages_.CountExtraMappings() + 1); }
+
+  // The public key is only for pages that are the image file's own bytes, and
+  // that nothing has been able to write.
+  bool Publish(Range range, int prot) const {
+    const bool untouched =
+        std::ranges::all_of(space_.Regions(range), [](const auto& region) {
+          const AddressSpace::Page& page = region.page;
+          return page.is_public && !page.charged && !page.from_file;
+        });
+    errno = EPERM;
+    return untouched && (prot & PROT_WRITE) == 0 &&
+           SetProtection(range, prot, PublicKey());
+  }
+
+  bool TakeKeys() override { return true; }
+
+  void Close() override { pages_.Close(); }
+  void Stash() override { pages_.Stash(); }
 
   // It must not wait for Halt() under the cache's lock. The cache asks again.
   void Preempt() override {
@@ -211,41 +240,45 @@ class InProcess final : public Backend, KeyCache::Client, GateRunner::Owner {
   const Range arena_;
   Mutex& mutex_;
   const uintptr_t entry_;
-  KeyCache* const cache_;
+  KeyCache* const mappings_;
+  const std::shared_ptr<KeyGroup> group_;
   const bool keyed_;
   const bool has_code_key_;
-  // They change only while no thread is in the domain.
-  int key_ = kNoKey;
-  int code_key_ = kNoKey;
-  std::atomic<bool> restored_ = false;
+  PrivatePages pages_;
+  // `mutex_` guards these four.
+  size_t growth_ = 0;
   bool has_runners_ = false;
+  bool has_run_ = false;
+  bool kept_ = false;
   mutable Mutex runners_mutex_;
   std::vector<std::unique_ptr<GateRunner>> runners_ GUARDED_BY(runners_mutex_);
 };
 
-std::unique_ptr<Backend> LaunchInProcess(const Launch& launch, KeyCache* cache,
-                                         bool keyed, donky_error* error) {
-  // After a reset, the arena still holds the last instance.
-  if (!MapInaccessible({launch.space.arena()}, {}) ||
-      !ShareAnonVma(launch.space.arena())) {
-    FailErrno(error, errno, "prepare the domain's addresses");
-    return nullptr;
-  }
-  return std::make_unique<InProcess>(launch, cache, keyed);
+// After a reset, the arena still holds the last instance.
+bool EmptyArena(Range arena, donky_error* error) {
+  return (MapInaccessible({arena}, {}) && ShareAnonVma(arena)) ||
+         FailErrno(error, errno, "prepare the domain's addresses");
 }
 
 }  // namespace
 
-// Resident domains may have a third of the process's mappings. Node aborts if
-// it cannot have one.
+// Node aborts if it cannot have a mapping. With MappingQuota() full as well, it
+// still has a tenth of the limit.
 std::unique_ptr<Backend> LaunchKeys(const Launch& launch, donky_error* error) {
-  static auto* const cache = new KeyCache(MaxMapCount() / 3);
-  return LaunchInProcess(launch, cache, true, error);
+  static auto* const mappings = new KeyCache(MaxMapCount() / 16 * 9);
+  // The first thread allocates the public key.
+  if (CurrentThread(error) == nullptr ||
+      (!launch.rewound && !EmptyArena(launch.space.arena(), error))) {
+    return nullptr;
+  }
+  return std::make_unique<InProcess>(
+      launch, mappings, KeyGroup::Join(launch.key_group, launch.code_key));
 }
 
 std::unique_ptr<Backend> LaunchPages(const Launch& launch, donky_error* error) {
   static auto* const room_for_one = new KeyCache(0);
-  return LaunchInProcess(launch, room_for_one, false, error);
+  if (!EmptyArena(launch.space.arena(), error)) return nullptr;
+  return std::make_unique<InProcess>(launch, room_for_one, nullptr);
 }
 
 }  // namespace donky

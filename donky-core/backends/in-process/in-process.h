@@ -6,9 +6,10 @@
 
 namespace donky {
 
-// `keys`: each resident domain has a protection key of its own.
+// `keys`: each resident domain has its key group's protection key.
 bool CheckKeys(const char* helper_directory, donky_error* error);
 std::unique_ptr<Backend> LaunchKeys(const Launch& launch, donky_error* error);
+bool RewindKeys(const ArenaImage& image, bool kept);
 
 // `pages`: one domain is resident, and the host's own memory is open to it.
 // The check, which `keys` needs too, changes nothing that the host can see.

@@ -111,6 +111,25 @@ TEST(KeyCache, EvictsToStayWithinItsWeight) {
   EXPECT_EQ(light.stashes + medium.stashes, 2);
 }
 
+TEST(KeyCache, MakesAClientThatOutgrowsItsRoomWaitForMore) {
+  FakeKeys keys(8);
+  KeyCache cache(100);
+  FakeClient idle(&keys, 40);
+  FakeClient growing(&keys, 40);
+  Use(&cache, &idle);
+  Nanos waited = 0;
+  ASSERT_TRUE(cache.Enter(&growing, &waited));
+  cache.Reweigh(&growing, 60);
+  EXPECT_FALSE(growing.preempted);
+  cache.Reweigh(&growing, 61);
+  EXPECT_TRUE(growing.preempted);
+  cache.Leave(&growing);
+  EXPECT_EQ(growing.stashes, 1);
+  EXPECT_EQ(idle.stashes, 0);
+  EXPECT_TRUE(Use(&cache, &growing));
+  EXPECT_EQ(idle.stashes, 1);
+}
+
 TEST(KeyCache, StashesASealedClientWhenItIsNoLongerBusy) {
   FakeKeys keys(1);
   KeyCache cache(100);

@@ -29,7 +29,12 @@ bool KeyCache::AwaitSlot(Client* client, Lock& lock) {
       lock.Wait(client->changed_);
       continue;
     }
-    if (client->resident()) return true;
+    if (client->resident() && !client->too_heavy_) return true;
+    if (client->resident()) {
+      client->Preempt();
+      lock.WaitFor(client->changed_, kMillisecond);
+      continue;
+    }
     if (!policy_.AnyIs(State::kChanging) && policy_.Fits(*client)) {
       const bool alone = policy_.holders().empty();
       if (TakeSlot(client)) return true;
@@ -64,7 +69,25 @@ void KeyCache::LeaveSlowly(Client* client) {
   const Lock lock(mutex_);
   CollectUsers();
   policy_.Leave(client);
-  if (client->sealed_ && client->users == 0) Evict(client);
+  if ((client->sealed_ || client->too_heavy_) && client->users == 0) {
+    Evict(client);
+  }
+  ReleaseUsers();
+}
+
+void KeyCache::Reweigh(Client* client, size_t weight) {
+  if (weight == client->weight) return;
+  const Lock lock(mutex_);
+  if (policy_.SetWeight(client, weight)) return;
+  client->too_heavy_ = true;
+  if (!client->resident()) return;
+  CollectUsers();
+  if (client->users == 0) {
+    Evict(client);
+  } else {
+    policy_.SetState(client, State::kLeaving);
+    client->Preempt();
+  }
   ReleaseUsers();
 }
 
@@ -91,7 +114,8 @@ void KeyCache::ReleaseUsers() {
   if (policy_.Next() != nullptr) return;
   for (KeyPolicy::Entry* holder : policy_.holders()) {
     auto* client = static_cast<Client*>(holder);
-    if (client->state == State::kResident && !client->sealed_) {
+    if (client->state == State::kResident && !client->sealed_ &&
+        !client->too_heavy_) {
       client->unlocked_users_ = client->users;
     }
   }
@@ -121,6 +145,7 @@ void KeyCache::Evict(Client* client) {
   mutex_.lock();
   CollectUsers();
   policy_.SetState(client, State::kStashed);
+  client->too_heavy_ = false;
   client->changed_.notify_all();
   WakeNext();
 }

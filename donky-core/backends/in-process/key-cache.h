@@ -1,7 +1,8 @@
 // There are more domains than protection keys, so the keys are a cache. A
 // resident domain holds a key slot, and every other domain is stashed.
 // KeyPolicy decides which is which. This class makes threads wait for its
-// decisions, and carries them out.
+// decisions, and carries them out. Mappings are scarce too, and a second cache
+// shares those out in the same way, by weight.
 //
 // A thread is in a domain only while the domain's own code runs, never during a
 // call that the domain makes. A thread that waits for a slot therefore holds
@@ -21,10 +22,10 @@ namespace donky {
 
 class KeyCache : Immovable {
  public:
-  // A domain.
+  // A key group, or for the cache of mappings a domain.
   class Client : KeyPolicy::Entry {
    public:
-    explicit Client(size_t weight) : Entry{weight} {}
+    explicit Client(size_t weight = 1) : Entry{weight} {}
     virtual ~Client() = default;
 
     // Returns false if too few keys are free.
@@ -51,6 +52,8 @@ class KeyCache : Immovable {
 
     std::atomic<int> unlocked_users_ = kNeedsLock;
     bool sealed_ = false;
+    // It has outgrown its slot, and must be stashed before it is entered again.
+    bool too_heavy_ = false;
     std::condition_variable changed_;
   };
 
@@ -70,6 +73,10 @@ class KeyCache : Immovable {
   void Leave(Client* client) EXCLUDES(mutex_) {
     if (!client->AddUsersWithoutLock(-1)) LeaveSlowly(client);
   }
+  // If a resident client no longer fits, its threads are preempted, and it
+  // waits for room as a stashed one does. Calls for one client come one at a
+  // time.
+  void Reweigh(Client* client, size_t weight) EXCLUDES(mutex_);
   // From now on, `client` is stashed whenever no thread is in it. A client must
   // be sealed before it is destroyed.
   void Seal(Client* client) EXCLUDES(mutex_);

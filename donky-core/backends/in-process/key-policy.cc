@@ -85,17 +85,29 @@ KeyPolicy::Entry* KeyPolicy::Victim() const {
 }
 
 void KeyPolicy::SetState(Entry* entry, State state) {
-  if (entry->state == State::kStashed) holders_.push_back(entry);
-  if (state == State::kStashed) std::erase(holders_, entry);
+  if (entry->state == State::kStashed) {
+    holders_.push_back(entry);
+    held_weight_ += entry->weight;
+  }
+  if (state == State::kStashed) {
+    std::erase(holders_, entry);
+    held_weight_ -= entry->weight;
+  }
   if (state == State::kLeaving) entry->preempted = true;
   if (state == State::kResident) entry->preempted = false;
   entry->state = state;
 }
 
+bool KeyPolicy::SetWeight(Entry* entry, size_t weight) {
+  const size_t before = std::exchange(entry->weight, weight);
+  if (entry->state == State::kStashed) return true;
+  held_weight_ = held_weight_ - before + weight;
+  return weight <= before || holders_.size() == 1 ||
+         held_weight_ <= max_weight_;
+}
+
 bool KeyPolicy::Fits(const Entry& entry) const {
-  size_t weight = entry.weight;
-  for (const Entry* holder : holders_) weight += holder->weight;
-  return holders_.empty() || weight <= max_weight_;
+  return holders_.empty() || held_weight_ + entry.weight <= max_weight_;
 }
 
 KeyPolicy::Entry* KeyPolicy::Find(State state) const {

@@ -50,8 +50,8 @@ class KeyPolicy {
       return state == State::kResident || state == State::kLeaving;
     }
 
-    // The most mappings that it can have while it is resident.
-    const size_t weight = 1;
+    // The mappings that it takes while it is resident.
+    size_t weight = 1;
     State state = State::kStashed;
     // How many threads are in it.
     int users = 0;
@@ -84,6 +84,8 @@ class KeyPolicy {
   Entry* Victim() const;
   void SetState(Entry* entry, State state);
 
+  // Returns false if a holder has grown, and the holders no longer fit.
+  bool SetWeight(Entry* entry, size_t weight);
   bool Fits(const Entry& entry) const;
   bool AnyIs(State state) const { return Find(state) != nullptr; }
   // Every domain that is not stashed.
@@ -95,6 +97,7 @@ class KeyPolicy {
 
   const size_t max_weight_;
   std::vector<Entry*> holders_;
+  size_t held_weight_ = 0;
   // In order of arrival, and since when the first has been first.
   std::vector<Entry*> queue_;
   Nanos first_since_ = 0;

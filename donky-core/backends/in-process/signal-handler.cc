@@ -56,7 +56,8 @@ void DeliverAtGate(const GateThread& thread, int signal, siginfo_t* info,
 }
 
 bool IsInGate(greg_t ip) {
-  return ToRegister(donky_gate_enter) <= ip &&
+  return ip != ToRegister(donky_gate_resume) &&
+         ToRegister(donky_gate_enter) <= ip &&
          ip <= ToRegister(donky_sigreturn_end);
 }
 

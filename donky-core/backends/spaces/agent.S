@@ -97,7 +97,7 @@ exit:
   .section .rodata
   .p2align 3
 context_filter:
-  .quad 42  // filters.cc checks this length.
+  .quad 43  // filters.cc checks this length.
   .quad donky_context_filter
 
   .section .note.GNU-stack, "", @progbits

@@ -166,6 +166,7 @@ Task AwaitTurn(ThreadState* context, Task task) {
     Syscall(SYS_futex, &control->turn, FUTEX_WAIT,
             AnnounceSleep(control, kDomainsTurn), nullptr);
   }
+  if (control->exit) Syscall(SYS_exit, 0);
   if (control->thread_pointer != 0) {
     Must(Syscall(SYS_arch_prctl, ARCH_SET_FS, control->thread_pointer));
   }
@@ -257,6 +258,10 @@ extern "C" [[noreturn]] void donky_context_main(donky_bridge* bridge) {
 }
 
 void Notify() { RingDoorbell(kNotifyFile); }
+
+long Futex(int* word, int operation, int value) {
+  return Syscall(SYS_futex, word, operation, value, nullptr);
+}
 
 long PrepareSignals() {
   const auto bit = [](int signal) { return uint64_t{1} << (signal - 1); };

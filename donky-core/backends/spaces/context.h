@@ -27,6 +27,9 @@ extern "C" void donky_gate();
 // What a domain calls to ring its `notify` doorbell.
 void Notify();
 
+// The futex gate. It is no more than the filter allows to hijacked code.
+long Futex(int* word, int operation, int value);
+
 }  // namespace donky::spaces
 
 #endif  // DONKY_BACKENDS_SPACES_CONTEXT_H_

@@ -43,13 +43,13 @@ static_assert(kHelperArea.begin % (4 * kGiB) == 0);
 constexpr uint32_t kOuterCalls[] = {
     // A context's.
     SYS_futex, SYS_rt_sigreturn, SYS_arch_prctl, SYS_rt_sigprocmask,
-    SYS_sigaltstack, SYS_exit_group, SYS_sched_yield, SYS_write,
+    SYS_sigaltstack, SYS_exit, SYS_exit_group, SYS_sched_yield, SYS_write,
     // The agent's.
     SYS_recvmsg, SYS_close, SYS_mmap, SYS_clone, SYS_seccomp, SYS_tgkill,
     SYS_mprotect, SYS_pkey_mprotect, SYS_madvise,
     // The template's, and those that start a space.
     SYS_fork, SYS_kill, SYS_wait4, SYS_getpid, SYS_getppid, SYS_prctl, SYS_dup2,
-    SYS_setrlimit};
+    SYS_setrlimit, SYS_poll, SYS_sendto};
 
 }  // namespace
 
@@ -64,7 +64,7 @@ extern "C" constexpr sock_filter donky_context_filter[] = {
     Load(kArch), SkipIf(AUDIT_ARCH_X86_64, 1), kTrap,
     Load(kIp + kUpper), SkipIf(kHelperArea.begin >> 32, 1), kTrap,
     Load(kNumber),
-    SkipIf(SYS_sched_yield, 4),
+    SkipIf(SYS_exit, 5), SkipIf(SYS_sched_yield, 4),
     SkipIf(SYS_rt_sigreturn, 3), SkipIf(SYS_rt_sigprocmask, 2),
         SkipIf(SYS_sigaltstack, 1), SkipUnless(SYS_exit_group, 1), kAllow,
     SkipUnless(SYS_futex, 9),
@@ -83,7 +83,7 @@ extern "C" constexpr sock_filter donky_context_filter[] = {
         kDeny, kAllow,
 };
 // clang-format on
-static_assert(std::size(donky_context_filter) == 42, "see agent.S");
+static_assert(std::size(donky_context_filter) == 43, "see agent.S");
 
 long InstallOuterFilter() {
   constexpr size_t kCount = std::size(kOuterCalls);

@@ -4,13 +4,13 @@
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
 
-#include "donky-core/monitor/cgroup.h"
 #include "donky-core/monitor/memory-file.h"
 #include "donky-core/monitor/quota.h"
 
@@ -18,17 +18,6 @@ namespace donky::spaces {
 namespace {
 
 constexpr size_t kBatchSize = kPageSize / sizeof(Order);
-
-// It allows for idle tenants and their page tables. What they allocate after
-// that is for their own limits to bound.
-const Quota& MemoryQuota() {
-  static const size_t ram =
-      static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * kPageSize;
-  static const auto& quota =
-      *new Quota(std::min(ram, CgroupMemoryLimit()) / (6 * kMiB), "spaces",
-                 "one for each 6 MiB of RAM, or of the cgroup's memory limit");
-  return quota;
-}
 
 // About what it costs to wake a sleeping core. With one CPU, spinning only
 // keeps the other side from running.
@@ -42,23 +31,57 @@ uint64_t SpinCycles() {
 }  // namespace
 
 bool Process::Start(const Launch& launch, donky_error* error) {
-  if (!MemoryQuota().Take(1, &memory_, error) ||
+  if (!TimerQuota().Take(1, &timer_, error) ||
       !DescriptorQuota().Take(1, &descriptor_, error) ||
       !MappingQuota().Take(1, &mapping_, error) ||
       !TaskQuota().Take(1, &task_, error)) {
     return false;
   }
-  const UniqueFd file = CreateMemoryFile("donky-orders", kPageSize, error);
+  UniqueFd file = CreateMemoryFile("donky-orders", kPageSize, error);
   if (!file) return false;
   order_page_ = static_cast<Order*>(
       MapMemoryFile(file.get(), kPageSize, PROT_READ | PROT_WRITE, error));
   if (order_page_ == nullptr) return false;
 
   spin_cycles_ = SpinCycles();
-  int64_t pid = Fork(launch, file.get(), error);
+  request_ = std::make_unique<Request>(
+      TemplateCommand{.kind = TemplateCommand::kCreate,
+                      .entry = launch.entry,
+                      .memory_limit = launch.memory_limit,
+                      .spin_cycles = spin_cycles_,
+                      .file_count = launch.doorbells.notify != 0 ? 4U : 2U},
+      launch.helper_directory, launch.doorbells, std::move(file));
+  if (Ask(error)) return true;
+  request_ = nullptr;
+  return false;
+}
+
+bool Process::Ask(donky_error* error) {
+  link_ = TemplateLink::Get(request_->helper_directory, error);
+  UniqueFd theirs;
+  if (link_ == nullptr || !CreateSockets(&socket_, &theirs, error))
+    return false;
+  const auto [notify, attention] = request_->doorbells;
+  const int files[] = {theirs.get(), request_->order_file.get(), notify,
+                       attention};
+  request_->sent =
+      link_->Create(request_->command, {files, request_->command.file_count});
+  return true;
+}
+
+bool Process::AwaitStart(donky_error* error) {
+  const auto await = [this] {
+    return request_->sent < 0 ? request_->sent : link_->Await(socket_.get());
+  };
+  int64_t pid = await();
   // The second try gets a new template.
-  if (pid == -EPIPE) pid = Fork(launch, file.get(), error);
-  if (pid <= 0) return false;
+  if (pid == -EPIPE) pid = Ask(error) ? await() : 0;
+  request_ = nullptr;
+  if (pid == 0) return false;
+  if (pid < 0) {
+    return FailErrno(error, static_cast<int>(-pid),
+                     "start a process for the domain");
+  }
   pid_ = static_cast<pid_t>(pid);
   const int failure = clock_getcpuclockid(pid_, &cpu_clock_);
   if (failure != 0) {
@@ -71,42 +94,28 @@ bool Process::Start(const Launch& launch, donky_error* error) {
   return watch_.Start(cpu_clock_, on_runaway, error);
 }
 
-// Returns the new process's ID. If it fails, it returns 0 or -errno.
-int64_t Process::Fork(const Launch& launch, int order_file,
-                      donky_error* error) {
-  link_ = TemplateLink::Get(launch.helper_directory, error);
-  UniqueFd theirs;
-  if (link_ == nullptr || !CreateSockets(&socket_, &theirs, error)) return 0;
-  const auto [notify, attention] = launch.doorbells;
-  const int files[] = {theirs.get(), order_file, notify, attention};
-  const size_t count = notify != 0 ? 4 : 2;
-  const int64_t pid = link_->Ask({.kind = TemplateCommand::kCreate,
-                                  .entry = launch.entry,
-                                  .memory_limit = launch.memory_limit,
-                                  .spin_cycles = spin_cycles_,
-                                  .file_count = count},
-                                 {files, count});
-  if (pid < 0) {
-    FailErrno(error, static_cast<int>(-pid), "start a process for the domain");
-  }
-  return pid;
-}
-
 Process::~Process() {
   Kill();
   if (order_page_ != nullptr) munmap(order_page_, kPageSize);
 }
 
 void Process::Kill() {
+  if (const auto request = std::move(request_); request && request->sent == 0) {
+    pid_ =
+        static_cast<pid_t>(std::max<int64_t>(link_->Await(socket_.get()), 0));
+  }
   if (pid_ == 0 || killed_) return;
   CpuTime();
   watch_.Stop();
   killed_ = true;
-  const TemplateCommand destroy{.kind = TemplateCommand::kDestroy, .pid = pid_};
-  if (link_->Ask(destroy) >= 0) return;
-  // The socket closes only when the last of the space's threads has gone.
   KillWithoutTemplate();
-  AwaitSocket(socket_.get(), 0, Now() + 10 * kSecond);
+  link_->Destroy(pid_);
+}
+
+// The socket closes only when the last of the space's threads has gone.
+void Process::AwaitEnd() {
+  if (pid_ != 0 && !link_->Reap())
+    AwaitSocket(socket_.get(), 0, Now() + 10 * kSecond);
 }
 
 // The signal needs a permission that the host may not have. The agent exits
@@ -117,16 +126,19 @@ void Process::KillWithoutTemplate() const {
 }
 
 Nanos Process::CpuTime() const {
-  if (!killed_) cpu_time_ = std::max(cpu_time_, TimeOn(cpu_clock_));
+  if (cpu_clock_ != 0 && !killed_)
+    cpu_time_ = std::max(cpu_time_, TimeOn(cpu_clock_));
   return cpu_time_;
 }
 
-bool Process::Run(std::span<const Order> orders, int fd) {
+bool Process::Run(std::span<const Order> orders, std::span<const int> files) {
   const Lock lock(mutex_);
   if (!Flush()) return false;
   while (!orders.empty()) {
-    const size_t count = std::min(orders.size(), kBatchSize);
-    if (!RunBatch(orders.first(count), fd)) return false;
+    const size_t count = std::min(orders.size(), kBatchSize - files.size());
+    if (!RunBatch(orders.first(count), files)) return false;
+    // A clone is the last of its orders.
+    if (orders[count - 1].number == SYS_clone) threads_++;
     orders = orders.subspan(count);
   }
   return true;
@@ -140,6 +152,34 @@ bool Process::Interrupt(int32_t thread) {
   return Run({&order, 1});
 }
 
+// A thread's ID is hostile, so only the kernel's count proves that it has gone.
+// Naps are added up, so that a stall of the whole machine counts as one.
+bool Process::EndThread(const std::function<void()>& ask) {
+  const std::string path = "/proc/" + std::to_string(pid_) + "/task";
+  // The folder has two links, and one for each thread.
+  struct stat tasks{};
+  if (killed_ || stat(path.c_str(), &tasks) != 0 || tasks.st_nlink < 3)
+    return false;
+  {
+    const Lock lock(mutex_);
+    threads_--;
+  }
+  ask();
+  for (Nanos waited = 0; waited < 10 * kSecond;) {
+    const timespec nap{
+        0, std::clamp(waited, kMillisecond / 50, 20 * kMillisecond)};
+    nanosleep(&nap, nullptr);
+    waited += nap.tv_nsec;
+    if (HasDied()) return false;
+    const Lock lock(mutex_);
+    if (stat(path.c_str(), &tasks) == 0 && tasks.st_nlink - 2 <= threads_)
+      return true;
+  }
+  fate_ = Stop::Why::kUnresponsive;
+  KillWithoutTemplate();
+  return false;
+}
+
 bool Process::Defer(const Order& order) {
   const Lock lock(mutex_);
   if (deferred_.size() == kBatchSize && !Flush()) return false;
@@ -149,25 +189,30 @@ bool Process::Defer(const Order& order) {
 }
 
 bool Process::Flush() {
-  if (lost_ == 0 && !deferred_.empty() && !RunBatch(deferred_, -1)) {
+  if (lost_ == 0 && !deferred_.empty() && !RunBatch(deferred_, {})) {
     lost_ = errno;
   }
   if (lost_ != 0) {
     errno = lost_;
     return false;
   }
-  deferred_.clear();
+  // An idle space keeps no room for orders.
+  deferred_ = std::vector<Order>();
   has_deferred_ = false;
   return true;
 }
 
 // agent.S has the other half. Only the messages' lengths mean anything.
-bool Process::RunBatch(std::span<const Order> orders, int fd) {
+bool Process::RunBatch(std::span<const Order> orders,
+                       std::span<const int> files) {
   static constexpr char kFiller[kBatchSize] = {};
+  size_t count = orders.size();
   std::ranges::copy(orders, order_page_);
+  for (size_t i = 1; i < files.size(); ++i) {
+    order_page_[count++] = {SYS_close, {kOrdersFile + i}};
+  }
   watch_.BeginWork();
-  const bool sent = SendMessage(socket_.get(), kFiller, orders.size(),
-                                {&fd, fd < 0 ? 0U : 1U});
+  const bool sent = SendMessage(socket_.get(), kFiller, count, files);
   const bool answered = sent && AwaitAnswer(socket_.get(), pid_);
   watch_.EndWork();
   if (!sent) return false;

@@ -16,16 +16,25 @@ class Process : Immovable {
   Process() = default;
   ~Process();
 
-  // These three are called with the launch's mutex held, and the rest from any
-  // thread. Kill() returns when the process has gone.
+  // These five are called with the launch's mutex held, and the rest from any
+  // thread. Start() only asks for the process, so that the template works while
+  // the host does. There are no orders before AwaitStart().
   bool Start(const Launch& launch, donky_error* error);
+  bool AwaitStart(donky_error* error);
+  // The process has gone only after AwaitEnd().
   void Kill();
+  void AwaitEnd();
   Nanos CpuTime() const;
 
   // Has the agent carry out the deferred orders and then `orders`, in which
-  // `fd` is kOrdersFile. It stops at the first failure, and sets errno.
-  bool Run(std::span<const Order> orders, int fd = -1);
+  // `files` are kOrdersFile and up. It stops at the first failure, and sets
+  // errno.
+  bool Run(std::span<const Order> orders, std::span<const int> files = {});
   bool Interrupt(int32_t thread);
+
+  // Calls `ask`, which asks a thread to exit, and returns true once one has. If
+  // none does, the space is killed. Without /proc it asks nothing.
+  bool EndThread(const std::function<void()>& ask);
 
   // Leaves an order for the next Run(), so that a run of them wakes the agent
   // once.
@@ -44,16 +53,28 @@ class Process : Immovable {
   uint64_t spin_cycles() const { return spin_cycles_; }
 
  private:
-  int64_t Fork(const Launch& launch, int order_file, donky_error* error);
+  // What it takes to ask for the process again.
+  struct Request {
+    TemplateCommand command;
+    const char* helper_directory;
+    donky_doorbells doorbells;
+    UniqueFd order_file;
+    int64_t sent = 0;
+  };
+
+  bool Ask(donky_error* error);
   void KillWithoutTemplate() const;
   bool Flush() REQUIRES(mutex_);
-  bool RunBatch(std::span<const Order> orders, int fd) REQUIRES(mutex_);
+  bool RunBatch(std::span<const Order> orders, std::span<const int> files)
+      REQUIRES(mutex_);
 
-  Reservation memory_;
+  Reservation timer_;
   Reservation descriptor_;
   Reservation mapping_;
   Reservation task_;
   std::shared_ptr<TemplateLink> link_;
+  // Until AwaitStart().
+  std::unique_ptr<Request> request_;
   UniqueFd socket_;
   Order* order_page_ = nullptr;
   uint64_t spin_cycles_ = 0;
@@ -68,6 +89,8 @@ class Process : Immovable {
   std::vector<Order> deferred_ GUARDED_BY(mutex_);
   // Set until the deferred orders have been carried out.
   std::atomic<bool> has_deferred_ = false;
+  // Those that have not been asked to exit, with the agent.
+  size_t threads_ GUARDED_BY(mutex_) = 1;
   // An errno, once the space's pages may differ from the monitor's record.
   int lost_ GUARDED_BY(mutex_) = 0;
 };

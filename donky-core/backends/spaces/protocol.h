@@ -21,19 +21,23 @@ namespace donky::spaces {
 
 // BUILD.gn links the helper program here.
 constexpr Range kHelperArea{0x80'0000'0000, 0x81'0000'0000};
-constexpr uintptr_t kOrderPage = 0x90'0000'0000;
-static_assert(kOrderPage + kPageSize <= kArenaArea.begin);
+static_assert(kHelperArea.end <= kArenaArea.begin);
+// Under the same page table as the program.
+constexpr uintptr_t kOrderPage = kHelperArea.begin + kMiB;
 
-// The template first sends the addresses of the gate, the notify gate and the
-// code gate, and then answers each command. A negative answer is -errno. A
-// space that dies stays a zombie until kDestroy, so its process ID cannot come
-// to mean another process.
+// The template first sends the addresses of the gate, the notify gate, the
+// futex gate and the code gate. A negative answer is -errno. A space that dies
+// stays a zombie until kDestroy, so its process ID cannot come to mean another
+// process.
 struct TemplateCommand {
   enum Kind : uint64_t {
     // With the agent's socket, the order page, and perhaps the two doorbells.
-    // Answers the ID.
+    // Answers the ID, on the agent's socket.
     kCreate,
+    // Has no answer. The template reaps the space when it has gone.
     kDestroy,
+    // Answers when every destroyed space has gone.
+    kReap,
   };
 
   Kind kind;
@@ -55,7 +59,8 @@ struct Order {
 };
 static_assert(sizeof(Order) == 56);
 
-// What the descriptor that comes with a batch of orders is, to the agent.
+// What the first descriptor that comes with a batch of orders is, to the agent,
+// which closes it. Any others follow it, and further orders close those.
 constexpr uint64_t kOrdersFile = 1;
 
 // The doorbells, in a space. The kernel gives the agent the lowest free number
@@ -66,7 +71,7 @@ constexpr int kAttentionFile = 9;
 // A context keeps the bottom of its signal stack for itself. Its thread is
 // cloned with this offset as its stack, and its bridge as the sixth argument.
 constexpr size_t kOwnStackSize = 24 * kKiB;
-constexpr size_t kFirstStackOffset = kOwnStackSize + 8 * kKiB;
+constexpr size_t kFirstStackOffset = DONKY_SIGNAL_STACK_SIZE;
 
 constexpr int kInterruptSignal = SIGURG;
 
@@ -106,6 +111,8 @@ struct Control {
   std::atomic<Advice> advice;
   // From the host: whether its thread ran this context last time too.
   bool repeated;
+  // From the host: the thread is to exit.
+  bool exit;
   // From the host, to be done in this order before the domain goes on. A thread
   // pointer of 0 leaves it as it is.
   uintptr_t thread_pointer;

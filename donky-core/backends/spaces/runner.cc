@@ -80,13 +80,25 @@ Stop ThreadRunner::Resume(Nanos deadline) {
     }
     PassTurnToDomain(0);
   }
-  const bool came = SpinForTurn(*control_, kHostsTurn, process_->spin_cycles(),
-                                [] { return true; });
+  // A new thread's first turn outlasts any spin.
+  const uint64_t cycles =
+      std::exchange(is_new_, false) ? 0 : process_->spin_cycles();
+  const bool came =
+      SpinForTurn(*control_, kHostsTurn, cycles, [] { return true; });
   const Why why = came ? Why::kYield : SleepForTurn(deadline);
   if (why != Why::kYield) return {why};
   const Stop stop = ReadReport();
   if (stop.why == Why::kInterrupted) interrupted_ = false;
   return stop;
+}
+
+// An idle space would otherwise keep a task and a mapping for each thread that
+// it has ever had.
+bool ThreadRunner::End() {
+  return process_->EndThread([this] {
+    control_->exit = true;
+    PassTurnToDomain(0);
+  });
 }
 
 void ThreadRunner::PassTurnToDomain(uint32_t add) {

@@ -29,6 +29,7 @@ class ThreadRunner final : public Runner {
   void Start() override;
   bool started() const override { return started_; }
   std::optional<Stop> Peek() const override;
+  bool End() override;
   void PushFrame() override { pushes_++; }
   void PopFrame() override;
   void SetThreadPointer(uintptr_t address) override {
@@ -56,6 +57,7 @@ class ThreadRunner final : public Runner {
   const std::shared_ptr<Spinner> spinner_;
   std::atomic<bool> interrupted_ = false;
   bool started_ = false;
+  bool is_new_ = true;
   // What the context has yet to hear of.
   uint32_t pops_ = 0;
   uint32_t pushes_ = 0;

@@ -169,7 +169,7 @@ TEST_P(HijackedSpaces, GetNoUnchargedPagesFromACheckpoint) {
   for (const auto& fd : std::filesystem::directory_iterator("/proc/self/fd")) {
     std::error_code gone;
     const std::string name = std::filesystem::read_symlink(fd, gone);
-    if (name.starts_with("/memfd:donky-checkpoint")) size += fd.file_size();
+    if (name.starts_with("/memfd:donky-snapshot")) size += fd.file_size();
   }
   EXPECT_GT(size, 256 * kPageSize);
   EXPECT_LE(size, domain.stats().memory);

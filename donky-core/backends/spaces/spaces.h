@@ -9,6 +9,7 @@ namespace donky {
 
 bool CheckSpaces(const char* helper_directory, donky_error* error);
 bool SpacesHaveCodeKey(const char* helper_directory, donky_error* error);
+void AwaitEndedSpaces();
 std::unique_ptr<Backend> LaunchSpaces(const Launch& launch, donky_error* error);
 
 }  // namespace donky

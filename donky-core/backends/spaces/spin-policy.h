@@ -35,7 +35,7 @@ class SpinPolicy {
   static constexpr int kFreeMisses = 4;
   static constexpr int kMaxMisses = kFreeMisses + 6;
 
-  bool repeated_ = true;
+  bool repeated_ = false;
   int misses_ = 0;
   int skips_ = 0;
 };

@@ -6,11 +6,21 @@
 
 namespace donky::spaces {
 
+namespace {
+
+constinit Mutex mutex;
+// Never destroyed, because other threads may be using it at exit.
+[[clang::no_destroy]] constinit std::shared_ptr<TemplateLink> current;
+
+}  // namespace
+
+std::shared_ptr<TemplateLink> TemplateLink::Current() {
+  const Lock lock(mutex);
+  return current;
+}
+
 std::shared_ptr<TemplateLink> TemplateLink::Get(const char* helper_directory,
                                                 donky_error* error) {
-  static constinit Mutex mutex;
-  // Never destroyed, because other threads may be using it at exit.
-  static auto& current = *new std::shared_ptr<TemplateLink>;
   const Lock lock(mutex);
   if (current == nullptr || current->given_up_ ||
       HasHungUp(current->helper_.socket())) {
@@ -22,7 +32,7 @@ std::shared_ptr<TemplateLink> TemplateLink::Get(const char* helper_directory,
 
 bool TemplateLink::Start(const char* helper_directory, donky_error* error) {
   if (!helper_.Start(helper_directory, "donky-space", error)) return false;
-  for (uintptr_t* address : {&gate, &notify_gate, &code_gate}) {
+  for (uintptr_t* address : {&gate, &notify_gate, &futex_gate, &code_gate}) {
     int64_t greeting = 0;
     if (!helper_.Receive(&greeting)) greeting = -errno;
     if (greeting < 0) {
@@ -34,22 +44,43 @@ bool TemplateLink::Start(const char* helper_directory, donky_error* error) {
   return true;
 }
 
-int64_t TemplateLink::Ask(const TemplateCommand& command,
-                          std::span<const int> files) {
-  const Lock lock(mutex_);
-  int64_t answer = 0;
-  // An answer that nobody reads would hold the template up in the end.
-  // NOLINTBEGIN(*BlockInCriticalSection): it does not wait.
-  while (given_up_ &&
-         recv(helper_.socket(), &answer, sizeof answer, MSG_DONTWAIT) > 0) {
+int64_t TemplateLink::Create(const TemplateCommand& command,
+                             std::span<const int> files) {
+  return SendMessage(helper_.socket(), &command, sizeof command, files)
+             ? 0
+             : -errno;
+}
+
+int64_t TemplateLink::Await(int socket) {
+  int64_t pid = 0;
+  if (!given_up_ && AwaitAnswer(socket, helper_.pid()) &&
+      recv(socket, &pid, sizeof pid, MSG_DONTWAIT) == sizeof pid) {
+    unread_ = 0;
+    return pid;
   }
-  // NOLINTEND(*BlockInCriticalSection)
-  if (!SendMessage(helper_.socket(), &command, sizeof command, files)) {
-    return -errno;
-  }
-  if (!given_up_ && helper_.Receive(&answer)) return answer;
   given_up_ = true;
   return -EPIPE;
+}
+
+void TemplateLink::Destroy(pid_t pid) {
+  const TemplateCommand command{.kind = TemplateCommand::kDestroy, .pid = pid};
+  SendMessage(helper_.socket(), &command, sizeof command, {});
+  // Far fewer than would fill the socket.
+  if (++unread_ >= 32) Reap();
+}
+
+bool TemplateLink::Reap() {
+  const TemplateCommand command{.kind = TemplateCommand::kReap};
+  int64_t answer = 0;
+  const Lock lock(mutex_);
+  unread_ = 0;
+  if (!given_up_ &&
+      SendMessage(helper_.socket(), &command, sizeof command, {}) &&
+      helper_.Receive(&answer)) {
+    return true;
+  }
+  given_up_ = true;
+  return false;
 }
 
 }  // namespace donky::spaces

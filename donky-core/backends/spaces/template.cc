@@ -3,9 +3,11 @@
 // end of its socket closes. When it exits, the kernel kills every space.
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include <span>
 
@@ -94,7 +96,36 @@ void Prepare() {
   donky_agent(spaces::kOrderPage, &header, sizeof rights);
 }
 
-long ServeOne() {
+// The spaces that have been killed and not yet reaped. Freeing a space's memory
+// takes about as long as starting one, so nothing waits for that.
+class Dying {
+ public:
+  bool empty() const { return count_ == 0; }
+
+  void Kill(long pid) {
+    Syscall(SYS_kill, pid, SIGKILL);
+    if (count_ == std::size(pids_)) Reap(0);
+    pids_[count_++] = pid;
+  }
+
+  void Reap(int flags) {
+    for (size_t i = count_; i-- > 0;) {
+      if (Syscall(SYS_wait4, pids_[i], nullptr, flags, nullptr) != 0) {
+        pids_[i] = pids_[--count_];
+      }
+    }
+  }
+
+ private:
+  size_t count_ = 0;
+  long pids_[16] = {};
+};
+
+void ServeOne(Dying* dying) {
+  for (pollfd host{kHostSocket, POLLIN};
+       !dying->empty() && Syscall(SYS_poll, &host, 1, 2) == 0;) {
+    dying->Reap(WNOHANG);
+  }
   TemplateCommand command{};
   Rights rights{};
   iovec data{&command, sizeof command};
@@ -104,16 +135,31 @@ long ServeOne() {
                  .msg_controllen = sizeof rights};
   if (Syscall(SYS_recvmsg, kHostSocket, &message, 0) != sizeof command) Exit(0);
   if (command.kind == TemplateCommand::kDestroy) {
-    Syscall(SYS_kill, command.pid, SIGKILL);
-    return Syscall(SYS_wait4, command.pid, nullptr, 0, nullptr);
+    dying->Reap(WNOHANG);
+    dying->Kill(command.pid);
+    return;
   }
-  const std::span<const int> files(rights.files, command.file_count);
-  if (rights.size != CMSG_LEN(files.size_bytes())) return -EMFILE;
+  if (command.kind == TemplateCommand::kReap) {
+    dying->Reap(0);
+    TellHost(0);
+    return;
+  }
+  if (rights.size == 0) return;
+  const std::span<const int> files(rights.files,
+                                   (rights.size - CMSG_LEN(0)) / sizeof(int));
   const long self = Syscall(SYS_getpid);
-  const long pid = Syscall(SYS_fork);
+  long pid = files.size() == command.file_count ? Syscall(SYS_fork) : -EMFILE;
+  if (pid == -EAGAIN || pid == -ENOMEM) {
+    dying->Reap(0);
+    pid = Syscall(SYS_fork);
+  }
   if (pid == 0) BecomeSpace(command, self, files);
+  // If the host has stopped waiting, it will never ask for this one's end.
+  if (Syscall(SYS_sendto, files[0], &pid, sizeof pid, MSG_NOSIGNAL) < 0 &&
+      pid > 0) {
+    dying->Kill(pid);
+  }
   for (const int fd : files) Syscall(SYS_close, fd);
-  return pid;
 }
 
 }  // namespace
@@ -123,8 +169,9 @@ void donky_helper_main() {
   Prepare();
   TellHost(reinterpret_cast<int64_t>(spaces::donky_gate));
   TellHost(reinterpret_cast<int64_t>(spaces::Notify));
+  TellHost(reinterpret_cast<int64_t>(spaces::Futex));
   TellHost(static_cast<int64_t>(code_gate));
-  for (;;) TellHost(ServeOne());
+  for (Dying dying;;) ServeOne(&dying);
 }
 
 }  // namespace donky

@@ -56,6 +56,8 @@ enum {
   DONKY_BOOT_MEMORY_LIMIT,
   DONKY_BOOT_STACK,
   DONKY_BOOT_RANDOM,  // Two words.
+  // A restore has no new stack. The monitor has set its thread pointer.
+  DONKY_BOOT_MEMORY_USED = DONKY_BOOT_STACK,
 };
 
 // In place of the Linux calls that take a pointer, or that differ by processor.
@@ -117,7 +119,11 @@ typedef struct donky_bridge {
   // In the first context's: a function to call in place of
   // DONKY_SYSCALL_NOTIFY, or 0.
   uint64_t notify_gate;
-  uint64_t reserved[3];
+  // In the first context's: a function `long (int* word, int operation, int
+  // value)` that is the kernel's FUTEX_WAIT, with no time limit, and its
+  // FUTEX_WAKE. Or 0.
+  uint64_t futex_gate;
+  uint64_t reserved[2];
   // While it is not 0, the monitor keeps `io` from the domain's signal
   // handlers.
   uint64_t io_in_use;

@@ -18,6 +18,7 @@ extern "C" {
 
 typedef struct donky_image donky_image;
 typedef struct donky_domain donky_domain;
+typedef struct donky_snapshot donky_snapshot;
 typedef struct donky_context donky_context;
 
 // Serves a domain's calls to the host, replacing `words` with the results. It
@@ -83,6 +84,26 @@ typedef struct donky_domain_options {
   // paused until the next call. 0 is no limit.
   uint64_t idle_cpu_ns;
   donky_doorbells doorbells;
+  // Makes the domain a clone of this, which is also its first checkpoint. The
+  // image, `isolation`, `memory_limit`, `address_space`, `code_key` and
+  // `argument` must be those of the domain that was saved.
+  const donky_snapshot* snapshot;
+  // Lets the monitor start the domain from a base image: a snapshot of an
+  // earlier one with those same options, taken before its first call. The
+  // image's main() must then need no host, filter, thread, key or region, and
+  // should choose its random numbers in donky_on_restore(). Under "keys" that
+  // function must need none either, and the domain may get the addresses of one
+  // that has been destroyed.
+  bool base_image;
+  // Under "keys", the domains of this process that name the same group share
+  // one key and one code key, so calls among them evict none. NOTHING THEN
+  // KEEPS THEM FROM EACH OTHER'S MEMORY. Null or empty is none. Other backends
+  // ignore it, and keep every domain apart.
+  const char* key_group;
+  // Says that the image file holds no secret. Under "keys" every domain can
+  // then read its read-only segments, which an eviction therefore skips. The
+  // domain cannot change their protection.
+  bool public_image;
 } donky_domain_options;
 
 typedef struct donky_stats {
@@ -125,6 +146,8 @@ donky_id donky_domain_id(const donky_domain* domain);
 // The backend's name, with "auto" resolved.
 const char* donky_domain_isolation(const donky_domain* domain);
 donky_stats donky_domain_stats(const donky_domain* domain);
+// The stats' `memory` alone, with no lock and no system call.
+uint64_t donky_domain_memory(const donky_domain* domain);
 bool donky_domain_alive(const donky_domain* domain);
 
 // The host's view of donky_bridge_shared(): DONKY_BRIDGE_SHARED_SIZE bytes,
@@ -133,6 +156,9 @@ bool donky_domain_alive(const donky_domain* domain);
 // is destroyed or a reset begins, after which it may differ. Until then, the
 // bytes of a domain that has ended stay as the domain left them.
 void* donky_domain_shared(const donky_domain* domain);
+// Gives that view up for good. It is then unmapped when the domain ends, and
+// not only when it is destroyed.
+void donky_domain_close_shared(donky_domain* domain);
 
 // Replaces the filter of a domain that the host controls. Null denies all.
 bool donky_domain_set_filter(donky_id domain, const donky_filter* filter,
@@ -160,6 +186,14 @@ void donky_domain_destroy(donky_domain* domain);
 // stops them, and waits only for the calls that they are making.
 bool donky_domain_checkpoint(donky_domain* domain, donky_error* error);
 bool donky_domain_reset(donky_domain* domain, donky_error* error);
+
+// Saves the domain as a checkpoint does, for new domains to start from, and
+// leaves its checkpoint alone. Clones have none of its files or regions, and
+// the regions' pages are inaccessible to them. It fails with DONKY_UNSUPPORTED
+// unless the backend is "spaces". A snapshot outlives its domain, and clones
+// outlive their snapshot.
+donky_snapshot* donky_domain_snapshot(donky_domain* domain, donky_error* error);
+void donky_snapshot_free(donky_snapshot* snapshot);
 
 // Takes a context for this thread: the one that it holds already, or else an
 // idle one. It sleeps until there is one, unless that would deadlock. The same

@@ -26,6 +26,11 @@ bool donky_dcall_register(uint32_t entry, donky_entry_fn serve);
 // that are not registered. If it is null, they fail with DONKY_INVALID.
 __attribute__((noreturn)) void donky_serve(donky_entry_fn others);
 
+// `function` runs after each reset, and in each clone, before any dcall. All
+// memory is then as it was saved, the state of a random generator included, but
+// for the 16 random bytes at getauxval(AT_RANDOM), which are new.
+void donky_on_restore(void (*function)(void));
+
 // The `argument` of the domain's options. A child's is 0.
 uint32_t donky_argument(void);
 

@@ -3,7 +3,11 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <atomic>
+#include <bit>
+#include <utility>
 
+#include "allocators/page-cache.h"
 #include "donky/guest.h"
 
 namespace donky {
@@ -16,39 +20,85 @@ constexpr size_t kCodeRangeSize = 128 * kMiB;
 
 // V8 has two of these, and one more for large young objects.
 size_t SemiSpaceSize() {
-  return __builtin_align_down(
-      std::clamp(donky_memory_limit() / 32, kMiB / 2, 16 * kMiB), kMiB / 4);
+  return std::bit_ceil(
+      std::clamp(donky_memory_limit() / 32, kMiB / 2, 16 * kMiB));
 }
 
-// A scavenge may promote a whole semi-space while the other one is in use.
-size_t Ceiling() { return donky_memory_limit() - 2 * SemiSpaceSize() - kMiB; }
+// The least growth between two of our collections.
+size_t LeastStep() { return donky_memory_limit() / 128; }
+
+// The collector's own tables come from malloc, which must not fail. V8 can do
+// without further pages to compact into.
+size_t CollectorsCeiling() {
+  return donky_memory_limit() - donky_memory_limit() / 128 - kMiB / 2;
+}
+
+// A collection may have to copy a whole semi-space.
+size_t HeapCeiling() {
+  return CollectorsCeiling() - SemiSpaceSize() - LeastStep();
+}
 
 // Null on V8's own threads, which leave all of this alone.
 thread_local v8::Isolate* watched = nullptr;
+std::atomic<bool> collecting = false;
+bool requested = false;
 
 // Bytes in malloc's holes, which are charged but can be used again. It is exact
 // after a collection, and then errs low.
 size_t reusable = 0;
 
-// The least usage since our last collection: about what is live.
-size_t low_water = 0;
-bool requested = false;
-
-size_t Usage() {
-  return donky_memory_used() - std::min(reusable, donky_memory_used());
+size_t Without(size_t bytes, size_t part) {
+  return bytes - std::min(part, bytes);
 }
 
-// Halfway to the limit, so that collections stay few while live data grows. A
-// collection shrinks the young generation, and growing back must not set it
-// off.
-size_t Trigger() {
-  return low_water +
-         std::max((donky_memory_limit() - low_water) / 2, 4 * SemiSpaceSize());
+size_t Charged() {
+  return Without(donky_memory_used(), PageCache::SpareBytes());
+}
+
+bool Fits(size_t size, size_t ceiling) {
+  return size <= ceiling && Charged() <= ceiling - size;
+}
+
+// To mark many long arrays of small objects, V8 lists millions of them at once.
+// This is how much it may need for that beyond malloc's holes.
+size_t MarkingRoom() {
+  return Without(std::min(Charged() / 4, 32 * kMiB), reusable);
+}
+
+// A count of bytes, and its least value since our last collection.
+class Gauge {
+ public:
+  void Restart(size_t bytes) { least_ = bytes; }
+
+  // Whether it has come halfway to the ceiling, less the room for marking. So
+  // collections stay few while live data grows, and garbage leaves half of the
+  // room to malloc, which cannot wait for a collection.
+  bool IsHigh(size_t bytes) {
+    least_ = std::min(least_, bytes);
+    const size_t room = Without(HeapCeiling(), least_);
+    return bytes - least_ >
+           std::max({Without(room, MarkingRoom()) / 2, room / 4, LeastStep()});
+  }
+
+ private:
+  size_t least_ = 0;
+};
+
+// Garbage in malloc's holes adds nothing to the charge, and the holes are of no
+// use to V8's heap. So neither count is enough alone.
+Gauge with_holes;
+Gauge without_holes;
+
+bool IsCollectionDue() {
+  const size_t charged = Charged();
+  return with_holes.IsHigh(charged) ||
+         without_holes.IsHigh(Without(charged, reusable));
 }
 
 void Measure() {
   reusable = mallinfo2().fordblks;
-  low_water = Usage();
+  with_holes.Restart(Charged());
+  without_holes.Restart(Without(Charged(), reusable));
   requested = false;
 }
 
@@ -60,12 +110,33 @@ void CollectIfRequested(v8::Isolate* isolate, void* /*data*/) {
 
 void BeforeMalloc(size_t size) {
   if (watched == nullptr || requested) return;
-  reusable -= std::min(reusable, size);
-  const size_t usage = Usage();
-  low_water = std::min(low_water, usage);
-  if (usage <= Trigger()) return;
+  reusable = Without(reusable, size);
+  // The checks cost more than a small malloc() does.
+  static size_t unchecked = 0;
+  static size_t last_used = 0;
+  unchecked += size;
+  const size_t used = donky_memory_used();
+  if (std::exchange(last_used, used) == used && unchecked < kMiB / 16) return;
+  unchecked = 0;
+  if (collecting || !IsCollectionDue()) return;
   requested = true;
   watched->RequestInterrupt(CollectIfRequested, nullptr);
+}
+
+void BeforeCollection(v8::Isolate* /*isolate*/, v8::GCType /*type*/,
+                      v8::GCCallbackFlags /*flags*/) {
+  collecting = true;
+}
+
+// Scavenges would go on promoting objects while an interrupt waited. V8 makes
+// no callbacks for a collection that starts here.
+void AfterCollection(v8::Isolate* isolate, v8::GCType type,
+                     v8::GCCallbackFlags /*flags*/) {
+  if (type == v8::kGCTypeScavenge) {
+    requested = IsCollectionDue() || requested;
+    CollectIfRequested(isolate, nullptr);
+  }
+  collecting = false;
 }
 
 // A loop may run thousands of times between interrupts, and each of these
@@ -108,17 +179,19 @@ v8::ResourceConstraints HeapConstraints() {
 void CollectBeforeTheLimit(v8::Isolate* isolate) {
   watched = isolate;
   isolate->SetUseCounterCallback(OnUse);
-  // Scavenges go on promoting objects while the interrupt waits.
-  isolate->AddGCEpilogueCallback(
-      [](v8::Isolate* collected, v8::GCType, v8::GCCallbackFlags) {
-        CollectIfRequested(collected, nullptr);
-      },
-      v8::kGCTypeScavenge);
+  constexpr auto kCollections = static_cast<v8::GCType>(
+      v8::kGCTypeScavenge | v8::kGCTypeMarkSweepCompact);
+  isolate->AddGCPrologueCallback(BeforeCollection, kCollections);
+  isolate->AddGCEpilogueCallback(AfterCollection, kCollections);
   Measure();
 }
 
+bool HeapMayGrow(size_t size) {
+  return Fits(size, collecting ? CollectorsCeiling() : HeapCeiling());
+}
+
 bool HasRoomFor(size_t size) {
-  return size <= Ceiling() && donky_memory_used() <= Ceiling() - size;
+  return Fits(size, HeapCeiling() - SemiSpaceSize());
 }
 
 }  // namespace donky

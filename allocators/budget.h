@@ -15,7 +15,11 @@ v8::ResourceConstraints HeapConstraints();
 
 void CollectBeforeTheLimit(v8::Isolate* isolate);
 
-// Whether `size` more bytes would leave the collector room to work.
+// Whether V8 may have `size` more bytes for its heap. If not, it collects
+// garbage in the room that is left, and asks again.
+bool HeapMayGrow(size_t size);
+
+// Whether `size` more bytes of buffers would leave the heap room to grow.
 bool HasRoomFor(size_t size);
 
 }  // namespace donky

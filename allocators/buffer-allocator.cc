@@ -3,21 +3,34 @@
 #include <algorithm>
 
 #include "allocators/budget.h"
+#include "allocators/memory-calls.h"
+#include "donky/guest.h"
 #include "v8-platform.h"
 
 namespace donky {
 namespace {
 
 constexpr size_t kLargeBuffer = size_t{256} * 1024;
-constexpr size_t kPageSize = 4096;
 // What V8's pool rounds a size up to.
 constexpr size_t kPoolGranule = 128;
 
 }  // namespace
 
+BufferAllocator::BufferAllocator() {
+  // The pool gives out its lowest address first.
+  void* first = pool_->Allocate(1);
+  pool_->Free(first, 1);
+  void* large = GetPageAllocator()->AllocatePages(
+      nullptr, CachedRangeSize(), kHugePageSize, v8::PageAllocator::kNoAccess);
+  if (first == nullptr || large == nullptr) _Exit(DONKY_EXIT_OUT_OF_MEMORY);
+  CacheSmallBuffers(first);
+  Cover(&large_, large, CachedRangeSize(), PageCache::kZeroed);
+}
+
 void* BufferAllocator::Allocate(size_t size) {
   if (size >= kLargeBuffer) {
     if (!HasRoomFor(size)) return nullptr;
+    if (void* cached = large_.Allocate(size)) return cached;
     return GetPageAllocator()->AllocatePages(
         nullptr, __builtin_align_up(size, kPageSize), kPageSize,
         v8::PageAllocator::kReadWrite);
@@ -35,6 +48,10 @@ void* BufferAllocator::Allocate(size_t size) {
 
 void BufferAllocator::Free(void* data, size_t size) {
   if (data == nullptr) return;
+  if (large_.Holds(data, size) != 0) {
+    large_.Release(data, size);
+    return;
+  }
   if (size >= kLargeBuffer) {
     GetPageAllocator()->FreePages(data, __builtin_align_up(size, kPageSize));
     return;

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "allocators/page-cache.h"
 #include "v8-array-buffer.h"
 
 namespace donky {
@@ -13,6 +14,8 @@ namespace donky {
 // Create it after V8::Initialize().
 class BufferAllocator final : public v8::ArrayBuffer::Allocator {
  public:
+  BufferAllocator();
+
   void* Allocate(size_t size) override;
   void* AllocateUninitialized(size_t size) override { return Allocate(size); }
   void Free(void* data, size_t size) override;
@@ -26,6 +29,7 @@ class BufferAllocator final : public v8::ArrayBuffer::Allocator {
   std::unique_ptr<Allocator> pool_{NewDefaultAllocator()};
   size_t pooled_ = 0;
   size_t peak_pooled_ = 0;
+  PageCache large_;
 };
 
 }  // namespace donky

@@ -1,6 +1,5 @@
 #include "engine/engine.h"
 
-#include <malloc.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -12,11 +11,14 @@
 #include "allocators/buffer-allocator.h"
 #include "allocators/code-allocator.h"
 #include "allocators/malloc-heap.h"
+#include "allocators/memory-calls.h"
 #include "engine/built-ins.h"
 #include "engine/globals.h"
 #include "engine/jobs.h"
 #include "engine/modules.h"
 #include "engine/parts.h"
+#include "engine/preload.h"
+#include "engine/reseed.h"
 #include "engine/runner.h"
 #include "engine/stop.h"
 #include "engine/workers.h"
@@ -49,7 +51,7 @@ std::string Flags() {
          " --sandbox-prohibit-insecure-mode"
          // A domain cannot allocate keys.
          " --no-memory-protection-keys"
-         // Pooled pages would stay charged until a timer that never fires.
+         // Pages in its pool could not be had back when others are needed.
          " --no-memory-pool"
          // It would spend some later call's time on an idle-time collection.
          " --no-memory-reducer"
@@ -93,6 +95,7 @@ v8::Isolate* NewIsolate(Platform* platform) {
   v8::V8::InitializeICU();
   v8::V8::InitializePlatform(platform);
   v8::V8::Initialize();
+  CacheHeapPages();
 
   v8::Isolate::CreateParams parameters;
   parameters.constraints = HeapConstraints();
@@ -113,12 +116,9 @@ extern "C" void v8_out_of_memory() { ExitOutOfMemory(); }
 
 // Nothing is ever destroyed. The monitor unmaps the domain instead.
 void RunEngine(void (*extend)()) {
-  // Until V8 has started, all that it allocates is in the heap.
-  mallopt(M_MMAP_THRESHOLD, 1024 * 1024);
-  // A further arena would never give its pages back.
-  mallopt(M_ARENA_MAX, 1);
+  ConfigureMalloc();
   code::Cover(
-      static_cast<code::Coverage>(donky_argument() % protocol::kPerThread));
+      static_cast<code::Coverage>(donky_argument() % protocol::kPreload));
   auto* platform = new Platform;
   v8::Isolate* isolate = NewIsolate(platform);
   isolate->Enter();
@@ -133,11 +133,11 @@ void RunEngine(void (*extend)()) {
   modules::Install(isolate);
   InstallSignalHandlers(isolate);
   if (extend != nullptr) extend();
-  ReleaseUnusedPages();
-  GrowInLargerSteps();
-  // A fixed threshold, so that large blocks are always given back when freed.
-  mallopt(M_MMAP_THRESHOLD, 256 * 1024);
+  if ((donky_argument() & protocol::kPreload) != 0) Preload(platform);
+  FinishMallocStart();
+  FinishHeapStart();
   workers::Allow();
+  donky_on_restore(Reseed);
   donky_serve(Serve);
 }
 

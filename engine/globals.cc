@@ -56,7 +56,7 @@ constexpr Global kGlobals[] = {
     {"clearTimeout", nullptr, Native<ClearTimer>},
     {"console", "console"},
     {"crypto", "crypto"},
-    {"performance", "base"},
+    {"performance", "performance"},
     {"queueMicrotask", nullptr, QueueMicrotask},
     {"self", "base"},
     {"setInterval", nullptr, SetInterval},

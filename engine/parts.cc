@@ -46,6 +46,9 @@ constexpr char kModules[] = {
 constexpr char kOperations[] = {
 #embed "engine/operations.js"
 };
+constexpr char kPerformance[] = {
+#embed "engine/performance.js"
+};
 constexpr char kStreams[] = {
 #embed "engine/streams.js"
 };
@@ -85,6 +88,7 @@ Part sealed_parts[] = {
     {"isolate", kIsolate},
     {"modules", kModules},
     {"operations", kOperations},
+    {"performance", kPerformance},
     {"streams", kStreams},
     {"url", kUrl},
 };

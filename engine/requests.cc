@@ -2,28 +2,18 @@
 
 #include "engine/callers.h"
 #include "engine/calls.h"
+#include "engine/collect.h"
 #include "engine/compile.h"
-#include "engine/globals.h"
+#include "engine/define.h"
 #include "engine/jobs.h"
 #include "engine/parts.h"
 #include "engine/reader.h"
-#include "engine/reseed.h"
 #include "engine/shared-buffer.h"
 #include "engine/stop.h"
 #include "engine/workers.h"
 
 namespace donky {
 namespace {
-
-MaybeValue Define(Value with_fetch, Value given) {
-  v8::Local<v8::Object> globals;
-  if (with_fetch->IsTrue()) InstallFetch();
-  if (!Read(given, &globals) ||
-      !CopyProperties(globals, CurrentContext()->Global())) {
-    return {};
-  }
-  return v8::Undefined(v8::Isolate::GetCurrent());
-}
 
 MaybeValue Eval(Value text, Value details) {
   Source source;
@@ -62,8 +52,12 @@ MaybeValue Run(Request& request) {
 
 Message BeginCall(Request&& request) {
   const uint16_t kind = request.frame.kind;
-  if (kind == protocol::kReseed || kind == protocol::kStopWorkers) {
-    (kind == protocol::kReseed ? Reseed : workers::Rest)();
+  if (kind == protocol::kStopWorkers) {
+    if (request.frame.argument != 0) {
+      CompileForClones();
+      CollectForClones();
+    }
+    workers::Rest();
     return EncodeTag(protocol::kReturned);
   }
   const bool discard = request.frame.argument != 0;
@@ -75,6 +69,10 @@ Message BeginCall(Request&& request) {
     if (!returned) value = caught.Exception();
   }
   if (Stopping()) return {};
+  // A snapshot's jobs, such as finalizers, wait for a call that has a deadline.
+  if (kind == protocol::kDefine) {
+    return returned ? EncodeReturned(value) : EncodeThrown(value);
+  }
   v8::Local<v8::Promise> promise;
   const bool promised = returned && Is(value, &promise);
   if (promised) MarkAsHandled(promise);

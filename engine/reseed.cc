@@ -1,6 +1,8 @@
 #include "engine/reseed.h"
 
-#include <unistd.h>
+#include <sys/auxv.h>
+
+#include <cstring>
 
 #include "engine/values.h"
 
@@ -8,7 +10,9 @@ namespace donky {
 
 void Reseed() {
   int64_t seed = 0;
-  if (getentropy(&seed, sizeof seed) != 0) abort();
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): that is how libc gives it.
+  memcpy(&seed, reinterpret_cast<const void*>(getauxval(AT_RANDOM)),
+         sizeof seed);
   v8::Isolate::GetCurrent()->ReseedRandomNumbers(seed);
 }
 

@@ -1,4 +1,4 @@
-// After a reset, Math.random() would repeat what followed the checkpoint.
+// After a reset, and in each clone, Math.random() would give the same numbers.
 #ifndef DONKY_ENGINE_RESEED_H_
 #define DONKY_ENGINE_RESEED_H_
 

@@ -12,6 +12,7 @@
 #include "engine/requests.h"
 #include "engine/stop.h"
 #include "engine/timers.h"
+#include "engine/workers.h"
 
 namespace donky {
 namespace {
@@ -213,6 +214,7 @@ Request Handle(Request&& request) {
   }
   reply.frame.kind = protocol::kReturn;
   reply.frame.delay_ms = DelayMs();
+  if (Turn::Depth() == 0) workers::EndCall();
   const Bytes message = BytesOf(reply.message);
   return Yield(reply.frame, message, std::move(reply.message));
 }

@@ -108,16 +108,6 @@ MaybeValue KeysOf(v8::Local<v8::Object> object) {
                                         v8::Undefined(isolate), 1, &argument);
 }
 
-bool CopyProperties(v8::Local<v8::Object> from, v8::Local<v8::Object> to) {
-  List<v8::Name> keys;
-  return Read(KeysOf(from), &keys) && std::ranges::all_of(keys, [&](auto key) {
-           Value value;
-           return !Stopping() &&
-                  from->Get(CurrentContext(), key).ToLocal(&value) &&
-                  to->CreateDataProperty(CurrentContext(), key, value).IsJust();
-         });
-}
-
 std::span<uint8_t> BytesOf(v8::Local<v8::ArrayBufferView> view) {
   if (view->ByteLength() == 0) return {};
   return {static_cast<uint8_t*>(view->Buffer()->Data()) + view->ByteOffset(),

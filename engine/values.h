@@ -46,9 +46,8 @@ v8::Local<v8::Object> NewBareObject();
 bool HasElement(v8::Local<v8::Array> array, uint32_t index);
 Value ElementOf(v8::Local<v8::Array> array, uint32_t index);
 
-// These take the own enumerable properties, as Object.keys() does. May throw.
+// It gives the own enumerable properties, as Object.keys() does. May throw.
 MaybeValue KeysOf(v8::Local<v8::Object> object);
-bool CopyProperties(v8::Local<v8::Object> from, v8::Local<v8::Object> to);
 
 // The bytes of a typed array or a DataView, until a script next runs.
 std::span<uint8_t> BytesOf(v8::Local<v8::ArrayBufferView> view);

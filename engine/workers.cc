@@ -2,12 +2,14 @@
 
 #include <pthread.h>
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <csignal>
 #include <map>
 #include <mutex>
 
+#include "allocators/page-cache.h"
 #include "donky/guest.h"
 #include "protocol/frame.h"
 
@@ -21,17 +23,26 @@ std::condition_variable changed;
 // The most urgent first, and then in the order posted.
 std::multimap<v8::TaskPriority, std::unique_ptr<v8::Task>, std::greater<>>
     queue;
-size_t threads = 0;
+std::atomic<size_t> threads = 0;
 size_t idle = 0;
 bool resting = false;
 bool allowed = false;
+// Whether the call in progress has posted a task.
+std::atomic<bool> wanted = false;
+thread_local bool is_worker = false;
+
+bool HasNews() { return !queue.empty() || resting; }
 
 void* Work(void* /*unused*/) {
+  is_worker = true;
   std::unique_lock lock(mutex);
   for (;;) {
     idle++;
-    changed.wait_for(lock, kIdleLife, [] { return !queue.empty() || resting; });
+    // A wait with no time limit is the quicker to wake from.
+    changed.wait(lock, [] { return HasNews() || !wanted; });
+    changed.wait_for(lock, kIdleLife, [] { return HasNews() || wanted; });
     idle--;
+    if (queue.empty() && wanted && !resting) continue;
     if (queue.empty()) break;
     std::unique_ptr<v8::Task> task =
         std::move(queue.extract(queue.begin()).mapped());
@@ -40,7 +51,10 @@ void* Work(void* /*unused*/) {
     task = nullptr;
     lock.lock();
   }
-  if (--threads == 0) resting = false;
+  if (--threads != 0) return nullptr;
+  resting = false;
+  lock.unlock();
+  PageCache::Trim();
   return nullptr;
 }
 
@@ -66,6 +80,8 @@ bool StartThread() {
 
 size_t Limit() { return donky_argument() / protocol::kPerThread; }
 
+bool IsWorker() { return is_worker; }
+
 void Allow() {
   const std::scoped_lock lock(mutex);
   allowed = true;
@@ -77,13 +93,26 @@ bool Post(v8::TaskPriority priority, std::unique_ptr<v8::Task>* task) {
     if (!allowed) return false;
     if (queue.size() >= idle && threads < Limit() && StartThread()) threads++;
     if (threads == 0) return false;
+    if (!is_worker) wanted = true;
     queue.emplace(priority, std::move(*task));
   }
   changed.notify_one();
   return true;
 }
 
+void EndCall() {
+  // Otherwise the last thread gives back the spare pages when it ends.
+  PageCache::Settle(threads == 0 ? kHugePageSize : donky_memory_limit() / 8);
+  if (!wanted) return;
+  {
+    const std::scoped_lock lock(mutex);
+    wanted = false;
+  }
+  changed.notify_all();
+}
+
 void Rest() {
+  PageCache::Trim();
   const std::scoped_lock lock(mutex);
   resting = threads != 0;
   changed.notify_all();

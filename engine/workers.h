@@ -14,13 +14,20 @@ namespace donky::workers {
 // The most that the host allows.
 size_t Limit();
 
+// Whether the caller is one of them.
+bool IsWorker();
+
 // No thread starts before this, because start-up needs the heap to itself.
 void Allow();
 
 // Takes `task`, unless there is no thread and none can be started.
 bool Post(v8::TaskPriority priority, std::unique_ptr<v8::Task>* task);
 
-// Those that there are now end as soon as they have nothing to do.
+// For the end of each call. Threads and spare pages outlast it for a time.
+void EndCall();
+
+// The threads that there are now end as soon as they have nothing to do, and
+// spare pages go back at once.
 void Rest();
 
 }  // namespace donky::workers

@@ -7,6 +7,8 @@ onOneBackend(({ isolation }) => {
   for (const [name, expected] of Object.entries({
     'plugins.mjs': 'alice: 6\nbob: ERR_DONKY_TIMEOUT\n',
     'packages.mjs': '<strong>bold</strong>\n',
+    'clones.mjs':
+      'Hello, Ann. The year 2030 begins at 1:00.\nHello, Ben. The year 2030 begins at 9:00.\n',
     'per-request.mjs': 'Hello, Ann\nHello, Ben\nHello, Cy\n',
   })) {
     it(`runs the example ${name}`, () => {

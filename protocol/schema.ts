@@ -10,12 +10,17 @@ export const MAX_ARGUMENTS = 65_535;
 /** The most of a message that one frame carries: in a dcall, and in a ring. */
 export const DIRECT_PIECE_SIZE = 131_072;
 export const RING_PIECE_SIZE = 16_384;
-/** The domain's argument is a code::Coverage, and this for each thread that V8 may start. */
-export const PER_THREAD = 4;
+/** The domain's argument is a code::Coverage, plus this to load the runtime's parts at the start, */
+export const PRELOAD = 4;
+/** and this for each thread that V8 may start. */
+export const PER_THREAD = 8;
 
 /** From the host. The first eight begin a call, whose time limit is the frame's `delayMs`. */
 export const RequestKind = {
-  /** Whether there is `fetch`, and an object whose properties become globals. */
+  /**
+   * An array of whether to add `fetch`, any time zone, and names that a declaration may hide; and an
+   * object whose properties become globals. It returns nothing, or an array of a Refusal and a name.
+   */
   define: 1,
   /** The source, and an array of its name and its code cache. The argument discards the result. */
   eval: 2,
@@ -27,9 +32,7 @@ export const RequestKind = {
   isolate: 5,
   /** A global's name, and an array of a region's size and the length to show. The argument is the region. */
   share: 6,
-  /** The domain has been reset. */
-  reseed: 7,
-  /** A checkpoint is coming, so V8's threads should end. */
+  /** The domain will be saved, so V8's threads should end. The argument collects garbage first. */
   stopWorkers: 8,
 
   // In the ring only.
@@ -80,6 +83,9 @@ export const Flag = {
   /** With `done`: the engine wants `cleanUp`. */
   orphans: 32,
 } as const;
+
+/** Why `define` has failed. */
+export const Refusal = { unknownZone: 0, readOnly: 1, hidden: 2 } as const;
 
 /** What the host asks of an engine that is taking turns. */
 export const Yield = { never: 0, soon: 1, beforeNextTurn: 2 } as const;

@@ -1,4 +1,4 @@
-// As much of a Tenant as compare.mjs needs, on an engine with no domain. See bare-guest.cc.
+// As much of a Tenant as compare.mjs and js-bench/ need, on an engine with no domain. See bare-guest.cc.
 import { execFileSync, spawn } from 'node:child_process';
 import { closeSync, mkdtempSync, openSync, readSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -10,7 +10,6 @@ import { configOf } from '../dist/channel/config.js';
 import { Wire } from '../dist/channel/wire.js';
 import { ChannelEvent, Slot } from '../dist/protocol/schema.js';
 import { Host } from '../dist/tenant/host.js';
-import { ModuleServer } from '../dist/modules/server.js';
 import { evalRequest, importRequest } from '../dist/tenant/requests.js';
 
 const ENGINE = fileURLToPath(new URL('../out/donky-bare-engine', import.meta.url));
@@ -48,21 +47,25 @@ class BareEngine {
   overBudget = false;
   cpuLimitMs = Infinity;
   cpuMs = 0;
+  busyMs = 0;
   options = UNPROTECTED;
   /** A dcall in the background, whose return next() waits for. */
   #started = false;
   #input;
   #output;
 
-  /** @param {number} argument as a domain's */
-  constructor(argument) {
+  /**
+   * @param {number} argument as a domain's
+   * @param {boolean} warm see bare-guest.cc
+   */
+  constructor(argument, warm) {
     // Node's own pipes cannot be read synchronously.
     const folder = mkdtempSync(join(tmpdir(), 'donky-'));
     const [input, output] = [join(folder, 'in'), join(folder, 'out')];
     execFileSync('mkfifo', [input, output]);
     spawn('sh', ['-c', 'exec "$0" <"$1" >"$2"', ENGINE, input, output], {
       stdio: 'ignore',
-      env: { ARGUMENT: String(argument) },
+      env: { ARGUMENT: String(argument), ...(warm && { WARM: '1' }) },
     }).unref();
     this.#input = openSync(input, 'w');
     this.#output = openSync(output, 'r');
@@ -93,6 +96,8 @@ class BareEngine {
   open() {}
   close() {}
   askToYield() {}
+  // Nor are there rings.
+  closeRings() {}
 
   /** Ends this fork. The next is ready at once. */
   end() {
@@ -121,7 +126,9 @@ class BareEngine {
     for (const [slot, offset, size] of FIELDS) slots[slot] = frame.readUIntLE(offset, size);
     slots[Slot.delayMs] = frame.readDoubleLE(DELAY_OFFSET);
     piece.set(this.#read(slots[Slot.size] ?? 0));
+    const busyMs = this.#read(Float64Array.BYTES_PER_ELEMENT).readDoubleLE();
     this.alive = slots[Slot.kind] !== END;
+    if (this.alive) this.busyMs += busyMs;
     return this.alive ? undefined : CRASH;
   }
 
@@ -143,13 +150,26 @@ export class BareTenant {
   #host;
   #channel;
 
-  /** @param {import('../dist/index.js').TenantOptions} options */
-  constructor(options) {
+  /**
+   * @param {import('../dist/index.js').TenantOptions} options
+   * @param {{ warm?: boolean, like?: import('../dist/index.js').Isolation }} [start] `like` is the
+   * backend whose engine it starts as
+   */
+  constructor(options, { warm = false, like = 'keys' } = {}) {
+    const { backgroundThreads, console, onUnhandledRejection, modules } = options;
     // It has the threads that a tenant with a code key would, and protects no code.
-    const { argument } = configOf({ ...options, ...UNPROTECTED });
-    this.#engine = new BareEngine(argument);
-    this.#host = new Host(options, new ModuleServer(options.modules), UNPROTECTED.memoryLimit);
+    const { argument } = configOf({ ...UNPROTECTED, isolation: like, backgroundThreads });
+    this.#engine = new BareEngine(argument, warm);
+    this.#host = new Host(
+      { console, onUnhandledRejection, modules, prepare: undefined, allowedOrigins: undefined },
+      UNPROTECTED.memoryLimit,
+    );
     this.#channel = this.#connect();
+  }
+
+  /** The time that the engine has spent on calls, by its own clock, and so without the pipes. */
+  get busyMs() {
+    return this.#engine.busyMs;
   }
 
   /**
@@ -159,7 +179,7 @@ export class BareTenant {
   evalSync(source, options) {
     return this.#channel.callSync(
       evalRequest(source, options, same),
-      UNTIMED,
+      { ...UNTIMED, untilIdle: options?.untilIdle },
       options?.discardResult,
     );
   }

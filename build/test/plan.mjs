@@ -20,7 +20,7 @@ const LOAD = 'node-addon/test/serve-load.test.mjs';
 
 // The emulated machine has no network, and none of the build's tools.
 const NOT_EMULATED =
-  /^build\/|\/(cli|codec|doctor|fetch[\w-]*|harness|host-objects|import-scope|isolated-vm-peers|libraries|modules|natives|package|load-failure|sdk|sealed|soak|serve[\w-]*|spaces[\w-]*|tenants|values|web)\.test/;
+  /^(build|js-bench)\/|\/(cli|codec|doctor|fetch[\w-]*|host-objects|import-scope|isolated-vm-peers|libraries|modules|natives|package|load-failure|sdk|sealed|soak|serve[\w-]*|spaces[\w-]*|tenants|values|web)\.test/;
 // What `keys` does in a way of its own. A soak emulates all the rest too.
 const DEPENDS_ON_KEYS = /^exploit-sim\/(?!selection)|\/(scale|threads)\.test/;
 // A space protects its code with a key, where the CPU has keys.

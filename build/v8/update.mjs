@@ -136,7 +136,7 @@ function checkIcu() {
   const major = /^#define U_ICU_VERSION_MAJOR_NUM (\d+)/m.exec(header)?.[1];
   if (!pin('icu_package').startsWith(`icu=${major}.`)) {
     say(`this V8 has ICU ${major}. Before you build, pin ICU ${major}'s source in DEPS, and rename \
-the symbol in engine/icu-data.S`);
+the symbols in engine/icu-data.S and engine/time-zone.cc`);
   }
 }
 

@@ -28,13 +28,6 @@ nameClass(DOMException, 'DOMException');
 
 export const self = globalThis;
 
-const origin = engine.now();
-
-export const performance = {
-  timeOrigin: Date.now(),
-  now: (): number => Math.round((engine.now() - origin) * 10) / 10,
-};
-
 export function btoa(data: unknown): string {
   const text = toText(data);
   if (/[^\0-\xff]/.test(text)) throw new DOMException('Invalid character', 'InvalidCharacterError');

@@ -4,13 +4,22 @@
 #include <functional>
 
 #include "node-addon/binding/channel.h"
+#include "node-addon/binding/collector.h"
 #include "node-addon/binding/napi.h"
+#include "node-addon/binding/spares.h"
 
 namespace donky {
 namespace {
 
 using protocol::Slot;
 using ChannelHandle = std::shared_ptr<Channel>;
+
+struct SnapshotHandle {
+  // Null once it is freed. A start on another thread has its own reference.
+  std::shared_ptr<donky_snapshot> snapshot;
+  // The most that it can hold.
+  size_t bytes;
+};
 
 // V8's sandbox and its guards, with room for the image and the C heap.
 constexpr uint64_t kTenantAddressSpace = uint64_t{120} << 30;
@@ -58,6 +67,8 @@ struct CallBuffer {
 struct State {
   CallBuffer* buffer;
   std::shared_ptr<Loop> loop = std::make_shared<Loop>();
+  std::shared_ptr<Collector> collector = std::make_shared<Collector>();
+  Spares spares;
 };
 
 State& StateOf(napi_env env) {
@@ -82,6 +93,8 @@ void Abandon(ChannelHandle* channel) {
                    "was ended with its caller");
   delete channel;
 }
+
+size_t Weigh(const ChannelHandle& channel) { return channel->Weight(); }
 
 // Does something slow, and returns what makes its result.
 using Work = std::function<std::function<napi_value(napi_env)>()>;
@@ -136,25 +149,58 @@ napi_value Create(napi_env env, napi_callback_info info) {
       .code_key = number("codeKey") != 0,
       .argument = static_cast<uint32_t>(number("argument")),
       .idle_cpu_ns = kTenantIdleCpuNs,
-      .doorbells = {loop->doorbell.writer(), attention}};
-  return Perform(
-      env, later,
+      .doorbells = {loop->doorbell.writer(), attention},
+      .base_image = true,
+      .public_image = true};
+  std::shared_ptr<donky_snapshot> snapshot;
+  if (const auto* given =
+          ToHandle<SnapshotHandle>(env, Field(env, config, "snapshot"))) {
+    snapshot = given->snapshot;
+    if (snapshot == nullptr) {
+      return FromError(env, {.code = DONKY_DISPOSED,
+                             .message = "its snapshot has been disposed"});
+    }
+  }
+  const Spares::Make make =
       [=, image = ToHandle<donky_image>(env, image),
        grace_ns = number("graceNs"),
+       key_group = ToString(env, Field(env, config, "keyGroup")),
        isolation = ToString(env, Field(env, config, "isolation")),
-       helpers = ToString(env, Field(env, config, "helpers"))]() mutable {
-        options.isolation = isolation.c_str();
-        options.helper_directory = helpers.c_str();
-        donky_error error{};
-        donky_domain* domain = donky_domain_create(image, &options, &error);
-        ChannelHandle channel;
-        if (domain != nullptr)
-          channel = std::make_shared<Channel>(domain, loop, grace_ns);
-        return [=](napi_env env) {
-          return FromHandle<Abandon>(
-              env, channel ? new ChannelHandle(channel) : nullptr, error);
-        };
-      });
+       helpers =
+           ToString(env, Field(env, config, "helpers"))](donky_error* error) {
+        donky_domain_options all = options;
+        all.key_group = key_group.c_str();
+        all.isolation = isolation.c_str();
+        all.helper_directory = helpers.c_str();
+        all.snapshot = snapshot.get();
+        donky_domain* domain = donky_domain_create(image, &all, error);
+        return domain != nullptr
+                   ? std::make_shared<Channel>(domain, loop, grace_ns)
+                   : nullptr;
+      };
+  Spares* spares = number("spares") != 0 && ToNumber(env, later) == 0
+                       ? &StateOf(env).spares
+                       : nullptr;
+  const uint64_t numbers[] = {
+      reinterpret_cast<uintptr_t>(ToHandle<void>(env, image)),
+      reinterpret_cast<uintptr_t>(snapshot.get()),
+      options.memory_limit,
+      options.argument,
+      number("codeKey"),
+      number("graceNs")};
+  const std::string kind(reinterpret_cast<const char*>(numbers),
+                         sizeof numbers);
+  return Perform(env, later, [=] {
+    donky_error error{};
+    const ChannelHandle channel =
+        spares != nullptr ? spares->Take(kind, make, &error) : make(&error);
+    return [=](napi_env env) {
+      if (channel == nullptr) return FromError(env, error);
+      // NOLINTNEXTLINE(*NewDeleteLeaks): the collector owns it.
+      return StateOf(env).collector->Own<Abandon, Weigh>(
+          env, new ChannelHandle(channel));
+    };
+  });
 }
 
 bool Dispose(donky_domain* domain, donky_error* /*error*/) {
@@ -171,6 +217,26 @@ napi_value Change(napi_env env, napi_callback_info info) {
     if (changed && kChange == donky_domain_reset) channel->Rewind();
     return [=](napi_env env) {
       return changed ? FromNumber(env, 0) : FromError(env, error);
+    };
+  });
+}
+
+void DeleteSnapshot(SnapshotHandle* snapshot) { delete snapshot; }
+void FreeSnapshot(SnapshotHandle* snapshot) { *snapshot = {}; }
+size_t WeighSnapshot(const SnapshotHandle& snapshot) { return snapshot.bytes; }
+
+napi_value TakeSnapshot(napi_env env, napi_callback_info info) {
+  const auto [handle, later] = Arguments<2>(env, info);
+  return Perform(env, later, [channel = *ToHandle<ChannelHandle>(env, handle)] {
+    donky_error error{};
+    const std::shared_ptr<donky_snapshot> snapshot(
+        donky_domain_snapshot(channel->domain(), &error), donky_snapshot_free);
+    const size_t bytes = donky_domain_memory(channel->domain());
+    return [=](napi_env env) {
+      if (snapshot == nullptr) return FromError(env, error);
+      // NOLINTNEXTLINE(*NewDeleteLeaks): the collector owns it.
+      return StateOf(env).collector->Own<DeleteSnapshot, WeighSnapshot>(
+          env, new SnapshotHandle{snapshot, bytes});
     };
   });
 }
@@ -228,7 +294,8 @@ template <bool kPolled>
 napi_value Run(napi_env env, napi_callback_info info) {
   const auto [handle] = Arguments<1>(env, info);
   Channel& channel = ToChannel(env, handle);
-  CallBuffer& buffer = *StateOf(env).buffer;
+  const State& state = StateOf(env);
+  CallBuffer& buffer = *state.buffer;
   Channel::Packet packet = buffer.Request();
   TerminationPoll poll{env, handle, channel.domain()};
   donky_error error;
@@ -239,6 +306,7 @@ napi_value Run(napi_env env, napi_callback_info info) {
     return FromError(env, error);
   }
   buffer.PutReply(packet.frame);
+  state.collector->Grew(env, channel.TakeGrowth());
   return nullptr;
 }
 
@@ -259,13 +327,28 @@ napi_value AskToYield(napi_env env, napi_callback_info info) {
 
 napi_value Next(napi_env env, napi_callback_info info) {
   const auto [handle] = Arguments<1>(env, info);
-  CallBuffer& buffer = *StateOf(env).buffer;
+  Channel& channel = ToChannel(env, handle);
+  const State& state = StateOf(env);
+  CallBuffer& buffer = *state.buffer;
   Channel::Packet packet{.piece = buffer.piece};
-  const Channel::Event event = ToChannel(env, handle).Next(&packet);
+  const Channel::Event event = channel.Next(&packet);
+  state.collector->Grew(env, channel.TakeGrowth());
   buffer.PutReply(packet.frame);
   buffer[Slot::kTurn] = static_cast<double>(event.call);
   return event.error ? FromError(env, *event.error)
                      : FromNumber(env, static_cast<uint64_t>(event.kind));
+}
+
+napi_value CloseRings(napi_env env, napi_callback_info info) {
+  const auto [handle] = Arguments<1>(env, info);
+  ToChannel(env, handle).CloseRings();
+  return nullptr;
+}
+
+napi_value MakeRoom(napi_env env, napi_callback_info /*info*/) {
+  State& state = StateOf(env);
+  const bool had_spares = state.spares.End();
+  return FromNumber(env, state.collector->MakeRoom(env) || had_spares ? 1 : 0);
 }
 
 napi_value OpenDoorbell(napi_env env, napi_callback_info /*info*/) {
@@ -301,12 +384,20 @@ void ExportChannels(napi_env env, napi_value exports) {
       env, new State{static_cast<CallBuffer*>(bytes)},
       [](napi_env, void* state, void*) { delete static_cast<State*>(state); },
       nullptr);
+  // It runs before the finalizers, one of which closes the spares' image.
+  napi_add_env_cleanup_hook(
+      env, [](void* spares) { static_cast<Spares*>(spares)->End(); },
+      &StateOf(env).spares);
   const napi_property_descriptor members[] = {
       {.utf8name = "callBuffer", .value = buffer},
       {.utf8name = "create", .method = Create},
       {.utf8name = "checkpoint", .method = Change<donky_domain_checkpoint>},
       {.utf8name = "reset", .method = Change<donky_domain_reset>},
+      {.utf8name = "snapshot", .method = TakeSnapshot},
+      {.utf8name = "freeSnapshot", .method = Bind<FreeSnapshot>},
       {.utf8name = "dispose", .method = Change<Dispose>},
+      {.utf8name = "closeRings", .method = CloseRings},
+      {.utf8name = "makeRoom", .method = MakeRoom},
       {.utf8name = "domainOf", .method = DomainOf},
       {.utf8name = "open", .method = Open},
       {.utf8name = "close", .method = Close},

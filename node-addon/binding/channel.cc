@@ -123,7 +123,23 @@ Channel::Event Channel::Next(Packet* reply) {
 void Channel::Rewind() {
   const Lock lock(mutex_);
   written_ = read_ = round_.replies_end = 0;
-  shared_ = donky_domain_shared(domain_);
+  if (!closed_) shared_ = donky_domain_shared(domain_);
+}
+
+void Channel::CloseRings() {
+  // For the flags that a deadline may still set. No engine sees it.
+  static protocol::Shared nowhere;
+  const Lock lock(mutex_);
+  closed_ = true;
+  shared_ = &nowhere;
+  donky_domain_close_shared(domain_);
+}
+
+// The first count is mostly pages that are shared with an image, or untouched.
+size_t Channel::Weight() const {
+  constexpr size_t kNew = size_t{512} << 10;
+  const size_t memory = donky_domain_memory(domain_);
+  return closed_ ? 0 : kNew + memory - std::min(memory, first_memory_);
 }
 
 bool Channel::Receive(donky_context* context, const donky_words& words,

@@ -78,6 +78,18 @@ class Channel final : public Watched,
   // For a domain that has been reset.
   void Rewind();
 
+  // For a domain that has ended or is about to, and whose frames the owner will
+  // not ask for. It frees the rings, however long the channel is kept.
+  void CloseRings();
+
+  // About how many bytes destroying the channel would free.
+  size_t Weight() const;
+  // How far the domain's memory has grown since the last call.
+  size_t TakeGrowth() {
+    const size_t memory = donky_domain_memory(domain_);
+    return memory - std::min(memory, std::exchange(last_memory_, memory));
+  }
+
   void Check() override;
 
  private:
@@ -117,8 +129,11 @@ class Channel final : public Watched,
   donky_domain* const domain_;
   const std::shared_ptr<Loop> loop_;
   const uint64_t grace_ns_;
-  // It changes only in a reset.
+  const size_t first_memory_ = donky_domain_memory(domain_);
+  size_t last_memory_ = first_memory_;
+  // It changes only in a reset, and in CloseRings().
   void* shared_ = donky_domain_shared(domain_);
+  std::atomic<bool> closed_ = false;
   // Cleared only while the engine is held.
   donky_cancellation cancellation_{};
 

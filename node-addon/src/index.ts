@@ -32,6 +32,7 @@ export type { HandlerOptions, SiteConfig } from './serve/config';
 export { type Handler, createHandler } from './serve/handler';
 export type { LogRecord } from './serve/log';
 export { SharedBuffer } from './domain/shared-buffer';
+export { Snapshot } from './tenant/snapshot';
 export type { TenantStats } from './tenant/stats';
 export { Tenant } from './tenant/tenant';
 export type { Word, Words } from './domain/words';

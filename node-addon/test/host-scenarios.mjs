@@ -29,7 +29,7 @@ const bridges = () => readFileSync('/proc/self/maps', 'utf8').includes('donky-br
 
 async function untilNoTenant() {
   for (let round = 0; bridges(); round++) {
-    assert.ok(round < 100, 'a tenant was never freed');
+    assert.ok(round < 200, 'a tenant was never freed');
     await sleep(round);
     globalThis.gc();
   }

@@ -48,8 +48,6 @@ onEachBackend(({ isolation }) => {
   it('says what it does not support', async () => {
     const [context, isolate] = create();
     assert.throws(() => new ivm.Isolate({ inspector: true }), UNSUPPORTED);
-    assert.throws(() => new ivm.Isolate({ snapshot: new ivm.ExternalCopy(1) }), UNSUPPORTED);
-    assert.throws(() => ivm.Isolate.createSnapshot([]), UNSUPPORTED);
     assert.throws(() => new ivm.NativeModule('x.node'), UNSUPPORTED);
     assert.throws(() => isolate.createInspectorSession(), UNSUPPORTED);
     await assert.rejects(isolate.createContext({ inspector: true }), UNSUPPORTED);

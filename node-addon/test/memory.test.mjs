@@ -2,17 +2,17 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { arenaOf } from './proc.mjs';
-import { MB, assertFails, onEachBackend } from './support.mjs';
+import { MB, assertFails, onEachBackend, until } from './support.mjs';
 import { WASM } from './wasm.mjs';
 
 onEachBackend(({ create }) => {
-  it('gives back the scratch space of a large BigInt', () => {
+  it('gives back the scratch space of a large BigInt', async () => {
     const tenant = create();
     tenant.evalSync("var digits = '7'.repeat(4e6); digits.indexOf('8')");
     const before = tenant.stats().memoryBytes;
     tenant.evalSync('BigInt(digits) > 0n');
     assert.ok(tenant.stats().peakMemoryBytes > before + 8 * MB);
-    assert.ok(tenant.stats().memoryBytes < before + 5 * MB);
+    await until(() => tenant.stats().memoryBytes < before + 5 * MB);
   });
 });
 

@@ -9,7 +9,7 @@ for (const [options, name, message] of [
   [
     { memoryMB: 64 },
     'TypeError',
-    /^Unknown option 'memoryMB'; the options are isolation, memoryMb, /,
+    /^Unknown option 'memoryMB'; the options are isolation, keyGroup, memoryMb, /,
   ],
   [{ memoryMb: '64' }, 'TypeError', "memoryMb must be a whole number from 16 to 4096, not '64'"],
   [{ memoryMb: 8 }, 'RangeError', 'memoryMb must be a whole number from 16 to 4096, not 8'],

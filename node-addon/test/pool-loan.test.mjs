@@ -17,6 +17,7 @@ const USES = {
   importSync: ['a'],
   evalModule: ['user'],
   evalModuleSync: ['user'],
+  snapshot: [],
   share: ['data', new SharedBuffer(8)],
   reset: [],
   checkpoint: [],
@@ -53,7 +54,9 @@ onOneBackend(({ isolation }) => {
         [tenant instanceof Tenant, tenant.isolation, tenant.disposed],
         [true, isolation, false],
       );
-      for (const [name, args] of Object.entries(USES)) await tenant[name](...args);
+      for (const [name, args] of Object.entries(USES)) {
+        if (name !== 'snapshot' || isolation === 'spaces') await tenant[name](...args);
+      }
       assert.equal(tenant.stats().calls, 8);
       tenant.dispose();
       assert.equal(tenant.disposed, true);

@@ -2,11 +2,13 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { setImmediate } from 'node:timers/promises';
-import { TenantPool } from '../../dist/index.js';
+import { SharedBuffer, TenantPool } from '../../dist/index.js';
 import { spacesOf } from './proc.mjs';
 import { PATIENT, onEachBackend, until } from './support.mjs';
 
-onEachBackend(({ isolation }) => {
+onEachBackend(({ isolation, create }) => {
+  const clones = isolation === 'spaces';
+
   function poolOf(context, options) {
     const pool = new TenantPool({ isolation, timeoutMs: PATIENT, ...options });
     context.after(() => pool.dispose());
@@ -35,7 +37,7 @@ onEachBackend(({ isolation }) => {
     assert.equal(setups, 1);
     await pool.warm();
     await Promise.all([0, 1, 2, 3, 4, 5].map((n) => pool.run(() => order.push(n))));
-    assert.deepEqual([order, setups], [[0, 1, 2, 3, 4, 5], 2]);
+    assert.deepEqual([order, setups], [[0, 1, 2, 3, 4, 5], clones ? 1 : 2]);
   });
 
   it('fails only the run whose setup failed', async (context) => {
@@ -44,6 +46,58 @@ onEachBackend(({ isolation }) => {
     const [first, second] = await Promise.allSettled([1, 2].map((n) => pool.run(() => n)));
     assert.deepEqual([first.reason.message, second.value], ['first', 2]);
   });
+
+  it('lets another run set up if the first set-up fails while it waits', async (context) => {
+    let setups = 0;
+    const setup = async (tenant) => assert.ok(await tenant.eval(`var n = ${setups++}; n`), 'first');
+    const pool = poolOf(context, { size: 3, setup });
+    const runs = await Promise.allSettled([1, 2, 3].map(() => pool.run((t) => t.eval('n > 0'))));
+    const outcomes = runs.map(({ value, reason }) => value ?? reason.message);
+    assert.deepEqual([outcomes.sort(), setups], [['first', true, true], clones ? 2 : 3]);
+  });
+
+  it('gives every tenant the options, after a reset too', async (context) => {
+    const lines = [];
+    const pool = poolOf(context, {
+      size: 3,
+      timeZone: 'Asia/Tokyo',
+      console: { log: (line) => lines.push(line) },
+      globals: { n: 1, two: () => 2 },
+      setup: (tenant) => tenant.eval('n += two()'),
+    });
+    const script = 'console.log(n++ + two(), new Date(0).getHours()), Math.random()';
+    const runs = Array.from({ length: 9 }, () => pool.run((tenant) => tenant.eval(script)));
+    assert.equal(new Set(await Promise.all(runs)).size, 9);
+    assert.deepEqual(lines, Array(9).fill('5 9'));
+  });
+
+  it('sets up each tenant for itself if the set-up shares a buffer', async (context) => {
+    const buffers = [];
+    const setup = (tenant) => {
+      buffers.push(new SharedBuffer(1));
+      tenant.share('data', buffers.at(-1), { writable: true });
+    };
+    const pool = poolOf(context, { size: 3, setup });
+    await pool.warm();
+    await Promise.all([1, 2, 3].map(() => pool.run((t) => t.eval('new Uint8Array(data)[0]++'))));
+    assert.deepEqual(
+      buffers.map(({ bytes }) => bytes[0]),
+      [1, 1, 1],
+    );
+  });
+
+  if (clones) {
+    it("starts from the program's own snapshot, and then needs it no more", async (context) => {
+      const source = create({ backgroundThreads: 1 });
+      source.evalSync('var n = 1');
+      const snapshot = source.snapshot();
+      const pool = poolOf(context, { snapshot, globals: { m: 2 }, setup: (t) => t.eval('n += m') });
+      assert.equal(await pool.run((tenant) => tenant.eval('n++')), 3);
+      snapshot.dispose();
+      const runs = [1, 2, 3].map(() => pool.run((tenant) => tenant.eval('n + m')));
+      assert.deepEqual(await Promise.all(runs), [5, 5, 5]);
+    });
+  }
 
   it('reports the work that a reset drops, even if the tenant is then replaced', async (context) => {
     const reports = [];
@@ -60,11 +114,11 @@ onEachBackend(({ isolation }) => {
   });
 
   it('lets the event loop turn between the starts of its tenants', async (context) => {
-    const turnsOfSetups = [];
+    const turnsOfStarts = [];
     let turn = 0;
-    const warm = poolOf(context, { size: 8, setup: () => turnsOfSetups.push(turn) }).warm();
-    for (; turnsOfSetups.length < 8; turn++) await setImmediate();
-    await warm;
-    assert.ok(turnsOfSetups.at(-1) >= 7, turnsOfSetups.join());
+    const pool = poolOf(context, { size: 8 });
+    for (let i = 0; i < 8; i++) void pool.run(() => turnsOfStarts.push(turn));
+    for (; turnsOfStarts.length < 8; turn++) await setImmediate();
+    assert.ok(turnsOfStarts.at(-1) >= 7, turnsOfStarts.join());
   });
 });

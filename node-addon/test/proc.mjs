@@ -1,17 +1,8 @@
 // What the kernel says about this process and the processes of `spaces`.
-import { readFileSync, readdirSync } from 'node:fs';
-import { mappingsOf } from '../../exploit-sim/mappings.mjs';
+import { readdirSync } from 'node:fs';
+import { isKilled, mappingsOf, readIfAlive, spaceIds } from '../../exploit-sim/mappings.mjs';
 
 export { mappingsOf };
-
-function readIfAlive(path) {
-  try {
-    return readFileSync(path, 'utf8');
-  } catch (error) {
-    if (error.code === 'ENOENT' || error.code === 'ESRCH') return '';
-    throw error;
-  }
-}
 
 export function statusOf(pid) {
   const lines = readIfAlive(`/proc/${pid}/status`).matchAll(/^(\w+):\s*(.*?)\s*$/gm);
@@ -37,9 +28,14 @@ function childrenOf(parent) {
   });
 }
 
+/** Disposal kills a space and does not wait for it, so for a moment it is in `all` alone. */
 export function spacesOf(host = process.pid) {
+  // It waits for the spares to go.
+  if (host === process.pid) spaceIds();
   const [template] = childrenOf(host);
-  return { template, spaces: template ? childrenOf(template) : [] };
+  const all = template ? childrenOf(template) : [];
+  const spaces = all.filter((pid) => !isKilled(pid));
+  return { template, spaces, all };
 }
 
 const ARENAS_BEGIN = 1n << 40n;

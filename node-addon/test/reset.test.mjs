@@ -58,10 +58,11 @@ onEachBackend(({ isolation, create }) => {
     context.after(() => pool.dispose());
     await pool.warm();
     const runs = () => Promise.all([1, 2, 3, 4, 5].map(() => pool.run((t) => t.call('next'))));
-    assert.deepEqual([setups, await runs(), setups], [2, [1, 1, 1, 1, 1], 2]);
+    const [first, then] = isolation === 'spaces' ? [1, 1] : [2, 3];
+    assert.deepEqual([setups, await runs(), setups], [first, [1, 1, 1, 1, 1], first]);
     const hoard = pool.run((tenant) => tenant.eval('for (const a = []; ; ) a.push([])'));
     await assertRejects(hoard, 'ERR_DONKY_MEMORY_LIMIT');
-    assert.deepEqual([await runs(), setups], [[1, 1, 1, 1, 1], 3]);
+    assert.deepEqual([await runs(), setups], [[1, 1, 1, 1, 1], then]);
     const stuck = [1, 2, 3].map(() => pool.run((tenant) => tenant.eval('new Promise(() => {})')));
     pool.dispose();
     await Promise.all(stuck.map((run) => assertRejects(run, 'ERR_DONKY_DISPOSED')));

@@ -7,9 +7,52 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createHandler } from '../../dist/index.js';
 import { ARMED } from '../../exploit-sim/index.js';
 import { ask, eventually, listen, saying, serve, site, writeFiles } from './serving.mjs';
-import { PATIENT, onOneBackend, temporaryFolder } from './support.mjs';
+import { PATIENT, onEachBackend, onOneBackend, temporaryFolder } from './support.mjs';
 
 const COUNTER = `let count = 0; ${site('return new Response(String(++count))')}`;
+
+onEachBackend(({ isolation }) => {
+  const clones = isolation === 'spaces';
+  const entry = (word, rest = '') => `console.log('loaded'); let count = 0; ${rest}
+    ${site(`if (request.url.endsWith('die')) for (const all = []; ; ) all.push(new Array(1e5).fill(0.5));
+      if (request.url.endsWith('meet')) await env.meet();
+      return new Response('${word}' + ++count)`)}`;
+
+  it("loads a fresh site's entry once for each version, where it can clone", async (context) => {
+    const waiting = [];
+    const meet = () =>
+      new Promise((resolve) => {
+        if (waiting.push(resolve) === 3) for (const go of waiting.splice(0)) go();
+      });
+    const { folder, body, status, logged } = await serve(
+      context,
+      { 'a/index.js': entry('one') },
+      { isolation, defaults: { fresh: true, concurrency: 3, memoryMb: 32, env: { meet } } },
+    );
+    const three = () => Promise.all([1, 2, 3].map(() => body('/a/meet')));
+    assert.deepEqual(await three(), ['one1', 'one1', 'one1']);
+    assert.equal(await status('/a/die'), 502);
+    assert.deepEqual(await three(), ['one1', 'one1', 'one1']);
+    assert.deepEqual([logged('start').length, logged('console').length], [4, clones ? 1 : 4]);
+    writeFiles(folder, { 'a/index.js': entry('two') });
+    await eventually(async () => (await body('/a/')) === 'two1');
+    assert.deepEqual(await three(), ['two1', 'two1', 'two1']);
+    assert.equal(logged('console').length, clones ? 2 : 7);
+  });
+
+  it('replaces an instance that keeps dying by a clone, unless its entry leaves work', async (context) => {
+    const { status, logged } = await serve(
+      context,
+      { 'a/index.js': entry(''), 'b/index.js': entry('', 'setInterval(() => {}, 1000)') },
+      { isolation, defaults: { concurrency: 1, memoryMb: 32 } },
+    );
+    for (const [name, loads] of Object.entries({ a: clones ? 2 : 4, b: 4 })) {
+      const statuses = await Promise.all([1, 2, 3, 4].map(() => status(`/${name}/die`)));
+      const lines = logged('console').filter(({ tenant }) => tenant === name);
+      assert.deepEqual([statuses, lines.length], [[502, 502, 502, 502], loads]);
+    }
+  });
+});
 
 onOneBackend(({ isolation }) => {
   const start = (context, files, options) => serve(context, files, { isolation, ...options });

@@ -86,7 +86,7 @@ function measure() {
   return {
     descriptors: readdirSync('/proc/self/fd').length,
     threads: readdirSync('/proc/self/task').length,
-    processes: spacesOf().spaces.length,
+    processes: spacesOf().all.length,
     mappings: mappingsOf().filter(({ name }) => name.includes('donky-')).length,
     heap: heapUsed + external,
   };

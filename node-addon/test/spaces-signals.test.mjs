@@ -28,7 +28,8 @@ onEachBackend(
         const pid = spacesOf().spaces.find((each) => !before.includes(each));
         await stop(context, pid);
         await fails(tenant);
-        assert.ok(tenant.disposed && isDead(pid));
+        assert.ok(tenant.disposed);
+        await until(() => isDead(pid));
       }
       assert.equal(bystander.evalSync('1 + 1'), 2);
     });

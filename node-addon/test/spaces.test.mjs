@@ -47,6 +47,7 @@ onEachBackend(
         'donky-space',
         'memfd:donky-bridge (deleted)',
         'memfd:donky-orders (deleted)',
+        'memfd:donky-snapshot (deleted)',
       ]);
     });
 
@@ -64,12 +65,13 @@ onEachBackend(
       assert.deepEqual(spacesOf().spaces, []);
     });
 
-    it('is gone as soon as it is disposed or ended', () => {
+    it('is killed as soon as it is disposed or ended, and soon gone', async () => {
       const [first, second] = [create(), create({ memoryMb: 16 })];
       assert.equal(spacesOf().spaces.length, 2);
       first.dispose();
       assertFails(() => second.evalSync('Array(1e7).fill(1.5)'), 'ERR_DONKY_MEMORY_LIMIT');
       assert.deepEqual(spacesOf().spaces, []);
+      await until(() => spacesOf().all.length === 0);
     });
 
     it(

@@ -110,7 +110,7 @@ onOneBackend(({ create }) => {
     assert.match(String(second), /^\d+(\.\d)?$/);
   });
 
-  it('loads each global on first use, and lets a script replace it', () => {
+  it('lets a script replace some globals, and use the others', () => {
     const tenant = create();
     assert.equal(
       tenant.evalSync(
@@ -118,9 +118,7 @@ onOneBackend(({ create }) => {
       ),
       3,
     );
-    const before = tenant.stats().memoryBytes;
     assert.equal(tenant.evalSync('new URL("https://é.example").host'), 'xn--9ca.example');
-    assert.ok(tenant.stats().memoryBytes > before);
     assert.equal(tenant.evalSync('AbortSignal.abort().aborted'), true);
   });
 });

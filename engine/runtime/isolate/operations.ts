@@ -14,6 +14,9 @@ interface Module {
 }
 
 const realms = new WeakMap<object, GuestRealm>();
+/** A snapshot's scripts, and a context that has run them and that the host has yet to ask for. */
+const preloaded: Source[] = [];
+let spare: GuestRealm | undefined;
 
 export function local(target: Target): LocalTarget {
   expect(target instanceof LocalTarget);
@@ -53,13 +56,20 @@ function made(realm: GuestRealm, value: unknown, facts: object = {}): Transferab
   return FIRST.pack({ wrapper, ...facts }, Transfer.copy);
 }
 
-function evaluate(
-  realm: GuestRealm,
-  transfer: Transferable,
-  [code, name, ...offsets]: Source,
-): Transferable {
-  const value = compiling(name, () => realm.native('runScript')(name, code, undefined, offsets));
-  return realm.pack(value, Number(transfer), 'undefined');
+function run(realm: GuestRealm, [code, name, ...offsets]: Source): unknown {
+  return compiling(name, () => realm.native('runScript')(name, code, undefined, offsets));
+}
+
+function evaluate(realm: GuestRealm, transfer: Transferable, source: Source): Transferable {
+  return realm.pack(run(realm, source), Number(transfer), 'undefined');
+}
+
+/** V8 cannot copy a context, but it finds the scripts' compiled code in its own cache. */
+function newRealm(): GuestRealm {
+  const realm = new GuestRealm(engine.newContext());
+  realms.set(realm.global, realm);
+  for (const source of preloaded) run(realm, source);
+  return realm;
 }
 
 /** Compiles the source, which V8 then finds in its own cache. */
@@ -90,10 +100,19 @@ function hookImports(importer: Target | undefined): void {
 export const OPERATIONS: Partial<
   Record<string, (target: LocalTarget, args: Transferable[]) => Transferable>
 > = {
+  /** The arguments after the warm-up script are the four parts of each Source. */
+  preload(_, [warmUp, ...parts]) {
+    hookImports(undefined);
+    for (let i = 0; i < parts.length; i += 4) preloaded.push(parts.slice(i, i + 4) as Source);
+    spare = newRealm();
+    if (typeof warmUp === 'string') run(newRealm(), [warmUp, '<isolated-vm>', 0, 0]);
+    return undefined;
+  },
+
   createContext(_, [importer]) {
     hookImports(importer === undefined ? undefined : targetIn(importer));
-    const realm = new GuestRealm(engine.newContext());
-    realms.set(realm.global, realm);
+    const realm = spare ?? newRealm();
+    spare = undefined;
     return made(realm, realm.global);
   },
 

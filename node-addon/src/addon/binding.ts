@@ -42,7 +42,7 @@ export interface Failure {
   message: string;
 }
 
-export const Status = { timeout: 1, memoryLimit: 2, fault: 3, disposed: 4 } as const;
+export const Status = { timeout: 1, memoryLimit: 2, fault: 3, disposed: 4, limit: 5 } as const;
 const CODES = {
   1: 'ERR_DONKY_TIMEOUT',
   2: 'ERR_DONKY_MEMORY_LIMIT',

@@ -11,6 +11,9 @@ export function resolveIsolation(wanted: Isolation | 'auto'): Isolation {
   return wanted;
 }
 
+/** In the host's own process, a saved domain fits only the addresses that it was saved from. */
+export const canClone = (isolation: Isolation): boolean => isolation === 'spaces';
+
 /** Whether the backend can keep code unwritable with a protection key, on this machine. */
 export function hasCodeKey(isolation: Isolation): boolean {
   const answer = binding().hasCodeKey(isolation, NATIVE_DIRECTORY);

@@ -8,7 +8,17 @@
 export class HandleTable<T> {
   #slots: ({ handle: number; value: T } | undefined)[] = [undefined, undefined];
   #size = 0;
-  #last = 0;
+  #last: number;
+
+  /** Its handles come after `last`. */
+  constructor(last = 0) {
+    this.#last = last;
+  }
+
+  /** The latest handle that it has given. */
+  get last(): number {
+    return this.#last;
+  }
 
   /** Returns the handle, which is never 0. */
   add(value: T): number {

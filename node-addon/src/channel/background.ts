@@ -120,6 +120,18 @@ export class Background implements doorbell.Attended {
     }
   }
 
+  /** Waits for the engine to be at rest, and starts no turn of its own until `action` has returned. */
+  betweenTurns<T>(action: () => T): T {
+    this.#blockers++;
+    try {
+      this.serveUntil(() => false);
+      return action();
+    } finally {
+      this.#blockers--;
+      this.advance();
+    }
+  }
+
   /** Returns whether the engine has come to rest before the deadline of `call`. */
   makeWay(call: Call): boolean {
     const catchingUp = this.atRest;

@@ -8,8 +8,15 @@ export interface ChannelHandle {
   readonly [brand]: 'channel';
 }
 
-type DomainConfig = Record<'isolation' | 'helpers', string> &
-  Record<'memoryLimit' | 'threads' | 'codeKey' | 'argument' | 'graceNs', number>;
+export interface SnapshotHandle {
+  readonly [brand]: 'snapshot';
+}
+
+type DomainConfig = { snapshot: SnapshotHandle | undefined } & Record<
+  'isolation' | 'helpers' | 'keyGroup',
+  string
+> &
+  Record<'memoryLimit' | 'threads' | 'codeKey' | 'argument' | 'spares' | 'graceNs', number>;
 
 /** With 1 for its last argument, it works in libuv's pool. */
 interface Slow<Args extends unknown[], Result> {
@@ -35,7 +42,12 @@ interface ChannelBinding extends FrameBinding {
   create: Slow<[ImageHandle, DomainConfig], ChannelHandle>;
   checkpoint: Slow<[ChannelHandle], 0>;
   reset: Slow<[ChannelHandle], 0>;
+  snapshot: Slow<[ChannelHandle], SnapshotHandle>;
+  freeSnapshot(snapshot: SnapshotHandle): void;
   dispose: Slow<[ChannelHandle], 0>;
+  closeRings(channel: ChannelHandle): void;
+  /** Frees the channels and snapshots that are no longer reachable, and says whether there were any. */
+  makeRoom(): 0 | 1;
   /** It is valid only while `channel` is reachable. */
   domainOf(channel: ChannelHandle): DomainHandle;
   /** A new descriptor that reads this thread's doorbell, if there is one to be had. */

@@ -190,6 +190,7 @@ export class Calls {
   #stopAllAtEnd(): void {
     for (const call of this.open.values()) this.mustStop(call);
     this.wire.clear();
+    this.engine.closeRings();
   }
 
   #keep(call: Call): void {

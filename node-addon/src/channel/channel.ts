@@ -4,12 +4,12 @@ import type { Failure } from '../addon/binding';
 import { onAbort } from '../base/abort';
 import { now } from '../base/clock';
 import { DonkyError } from '../base/errors';
-import { Flag, Outcome, ReplyKind } from '../protocol/schema';
+import { Flag, Outcome, ReplyKind, RequestKind } from '../protocol/schema';
 import { readFlat } from '../values/flat';
 import { MalformedMessage } from '../values/reader';
 import type { Account } from './account';
 import { Background } from './background';
-import { callBuffer } from './binding';
+import { type SnapshotHandle, callBuffer } from './binding';
 import { Call, type CallConfig, type Request } from './call';
 import { Calls, type ChannelHost } from './calls';
 import type { Engine } from './engine';
@@ -19,6 +19,11 @@ import { contentsOf, resultOf } from './reading';
 import { type Reply, Wire } from './wire';
 
 const MAX_DEPTH = 512;
+
+/** For the requests that run no script. */
+export const UNTIMED = { timeoutMs: 60_000 };
+export const STOP_WORKERS = { kind: RequestKind.stopWorkers, argument: 0, message: 0 };
+export const COLLECT_AND_STOP_WORKERS = { ...STOP_WORKERS, argument: 1 };
 
 const flagsOf = ({ untilIdle }: CallConfig): number => (untilIdle ? Flag.untilIdle : 0);
 
@@ -53,9 +58,23 @@ export class Channel {
     return this.#calls.awaited > 0 || this.serving;
   }
 
+  /** Whether any call is in progress, or has left work. */
+  get hasWork(): boolean {
+    return this.#calls.open.size > 0;
+  }
+
   /** Whether the tenant is in the middle of a call to the host, on this thread's stack. */
   get serving(): boolean {
     return this.#calls.serving !== undefined;
+  }
+
+  /** The number of the latest call. Set it before the first call into a clone. */
+  get lastCall(): number {
+    return this.#calls.lastId;
+  }
+
+  set lastCall(id: number) {
+    this.#calls.lastId = id;
   }
 
   call(request: Request, config: CallConfig): Promise<unknown> {
@@ -103,6 +122,23 @@ export class Channel {
     if (later) return this.#background.rested().then(() => this.quiesce(action, true));
     this.serveUntil(() => false);
     return this.quiesce(action, false);
+  }
+
+  /** Saves the engine between two turns, and stops no call. The `unfinished` have work in the copy. */
+  snapshot(prepare: Request): { handle: SnapshotHandle; unfinished: number[] } {
+    const save = (): SnapshotHandle => {
+      this.callSync(prepare, UNTIMED);
+      return this.engine.snapshot(false) as SnapshotHandle;
+    };
+    return this.#background.betweenTurns(() => ({
+      handle: this.engine.uncounted(save),
+      unfinished: [...this.#calls.open.keys()],
+    }));
+  }
+
+  /** Has a clone drop what its snapshot's `unfinished` calls had left, before any other turn. */
+  drop(unfinished: readonly number[]): void {
+    for (const id of unfinished) this.#calls.stops.push({ id, posted: false, final: false });
   }
 
   /** For a channel at rest. No call can be made until `work` has finished. */

@@ -2,7 +2,8 @@
 import { availableParallelism } from 'node:os';
 import { DonkyError } from '../base/errors';
 import { type Isolation, hasCodeKey } from '../addon/isolation';
-import { PER_THREAD } from '../protocol/schema';
+import type { SnapshotHandle } from './binding';
+import { PER_THREAD, PRELOAD } from '../protocol/schema';
 
 export interface EngineOptions {
   path: string;
@@ -12,17 +13,26 @@ export interface EngineOptions {
   cpuBudgetMs: number;
   protectCode?: 'all' | 'wasm' | false | undefined;
   backgroundThreads?: number | undefined;
+  /** It must be of an engine with the same path, isolation, memory limit, protection and threads. */
+  snapshot?: SnapshotHandle | undefined;
+  keyGroup?: string | undefined;
 }
 
 export interface EngineConfig {
+  protectCode: 'all' | 'wasm' | false;
   codeKey: boolean;
   threads: number;
+  /** 1 if other threads may start engines ahead of a burst, which takes a core to spare. */
+  spares: number;
   /** The domain's. */
   argument: number;
 }
 
 /** Each takes 1.5 MiB of the limit, and a compiler's work in progress takes more. */
 const MEMORY_FOR_THREADS = 64 * 2 ** 20;
+
+/** The runtime's parts count against the limit, though their pages are shared. */
+const MEMORY_FOR_PRELOAD = 32 * 2 ** 20;
 
 const THREADS = Math.min(availableParallelism() - 1, 2);
 
@@ -45,9 +55,14 @@ export function configOf(options: EngineOptions): EngineConfig {
   // Under pages, a thread would take the only key slot from the next tenant.
   const roomy = possible && isolation !== 'pages' && memoryLimit >= MEMORY_FOR_THREADS;
   const threads = backgroundThreads ?? (roomy ? THREADS : 0);
+  // Only there do tenants share the result.
+  const preload = isolation === 'spaces' && memoryLimit >= MEMORY_FOR_PRELOAD;
   return {
+    protectCode,
     codeKey,
     threads,
-    argument: threads * PER_THREAD + (protectCode ? COVERAGE[protectCode] : 0),
+    spares: Number(isolation === 'spaces' && THREADS > 0),
+    argument:
+      threads * PER_THREAD + (preload ? PRELOAD : 0) + (protectCode ? COVERAGE[protectCode] : 0),
   };
 }

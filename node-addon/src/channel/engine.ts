@@ -12,7 +12,7 @@ import {
   unusableImage,
 } from '../addon/binding';
 import { Semaphore } from '../base/semaphore';
-import { type ChannelHandle, callBuffer } from './binding';
+import { type ChannelHandle, type SnapshotHandle, callBuffer } from './binding';
 import { type EngineOptions, configOf } from './config';
 import { listen } from './doorbell';
 
@@ -28,14 +28,38 @@ const images = new Map<string, ImageHandle>();
 const poolThreads = new Semaphore(2);
 
 function argumentsOf(options: EngineOptions) {
-  const { path, isolation, memoryLimit, graceMs } = options;
+  const { path, isolation, memoryLimit, graceMs, snapshot, keyGroup = '' } = options;
   const config = configOf(options);
   const image =
     images.get(path) ?? orThrow(unusableImage(path) ?? binding().openImage(path), NOT_CREATED);
   images.set(path, image);
   listen();
   const numbers = { memoryLimit, codeKey: Number(config.codeKey), graceNs: graceMs * NS_PER_MS };
-  return [image, { ...config, ...numbers, isolation, helpers: NATIVE_DIRECTORY }] as const;
+  return [
+    image,
+    { ...config, ...numbers, isolation, snapshot, keyGroup, helpers: NATIVE_DIRECTORY },
+  ] as const;
+}
+
+/** Its clones go on, and so does a start that has begun. */
+export function freeSnapshot(snapshot: SnapshotHandle): void {
+  callBuffer().native.freeSnapshot(snapshot);
+}
+
+/** Whether `result` is a refusal at a limit, and forgotten tenants have since made way. */
+function deservesRetry(result: unknown): boolean {
+  const refused = (result as Partial<Failure>).status === Status.limit;
+  return refused && callBuffer().native.makeRoom() === 1;
+}
+
+function retrying<T>(attempt: () => T): T {
+  const result = attempt();
+  return deservesRetry(result) ? attempt() : result;
+}
+
+async function retryingLater<T>(attempt: () => Promise<T>): Promise<T> {
+  const result = await poolThreads.hold(attempt);
+  return deservesRetry(result) ? poolThreads.hold(attempt) : result;
 }
 
 export class Engine {
@@ -50,7 +74,7 @@ export class Engine {
 
   constructor(
     readonly options: EngineOptions,
-    created = callBuffer().native.create(...argumentsOf(options), 0),
+    created = retrying(() => callBuffer().native.create(...argumentsOf(options), 0)),
   ) {
     this.handle = orThrow(created, NOT_CREATED);
     this.domain = callBuffer().native.domainOf(this.handle);
@@ -60,7 +84,7 @@ export class Engine {
   /** As the constructor, but the event loop goes on meanwhile. */
   static async start(options: EngineOptions): Promise<Engine> {
     const create = () => callBuffer().native.create(...argumentsOf(options), 1);
-    return new Engine(options, await poolThreads.hold(create));
+    return new Engine(options, await retryingLater(create));
   }
 
   get alive(): boolean {
@@ -87,6 +111,19 @@ export class Engine {
     this.cpuLimitMs = this.#cpuBaseMs + this.options.cpuBudgetMs;
   }
 
+  /** The CPU time that the domain takes during `action` is neither limited nor counted. */
+  uncounted<T>(action: () => T): T {
+    const { cpuLimitMs, cpuMs } = this;
+    this.cpuLimitMs = Infinity;
+    try {
+      return action();
+    } finally {
+      const spent = this.cpuMs - cpuMs;
+      this.#cpuBaseMs += spent;
+      this.cpuLimitMs = cpuLimitMs + spent;
+    }
+  }
+
   /** With `later`, the event loop goes on meanwhile. */
   change(change: keyof typeof NOT_CHANGED, later: boolean): Promise<void> | undefined {
     const { native } = callBuffer();
@@ -100,8 +137,22 @@ export class Engine {
     return poolThreads.hold(() => native[change](this.handle, 1)).then(check);
   }
 
+  /** As for a checkpoint, the engine must be at rest, with no thread of its own. */
+  snapshot(later: boolean): SnapshotHandle | Promise<SnapshotHandle> {
+    const { native } = callBuffer();
+    const check = (taken: SnapshotHandle | Failure) =>
+      orThrow(taken, 'A snapshot could not be taken');
+    if (!later) return check(native.snapshot(this.handle, 0));
+    return poolThreads.hold(() => native.snapshot(this.handle, 1)).then(check);
+  }
+
   end(status: keyof typeof Status, message: string): void {
     if (!this.#ending) binding().end(this.domain, Status[status], message);
+  }
+
+  /** For an engine that has ended, once its calls have too. */
+  closeRings(): void {
+    callBuffer().native.closeRings(this.handle);
   }
 
   /** Freeing a large tenant takes tens of milliseconds, so this leaves it to another thread. */

@@ -11,3 +11,4 @@ export { Callback, ExternalCopy, type ExternalCopyOptions, Reference } from './h
 export { type HeapStatistics, Isolate, type IsolateOptions, NativeModule } from './isolate';
 export { Module } from './module';
 export type { ScriptInfo, ScriptOrigin } from './resource';
+export type { SnapshotScriptInfo } from './snapshot';

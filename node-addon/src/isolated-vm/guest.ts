@@ -2,6 +2,7 @@
 import { SLICE_MS, now } from '../base/clock';
 import { HandleTable } from '../base/handle-table';
 import { StepTable } from '../base/step-table';
+import type { SnapshotHandle } from '../channel/binding';
 import type { Call } from '../channel/call';
 import { LocalTarget } from '../protocol/isolated-vm/local-target';
 import { Peer, type Wire, expect, listOf } from '../protocol/isolated-vm/peer';
@@ -42,10 +43,14 @@ export class Guest extends Peer implements Listener {
   /** The least that the account has held since the guest was last asked to collect its handles. */
   #leastBytes = 0;
 
-  constructor(memoryLimit: number, options: { onUnhandledRejection?: RejectionHandler }) {
+  constructor(
+    memoryLimit: number,
+    options: { onUnhandledRejection?: RejectionHandler },
+    snapshot?: SnapshotHandle,
+  ) {
     super();
     this.#onRejection = options.onUnhandledRejection;
-    this.link = new Link(memoryLimit, options, this);
+    this.link = new Link(memoryLimit, options, this, snapshot);
     this.#executor = new Executor(this.link.account, this.#check);
   }
 

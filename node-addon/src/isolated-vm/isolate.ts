@@ -2,7 +2,7 @@ import { Transfer } from '../protocol/isolated-vm/options';
 import type { Operation, Completion, Transferable } from '../protocol/isolated-vm/transferable';
 import { Context, Script } from './context';
 import { Guest } from './guest';
-import { HOST } from './host-realm';
+import { type ExternalCopy, HOST } from './host-realm';
 import { Module } from './module';
 import {
   type Made,
@@ -12,12 +12,14 @@ import {
   madeBy,
   unsupported,
 } from './resource';
+import { SCRIPTS_TIMEOUT_MS, type SnapshotScriptInfo, createSnapshot, startFrom } from './snapshot';
 
 export interface IsolateOptions {
   /** In MiB; 128 by default, and at least 8. The engine gets 8 more, for itself. */
   memoryLimit?: number | undefined;
   inspector?: boolean | undefined;
-  snapshot?: unknown;
+  /** From `Isolate.createSnapshot`. */
+  snapshot?: ExternalCopy<ArrayBuffer> | undefined;
   /** Never called, because no failure of an isolate's is the process's. */
   onCatastrophicError?: ((message: string) => void) | undefined;
   onUnhandledRejection?: ((reason: unknown) => void) | undefined;
@@ -41,7 +43,11 @@ const STATISTICS = [
 export type HeapStatistics = Record<(typeof STATISTICS)[number], number>;
 
 const ENGINE_MB = 8;
+const DEFAULT_MB = 128;
 const MAX_MB = 4096;
+
+const bytesFor = (memoryLimit: number): number =>
+  Math.min(Math.ceil(memoryLimit) + ENGINE_MB, MAX_MB) * 2 ** 20;
 
 /** An operation, and what to make of its completion. */
 type Task<T> = [Operation, (completion: Completion) => T];
@@ -64,23 +70,30 @@ function importerOf({ importModuleDynamically: load }: IsolateOptions): Transfer
 export class Isolate {
   readonly #guest: Guest;
   readonly #importer: Transferable;
+  /** Making a context may run a snapshot's scripts. */
+  readonly #contextTimeout: number | undefined;
 
   constructor(options?: IsolateOptions) {
-    const { memoryLimit = 128, inspector, snapshot } = (options ??= {});
+    const { memoryLimit = DEFAULT_MB, inspector, snapshot } = (options ??= {});
     if (inspector) throw unsupported('the inspector');
-    if (snapshot) throw unsupported('snapshots');
     if (typeof memoryLimit !== 'number') throw new TypeError('`memoryLimit` must be a number');
     if (!(memoryLimit >= 8)) throw new Error('`memoryLimit` must be at least 8');
     this.#importer = importerOf(options);
-    this.#guest = new Guest(
-      Math.min(Math.ceil(memoryLimit) + ENGINE_MB, MAX_MB) * 2 ** 20,
-      options,
-    );
+    const bytes = bytesFor(memoryLimit);
+    this.#guest = snapshot ? startFrom(snapshot, bytes, options) : new Guest(bytes, options);
+    this.#contextTimeout = snapshot ? SCRIPTS_TIMEOUT_MS : undefined;
     keepInHost(this);
   }
 
-  static createSnapshot(): never {
-    throw unsupported('snapshots');
+  /**
+   * For the option `snapshot`: each context of such an isolate has what `scripts` define. `warmUp`
+   * runs after them in a context that is thrown away, so that the functions that it calls are compiled.
+   */
+  static createSnapshot(
+    scripts: readonly SnapshotScriptInfo[],
+    warmUp?: string,
+  ): ExternalCopy<ArrayBuffer> {
+    return createSnapshot(scripts, warmUp, { usual: bytesFor(DEFAULT_MB), most: bytesFor(MAX_MB) });
   }
 
   get isDisposed(): boolean {
@@ -165,13 +178,18 @@ export class Isolate {
     return finish(this.#guest.sync(operation));
   }
 
-  #make<T>(Type: new (...made: Made) => T, name: string, args: Transferable[]): Task<T> {
-    return [{ name, args }, (completion) => new Type(...madeBy(this.#guest, completion))];
+  #make<T>(
+    Type: new (...made: Made) => T,
+    name: string,
+    args: Transferable[],
+    timeout?: number,
+  ): Task<T> {
+    return [{ name, args, timeout }, (completion) => new Type(...madeBy(this.#guest, completion))];
   }
 
   #context(options: { inspector?: boolean } | undefined): Task<Context> {
     if (options?.inspector) throw unsupported('the inspector');
-    return this.#make(Context, 'createContext', [this.#importer]);
+    return this.#make(Context, 'createContext', [this.#importer], this.#contextTimeout);
   }
 
   #script(code: string, options: ScriptInfo | undefined): Task<Script> {

@@ -3,17 +3,17 @@
 // The channel owns every deadline, but counts it from when a call is made, and isolated-vm's `timeout`
 // counts from when the operation starts to run. So an operation becomes a call only when it can run.
 import { now } from '../base/clock';
+import type { SnapshotHandle } from '../channel/binding';
 import type { Call, Result } from '../channel/call';
 import { Account } from '../channel/account';
 import type { ChannelHost, HostFunction } from '../channel/calls';
-import { Channel } from '../channel/channel';
+import { Channel, STOP_WORKERS } from '../channel/channel';
 import { Engine } from '../channel/engine';
 import { DonkyError } from '../base/errors';
 import { resolveIsolation } from '../addon/isolation';
-import { defaultIsolation } from '../tenant/options';
+import { ENGINE, defaultIsolation, engineOf } from '../tenant/options';
 import { ISOLATE_FUNCTION, RequestKind } from '../protocol/schema';
 import { Semaphore } from '../base/semaphore';
-import { ENGINE, engineOf } from '../tenant/tenant';
 import { encode } from '../values/encode';
 import { MalformedMessage } from '../values/reader';
 import type { ErrorText, Completion } from '../protocol/isolated-vm/transferable';
@@ -71,7 +71,7 @@ export class Link implements ChannelHost {
     },
   };
 
-  constructor(memoryLimit: number, options: object, listener: Listener) {
+  constructor(memoryLimit: number, options: object, listener: Listener, snapshot?: SnapshotHandle) {
     const path = engineOf(options)[ENGINE];
     const isolation = resolveIsolation(defaultIsolation());
     const engine = new Engine({
@@ -80,6 +80,7 @@ export class Link implements ChannelHost {
       memoryLimit,
       graceMs: 1000,
       cpuBudgetMs: Infinity,
+      snapshot,
     });
     this.account = new Account(memoryLimit);
     this.#channel = new Channel(engine, this);
@@ -153,6 +154,12 @@ export class Link implements ChannelHost {
       this.#parked = undefined;
       this.#channel.poll();
     });
+  }
+
+  /** For an isolate that has had only synchronous operations, and has been given no handle. */
+  snapshot(): SnapshotHandle {
+    // A collection would empty V8's cache of compiled scripts, which further contexts use.
+    return this.#channel.snapshot(STOP_WORKERS).handle;
   }
 
   dispose(): void {

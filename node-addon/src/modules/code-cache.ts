@@ -46,6 +46,11 @@ type Head = UnitEnd<CompiledCode>;
 /** Adds the code to `unit` if there is any, and otherwise compiles `text` in the background. */
 export type Prepare = <U extends Head>(unit: U, text: HashedText) => U;
 
+/** Adds what the code cache has, if there is one, for a text that is sent whole. */
+export function withCode(unit: Unit, prepare: Prepare | undefined): Unit {
+  return prepare?.(unit, new HashedText().add(unit.source)) ?? unit;
+}
+
 /** A clean engine of the same kind as some tenant's. */
 export interface Compiler {
   /** Equal only for engines whose code is interchangeable. */

@@ -12,20 +12,28 @@ export interface Worker {
   dispose(): void;
 }
 
+/** The options that a worker shares with the tenants that it compiles for. */
+type Kind = Pick<
+  EngineOptions,
+  'path' | 'isolation' | 'memoryLimit' | 'protectCode' | 'backgroundThreads'
+>;
+
+/** Makes a tenant that has no code cache. */
+export type StartWorker = (kind: Kind, modules: ModuleResolver) => Promise<Worker>;
+
 const TIMEOUT_MS = 60_000;
 
 // eslint-disable-next-line @typescript-eslint/no-require-imports -- it lies outside the sources
 const version = (): string => (require('../../package.json') as { version: string }).version;
 
-/** `start` makes a tenant whose engine has `options`, and which has no code cache. */
-export function compilerFor(
-  options: EngineOptions,
-  start: (modules: ModuleResolver) => Promise<Worker>,
-): Compiler {
+/** It outlives the tenant that `options` are from, and so holds nothing else of that. */
+export function compilerFor(options: EngineOptions, start: StartWorker): Compiler {
+  const { path, isolation, memoryLimit, protectCode, backgroundThreads } = options;
+  const like = { path, isolation, memoryLimit, protectCode, backgroundThreads };
   const { codeKey, argument } = configOf(options);
   return {
     // V8 checks its own version and flags too, and those depend on the last three.
-    kind: [version(), statSync(options.path).size, options.memoryLimit, codeKey, argument].join(),
+    kind: [version(), statSync(path).size, memoryLimit, codeKey, argument].join(),
     open() {
       let worker: Worker | undefined;
       let source: ModuleSource | string = '';
@@ -34,7 +42,7 @@ export function compilerFor(
           if (worker) {
             await worker.reset();
           } else {
-            worker = await start({ load: () => source });
+            worker = await start(like, { load: () => source });
             await worker.run('compileForCache', ['script', true], TIMEOUT_MS);
             await worker.checkpoint();
           }

@@ -4,7 +4,7 @@ import { posix } from 'node:path';
 import { type Lifetime, StepTable } from '../base/step-table';
 import type { Account } from '../channel/account';
 import type { Resolved } from '../protocol/modules';
-import { HashedText, type Prepare } from './code-cache';
+import { HashedText, type Prepare, withCode } from './code-cache';
 import {
   FORMATS,
   type ModuleResolver,
@@ -45,10 +45,6 @@ export class ModuleServer {
     this.#prepare = prepare;
   }
 
-  /** Adds what the code cache has for a text that is sent whole. */
-  readonly prepare = (unit: Unit): Unit =>
-    this.#prepare?.(unit, new HashedText().add(unit.source)) ?? unit;
-
   resolve([specifier, referrer, kind]: unknown[]): Resolved | PromiseLike<Resolved> {
     if (!isName(specifier) || !isName(referrer)) {
       throw new TypeError("A module's name must be a string of at most 4096 characters");
@@ -82,7 +78,8 @@ export class ModuleServer {
           `The resolver gave neither a string nor { source, format } for '${name}'`,
         );
       }
-      if (pieces.length <= PIECE_LENGTH) return this.prepare(unitOf(name, loaded.source, format));
+      if (pieces.length <= PIECE_LENGTH)
+        return withCode(unitOf(name, loaded.source, format), this.#prepare);
       const bytes = 2 * pieces.length;
       if (!account.fits(bytes)) throw new RangeError(`'${name}' is too large for this tenant`);
       account.charge(bytes);

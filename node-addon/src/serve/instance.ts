@@ -40,13 +40,13 @@ export class Instance extends Member {
     return this.memoryBytes;
   }
 
-  createTenant(options: TenantOptions): Promise<Tenant> {
+  async createTenant(options: TenantOptions): Promise<Tenant> {
     const { memoryMb, timeoutMs, allowedOrigins, fresh } = this.source.config;
     const printers = LEVELS.map((level) => {
       const write = this.log.write.bind(this.log, level === 'log' ? 'info' : level, 'console');
       return [level, write] as const;
     });
-    return Tenant[START]({
+    const tenant = await Tenant[START]({
       // A checkpoint must wait for them, and a reset after them is slower.
       backgroundThreads: fresh ? 0 : undefined,
       ...options,
@@ -60,9 +60,6 @@ export class Instance extends Member {
         this.stopIfDead();
       },
     });
-  }
-
-  load(tenant: Tenant): Promise<void> {
     this.#dispatcher = new Dispatcher(tenant, this.source.config, {
       onFailure: (error) => {
         if (this.state !== 'stopped') this.log.writeError(error);
@@ -73,7 +70,12 @@ export class Instance extends Member {
         void this.release();
       },
     });
-    return this.#dispatcher.install(this.source.entry);
+    return tenant;
+  }
+
+  /** For a tenant that is not a clone. */
+  async load(): Promise<void> {
+    await this.#dispatcher?.install(this.source.entry);
   }
 
   serve(exchange: Exchange): void {

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from '../base/clock';
 import type { TenantOptions } from '../tenant/options';
 import { Pool, type StopReason, ownTurn } from '../tenant/pool';
+import { Template } from '../tenant/template';
 import type { SiteConfig } from './config';
 import type { Exchange } from './exchange';
 import { Instance } from './instance';
@@ -43,6 +44,8 @@ export class Site {
   #version: Version | undefined;
   /** What the version holds, unless it is broken. */
   #source: Source | undefined;
+  /** It has the snapshot of that source, if one is worth keeping. */
+  #template: Template | undefined;
   /** The settings of the last version that had any. The queue is trimmed when the first is read. */
   #limits = { concurrency: 0, maxQueue: Infinity, timeoutMs: 30_000 };
   /** Whether its files are being looked at, or an instance is starting. */
@@ -111,6 +114,7 @@ export class Site {
     this.#closed = true;
     this.#refuseAll(503);
     for (const instance of this.#pool.members) instance.stop('closed');
+    this.#dropTemplate();
   }
 
   #ready(): Instance[] {
@@ -140,7 +144,8 @@ export class Site {
     const { length } = this.#ready();
     const config = this.#source?.config;
     if (length >= (config?.fresh ? config.concurrency : 1)) return;
-    if (now() >= this.#retryAt) void this.#work(this.#start(length === 0), false);
+    const reload = length === 0 && !this.#template?.saved;
+    if (now() >= this.#retryAt) void this.#work(this.#start(reload), false);
     else if (length === 0) this.#refuseAll(503);
   }
 
@@ -177,6 +182,7 @@ export class Site {
     const old = [...this.#pool.members];
     if (!isSite(this.path)) {
       this.#version = this.#source = undefined;
+      this.#dropTemplate();
       for (const instance of old) instance.retire();
       this.#refuseAll(404);
       return;
@@ -188,8 +194,9 @@ export class Site {
         this.#stopped(instance, reason);
       });
       await instance.start(
-        () => budget.admit(instance, tenantOptions),
-        (tenant) => instance.load(tenant),
+        (this.#template ??= this.#newTemplate(source)),
+        (snapshot) => budget.admit(instance, { ...tenantOptions, snapshot }),
+        () => instance.load(),
       );
       instance.lastUsed = now();
       instance.measure();
@@ -205,7 +212,22 @@ export class Site {
     }
   }
 
+  /**
+   * A site that is not fresh has one instance, and a snapshot would only add to its memory. It needs
+   * further ones only if they die, so it is saved from its first death on.
+   */
+  #newTemplate({ config }: Source): Template {
+    if (config.fresh) return new Template('always');
+    return new Template(this.#diedAt === -Infinity ? 'never' : 'if idle');
+  }
+
+  #dropTemplate(): void {
+    this.#template?.dispose();
+    this.#template = undefined;
+  }
+
   #read(): Source {
+    this.#dropTemplate();
     this.#source = undefined;
     this.#version = new Version(this.path);
     this.#source = this.#version.read(this.services.defaults);
@@ -216,6 +238,7 @@ export class Site {
 
   #stopped(instance: Instance, reason: StopReason): void {
     this.services.budget.instances.delete(instance);
+    if (reason !== 'died' && this.#pool.members.size === 0) this.#dropTemplate();
     if (reason === 'failed') return;
     if (reason === 'died' || instance.jobs > 0) this.#diedAt = now();
     this.services.metrics.stops.inc({ tenant: this.name, reason });

@@ -5,7 +5,7 @@ import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Isolation } from '../addon/isolation';
 import { npmResolver } from '../modules/npm-resolver';
-import { engineOf } from '../tenant/tenant';
+import { engineOf } from '../tenant/options';
 import { type HandlerOptions, defaultTotalMemory } from './config';
 import { MemoryBudget } from './memory-budget';
 import type { Load } from './metrics';
@@ -79,7 +79,7 @@ export class Sites {
     this.#services.budget.sweep();
     for (const site of this.#sites.values()) {
       site.trimQueue();
-      if (site.unused) this.#sites.delete(site.name);
+      if (site.unused && this.#sites.delete(site.name)) site.close();
     }
     if (!this.#listing) void this.#list();
   }

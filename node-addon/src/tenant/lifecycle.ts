@@ -1,55 +1,106 @@
 // A tenant's engine from start to reset. Each operation is written once, as steps, which either block
 // this thread or let the event loop go on.
+import { canClone } from '../addon/isolation';
 import { DonkyError } from '../base/errors';
+import type { SnapshotHandle } from '../channel/binding';
 import type { Request } from '../channel/call';
-import { Channel } from '../channel/channel';
-import type { EngineOptions } from '../channel/config';
-import { Engine } from '../channel/engine';
+import { COLLECT_AND_STOP_WORKERS, Channel, STOP_WORKERS, UNTIMED } from '../channel/channel';
+import { Engine, freeSnapshot } from '../channel/engine';
 import { grant } from '../domain/shared-buffer';
-import { RequestKind } from '../protocol/schema';
-import type { Host } from './host';
+import { type Definition, checkAnswer, definitionOf } from './definition';
+import { Host, type SavedHost, type Shares } from './host';
+import type { Settings } from './settings';
+import { type Snapshot, handleOf, newSnapshot } from './snapshot';
 
 /** With `later`, it yields promises. */
-type Steps = Generator<unknown, void, unknown>;
+type Steps<T = void> = Generator<unknown, T, unknown>;
 
-/** For the requests that run no script. */
-const UNTIMED = { timeoutMs: 60_000 };
-const STOP_WORKERS = { kind: RequestKind.stopWorkers, argument: 0, message: 0 };
-const RESEED = { kind: RequestKind.reseed, argument: 0, message: 0 };
-
-export function runNow(steps: Steps): void {
-  for (let step = steps.next(); !step.done; step = steps.next(step.value));
+/** The host's half of a snapshot. Nothing in it leads to the tenant that was saved. */
+export interface Origin {
+  /** Their engine names the snapshot. */
+  readonly settings: Settings;
+  readonly host: SavedHost;
+  /** The engine remembers calls by number, so a clone's come after this one. */
+  readonly lastCall: number;
+  readonly unhidden: Set<string>;
 }
 
-export async function runLater(steps: Steps): Promise<void> {
-  for (let step = steps.next(); !step.done;) {
+const origins = new WeakMap<SnapshotHandle, Origin>();
+
+export const originOf = (snapshot: Snapshot): Origin | undefined => origins.get(handleOf(snapshot));
+
+export function runNow<T>(steps: Steps<T>): T {
+  let step = steps.next();
+  while (!step.done) step = steps.next(step.value);
+  return step.value;
+}
+
+export async function runLater<T>(steps: Steps<T>): Promise<T> {
+  let step = steps.next();
+  while (!step.done) {
     step = await Promise.resolve(step.value).then(steps.next.bind(steps), steps.throw.bind(steps));
   }
+  return step.value;
 }
 
 function send(channel: Channel, request: Request, later: boolean): unknown {
   return later ? channel.call(request, UNTIMED) : channel.callSync(request, UNTIMED);
 }
 
+/** Drops the work that calls have left, and gives the result of `save` with the engine at rest. */
+function* saving<T>(
+  channel: Channel,
+  prepare: Request,
+  later: boolean,
+  save: () => T | Promise<T>,
+): Steps<T> {
+  const { engine } = channel;
+  const { cpuLimitMs } = engine;
+  // A tenant that has spent its CPU budget can be saved too.
+  engine.cpuLimitMs = Infinity;
+  try {
+    yield channel.quiesce('checkpointed', later);
+    yield send(channel, prepare, later);
+    yield channel.quiesce('checkpointed', later);
+    return (yield channel.pause(save())) as T;
+  } finally {
+    engine.cpuLimitMs = cpuLimitMs;
+  }
+}
+
 export class Lifecycle {
   channel!: Channel;
-  /** The buffers that it had at the checkpoint. */
-  #checkpoint: Host['shares'] | undefined;
+  readonly host: Host;
+  #definition: Definition | undefined;
+  /** The buffers that it had at its own checkpoint, if it has taken one. */
+  #checkpoint: Shares | undefined;
 
-  /** `globals` is the message that defines them. */
+  /** A clone has an `origin`. */
   constructor(
-    private readonly options: EngineOptions,
-    private readonly host: Host,
-    private readonly globals: Uint8Array | undefined,
-  ) {}
+    public settings: Settings,
+    globals: object | undefined,
+    private origin: Origin | undefined,
+  ) {
+    const host = (this.host = new Host(settings, settings.engine.memoryLimit, origin?.host));
+    this.#definition = definitionOf(settings, globals, origin, (fn, holder) =>
+      host.export(fn, holder),
+    );
+  }
+
+  /** Whether `snapshot()` and `rebase()` can work. A snapshot holds no shared buffer. */
+  get clonable(): boolean {
+    const shared = [...this.host.shares.keys()].some(({ disposed }) => !disposed);
+    return !shared && canClone(this.settings.engine.isolation);
+  }
 
   *start(later: boolean, old?: Channel): Steps {
-    const starting = later ? Engine.start(this.options) : new Engine(this.options);
+    const options = this.settings.engine;
+    const starting = later ? Engine.start(options) : new Engine(options);
     const engine = (yield old ? old.pause(starting) : starting) as Engine;
     const channel = new Channel(engine, this.host);
-    const message = this.globals;
+    channel.lastCall = this.origin?.lastCall ?? 0;
     try {
-      if (message) yield send(channel, { kind: RequestKind.define, argument: 0, message }, later);
+      if (this.#definition) yield* this.#define(channel, this.#definition, later);
       old?.throwIfEnded();
     } catch (error) {
       channel.dispose();
@@ -62,37 +113,108 @@ export class Lifecycle {
 
   *checkpoint(later: boolean): Steps {
     const { channel } = this;
-    const { engine } = channel;
-    const { cpuLimitMs } = engine;
-    if (channel.busy) {
-      throw new DonkyError('ERR_DONKY_BUSY', 'A checkpoint cannot be taken during a call');
-    }
-    // A tenant that has spent its CPU budget can be saved too.
-    engine.cpuLimitMs = Infinity;
-    try {
-      yield channel.quiesce('checkpointed', later);
-      yield send(channel, STOP_WORKERS, later);
-      yield channel.quiesce('checkpointed', later);
-      yield channel.pause(engine.change('checkpoint', later));
-    } finally {
-      engine.cpuLimitMs = cpuLimitMs;
-    }
-    this.#checkpoint = new Map(this.host.shares);
+    this.#throwIfBusy('checkpoint');
+    yield* saving(channel, STOP_WORKERS, later, () => channel.engine.change('checkpoint', later));
+    this.#checkpoint = this.host.shares;
   }
 
   *reset(later: boolean): Steps {
     const { channel } = this;
     const { engine } = channel;
     yield channel.quiesce('reset', later);
-    const shares = new Map(this.#checkpoint);
+    const shares = this.#checkpoint ?? new Map<never, never>();
     for (const buffer of this.host.shares.keys()) {
       if (!buffer.disposed) grant(buffer, engine.domain, shares.get(buffer) ?? 'none');
     }
     this.host.shares = shares;
-    if (!this.#checkpoint) return yield* this.start(later, channel);
+    // A clone's snapshot is its first checkpoint.
+    if (!this.#checkpoint && !this.origin) return yield* this.start(later, channel);
     yield channel.pause(engine.change('reset', later));
-    engine.cpuLimitMs = Infinity;
-    yield send(channel, RESEED, later);
+    if (!this.#checkpoint && this.#definition) {
+      engine.cpuLimitMs = Infinity;
+      try {
+        yield* this.#define(channel, this.#definition, later);
+      } catch (error) {
+        // It must not go on with the snapshot's globals in place of its own.
+        channel.dispose();
+        throw error;
+      }
+    }
     engine.restartCpuCount();
   }
+
+  /** The work that calls have left goes on in this tenant, and is dropped in the snapshot. */
+  snapshot(): Snapshot {
+    const { channel } = this;
+    const { engine } = channel;
+    channel.throwIfEnded();
+    if (!this.clonable) throw notClonable(engine);
+    this.#throwIfBusy('snapshot');
+    const { handle, unfinished } = channel.snapshot(COLLECT_AND_STOP_WORKERS);
+    if (unfinished.length === 0) return this.#publish(handle);
+    // It is dropped in a clone that nobody sees, which is then saved in its turn.
+    const quiet = { ...this.settings, console: false, onUnhandledRejection: () => 0 } as const;
+    const host = new Host(quiet, engine.options.memoryLimit, this.host.save());
+    let scratch: Channel | undefined;
+    try {
+      scratch = new Channel(new Engine({ ...engine.options, snapshot: handle }), host);
+      scratch.lastCall = channel.lastCall;
+      scratch.drop(unfinished);
+      return this.#publish(scratch.snapshot(STOP_WORKERS).handle, scratch);
+    } finally {
+      scratch?.dispose();
+      freeSnapshot(handle);
+    }
+  }
+
+  /**
+   * Has the effect of a checkpoint and a reset, but by making the tenant a clone of its own snapshot,
+   * whose memory further clones can share. If this fails, the tenant may have ended.
+   */
+  *rebase(): Steps<Snapshot> {
+    const { channel } = this;
+    this.#throwIfBusy('checkpoint');
+    const handle = yield* saving(channel, COLLECT_AND_STOP_WORKERS, true, () =>
+      channel.engine.snapshot(true),
+    );
+    const snapshot = this.#publish(handle);
+    this.origin = origins.get(handle);
+    this.settings = this.origin?.settings ?? this.settings;
+    this.#definition = this.#checkpoint = undefined;
+    try {
+      channel.throwIfEnded();
+      // The machine may have no room for both.
+      channel.dispose();
+      yield* this.start(true);
+    } catch (error) {
+      snapshot.dispose();
+      throw error;
+    }
+    return snapshot;
+  }
+
+  *#define(channel: Channel, definition: Definition, later: boolean): Steps {
+    checkAnswer(yield send(channel, definition, later), definition, this.origin);
+  }
+
+  #publish(handle: SnapshotHandle, { lastCall } = this.channel): Snapshot {
+    const settings = { ...this.settings, engine: { ...this.settings.engine, snapshot: handle } };
+    origins.set(handle, { settings, host: this.host.save(), lastCall, unhidden: new Set() });
+    return newSnapshot(handle);
+  }
+
+  #throwIfBusy(what: 'checkpoint' | 'snapshot'): void {
+    if (this.channel.busy) {
+      throw new DonkyError('ERR_DONKY_BUSY', `A ${what} cannot be taken during a call`);
+    }
+  }
+}
+
+function notClonable({ options: { isolation } }: Engine): DonkyError {
+  return new DonkyError(
+    'ERR_DONKY_UNSUPPORTED',
+    canClone(isolation)
+      ? 'A snapshot cannot hold a shared buffer. Take it first, and share the buffer with each clone.'
+      : `A tenant cannot be cloned under '${isolation}'. Use 'spaces', or a TenantPool.`,
+  );
 }

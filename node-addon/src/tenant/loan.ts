@@ -9,6 +9,7 @@ const ASYNC = ['eval', 'call', 'import', 'evalModule'] as const;
 const SYNC = [
   ...ASYNC.map((name) => `${name}Sync` as const),
   'share',
+  'snapshot',
   'checkpoint',
   'reset',
 ] as const;

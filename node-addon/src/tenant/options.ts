@@ -1,14 +1,36 @@
 // What users can set, with its checks and defaults.
+import { join } from 'node:path';
+import { NATIVE_DIRECTORY } from '../addon/binding';
 import { FLAG, FUNCTION, type Rule, TEXT, check, wholeNumber } from '../base/check';
 import { LEVELS, type TenantConsole } from './console';
 import { originOf } from '../http/fetch';
 import { ISOLATIONS, type Isolation } from '../addon/isolation';
 import type { CodeCache } from '../modules/code-cache';
 import { FORMATS, type ModuleFormat, type ModuleResolver } from '../modules/source';
+import { type Snapshot, handleOf } from './snapshot';
+import { canonicalZone } from './time-zone';
+
+/** The key of an option that names another engine, for the containment tests. Not public. */
+export const ENGINE = Symbol('engine');
+
+export function engineOf(options: object): { [ENGINE]: string } {
+  const given = (options as { [ENGINE]?: string })[ENGINE];
+  return { [ENGINE]: given ?? join(NATIVE_DIRECTORY, 'donky-engine') };
+}
 
 export interface TenantOptions {
+  /**
+   * Makes the tenant a clone of the one that was saved, whose options are then the defaults.
+   * `isolation`, `memoryMb`, `protectCode` and `backgroundThreads` cannot differ.
+   */
+  snapshot?: Snapshot | undefined;
   /** By default the environment variable DONKY_ISOLATION, or else `auto`. */
   isolation?: Isolation | 'auto' | undefined;
+  /**
+   * Under `keys`, tenants that name the same group share a protection key, so calls among hundreds
+   * of them stay fast. Only V8's sandbox then parts them from each other. Other backends ignore it.
+   */
+  keyGroup?: string | undefined;
   /** One limit for all of the tenant's memory, the engine's own included. 16 to 4096; 128 by default. */
   memoryMb?: number | undefined;
   /** For each call, with all that it starts; 5000 by default. `Infinity` is none. */
@@ -39,6 +61,8 @@ export interface TenantOptions {
    * that failed or was dropped after its call had returned. By default each is an `error` line.
    */
   onUnhandledRejection?: ((reason: unknown) => void) | undefined;
+  /** The local time of `Date` and `Intl`: an IANA name, such as `Europe/Berlin`. UTC by default. */
+  timeZone?: string | undefined;
   /** Without it, every import fails. */
   modules?: ModuleResolver | undefined;
   codeCache?: CodeCache | undefined;
@@ -127,6 +151,12 @@ export const EVAL_RULES: Record<keyof EvalOptions, Rule> = {
 
 export const TENANT_RULES: Record<keyof TenantOptions, Rule> = {
   isolation: ISOLATION,
+  keyGroup: {
+    type: 'string',
+    expected: 'a name of 1 to 256 characters, with no control character or lone surrogate',
+    // Two names that differed only after a NUL, or in a lone surrogate, would be one in UTF-8.
+    holds: (value: string) => /^[^\p{Cc}\p{Cs}]{1,256}$/u.test(value),
+  },
   memoryMb: wholeNumber(16, 4096),
   timeoutMs: TIME,
   graceMs: {
@@ -151,6 +181,16 @@ export const TENANT_RULES: Record<keyof TenantOptions, Rule> = {
         : LEVELS.every((level) => ['undefined', 'function'].includes(typeof value[level])),
   },
   onUnhandledRejection: FUNCTION,
+  snapshot: {
+    type: 'object',
+    expected: 'a Snapshot',
+    holds: (value: object) => Boolean(handleOf(value)),
+  },
+  timeZone: {
+    type: 'string',
+    expected: "the IANA name of a time zone, such as 'Europe/Berlin'",
+    holds: (value: string) => canonicalZone(value) !== undefined,
+  },
   modules: {
     type: 'object',
     expected: 'an object with the method load, and perhaps resolve',

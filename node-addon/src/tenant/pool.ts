@@ -2,6 +2,7 @@
 // and so has each site of the server. The owner decides when to start a tenant, and how to run a job.
 import { setImmediate } from 'node:timers/promises';
 import { DonkyError } from '../base/errors';
+import type { Create, Template } from './template';
 import { CHECKPOINT, DISPOSE, RESET, type Tenant } from './tenant';
 
 export type StopReason = 'idle' | 'reload' | 'memory' | 'died' | 'failed' | 'closed';
@@ -66,17 +67,29 @@ export class Member {
   }
 
   /** If this rejects, the member has been stopped. */
-  async start(create: () => Promise<Tenant>, setUp: (tenant: Tenant) => unknown): Promise<Tenant> {
+  async start(
+    template: Template,
+    create: Create,
+    setUp: (tenant: Tenant) => unknown,
+  ): Promise<Tenant> {
     try {
-      const tenant = (this.tenant = await create());
-      if (this.state === 'starting') await setUp(tenant);
+      const { tenant, cloned } = await template.start(
+        async (snapshot) => {
+          this.#throwIfStopped();
+          return (this.tenant = await create(snapshot));
+        },
+        async (tenant) => {
+          this.#throwIfStopped();
+          await setUp(tenant);
+          this.locked = true;
+        },
+      );
       // The reset gives the first job the whole CPU budget too.
-      this.locked = this.capacity === 'fresh';
-      if (this.locked) await tenant[CHECKPOINT]().then(() => tenant[RESET]());
-      this.locked = false;
-      if (this.state !== 'starting') {
-        throw new DonkyError('ERR_DONKY_DISPOSED', 'The tenant was disposed while it started');
+      if (this.capacity === 'fresh' && !cloned) {
+        await tenant[CHECKPOINT]().then(() => tenant[RESET]());
       }
+      this.locked = false;
+      this.#throwIfStopped();
       this.state = 'ready';
       return tenant;
     } catch (error) {
@@ -113,6 +126,11 @@ export class Member {
   }
 
   protected onStop?(reason: StopReason, error: unknown): void;
+
+  #throwIfStopped(): void {
+    if (this.state === 'starting') return;
+    throw new DonkyError('ERR_DONKY_DISPOSED', 'The tenant was disposed while it started');
+  }
 
   readonly #free = (): void => {
     this.locked = false;

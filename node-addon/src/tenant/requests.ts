@@ -1,5 +1,6 @@
 // Checks the arguments of a Tenant's methods, and turns them into requests.
-import { type Unit, formatOf, unitOf } from '../modules/source';
+import { type Prepare, withCode } from '../modules/code-cache';
+import { formatOf, unitOf } from '../modules/source';
 import { TEXT, check, checkOptions } from '../base/check';
 import {
   CALL_RULES,
@@ -19,8 +20,6 @@ import { MAX_ARGUMENTS, RequestKind } from '../protocol/schema';
 import { SharedBuffer } from '../domain/shared-buffer';
 import { encode, encodeInto } from '../values/encode';
 
-type Prepare = (unit: Unit) => Unit;
-
 const PAGE_SIZE = 4096;
 const DOTTED_NAME = /^(?:[\p{ID_Start}$_][\p{ID_Continue}$]*(?:\.(?!$)|$))+$/u;
 const NAME = {
@@ -36,11 +35,11 @@ function load(action: string, args: unknown[], discard: boolean): Request {
   return { kind: RequestKind.load, argument: Number(discard), message: encode(action, args) };
 }
 
-export function evalRequest(source: string, options: EvalOptions = {}, prepare: Prepare): Request {
+export function evalRequest(source: string, options: EvalOptions = {}, prepare?: Prepare): Request {
   check('The source', source, TEXT);
   checkOptions(options, EVAL_RULES);
   const { filename = '<eval>', discardResult = false } = options;
-  const unit = prepare(unitOf(filename, source, 'script'));
+  const unit = withCode(unitOf(filename, source, 'script'), prepare);
   if (unit.typescript) return load('runScript', [unit], discardResult);
   const message = encode(unit.source, [filename, unit.cache]);
   return { kind: RequestKind.eval, argument: Number(discardResult), message };
@@ -76,12 +75,12 @@ export function importRequest(specifier: string, options?: ImportOptions): Reque
 export function moduleRequest(
   source: string,
   options: ModuleOptions = {},
-  prepare: Prepare,
+  prepare?: Prepare,
 ): Request {
   check('The source', source, TEXT);
   checkOptions(options, MODULE_RULES);
   const { filename, format = formatOf(filename ?? ''), as } = options;
-  const unit = prepare(unitOf(filename ?? '<module>', source, format));
+  const unit = withCode(unitOf(filename ?? '<module>', source, format), prepare);
   return load('runModule', [unit, filename !== undefined, as], true);
 }
 

@@ -4,12 +4,16 @@ import { lend } from './loan';
 import { COUNT, FUNCTION, type Rule, check, checkOptions } from '../base/check';
 import { TENANT_RULES, type TenantOptions } from './options';
 import { Member, Pool, ownTurn } from './pool';
+import { type Create, Template } from './template';
 import { START, Tenant } from './tenant';
 
 export interface PoolOptions extends TenantOptions {
   /** The most tenants at a time; 4 by default. Further runs wait. */
   size?: number | undefined;
-  /** Loads the libraries of a new tenant, before its checkpoint. */
+  /**
+   * Loads the libraries that each run begins with. It runs once, and the tenants are clones. Where
+   * a tenant cannot be cloned, it runs for each.
+   */
   setup?: ((tenant: Tenant) => unknown) | undefined;
 }
 
@@ -27,6 +31,7 @@ export class TenantPool {
     },
     () => (this.#pool.members.size < this.#size ? new Member(this.#pool, 'fresh') : undefined),
   );
+  readonly #template = new Template('always');
   #disposed = false;
 
   /** Tenants are made as they are needed, or all at once by `warm()`. */
@@ -36,7 +41,8 @@ export class TenantPool {
     this.#size = size;
     this.#setup = setup;
     // A checkpoint must wait for them, and a reset after them is slower.
-    this.#options = { ...rest, backgroundThreads: rest.backgroundThreads ?? 0 };
+    const backgroundThreads = rest.backgroundThreads ?? (rest.snapshot ? undefined : 0);
+    this.#options = { ...rest, backgroundThreads };
   }
 
   /** Makes and sets up every tenant now. Rejects if `setup` does. */
@@ -62,7 +68,8 @@ export class TenantPool {
       throw new DonkyError('ERR_DONKY_DISPOSED', 'The pool has been disposed');
     }
     const setUp = (tenant: Tenant) => this.#setup && lend(tenant, this.#setup);
-    const tenant = member.tenant ?? (await member.start(() => Tenant[START](this.#options), setUp));
+    const create: Create = (snapshot) => Tenant[START](snapshot ? { snapshot } : this.#options);
+    const tenant = member.tenant ?? (await member.start(this.#template, create, setUp));
     try {
       // A reset to the borrower's own checkpoint would keep its data for the next.
       return await lend(tenant, use, member.retire.bind(member));
@@ -75,6 +82,7 @@ export class TenantPool {
   dispose(): void {
     this.#disposed = true;
     for (const member of [...this.#pool.members]) member.stop('closed');
+    this.#template.dispose();
   }
 
   [Symbol.dispose](): void {

@@ -1,65 +1,53 @@
-import { join } from 'node:path';
-import { NATIVE_DIRECTORY } from '../addon/binding';
+import type { Isolation } from '../addon/isolation';
 import type { CallConfig, Request } from '../channel/call';
 import type { Channel } from '../channel/channel';
-import type { EngineOptions } from '../channel/config';
-import { Host } from './host';
-import { Lifecycle, runLater, runNow } from './lifecycle';
-import { type Isolation, resolveIsolation } from '../addon/isolation';
-import { PREPARE } from '../modules/code-cache';
-import { type Worker, compilerFor } from '../modules/compiler';
-import { ModuleServer } from '../modules/server';
-import type { ModuleResolver, Unit } from '../modules/source';
+import type { Host } from './host';
+import { Lifecycle, originOf, runLater, runNow } from './lifecycle';
+import type { StartWorker } from '../modules/compiler';
+import type { Prepare } from '../modules/code-cache';
 import { callRequest, evalRequest, importRequest, moduleRequest, shareRequest } from './requests';
 import { checkOptions } from '../base/check';
 import {
   type CallOptions,
+  ENGINE,
   type EvalOptions,
   type ImportOptions,
   type ModuleOptions,
   type ShareOptions,
   TENANT_RULES,
   type TenantOptions,
-  defaultIsolation,
 } from './options';
 import { RequestKind } from '../protocol/schema';
 import { type SharedBuffer, grant } from '../domain/shared-buffer';
 import type { TenantStats } from './stats';
 import { encode } from '../values/encode';
-import { encodeGlobals } from '../values/globals';
+import { settingsOf } from './settings';
+import type { Snapshot } from './snapshot';
 
-/** The key of an option that names another engine, for the containment tests. Not public. */
-export const ENGINE = Symbol('engine');
-
-export function engineOf(options: object): { [ENGINE]: string } {
-  const given = (options as { [ENGINE]?: string })[ENGINE];
-  return { [ENGINE]: given ?? join(NATIVE_DIRECTORY, 'donky-engine') };
-}
+export { ENGINE };
 
 /** The key of a method for the package's own layers. Not public. */
 export const LOAD = Symbol('load');
 export const HOST = Symbol('host');
 export const START = Symbol('start');
 export const CHECKPOINT = Symbol('checkpoint');
+export const REBASE = Symbol('rebase');
 export const RESET = Symbol('reset');
 export const DISPOSE = Symbol('dispose');
 
-/** For the code cache. It outlives the tenant that `like` is from, and so holds nothing else of that. */
-function startWorkerLike(like: EngineOptions): (modules: ModuleResolver) => Promise<Worker> {
-  const { path, isolation, memoryLimit, protectCode, backgroundThreads } = like;
-  const options = { [ENGINE]: path, isolation, protectCode, backgroundThreads };
-  return async (modules) => {
-    const tenant = await Tenant[START]({ ...options, memoryMb: memoryLimit / 2 ** 20, modules });
-    return {
-      run: (...request) => tenant[LOAD](...request),
-      checkpoint: () => tenant[CHECKPOINT](),
-      reset: () => tenant[RESET](),
-      dispose: () => {
-        tenant.dispose();
-      },
-    };
+/** For the code cache. */
+const startWorker: StartWorker = async ({ path, memoryLimit, ...like }, modules) => {
+  const options = { ...like, [ENGINE]: path, memoryMb: memoryLimit / 2 ** 20, modules };
+  const tenant = await Tenant[START](options);
+  return {
+    run: (...request) => tenant[LOAD](...request),
+    checkpoint: () => tenant[CHECKPOINT](),
+    reset: () => tenant[RESET](),
+    dispose: () => {
+      tenant.dispose();
+    },
   };
-}
+};
 
 /**
  * A V8 Isolate in its own memory-protection domain.
@@ -70,41 +58,21 @@ function startWorkerLike(like: EngineOptions): (modules: ModuleResolver) => Prom
 export class Tenant {
   /** The backend in use, with `auto` resolved. */
   readonly isolation: Isolation;
-  readonly #options: EngineOptions;
   readonly #defaults: CallConfig;
   readonly #host: Host;
   readonly #lifecycle: Lifecycle;
-  readonly #prepare: (unit: Unit) => Unit;
+  readonly #prepare: Prepare | undefined;
   #calls = 0;
 
   constructor(options: TenantOptions = {}) {
     checkOptions(options, TENANT_RULES);
-    const { codeCache, globals, fetch } = options;
-    this.isolation = resolveIsolation(options.isolation ?? defaultIsolation());
-    this.#defaults = {
-      timeoutMs: options.timeoutMs ?? 5000,
-      signal: undefined,
-      untilIdle: undefined,
-    };
-    this.#options = {
-      path: engineOf(options)[ENGINE],
-      isolation: this.isolation,
-      memoryLimit: (options.memoryMb ?? 128) * 2 ** 20,
-      graceMs: options.graceMs ?? 50,
-      cpuBudgetMs: options.cpuBudgetMs ?? Infinity,
-      protectCode: options.protectCode,
-      backgroundThreads: options.backgroundThreads,
-    };
-    const prepare = codeCache?.[PREPARE](
-      compilerFor(this.#options, startWorkerLike(this.#options)),
-    );
-    const modules = new ModuleServer(options.modules, prepare);
-    this.#prepare = modules.prepare;
-    this.#host = new Host(options, modules, this.#options.memoryLimit);
-    const message =
-      (globals ?? fetch) &&
-      encodeGlobals(fetch !== undefined, globals ?? {}, 'globals', this.#host.export);
-    this.#lifecycle = new Lifecycle(this.#options, this.#host, message);
+    const origin = options.snapshot && originOf(options.snapshot);
+    const settings = settingsOf(options, origin?.settings, startWorker);
+    this.isolation = settings.engine.isolation;
+    this.#defaults = settings.defaults;
+    this.#prepare = settings.prepare;
+    this.#lifecycle = new Lifecycle(settings, options.globals, origin);
+    this.#host = this.#lifecycle.host;
     if (!(START in options)) runNow(this.#lifecycle.start(false));
   }
 
@@ -161,8 +129,16 @@ export class Tenant {
     const rights = options?.writable ? 'write' : 'read';
     this.#channel.throwIfEnded();
     grant(buffer, this.#channel.engine.domain, rights);
-    this.#host.shares.set(buffer, rights);
+    this.#host.shares = new Map(this.#host.shares).set(buffer, rights);
     this.#channel.callSync(request, this.#defaults);
+  }
+
+  /**
+   * Saves the tenant as it is, for `new Tenant({ snapshot })`. The tenant goes on unchanged. Only
+   * `spaces` can do it, and not for a tenant that has a shared buffer.
+   */
+  snapshot(): Snapshot {
+    return this.#lifecycle.snapshot();
   }
 
   /** Makes the present state the one that `reset()` returns to. Work that calls have left is dropped. */
@@ -170,7 +146,7 @@ export class Tenant {
     runNow(this.#lifecycle.checkpoint(false));
   }
 
-  /** Returns to the checkpoint, or without one to the state of a new tenant. Calls in progress fail. */
+  /** Returns to the checkpoint, or without one to how the tenant began. Calls in progress fail. */
   reset(): void {
     runNow(this.#lifecycle.reset(false));
   }
@@ -180,7 +156,7 @@ export class Tenant {
     return {
       ...this.#channel.engine.counts(),
       hostMemoryBytes: this.#host.account.used,
-      memoryLimitBytes: this.#options.memoryLimit,
+      memoryLimitBytes: this.#host.account.limit,
       calls: this.#calls,
     };
   }
@@ -196,7 +172,7 @@ export class Tenant {
 
   /** @internal Calls an export of engine/runtime/modules.ts. Functions in `args` run in the host. */
   [LOAD](name: string, args: unknown[], timeoutMs?: number): Promise<unknown> {
-    const message = encode(name, args, { exportFunction: this.#host.export });
+    const message = encode(name, args, { exportFunction: this.#host.export.bind(this.#host) });
     return this.#run({ kind: RequestKind.load, argument: 0, message }, this.#config({ timeoutMs }));
   }
 
@@ -215,6 +191,15 @@ export class Tenant {
   /** @internal */
   [CHECKPOINT](): Promise<void> {
     return runLater(this.#lifecycle.checkpoint(true));
+  }
+
+  /**
+   * @internal As a checkpoint and a reset, but it gives a snapshot of that state. It does nothing if
+   * the tenant cannot be cloned, or if it would have to drop work and may not.
+   */
+  async [REBASE](mayDrop: boolean): Promise<Snapshot | undefined> {
+    const possible = this.#lifecycle.clonable && (mayDrop || !this.#channel.hasWork);
+    return possible ? runLater(this.#lifecycle.rebase()) : undefined;
   }
 
   /** @internal */

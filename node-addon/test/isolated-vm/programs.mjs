@@ -11,6 +11,40 @@ const hostSample = (i) => (0, eval)(SAMPLES)[i];
 const SHOW = `(v) => Object.prototype.toString.call(v) + ' ' + typeof v`;
 
 export const programs = {
+  snapshots: ({ ivm }) => {
+    const create = (...args) => ivm.Isolate.createSnapshot(...args);
+    const snapshot = create(
+      [
+        { code: 'var list = [1]; const add = (n) => list.push(n)' },
+        { code: 'add(2); function fail() { throw Error() }', filename: 'b.js', lineOffset: 4 },
+      ],
+      'add(3); var warm = true',
+    );
+    const isolate = new ivm.Isolate({ snapshot, memoryLimit: 32 });
+    const [first, second] = [isolate.createContextSync(), isolate.createContextSync()];
+    const listIn = (snapshot) =>
+      new ivm.Isolate({ snapshot }).createContextSync().evalSync('String(globalThis.list)');
+    return [
+      () => snapshot,
+      () => snapshot.copy() instanceof ArrayBuffer,
+      () => first.evalSync('add(4), `${list} ${typeof warm}`'),
+      () => second.evalSync('`${list} ${list instanceof Array}`'),
+      () => isolate.createContext().then((third) => third.eval('add(5)')),
+      () => first.global.getSync('list', { copy: true }),
+      () => second.evalSync('try { fail() } catch ({ stack }) { /b.js:\\d+:\\d+/.exec(stack)[0] }'),
+      () => listIn(snapshot),
+      () => listIn(new ivm.ExternalCopy(snapshot.copy())),
+      () => listIn(create([])),
+      () => listIn(new ivm.ExternalCopy(1)),
+      () => create([{}]),
+      () => create([{ code: 'var a;\n  )', filename: 'bad.js' }]),
+      () => create([{ code: 'throw new RangeError("early")' }]),
+      () => create([{ code: '' }], ')'),
+      () => snapshot.release(),
+      () => isolate.createContextSync().evalSync('list.length'),
+      () => isolate.dispose(),
+    ];
+  },
   'results with no option': ({ context }) => each((code) => context.evalSync(code)),
   'results as copies': ({ context }) => each((code) => context.evalSync(code, { copy: true })),
   'results as references': ({ context }) =>

@@ -1,0 +1,32 @@
+// What V8 and Abseil would learn about the machine from /proc and /sys. A
+// domain has no files, and they are slow to do without. The linker sends them
+// here.
+#include <pthread.h>
+
+#include <cerrno>
+
+#include "engine/workers.h"
+
+// NOLINTBEGIN(*-reserved-identifier): the linker chooses these names.
+extern "C" {
+
+// For the first thread, libc reads /proc/self/maps. V8 then goes by its own
+// record of the stack, but asks again at each collection.
+int __real_pthread_getattr_np(pthread_t thread, pthread_attr_t* attributes);
+int __wrap_pthread_getattr_np(pthread_t thread, pthread_attr_t* attributes) {
+  if (!donky::workers::IsWorker()) return ENOENT;
+  return __real_pthread_getattr_np(thread, attributes);
+}
+
+// absl::base_internal::NumCPUs(). With more than one, a mutex spins at first.
+int __wrap__ZN4absl13base_internal7NumCPUsEv() {
+  return static_cast<int>(donky::workers::Limit()) + 1;
+}
+
+// absl::base_internal::NominalCPUFrequency(), which would sleep for several
+// milliseconds when two threads first meet at a mutex. It only sets how often a
+// waiter looks at its priority.
+double __wrap__ZN4absl13base_internal19NominalCPUFrequencyEv() { return 3e9; }
+
+}  // extern "C"
+// NOLINTEND(*-reserved-identifier)

@@ -1,0 +1,15 @@
+// Work that an engine does once, for all the tenants of a base image.
+#ifndef DONKY_ENGINE_PRELOAD_H_
+#define DONKY_ENGINE_PRELOAD_H_
+
+#include "engine/platform.h"
+
+namespace donky {
+
+// Loads the runtime's parts, and has V8 set up what it otherwise would for a
+// first script. No script can tell that it has been done.
+void Preload(Platform* platform);
+
+}  // namespace donky
+
+#endif  // DONKY_ENGINE_PRELOAD_H_

@@ -1,0 +1,63 @@
+// What a tenant is given after its start, because no base image or snapshot has it: its globals,
+// `fetch` and its time zone. engine/define.cc is the other side.
+import { inspect } from 'node:util';
+import type { Request } from '../channel/call';
+import { Refusal, RequestKind } from '../protocol/schema';
+import type { ExportFunction } from '../values/encode';
+import { encodeGlobals } from '../values/globals';
+import type { Settings } from './settings';
+
+/** What it needs to know of a clone's snapshot. */
+interface Origin {
+  readonly settings: Settings;
+  /** Names that no `let`, `const` or `class` of the snapshot's hides, as earlier clones have found. */
+  readonly unhidden: Set<string>;
+}
+
+export interface Definition extends Request {
+  /** The names that the engine is asked to check. */
+  doubtful: readonly string[];
+}
+
+const IDENTIFIER = /^[\p{ID_Start}$_][\p{ID_Continue}$]*$/u;
+const MAX_UNHIDDEN = 1024;
+
+/** Undefined if the engine starts with all that `settings` and `globals` ask for. */
+export function definitionOf(
+  settings: Settings,
+  globals: object | undefined,
+  origin: Origin | undefined,
+  exportFunction: ExportFunction,
+): Definition | undefined {
+  const base = origin?.settings;
+  const addFetch = settings.allowedOrigins !== undefined && base?.allowedOrigins === undefined;
+  const zone = settings.timeZone === (base?.timeZone ?? 'UTC') ? undefined : settings.timeZone;
+  if (!globals && !addFetch && !zone) return undefined;
+  const doubtful = origin
+    ? Object.keys(globals ?? {}).filter(
+        (name) => !origin.unhidden.has(name) && IDENTIFIER.test(name),
+      )
+    : [];
+  const bytes = encodeGlobals([addFetch, zone, doubtful], globals ?? {}, 'globals', exportFunction);
+  // It is kept for resets, and a small one is a view of a pool that it would keep too.
+  const message = bytes.length < Buffer.poolSize ? new Uint8Array(bytes) : bytes;
+  return { kind: RequestKind.define, argument: 0, message, doubtful };
+}
+
+/** Throws if the engine has refused `definition`. Its answer is hostile. */
+export function checkAnswer(answer: unknown, definition: Definition, origin?: Origin): void {
+  if (answer === undefined) {
+    for (const name of definition.doubtful) {
+      if (origin && origin.unhidden.size < MAX_UNHIDDEN) origin.unhidden.add(name);
+    }
+    return;
+  }
+  const [refusal, given] = Array.isArray(answer) ? (answer as unknown[]) : [];
+  const name = inspect(typeof given === 'string' ? given : '', { maxStringLength: 60 });
+  if (refusal === Refusal.unknownZone) throw new RangeError(`Tenants have no time zone ${name}`);
+  throw new TypeError(
+    refusal === Refusal.hidden
+      ? `globals cannot define ${name}: a let, const or class in the snapshot would hide it`
+      : `globals cannot define ${name}: that global is read-only, or the global object is frozen`,
+  );
+}

@@ -1,0 +1,80 @@
+// A tenant's options with nothing left out. What a clone leaves out is as in its snapshot's tenant.
+import { inspect } from 'node:util';
+import { resolveIsolation } from '../addon/isolation';
+import type { CallConfig } from '../channel/call';
+import { type EngineOptions, configOf } from '../channel/config';
+import { type CodeCache, PREPARE } from '../modules/code-cache';
+import { type StartWorker, compilerFor } from '../modules/compiler';
+import type { HostSettings } from './host';
+import { ENGINE, type TenantOptions, defaultIsolation, engineOf } from './options';
+import { canonicalZone } from './time-zone';
+
+/** They do not change, and hold nothing of the tenant's own, so a snapshot can keep them. */
+export interface Settings extends HostSettings {
+  readonly engine: EngineOptions;
+  readonly defaults: CallConfig;
+  readonly codeCache: CodeCache | undefined;
+  readonly timeZone: string;
+}
+
+const MB = 2 ** 20;
+
+/** The options that decide what kind of engine a tenant has. */
+function engineKindOf(options: TenantOptions): Omit<EngineOptions, 'graceMs' | 'cpuBudgetMs'> {
+  return {
+    path: engineOf(options)[ENGINE],
+    isolation: resolveIsolation(options.isolation ?? defaultIsolation()),
+    memoryLimit: (options.memoryMb ?? 128) * MB,
+    protectCode: options.protectCode,
+    backgroundThreads: options.backgroundThreads,
+    keyGroup: options.keyGroup,
+  };
+}
+
+/** Throws if `options` ask for another kind of engine than the snapshot has. */
+function checkSameKind(options: TenantOptions, saved: EngineOptions): void {
+  const same = (name: keyof TenantOptions, wanted: unknown, found: unknown): void => {
+    if (wanted === undefined || wanted === found) return;
+    throw new RangeError(
+      `${name} must be ${inspect(found)}, as in the snapshot, not ${inspect(wanted)}`,
+    );
+  };
+  const { isolation, memoryMb, protectCode, backgroundThreads } = options;
+  same('isolation', isolation === 'auto' ? resolveIsolation('auto') : isolation, saved.isolation);
+  same('memoryMb', memoryMb, saved.memoryLimit / MB);
+  if (protectCode === undefined && backgroundThreads === undefined) return;
+  const config = configOf(saved);
+  same('protectCode', protectCode, config.protectCode);
+  same('backgroundThreads', backgroundThreads, config.threads);
+}
+
+/** `options` have been checked. `base` is for a clone, and its engine names the snapshot. */
+export function settingsOf(
+  options: TenantOptions,
+  base: Settings | undefined,
+  startWorker: StartWorker,
+): Settings {
+  if (base) checkSameKind(options, base.engine);
+  const engine = {
+    ...(base?.engine ?? engineKindOf(options)),
+    graceMs: options.graceMs ?? base?.engine.graceMs ?? 50,
+    cpuBudgetMs: options.cpuBudgetMs ?? base?.engine.cpuBudgetMs ?? Infinity,
+  };
+  const timeoutMs = options.timeoutMs ?? base?.defaults.timeoutMs ?? 5000;
+  const { codeCache = base?.codeCache, fetch, timeZone } = options;
+  return {
+    engine,
+    defaults: { timeoutMs, signal: undefined, untilIdle: undefined },
+    console: options.console ?? base?.console,
+    onUnhandledRejection: options.onUnhandledRejection ?? base?.onUnhandledRejection,
+    modules: options.modules ?? base?.modules,
+    codeCache,
+    prepare:
+      codeCache === base?.codeCache
+        ? base?.prepare
+        : codeCache?.[PREPARE](compilerFor(engine, startWorker)),
+    // A copy, or a later change to the array would reach the clones.
+    allowedOrigins: fetch ? [...fetch.allowedOrigins] : base?.allowedOrigins,
+    timeZone: (timeZone && canonicalZone(timeZone)) ?? base?.timeZone ?? 'UTC',
+  };
+}

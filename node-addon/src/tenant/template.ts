@@ -1,0 +1,65 @@
+// Runs the set-up of a pool's tenants once. The first tenant is set up and saved, and the others are
+// clones. If the first cannot be saved, each tenant is set up for itself.
+import { canClone } from '../addon/isolation';
+import type { Snapshot } from './snapshot';
+import { REBASE, type Tenant } from './tenant';
+
+/** With a snapshot, it makes a clone. */
+export type Create = (snapshot: Snapshot | undefined) => Promise<Tenant>;
+
+export class Template {
+  #snapshot: Snapshot | undefined;
+  #savable: boolean;
+  /** Settles when the set-up in progress has been saved, has failed, or turns out not to be savable. */
+  #saving: Promise<void> | undefined;
+
+  /** Saving drops the timers and the host's promises that a set-up has left. `if idle` does not. */
+  constructor(private readonly saves: 'always' | 'if idle' | 'never') {
+    this.#savable = saves !== 'never';
+  }
+
+  get saved(): boolean {
+    return this.#snapshot !== undefined;
+  }
+
+  /** Starts a tenant that is as `setUp` leaves one. A clone needs no checkpoint to be reset to that. */
+  async start(
+    create: Create,
+    setUp: (tenant: Tenant) => Promise<void>,
+  ): Promise<{ tenant: Tenant; cloned: boolean }> {
+    while (this.#saving) await this.#saving;
+    if (this.#snapshot) return { tenant: await create(this.#snapshot), cloned: true };
+    const release = this.#savable ? this.#holdOthers() : undefined;
+    try {
+      const tenant = await create(undefined);
+      this.#savable &&= canClone(tenant.isolation);
+      if (!this.#savable) release?.();
+      await setUp(tenant);
+      const snapshot = this.#savable ? await tenant[REBASE](this.saves === 'always') : undefined;
+      // It may have been disposed meanwhile.
+      this.#savable &&= snapshot !== undefined;
+      if (this.#savable) this.#snapshot = snapshot;
+      else snapshot?.dispose();
+      return { tenant, cloned: snapshot !== undefined };
+    } finally {
+      release?.();
+    }
+  }
+
+  /** The tenants that it has started go on. */
+  dispose(): void {
+    this.#snapshot?.dispose();
+    this.#snapshot = undefined;
+    this.#savable = false;
+  }
+
+  /** Returns the function that lets them go on. */
+  #holdOthers(): () => void {
+    let resume: () => void;
+    this.#saving = new Promise((resolve) => (resume = resolve));
+    return () => {
+      this.#saving = undefined;
+      resume();
+    };
+  }
+}

@@ -1,0 +1,77 @@
+// Under `keys`, a tenant may start in the arena of one that has been disposed. The matrix has the
+// attacks on that.
+import assert from 'node:assert/strict';
+import { it } from 'node:test';
+import { SharedBuffer } from '../../dist/index.js';
+import { hasSpareArenas, successorOf } from '../../exploit-sim/spare-arenas.mjs';
+import { mappingsOf } from './proc.mjs';
+import { onEachBackend, until } from './support.mjs';
+
+const RANDOM = '[Math.random(), crypto.randomUUID()]';
+
+onEachBackend(
+  ({ arm, create }) => {
+    for (const keyGroup of [undefined, 'a']) {
+      it(`gives the next tenant nothing of the last, in ${keyGroup ? 'a' : 'no'} group`, () => {
+        const buffer = new SharedBuffer(8);
+        const options = {
+          keyGroup,
+          console: false,
+          timeZone: 'Asia/Tokyo',
+          globals: { secret: () => 7 },
+        };
+        for (const more of [
+          () => {},
+          (last) => last.share('shared', buffer),
+          (last) => last.checkpoint(),
+        ]) {
+          let drawn;
+          const next = successorOf(arm, options, (last) => {
+            drawn = last.evalSync(RANDOM);
+            last.evalSync(
+              'var mine = secret(); Array.prototype.map = null; setTimeout(secret, 1e3); 0',
+            );
+            more(last);
+          });
+          const { calls, hostMemoryBytes } = next.stats();
+          // One call has found out which arena it has.
+          assert.deepEqual({ calls, hostMemoryBytes }, { calls: 1, hostMemoryBytes: 0 });
+          const state = `[typeof mine, typeof secret, typeof shared, typeof [].map, new Date(0).getHours()]`;
+          const fresh = ['undefined', 'undefined', 'undefined', 'function', 0];
+          assert.deepEqual(next.evalSync(state), fresh);
+          for (const [i, value] of next.evalSync(RANDOM).entries())
+            assert.notEqual(value, drawn[i]);
+          next.reset();
+          assert.deepEqual(next.evalSync(state), fresh);
+        }
+        buffer.dispose();
+      });
+    }
+
+    it('gives a reused tenant its threads, its limits and its deadlines', async () => {
+      const next = successorOf(arm, {}, () => {});
+      const sum = 'let sum = 0; for (let i = 0; i < 1e6; i++) sum += [i].length; sum';
+      assert.equal(await next.eval(sum), 1e6);
+      await assert.rejects(next.eval('for (;;);', { timeoutMs: 20 }), {
+        code: 'ERR_DONKY_TIMEOUT',
+      });
+      await assert.rejects(next.eval('for (const all = []; ; ) all.push(Array(1e5).fill(0))'), {
+        code: 'ERR_DONKY_MEMORY_LIMIT',
+      });
+    });
+
+    it('keeps a few arenas, and none for long', async () => {
+      const arenas = () =>
+        mappingsOf().filter(
+          ({ name, permissions }) => name.endsWith('-engine') && permissions === 'r-xp',
+        ).length;
+      for (let round = 0; round < 2; round++) {
+        for (const tenant of Array.from({ length: 20 }, () => create())) tenant.dispose();
+      }
+      assert.ok(arenas() <= 17);
+      await until(() => !hasSpareArenas());
+      assert.equal(arenas(), 0);
+    });
+  },
+  ['keys'],
+);

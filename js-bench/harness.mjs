@@ -1,12 +1,13 @@
 // Runs the contestants of a row in turn, round after round.
-import { readFileSync, readdirSync } from 'node:fs';
-import { estimate } from './statistics.mjs';
+import { othersSeconds } from './processes.mjs';
+import { estimate, median } from './statistics.mjs';
 
 /**
  * @typedef {object} Sample
  * @property {number} value in the row's unit
  * @property {number} [operations] how many it did, for the rate per CPU-second
- * @property {Record<string, number>} [parts] such as each test's own time
+ * @property {Record<string, number>} [parts] each test's own value
+ * @property {Record<string, number>} [columns] further figures for the table
  *
  * @typedef {object} Contestant
  * @property {() => Sample | Promise<Sample>} sample
@@ -17,7 +18,8 @@ import { estimate } from './statistics.mjs';
  * @property {string} unit
  * @property {boolean} [higherIsBetter]
  * @property {string[]} baselines the contestants that ratios are taken against
- * @property {number} [rounds] the most that it gets
+ * @property {number} [rounds] unless the command line gives a number
+ * @property {number} [mostRounds]
  * @property {Record<string, number>} [targets] the most that each may cost, against the first baseline
  * @property {boolean} [oneCore] whether all its processes and threads share one core
  * @property {Record<string, () => Contestant | Promise<Contestant>>} contestants
@@ -25,51 +27,15 @@ import { estimate } from './statistics.mjs';
  * @typedef {object} Setting
  * @property {import('../dist/index.js').Isolation[]} backends those that run on this machine
  * @property {boolean} quick
+ * @property {number | undefined} [rounds] from the command line, as are the next two
+ * @property {number | undefined} [seconds] for each suite
+ * @property {boolean} [control] whether each suite has its first baseline twice
  * @property {string} peers the folders of installed packages
  * @property {string} packages
  * @property {string | undefined} sunspider
  *
  * @typedef {Awaited<ReturnType<typeof runRow>>} Result
  */
-
-/** @param {string} path */
-function readIfAlive(path) {
-  try {
-    return readFileSync(path, 'utf8');
-  } catch {
-    return '';
-  }
-}
-
-/** This process and all below it. */
-export function family() {
-  const parents = readdirSync('/proc')
-    .filter((name) => /^\d+$/.test(name))
-    .map((pid) => [pid, /\) \S (\d+)/.exec(readIfAlive(`/proc/${pid}/stat`))?.[1]]);
-  const pids = new Set([String(process.pid)]);
-  for (const pid of pids) {
-    for (const [child = '', parent] of parents) if (parent === pid) pids.add(child);
-  }
-  return [...pids];
-}
-
-/** For each thread of the other processes in the family, so that spinning shows. */
-function othersSeconds() {
-  const seconds = /** @type {Map<string, number>} */ (new Map());
-  for (const pid of family().slice(1)) {
-    try {
-      for (const task of readdirSync(`/proc/${pid}/task`)) {
-        seconds.set(
-          task,
-          (parseInt(readIfAlive(`/proc/${pid}/task/${task}/schedstat`)) || 0) / 1e9,
-        );
-      }
-    } catch {
-      // It has just ended.
-    }
-  }
-  return seconds;
-}
 
 /**
  * Adds the CPU time of the whole family. Of another process's thread that ends meanwhile, it has none.
@@ -135,27 +101,68 @@ export function onOneCore(row) {
 }
 
 /**
+ * The order of a round, from a Williams square: over `2 * items.length` rounds, each item has each
+ * place, and follows each other item, equally often.
+ * @template T
+ * @param {T[]} items
+ * @param {number} round
+ */
+export function inBalancedOrder(items, round) {
+  const count = items.length;
+  const order = items.map((_, i) => {
+    const offset = i % 2 ? (i + 1) / 2 : count - i / 2;
+    return /** @type {T} */ (items[(offset + (round >> 1)) % count]);
+  });
+  return round % 2 ? order.reverse() : order;
+}
+
+/** @param {unknown} error */
+export function messageOf(error) {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/**
+ * The median of each figure.
+ * @param {(Record<string, number> | undefined)[]} records
+ */
+function medianOfEach(records) {
+  const names = Object.keys(records[0] ?? {});
+  return Object.fromEntries(
+    names.map((name) => [name, median(records.map((record) => record?.[name] ?? NaN))]),
+  );
+}
+
+/**
+ * A contestant that throws is left out from then on, and named in `failures`.
  * @param {Row} row
- * @param {number} wanted rounds
+ * @param {Pick<Setting, 'quick' | 'rounds'>} setting
  * @param {(text: string) => void} progress
  */
-export async function runRow({ contestants, rounds = Infinity, ...row }, wanted, progress) {
-  const entries = [];
+export async function runRow({ contestants, mostRounds = Infinity, ...row }, setting, progress) {
+  const failures = /** @type {Record<string, string>} */ ({});
+  const opened = [];
   for (const [name, open] of Object.entries(contestants)) {
     const samples = /** @type {(Sample & { cpu: number })[]} */ ([]);
-    entries.push({ name, contestant: await open(), samples });
-  }
-  rounds = Math.min(rounds, wanted);
-  for (let round = 0; round < rounds; round++) {
-    progress(`${row.name}: round ${round + 1} of ${rounds}`);
-    // Each round starts with another, so that none always follows the same one.
-    const first = round % entries.length;
-    for (const { contestant, samples } of [...entries.slice(first), ...entries.slice(0, first)]) {
-      samples.push(await sampleOf(contestant));
+    try {
+      opened.push({ name, contestant: await open(), samples });
+    } catch (error) {
+      failures[name] = messageOf(error);
     }
   }
-  for (const { contestant } of entries) await contestant.close?.();
+  const rounds = Math.min(mostRounds, setting.rounds ?? row.rounds ?? (setting.quick ? 2 : 8));
+  for (let round = 0; round < rounds; round++) {
+    progress(`${row.name}: round ${round + 1} of ${rounds}`);
+    for (const { name, contestant, samples } of inBalancedOrder(opened, round)) {
+      try {
+        if (!(name in failures)) samples.push(await sampleOf(contestant));
+      } catch (error) {
+        failures[name] = messageOf(error);
+      }
+    }
+  }
+  for (const { contestant } of opened) await contestant.close?.();
 
+  const entries = opened.filter(({ name }) => !(name in failures));
   const baselines = entries.filter(({ name }) => row.baselines.includes(name));
   const results = entries.map(({ name, samples }) => {
     const speeds = baselines.map((baseline) => {
@@ -163,8 +170,6 @@ export async function runRow({ contestants, rounds = Infinity, ...row }, wanted,
       return [baseline.name, estimate(ratios.map((x) => (row.higherIsBetter ? x : 1 / x)))];
     });
     const rates = samples.flatMap(({ operations, cpu }) => (operations ? operations / cpu : []));
-    const partNames = Object.keys(samples[0]?.parts ?? {});
-    const partOf = (/** @type {string} */ part) => samples.map((each) => each.parts?.[part] ?? NaN);
     return {
       name,
       ...estimate(samples.map((sample) => sample.value)),
@@ -172,9 +177,10 @@ export async function runRow({ contestants, rounds = Infinity, ...row }, wanted,
       against: /** @type {Record<string, ReturnType<typeof estimate>>} */ (
         Object.fromEntries(speeds)
       ),
-      perCpuSecond: rates.length > 0 ? estimate(rates).median : undefined,
-      parts: Object.fromEntries(partNames.map((part) => [part, estimate(partOf(part)).median])),
+      perCpuSecond: rates.length > 0 ? median(rates) : undefined,
+      parts: medianOfEach(samples.map((sample) => sample.parts)),
+      columns: medianOfEach(samples.map((sample) => sample.columns)),
     };
   });
-  return { ...row, rounds, results };
+  return { ...row, rounds, results, failures };
 }

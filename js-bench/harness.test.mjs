@@ -1,34 +1,40 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
-import { runRow, timeOverlapping } from './harness.mjs';
-import { chartOf, tableOf } from './report.mjs';
-import { estimate } from './statistics.mjs';
+import { inBalancedOrder, runRow, timeOverlapping } from './harness.mjs';
+import { tableOf } from './report.mjs';
 
-const upTo = (count) => Array.from({ length: count }, (_, i) => count - i);
-
-it("gives the sign test's intervals", () => {
-  assert.deepEqual(estimate(upTo(3)), { median: 2, low: 1, high: 3, confidence: 0.75 });
-  assert.deepEqual(estimate(upTo(6)), { median: 3.5, low: 1, high: 6, confidence: 62 / 64 });
-  assert.deepEqual(estimate(upTo(10)), { median: 5.5, low: 2, high: 9, confidence: 1002 / 1024 });
+it('gives each contestant each place, and each neighbour, equally often', () => {
+  for (let count = 2; count <= 6; count++) {
+    const items = [...Array(count).keys()];
+    const orders = [...Array(2 * count).keys()].map((round) => inBalancedOrder(items, round));
+    const places = orders.flatMap((order) => order.map((item, i) => `${item} at ${i}`));
+    const pairs = orders.flatMap((order) =>
+      order.slice(1).map((item, i) => `${item} after ${order[i]}`),
+    );
+    for (const all of [places, pairs]) {
+      for (const one of all) assert.equal(all.filter((each) => each === one).length, 2, one);
+    }
+  }
 });
 
 it('interleaves the contestants, and takes each ratio within a round', async () => {
   const order = [];
   const contestant = (name, values) => () => ({
-    sample: () => (order.push(name), { value: values.shift(), parts: { test: values.length + 1 } }),
+    sample: () => (order.push(name), { value: values.shift() }),
   });
   const contestants = {
     fast: contestant('fast', [1, 10, 100]),
     'no domain': contestant('bare', [2, 20, 200]),
+    broken: () => assert.fail('no such option'),
   };
   const row = await runRow(
     { name: 'Row', unit: 'ms', baselines: ['no domain'], contestants },
-    3,
+    { rounds: 3 },
     () => {},
   );
-  assert.deepEqual(order, ['fast', 'bare', 'bare', 'fast', 'fast', 'bare']);
-  assert.match(tableOf(row), /^\| fast +\| 10 \(1 to 100\) \| 2 +\| 2 +\|$/m);
-  assert.equal(chartOf([row]).match(/<rect [^>]*height="100"/g).length, 2);
+  assert.deepEqual(order, ['fast', 'bare', 'bare', 'fast', 'bare', 'fast']);
+  assert.match(tableOf(row), /^\| fast +\| 10 \(1 to 100\) \| 2 +\|$/m);
+  assert.match(tableOf(row), /^broken failed: no such option$/m);
 });
 
 it('keeps a fixed number of steps in flight, and counts each', async () => {

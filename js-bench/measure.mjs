@@ -1,72 +1,108 @@
 // Takes the measurements, on a Node that isolated-vm runs on. run.mjs passes the settings as JSON.
-import { execFileSync } from 'node:child_process';
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { availableParallelism, cpus, release } from 'node:os';
+import { spawnSync } from 'node:child_process';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build } from '../build/lib/project.mjs';
-import { say } from '../build/lib/shell.mjs';
+import { main, say } from '../build/lib/shell.mjs';
 import { OUT } from '../build/lib/ship.mjs';
+import { choose, listOf } from './choose.mjs';
+import { buildBareEngine } from './engines.mjs';
 import { runRow } from './harness.mjs';
-import { chartOf, tableOf } from './report.mjs';
+import { oneCoreCommand } from './processes.mjs';
+import { chartOf, machineOf, suiteTableOf, tableOf } from './report.mjs';
 import { callRows } from './rows/calls.mjs';
 import { httpRows } from './rows/http.mjs';
 import { nativeRows } from './rows/native.mjs';
-import { suiteRows } from './rows/suites.mjs';
+import { suites } from './rows/suites.mjs';
+import { tenantRows } from './rows/tenants.mjs';
+import { runSuite } from './suite.mjs';
 
-const [, script = '', given = '', pinned] = process.argv;
-const { only, rounds, json, notes, ...setting } =
-  /** @type {import('./harness.mjs').Setting & { only: string, rounds: number, json: boolean, notes: string[] }} */ (
-    JSON.parse(given)
-  );
+const LEGEND = `Intervals are at 95 %. Against a baseline, above 1 is better; a cost is the inverse.
+Rows give medians, and with fewer than six rounds their range. Suites give trimmed means.`;
 
-const [calls, native, suites] = [callRows(setting), nativeRows(setting), suiteRows(setting)];
-const all = [...calls, ...native, ...httpRows(setting), ...suites];
+const [, script = '', given = '', index] = process.argv;
+const { json, building, notes, ...setting } = /** @type {import('./run.mjs').Given} */ (
+  JSON.parse(given)
+);
+
+const native = nativeRows(setting);
+const all = [
+  ...tenantRows(setting),
+  ...callRows(setting),
+  ...native,
+  ...httpRows(setting),
+  ...suites(setting),
+];
+const chosen = choose(all, setting);
+
+const alone = chosen[Number(index)];
+if (alone) {
+  const result =
+    'tests' in alone
+      ? await runSuite(
+          alone,
+          { ...setting, rounds: setting.rounds ?? (setting.quick ? 1 : undefined) },
+          say,
+        )
+      : await runRow(alone, setting, say);
+  process.stdout.write(JSON.stringify(result), () => process.exit(0));
+} else if (chosen.length === 0) {
+  say(`nothing matches --only and --contestants; the rows are:\n${listOf(all)}`);
+  if (!setting.sunspider)
+    say("SunSpider is fetched only by name, as in --only 'SunSpider/3d-cube'");
+  process.exitCode = 1;
+} else {
+  await main(measureAll);
+}
 
 /**
- * Runs a row in a process that has one core from its start, as then has all that it starts.
- * @param {import('./harness.mjs').Row} row
- * @returns {import('./harness.mjs').Result}
+ * Runs a row in a process of its own, so that it finds no arenas or freed memory of an earlier row.
+ * @param {import('./choose.mjs').Entry} entry
+ * @returns {import('./harness.mjs').Result | import('./suite.mjs').SuiteResult | undefined}
  */
-function runPinned({ name }) {
-  const status = readFileSync('/proc/self/status', 'utf8');
-  const core = /^Cpus_allowed_list:\s*(\d+)/m.exec(status)?.[1] ?? '0';
-  const command = ['-c', core, process.execPath, ...process.execArgv, script, given, name];
-  return JSON.parse(
-    execFileSync('taskset', command, { encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] }),
+function runApart(entry) {
+  const node = [
+    process.execPath,
+    ...process.execArgv,
+    script,
+    given,
+    String(chosen.indexOf(entry)),
+  ];
+  const [program = '', ...args] = [...('oneCore' in entry ? oneCoreCommand() : []), ...node];
+  const { error, signal, status, stdout } = spawnSync(program, args, {
+    stdio: ['ignore', 'pipe', 'inherit'],
+    maxBuffer: Infinity,
+  });
+  if (status === 0) return JSON.parse(String(stdout));
+  notes.push(
+    `${entry.name} was not measured: its process failed (${error?.message ?? signal ?? status}).`,
   );
+  return undefined;
 }
 
-const alone = all.find(({ name }) => name === pinned);
-if (alone) {
-  writeFileSync(1, JSON.stringify(await runRow(alone, rounds, say)));
-  process.exit(0);
+/** With --only, run.mjs has built just the product, and some rows have programs of their own. */
+async function buildPrograms() {
+  await buildBareEngine(chosen.flatMap((entry) => Object.keys(entry.contestants)));
+  const hasNative = chosen.some(({ name }) => native.some((row) => row.name === name));
+  if (building && setting.only && hasNative) await build(true);
 }
 
-const chosen = all.filter(({ name }) => new RegExp(only, 'i').test(name));
-if (chosen.length === 0) {
-  say(`no row's name matches '${only}'; the rows are:\n${all.map((row) => row.name).join('\n')}`);
-  process.exit(1);
+async function measureAll() {
+  await buildPrograms();
+  const folder = join(OUT, 'bench');
+  mkdirSync(folder, { recursive: true });
+  const rows = [];
+  const report = { machine: machineOf(), quick: setting.quick, notes };
+  for (const entry of chosen) {
+    const result = runApart(entry);
+    if (!result || Object.keys(result.failures).length > 0) process.exitCode = 1;
+    if (result) rows.push(result);
+    if (result && !json) console.log('times' in result ? suiteTableOf(result) : tableOf(result));
+    // After each row, so that a run which is interrupted keeps what it has.
+    writeFileSync(join(folder, 'results.json'), JSON.stringify({ ...report, rows }, null, 2));
+    writeFileSync(join(folder, 'suites.svg'), chartOf(rows.filter((row) => 'times' in row)));
+  }
+  const text = [LEGEND, ...notes, report.machine].join('\n');
+  console.log(json ? JSON.stringify({ ...report, rows }, null, 2) : text);
+  say(`the results and the chart are in ${folder}`);
 }
-
-// With --only, run.mjs has built just the product, and these rows have programs of their own.
-if (only && chosen.some((row) => native.includes(row) || suites.includes(row))) await build(true);
-
-const machine = `${availableParallelism()} cores of ${cpus()[0]?.model}, Linux ${release()}, Node ${process.version}`;
-const rows = [];
-for (const [i, row] of chosen.entries()) {
-  const result = row.oneCore
-    ? runPinned(row)
-    : await runRow(row, rounds, (text) => say(`[${i + 1}/${chosen.length}] ${text}`));
-  rows.push(result);
-  if (!json) console.log(tableOf(result));
-}
-
-const folder = join(OUT, 'bench');
-const results = JSON.stringify({ machine, quick: setting.quick, notes, rows }, null, 2);
-mkdirSync(folder, { recursive: true });
-writeFileSync(join(folder, 'results.json'), results);
-writeFileSync(join(folder, 'suites.svg'), chartOf(rows));
-const legend =
-  'Medians, with 95 % intervals, or with the range of fewer than six rounds. Against a baseline, above 1 is better; a cost is the inverse.';
-console.log(json ? results : [legend, ...notes, machine].join('\n'));
-say(`the results and the chart are in ${folder}`);

@@ -1,30 +1,19 @@
-// The cost of a call, of a new tenant, and of an idle one.
+// The cost of a call.
 import assert from 'node:assert/strict';
-import { fork } from 'node:child_process';
-import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
-import { fileURLToPath } from 'node:url';
-import { Worker } from 'node:worker_threads';
-import { Tenant } from '../../dist/index.js';
-import { isolatedVm, onBackends } from '../engines.mjs';
-import { family, onOneCore, timeEach, timeOverlapping } from '../harness.mjs';
+import { REMOTE, asynchronousSandboxes, isolates, rowOf, sandboxes, tenants } from '../callees.mjs';
+import { onOneCore, timeEach, timeOverlapping } from '../harness.mjs';
 
 /**
  * @typedef {import('../harness.mjs').Row} Row
- * @typedef {import('../harness.mjs').Setting} Setting
- * @typedef {object} Callee each method calls one of SCRIPT's functions
- * @property {(name: string, argument: unknown) => unknown} sync
- * @property {(name: string, argument: unknown) => Promise<unknown>} async
- * @property {() => unknown} close
- * @typedef {Record<string, () => Callee>} Callees
+ * @typedef {import('../callees.mjs').Callee} Callee
+ * @typedef {import('../callees.mjs').Callees} Callees
  */
 
-const ECHO = fileURLToPath(new URL('../echo.mjs', import.meta.url));
-const TIMEOUT_MS = 5000;
 const IN_FLIGHT = 32;
-const SCRIPT = `function echo(value) { return value }
-  function ask(count) { let sum = 0; while (count--) sum = next(sum); return sum }`;
-const next = (/** @type {number} */ n) => n + 1;
+/** Each takes two of the processor's keys, so this many are all resident. */
+const KEY_GROUPS = 4;
+/** An arena takes 120 GiB of the process's addresses. */
+const MOST_ARENAS = 900;
 
 /** About 1 KB as JSON. */
 const RECORD = {
@@ -36,98 +25,11 @@ const RECORD = {
   })),
 };
 
-/** @type {(setting: Setting) => Callees} */
-function sandboxes(setting) {
-  return {
-    ...onBackends(setting, (isolation) => () => {
-      const tenant = new Tenant({ isolation, timeoutMs: TIMEOUT_MS, globals: { next } });
-      tenant.evalSync(SCRIPT);
-      /** @type {Callee} */
-      const callee = {
-        sync: (name, argument) => tenant.callSync(name, [argument]),
-        async: (name, argument) => tenant.call(name, [argument]),
-        close: () => tenant.dispose(),
-      };
-      return callee;
-    }),
-    'isolated-vm': () => {
-      const isolate = new (isolatedVm(setting).Isolate)();
-      const context = isolate.createContextSync();
-      context.global.setSync('next', next);
-      context.evalSync(SCRIPT);
-      /** @type {Record<string, import('../../dist/isolated-vm/index.js').Reference>} */
-      const functions = {};
-      const find = (/** @type {string} */ name) =>
-        (functions[name] ??= context.global.getSync(name, { reference: true }));
-      const plain = { timeout: TIMEOUT_MS };
-      const copying = { ...plain, arguments: { copy: true }, result: { copy: true } };
-      const optionsFor = (/** @type {unknown} */ value) => (value === RECORD ? copying : plain);
-      return {
-        sync: (name, value) => find(name).applySync(undefined, [value], optionsFor(value)),
-        async: (name, value) => find(name).apply(undefined, [value], optionsFor(value)),
-        close: () => isolate.dispose(),
-      };
-    },
-  };
-}
-
-/**
- * These only echo, and only asynchronously.
- * @type {Callees}
- */
-const REMOTE = {
-  worker_threads() {
-    const worker = new Worker(ECHO, { execArgv: [] });
-    return {
-      sync: () => assert.fail(),
-      async: async (_, value) => (worker.postMessage(value), (await once(worker, 'message'))[0]),
-      close: () => worker.terminate(),
-    };
-  },
-  'child process'() {
-    const child = fork(ECHO, { execArgv: [], serialization: 'advanced' });
-    return {
-      sync: () => assert.fail(),
-      async: async (_, value) => (child.send(Number(value)), (await once(child, 'message'))[0]),
-      close: () => (child.kill(), once(child, 'exit')),
-    };
-  },
-};
-
-/**
- * @param {string} name
- * @param {Callees} callees
- * @param {(create: () => Callee) => ReturnType<Row['contestants'][string]>} open
- * @returns {Row}
- */
-function rowOf(name, callees, open, unit = 'µs') {
-  const entries = Object.entries(callees).map(([each, create]) => [each, () => open(create)]);
-  return { name, unit, baselines: ['isolated-vm'], contestants: Object.fromEntries(entries) };
-}
-
-/** Anonymous and shared memory, and page tables, in KiB. */
-function familyMemory() {
-  /** @type {(pid: string, file: string, field: string) => number} */
-  const read = (pid, file, field) =>
-    Number(
-      new RegExp(`^${field}:\\s*(\\d+)`, 'm').exec(
-        readFileSync(`/proc/${pid}/${file}`, 'utf8'),
-      )?.[1] ?? 0,
-    );
-  return family().reduce(
-    (sum, pid) =>
-      sum +
-      read(pid, 'smaps_rollup', 'Pss_Anon') +
-      read(pid, 'smaps_rollup', 'Pss_Shmem') +
-      read(pid, 'status', 'VmPTE'),
-    0,
-  );
-}
-
-/** @param {Setting} setting */
+/** @param {import('../harness.mjs').Setting} setting */
 export function callRows(setting) {
   const ms = setting.quick ? 40 : 250;
   const all = sandboxes(setting);
+  const asynchronous = asynchronousSandboxes(setting);
 
   /**
    * @param {string} name
@@ -147,54 +49,16 @@ export function callRows(setting) {
       return { sample, close: callee.close };
     });
 
-  const starting = rowOf('New tenant and first result', { ...all, ...REMOTE }, (create) => ({
-    async sample() {
-      const remote = Object.values(REMOTE).includes(create);
-      const { value } = await timeEach(ms, async () => {
-        const callee = create();
-        assert.equal(remote ? await callee.async('echo', 1) : callee.sync('echo', 1), 1);
-        await callee.close();
-      });
-      return { value };
-    },
-  }));
-  for (const isolation of setting.backends) {
-    starting.contestants[`${isolation}, by reset`] = () => {
-      const tenant = new Tenant({ isolation });
-      tenant.evalSync(SCRIPT);
-      tenant.callSync('echo', [1]);
-      tenant.checkpoint();
-      const step = () => (tenant.reset(), assert.equal(tenant.callSync('echo', [1]), 1));
-      return { sample: () => timeEach(ms, step), close: () => tenant.dispose() };
-    };
-  }
-
-  const idle = rowOf(
-    'Private memory of an idle tenant',
-    all,
-    (create) => {
-      // They are kept to the end, or later ones would use memory that earlier ones had freed.
-      const kept = [create()];
-      return {
-        sample() {
-          const before = familyMemory();
-          for (let i = 0; i < 20; i++) kept[kept.push(create()) - 1]?.sync('echo', 1);
-          return { value: (familyMemory() - before) / 20 };
-        },
-        close: () => kept.forEach((callee) => callee.close()),
-      };
-    },
-    'KiB',
-  );
-
   /**
    * @param {string} name
+   * @param {Callees} callees
    * @param {number} count tenants
    * @param {(pick: () => Callee) => Promise<import('../harness.mjs').Sample>} measure
    */
-  const crowded = (name, count, measure) => {
-    // An arena takes 120 GiB of the process's addresses.
-    const fitting = Object.entries(all).filter(([each]) => count < 400 || each !== 'keys');
+  const crowded = (name, callees, count, measure) => {
+    const fitting = Object.entries(callees).filter(
+      ([each]) => count <= MOST_ARENAS || each !== 'keys',
+    );
     return rowOf(name, Object.fromEntries(fitting), async (create) => {
       const crowd = Array.from({ length: count }, create);
       for (const callee of crowd) assert.equal(callee.sync('echo', 1), 1);
@@ -204,14 +68,26 @@ export function callRows(setting) {
     });
   };
 
-  const atRandom = (/** @type {number} */ count) =>
-    crowded(`Call in random order over ${count} tenants`, count, (pick) =>
+  const atRandom = (/** @type {number} */ count, callees = all, more = '') =>
+    crowded(`Call in random order over ${count} tenants${more}`, callees, count, (pick) =>
       timeEach(ms, () => pick().sync('echo', 1)),
     );
 
+  /** @type {(count: number) => Row} */
+  const inGroups = (count) => {
+    let made = 0;
+    const keys = tenants(() => ({ isolation: 'keys', keyGroup: `group-${made++ % KEY_GROUPS}` }));
+    const callees = { keys, 'isolated-vm': isolates(setting) };
+    return { ...atRandom(count, callees, ` in ${KEY_GROUPS} key groups`), targets: { keys: 3 } };
+  };
+
   const inFlight = (/** @type {number} */ count) =>
-    crowded(`Asynchronous calls over ${count} tenants, ${IN_FLIGHT} in flight`, count, (pick) =>
-      timeOverlapping(ms, IN_FLIGHT, async (n) => assert.equal(await pick().async('echo', n), n)),
+    crowded(
+      `Asynchronous calls over ${count} tenants, ${IN_FLIGHT} in flight`,
+      asynchronous,
+      count,
+      (pick) =>
+        timeOverlapping(ms, IN_FLIGHT, async (n) => assert.equal(await pick().async('echo', n), n)),
     );
 
   const many = setting.quick ? 10 : 100;
@@ -222,7 +98,12 @@ export function callRows(setting) {
       targets: { spaces: 0.5, keys: 0.3 },
     },
     {
-      ...calling('Asynchronous call', { ...all, ...REMOTE }, (each) => each.async('echo', 1), 1),
+      ...calling(
+        'Asynchronous call',
+        { ...asynchronous, ...REMOTE },
+        (each) => each.async('echo', 1),
+        1,
+      ),
       targets: { spaces: 0.6 },
     },
     {
@@ -233,15 +114,15 @@ export function callRows(setting) {
       ...calling('Call to a host function', all, (callee) => callee.sync('ask', 200), 200, 200),
       targets: { spaces: 0.75 },
     },
-    { ...atRandom(many), targets: setting.quick ? {} : { spaces: 4 } },
+    { ...atRandom(many), targets: setting.quick ? {} : { spaces: 4, keys: 45 } },
     { ...inFlight(many), targets: setting.quick ? {} : { spaces: 0.5 } },
   ];
+  const grouped = setting.quick ? [many] : [many, MOST_ARENAS];
 
   return [
-    idle,
     ...targeted,
+    ...(setting.backends.includes('keys') ? grouped.map(inGroups) : []),
     ...(setting.quick ? targeted.slice(0, 1) : targeted).map(onOneCore),
-    starting,
-    ...(setting.quick ? [] : [10, 1000].map(atRandom)),
+    ...(setting.quick ? [] : [10, 1000].map((count) => atRandom(count))),
   ];
 }

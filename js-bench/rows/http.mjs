@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -11,8 +11,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { buildSync } from 'esbuild';
-import { onBackends } from '../engines.mjs';
 import { freePort } from '../free-port.mjs';
+import { oneCoreCommand } from '../processes.mjs';
 
 /**
  * @typedef {import('../harness.mjs').Setting} Setting
@@ -169,13 +169,6 @@ function scriptFor(requests) {
       all.errors.status + all.errors.read + all.errors.write + all.errors.connect + all.errors.timeout) end`;
 }
 
-/** The command that keeps a program on the first core which this process may use. */
-function onOneCore() {
-  const [, core = ''] =
-    /Cpus_allowed_list:\s*(\d+)/.exec(readFileSync('/proc/self/status', 'utf8')) ?? [];
-  return ['taskset', '--cpu-list', core];
-}
-
 /**
  * @param {Command} command
  * @param {Load} load
@@ -186,7 +179,7 @@ async function open(command, load, seconds) {
   const [folder, port] = [mkdtempSync(join(tmpdir(), 'donky-')), await freePort()];
   const names = Array.from({ length: load.count }, (_, i) => `t${i}`);
   const [program = '', ...args] = [
-    ...(load.oneCore ? onOneCore() : []),
+    ...(load.oneCore ? oneCoreCommand() : []),
     ...command(folder, names, port, load),
   ];
   const server = spawn(program, args, { stdio: 'ignore' });
@@ -206,7 +199,7 @@ async function open(command, load, seconds) {
     return {
       value: operations / (us / 1e6),
       operations,
-      parts: { '99th percentile, ms': p99 / 1000 },
+      columns: { '99th percentile, ms': p99 / 1000 },
     };
   };
   if (seconds > 1) await sample();
@@ -223,7 +216,11 @@ async function open(command, load, seconds) {
  * @returns {import('../harness.mjs').Row[]}
  */
 export function httpRows(setting) {
-  const commands = { ...onBackends(setting, donky), workerd: workerd(setting), 'node:http': plain };
+  const commands = {
+    ...Object.fromEntries(setting.backends.map((each) => [each, donky(each)])),
+    workerd: workerd(setting),
+    'node:http': plain,
+  };
   return (setting.quick ? LOADS.slice(0, 1) : LOADS).map(([title, load]) => ({
     name: `HTTP, ${title}`,
     unit: 'requests/s',

@@ -16,6 +16,8 @@ namespace {
 constexpr size_t kPageSize = 4096;
 constexpr int kWritable = PROT_READ | PROT_WRITE;
 constexpr int kExecutable = PROT_READ | PROT_EXEC;
+// Changing this many pages twice takes less time than one more message.
+constexpr size_t kReach = 128 * kPageSize;
 
 struct Span {
   uintptr_t begin = 0;
@@ -23,6 +25,12 @@ struct Span {
 
   bool Holds(Span other) const {
     return begin <= other.begin && other.end <= end;
+  }
+  bool Touches(Span other) const {
+    return begin <= other.end && other.begin <= end;
+  }
+  Span With(Span other) const {
+    return {std::min(begin, other.begin), std::max(end, other.end)};
   }
 };
 
@@ -50,6 +58,16 @@ bool IsOpen(Span span) {
                              [&](Span each) { return each.Holds(span); });
 }
 
+// Neighbours merge, so that one message closes them all.
+void AddToOpened(Span span) {
+  std::erase_if(opened, [&span](Span each) {
+    if (!each.Touches(span)) return false;
+    span = span.With(each);
+    return true;
+  });
+  opened.push_back(span);
+}
+
 bool Protect(Span span, int prot) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): they are the domain's own pages.
   return mprotect(reinterpret_cast<void*>(span.begin), span.end - span.begin,
@@ -60,6 +78,18 @@ auto FirstEndingAfter(uintptr_t address) {
   auto next = committed.upper_bound(address);
   if (next != committed.begin() && std::prev(next)->second > address) --next;
   return next;
+}
+
+// V8 writes a Wasm function and its entries in the jump tables together, so the
+// code within reach is opened too. For a small module that is all of it.
+Span Widen(Span span) {
+  const std::scoped_lock lock(mutex);
+  const auto found = FirstEndingAfter(span.begin);
+  if (found == committed.end()) return span;
+  const Span run{found->first, found->second};
+  if (span.begin < run.begin || run.Touches(javascript)) return span;
+  return span.With({std::max(run.begin, span.begin - kReach),
+                    std::min(run.end, span.end + kReach)});
 }
 
 // V8 cannot go on if this fails.
@@ -101,6 +131,8 @@ bool Commit(void* address, size_t size) {
   const Span span = SpanOf(address, size);
   Forget(address, size);
   Record(span);
+  // Pages that are added during a write are for that write.
+  if (writers != 0 && IsCovered(span)) AddToOpened(span);
   // The monitor charges for a page when it first becomes writable.
   const bool done = IsCovered(span)
                         ? Protect(span, kWritable) &&
@@ -131,8 +163,9 @@ extern "C" void v8_begin_code_write(uintptr_t address, size_t size) {
                         : Span{__builtin_align_down(address, kPageSize),
                                __builtin_align_up(address + size, kPageSize)};
   if (!IsCovered(span) || IsOpen(span)) return;
-  opened.push_back(span);
-  ProtectCodeIn(span, kWritable);
+  const Span wide = Widen(span);
+  AddToOpened(wide);
+  ProtectCodeIn(wide, kWritable);
 }
 
 extern "C" void v8_end_code_write() {

@@ -53,6 +53,14 @@ unsigned Probe(donky_id actor, uint64_t address) {
   return (reads ? DONKY_READ : 0U) | (writes ? DONKY_WRITE : 0U);
 }
 
+uint64_t Read(const TestDomain& domain, uint64_t address) {
+  return As(domain.id(), kRead, address).value();
+}
+
+void Write(const TestDomain& domain, uint64_t address, uint64_t value) {
+  As(domain.id(), kWrite, address, value).value();
+}
+
 uint64_t MapPages(donky_id domain, uint64_t size, int prot) {
   const int64_t address =
       As(domain, kSyscall, SYS_mmap, 0, size, prot, MAP_PRIVATE | MAP_ANONYMOUS)

@@ -3,12 +3,15 @@
 #ifndef DONKY_TEST_ACTORS_H_
 #define DONKY_TEST_ACTORS_H_
 
+#include <sys/mman.h>
+
 #include <future>
 
 #include "donky-core/test/fixture.h"
 
 namespace donky::test {
 
+constexpr int kProtReadWrite = PROT_READ | PROT_WRITE;
 constexpr unsigned kReadWrite = DONKY_READ | DONKY_WRITE;
 constexpr unsigned kAllRights = kReadWrite | DONKY_OWN;
 // An ID that nothing has.
@@ -38,6 +41,10 @@ uint64_t Do(donky_id actor, uint32_t entry, auto... words) {
 unsigned Probe(donky_id actor, uint64_t address);
 // One access. A read puts the word in `value`.
 bool Touch(donky_id actor, uint64_t address, bool writes, uint64_t* value);
+
+// For accesses that must succeed.
+uint64_t Read(const TestDomain& domain, uint64_t address);
+void Write(const TestDomain& domain, uint64_t address, uint64_t value);
 
 // Fresh pages of a domain's own.
 uint64_t MapPages(donky_id domain, uint64_t size, int prot);

@@ -12,8 +12,6 @@ namespace {
 
 BACKEND_SUITE(Checkpoints);
 
-constexpr int kProtReadWrite = PROT_READ | PROT_WRITE;
-
 donky_code Attempt(bool (*action)(donky_domain*, donky_error*),
                    const TestDomain& domain) {
   donky_error error{};
@@ -30,14 +28,6 @@ void Checkpoint(const TestDomain& domain) {
 void Reset(const TestDomain& domain) {
   donky_error error{};
   EXPECT_TRUE(donky_domain_reset(domain.get(), &error)) << error.message;
-}
-
-uint64_t Read(const TestDomain& domain, uint64_t address) {
-  return As(domain.id(), kRead, address).value();
-}
-
-void Write(const TestDomain& domain, uint64_t address, uint64_t value) {
-  As(domain.id(), kWrite, address, value).value();
 }
 
 void Ask(const TestDomain& domain, long number, uint64_t page,

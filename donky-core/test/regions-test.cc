@@ -11,8 +11,6 @@ namespace {
 
 BACKEND_SUITE(Regions);
 
-constexpr int kProtReadWrite = PROT_READ | PROT_WRITE;
-
 TEST_P(Regions, AreWholePagesOfZerosThatEveryHolderSees) {
   TestDomain first(GetParam());
   TestDomain second(GetParam());

@@ -10,8 +10,6 @@ namespace {
 BACKEND_SUITE(Snapshots, {"spaces"});
 BACKEND_SUITE(SnapshotsInProcess, {"keys", "pages"});
 
-constexpr int kProtReadWrite = PROT_READ | PROT_WRITE;
-
 using Taken = std::unique_ptr<donky_snapshot, void (*)(donky_snapshot*)>;
 
 Taken Take(const TestDomain& domain) {
@@ -20,14 +18,6 @@ Taken Take(const TestDomain& domain) {
                  donky_snapshot_free);
   EXPECT_NE(snapshot, nullptr) << error.message;
   return snapshot;
-}
-
-uint64_t Read(const TestDomain& domain, uint64_t address) {
-  return As(domain.id(), kRead, address).value();
-}
-
-void Write(const TestDomain& domain, uint64_t address, uint64_t value) {
-  As(domain.id(), kWrite, address, value).value();
 }
 
 TEST_P(Snapshots, GiveEachCloneItsOwnCopyAndOutliveTheirDomain) {

@@ -58,11 +58,6 @@ function sunspider(setting, file) {
   return {
     ...suite,
     baselines: [...suite.baselines, cold],
-    targets: {
-      ...suite.targets,
-      'no domain': { keys: NEAR_NO_DOMAIN },
-      [cold]: { spaces: NEAR_NO_DOMAIN },
-    },
     contestants: {
       ...suite.contestants,
       [cold]: { create: bareEngines('cold') },

@@ -8,6 +8,7 @@ import { capture } from '../../build/lib/shell.mjs';
 import {
   REMOTE,
   SCRIPT,
+  asynchronousSandboxes,
   calleeOfIsolate,
   calleeOfTenant,
   donky,
@@ -98,6 +99,12 @@ function keptAlive(name, callees, use, measure) {
   return { ...row, mostRounds: MOST_ROUNDS };
 }
 
+function endSpares() {
+  /** @type {typeof import('../../dist/addon/binding.js')} */
+  const { binding } = createRequire(import.meta.url)('../../dist/addon/binding.js');
+  binding().endSpares();
+}
+
 /** @type {(name: string, callees: Callees, use: Use) => Row} */
 const starting = (name, callees, use) =>
   keptAlive(name, callees, use, async (addBatch) => {
@@ -110,6 +117,7 @@ const starting = (name, callees, use) =>
 /** @type {(name: string, callees: Callees, use: Use) => Row} */
 function idle(name, callees, use) {
   const memory = async () => {
+    endSpares();
     (globalThis.gc ?? assert.fail('Node needs --expose-gc'))();
     await settle();
     return { own: familyMemory(), kernel: kernelMemory() };
@@ -126,10 +134,16 @@ function idle(name, callees, use) {
   return { ...row, unit: 'KiB' };
 }
 
-/** Each is disposed, and all its teardown waited for, with the clock stopped. */
-function oneAtATime(/** @type {Callees} */ callees) {
-  return rowOf('New tenant and first result, one at a time', callees, async (create) => {
+/**
+ * Each is disposed, and all its teardown waited for, with the clock stopped.
+ * @param {string} name
+ * @param {Callees} callees
+ * @param {() => void} [prepare] runs before each start, with the clock stopped
+ */
+function oneAtATime(name, callees, prepare) {
+  return rowOf(name, callees, async (create) => {
     const time = async () => {
+      prepare?.();
       await settle();
       const start = performance.now();
       const callee = create();
@@ -147,6 +161,12 @@ function oneAtATime(/** @type {Callees} */ callees) {
       },
     };
   });
+}
+
+/** As in a host whose tenants come more than a second apart. */
+function withoutSpares(/** @type {Setting} */ setting) {
+  const callees = asynchronousSandboxes({ ...setting, backends: ['spaces'] });
+  return oneAtATime('New tenant and first result, with no spare', callees, endSpares);
 }
 
 /**
@@ -241,7 +261,12 @@ export function tenantRows(setting) {
       rounds,
       targets: { spaces: 0.4 },
     },
-    { ...oneAtATime(reused), rounds, targets: { spaces: 0.4, 'keys, reused arena': 0.25 } },
+    {
+      ...oneAtATime('New tenant and first result, one at a time', reused),
+      rounds,
+      targets: { spaces: 0.4, 'keys, reused arena': 0.25 },
+    },
+    { ...withoutSpares(setting), rounds },
     {
       ...withDisposal(setting, reused),
       rounds,

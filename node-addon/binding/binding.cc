@@ -38,6 +38,7 @@ NAPI_MODULE_INIT() {
   };
   napi_define_properties(env, exports, std::size(functions), functions);
   donky::ExportChannels(env, exports);
+  donky::ExportLifecycle(env, exports);
   donky::ExportBuffers(env, exports);
   donky::ExportDomains(env, exports);
   return exports;

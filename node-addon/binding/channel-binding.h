@@ -5,8 +5,10 @@
 
 namespace donky {
 
-// Adds the members of `ChannelBinding` in src/channel/binding.ts.
+// In this order, they add the members of `ChannelBinding` in
+// src/channel/binding.ts.
 void ExportChannels(napi_env env, napi_value exports);
+void ExportLifecycle(napi_env env, napi_value exports);
 
 }  // namespace donky
 

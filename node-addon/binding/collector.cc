@@ -135,15 +135,14 @@ void Collector::Tell(napi_env env, size_t total) {
   Adjust(env, static_cast<int64_t>(total - std::exchange(told_, total)));
 }
 
-bool Collector::MakeRoom(napi_env env) {
-  if (Pass(env)) return true;
+void Collector::MakeRoom(napi_env env) {
+  if (Pass(env)) return;
   const Clock::time_point began = Clock::now();
-  if (began < next_collection_) return false;
+  if (began < next_collection_) return;
   Collect(env);
-  if (Pass(env)) return true;
+  if (Pass(env)) return;
   // A host that stays at a limit spends a twentieth of its time here.
   next_collection_ = began + 20 * (Clock::now() - began);
-  return false;
 }
 
 }  // namespace donky

@@ -40,9 +40,8 @@ class Collector : public std::enable_shared_from_this<Collector> {
     if (growth_ >= next_pass_) Review(env);
   }
 
-  // For when a limit has been reached. Has Node collect at once, and returns
-  // whether that has freed any handle.
-  bool MakeRoom(napi_env env);
+  // For when a limit has been reached. Has Node collect at once.
+  void MakeRoom(napi_env env);
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -1,6 +1,8 @@
 #include "node-addon/binding/spares.h"
 
 #include <algorithm>
+#include <deque>
+#include <vector>
 
 #include "node-addon/binding/threads.h"
 
@@ -9,99 +11,171 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A burst begins after this many starts, each within kQuick of the last.
-constexpr int kRun = 8;
-constexpr auto kQuick = 20ms;
-// It ends when a spare has waited this long.
-constexpr std::chrono::nanoseconds kSpareLife = 50ms;
-constexpr int kSpares = 2;
+// A series ends, with its spares, after this long with no start.
+constexpr std::chrono::nanoseconds kLongestPause = 1s;
+// A program that makes only one or two tenants gets no spares.
+constexpr int kStartsBeforeSpares = 3;
+constexpr int kSparesOfAKind = 2;
+constexpr size_t kMostKinds = 4;
 
 }  // namespace
 
-struct Spares::Burst {
-  // One thread for each spare.
-  void Work(const Make& make) {
-    for (bool going = true; going;) {
-      donky_error unheard{};
-      // If it is not taken, this destroys it after the lock has gone.
-      std::shared_ptr<Channel> spare = make(&unheard);
-      Lock lock(mutex);
-      const bool started = spare != nullptr;
-      if (started) {
-        ready.push_back(&spare);
-        made.notify_one();
-      }
-      while (spare != nullptr && !over &&
-             lock.WaitFor(taken, kSpareLife.count())) {
-      }
-      going = started && spare == nullptr && !over;
-      std::erase(ready, &spare);
-      if (!going) Finish();
+// A thread for each spare of one kind.
+class Spares::Supply {
+ public:
+  static std::shared_ptr<Supply> Start(const Make& make) {
+    auto supply = std::make_shared<Supply>();
+    const Lock listing(list_->mutex);
+    std::erase_if(list_->supplies, [](auto& each) { return each.expired(); });
+    list_->supplies.push_back(supply);
+    const auto work = [supply, make] { supply->Work(make); };
+    const Lock lock(supply->mutex_);
+    while (supply->threads_ < kSparesOfAKind && RunOnThread(work)) {
+      supply->threads_++;
     }
+    supply->over_ = supply->threads_ == 0;
+    return supply;
   }
 
-  // Null once the burst is over.
+  // Null once the supply is over.
   std::shared_ptr<Channel> Take() {
-    Lock lock(mutex);
-    while (!over && ready.empty()) lock.Wait(made);
-    if (over) return nullptr;
-    std::shared_ptr<Channel> spare = std::move(*ready.front());
-    ready.pop_front();
+    Lock lock(mutex_);
+    while (!over_ && ready_.empty()) lock.Wait(made_);
+    if (over_) return nullptr;
+    std::shared_ptr<Channel> spare = std::move(*ready_.front());
+    ready_.pop_front();
     lock.unlock();
-    taken.notify_all();
+    taken_.notify_all();
     return spare;
   }
 
-  void Finish() REQUIRES(mutex) {
-    over = true;
-    made.notify_all();
-    taken.notify_all();
+  void End() {
+    Lock lock(mutex_);
+    Finish();
+    while (threads_ != 0) lock.Wait(made_);
   }
 
-  const std::string kind;
-  Mutex mutex;
-  std::condition_variable made;
-  std::condition_variable taken;
-  std::deque<std::shared_ptr<Channel>*> ready GUARDED_BY(mutex);
-  int threads GUARDED_BY(mutex) = 0;
-  bool over GUARDED_BY(mutex) = false;
+  static void EndAll() {
+    const Lock lock(list_->mutex);
+    for (const auto& each : list_->supplies) {
+      if (const std::shared_ptr<Supply> supply = each.lock()) supply->End();
+    }
+  }
+
+ private:
+  struct List {
+    // It is taken before any supply's.
+    Mutex mutex;
+    std::vector<std::weak_ptr<Supply>> supplies GUARDED_BY(mutex);
+  };
+
+  void Work(const Make& make) {
+    while (Offer(make)) {
+    }
+    const Lock lock(mutex_);
+    threads_--;
+    made_.notify_all();
+  }
+
+  // Returns whether another spare is wanted.
+  bool Offer(const Make& make) {
+    donky_error unheard{};
+    // If it is not taken, this destroys it after the lock has gone.
+    std::shared_ptr<Channel> spare = make(&unheard);
+    Lock lock(mutex_);
+    const bool started = spare != nullptr;
+    if (started) {
+      ready_.push_back(&spare);
+      made_.notify_one();
+    }
+    while (spare != nullptr && !over_ &&
+           lock.WaitFor(taken_, kLongestPause.count())) {
+    }
+    std::erase(ready_, &spare);
+    if (!started || spare != nullptr) Finish();
+    return !over_;
+  }
+
+  void Finish() REQUIRES(mutex_) {
+    over_ = true;
+    made_.notify_all();
+    taken_.notify_all();
+  }
+
+  // Never destroyed, since a worker's thread can outlive the process's statics.
+  static inline List* const list_ = new List;
+
+  Mutex mutex_;
+  std::condition_variable made_;
+  std::condition_variable taken_;
+  std::deque<std::shared_ptr<Channel>*> ready_ GUARDED_BY(mutex_);
+  int threads_ GUARDED_BY(mutex_) = 0;
+  bool over_ GUARDED_BY(mutex_) = false;
 };
 
-std::shared_ptr<Channel> Spares::Take(const std::string& kind, const Make& make,
-                                      donky_error* error) {
-  if (burst_ != nullptr && burst_->kind == kind) {
-    if (std::shared_ptr<Channel> spare = burst_->Take()) return spare;
-    End();
-  }
-  const bool quick = kind == last_kind_ && Clock::now() - last_start_ < kQuick;
-  run_ = quick ? run_ + 1 : 0;
-  std::shared_ptr<Channel> channel = make(error);
-  last_kind_ = kind;
-  last_start_ = Clock::now();
-  if (channel == nullptr || run_ < kRun) return channel;
+void Spares::Series::EndSupply() {
+  if (supply == nullptr) return;
+  std::exchange(supply, nullptr)->End();
+  starts = 0;
+}
 
-  End();
-  burst_ = std::make_shared<Burst>(kind);
-  const Lock lock(burst_->mutex);
-  const auto work = [burst = burst_, make] {
-    burst->Work(make);
-    const Lock last(burst->mutex);
-    burst->threads--;
-    burst->made.notify_all();
-  };
-  while (burst_->threads < kSpares && RunOnThread(work)) burst_->threads++;
-  burst_->over = burst_->threads == 0;
+void Spares::EndIf(
+    const std::function<bool(const Kind&, const Series&)>& is_over) {
+  for (auto each = series_.begin(); each != series_.end();) {
+    const bool over = is_over(each->first, each->second);
+    if (over) each->second.EndSupply();
+    each = over ? series_.erase(each) : std::next(each);
+  }
+}
+
+Spares::Series* Spares::SeriesOf(const Kind& kind) {
+  const Time now = Clock::now();
+  EndIf([now](const Kind& /*kind*/, const Series& each) {
+    return now - each.last_start > kLongestPause;
+  });
+  if (series_.size() == kMostKinds && !series_.contains(kind)) {
+    // Kinds that come only once must not keep out one that goes on.
+    const auto least = std::ranges::min_element(series_, {}, [](auto& each) {
+      return std::pair(each.second.starts, each.second.last_start);
+    });
+    if (least->second.supply != nullptr) return nullptr;
+    series_.erase(least);
+  }
+  Series& series = series_[kind];
+  series.last_start = now;
+  return &series;
+}
+
+std::shared_ptr<Channel> Spares::Take(const Kind& kind, const Make& make,
+                                      donky_error* error) {
+  Series* series = SeriesOf(kind);
+  if (series == nullptr) return make(error);
+  if (series->supply != nullptr) {
+    std::shared_ptr<Channel> spare = series->supply->Take();
+    // Something outside may have killed it while it waited.
+    if (spare != nullptr && donky_domain_alive(spare->domain())) return spare;
+    series->EndSupply();
+  }
+  std::shared_ptr<Channel> channel = make(error);
+  if (channel != nullptr && ++series->starts == kStartsBeforeSpares) {
+    series->supply = Supply::Start(make);
+  }
   return channel;
 }
 
-bool Spares::End() {
-  const std::shared_ptr<Burst> burst = std::exchange(burst_, nullptr);
-  if (burst == nullptr) return false;
-  run_ = 0;
-  Lock lock(burst->mutex);
-  burst->Finish();
-  while (burst->threads != 0) lock.Wait(burst->made);
-  return true;
+void Spares::End() {
+  EndIf([](const Kind& /*kind*/, const Series& /*series*/) { return true; });
+}
+
+void Spares::EndClonesOf(const donky_snapshot* snapshot) {
+  EndIf([snapshot](const Kind& kind, const Series& /*series*/) {
+    return kind.snapshot == snapshot;
+  });
+}
+
+void Spares::GiveWay() {
+  End();
+  Supply::EndAll();
 }
 
 }  // namespace donky

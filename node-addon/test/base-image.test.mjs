@@ -6,8 +6,8 @@ import { availableParallelism } from 'node:os';
 import { it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
-import { spacesOf } from './proc.mjs';
-import { MB, ROOT, assertFails, onEachBackend, until } from './support.mjs';
+import { countSpaces, isRunning, spacesOf, statusOf } from './proc.mjs';
+import { MB, PATIENT, ROOT, assertFails, onEachBackend, until } from './support.mjs';
 
 onEachBackend(({ create }) => {
   it('shows a tenant nothing that an earlier one did to the runtime', () => {
@@ -61,15 +61,65 @@ onEachBackend(
       snapshot.dispose();
     });
 
-    const alone = availableParallelism() === 1 && 'there are no spares on one core';
-    it('starts spares during a burst, and keeps none after it', { skip: alone }, async () => {
-      // The host maps a page of orders for each space.
-      do for (let i = 0; i < 20; i++) create().dispose();
-      while (!readFileSync('/proc/self/maps', 'utf8').includes('donky-orders'));
+    const needsCores = {
+      skip: availableParallelism() === 1 && 'there are no spares on one core',
+      timeout: PATIENT,
+    };
+
+    /** Makes a tenant with each of `kinds` now and then, until each kind has its two spares. */
+    async function startSpares({ signal }, kinds) {
       await nothingLeft();
+      while (countSpaces() < 2 * kinds.length) {
+        for (const options of kinds) create(options).dispose();
+        await sleep(100, undefined, { signal });
+      }
+    }
+
+    it('starts no spare for two tenants', async () => {
+      await nothingLeft();
+      create().dispose();
+      create().dispose();
+      await sleep(100);
+      assert.equal(countSpaces(), 0);
+    });
+
+    it(
+      'keeps spares while tenants of two kinds come, and none after',
+      needsCores,
+      async (context) => {
+        await startSpares(context, [{}, { memoryMb: 64 }]);
+        await until(() => countSpaces() === 0);
+      },
+    );
+
+    it("ends a snapshot's spares with it", needsCores, async (context) => {
+      const source = create();
+      const snapshot = source.snapshot();
+      source.dispose();
+      await startSpares(context, [{ snapshot }]);
+      snapshot.dispose();
+      assert.equal(countSpaces(), 0);
+    });
+
+    it('gives no tenant a spare that has been killed', needsCores, async (context) => {
+      create().dispose();
+      const { template } = spacesOf();
+      const children = () => readFileSync(`/proc/${template}/task/${template}/children`, 'utf8');
+      // One that has started has an agent and a context.
+      const hasStarted = (pid) => isRunning(pid) && statusOf(pid).Threads === '2';
+      let spares = [];
+      while (spares.length < 2) {
+        await startSpares(context, [{}]);
+        spares = children().split(' ').filter(hasStarted);
+      }
+      process.kill(template, 'SIGKILL');
+      const isDead = (pid) => !isRunning(pid) && Number(statusOf(pid).Threads ?? 1) === 1;
+      await until(() => spares.every(isDead));
+      for (let i = 0; i < 3; i++) assert.equal(create().evalSync('1 + 1'), 2);
     });
 
     it('leaves nothing when a worker is terminated in a burst', async () => {
+      await nothingLeft();
       const worker = new Worker(
         `const { Tenant } = require(${JSON.stringify(ROOT)});
         for (let i = 0; ; i++) {
@@ -80,6 +130,7 @@ onEachBackend(
       );
       await once(worker, 'message');
       await worker.terminate();
+      assert.equal(countSpaces(), 0);
       await nothingLeft();
     });
   },

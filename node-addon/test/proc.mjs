@@ -1,12 +1,12 @@
 // What the kernel says about this process and the processes of `spaces`.
 import { readdirSync } from 'node:fs';
-import { isKilled, mappingsOf, readIfAlive, spaceIds } from '../../exploit-sim/mappings.mjs';
+import { mappingsOf, spacesOf, statusOf } from '../../exploit-sim/mappings.mjs';
 
-export { mappingsOf };
+export { mappingsOf, spacesOf, statusOf };
 
-export function statusOf(pid) {
-  const lines = readIfAlive(`/proc/${pid}/status`).matchAll(/^(\w+):\s*(.*?)\s*$/gm);
-  return Object.fromEntries([...lines].map(([, name, value]) => [name, value]));
+/** The host maps a page of orders for each space. Unlike `spacesOf`, this ends no spare. */
+export function countSpaces() {
+  return mappingsOf().filter(({ name }) => name.includes('donky-orders')).length;
 }
 
 export function isRunning(pid) {
@@ -18,24 +18,6 @@ export function threadsOf(pid) {
   return readdirSync(`/proc/${pid}/task`)
     .map(Number)
     .sort((a, b) => (b === pid) - (a === pid));
-}
-
-function childrenOf(parent) {
-  const pids = readdirSync('/proc').filter((name) => /^\d+$/.test(name));
-  return pids.map(Number).filter((pid) => {
-    const status = statusOf(pid);
-    return status.PPid === String(parent) && status.Name === 'donky-space';
-  });
-}
-
-/** Disposal kills a space and does not wait for it, so for a moment it is in `all` alone. */
-export function spacesOf(host = process.pid) {
-  // It waits for the spares to go.
-  if (host === process.pid) spaceIds();
-  const [template] = childrenOf(host);
-  const all = template ? childrenOf(template) : [];
-  const spaces = all.filter((pid) => !isKilled(pid));
-  return { template, spaces, all };
 }
 
 const ARENAS_BEGIN = 1n << 40n;

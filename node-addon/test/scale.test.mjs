@@ -1,6 +1,7 @@
 // Many tenants, one after another and all at once.
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
+import { availableParallelism } from 'node:os';
 import { it } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import { Tenant } from '../../dist/index.js';
@@ -109,6 +110,13 @@ onEachBackend(
         checkCrowd(context, isolation, { atLeast, limit, refusal, clones });
       });
     }
+
+    const alone = availableParallelism() === 1 && 'there are no spares on one core';
+    it('makes spares give way to a buffer or a snapshot at a limit', { skip: alone }, (context) => {
+      const report = runLimited(context, 'ulimit -n 128', 'spares-at-limit.mjs', '');
+      const three = { alone: 3, afterSpares: 3 };
+      assert.deepEqual(report, { buffers: three, snapshots: three });
+    });
 
     it('gives back the task and the mapping of each background thread', async () => {
       const tenant = new Tenant({ isolation, timeoutMs: PATIENT, backgroundThreads: 2 });

@@ -32,6 +32,10 @@ interface Binding {
   stats(domain: DomainHandle): Counts;
   isAlive(domain: DomainHandle): boolean;
   end(domain: DomainHandle, status: number, message: string): void;
+  /** Frees the engines that were started ahead, for any thread. */
+  endSpares(): void;
+  /** Frees the channels and snapshots that are no longer reachable. */
+  freeForgotten(): void;
 }
 
 /** A donky_error. */

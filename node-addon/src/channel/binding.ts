@@ -46,8 +46,6 @@ interface ChannelBinding extends FrameBinding {
   freeSnapshot(snapshot: SnapshotHandle): void;
   dispose: Slow<[ChannelHandle], 0>;
   closeRings(channel: ChannelHandle): void;
-  /** Frees the channels and snapshots that are no longer reachable, and says whether there were any. */
-  makeRoom(): 0 | 1;
   /** It is valid only while `channel` is reachable. */
   domainOf(channel: ChannelHandle): DomainHandle;
   /** A new descriptor that reads this thread's doorbell, if there is one to be had. */

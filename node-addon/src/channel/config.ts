@@ -22,7 +22,7 @@ export interface EngineConfig {
   protectCode: 'all' | 'wasm' | false;
   codeKey: boolean;
   threads: number;
-  /** 1 if other threads may start engines ahead of a burst, which takes a core to spare. */
+  /** 1 if other threads may start engines ahead of need, which takes a core to spare. */
   spares: number;
   /** The domain's. */
   argument: number;

@@ -11,6 +11,7 @@ import {
   orThrow,
   unusableImage,
 } from '../addon/binding';
+import { retrying, retryingLater } from '../addon/limits';
 import { Semaphore } from '../base/semaphore';
 import { type ChannelHandle, type SnapshotHandle, callBuffer } from './binding';
 import { type EngineOptions, configOf } from './config';
@@ -46,22 +47,6 @@ export function freeSnapshot(snapshot: SnapshotHandle): void {
   callBuffer().native.freeSnapshot(snapshot);
 }
 
-/** Whether `result` is a refusal at a limit, and forgotten tenants have since made way. */
-function deservesRetry(result: unknown): boolean {
-  const refused = (result as Partial<Failure>).status === Status.limit;
-  return refused && callBuffer().native.makeRoom() === 1;
-}
-
-function retrying<T>(attempt: () => T): T {
-  const result = attempt();
-  return deservesRetry(result) ? attempt() : result;
-}
-
-async function retryingLater<T>(attempt: () => Promise<T>): Promise<T> {
-  const result = await poolThreads.hold(attempt);
-  return deservesRetry(result) ? poolThreads.hold(attempt) : result;
-}
-
 export class Engine {
   readonly handle: ChannelHandle;
   readonly domain: DomainHandle;
@@ -84,7 +69,7 @@ export class Engine {
   /** As the constructor, but the event loop goes on meanwhile. */
   static async start(options: EngineOptions): Promise<Engine> {
     const create = () => callBuffer().native.create(...argumentsOf(options), 1);
-    return new Engine(options, await retryingLater(create));
+    return new Engine(options, await poolThreads.hold(() => retryingLater(create)));
   }
 
   get alive(): boolean {
@@ -131,10 +116,10 @@ export class Engine {
       if (failure) throw errorOf(failure, NOT_CHANGED[change]);
     };
     if (!later) {
-      check(native[change](this.handle, 0));
+      check(retrying(() => native[change](this.handle, 0)));
       return;
     }
-    return poolThreads.hold(() => native[change](this.handle, 1)).then(check);
+    return poolThreads.hold(() => retryingLater(() => native[change](this.handle, 1))).then(check);
   }
 
   /** As for a checkpoint, the engine must be at rest, with no thread of its own. */
@@ -142,8 +127,8 @@ export class Engine {
     const { native } = callBuffer();
     const check = (taken: SnapshotHandle | Failure) =>
       orThrow(taken, 'A snapshot could not be taken');
-    if (!later) return check(native.snapshot(this.handle, 0));
-    return poolThreads.hold(() => native.snapshot(this.handle, 1)).then(check);
+    if (!later) return check(retrying(() => native.snapshot(this.handle, 0)));
+    return poolThreads.hold(() => retryingLater(() => native.snapshot(this.handle, 1))).then(check);
   }
 
   end(status: keyof typeof Status, message: string): void {

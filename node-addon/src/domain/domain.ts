@@ -14,6 +14,7 @@ import { type NativeDecide, domainBinding } from './binding';
 import { DonkyError } from '../base/errors';
 import { DENY, type Filter, PATH, compileFilter, refusePromise } from './filter';
 import { type Isolation, resolveIsolation } from '../addon/isolation';
+import { retrying } from '../addon/limits';
 import { type Rule, check, checkOptions, wholeNumber } from '../base/check';
 import { SHARE_RULES, type ShareOptions, TENANT_RULES, defaultIsolation } from '../tenant/options';
 import type { TenantStats } from '../tenant/stats';
@@ -123,7 +124,9 @@ export class Domain {
       // A limit that suits a short call may not suit loading a program.
       timeoutNs: nanoseconds(Math.max(this.#timeoutMs, 5000)),
     };
-    const created = domainBinding().createDomain(path, config, native, this.#number, this.#decide);
+    const created = retrying(() =>
+      domainBinding().createDomain(path, config, native, this.#number, this.#decide),
+    );
     if ('status' in created) {
       this.#rethrow();
       throw errorOf(unusableImage(path) ?? created, 'A domain could not be created', 'domain');

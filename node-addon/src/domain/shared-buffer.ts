@@ -1,5 +1,6 @@
 import { constants } from 'node:buffer';
 import { type DomainHandle, type Failure, binding, orThrow } from '../addon/binding';
+import { retrying } from '../addon/limits';
 import { DonkyError } from '../base/errors';
 import { check, wholeNumber } from '../base/check';
 
@@ -46,7 +47,7 @@ export class SharedBuffer {
   constructor(byteLength: number) {
     check('The length', byteLength, LENGTH);
     const { buffer, ...shared } = orThrow(
-      native().createBuffer(byteLength),
+      retrying(() => native().createBuffer(byteLength)),
       'A shared buffer could not be created',
     );
     live.set(this, shared);

@@ -24,6 +24,15 @@ void WarmUp() {
 
 }  // namespace
 
+void Rehearse() {
+  const Message message = EncodeReturned(
+      RunScript({Text("donky:preload"), Text("(value => ({ value }))(0)")})
+          .ToLocalChecked());
+  Value tag;
+  Value copy;
+  if (!Decode(BytesOf(message), &tag, &copy)) abort();
+}
+
 void Preload(Platform* platform) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   {

@@ -10,6 +10,10 @@ namespace donky {
 // first script. No script can tell that it has been done.
 void Preload(Platform* platform);
 
+// Takes the page faults of a first script ahead of it. It is for a clone of a
+// base image, and no script can tell that it has been done.
+void Rehearse();
+
 }  // namespace donky
 
 #endif  // DONKY_ENGINE_PRELOAD_H_

@@ -9,6 +9,7 @@
 #include "engine/dropped.h"
 #include "engine/host.h"
 #include "engine/jobs.h"
+#include "engine/preload.h"
 #include "engine/requests.h"
 #include "engine/stop.h"
 #include "engine/timers.h"
@@ -199,6 +200,9 @@ Reply Dispatch(Request&& request) {
       return {Drop(frame.call)};
     case protocol::kCleanUp:
       return CleanUp(frame.call);
+    case protocol::kRehearse:
+      Rehearse();
+      return {};
     default:
       return RunSynchronousCall(std::move(request));
   }

@@ -50,6 +50,8 @@ export const RequestKind = {
   stop: 13,
   /** A turn in which the promises of dropped work are rejected. */
   cleanUp: 14,
+  /** For an engine that has run no script, and has time to get ready for one. */
+  rehearse: 16,
 
   /** The next piece of the host's message, or a request for the next of the engine's. */
   piece: 15,

@@ -13,18 +13,30 @@ using namespace std::chrono_literals;
 
 // A series ends, with its spares, after this long with no start.
 constexpr std::chrono::nanoseconds kLongestPause = 1s;
+// While another spare is ready, a new tenant's first calls get the cores first.
+constexpr std::chrono::nanoseconds kHeadStart = 2ms;
 // A program that makes only one or two tenants gets no spares.
 constexpr int kStartsBeforeSpares = 3;
 constexpr int kSparesOfAKind = 2;
 constexpr size_t kMostKinds = 4;
+
+bool Rehearse(Channel* channel) {
+  constexpr std::chrono::nanoseconds kPatience = 5s;
+  const auto piece =
+      std::make_unique_for_overwrite<uint8_t[]>(protocol::kDirectPieceSize);
+  Channel::Packet packet{{.kind = protocol::kRehearse}, piece.get()};
+  donky_error unheard{};
+  return channel->Run(&packet, kPatience.count(), 0, {}, &unheard);
+}
 
 }  // namespace
 
 // A thread for each spare of one kind.
 class Spares::Supply {
  public:
-  static std::shared_ptr<Supply> Start(const Make& make) {
+  static std::shared_ptr<Supply> Start(const Make& make, bool rehearses) {
     auto supply = std::make_shared<Supply>();
+    supply->rehearses_ = rehearses;
     const Lock listing(list_->mutex);
     std::erase_if(list_->supplies, [](auto& each) { return each.expired(); });
     list_->supplies.push_back(supply);
@@ -82,6 +94,7 @@ class Spares::Supply {
     donky_error unheard{};
     // If it is not taken, this destroys it after the lock has gone.
     std::shared_ptr<Channel> spare = make(&unheard);
+    if (spare != nullptr && rehearses_ && !Rehearse(spare.get())) spare = nullptr;
     Lock lock(mutex_);
     const bool started = spare != nullptr;
     if (started) {
@@ -93,6 +106,9 @@ class Spares::Supply {
     }
     std::erase(ready_, &spare);
     if (!started || spare != nullptr) Finish();
+    while (!over_ && !ready_.empty() &&
+           lock.WaitFor(taken_, kHeadStart.count())) {
+    }
     return !over_;
   }
 
@@ -105,6 +121,7 @@ class Spares::Supply {
   // Never destroyed, since a worker's thread can outlive the process's statics.
   static inline List* const list_ = new List;
 
+  bool rehearses_ = false;
   Mutex mutex_;
   std::condition_variable made_;
   std::condition_variable taken_;
@@ -158,7 +175,8 @@ std::shared_ptr<Channel> Spares::Take(const Kind& kind, const Make& make,
   }
   std::shared_ptr<Channel> channel = make(error);
   if (channel != nullptr && ++series->starts == kStartsBeforeSpares) {
-    series->supply = Supply::Start(make);
+    // A clone of a user's snapshot may never compile, and would keep the pages.
+    series->supply = Supply::Start(make, kind.snapshot == nullptr);
   }
   return channel;
 }

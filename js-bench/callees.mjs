@@ -29,6 +29,13 @@ const next = (/** @type {number} */ n) => n + 1;
 /** @returns {typeof import('../dist/index.js')} */
 export const donky = () => createRequire(import.meta.url)('../dist/index.js');
 
+/** The next tenant then starts from its image, and no thread starts one ahead. */
+export function endSpares() {
+  /** @type {typeof import('../dist/addon/binding.js')} */
+  const { binding } = createRequire(import.meta.url)('../dist/addon/binding.js');
+  binding().endSpares();
+}
+
 /**
  * @param {import('../dist/index.js').Tenant} tenant
  * @returns {Callee}

@@ -4,7 +4,7 @@ import { ninja } from '../build/lib/ninja.mjs';
 import { capture } from '../build/lib/shell.mjs';
 import { OUT } from '../build/lib/ship.mjs';
 import { BareTenant } from '../test262/bare-tenant.mjs';
-import { donky } from './callees.mjs';
+import { donky, endSpares } from './callees.mjs';
 import { QUICKJS, isolatedVm, quickJs } from './peers.mjs';
 
 /**
@@ -53,6 +53,8 @@ export const tenantEngines = (options) => () => {
     (more) =>
       new (donky().Tenant)({ memoryMb: MEMORY_MB, timeoutMs: Infinity, ...more, ...options }),
   );
+  // The next would be started while some contestant was being timed.
+  endSpares();
   return { run, now, dispose: () => tenant.dispose() };
 };
 
@@ -81,7 +83,7 @@ export function bareEngines(state) {
   let engine;
   const start = () => {
     const { tenant, run } = failingIfUnhandled(
-      (more) => new BareTenant(more, state === 'warm' ? { warm: true } : { like: 'spaces' }),
+      (more) => new BareTenant(more, state === 'warm' ? { warm: true } : { preload: true }),
     );
     // A reset puts a new process at the other end of the same pipes.
     return { run, now: () => tenant.busyMs, dispose: () => tenant.reset() };

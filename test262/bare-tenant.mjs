@@ -8,7 +8,7 @@ import { callBuffer } from '../dist/channel/binding.js';
 import { Channel } from '../dist/channel/channel.js';
 import { configOf } from '../dist/channel/config.js';
 import { Wire } from '../dist/channel/wire.js';
-import { ChannelEvent, Slot } from '../dist/protocol/schema.js';
+import { ChannelEvent, PRELOAD, Slot } from '../dist/protocol/schema.js';
 import { Host } from '../dist/tenant/host.js';
 import { evalRequest, importRequest } from '../dist/tenant/requests.js';
 
@@ -29,7 +29,7 @@ const FIELDS = /** @type {const} */ ([
 const DELAY_OFFSET = 40;
 const UNTIMED = { timeoutMs: Infinity };
 const UNPROTECTED = /** @type {const} */ ({
-  isolation: 'keys',
+  isolation: 'spaces',
   protectCode: false,
   memoryLimit: 2 ** 30,
   path: ENGINE,
@@ -152,14 +152,13 @@ export class BareTenant {
 
   /**
    * @param {import('../dist/index.js').TenantOptions} options
-   * @param {{ warm?: boolean, like?: import('../dist/index.js').Isolation }} [start] `like` is the
-   * backend whose engine it starts as
+   * @param {{ warm?: boolean, preload?: boolean }} [start] `preload` loads the runtime's parts first,
+   * as for a base image
    */
-  constructor(options, { warm = false, like = 'keys' } = {}) {
+  constructor(options, { warm = false, preload = false } = {}) {
     const { backgroundThreads, console, onUnhandledRejection, modules } = options;
-    // It has the threads that a tenant with a code key would, and protects no code.
-    const { argument } = configOf({ ...UNPROTECTED, isolation: like, backgroundThreads });
-    this.#engine = new BareEngine(argument, warm);
+    const { argument } = configOf({ ...UNPROTECTED, backgroundThreads });
+    this.#engine = new BareEngine(preload ? argument : argument & ~PRELOAD, warm);
     this.#host = new Host(
       { console, onUnhandledRejection, modules, prepare: undefined, allowedOrigins: undefined },
       UNPROTECTED.memoryLimit,

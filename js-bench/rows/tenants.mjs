@@ -12,6 +12,7 @@ import {
   calleeOfIsolate,
   calleeOfTenant,
   donky,
+  endSpares,
   rowOf,
   sandboxes,
 } from '../callees.mjs';
@@ -97,12 +98,6 @@ function keptAlive(name, callees, use, measure) {
     };
   });
   return { ...row, mostRounds: MOST_ROUNDS };
-}
-
-function endSpares() {
-  /** @type {typeof import('../../dist/addon/binding.js')} */
-  const { binding } = createRequire(import.meta.url)('../../dist/addon/binding.js');
-  binding().endSpares();
 }
 
 /** @type {(name: string, callees: Callees, use: Use) => Row} */

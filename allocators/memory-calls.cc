@@ -154,7 +154,9 @@ void CacheSmallBuffers(void* begin) {
 
 void FinishHeapStart() {
   PageCache::Trim();
-  heap.Prepare();
+  // V8 takes the lowest of its pages of 256 KiB first. With eight of them, some
+  // machines would use a huge page unasked.
+  heap.Prepare(7 * kMiB / 4);
 }
 
 // The engine maps no file, so these take no descriptor.

@@ -84,13 +84,12 @@ void PageCache::Release(void* address, size_t size) {
   all_spare += used;
 }
 
-void PageCache::Prepare() {
+void PageCache::Prepare(size_t size) {
   const std::scoped_lock lock(mutex);
   growth = 0;
-  Run run{frontier_, frontier_};
-  while (run.begin != 0 && pages_[run.begin - 1] != Page::kUsed) run.begin--;
-  run.end = EndOfStep({run.begin, run.begin}, 0);
-  if (run.end != run.begin) Open(run);
+  const Run run = RunOf(begin_, size);
+  const size_t extra = BytesOf(Page::kInaccessible, run);
+  if (MayKeep(extra) && !IsNearLimit(2 * extra)) Open(run);
 }
 
 void* PageCache::Allocate(size_t size) {

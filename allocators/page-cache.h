@@ -38,8 +38,8 @@ class PageCache {
   bool Commit(void* address, size_t size);
   void Release(void* address, size_t size);
 
-  // Takes the first small step beyond the pages in use, ahead of need.
-  void Prepare();
+  // Opens the first `size` bytes ahead of need, unless the limit is near.
+  void Prepare(size_t size);
 
   // Commits the lowest unused pages that fit, or returns null.
   void* Allocate(size_t size);

@@ -94,7 +94,8 @@ class Spares::Supply {
     donky_error unheard{};
     // If it is not taken, this destroys it after the lock has gone.
     std::shared_ptr<Channel> spare = make(&unheard);
-    if (spare != nullptr && rehearses_ && !Rehearse(spare.get())) spare = nullptr;
+    if (spare != nullptr && rehearses_ && !Rehearse(spare.get()))
+      spare = nullptr;
     Lock lock(mutex_);
     const bool started = spare != nullptr;
     if (started) {

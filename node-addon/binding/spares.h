@@ -1,7 +1,7 @@
 // Most of a start is waiting for other processes, and the constructor of a
 // tenant cannot do anything else meanwhile. So while an event loop keeps
 // starting like tenants, other threads start the next ones ahead of it. A spare
-// is an ordinary new domain that has never been called.
+// is an ordinary new domain that has run no tenant's script.
 #ifndef DONKY_NODE_ADDON_BINDING_SPARES_H_
 #define DONKY_NODE_ADDON_BINDING_SPARES_H_
 

@@ -16,13 +16,15 @@ const FUZZER = 'donky-core/sanitized/fuzzer.test.mjs';
 const MATRIX = 'exploit-sim/matrix.test.mjs';
 const OLD_KERNEL = 'node-addon/test/old-kernel.test.mjs';
 const SCALE = 'node-addon/test/scale.test.mjs';
+const ONLY_KEYS = 'node-addon/test/spare-arenas.test.mjs';
 const LOAD = 'node-addon/test/serve-load.test.mjs';
 
 // The emulated machine has no network, and none of the build's tools.
 const NOT_EMULATED =
   /^(build|js-bench)\/|\/(cli|codec|doctor|fetch[\w-]*|host-objects|import-scope|isolated-vm-peers|libraries|modules|natives|package|load-failure|sdk|sealed|soak|serve[\w-]*|spaces[\w-]*|tenants|values|web)\.test/;
 // What `keys` does in a way of its own. A soak emulates all the rest too.
-const DEPENDS_ON_KEYS = /^exploit-sim\/(?!selection)|\/(scale|threads)\.test/;
+const DEPENDS_ON_KEYS =
+  /^exploit-sim\/(?!selection)|\/(key-groups|scale|spare-arenas|threads|wasm-code)\.test/;
 // A space protects its code with a key, where the CPU has keys.
 const DEPENDS_ON_CODE_KEY = /^exploit-sim\/code\.test/;
 // These pass the turn between a host and a space many thousands of times. While another job has one
@@ -112,7 +114,7 @@ export function stagesFor({ files, hasKeys, node24, soak }) {
   const backends = [...inProcess, 'spaces'];
   const general = files.filter((file) => ![FUZZER, OLD_KERNEL, LOAD].includes(file));
   const native = general
-    .filter((file) => file !== SCALE)
+    .filter((file) => file !== SCALE && (hasKeys || file !== ONLY_KEYS))
     .sort((a, b) => Number(SLOW.test(b)) - Number(SLOW.test(a)));
   /** @type {(file: string, backends: string[]) => Job} */
   const ofFile = (file, backends) => {

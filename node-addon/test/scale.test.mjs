@@ -1,13 +1,19 @@
 // Many tenants, one after another and all at once.
 import assert from 'node:assert/strict';
-import { spawnSync } from 'node:child_process';
-import { availableParallelism } from 'node:os';
 import { it } from 'node:test';
-import { fileURLToPath } from 'node:url';
 import { Tenant } from '../../dist/index.js';
 import { memoryCgroup } from './cgroup.mjs';
 import { mappingsOf, spacesOf, threadsOf } from './proc.mjs';
-import { EMULATED, MB, PATIENT, SOAK, onEachBackend, sized, until } from './support.mjs';
+import {
+  EMULATED,
+  MB,
+  PATIENT,
+  SOAK,
+  onEachBackend,
+  runLimited,
+  sized,
+  until,
+} from './support.mjs';
 import { churn, leftovers } from './turnover.mjs';
 
 const FEW = SOAK ? 100 : 20;
@@ -40,19 +46,6 @@ onEachBackend(({ isolation }) => {
     for (const sign of [...signs, 'sharedMemory']) assert.ok(control.includes(sign), sign);
   });
 });
-
-/** Runs a program of this folder after the shell's `limits`, and returns its report. */
-function runLimited(context, limits, program, argument) {
-  const path = fileURLToPath(new URL(program, import.meta.url));
-  const { status, stdout, stderr } = spawnSync(
-    'sh',
-    ['-c', `${limits} && exec "$@"`, 'sh', process.execPath, path, argument],
-    { encoding: 'utf8', timeout: 2 * PATIENT },
-  );
-  assert.equal(status, 0, stderr);
-  context.diagnostic(stdout.trim());
-  return JSON.parse(stdout);
-}
 
 function checkCrowd(context, isolation, { atLeast, limit, refusal, clones }) {
   const report = runLimited(context, limit, 'crowd.mjs', JSON.stringify({ isolation, clones }));
@@ -110,13 +103,6 @@ onEachBackend(
         checkCrowd(context, isolation, { atLeast, limit, refusal, clones });
       });
     }
-
-    const alone = availableParallelism() === 1 && 'there are no spares on one core';
-    it('makes spares give way to a buffer or a snapshot at a limit', { skip: alone }, (context) => {
-      const report = runLimited(context, 'ulimit -n 128', 'spares-at-limit.mjs', '');
-      const three = { alone: 3, afterSpares: 3 };
-      assert.deepEqual(report, { buffers: three, snapshots: three });
-    });
 
     it('gives back the task and the mapping of each background thread', async () => {
       const tenant = new Tenant({ isolation, timeoutMs: PATIENT, backgroundThreads: 2 });

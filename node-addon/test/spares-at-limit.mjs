@@ -1,5 +1,5 @@
 // Lets spares take the last descriptors, and then asks for those in another way. It prints how
-// many it got. scale.test.mjs runs it in a process with limits of its own.
+// many it got. spares.test.mjs runs it in a process with limits of its own.
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SharedBuffer, Tenant } from '../../dist/index.js';

@@ -99,6 +99,19 @@ export function runNode(args, options = {}) {
   });
 }
 
+/** Runs a program of this folder after the shell's `limits`, and returns its report. */
+export function runLimited(context, limits, program, argument) {
+  const path = fileURLToPath(new URL(program, import.meta.url));
+  const { status, stdout, stderr } = spawnSync(
+    'sh',
+    ['-c', `${limits} && exec "$@"`, 'sh', process.execPath, path, argument],
+    { encoding: 'utf8', timeout: 2 * PATIENT },
+  );
+  assert.equal(status, 0, stderr);
+  context.diagnostic(stdout.trim());
+  return JSON.parse(stdout);
+}
+
 export function temporaryFolder(context) {
   const folder = mkdtempSync(join(tmpdir(), 'donky-'));
   context.after(() => rmSync(folder, { recursive: true, force: true }));

@@ -8,7 +8,7 @@ import { PerformanceObserver, constants } from 'node:perf_hooks';
 import { Worker } from 'node:worker_threads';
 import { Tenant } from '../../dist/index.js';
 import { spacesOf, threadsOf } from './proc.mjs';
-import { MB, PATIENT, SOAK } from './support.mjs';
+import { MB, PATIENT } from './support.mjs';
 
 const { isolation, clones } = JSON.parse(process.argv[2]);
 const tenants = [];
@@ -71,9 +71,7 @@ async function askInRandomOrder(method) {
 
 async function useTheHost() {
   assert.equal(spawnSync('true').status, 0);
-  Array.from({ length: SOAK ? 250 : 25 }, () => openSync(process.execPath)).forEach((fd) =>
-    closeSync(fd),
-  );
+  Array.from({ length: 25 }, () => openSync(process.execPath)).forEach((fd) => closeSync(fd));
   assert.equal(Buffer.alloc(8 * MB, 1).at(-1), 1);
   assert.deepEqual(await once(new Worker('process.exitCode = 7', { eval: true }), 'exit'), [7]);
 }

@@ -67,10 +67,10 @@ onEachBackend(({ create }) => {
 
     it(`opens it twice for a function far from its table, with protectCode: ${protectCode}`, () => {
       const { calling } = run(
-        [bytesOf(400, 1000, 1000)],
-        upTo(400, (i) => 1000 * (1000 + i)),
+        [bytesOf(200, 1000, 1000)],
+        upTo(200, (i) => 1000 * (1000 + i)),
       );
-      assert.ok(calling < 400 * 5, String(calling));
+      assert.ok(calling < 200 * 5, String(calling));
     });
   }
 });

@@ -23,6 +23,16 @@ TEST(Account, GivesSharesUpToItsLimit) {
   EXPECT_TRUE(Reservation().Resize(SIZE_MAX));
 }
 
+TEST(Account, GivesNothingMoreWhileItIsOverdrawn) {
+  const auto account = std::make_shared<Account>(10);
+  Reservation first(account);
+  Reservation second(account);
+  EXPECT_TRUE(first.Resize(12, true));
+  EXPECT_FALSE(second.Resize(1));
+  EXPECT_TRUE(first.Resize(9));
+  EXPECT_TRUE(second.Resize(1));
+}
+
 TEST(Account, GetsEachShareBackOnce) {
   const auto account = std::make_shared<Account>(10);
   Reservation kept(account);

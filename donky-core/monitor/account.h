@@ -20,10 +20,10 @@ class Account : Immovable {
  private:
   friend class Reservation;
 
-  bool Take(size_t amount) {
+  bool Take(size_t amount, bool overdraw) {
     size_t used = used_;
     do {
-      if (amount > limit_ - used) return false;
+      if (!overdraw && (used > limit_ || amount > limit_ - used)) return false;
     } while (!used_.compare_exchange_weak(used, used + amount));
     size_t peak = peak_;
     while (peak < used + amount &&
@@ -52,11 +52,14 @@ class Reservation {
   }
   ~Reservation() { Resize(0); }
 
-  // Returns false, and changes nothing, if the account has too little.
-  bool Resize(size_t amount) {
+  // Returns false, and changes nothing, if the account has too little. With
+  // `overdraw` it goes beyond the limit instead.
+  bool Resize(size_t amount, bool overdraw = false) {
     if (account_ != nullptr) {
       if (amount < amount_) account_->used_ -= amount_ - amount;
-      if (amount > amount_ && !account_->Take(amount - amount_)) return false;
+      if (amount > amount_ && !account_->Take(amount - amount_, overdraw)) {
+        return false;
+      }
     }
     amount_ = amount;
     return true;

@@ -11,6 +11,7 @@
 #include <cerrno>
 
 #include "donky-core/monitor/domain.h"
+#include "donky-core/monitor/quota.h"
 #include "donky-core/monitor/registry.h"
 
 namespace donky {
@@ -159,6 +160,8 @@ bool Domain::Reset(donky_error* error) {
   shared_.pending_signals = 0;
   Context* context = Rewind();
   if (context == nullptr) {
+    // From here a refusal would end the domain.
+    const Quota::Overdraft overdraft;
     Retire();
     context = Load(*snapshot, error);
   }

@@ -14,7 +14,7 @@ namespace donky {
 bool Quota::Take(size_t amount, Reservation* reservation,
                  donky_error* error) const {
   *reservation = Reservation(account_);
-  return reservation->Resize(amount) || Refuse(error);
+  return reservation->Resize(amount, overdraws_) || Refuse(error);
 }
 
 bool Quota::Refuse(donky_error* error) const {

@@ -11,6 +11,14 @@ namespace donky {
 
 class Quota {
  public:
+  // While one lives, Take() refuses its thread nothing. It is for taking again
+  // what the thread has just given back, which another may have taken since.
+  class Overdraft : Immovable {
+   public:
+    Overdraft() { overdraws_ = true; }
+    ~Overdraft() { overdraws_ = false; }
+  };
+
   // `what` is a plural noun, and `source` says where `limit` comes from.
   Quota(size_t limit, const char* what, const char* source)
       : account_(std::make_shared<Account>(limit)),
@@ -25,6 +33,8 @@ class Quota {
   const std::shared_ptr<Account>& account() const { return account_; }
 
  private:
+  static constinit inline thread_local bool overdraws_ = false;
+
   std::shared_ptr<Account> account_;
   const char* what_;
   const char* source_;

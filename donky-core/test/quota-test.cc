@@ -1,6 +1,8 @@
 // The process's quotas: what a domain takes, and what comes back.
 #include "donky-core/monitor/quota.h"
 
+#include <thread>
+
 #include "donky-core/test/actors.h"
 
 namespace donky::test {
@@ -37,6 +39,26 @@ TEST_P(Quotas, RefuseOneTooManyByNameUntilAnotherGoes) {
     EXPECT_EQ(stays.Call(kAdd, {{1, 2}}).value(), 3U);
     goes.Destroy();
     EXPECT_EQ(TestDomain(GetParam()).Call(kAdd, {{1, 2}}).value(), 3U);
+  }
+}
+
+TEST_P(Quotas, RefuseNoResetThoughAnotherThreadTakesAllThatComesFree) {
+  for (const Quota* quota :
+       {&DescriptorQuota(), &MappingQuota(), &TaskQuota(), &TimerQuota()}) {
+    TestDomain domain(GetParam());
+    donky_error error{};
+    ASSERT_TRUE(donky_domain_checkpoint(domain.get(), &error)) << error.message;
+    Reservation rest = Exhaust(*quota);
+    const std::jthread rival([&rest](const std::stop_token& stop) {
+      while (!stop.stop_requested()) rest.Resize(rest.amount() + 1);
+    });
+    const Account& account = *quota->account();
+    for (int round = 0; round < 50; ++round) {
+      ASSERT_TRUE(donky_domain_reset(domain.get(), &error)) << error.message;
+      EXPECT_EQ(domain.Call(kAdd, {{1, 2}}).value(), 3U);
+      // No space takes more than two of anything.
+      EXPECT_LE(account.used(), account.limit() + 2);
+    }
   }
 }
 

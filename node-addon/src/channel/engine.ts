@@ -115,11 +115,15 @@ export class Engine {
     const check = (failure: Failure | 0): undefined => {
       if (failure) throw errorOf(failure, NOT_CHANGED[change]);
     };
+    // A reset that fails has ended the domain.
+    const retries = change === 'checkpoint';
     if (!later) {
-      check(retrying(() => native[change](this.handle, 0)));
+      const now = () => native[change](this.handle, 0);
+      check(retries ? retrying(now) : now());
       return;
     }
-    return poolThreads.hold(() => retryingLater(() => native[change](this.handle, 1))).then(check);
+    const soon = () => native[change](this.handle, 1);
+    return poolThreads.hold(() => (retries ? retryingLater(soon) : soon())).then(check);
   }
 
   /** As for a checkpoint, the engine must be at rest, with no thread of its own. */

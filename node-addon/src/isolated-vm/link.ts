@@ -82,6 +82,7 @@ export class Link implements ChannelHost {
       cpuBudgetMs: Infinity,
       snapshot,
     });
+    engine.restartCpuCount();
     this.account = new Account(memoryLimit);
     this.#channel = new Channel(engine, this);
     this.#listener = listener;

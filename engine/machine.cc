@@ -1,9 +1,9 @@
-// What V8 and Abseil would learn about the machine from /proc and /sys. A
-// domain has no files, and they are slow to do without. The linker sends them
-// here.
+// What V8 and Abseil would ask of the machine, and is slow or missing in a
+// domain, which has no /proc or /sys. The linker sends them here.
 #include <pthread.h>
 
 #include <cerrno>
+#include <new>
 
 #include "engine/workers.h"
 
@@ -27,6 +27,13 @@ int __wrap__ZN4absl13base_internal7NumCPUsEv() {
 // milliseconds when two threads first meet at a mutex. It only sets how often a
 // waiter looks at its priority.
 double __wrap__ZN4absl13base_internal19NominalCPUFrequencyEv() { return 3e9; }
+
+// absl::base_internal::LowLevelAlloc::Alloc(), for a thread's record when it
+// first waits for a mutex, which would map pages. Only Abseil's debugging aids,
+// which are off, free what this gives.
+void* __wrap__ZN4absl13base_internal13LowLevelAlloc5AllocEm(size_t size) {
+  return operator new(size);
+}
 
 }  // extern "C"
 // NOLINTEND(*-reserved-identifier)

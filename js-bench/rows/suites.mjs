@@ -39,6 +39,19 @@ function scriptSuite(setting, suite, target) {
 }
 
 /**
+ * For tests so short that page faults in the engine's own pages show in their time.
+ * @type {(suite: Suite) => Suite}
+ */
+function withColdFork(suite) {
+  const cold = 'no domain, cold';
+  return {
+    ...suite,
+    baselines: [...suite.baselines, cold],
+    contestants: { ...suite.contestants, [cold]: { create: bareEngines('cold') } },
+  };
+}
+
+/**
  * @param {Setting} setting
  * @param {string} file
  * @returns {Suite}
@@ -48,19 +61,13 @@ function sunspider(setting, file) {
     name,
     scripts: () => ({ before: [], timed: [timed], after: [] }),
   }));
-  const suite = scriptSuite(
-    setting,
-    { name: 'SunSpider', tests, summary: 'total', seconds: 150 },
-    1,
+  const suite = withColdFork(
+    scriptSuite(setting, { name: 'SunSpider', tests, summary: 'total', seconds: 150 }, 1),
   );
-  // These tests are so short that page faults in the engine's own pages are a tenth of their time.
-  const cold = 'no domain, cold';
   return {
     ...suite,
-    baselines: [...suite.baselines, cold],
     contestants: {
       ...suite.contestants,
-      [cold]: { create: bareEngines('cold') },
       // An interpreter would take minutes over one round of the other suites.
       [QUICKJS]: { create: quickJsEngines(setting), mostRounds: 2 },
     },
@@ -118,7 +125,9 @@ export function suites(setting) {
       { name: 'Octane', tests: octane, summary: 'geometric mean', seconds: 400 },
       1.15,
     ),
-    scriptSuite(setting, { name: 'Kraken', tests: kraken, summary: 'total', seconds: 270 }, 1),
+    withColdFork(
+      scriptSuite(setting, { name: 'Kraken', tests: kraken, summary: 'total', seconds: 270 }, 1),
+    ),
     ...(setting.sunspider ? [sunspider(setting, setting.sunspider)] : []),
     ...setting.backends.flatMap((each) => [wasm(each, 200, 1000), wasm(each, 50, 1_000_000)]),
     check(setting),

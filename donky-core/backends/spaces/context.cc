@@ -231,7 +231,10 @@ extern "C" uintptr_t donky_yielded(void* token, uintptr_t stack) {
   auto* context = static_cast<ThreadState*>(token);
   Control* control = context->control;
   SpinPolicy& policy = context->spin_policy;
-  const bool returns = context->bridge->message.kind == DONKY_MESSAGE_RETURN;
+  const donky_message& message = context->bridge->message;
+  const bool returns = message.kind == DONKY_MESSAGE_RETURN;
+  const bool starts_thread = message.kind == DONKY_MESSAGE_SYSCALL &&
+                             message.entry == DONKY_SYSCALL_NEW_THREAD;
   if (returns) {
     PassTurnToHost(control, Report::kYield, kNotifyFile);
     if (policy.ShouldSpin()) policy.Spun(Spin(*control));
@@ -241,6 +244,8 @@ extern "C" uintptr_t donky_yielded(void* token, uintptr_t stack) {
   const Task next =
       AwaitTurn(context, {Task::kReturn, stack, stack - kRedZone});
   if (returns) policy.Called(control->repeated);
+  // Waking may have preempted the new thread, which would then wait for a tick.
+  if (starts_thread) Syscall(SYS_sched_yield);
   if (next.kind != Task::kReturn) Run(context, next);
   return next.place;
 }

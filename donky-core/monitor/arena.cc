@@ -51,6 +51,7 @@ void Arena::Choose(size_t size) {
 }
 
 Arena::~Arena() {
+  parked = nullptr;
   if (reserved_) syscall(SYS_munmap, range_.begin, range_.size());
 }
 

@@ -2,6 +2,7 @@
 #ifndef DONKY_MONITOR_ARENA_H_
 #define DONKY_MONITOR_ARENA_H_
 
+#include "donky-core/monitor/backend.h"
 #include "donky-core/monitor/processor.h"
 
 namespace donky {
@@ -23,6 +24,9 @@ class Arena : Immovable {
   void Choose(size_t size);
 
   Range range() const { return range_; }
+
+  // Between two domains. See Backend::Park().
+  std::unique_ptr<Backend> parked;
 
  private:
   Range range_;

@@ -165,6 +165,13 @@ class Backend : Immovable {
   // After Halt(). If it returns true, destroying the backend leaves the arena's
   // mappings and pages in place, and inaccessible, for BackendType::rewind.
   virtual bool Keep() { return false; }
+  // After Halt(), for a domain that has changed no mapping. If it returns true,
+  // the backend has no runners, and may outlive its launch to stay with the
+  // arena. The pages remain as they are, on keys that no domain has.
+  virtual bool Park() { return false; }
+  // For a parked backend. Gives the pages the bytes of `image`, unless they
+  // have been closed since.
+  virtual bool Rewind(const ArenaImage& /*image*/) { return false; }
 
   // From now on, keeps the domain from the host as far as the backend can. Only
   // one that otherwise leaves it open has anything to do.
@@ -200,8 +207,10 @@ struct Launch {
   const std::string& key_group;
   // See Layout::public_end.
   uintptr_t public_end;
-  // The arena is as BackendType::rewind has left it, and is not to be emptied.
+  // The arena has been rewound, and is not to be emptied.
   bool rewound;
+  // The arena's parked backend, if any, which the launch takes.
+  std::unique_ptr<Backend>& parked;
 };
 
 struct BackendType {

@@ -1,5 +1,6 @@
 // Starting a domain in a spare arena, and giving its arena back. Only the arena
-// is reused. The domain, its backend, its contexts and their bridges are new.
+// is reused, with any parked backend. The domain, its contexts and their
+// bridges are new.
 #include "donky-core/monitor/domain.h"
 
 namespace donky {

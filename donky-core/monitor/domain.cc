@@ -63,12 +63,13 @@ bool Domain::Launch(donky_error* error, bool rewound) {
   auto instance = std::make_unique<Instance>(arena_->range(), account_,
                                              config_.type->in_host);
   Memory& memory = instance->memory;
-  if (!memory.Launch(*config_.type,
-                     {memory.space(), mutex_, layout_.entry, account_->limit(),
-                      config_.helper_directory.c_str(),
-                      config_.options.code_key, config_.options.doorbells,
-                      config_.key_group, layout_.public_end, rewound},
-                     error)) {
+  if (!memory.Launch(
+          *config_.type,
+          {memory.space(), mutex_, layout_.entry, account_->limit(),
+           config_.helper_directory.c_str(), config_.options.code_key,
+           config_.options.doorbells, config_.key_group, layout_.public_end,
+           rewound, arena_->parked},
+          error)) {
     return false;
   }
   instance_ = std::move(instance);
@@ -173,8 +174,10 @@ void Domain::Retire() {
     earlier_cpu_ += backend->CpuTime();
     earlier_evictions_ += backend->evictions();
     shared_.syscalls += backend->CallsInPlace();
-    kept = LeavesSpare() && !was_reloaded_ && !arena_image_.expired() &&
-           backend->Keep();
+    if (LeavesSpare() && !was_reloaded_ && !arena_image_.expired()) {
+      if (backend->Park()) arena_->parked = instance_->memory.TakeBackend();
+      kept = arena_->parked != nullptr || backend->Keep();
+    }
     instance_ = nullptr;
   }
   was_reloaded_ = true;

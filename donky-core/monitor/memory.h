@@ -66,6 +66,8 @@ class Memory : Immovable {
   size_t used() const { return account_->used(); }
   const AddressSpace& space() const { return space_; }
   Backend* backend() const { return backend_.get(); }
+  // For memory that is about to be destroyed.
+  std::unique_ptr<Backend> TakeBackend() { return std::move(backend_); }
 
  private:
   int64_t Mmap(const donky_words& in, int prot);

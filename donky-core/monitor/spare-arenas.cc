@@ -31,6 +31,16 @@ void EndStandby(const std::shared_ptr<Domain>& standby) {
     Registry::Get().End(standby.get(), {.code = DONKY_LIMIT});
 }
 
+bool RewindArena(const SpareArena& spare, bool kept) {
+  const ArenaImage& image = *spare.image;
+  if (std::unique_ptr<Backend>& parked = spare.arena->parked) {
+    if (kept && parked->Rewind(image)) return true;
+    kept = kept && parked->Keep();
+    parked = nullptr;
+  }
+  return image.kind.type->rewind(image, kept);
+}
+
 struct Entry {
   void Become(State next) {
     state = next;
@@ -172,7 +182,7 @@ void Pool::Rewind(Entries::iterator entry) {
   entry->Become(State::kRewinding);
   changing_++;
   mutex_.unlock();
-  const bool done = entry->kind.type->rewind(*entry->spare.image, entry->kept);
+  const bool done = RewindArena(entry->spare, entry->kept);
   mutex_.lock();
   changing_--;
   entry->Become(State::kClean);

@@ -13,7 +13,8 @@
 // The thread also starts one domain of each kind ahead of time, the standby,
 // which the host's next start only has to adopt.
 //
-// They hold no descriptor, and only a standby has a share of any quota.
+// They hold no descriptor, and only a standby has a share of any quota. A
+// standby and a parked backend have keys, which they lose as any domain does.
 #ifndef DONKY_MONITOR_SPARE_ARENAS_H_
 #define DONKY_MONITOR_SPARE_ARENAS_H_
 
@@ -45,7 +46,7 @@ struct ReturnedArena {
   // It has no image unless it was lent, and no arena if it must not be reused.
   SpareArena spare;
   Nanos lifetime;
-  // What Backend::Keep() returned.
+  // Whether Backend::Park() or Backend::Keep() returned true.
   bool kept;
   // Whether a domain with the same options could adopt a standby.
   bool wants_standby;

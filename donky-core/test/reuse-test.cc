@@ -25,8 +25,8 @@ Options Reusing() {
 // Has `use` a domain, disposes of it, and returns the next domain of its arena,
 // or null.
 std::unique_ptr<TestDomain> TrySucceed(
-    const std::function<void(TestDomain&)>& use,
-    const Options& options = Reusing()) {
+    const std::function<void(TestDomain&)>& use, const Options& options,
+    const Options& of_next) {
   TestDomain("keys", options).Destroy();
   TestDomain last("keys", options);
   const uint64_t address = last.AddressOfGlobal();
@@ -34,7 +34,7 @@ std::unique_ptr<TestDomain> TrySucceed(
   last.Destroy();
   std::vector<std::unique_ptr<TestDomain>> others;
   while (others.size() < kMany) {
-    others.push_back(std::make_unique<TestDomain>("keys", options));
+    others.push_back(std::make_unique<TestDomain>("keys", of_next));
     if (others.back()->AddressOfGlobal() == address)
       return std::move(others.back());
   }
@@ -42,10 +42,11 @@ std::unique_ptr<TestDomain> TrySucceed(
 }
 
 // A slow machine can take so long that the monitor forgets the arena.
-std::unique_ptr<TestDomain> Succeed(
-    const std::function<void(TestDomain&)>& use) {
+std::unique_ptr<TestDomain> Succeed(const std::function<void(TestDomain&)>& use,
+                                    const Options& of_next = Reusing()) {
   std::unique_ptr<TestDomain> next;
-  EXPECT_TRUE(Eventually([&] { return (next = TrySucceed(use)) != nullptr; }));
+  EXPECT_TRUE(Eventually(
+      [&] { return (next = TrySucceed(use, Reusing(), of_next)) != nullptr; }));
   return next;
 }
 
@@ -74,6 +75,8 @@ TEST_P(SpareArenas, HoldNothingOfTheLastDomain) {
         ASSERT_TRUE(donky_domain_reset(last.get(), nullptr));
       },
   };
+  // The first domain opens the image.
+  TestDomain(GetParam()).Destroy();
   const size_t descriptors = CountDescriptors();
   for (const auto& extra : extras) {
     std::vector<uint64_t> written;
@@ -117,7 +120,40 @@ TEST_P(SpareArenas, HoldNothingOfTheLastDomain) {
     EXPECT_EQ(next->Call(kBlock, {{SIGUSR2, 0}}).value(), 0U);
     EXPECT_EQ(next->Call(kRaise, {{SIGUSR1}}).error.code, DONKY_FAULT);
   }
+  AwaitNoSpares();
   EXPECT_EQ(CountDescriptors(), descriptors);
+}
+
+// A domain that only writes leaves its backend parked. The arena is rewound in
+// place, unless other domains take its keys first.
+TEST_P(SpareArenas, HoldNothingOfADomainThatChangedNoMapping) {
+  Options grouped = Reusing();
+  grouped.key_group = "a";
+  for (int round = 0; round < 6; ++round) {
+    std::vector<uint64_t> written;
+    std::deque<TestDomain> crowd;
+    const auto write = [&](TestDomain& last) {
+      const donky_words own = last.Call(kAddresses).words;
+      const donky_words bridge = last.Call(kBridge).words;
+      written = {own.word[0], own.word[1], own.word[2] - 64 * kKiB,
+                 bridge.word[0], bridge.word[1]};
+      for (const uint64_t address : written) {
+        last.Call(kWrite, {{address, kSecret}}).value();
+      }
+      last.Destroy();
+      while (round % 3 == 1 && crowd.size() < kMany) crowd.emplace_back("keys");
+    };
+    const auto next = Succeed(write, round % 3 == 2 ? grouped : Reusing());
+    ASSERT_NE(next, nullptr);
+    EXPECT_EQ(next->Call(kRead, {{written[0]}}).value(), 1234U);
+    for (const uint64_t address : written) {
+      EXPECT_NE(next->Call(kRead, {{address}}).value(), kSecret);
+    }
+    // It has the keys of the group that it named, and of no other.
+    const TestDomain member(GetParam(), {.key_group = "a"});
+    next->Call(kAdd).value();
+    EXPECT_EQ(Probe(member.id(), written[0]) != 0, round % 3 == 2);
+  }
   AwaitNoSpares();
 }
 
@@ -136,20 +172,25 @@ TEST_P(SpareArenas, StartTheCountsAgain) {
 
 TEST_P(SpareArenas, AreNotLeftByADomainThatCrashedOrDidNotAsk) {
   const auto nothing = [](TestDomain& /*last*/) {};
-  EXPECT_EQ(TrySucceed([](TestDomain& last) { last.Call(kCrash); }), nullptr);
-  EXPECT_EQ(TrySucceed(nothing, {}), nullptr);
+  EXPECT_EQ(TrySucceed([](TestDomain& last) { last.Call(kCrash); }, Reusing(),
+                       Reusing()),
+            nullptr);
+  EXPECT_EQ(TrySucceed(nothing, {}, {}), nullptr);
   EXPECT_NE(Succeed(nothing), nullptr);
   AwaitNoSpares();
 }
 
 TEST_P(SpareArenas, AreClosedToEveryDomainWhileTheyWait) {
-  Options options = Reusing();
-  options.key_group = "a";
-  const TestDomain member(GetParam(), options);
-  for (size_t i = 0; i < kMany; ++i) {
-    const uint64_t address = TestDomain(GetParam(), options).AddressOfGlobal();
-    for (int tries = 0; tries < 10; ++tries)
-      EXPECT_EQ(Probe(member.id(), address), 0U);
+  for (const char* group : {"a", ""}) {
+    Options options = Reusing();
+    options.key_group = group;
+    const TestDomain member(GetParam(), options);
+    for (size_t i = 0; i < kMany; ++i) {
+      const uint64_t address =
+          TestDomain(GetParam(), options).AddressOfGlobal();
+      for (int tries = 0; tries < 10; ++tries)
+        EXPECT_EQ(Probe(member.id(), address), 0U);
+    }
   }
 }
 

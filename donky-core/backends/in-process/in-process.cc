@@ -28,14 +28,15 @@ class InProcess final : public Backend,
  public:
   InProcess(const Launch& launch, KeyCache* mappings,
             std::shared_ptr<KeyGroup> group)
-      : space_(launch.space),
+      : space_(&launch.space),
+        mutex_(&launch.mutex),
         arena_(launch.space.arena()),
-        mutex_(launch.mutex),
         entry_(launch.entry),
         mappings_(mappings),
         group_(std::move(group)),
         keyed_(group_ != nullptr),
         has_code_key_(keyed_ && launch.code_key),
+        has_own_keys_(keyed_ && launch.key_group.empty()),
         pages_(launch, group_.get()) {}
 
   // Stashing has less to do once the pages have gone.
@@ -58,6 +59,7 @@ class InProcess final : public Backend,
   Runner* AddRunner(const ContextLayout& layout, int bridge_fd, void* area,
                     donky_error* error) override {
     const FileMapping bridge{layout.bridge};
+    inherits_ = false;
     // The gate reads it, and cannot go on after a fault.
     pages_.Hold(layout.bridge.begin);
     if (!Map({&bridge, 1}, {bridge_fd, true}, PROT_READ | PROT_WRITE) ||
@@ -75,6 +77,7 @@ class InProcess final : public Backend,
 
   bool Map(std::span<const FileMapping> mappings, Source source,
            int prot) override {
+    changed_ |= has_runners_;
     if (has_runners_) growth_ = kMaxGrowth;
     // ShareAnonVma() opens its range for a moment. With no key to deny it that,
     // a running domain would read zeros where it must fault.
@@ -87,6 +90,8 @@ class InProcess final : public Backend,
   }
 
   bool Protect(Range range, int prot) override {
+    if (inherits_) return true;
+    changed_ |= has_runners_;
     if (range.begin < pages_.range().begin) return Publish(range, prot);
     if (!NoteChange(range)) return false;
     if (has_run_ && prot != PROT_NONE) growth_ += 1 + range.size() / (2 * kMiB);
@@ -106,10 +111,50 @@ class InProcess final : public Backend,
     return failure == 0;
   }
 
-  bool Discard(Range range) override { return Advise(range, MADV_DONTNEED); }
+  bool Discard(Range range) override {
+    changed_ = true;
+    return Advise(range, MADV_DONTNEED);
+  }
 
   bool Keep() override {
     return kept_ = keyed_ && growth_ < kMaxGrowth && pages_.Abandon();
+  }
+
+  bool Park() override {
+    if (!has_own_keys_ || changed_ || growth_ >= kMaxGrowth ||
+        !pages_.undisturbed()) {
+      return false;
+    }
+    Pin(false);
+    space_ = nullptr;
+    mutex_ = nullptr;
+    const Lock lock(runners_mutex_);
+    runners_.clear();
+    return true;
+  }
+
+  bool Rewind(const ArenaImage& image) override {
+    if (!mappings_->EnterIfResident(this)) return false;
+    const bool has_keys = group_->EnterIfResident();
+    const bool done = has_keys && pages_.undisturbed() &&
+                      RewindOpenArena(image, group_->key(), group_->code_key());
+    if (has_keys) group_->Leave();
+    mappings_->Leave(this);
+    return done;
+  }
+
+  // Returns whether it has become the backend of `launch`.
+  bool Unpark(const Launch& launch) {
+    if (!launch.key_group.empty() || !pages_.undisturbed()) return false;
+    space_ = &launch.space;
+    mutex_ = &launch.mutex;
+    pages_.Follow(launch.space);
+    mappings_->Forgive(this);
+    group_->Forgive();
+    growth_ = 0;
+    has_runners_ = false;
+    inherits_ = true;
+    return true;
   }
 
   bool AllowHugePages() override {
@@ -169,7 +214,7 @@ class InProcess final : public Backend,
 
   [[gnu::noinline]] bool Restore(Nanos* waited, donky_error* error) {
     const Nanos start = Now();
-    const Lock lock(mutex_);
+    const Lock lock(*mutex_);
     const bool open = pages_.open() || Open();
     *waited += Now() - start;
     if (open) return true;
@@ -195,7 +240,7 @@ class InProcess final : public Backend,
   }
 
   bool Widen(uintptr_t address) override {
-    const Lock lock(mutex_);
+    const Lock lock(*mutex_);
     if (!pages_.Widen(address)) return false;
     Reweigh();
     widenings++;
@@ -215,7 +260,7 @@ class InProcess final : public Backend,
   // that nothing has been able to write.
   bool Publish(Range range, int prot) const {
     const bool untouched =
-        std::ranges::all_of(space_.Regions(range), [](const auto& region) {
+        std::ranges::all_of(space_->Regions(range), [](const auto& region) {
           const AddressSpace::Page& page = region.page;
           return page.is_public && !page.charged && !page.from_file;
         });
@@ -236,20 +281,27 @@ class InProcess final : public Backend,
     for (const auto& runner : runners_) runner->Interrupt();
   }
 
-  const AddressSpace& space_;
+  // These two are null while it is parked.
+  const AddressSpace* space_;
+  Mutex* mutex_;
   const Range arena_;
-  Mutex& mutex_;
   const uintptr_t entry_;
   KeyCache* const mappings_;
   const std::shared_ptr<KeyGroup> group_;
   const bool keyed_;
   const bool has_code_key_;
+  const bool has_own_keys_;
   PrivatePages pages_;
-  // `mutex_` guards these four.
+  // `mutex_` guards these six.
   size_t growth_ = 0;
   bool has_runners_ = false;
   bool has_run_ = false;
   bool kept_ = false;
+  // Whether a page has changed since the start, other than by being written.
+  bool changed_ = false;
+  // From Unpark() to the first runner: the pages have their protections
+  // already.
+  bool inherits_ = false;
   mutable Mutex runners_mutex_;
   std::vector<std::unique_ptr<GateRunner>> runners_ GUARDED_BY(runners_mutex_);
 };
@@ -270,6 +322,13 @@ std::unique_ptr<Backend> LaunchKeys(const Launch& launch, donky_error* error) {
   if (CurrentThread(error) == nullptr ||
       (!launch.rewound && !EmptyArena(launch.space.arena(), error))) {
     return nullptr;
+  }
+  if (std::unique_ptr<Backend> parked = std::move(launch.parked)) {
+    if (static_cast<InProcess*>(parked.get())->Unpark(launch)) return parked;
+    if (!parked->Keep()) {
+      FailErrno(error, errno, "prepare the domain's addresses");
+      return nullptr;
+    }
   }
   return std::make_unique<InProcess>(
       launch, mappings, KeyGroup::Join(launch.key_group, launch.code_key));

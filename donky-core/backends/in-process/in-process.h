@@ -10,6 +10,9 @@ namespace donky {
 bool CheckKeys(const char* helper_directory, donky_error* error);
 std::unique_ptr<Backend> LaunchKeys(const Launch& launch, donky_error* error);
 bool RewindKeys(const ArenaImage& image, bool kept);
+// For an arena that has had the protections of `image` all along, on these
+// keys.
+bool RewindOpenArena(const ArenaImage& image, int key, int code_key);
 
 // `pages`: one domain is resident, and the host's own memory is open to it.
 // The check, which `keys` needs too, changes nothing that the host can see.

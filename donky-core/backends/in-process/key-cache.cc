@@ -91,6 +91,11 @@ void KeyCache::Reweigh(Client* client, size_t weight) {
   ReleaseUsers();
 }
 
+void KeyCache::Forgive(Client* client) {
+  const Lock lock(mutex_);
+  client->charge = 0;
+}
+
 void KeyCache::Seal(Client* client) {
   Lock lock(mutex_);
   while (client->state == State::kChanging) lock.Wait(client->changed_);

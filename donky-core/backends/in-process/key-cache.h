@@ -77,6 +77,9 @@ class KeyCache : Immovable {
   // waits for room as a stashed one does. Calls for one client come one at a
   // time.
   void Reweigh(Client* client, size_t weight) EXCLUDES(mutex_);
+  // For a client that passes to another domain, which owes nothing for its
+  // time.
+  void Forgive(Client* client) EXCLUDES(mutex_);
   // From now on, `client` is stashed whenever no thread is in it. A client must
   // be sealed before it is destroyed.
   void Seal(Client* client) EXCLUDES(mutex_);

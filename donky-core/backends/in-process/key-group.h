@@ -34,6 +34,7 @@ class KeyGroup final : KeyCache::Client {
   bool Enter(Nanos* waited) { return cache_->Enter(this, waited); }
   bool EnterIfResident() { return cache_->EnterIfResident(this); }
   void Leave() { cache_->Leave(this); }
+  void Forgive() { cache_->Forgive(this); }
 
   // They hold until Leave(), and are equal if the group has no code key.
   int key() const { return key_; }

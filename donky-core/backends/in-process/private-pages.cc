@@ -8,11 +8,11 @@
 namespace donky {
 
 PrivatePages::PrivatePages(const Launch& launch, const KeyGroup* group)
-    : space_(launch.space),
+    : space_(&launch.space),
       group_(group),
-      range_{std::max(space_.arena().begin,
+      range_{std::max(space_->arena().begin,
                       group != nullptr ? launch.public_end : 0),
-             space_.arena().end},
+             space_->arena().end},
       has_code_key_(launch.code_key),
       is_often_evicted_(group != nullptr && launch.key_group.empty()) {}
 
@@ -59,8 +59,8 @@ bool PrivatePages::OpenRuns(Range within) {
 }
 
 void PrivatePages::FindRuns() {
-  if (group_ != nullptr) holes_.Fold(space_, range_);
-  for (const auto& [range, page] : space_.Regions(range_)) {
+  if (group_ != nullptr) holes_.Fold(*space_, range_);
+  for (const auto& [range, page] : space_->Regions(range_)) {
     const int prot = holes_.IsFolded(range) ? PROT_READ : page.prot;
     if (prot == PROT_NONE) continue;
     if (runs_.empty() || runs_.back().range.end != range.begin ||
@@ -74,7 +74,7 @@ void PrivatePages::FindRuns() {
 bool PrivatePages::Protect(Range range, int prot) {
   if (!Apply(range, prot)) return false;
   return group_ == nullptr || prot > PROT_READ ||
-         std::ranges::all_of(holes_.Fold(space_, range), [this](Range hole) {
+         std::ranges::all_of(holes_.Fold(*space_, range), [this](Range hole) {
            return Apply(hole, PROT_READ);
          });
 }
@@ -103,8 +103,8 @@ bool PrivatePages::Abandon() {
 
 // The record also has a region on each side of the arena.
 size_t PrivatePages::CountExtraMappings() const {
-  const size_t others = space_.pieces() + 2 * holes_.count() + 2;
-  return std::max(space_.regions(), others) - others + working_set_.edges();
+  const size_t others = space_->pieces() + 2 * holes_.count() + 2;
+  return std::max(space_->regions(), others) - others + working_set_.edges();
 }
 
 }  // namespace donky

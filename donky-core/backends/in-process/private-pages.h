@@ -29,7 +29,12 @@ class PrivatePages : Immovable {
   Range range() const { return range_; }
   bool open() const { return open_; }
   bool stashed() const { return stashed_; }
+  // Whether they are open, and have been ever since they first were.
+  bool undisturbed() const { return open_ && closings_ == 0; }
   uint64_t closings() const { return closings_; }
+
+  // For the next domain of the arena, whose record is as the last one's was.
+  void Follow(const AddressSpace& space) { space_ = &space; }
 
   // While no thread is in the domain. The two may run at once.
   void Close();
@@ -64,7 +69,7 @@ class PrivatePages : Immovable {
   bool Apply(Range range, int prot) const;
   void Shut(int key);
 
-  const AddressSpace& space_;
+  const AddressSpace* space_;
   const KeyGroup* const group_;
   const Range range_;
   const bool has_code_key_;

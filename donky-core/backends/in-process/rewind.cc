@@ -1,5 +1,5 @@
 // Returns an arena that has no domain to its image. All the while its pages are
-// on the host's key, so no domain can see or change them.
+// on keys that no domain has, so none can see or change them.
 #include <cstring>
 
 #include "donky-core/backends/in-process/host-pages.h"
@@ -9,16 +9,41 @@
 namespace donky {
 namespace {
 
-// Goes by the image alone, and trusts no record of what the domain has done.
-bool EmptyAllButSaved(const ArenaImage& image, Range own) {
-  const Range bridge = ContextLayout(image.layout.first_context).bridge;
-  if (!MapInaccessible({bridge}, {})) return false;
-  uintptr_t next = own.begin;
-  for (const FileMapping& run : image.saved) {
-    if (!Advise({next, run.range.begin}, MADV_DONTNEED)) return false;
+std::vector<FileMapping> SavedIn(const ArenaImage& image, Range within) {
+  std::vector<FileMapping> parts;
+  for (const auto& [range, offset] : image.saved) {
+    const Range part{std::max(range.begin, within.begin),
+                     std::min(range.end, within.end)};
+    if (part.begin < part.end) {
+      parts.push_back({part, offset + (part.begin - range.begin)});
+    }
+  }
+  return parts;
+}
+
+bool UnmapBridge(const ArenaImage& image) {
+  return MapInaccessible({ContextLayout(image.layout.first_context).bridge},
+                         {});
+}
+
+bool EmptyAllButSaved(const ArenaImage& image, Range within) {
+  const auto empty = [](Range range) {
+    return range.size() == 0 || Advise(range, MADV_DONTNEED);
+  };
+  uintptr_t next = within.begin;
+  for (const FileMapping& run : SavedIn(image, within)) {
+    if (!empty({next, run.range.begin})) return false;
     next = run.range.end;
   }
-  return Advise({next, own.end}, MADV_DONTNEED);
+  return empty({next, within.end});
+}
+
+void CopySaved(const ArenaImage& image, Range within) {
+  for (const auto& [range, offset] : SavedIn(image, within)) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): no domain has the arena.
+    memcpy(reinterpret_cast<void*>(range.begin), &image.bytes[offset],
+           range.size());
+  }
 }
 
 bool MapAfresh(const ArenaImage& image) {
@@ -28,7 +53,7 @@ bool MapAfresh(const ArenaImage& image) {
          });
 }
 
-bool CopySaved(const ArenaImage& image, Range own, bool kept) {
+bool CopySavedToClosed(const ArenaImage& image, Range own, bool kept) {
   const auto open = [](const FileMapping& run) {
     return SetProtection(run.range, PROT_READ | PROT_WRITE, kHostKey);
   };
@@ -36,21 +61,32 @@ bool CopySaved(const ArenaImage& image, Range own, bool kept) {
   // where there is no page table yet, Linux could fill it with huge pages.
   if (!(kept && open({own})) && !std::ranges::all_of(image.saved, open))
     return false;
-  for (const auto& [range, offset] : image.saved) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): no domain has the arena.
-    memcpy(reinterpret_cast<void*>(range.begin), &image.bytes[offset],
-           range.size());
-  }
+  CopySaved(image, own);
   return SetProtection(own, PROT_NONE, kHostKey);
 }
 
 }  // namespace
 
+// It goes by the image alone, and trusts no record of what the domain has done.
 bool RewindKeys(const ArenaImage& image, bool kept) {
   const Range own{std::max(image.arena.begin, image.layout.public_end),
                   image.arena.end};
-  return (kept ? EmptyAllButSaved(image, own) : MapAfresh(image)) &&
-         CopySaved(image, own, kept);
+  const bool emptied = kept ? UnmapBridge(image) && EmptyAllButSaved(image, own)
+                            : MapAfresh(image);
+  return emptied && CopySavedToClosed(image, own, kept);
+}
+
+bool RewindOpenArena(const ArenaImage& image, int key, int code_key) {
+  const auto rewind = [&image](const AddressSpace::Region& region) {
+    if ((region.page.prot & PROT_WRITE) == 0) return true;
+    CopySaved(image, region.range);
+    return EmptyAllButSaved(image, region.range);
+  };
+  for (const int each : {key, code_key}) pkey_set(each, 0);
+  const bool done =
+      UnmapBridge(image) && std::ranges::all_of(image.regions, rewind);
+  for (const int each : {key, code_key}) pkey_set(each, PKEY_DISABLE_ACCESS);
+  return done;
 }
 
 }  // namespace donky

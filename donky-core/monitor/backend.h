@@ -165,12 +165,12 @@ class Backend : Immovable {
   // After Halt(). If it returns true, destroying the backend leaves the arena's
   // mappings and pages in place, and inaccessible, for BackendType::rewind.
   virtual bool Keep() { return false; }
-  // After Halt(), for a domain that has changed no mapping. If it returns true,
-  // the backend has no runners, and may outlive its launch to stay with the
-  // arena. The pages remain as they are, on keys that no domain has.
+  // After Halt(). If it returns true, the backend has no runners, and may
+  // outlive its launch to stay with the arena. The pages remain as they are, on
+  // keys that no domain has.
   virtual bool Park() { return false; }
-  // For a parked backend. Gives the pages the bytes of `image`, unless they
-  // have been closed since.
+  // For a parked backend. Gives the pages the protections and the bytes of
+  // `image`. If it fails, Keep() and BackendType::rewind can still be used.
   virtual bool Rewind(const ArenaImage& /*image*/) { return false; }
 
   // From now on, keeps the domain from the host as far as the backend can. Only

@@ -124,19 +124,22 @@ TEST_P(SpareArenas, HoldNothingOfTheLastDomain) {
   EXPECT_EQ(CountDescriptors(), descriptors);
 }
 
-// A domain that only writes leaves its backend parked. The arena is rewound in
-// place, unless other domains take its keys first.
-TEST_P(SpareArenas, HoldNothingOfADomainThatChangedNoMapping) {
+// The arena is rewound in place, unless other domains take its keys first.
+TEST_P(SpareArenas, HoldNothingOfADomainThatWasParked) {
   Options grouped = Reusing();
   grouped.key_group = "a";
   for (int round = 0; round < 6; ++round) {
     std::vector<uint64_t> written;
+    uint64_t mapped = 0;
+    uint64_t closed = 0;
     std::deque<TestDomain> crowd;
     const auto write = [&](TestDomain& last) {
       const donky_words own = last.Call(kAddresses).words;
       const donky_words bridge = last.Call(kBridge).words;
-      written = {own.word[0], own.word[1], own.word[2] - 64 * kKiB,
-                 bridge.word[0], bridge.word[1]};
+      mapped = MapPages(last.id(), kPageSize, PROT_READ | PROT_WRITE);
+      closed = MapPages(last.id(), kMiB, PROT_READ | PROT_WRITE);
+      written = {own.word[0],    own.word[1],    own.word[2] - 64 * kKiB,
+                 bridge.word[0], bridge.word[1], mapped};
       for (const uint64_t address : written) {
         last.Call(kWrite, {{address, kSecret}}).value();
       }
@@ -145,6 +148,8 @@ TEST_P(SpareArenas, HoldNothingOfADomainThatChangedNoMapping) {
     };
     const auto next = Succeed(write, round % 3 == 2 ? grouped : Reusing());
     ASSERT_NE(next, nullptr);
+    EXPECT_EQ(MapPages(next->id(), kPageSize, PROT_READ | PROT_WRITE), mapped);
+    EXPECT_EQ(Probe(next->id(), closed), 0U);
     EXPECT_EQ(next->Call(kRead, {{written[0]}}).value(), 1234U);
     for (const uint64_t address : written) {
       EXPECT_NE(next->Call(kRead, {{address}}).value(), kSecret);

@@ -48,6 +48,23 @@ onEachBackend(
       });
     }
 
+    it("undoes a change to V8's read-only heap, and makes it read-only again", () => {
+      const FIND = 'var page = heapAddressOf({}) & ~0xffffffffn, word = page + 0xff8n;';
+      let before;
+      const next = successorOf(
+        (options) => arm({ ...options, backgroundThreads: 0 }),
+        {},
+        (last) => {
+          before = last.evalSync(`${FIND} read64(word)`);
+          const change =
+            'systemCall(0n, 10n, page, 4096n, 3n); write64(word, read64(word) ^ 1n << 62n)';
+          assert.notEqual(last.evalSync(`${change}; read64(word)`), before);
+        },
+      );
+      assert.equal(next.evalSync(`${FIND} read64(word)`), before);
+      assert.throws(() => next.evalSync('write64(word, 0n)'), { code: 'ERR_DONKY_FAULT' });
+    });
+
     it('gives a reused tenant its threads, its limits and its deadlines', async () => {
       const next = successorOf(arm, {}, () => {});
       const sum = 'let sum = 0; for (let i = 0; i < 1e6; i++) sum += [i].length; sum';

@@ -10,6 +10,7 @@
 #include "donky-core/backends/in-process/host-pages.h"
 #include "donky-core/backends/in-process/host-thread.h"
 #include "donky-core/backends/in-process/private-pages.h"
+#include "donky-core/monitor/arena-image.h"
 #include "donky-core/monitor/quota.h"
 
 namespace donky {
@@ -77,7 +78,6 @@ class InProcess final : public Backend,
 
   bool Map(std::span<const FileMapping> mappings, Source source,
            int prot) override {
-    changed_ |= has_runners_;
     if (has_runners_) growth_ = kMaxGrowth;
     // ShareAnonVma() opens its range for a moment. With no key to deny it that,
     // a running domain would read zeros where it must fault.
@@ -91,7 +91,6 @@ class InProcess final : public Backend,
 
   bool Protect(Range range, int prot) override {
     if (inherits_) return true;
-    changed_ |= has_runners_;
     if (range.begin < pages_.range().begin) return Publish(range, prot);
     if (!NoteChange(range)) return false;
     if (has_run_ && prot != PROT_NONE) growth_ += 1 + range.size() / (2 * kMiB);
@@ -111,18 +110,14 @@ class InProcess final : public Backend,
     return failure == 0;
   }
 
-  bool Discard(Range range) override {
-    changed_ = true;
-    return Advise(range, MADV_DONTNEED);
-  }
+  bool Discard(Range range) override { return Advise(range, MADV_DONTNEED); }
 
   bool Keep() override {
     return kept_ = keyed_ && growth_ < kMaxGrowth && pages_.Abandon();
   }
 
   bool Park() override {
-    if (!has_own_keys_ || changed_ || growth_ >= kMaxGrowth ||
-        !pages_.undisturbed()) {
+    if (!has_own_keys_ || growth_ >= kMaxGrowth || !pages_.undisturbed()) {
       return false;
     }
     Pin(false);
@@ -137,6 +132,7 @@ class InProcess final : public Backend,
     if (!mappings_->EnterIfResident(this)) return false;
     const bool has_keys = group_->EnterIfResident();
     const bool done = has_keys && pages_.undisturbed() &&
+                      pages_.Reprotect(image.regions) &&
                       RewindOpenArena(image, group_->key(), group_->code_key());
     if (has_keys) group_->Leave();
     mappings_->Leave(this);
@@ -292,13 +288,11 @@ class InProcess final : public Backend,
   const bool has_code_key_;
   const bool has_own_keys_;
   PrivatePages pages_;
-  // `mutex_` guards these six.
+  // `mutex_` guards these five.
   size_t growth_ = 0;
   bool has_runners_ = false;
   bool has_run_ = false;
   bool kept_ = false;
-  // Whether a page has changed since the start, other than by being written.
-  bool changed_ = false;
   // From Unpark() to the first runner: the pages have their protections
   // already.
   bool inherits_ = false;

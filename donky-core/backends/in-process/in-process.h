@@ -10,8 +10,8 @@ namespace donky {
 bool CheckKeys(const char* helper_directory, donky_error* error);
 std::unique_ptr<Backend> LaunchKeys(const Launch& launch, donky_error* error);
 bool RewindKeys(const ArenaImage& image, bool kept);
-// For an arena that has had the protections of `image` all along, on these
-// keys.
+// For an arena that has the protections of `image`, on these keys. It fails if
+// a page that it cannot write differs from the image.
 bool RewindOpenArena(const ArenaImage& image, int key, int code_key);
 
 // `pages`: one domain is resident, and the host's own memory is open to it.

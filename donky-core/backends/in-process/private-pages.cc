@@ -79,6 +79,18 @@ bool PrivatePages::Protect(Range range, int prot) {
          });
 }
 
+// A hole of the last domain's own stays folded until its pages next change.
+bool PrivatePages::Reprotect(
+    std::span<const AddressSpace::Region> regions) const {
+  return std::ranges::all_of(regions, [this](const auto& region) {
+    const auto& [range, page] = region;
+    const Range part{std::max(range.begin, range_.begin), range.end};
+    const bool folded = page.prot == PROT_NONE && holes_.IsFolded(part);
+    return part.begin >= part.end ||
+           Apply(part, folded ? PROT_READ : page.prot);
+  });
+}
+
 bool PrivatePages::Apply(Range range, int prot) const {
   if (group_ == nullptr) return SetProtection(range, prot);
   const bool is_code = prot == (PROT_READ | PROT_WRITE | PROT_EXEC);

@@ -33,7 +33,10 @@ class PrivatePages : Immovable {
   bool undisturbed() const { return open_ && closings_ == 0; }
   uint64_t closings() const { return closings_; }
 
-  // For the next domain of the arena, whose record is as the last one's was.
+  // Between two domains, for open pages whose keys the caller holds. Gives each
+  // the protection in `regions`, whatever it had.
+  bool Reprotect(std::span<const AddressSpace::Region> regions) const;
+  // For the next domain of the arena, whose record has those regions.
   void Follow(const AddressSpace& space) { space_ = &space; }
 
   // While no thread is in the domain. The two may run at once.

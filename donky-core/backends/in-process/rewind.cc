@@ -1,5 +1,6 @@
 // Returns an arena that has no domain to its image. All the while its pages are
-// on keys that no domain has, so none can see or change them.
+// on keys that no domain has, so none can see or change them. It goes by the
+// image alone, and trusts no record of what the last domain has done.
 #include <cstring>
 
 #include "donky-core/backends/in-process/host-pages.h"
@@ -21,28 +22,30 @@ std::vector<FileMapping> SavedIn(const ArenaImage& image, Range within) {
   return parts;
 }
 
-bool UnmapBridge(const ArenaImage& image) {
-  return MapInaccessible({ContextLayout(image.layout.first_context).bridge},
-                         {});
+Range OwnRange(const ArenaImage& image) {
+  return {std::max(image.arena.begin, image.layout.public_end),
+          image.arena.end};
 }
 
-bool EmptyAllButSaved(const ArenaImage& image, Range within) {
-  const auto empty = [](Range range) {
-    return range.size() == 0 || Advise(range, MADV_DONTNEED);
-  };
-  uintptr_t next = within.begin;
-  for (const FileMapping& run : SavedIn(image, within)) {
-    if (!empty({next, run.range.begin})) return false;
+void* BytesAt(Range range) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): no domain has the arena.
+  return reinterpret_cast<void*>(range.begin);
+}
+
+bool EmptyAllButSaved(const ArenaImage& image) {
+  const Range bridge = ContextLayout(image.layout.first_context).bridge;
+  if (!MapInaccessible({bridge}, {})) return false;
+  uintptr_t next = OwnRange(image).begin;
+  for (const FileMapping& run : image.saved) {
+    if (!Advise({next, run.range.begin}, MADV_DONTNEED)) return false;
     next = run.range.end;
   }
-  return empty({next, within.end});
+  return Advise({next, image.arena.end}, MADV_DONTNEED);
 }
 
 void CopySaved(const ArenaImage& image, Range within) {
   for (const auto& [range, offset] : SavedIn(image, within)) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): no domain has the arena.
-    memcpy(reinterpret_cast<void*>(range.begin), &image.bytes[offset],
-           range.size());
+    memcpy(BytesAt(range), &image.bytes[offset], range.size());
   }
 }
 
@@ -53,7 +56,8 @@ bool MapAfresh(const ArenaImage& image) {
          });
 }
 
-bool CopySavedToClosed(const ArenaImage& image, Range own, bool kept) {
+bool CopySavedToClosed(const ArenaImage& image, bool kept) {
+  const Range own = OwnRange(image);
   const auto open = [](const FileMapping& run) {
     return SetProtection(run.range, PROT_READ | PROT_WRITE, kHostKey);
   };
@@ -67,24 +71,28 @@ bool CopySavedToClosed(const ArenaImage& image, Range own, bool kept) {
 
 }  // namespace
 
-// It goes by the image alone, and trusts no record of what the domain has done.
 bool RewindKeys(const ArenaImage& image, bool kept) {
-  const Range own{std::max(image.arena.begin, image.layout.public_end),
-                  image.arena.end};
-  const bool emptied = kept ? UnmapBridge(image) && EmptyAllButSaved(image, own)
-                            : MapAfresh(image);
-  return emptied && CopySavedToClosed(image, own, kept);
+  return (kept ? EmptyAllButSaved(image) : MapAfresh(image)) &&
+         CopySavedToClosed(image, kept);
 }
 
 bool RewindOpenArena(const ArenaImage& image, int key, int code_key) {
-  const auto rewind = [&image](const AddressSpace::Region& region) {
-    if ((region.page.prot & PROT_WRITE) == 0) return true;
-    CopySaved(image, region.range);
-    return EmptyAllButSaved(image, region.range);
+  const auto restore = [&image](const AddressSpace::Region& region) {
+    const int prot = region.page.prot;
+    if ((prot & PROT_WRITE) != 0) {
+      CopySaved(image, region.range);
+      return true;
+    }
+    return std::ranges::all_of(
+        SavedIn(image, region.range), [&](const FileMapping& run) {
+          return prot != PROT_NONE &&
+                 memcmp(BytesAt(run.range), &image.bytes[run.offset],
+                        run.range.size()) == 0;
+        });
   };
   for (const int each : {key, code_key}) pkey_set(each, 0);
   const bool done =
-      UnmapBridge(image) && std::ranges::all_of(image.regions, rewind);
+      EmptyAllButSaved(image) && std::ranges::all_of(image.regions, restore);
   for (const int each : {key, code_key}) pkey_set(each, PKEY_DISABLE_ACCESS);
   return done;
 }

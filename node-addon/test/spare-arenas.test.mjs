@@ -65,6 +65,21 @@ onEachBackend(
       assert.throws(() => next.evalSync('write64(word, 0n)'), { code: 'ERR_DONKY_FAULT' });
     });
 
+    it('leaves no hole that the last tenant made in its heap', () => {
+      // The heap has this page from the start, and a small script does not use it.
+      const FIND = 'var page = (heapAddressOf({}) & ~0xffffffffn) + 0x11b0000n;';
+      const next = successorOf(
+        (options) => arm({ ...options, backgroundThreads: 0 }),
+        {},
+        (last) => {
+          const results = last.evalSync(`${FIND} [
+            systemCall(0n, 10n, page - 4096n, 3n * 4096n, 1n), systemCall(0n, 11n, page, 4096n)]`);
+          assert.deepEqual(results, [0n, 0n]);
+        },
+      );
+      assert.equal(next.evalSync(`${FIND} write64(page, 7n); read64(page)`), 7n);
+    });
+
     it('gives a reused tenant its threads, its limits and its deadlines', async () => {
       const next = successorOf(arm, {}, () => {});
       const sum = 'let sum = 0; for (let i = 0; i < 1e6; i++) sum += [i].length; sum';

@@ -79,16 +79,18 @@ bool PrivatePages::Protect(Range range, int prot) {
          });
 }
 
-// A hole of the last domain's own stays folded until its pages next change.
 bool PrivatePages::Reprotect(
     std::span<const AddressSpace::Region> regions) const {
-  return std::ranges::all_of(regions, [this](const auto& region) {
-    const auto& [range, page] = region;
+  size_t holes = 0;
+  for (const auto& [range, page] : regions) {
     const Range part{std::max(range.begin, range_.begin), range.end};
+    if (part.begin >= part.end) continue;
     const bool folded = page.prot == PROT_NONE && holes_.IsFolded(part);
-    return part.begin >= part.end ||
-           Apply(part, folded ? PROT_READ : page.prot);
-  });
+    if (folded) holes++;
+    if (!Apply(part, folded ? PROT_READ : page.prot)) return false;
+  }
+  // Any other hole would leave guard pages where `regions` has memory.
+  return holes == holes_.count();
 }
 
 bool PrivatePages::Apply(Range range, int prot) const {

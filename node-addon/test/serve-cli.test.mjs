@@ -2,11 +2,13 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { it } from 'node:test';
 import express from 'express';
 import fastify from 'fastify';
 import { freePort } from '../../js-bench/free-port.mjs';
+import { statusOf } from './proc.mjs';
 import {
   ask,
   eventually,
@@ -129,6 +131,13 @@ it('gives one clear message for a mistake', async (context) => {
   }
 });
 
+/** The open connections to a local port that hold bytes which its server has not read. */
+function countUnread(port) {
+  const hex = Number(port).toString(16).toUpperCase().padStart(4, '0');
+  const unread = new RegExp(`^ *\\d+: \\w+:${hex} \\S+ 01 \\w+:(?!0{8})`, 'gm');
+  return readFileSync('/proc/net/tcp', 'utf8').match(unread)?.length ?? 0;
+}
+
 it('loses no request behind nginx when one of two replicas is sent SIGTERM', async (context) => {
   const folder = writeFiles(temporaryFolder(context), {
     'a/index.js': site(`await new Promise((go) => setTimeout(go, 5));
@@ -164,19 +173,29 @@ it('loses no request behind nginx when one of two replicas is sent SIGTERM', asy
   const url = `http://${address}`;
   await eventually(() => ask(url, '/b/').catch(() => false));
 
-  let sent = 0;
-  let last = Infinity;
-  context.after(() => (last = 0));
-  const clients = Array.from({ length: 16 }, async () => {
-    while (sent < last) {
-      const expected = String(sent++);
-      const { status, body } = await ask(url, '/a/', { method: 'POST', body: expected });
-      assert.deepEqual([status, body], [200, expected]);
-    }
-  });
-  await eventually(() => replicas.every(({ lines }) => lines.length > 200));
-  replicas[0].child.kill('SIGTERM');
-  assert.equal(await replicas[0].exited, 0);
-  last = sent + 200;
-  await Promise.all(clients);
+  let answered = 0;
+  const send = (count) =>
+    Promise.all(
+      Array.from({ length: count }, async (_, i) => {
+        const { status, body } = await ask(url, '/a/', { method: 'POST', body: String(i) });
+        assert.deepEqual([status, body], [200, String(i)]);
+        answered++;
+      }),
+    );
+  await send(32);
+
+  // Its requests then wait in the kernel: some on idle connections, and the rest on new ones.
+  const { child, exited, url: stopped } = replicas[0];
+  child.kill('SIGSTOP');
+  context.after(() => child.kill('SIGKILL'));
+  await eventually(() => statusOf(child.pid).State.startsWith('T'));
+  answered = 0;
+  const during = send(80);
+  await eventually(() => answered + countUnread(new URL(stopped).port) === 80);
+  assert.ok(answered <= 50);
+  child.kill('SIGTERM');
+  child.kill('SIGCONT');
+  await during;
+  assert.equal(await exited, 0);
+  await send(32);
 });

@@ -10,7 +10,7 @@ vars = {
   "v8_date": "2026-10-28",
   "llvm_version": "22",
 
-  # V8's source is inside this Debian source package.
+  # The source of V8, BoringSSL, zlib and Brotli is inside this Debian source package.
   "chromium_package": "chromium=156.0.8078.79-1~deb13u1",
   "chromium_release": "trixie",
   "chromium_source_file": "chromium_156.0.8078.79.orig.tar.xz",
@@ -28,6 +28,13 @@ vars = {
   # 3.4.4 resolves some references wrongly, such as `a#b` against `blob:` URLs.
   "ada_package": "ada-url==4.0.0",
   "ada_sha256": "da1510328ffbb5a505815f322061137527946a3698bbb70dc53ec086b8086e21",
+
+  # Node's own library, from which the tenants' `node:` modules are made, and its copy of the
+  # web-platform-tests.
+  "node_package": "nodejs=20.19.2+dfsg-1+deb13u3",
+  "node_release": "trixie",
+  "node_file": "nodejs_20.19.2+dfsg.orig.tar.xz",
+  "node_sha256": "5e5559381ad031d245a8efa403458abbb73755f74c3e6380f185a4dd342b7949",
 
   # Booted under QEMU: one kernel that can run `keys`, and one that must refuse to.
   "kernel_package": "linux-image-6.12.122+deb12-cloud-amd64=6.12.122-1~deb12u1",

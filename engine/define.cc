@@ -54,7 +54,7 @@ MaybeValue Define(Value settings, Value given) {
   if (zone && !SetTimeZone(*zone)) {
     return Refuse(protocol::Refusal::kUnknownZone, *zone);
   }
-  if (with_fetch) InstallFetch();
+  if (with_fetch) InstallGlobals(GlobalGroup::kFetch);
   for (const v8::Local<v8::Name> name : names) {
     Value value;
     if (Stopping() || !globals->Get(CurrentContext(), name).ToLocal(&value)) {

@@ -129,7 +129,7 @@ void RunEngine(void (*extend)()) {
   built_ins::Capture();
   InstallValues(DONKY_STACK_SIZE - kStackReserve);
   InstallParts();
-  InstallGlobals();
+  InstallGlobals(GlobalGroup::kWeb);
   modules::Install(isolate);
   InstallSignalHandlers(isolate);
   if (extend != nullptr) extend();

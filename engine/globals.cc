@@ -12,56 +12,24 @@
 namespace donky {
 namespace {
 
+using Group = GlobalGroup;
+
 struct Global {
   std::string_view name;
   // The part that exports it, or else a function.
   const char* part;
   v8::FunctionCallback function;
+  Group group;
 };
 
-// `fetch` is first, and is installed only if the host grants it.
 constexpr Global kGlobals[] = {
-    {"fetch", "http"},
-    {"AbortController", "events"},
-    {"AbortSignal", "events"},
-    {"ByteLengthQueuingStrategy", "streams"},
-    {"CountQueuingStrategy", "streams"},
-    {"CryptoKey", "crypto"},
-    {"DOMException", "base"},
-    {"Event", "events"},
-    {"EventTarget", "events"},
-    {"Headers", "http"},
-    {"ReadableByteStreamController", "streams"},
-    {"ReadableStream", "streams"},
-    {"ReadableStreamBYOBReader", "streams"},
-    {"ReadableStreamBYOBRequest", "streams"},
-    {"ReadableStreamDefaultController", "streams"},
-    {"ReadableStreamDefaultReader", "streams"},
-    {"Request", "http"},
-    {"Response", "http"},
-    {"TextDecoder", "encoding"},
-    {"TextDecoderStream", "encoding-streams"},
-    {"TextEncoder", "encoding"},
-    {"TextEncoderStream", "encoding-streams"},
-    {"TransformStream", "streams"},
-    {"TransformStreamDefaultController", "streams"},
-    {"URL", "url"},
-    {"URLSearchParams", "url"},
-    {"WritableStream", "streams"},
-    {"WritableStreamDefaultController", "streams"},
-    {"WritableStreamDefaultWriter", "streams"},
-    {"atob", "base"},
-    {"btoa", "base"},
-    {"clearInterval", nullptr, Native<ClearTimer>},
-    {"clearTimeout", nullptr, Native<ClearTimer>},
-    {"console", "console"},
-    {"crypto", "crypto"},
-    {"performance", "performance"},
-    {"queueMicrotask", nullptr, QueueMicrotask},
-    {"self", "base"},
-    {"setInterval", nullptr, SetInterval},
-    {"setTimeout", nullptr, SetTimeout},
-    {"structuredClone", "base"},
+#include "engine/global-table.inc"
+    {"clearInterval", nullptr, Native<ClearTimer>, Group::kWeb},
+    {"clearTimeout", nullptr, Native<ClearTimer>, Group::kWeb},
+    {"queueMicrotask", nullptr, QueueMicrotask, Group::kWeb},
+    {"setInterval", nullptr, SetInterval, Group::kWeb},
+    {"setTimeout", nullptr, SetTimeout, Group::kWeb},
+    {"fetch", "http", nullptr, Group::kFetch},
 };
 
 MaybeValue Make(const Global& global) {
@@ -83,6 +51,11 @@ void Load(v8::Local<v8::Name> /*name*/,
 
 void Install(uint32_t index) {
   const v8::Local<v8::Context> context = CurrentContext();
+  // Node's timers take the place of the web's.
+  if (kGlobals[index].group == Group::kNode) {
+    std::ignore =
+        context->Global()->Delete(context, Text(kGlobals[index].name));
+  }
   std::ignore = context->Global()->SetLazyDataProperty(
       context, Text(kGlobals[index].name), Load,
       v8::Integer::NewFromUnsigned(v8::Isolate::GetCurrent(), index),
@@ -91,16 +64,19 @@ void Install(uint32_t index) {
 
 }  // namespace
 
-void InstallGlobals() {
-  for (uint32_t i = 1; i < std::size(kGlobals); ++i) Install(i);
+void InstallGlobals(Group group) {
+  for (uint32_t i = 0; i < std::size(kGlobals); ++i) {
+    if (kGlobals[i].group == group) Install(i);
+  }
 }
-
-void InstallFetch() { Install(0); }
 
 MaybeValue SealedGlobal(Value name) {
   String text;
   if (!Is(name, &text)) return v8::Undefined(v8::Isolate::GetCurrent());
-  const Global* global = std::ranges::find(kGlobals, Utf8(text), &Global::name);
+  const std::string wanted = Utf8(text);
+  const Global* global = std::ranges::find_if(kGlobals, [&](const auto& each) {
+    return each.name == wanted && each.group != Group::kNode;
+  });
   if (global != std::end(kGlobals)) return Make(*global);
   return built_ins::Globals()->Get(CurrentContext(), text);
 }

@@ -7,8 +7,10 @@
 
 namespace donky {
 
-void InstallGlobals();
-void InstallFetch();
+// Every tenant has the first. The host grants the others.
+enum class GlobalGroup : uint8_t { kWeb, kFetch, kNode };
+
+void InstallGlobals(GlobalGroup group);
 
 // What the runtime sees as a global, whatever a script has put in its place.
 // `name` may be of any type. May throw.

@@ -3,6 +3,7 @@
 #include <sys/random.h>
 
 #include <cmath>
+#include <ranges>
 #include <string>
 
 #include "engine/built-ins.h"
@@ -105,7 +106,7 @@ bool IsPromise(Value value) { return value->IsPromise(); }
 
 v8::MaybeLocal<v8::Function> Within(v8::Local<v8::Object> global, String name);
 
-constexpr std::pair<const char*, v8::FunctionCallback> kNatives[] = {
+constexpr NativeEntry kNatives[] = {
     {"use", Native<Use>},
     {"usePrivate", Native<UsePrivate>},
     {"originals", Native<built_ins::Globals>},
@@ -179,7 +180,10 @@ MaybeValue Natives() {
   if (object->SetPrototype(CurrentContext(), v8::Null(isolate)).IsNothing()) {
     return {};
   }
-  for (const auto& [name, callback] : kNatives) {
+  const std::span<const NativeEntry> tables[] = {
+      kNatives,         CompressionNatives(), CryptoNatives(), FetchNatives(),
+      InspectNatives(), NodeNatives(),        WebNatives()};
+  for (const auto& [name, callback] : std::views::join(tables)) {
     Function function;
     if (!NewFunction(callback).ToLocal(&function) ||
         object->CreateDataProperty(CurrentContext(), Text(name), function)

@@ -9,56 +9,6 @@
 namespace donky {
 namespace {
 
-// Each is a bundle in ASCII, and the body of a function of `engine`.
-constexpr char kBase[] = {
-#embed "engine/base.js"
-};
-constexpr char kConsole[] = {
-#embed "engine/console.js"
-};
-constexpr char kCrypto[] = {
-#embed "engine/crypto.js"
-};
-constexpr char kDecoders[] = {
-#embed "engine/decoders.js"
-};
-constexpr char kEncoding[] = {
-#embed "engine/encoding.js"
-};
-constexpr char kEncodingStreams[] = {
-#embed "engine/encoding-streams.js"
-};
-constexpr char kEvents[] = {
-#embed "engine/events.js"
-};
-constexpr char kHashes[] = {
-#embed "engine/hashes.js"
-};
-constexpr char kHttp[] = {
-#embed "engine/http.js"
-};
-constexpr char kIsolate[] = {
-#embed "engine/isolate.js"
-};
-constexpr char kModules[] = {
-#embed "engine/modules.js"
-};
-constexpr char kOperations[] = {
-#embed "engine/operations.js"
-};
-constexpr char kPerformance[] = {
-#embed "engine/performance.js"
-};
-constexpr char kStreams[] = {
-#embed "engine/streams.js"
-};
-constexpr char kTypescript[] = {
-#embed "engine/typescript.js"
-};
-constexpr char kUrl[] = {
-#embed "engine/url.js"
-};
-
 // V8 reads the text in place, from pages that all domains share.
 class EmbeddedText final : public v8::String::ExternalOneByteStringResource {
  public:
@@ -77,27 +27,9 @@ struct Part {
   v8::Global<v8::Object> exports;
 };
 
-Part sealed_parts[] = {
-    {"base", kBase},
-    {"console", kConsole},
-    {"crypto", kCrypto},
-    {"encoding", kEncoding},
-    {"encoding-streams", kEncodingStreams},
-    {"events", kEvents},
-    {"http", kHttp},
-    {"isolate", kIsolate},
-    {"modules", kModules},
-    {"operations", kOperations},
-    {"performance", kPerformance},
-    {"streams", kStreams},
-    {"url", kUrl},
-};
-
-Part private_parts[] = {
-    {"decoders", kDecoders},
-    {"hashes", kHashes},
-    {"typescript", kTypescript},
-};
+// Defines `sealed_parts` and `private_parts`. Each text is a bundle in ASCII,
+// and the body of a function of `engine`.
+#include "engine/part-table.inc"
 
 v8::Global<v8::Context> tenant_context;
 v8::Global<v8::Context> private_context;

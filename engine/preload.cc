@@ -40,8 +40,8 @@ void Preload(Platform* platform) {
     // Not `performance`, whose time starts when it loads; nor the private
     // parts, which are large and seldom used.
     for (const char* part :
-         {"base", "console", "crypto", "encoding", "encoding-streams", "events",
-          "http", "isolate", "modules", "streams", "url"}) {
+         {"base", "clone", "console", "crypto", "encoding", "encoding-streams",
+          "events", "http", "isolate", "modules", "streams", "url"}) {
       ExportOf(part, Text("default")).ToLocalChecked();
     }
   }

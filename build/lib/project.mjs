@@ -2,12 +2,14 @@
 import { chmodSync, cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildV8, licencesOf } from '../v8/build.mjs';
+import { partSources } from '../runtime/sources.mjs';
 import { adaSource } from './ada.mjs';
 import { installTools } from './apt.mjs';
 import { hashOf } from './cache.mjs';
 import { DEBIAN } from './debian.mjs';
 import { ROOT } from './deps.mjs';
 import { icuData } from './icu.mjs';
+import { chromiumLibraries, nodeSource } from './libraries.mjs';
 import { LLVM, llvmEnv } from './llvm.mjs';
 import { mbedtlsPrefix } from './mbedtls.mjs';
 import { ninja } from './ninja.mjs';
@@ -62,7 +64,7 @@ export const GOOGLETEST = process.env.DONKY_GOOGLETEST || '/usr/src/googletest/g
 
 /**
  * Writes Ninja's files and compile_commands.json.
- * @param {Record<string, string | boolean>} folders the arguments in build/gn/BUILDCONFIG.gn
+ * @param {Record<string, string | string[] | boolean>} folders the arguments in build/gn/BUILDCONFIG.gn
  */
 export function configure(folders, out = OUT) {
   const args = Object.entries({ llvm_dir: LLVM, ...folders })
@@ -75,14 +77,17 @@ export function configure(folders, out = OUT) {
 }
 
 /**
- * @param {string} v8
- * @param {string} ada
+ * @param {Record<'v8' | 'ada' | 'libraries' | 'node', string>} sources
  * @param {string[]} bundled the files from npm that are in the product
  */
-function shipLicences(v8, ada, bundled) {
+function shipLicences({ v8, ada, libraries, node }, bundled) {
   const licences = [
     ...licencesOf(v8).map(({ path, file }) => [file, `v8/${path}`]),
     [join(ada, 'LICENSE'), 'ada'],
+    [join(libraries, 'boringssl/src/LICENSE'), 'boringssl'],
+    [join(libraries, 'brotli/LICENSE'), 'brotli'],
+    [join(libraries, 'zlib/LICENSE'), 'zlib'],
+    [join(node, 'LICENSE'), 'node'],
     ...licencesOfPackages(bundled),
   ];
   // Other distributions keep these elsewhere; THIRD_PARTY_NOTICES.md names the licences.
@@ -103,9 +108,14 @@ export async function build(withTests) {
   setUp(withTests ? ['build', 'test', 'examples'] : ['build']);
   const v8 = await buildV8();
   const ada = await adaSource();
+  const libraries = await chromiumLibraries();
+  const node = await nodeSource();
   configure({
     v8_dir: v8,
     ada_dir: ada,
+    libraries_dir: libraries,
+    node_dir: node,
+    runtime_parts: partSources(),
     icu_data: await icuData(v8),
     ...(withTests && { googletest_dir: GOOGLETEST, ...(await exampleLibraries()) }),
   });
@@ -117,7 +127,8 @@ export async function build(withTests) {
   );
   shipAddon();
   shipSdk();
-  shipLicences(v8, ada, [...(await bundleLibraries(DIST)), ...runtimeInputs(OUT)]);
+  const bundled = [...(await bundleLibraries(DIST)), ...runtimeInputs(OUT)];
+  shipLicences({ v8, ada, libraries, node }, bundled);
   run(npmTool('tsc'), ['--build', '--force', join(ROOT, 'node-addon')]);
   chmodSync(join(DIST, 'cli/main.js'), 0o755);
 }

@@ -1,5 +1,6 @@
 // The small globals.
-import { nameClass, toText } from './idl';
+// Globals: DOMException, atob, btoa, self
+import { nameClass, toText } from './shared/idl';
 
 // The position of each name is its legacy code.
 const CODES = `- IndexSize - HierarchyRequest WrongDocument InvalidCharacter - NoModificationAllowed
@@ -50,19 +51,4 @@ export function atob(data: unknown): string {
     text += Reflect.apply(String.fromCharCode, undefined, bytes.subarray(i, i + 8192)) as string;
   }
   return text;
-}
-
-export function structuredClone<T>(value: T, options?: { transfer?: Iterable<unknown> }): T {
-  const buffers = [...(options?.transfer ?? [])];
-  if (!buffers.every((buffer) => buffer instanceof ArrayBuffer)) {
-    throw new DOMException('Only an ArrayBuffer can be transferred.', 'DataCloneError');
-  }
-  try {
-    const copy = engine.clone(value);
-    for (const buffer of buffers) buffer.transfer(0);
-    return copy;
-  } catch (error) {
-    if (!(error instanceof Error) || error.name !== 'DataCloneError') throw error;
-    throw new DOMException(error.message, error.name);
-  }
 }

@@ -1,5 +1,6 @@
 // The tenant's `console`. It formats here, where the time and the memory are the
 // tenant's own, and hands the host a finished line.
+// Globals: console
 import inspect from 'object-inspect';
 import { Service } from '../../protocol/schema';
 

@@ -1,6 +1,7 @@
 // Random values, digests and HMAC. Every random byte comes from the monitor, so a reset repeats none.
-import { KEY, domError, nameClass, requireKey, toBytes, toText } from './idl';
-import { callPrivate } from './private';
+// Globals: CryptoKey, crypto
+import { KEY, domError, nameClass, requireKey, toBytes, toText } from './shared/idl';
+import { callPrivate } from './shared/private';
 
 const BLOCK_SIZES = { 'SHA-1': 64, 'SHA-256': 64, 'SHA-384': 128, 'SHA-512': 128 };
 const BASE64URL = { __proto__: null, alphabet: 'base64url', omitPadding: true } as const;

@@ -1,6 +1,7 @@
 // TextEncoderStream and TextDecoderStream.
+// Globals: TextDecoderStream, TextEncoderStream
 import type { ReadableStream, TransformStream, WritableStream } from 'web-streams-polyfill';
-import { nameClass, toBytes, toText } from './idl';
+import { nameClass, toBytes, toText } from './shared/idl';
 
 const TextDecoder = engine.use('encoding', 'TextDecoder');
 const encoder = new (engine.use('encoding', 'TextEncoder'))();

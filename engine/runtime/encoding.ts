@@ -1,6 +1,7 @@
 // TextEncoder and TextDecoder. V8 does plain UTF-8, and private/decoders.ts is loaded for the rest.
-import { nameClass, toBytes, toText } from './idl';
-import { type PrivateObject, callPrivate } from './private';
+// Globals: TextDecoder, TextEncoder
+import { nameClass, toBytes, toText } from './shared/idl';
+import { type PrivateObject, callPrivate } from './shared/private';
 
 export class TextEncoder {
   get encoding(): string {

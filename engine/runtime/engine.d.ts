@@ -12,7 +12,6 @@ interface Parts {
 /** The parts in the private context. Only `callPrivate` may use them. */
 interface PrivateParts {
   decoders: typeof import('./private/decoders');
-  hashes: typeof import('./private/hashes');
   typescript: typeof import('./private/typescript');
 }
 
@@ -37,7 +36,8 @@ type Cache = CodeCache | undefined;
 /** Where a source starts in its file. */
 type Offsets = [line: number, column: number];
 
-declare const engine: {
+/** The files in types/ add the natives and the parts of their own areas. */
+interface Natives {
   /** An export of another part, which is loaded if need be. A script cannot replace it. */
   use<P extends keyof Parts, N extends keyof Parts[P]>(part: P, name: N): Parts[P][N];
   usePrivate(part: keyof PrivateParts, name: string): (...args: unknown[]) => unknown;
@@ -134,7 +134,9 @@ declare const engine: {
   heapStatistics(): number[];
   isProxy(value: unknown): boolean;
   isPromise(value: unknown): value is Promise<unknown>;
-};
+}
+
+declare const engine: Natives;
 
 interface ErrorConstructor {
   captureStackTrace(error: object, above: unknown): void;

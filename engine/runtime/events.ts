@@ -1,4 +1,5 @@
 // Events, from event-target-shim, and the AbortController that is built on them.
+// Globals: AbortController, AbortSignal, Event, EventTarget
 import {
   Event,
   EventTarget,
@@ -7,7 +8,7 @@ import {
   setEventAttributeValue,
   setWarningHandler,
 } from 'event-target-shim';
-import { KEY, domError, nameClass, requireKey } from './idl';
+import { KEY, domError, nameClass, requireKey } from './shared/idl';
 
 setErrorHandler((error) => {
   engine.report(error);

@@ -1,3 +1,4 @@
+// Globals: Headers, Request, Response
 export { fetch } from './http/fetch';
 export { Headers } from './http/headers';
 export { Request } from './http/request';

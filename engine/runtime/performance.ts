@@ -1,4 +1,5 @@
 // It is a part of its own because time starts when it loads, so it is in no base image.
+// Globals: performance
 const origin = engine.now();
 
 export const performance = {

@@ -2,7 +2,8 @@
 //
 // Most scripts read one or two parts of a URL. So a URL keeps only its serialisation, from which a
 // part is cut when it is asked for, and a query stays text until something needs all of its fields.
-import { nameClass, toText } from './idl';
+// Globals: URL, URLSearchParams
+import { nameClass, toText } from './shared/idl';
 import * as parts from './url/parts';
 
 /** A query that is longer than this is taken apart once, and not searched for each name. */

@@ -1,7 +1,7 @@
 // What Request and Response share: headers, and a body that can be used once. The Headers object and
 // the stream are made only if a script asks for them.
 import type { Fields } from '../../../protocol/http';
-import { isBufferSource, toBytes, toText } from '../idl';
+import { isBufferSource, toBytes, toText } from '../shared/idl';
 import { withDefault } from './fields';
 import { exec, toWellFormed } from './strings';
 import { type Headers, fieldsIn, newHeaders } from './headers';

@@ -1,7 +1,7 @@
 // A list of headers is one string, in the form in which it crosses to the host (protocol/http.ts).
 // It costs nothing to receive, copy or send, and only the header that a script asks for is cut out.
 import type { Fields } from '../../../protocol/http';
-import { toText } from '../idl';
+import { toText } from '../shared/idl';
 import { exec, indexOf, slice, toLowerCase } from './strings';
 
 export const NOT_TOKEN = /^$|[^\w!#$%&'*+.^`|~-]/;

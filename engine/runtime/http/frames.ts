@@ -6,7 +6,7 @@ import {
   type ResponseHead,
 } from '../../../protocol/http';
 import { Service } from '../../../protocol/schema';
-import { domError } from '../idl';
+import { domError } from '../shared/idl';
 import { type Bytes, type Data, Source, type Whole, isWhole, sourceOf } from './source';
 
 type Frame = RequestHead | ResponseHead | Uint8Array | null;

@@ -1,5 +1,5 @@
 import type { Fields } from '../../../protocol/http';
-import { nameClass } from '../idl';
+import { nameClass } from '../shared/idl';
 import { getField, hasField, namesIn, toName, toValue, withoutField } from './fields';
 
 export let fieldsIn: (headers: Headers) => Fields;

@@ -1,6 +1,6 @@
 import type { Fields } from '../../../protocol/http';
 import type { AbortSignal } from '../events';
-import { KEY, nameClass, toText } from '../idl';
+import { KEY, nameClass, toText } from '../shared/idl';
 import {
   Body,
   cloneData,

@@ -1,5 +1,5 @@
 import type { Fields, HeadBody, ResponseHead } from '../../../protocol/http';
-import { nameClass, toText } from '../idl';
+import { nameClass, toText } from '../shared/idl';
 import { Body, cloneData, fieldsOf, fill, fillFromInit, headersOf } from './body';
 import { withDefault } from './fields';
 import { type Headers, toFields } from './headers';

@@ -1,6 +1,6 @@
 // From what the host sends to something that V8 can compile.
 import type { SourceUnit } from '../../../protocol/modules';
-import { callPrivate } from '../private';
+import { callPrivate } from '../shared/private';
 
 export type Unit = SourceUnit<CodeCache>;
 

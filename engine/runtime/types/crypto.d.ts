@@ -1,0 +1,3 @@
+interface PrivateParts {
+  hashes: typeof import('../private/hashes');
+}

@@ -16,7 +16,9 @@ constexpr std::string_view kShared = R"(
   return [{ apply, bind, call, indexOf, mapGet: Map.prototype.get }, [
     Object, Function, Array, String, Number, Boolean, Symbol, BigInt, Date,
     RegExp, Promise, Map, Set, WeakMap, WeakSet, WeakRef, JSON, Math, Reflect,
-    Error, RangeError, ReferenceError, SyntaxError, TypeError,
+    Error, RangeError, ReferenceError, SyntaxError, TypeError, EvalError,
+    URIError, AggregateError, FinalizationRegistry, Atomics, Intl, Iterator,
+    WebAssembly, WebAssembly.Module, WebAssembly.Instance, Float16Array,
     ArrayBuffer, SharedArrayBuffer, DataView, parent(Uint8Array), Uint8Array,
     Uint8ClampedArray, Uint16Array, Uint32Array, Int8Array, Int16Array,
     Int32Array, Float32Array, Float64Array, BigInt64Array, BigUint64Array,

@@ -51,6 +51,12 @@ export const ARRAY_METHODS = {
     return this.length;
   },
 
+  unshift(this: unknown[], ...items: unknown[]): number {
+    const all = appendAll(items, this, 0, this.length);
+    this.length = 0;
+    return appendAll(this, all, 0, all.length).length;
+  },
+
   filter(this: unknown[], keep: Visit): unknown[] {
     const result: unknown[] = [];
     for (let i = 0; i < this.length; i++) {

@@ -157,6 +157,14 @@ replaceCollection(WeakMap, true);
 replaceCollection(Set, false);
 replaceCollection(WeakSet, false);
 constructors.set(Promise, newPromise);
-constructors.set(Uint8Array, function (from: ArrayBuffer, offset?: number, length?: number) {
-  return new Uint8Array((isArray(from) ? iterate(from) : from) as ArrayBuffer, offset, length);
-});
+
+/** For a constructor that iterates over its first argument, if that is an array. */
+function replaceReader(type: new (...args: never[]) => object): void {
+  constructors.set(type, function (from: unknown, second: never, third: never) {
+    return new type((isArray(from) ? iterate(from) : from) as never, second, third);
+  });
+}
+
+replaceReader(AggregateError);
+replaceReader(Uint8Array);
+replaceReader(Uint32Array);

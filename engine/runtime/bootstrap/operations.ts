@@ -51,14 +51,14 @@ replace(Reflect, REFLECT_STATICS, ['set']);
 replace(Error.prototype, ERROR_METHODS);
 replace(Date.prototype, DATE_METHODS);
 replace(Array, ARRAY_STATICS, ['fromAsync']);
-replace(Array.prototype, ARRAY_METHODS, ['unshift']);
+replace(Array.prototype, ARRAY_METHODS);
 replace(TypedArray, {}, ['from']);
 replace(TypedArray.prototype, TYPED_ARRAY_METHODS, ['filter', 'map']);
 replace(ArrayBuffer.prototype, BUFFER_METHODS);
-replace(String.prototype, STRING_METHODS, ['matchAll', 'replaceAll', 'search']);
+replace(String.prototype, STRING_METHODS);
 replace(RegExp.prototype, REGEXP_METHODS);
-replace(Promise, PROMISE_STATICS, ['allSettled', 'any', 'race', 'try']);
-replace(Promise.prototype, PROMISE_METHODS, ['finally']);
+replace(Promise, PROMISE_STATICS, ['allSettled', 'any', 'try']);
+replace(Promise.prototype, PROMISE_METHODS);
 
 export const operations = {
   apply,

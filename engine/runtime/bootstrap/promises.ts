@@ -113,6 +113,17 @@ export const PROMISE_METHODS = {
   catch(this: Promise<unknown>, onThrown: unknown): unknown {
     return call(then, this, undefined, onThrown);
   },
+
+  finally(this: Promise<unknown>, action: () => unknown): unknown {
+    const after = (pass: Handler) => (outcome: unknown) =>
+      call(then, resolve(action()), () => pass(outcome));
+    return call(
+      then,
+      this,
+      after((value) => value),
+      after(rethrow),
+    );
+  },
 };
 
 export const PROMISE_STATICS = {
@@ -126,6 +137,11 @@ export const PROMISE_STATICS = {
     });
     return resolvers;
   },
+
+  race: (items: Iterable<unknown>): Promise<unknown> =>
+    newPromise((onValue, onThrown) => {
+      for (const item of iterate(items)) void call(then, resolve(item), onValue, onThrown);
+    }),
 
   all: (items: Iterable<unknown>): Promise<unknown> =>
     newPromise((onValues, onThrown) => {

@@ -1,6 +1,6 @@
 // The methods of strings and regular expressions whose originals look up `exec`, `flags` or a symbol.
 import { type Method, bare, call, isObject, original, originalGetter } from './originals';
-import { get } from './properties';
+import { append, get } from './properties';
 
 const { prototype: pattern } = RegExp;
 const exec = original(pattern, 'exec');
@@ -10,7 +10,10 @@ const isUnicodeSets = originalGetter(pattern, 'unicodeSets');
 const sourceOf = originalGetter(pattern, 'source');
 const matchPattern = original(pattern, original(Symbol, 'match') as never) as Method;
 const replacePattern = original(pattern, original(Symbol, 'replace') as never) as Method;
+const codePointAt = original(String.prototype, 'codePointAt');
 const replaceText = original(String.prototype, 'replace');
+const replaceAllText = original(String.prototype, 'replaceAll');
+const searchPattern = original(pattern, original(Symbol, 'search') as never) as Method;
 const splitText = original(String.prototype, 'split');
 // prettier-ignore
 const FLAGS = ['hasIndices', 'global', 'ignoreCase', 'multiline', 'dotAll', 'unicode', 'unicodeSets', 'sticky'];
@@ -45,20 +48,47 @@ function literal(text: unknown): object {
   return { __proto__: null, toString: () => text };
 }
 
+function replace(this: string, search: RegExp | string, replacement: unknown): unknown {
+  if (!isObject(search)) return call(replaceText, this, literal(search), replacement);
+  const matcher = new Matcher(search);
+  // Most searches find nothing, and the generic algorithm is slow.
+  if (matcher.global) {
+    search.lastIndex = 0;
+    if (call(exec, search, this) === null) return this;
+  }
+  return call(replacePattern, matcher, this, replacement);
+}
+
 export const STRING_METHODS = {
+  replace,
+
   match(this: string, search: RegExp): unknown {
     return call(matchPattern, new Matcher(search), this);
   },
 
-  replace(this: string, search: RegExp | string, replacement: unknown): unknown {
-    if (!isObject(search)) return call(replaceText, this, literal(search), replacement);
-    const matcher = new Matcher(search);
-    // Most searches find nothing, and the generic algorithm is slow.
-    if (matcher.global) {
-      search.lastIndex = 0;
-      if (call(exec, search, this) === null) return this;
+  /** Unlike the original, it gives an array. */
+  matchAll(this: string, search: RegExp): unknown[] {
+    if (!isGlobal(search)) throw new TypeError('matchAll() needs a global pattern');
+    const matches: unknown[] = [];
+    const unicode = isUnicode(search) || isUnicodeSets(search);
+    const start = search.lastIndex;
+    for (let match; (match = call(exec, search, this));) {
+      append(matches, match);
+      if (match[0] !== '') continue;
+      search.lastIndex += unicode && (call(codePointAt, this, match.index) ?? 0) > 0xffff ? 2 : 1;
     }
-    return call(replacePattern, matcher, this, replacement);
+    search.lastIndex = start;
+    return matches;
+  },
+
+  replaceAll(this: string, search: RegExp | string, replacement: unknown): unknown {
+    if (!isObject(search)) return call(replaceAllText, this, literal(search), replacement);
+    if (!isGlobal(search)) throw new TypeError('replaceAll() needs a global pattern');
+    return call(replace, this, search, replacement);
+  },
+
+  search(this: string, search: RegExp): unknown {
+    return call(searchPattern, new Matcher(search), this);
   },
 
   split(this: string, separator: unknown, limit?: number): unknown {

@@ -96,7 +96,8 @@ protocol::Frame Conclude(CallId call, double timeout_ms) {
   } else {
     woken.erase(call);
   }
-  return {.call = call};
+  if (waits || WaitsForTimers(call)) return {.call = call};
+  return {.flags = protocol::kIdle, .call = call};
 }
 
 protocol::Frame Drop(CallId call) {

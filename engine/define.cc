@@ -1,9 +1,10 @@
 #include "engine/define.h"
 
 #include "engine/globals.h"
+#include "engine/locale.h"
+#include "engine/process.h"
 #include "engine/reader.h"
 #include "engine/stop.h"
-#include "engine/time-zone.h"
 
 namespace donky {
 namespace {
@@ -44,16 +45,22 @@ Value Refuse(protocol::Refusal refusal, Value name) {
 MaybeValue Define(Value settings, Value given) {
   bool with_fetch = false;
   std::optional<String> zone;
+  std::optional<String> locale;
+  std::optional<v8::Local<v8::Object>> node;
   List<v8::String> doubtful;
   v8::Local<v8::Object> globals;
   List<v8::Name> names;
-  if (!ReadElements(settings, &with_fetch, &zone, &doubtful) ||
+  if (!ReadElements(settings, &with_fetch, &zone, &locale, &node, &doubtful) ||
       !Read(given, &globals) || !Read(KeysOf(globals), &names)) {
     return {};
   }
   if (zone && !SetTimeZone(*zone)) {
     return Refuse(protocol::Refusal::kUnknownZone, *zone);
   }
+  if (locale && !SetLocale(*locale)) {
+    return Refuse(protocol::Refusal::kUnknownLocale, *locale);
+  }
+  if (node) process::Configure(*node);
   if (with_fetch) InstallGlobals(GlobalGroup::kFetch);
   for (const v8::Local<v8::Name> name : names) {
     Value value;

@@ -51,22 +51,32 @@ void Load(v8::Local<v8::Name> /*name*/,
 
 void Install(uint32_t index) {
   const v8::Local<v8::Context> context = CurrentContext();
-  // Node's timers take the place of the web's.
-  if (kGlobals[index].group == Group::kNode) {
-    std::ignore =
-        context->Global()->Delete(context, Text(kGlobals[index].name));
-  }
   std::ignore = context->Global()->SetLazyDataProperty(
       context, Text(kGlobals[index].name), Load,
       v8::Integer::NewFromUnsigned(v8::Isolate::GetCurrent(), index),
       v8::DontEnum);
 }
 
+// Node's timers take the place of the web's. Any other global that has the name
+// is from a snapshot's own script or host, and stays.
+bool MakeRoom(std::string_view name) {
+  const v8::Local<v8::Context> context = CurrentContext();
+  const bool is_web = std::ranges::any_of(kGlobals, [&](const auto& each) {
+    return each.name == name && each.group == Group::kWeb;
+  });
+  return is_web
+             ? context->Global()->Delete(context, Text(name)).FromMaybe(false)
+             : !context->Global()
+                    ->HasOwnProperty(context, Text(name))
+                    .FromMaybe(true);
+}
+
 }  // namespace
 
 void InstallGlobals(Group group) {
   for (uint32_t i = 0; i < std::size(kGlobals); ++i) {
-    if (kGlobals[i].group == group) Install(i);
+    if (kGlobals[i].group != group) continue;
+    if (group != Group::kNode || MakeRoom(kGlobals[i].name)) Install(i);
   }
 }
 

@@ -1,11 +1,13 @@
 #include "engine/jobs.h"
 
+#include <deque>
 #include <tuple>
 #include <vector>
 
-#include "engine/host.h"
 #include "engine/reader.h"
 #include "engine/stop.h"
+#include "engine/turn.h"
+#include "engine/uncaught.h"
 
 namespace donky {
 namespace {
@@ -17,6 +19,16 @@ v8::MicrotaskQueue* microtasks = nullptr;
 std::vector<v8::Global<v8::Context>> further_contexts;
 // Promises that were rejected with no handler, in order.
 v8::Global<v8::Set> unhandled;
+// Those that got a handler after they had been reported.
+std::deque<v8::Global<v8::Promise>> handled_late;
+
+struct Tick {
+  v8::Global<v8::Function> callback;
+  // What V8 would carry into a promise job.
+  v8::Global<v8::Data> claim;
+};
+
+std::deque<Tick> ticks;
 
 // V8 has no way to empty a queue, but a context can be given another.
 void ReplaceMicrotasks(v8::Local<v8::Context> context) {
@@ -29,10 +41,11 @@ void ReplaceMicrotasks(v8::Local<v8::Context> context) {
   }
 }
 
-void Forgive(v8::Local<v8::Promise> promise) {
-  if (unhandled.IsEmpty()) return;
-  std::ignore = unhandled.Get(v8::Isolate::GetCurrent())
-                    ->Delete(CurrentContext(), promise);
+// Returns whether the promise had yet to be reported.
+bool Forgive(v8::Local<v8::Promise> promise) {
+  return !unhandled.IsEmpty() && unhandled.Get(v8::Isolate::GetCurrent())
+                                     ->Delete(CurrentContext(), promise)
+                                     .FromMaybe(true);
 }
 
 void OnRejection(v8::PromiseRejectMessage event) {
@@ -44,8 +57,9 @@ void OnRejection(v8::PromiseRejectMessage event) {
     if (unhandled.IsEmpty()) unhandled.Reset(isolate, v8::Set::New(isolate));
     std::ignore =
         unhandled.Get(isolate)->Add(CurrentContext(), event.GetPromise());
-  } else if (event.GetEvent() == v8::kPromiseHandlerAddedAfterReject) {
-    Forgive(event.GetPromise());
+  } else if (event.GetEvent() == v8::kPromiseHandlerAddedAfterReject &&
+             !Forgive(event.GetPromise()) && HasUncaughtHooks()) {
+    handled_late.emplace_back(isolate, event.GetPromise());
   }
 }
 
@@ -57,7 +71,29 @@ void ReportRejections() {
   for (uint32_t i = 0; i < promises->Length() && !Stopping(); ++i) {
     const v8::HandleScope each(isolate);
     v8::Local<v8::Promise> promise;
-    if (Is(ElementOf(promises, i), &promise)) ReportUncaught(promise->Result());
+    if (Is(ElementOf(promises, i), &promise)) HandleRejection(promise);
+  }
+}
+
+void ReportHandledLate() {
+  v8::Isolate* isolate = v8::Isolate::GetCurrent();
+  const v8::HandleScope handles(isolate);
+  const v8::Local<v8::Promise> promise = handled_late.front().Get(isolate);
+  handled_late.pop_front();
+  HandleLateHandler(promise);
+}
+
+void RunTicks() {
+  v8::Isolate* isolate = v8::Isolate::GetCurrent();
+  while (!ticks.empty() && !Stopping()) {
+    const v8::HandleScope handles(isolate);
+    const Tick tick = std::move(ticks.front());
+    ticks.pop_front();
+    isolate->SetContinuationPreservedEmbedderDataV2(tick.claim.Get(isolate));
+    const v8::TryCatch caught(isolate);
+    const MaybeValue result = tick.callback.Get(isolate)->Call(
+        CurrentContext(), v8::Undefined(isolate), 0, nullptr);
+    if (result.IsEmpty() && !Stopping()) HandleUncaught(caught.Exception());
   }
 }
 
@@ -70,7 +106,7 @@ void InstallJobs(v8::Local<v8::Context> context, Platform* platform) {
   isolate->SetPromiseRejectCallback(OnRejection);
   // For what queueMicrotask()'s and FinalizationRegistry's callbacks throw.
   isolate->AddMessageListener([](v8::Local<v8::Message>, Value thrown) {
-    if (!Stopping()) ReportUncaught(thrown);
+    if (!Stopping()) HandleUncaught(thrown);
   });
 }
 
@@ -93,14 +129,30 @@ void QueueMicrotask(const CallInfo& info) {
   }
 }
 
+void NextTick(v8::Local<v8::Function> callback) {
+  v8::Isolate* isolate = v8::Isolate::GetCurrent();
+  ticks.push_back(
+      {{isolate, callback},
+       {isolate, isolate->GetContinuationPreservedEmbedderDataV2()}});
+}
+
 void RunJobs() {
   if (Turn::IsNested()) return;
   while (!Stopping()) {
+    if (!ticks.empty()) {
+      RunTicks();
+      if (Stopping()) return;
+    }
     microtasks->PerformCheckpoint(v8::Isolate::GetCurrent());
-    if (Stopping() || tasks->RunTask()) continue;
-    if (unhandled.IsEmpty()) return;
-    // A getter of a reason may queue more.
-    ReportRejections();
+    if (Stopping() || !ticks.empty() || tasks->RunTask()) continue;
+    // A listener, or a getter of a reason, may queue more.
+    if (!handled_late.empty()) {
+      ReportHandledLate();
+    } else if (!unhandled.IsEmpty()) {
+      ReportRejections();
+    } else {
+      return;
+    }
   }
 }
 
@@ -116,6 +168,8 @@ void DiscardJobs() {
   ReplaceMicrotasks(context);
   context->Enter();
   unhandled.Reset();
+  handled_late.clear();
+  ticks.clear();
 }
 
 double NextJobTime() { return tasks->NextTaskTime(); }

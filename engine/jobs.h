@@ -15,6 +15,10 @@ v8::Local<v8::Context> NewContextWithJobs();
 
 void QueueMicrotask(const CallInfo& info);
 
+// As Node's process.nextTick(): ticks run before promise jobs, unless those are
+// running already.
+void NextTick(v8::Local<v8::Function> callback);
+
 // Runs until none is left, and then reports the rejections that have no
 // handler. In a nested turn it does nothing.
 void RunJobs();

@@ -16,9 +16,11 @@
 #include "engine/jobs.h"
 #include "engine/modules.h"
 #include "engine/parts.h"
+#include "engine/process.h"
 #include "engine/reader.h"
 #include "engine/stop.h"
 #include "engine/timers.h"
+#include "engine/uncaught.h"
 #include "engine/url.h"
 #include "engine/utf8.h"
 
@@ -118,11 +120,23 @@ constexpr NativeEntry kNatives[] = {
     {"then", Native<Then>},
     {"frames", Native<Frames>},
     {"hostFunction", Native<NewHostFunction>},
-    {"report", Native<ReportUncaught>},
+    {"report", Native<HandleUncaught>},
+    {"onUncaught", Native<OnUncaught>},
+    {"processSettings", Native<process::Settings>},
+    {"onExit", Native<process::OnExit>},
+    {"runExitHook", Native<process::RunExitHook>},
+    {"asyncContext", Native<AsyncContext>},
+    {"setAsyncContext", Native<SetAsyncContext>},
+    {"nextTick", Native<NextTick>},
     {"clone", Native<Clone>},
     {"now", Native<Now>},
     {"stopCount", Native<StopCount>},
     {"setTimeout", SetQuietTimeout},
+    {"setScriptTimeout", SetTimeout},
+    {"setInterval", SetInterval},
+    {"setImmediate", SetImmediate},
+    {"clearTimer", Native<ClearTimer>},
+    {"refTimer", Native<RefTimer>},
     {"whenDropped", Native<WhenDropped>},
     {"forgetDropped", Native<ForgetDropped>},
     {"fillRandom", Native<FillRandom>},

@@ -54,8 +54,8 @@ Reply RunSynchronousCall(Request&& request) {
   Message outcome = BeginCall(std::move(request));
   while (Turn::HasStartedWork() && !Stopping() && !Turn::IsNested()) {
     const bool awaits = AwaitsResult(first.call);
-    if (!awaits &&
-        ((first.flags & protocol::kUntilIdle) == 0 || !IsReturned(outcome)))
+    if (!awaits && ((first.flags & protocol::kUntilIdle) == 0 ||
+                    !IsReturned(outcome) || !WaitsForTimers(first.call)))
       break;
     const double due =
         std::min(NextTimerTime(first.call), awaits ? NextJobTime() : INFINITY);

@@ -4,20 +4,23 @@
 #include <cmath>
 #include <map>
 #include <set>
+#include <tuple>
 #include <vector>
 
 #include "engine/calls.h"
 #include "engine/dropped.h"
-#include "engine/host.h"
 #include "engine/platform.h"
 #include "engine/reader.h"
 #include "engine/stop.h"
+#include "engine/uncaught.h"
 
 namespace donky {
 namespace {
 
 struct Key {
   CallId call;
+  // As after `unref()` in Node.
+  bool weak;
   double due;
   double id;
 
@@ -27,6 +30,8 @@ struct Key {
 struct Timer {
   v8::Global<v8::Function> callback;
   std::vector<v8::Global<v8::Value>> arguments;
+  // Empty if there is none.
+  v8::Global<v8::Value> async_context;
   // In seconds. 0 if it fires once.
   double period;
   bool quiet;
@@ -40,10 +45,24 @@ std::map<double, Timers::iterator> by_id;
 // Times and IDs.
 std::set<std::pair<double, double>> by_time;
 
+enum class Kind : uint8_t { kTimeout, kInterval, kImmediate, kQuiet };
+
+Timers::iterator FirstOf(CallId call, bool weak) {
+  const auto first = timers.lower_bound({call, weak, 0, 0});
+  const bool found = first != timers.end() && first->first.call == call &&
+                     first->first.weak == weak;
+  return found ? first : timers.end();
+}
+
 Timers::iterator FirstOf(CallId call) {
-  const auto first = timers.lower_bound({call, 0, 0});
-  return first != timers.end() && first->first.call == call ? first
-                                                            : timers.end();
+  const auto strong = FirstOf(call, false);
+  const auto weak = FirstOf(call, true);
+  if (weak == timers.end()) return strong;
+  if (strong == timers.end()) return weak;
+  return std::tie(weak->first.due, weak->first.id) <
+                 std::tie(strong->first.due, strong->first.id)
+             ? weak
+             : strong;
 }
 
 void Insert(const Key& key, Timer timer) {
@@ -57,26 +76,31 @@ Timer Erase(Timers::iterator timer) {
   return std::move(timers.extract(timer).mapped());
 }
 
-void Add(const CallInfo& info, bool repeats, bool quiet) {
+void Add(const CallInfo& info, Kind kind) {
   v8::Isolate* isolate = info.GetIsolate();
   v8::Local<v8::Function> callback;
   if (!Is(info[0], &callback)) {
     ThrowTypeError("A timer's callback must be a function.");
     return;
   }
-  double milliseconds = 0;
-  if (!info[1]->NumberValue(CurrentContext()).To(&milliseconds) ||
-      !Turn::MayStartWork())
-    return;
-  // As in Node, the least delay is 1 ms, which NaN gets too.
-  const double delay = std::trunc(std::max(1.0, milliseconds)) / 1000;
+  double delay = 0;
+  if (kind != Kind::kImmediate) {
+    double milliseconds = 0;
+    if (!info[1]->NumberValue(CurrentContext()).To(&milliseconds)) return;
+    // As in Node, the least delay is 1 ms, which NaN gets too.
+    delay = std::trunc(std::max(1.0, milliseconds)) / 1000;
+  }
+  if (!Turn::MayStartWork()) return;
   Timer timer{.callback = {isolate, callback},
-              .period = repeats ? delay : 0,
-              .quiet = quiet};
+              .period = kind == Kind::kInterval ? delay : 0,
+              .quiet = kind == Kind::kQuiet};
+  if (const Value context = AsyncContext(); !context->IsUndefined()) {
+    timer.async_context.Reset(isolate, context);
+  }
   for (int i = 2; i < info.Length(); ++i) {
     timer.arguments.emplace_back(isolate, info[i]);
   }
-  const Key key{Turn::Owner(), Seconds() + delay, ++last_id};
+  const Key key{Turn::Owner(), false, Seconds() + delay, ++last_id};
   Turn::StartWork();
   Insert(key, std::move(timer));
   info.GetReturnValue().Set(key.id);
@@ -84,9 +108,10 @@ void Add(const CallInfo& info, bool repeats, bool quiet) {
 
 }  // namespace
 
-void SetTimeout(const CallInfo& info) { Add(info, false, false); }
-void SetInterval(const CallInfo& info) { Add(info, true, false); }
-void SetQuietTimeout(const CallInfo& info) { Add(info, false, true); }
+void SetTimeout(const CallInfo& info) { Add(info, Kind::kTimeout); }
+void SetInterval(const CallInfo& info) { Add(info, Kind::kInterval); }
+void SetImmediate(const CallInfo& info) { Add(info, Kind::kImmediate); }
+void SetQuietTimeout(const CallInfo& info) { Add(info, Kind::kQuiet); }
 
 void ClearTimer(Value given) {
   double id = 0;
@@ -96,6 +121,20 @@ void ClearTimer(Value given) {
     Erase(found->second);
     Wake(call);
   }
+}
+
+bool RefTimer(double id, bool ref) {
+  const auto found = std::isnan(id) ? by_id.end() : by_id.find(id);
+  if (found == by_id.end()) return false;
+  Key key = found->second->first;
+  key.weak = !ref;
+  Insert(key, Erase(found->second));
+  Wake(key.call);
+  return true;
+}
+
+bool WaitsForTimers(CallId call) {
+  return FirstOf(call, false) != timers.end();
 }
 
 double NextTimerTime() {
@@ -122,13 +161,15 @@ void RunTimer(CallId call) {
   for (const auto& argument : first->second.arguments) {
     arguments.push_back(argument.Get(isolate));
   }
-  const double id = first->first.id;
+  const Value async_context = first->second.async_context.Get(isolate);
+  Key next = first->first;
   if (Timer timer = Erase(first); timer.period != 0) {
-    const Key next{call, Seconds() + timer.period, id};
+    next.due = Seconds() + timer.period;
     Insert(next, std::move(timer));
   }
 
   Turn::Claim();
+  if (!async_context.IsEmpty()) SetAsyncContext(async_context);
   const v8::TryCatch caught(isolate);
   const v8::Local<v8::Context> context = CurrentContext();
   if (callback
@@ -136,7 +177,7 @@ void RunTimer(CallId call) {
                  arguments.data())
           .IsEmpty() &&
       !Stopping()) {
-    ReportUncaught(caught.Exception());
+    HandleUncaught(caught.Exception());
   }
 }
 
@@ -144,8 +185,9 @@ uint64_t DropTimers(CallId call) {
   uint64_t lost = 0;
   for (auto first = FirstOf(call); first != timers.end();
        first = FirstOf(call)) {
+    const bool weak = first->first.weak;
     Timer timer = Erase(first);
-    if (timer.quiet) continue;
+    if (timer.quiet || weak) continue;
     ++lost;
     AddOrphan(std::move(timer.callback));
   }

@@ -9,9 +9,17 @@ namespace donky {
 
 void SetTimeout(const CallInfo& info);
 void SetInterval(const CallInfo& info);
+void SetImmediate(const CallInfo& info);
 // For the runtime's own timers, whose loss is not reported.
 void SetQuietTimeout(const CallInfo& info);
 void ClearTimer(Value given);
+
+// A timer without `ref` still fires, but `untilIdle` does not wait for it, and
+// its loss is not reported. Returns whether there is such a timer.
+bool RefTimer(double id, bool ref);
+
+// Whether the call has a timer with `ref`.
+bool WaitsForTimers(CallId call);
 
 // When the first timer is due, in Seconds(), or infinity.
 double NextTimerTime();

@@ -5,12 +5,17 @@
 
 #include <cstdint>
 
-#include "v8-data.h"
+#include "v8-value.h"
 
 namespace donky {
 
 // The host's number for a call.
 using CallId = uint64_t;
+
+// One value that follows a script into its promise jobs, timers and ticks. Each
+// call starts with none. AsyncLocalStorage is built on it.
+v8::Local<v8::Value> AsyncContext();
+void SetAsyncContext(v8::Local<v8::Value> context);
 
 class Turn {
  public:

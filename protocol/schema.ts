@@ -18,8 +18,9 @@ export const PER_THREAD = 8;
 /** From the host. The first eight begin a call, whose time limit is the frame's `delayMs`. */
 export const RequestKind = {
   /**
-   * An array of whether to add `fetch`, any time zone, and names that a declaration may hide; and an
-   * object whose properties become globals. It returns nothing, or an array of a Refusal and a name.
+   * An array of whether to add `fetch`, any time zone, any locale, any settings of Node's `process`,
+   * and names that a declaration may hide; and an object whose properties become globals. It returns
+   * nothing, or an array of a Refusal and a name.
    */
   define: 1,
   /** The source, and an array of its name and its code cache. The argument discards the result. */
@@ -84,10 +85,12 @@ export const Flag = {
   done: 16,
   /** With `done`: the engine wants `cleanUp`. */
   orphans: 32,
+  /** On a result: all that the call has left are timers that `untilIdle` does not wait for. */
+  idle: 64,
 } as const;
 
 /** Why `define` has failed. */
-export const Refusal = { unknownZone: 0, readOnly: 1, hidden: 2 } as const;
+export const Refusal = { unknownZone: 0, readOnly: 1, hidden: 2, unknownLocale: 3 } as const;
 
 /** What the host asks of an engine that is taking turns. */
 export const Yield = { never: 0, soon: 1, beforeNextTurn: 2 } as const;
@@ -176,6 +179,8 @@ export const Service = {
   cancel: 6,
   closed: 7,
   readModule: 8,
+  /** Stops the call that makes it, with a status. */
+  exit: 9,
 } as const;
 
 /** The one host function of the isolated-vm layer, whose tenants have no services. */

@@ -5,6 +5,7 @@ interface Parts {
   encoding: typeof import('./encoding');
   events: typeof import('./events');
   http: typeof import('./http');
+  modules: typeof import('./modules');
   streams: typeof import('./streams');
   url: typeof import('./url');
 }
@@ -69,8 +70,29 @@ interface Natives {
   frames(): string;
   /** By its number in `Service`. */
   hostFunction(number: number): (...args: unknown[]) => unknown;
-  /** Tells the host of what nothing caught. */
+  /** For what nothing caught: it goes to the hooks below, and then to the host. */
   report(thrown: unknown): void;
+  /**
+   * If `hook` returns true, neither later hooks nor the host hear of it. 'handled' is for a rejection
+   * that got a handler after it was reported. What is thrown or reported meanwhile goes to the host.
+   */
+  onUncaught(
+    hook: (
+      kind: 'error' | 'rejection' | 'handled',
+      value: unknown,
+      promise: Promise<unknown> | undefined,
+    ) => boolean,
+  ): void;
+  /** Undefined without `nodeCompat`. It is the same object until the host gives a clone another. */
+  processSettings(): { env: Record<string, string>; argv: string[] } | undefined;
+  /** `donky run` calls `hook` when the program has finished, and exits with what it returns. */
+  onExit(hook: () => number | undefined): void;
+  runExitHook(): number | undefined;
+  /** See turn.h. */
+  asyncContext(): unknown;
+  setAsyncContext(context: unknown): void;
+  /** See jobs.h. */
+  nextTick(callback: () => void): void;
   clone<T>(value: T): T;
   /** In milliseconds, by the monotonic clock. */
   now(): number;
@@ -78,6 +100,13 @@ interface Natives {
   stopCount(): number;
   /** Its loss at a deadline is not reported. */
   setTimeout(callback: () => void, ms: number): number;
+  /** The script's own timers. */
+  setScriptTimeout(callback: () => void, ms: number): number;
+  setInterval(callback: () => void, ms: number): number;
+  setImmediate(callback: () => void): number;
+  clearTimer(id: number): void;
+  /** See timers.h. */
+  refTimer(id: number, ref: boolean): boolean;
   /** See dropped.h. */
   whenDropped(hook: (error: Error) => void): number;
   forgetDropped(id: number): void;

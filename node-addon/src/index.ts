@@ -19,6 +19,7 @@ export type { Isolation } from './addon/isolation';
 export { CodeCache, type CodeCacheOptions } from './modules/code-cache';
 export { npmResolver } from './modules/npm-resolver';
 export type { ModuleFormat, ModuleResolver, ModuleSource } from './modules/source';
+export type { NodeCompatOptions } from './tenant/node-compat';
 export type {
   CallOptions,
   EvalOptions,

@@ -7,7 +7,8 @@ export type DonkyErrorCode =
   | 'ERR_DONKY_UNSUPPORTED'
   | 'ERR_DONKY_DENIED'
   | 'ERR_DONKY_INVALID'
-  | 'ERR_DONKY_BUSY';
+  | 'ERR_DONKY_BUSY'
+  | 'ERR_DONKY_EXIT';
 
 export type Access = 'read' | 'write' | 'execute';
 
@@ -21,6 +22,8 @@ export class DonkyError extends Error {
   declare readonly address?: bigint;
   /** For a fault on memory: what the tenant tried to do there. */
   declare readonly access?: Access;
+  /** For ERR_DONKY_EXIT: what the script gave `process.exit()`. */
+  declare readonly exitCode?: number;
 
   static {
     this.prototype.name = 'DonkyError';

@@ -83,7 +83,8 @@ export class Calls {
   conclude(call: Call, reply: Reply, result: Result | undefined): void {
     const done = (reply.flags & Flag.done) !== 0;
     if (call.awaited) call.result ??= result;
-    if (call.result && (done || !call.config.untilIdle || 'error' in call.result)) {
+    const idle = done || (reply.flags & Flag.idle) !== 0;
+    if (call.result && (idle || !call.config.untilIdle || 'error' in call.result)) {
       this.tell(call, call.result, done);
     } else if (result && !call.awaited && 'error' in result) {
       process.nextTick(() => {

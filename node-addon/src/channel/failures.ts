@@ -34,3 +34,11 @@ export function lossOf({ argument, promise }: Reply, cause?: DonkyError): DonkyE
   const message = `${why}, so unfinished work was dropped: ${lost.join(' and ')}`;
   return new DonkyError(cause?.code ?? 'ERR_DONKY_TIMEOUT', message);
 }
+
+/** For `process.exit()`. Its arguments are hostile. */
+export function exited(args: unknown): DonkyError {
+  const [given] = Array.isArray(args) ? (args as unknown[]) : [];
+  const exitCode = typeof given === 'number' ? given | 0 : 0;
+  const error = tenantError('ERR_DONKY_EXIT', `called process.exit(${String(exitCode)})`);
+  return Object.assign(error, { exitCode });
+}

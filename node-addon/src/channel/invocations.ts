@@ -10,7 +10,7 @@ import { type Message, callBuffer } from './binding';
 import type { Call, Request, Result } from './call';
 import type { Calls, ChannelHost } from './calls';
 import { runFor } from './current';
-import { timeout } from './failures';
+import { exited, timeout } from './failures';
 import { type Contents, resultOf } from './reading';
 import type { Reply } from './wire';
 
@@ -83,6 +83,7 @@ export class Invocations {
   refuses(reply: Reply, turn: Call): boolean {
     if (reply.kind === ReplyKind.uncaught) return false;
     if (reply.kind !== ReplyKind.invoke) throw new MalformedMessage();
+    if (reply.argument === Service.exit) return false;
     const { isAsync, neverWaits } = this.host.functionAt(reply.argument);
     if (!isAsync || neverWaits) return false;
     const call = this.#ownerOf(reply, turn);
@@ -108,6 +109,11 @@ export class Invocations {
     }
     if (kind === ReplyKind.uncaught) {
       this.host.report(resultOf(contents));
+      return 0;
+    }
+    if (argument === Service.exit && 'values' in contents) {
+      // The script is unwound only if the call whose turn it is stops too.
+      for (const each of [call, turn]) this.calls.stop(each, exited(contents.values[1]));
       return 0;
     }
     const fn = this.host.functionAt(argument);

@@ -30,6 +30,9 @@ export interface ModuleResolver {
   ): string | ModuleSource | undefined | PromiseLike<string | ModuleSource | undefined>;
 }
 
+/** The key of a property that marks a resolver whose tenants have `nodeCompat` by default. */
+export const FOR_NODE = Symbol('for Node');
+
 export type Unit = SourceUnit<CompiledCode>;
 
 /** The most of a module's text that the host reads, hashes and sends in one step. */

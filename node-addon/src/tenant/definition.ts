@@ -1,5 +1,5 @@
 // What a tenant is given after its start, because no base image or snapshot has it: its globals,
-// `fetch` and its time zone. engine/define.cc is the other side.
+// `fetch`, Node's globals, its time zone and its locale. engine/define.cc is the other side.
 import { inspect } from 'node:util';
 import type { Request } from '../channel/call';
 import { Refusal, RequestKind } from '../protocol/schema';
@@ -32,13 +32,21 @@ export function definitionOf(
   const base = origin?.settings;
   const addFetch = settings.allowedOrigins !== undefined && base?.allowedOrigins === undefined;
   const zone = settings.timeZone === (base?.timeZone ?? 'UTC') ? undefined : settings.timeZone;
-  if (!globals && !addFetch && !zone) return undefined;
+  const locale = settings.locale === (base?.locale ?? 'en-US') ? undefined : settings.locale;
+  const node =
+    settings.process && settings.process !== base?.process ? settings.process : undefined;
+  if (!globals && !addFetch && !zone && !locale && !node) return undefined;
   const doubtful = origin
     ? Object.keys(globals ?? {}).filter(
         (name) => !origin.unhidden.has(name) && IDENTIFIER.test(name),
       )
     : [];
-  const bytes = encodeGlobals([addFetch, zone, doubtful], globals ?? {}, 'globals', exportFunction);
+  const bytes = encodeGlobals(
+    [addFetch, zone, locale, node, doubtful],
+    globals ?? {},
+    'globals',
+    exportFunction,
+  );
   // It is kept for resets, and a small one is a view of a pool that it would keep too.
   const message = bytes.length < Buffer.poolSize ? new Uint8Array(bytes) : bytes;
   return { kind: RequestKind.define, argument: 0, message, doubtful };
@@ -55,6 +63,7 @@ export function checkAnswer(answer: unknown, definition: Definition, origin?: Or
   const [refusal, given] = Array.isArray(answer) ? (answer as unknown[]) : [];
   const name = inspect(typeof given === 'string' ? given : '', { maxStringLength: 60 });
   if (refusal === Refusal.unknownZone) throw new RangeError(`Tenants have no time zone ${name}`);
+  if (refusal === Refusal.unknownLocale) throw new RangeError(`Tenants have no locale ${name}`);
   throw new TypeError(
     refusal === Refusal.hidden
       ? `globals cannot define ${name}: a let, const or class in the snapshot would hide it`

@@ -140,7 +140,7 @@ export class Host implements ChannelHost {
     const { modules: resolver, prepare, allowedOrigins = [] } = this.#settings;
     const modules = new ModuleServer(resolver, prepare);
     const http = httpServices(this.streams, this.account, allowedOrigins);
-    const services: Record<keyof typeof Service, HostFunction['run']> = {
+    const services: Record<Exclude<keyof typeof Service, 'exit'>, HostFunction['run']> = {
       console: ([level, line]) => {
         if (!LEVELS.includes(level as Level) || typeof line !== 'string') {
           throw new TypeError('console was given something other than a line of text');

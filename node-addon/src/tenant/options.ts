@@ -8,7 +8,8 @@ import { ISOLATIONS, type Isolation } from '../addon/isolation';
 import type { CodeCache } from '../modules/code-cache';
 import { FORMATS, type ModuleFormat, type ModuleResolver } from '../modules/source';
 import { type Snapshot, handleOf } from './snapshot';
-import { canonicalZone } from './time-zone';
+import { canonicalLocale, canonicalZone } from './locale';
+import { NODE_COMPAT, type NodeCompatOptions } from './node-compat';
 
 /** The key of an option that names another engine, for the containment tests. Not public. */
 export const ENGINE = Symbol('engine');
@@ -63,6 +64,10 @@ export interface TenantOptions {
   onUnhandledRejection?: ((reason: unknown) => void) | undefined;
   /** The local time of `Date` and `Intl`: an IANA name, such as `Europe/Berlin`. UTC by default. */
   timeZone?: string | undefined;
+  /** The default locale of `Intl` and `toLocaleString`, such as `de-DE`. `en-US` by default. */
+  locale?: string | undefined;
+  /** `Buffer`, `process`, and Node's modules that need no I/O. By default, only with `npmResolver`. */
+  nodeCompat?: boolean | NodeCompatOptions | undefined;
   /** Without it, every import fails. */
   modules?: ModuleResolver | undefined;
   codeCache?: CodeCache | undefined;
@@ -191,6 +196,12 @@ export const TENANT_RULES: Record<keyof TenantOptions, Rule> = {
     expected: "the IANA name of a time zone, such as 'Europe/Berlin'",
     holds: (value: string) => canonicalZone(value) !== undefined,
   },
+  locale: {
+    type: 'string',
+    expected: "the BCP 47 tag of a locale that Intl has, such as 'de-DE'",
+    holds: (value: string) => canonicalLocale(value) !== undefined,
+  },
+  nodeCompat: NODE_COMPAT,
   modules: {
     type: 'object',
     expected: 'an object with the method load, and perhaps resolve',

@@ -5,9 +5,11 @@ import type { CallConfig } from '../channel/call';
 import { type EngineOptions, configOf } from '../channel/config';
 import { type CodeCache, PREPARE } from '../modules/code-cache';
 import { type StartWorker, compilerFor } from '../modules/compiler';
+import { FOR_NODE } from '../modules/source';
 import type { HostSettings } from './host';
 import { ENGINE, type TenantOptions, defaultIsolation, engineOf } from './options';
-import { canonicalZone } from './time-zone';
+import { canonicalLocale, canonicalZone } from './locale';
+import { type ProcessSettings, processOf } from './node-compat';
 
 /** They do not change, and hold nothing of the tenant's own, so a snapshot can keep them. */
 export interface Settings extends HostSettings {
@@ -15,6 +17,9 @@ export interface Settings extends HostSettings {
   readonly defaults: CallConfig;
   readonly codeCache: CodeCache | undefined;
   readonly timeZone: string;
+  readonly locale: string;
+  /** False if `nodeCompat` was turned off, and undefined if nothing has turned it on. */
+  readonly process: ProcessSettings | false | undefined;
 }
 
 const MB = 2 ** 20;
@@ -61,13 +66,14 @@ export function settingsOf(
     cpuBudgetMs: options.cpuBudgetMs ?? base?.engine.cpuBudgetMs ?? Infinity,
   };
   const timeoutMs = options.timeoutMs ?? base?.defaults.timeoutMs ?? 5000;
-  const { codeCache = base?.codeCache, fetch, timeZone } = options;
+  const { codeCache = base?.codeCache, fetch, timeZone, locale, modules = base?.modules } = options;
+  const forNode = modules && FOR_NODE in modules && base?.process === undefined ? true : undefined;
   return {
     engine,
     defaults: { timeoutMs, signal: undefined, untilIdle: undefined },
     console: options.console ?? base?.console,
     onUnhandledRejection: options.onUnhandledRejection ?? base?.onUnhandledRejection,
-    modules: options.modules ?? base?.modules,
+    modules,
     codeCache,
     prepare:
       codeCache === base?.codeCache
@@ -76,5 +82,7 @@ export function settingsOf(
     // A copy, or a later change to the array would reach the clones.
     allowedOrigins: fetch ? [...fetch.allowedOrigins] : base?.allowedOrigins,
     timeZone: (timeZone && canonicalZone(timeZone)) ?? base?.timeZone ?? 'UTC',
+    locale: (locale && canonicalLocale(locale)) ?? base?.locale ?? 'en-US',
+    process: processOf(options.nodeCompat ?? forNode, base?.process),
   };
 }

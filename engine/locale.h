@@ -1,0 +1,15 @@
+// The tenant's default time zone and locale, for Date and Intl.
+#ifndef DONKY_ENGINE_LOCALE_H_
+#define DONKY_ENGINE_LOCALE_H_
+
+#include "engine/values.h"
+
+namespace donky {
+
+// Each returns false if ICU does not know the name.
+bool SetTimeZone(String name);
+bool SetLocale(String language_tag);
+
+}  // namespace donky
+
+#endif  // DONKY_ENGINE_LOCALE_H_

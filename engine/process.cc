@@ -1,0 +1,35 @@
+#include "engine/process.h"
+
+#include "engine/globals.h"
+
+namespace donky::process {
+namespace {
+
+v8::Global<v8::Object> settings;
+v8::Global<v8::Function> exit_hook;
+
+}  // namespace
+
+void Configure(v8::Local<v8::Object> given) {
+  if (settings.IsEmpty()) InstallGlobals(GlobalGroup::kNode);
+  settings.Reset(v8::Isolate::GetCurrent(), given);
+}
+
+Value Settings() {
+  v8::Isolate* isolate = v8::Isolate::GetCurrent();
+  if (settings.IsEmpty()) return v8::Undefined(isolate);
+  return settings.Get(isolate);
+}
+
+void OnExit(v8::Local<v8::Function> hook) {
+  exit_hook.Reset(v8::Isolate::GetCurrent(), hook);
+}
+
+MaybeValue RunExitHook() {
+  v8::Isolate* isolate = v8::Isolate::GetCurrent();
+  if (exit_hook.IsEmpty()) return v8::Undefined(isolate);
+  return exit_hook.Get(isolate)->Call(CurrentContext(), v8::Undefined(isolate),
+                                      0, nullptr);
+}
+
+}  // namespace donky::process

@@ -1,14 +1,18 @@
 // The forms that a body's data takes, and the changes between them. Data keeps the form in which it
 // came until a script asks for another, so most bodies never become bytes or a stream.
 import type { ReadableStream } from 'web-streams-polyfill';
+import { MAX_CHUNK } from '../../../protocol/http';
+import { type Bytes, join, sizeOf, utf8 } from './bytes';
 
-export type Bytes = Uint8Array<ArrayBuffer>;
+export type { Bytes };
 export type Stream = ReadableStream<Uint8Array>;
 /** Text stands for its UTF-8. No script has a reference to the bytes. */
 export type Whole = string | Bytes;
 export type Data = Whole | Source | Stream;
 
 export let isSource: (data: object) => data is Source;
+/** Undefined unless `data` is a `PiecesSource`. */
+export let piecesIn: (data: Data) => readonly Bytes[] | undefined;
 
 /** Data that is read a chunk at a time. No script has a reference to a source. */
 export abstract class Source {
@@ -35,22 +39,42 @@ export abstract class Source {
   abstract cancel(reason?: unknown): unknown;
 }
 
-class BytesSource extends Source {
-  #bytes: Bytes | null;
+/** Bytes that are all here, and may be a Blob's. They never change, and only copies are given out. */
+export class PiecesSource extends Source {
+  readonly #pieces: readonly Bytes[];
+  #index = 0;
+  #offset = 0;
+  #left: number;
 
-  constructor(bytes: Bytes) {
-    super(bytes.length);
-    this.#bytes = bytes.length > 0 ? bytes : null;
+  static {
+    piecesIn = (data) => (typeof data === 'object' && #pieces in data ? data.#pieces : undefined);
+  }
+
+  constructor(pieces: readonly Bytes[]) {
+    const size = sizeOf(pieces);
+    super(size);
+    this.#pieces = pieces;
+    this.#left = size;
   }
 
   nextChunk(): Promise<Bytes | null> {
-    const bytes = this.#bytes;
-    this.#bytes = null;
-    return Promise.resolve(bytes);
+    if (this.#left === 0) return Promise.resolve(null);
+    const chunk = new Uint8Array(Math.min(this.#left, MAX_CHUNK));
+    for (let filled = 0, piece; filled < chunk.length && (piece = this.#pieces[this.#index]);) {
+      const part = piece.subarray(this.#offset, this.#offset + chunk.length - filled);
+      chunk.set(part, filled);
+      filled += part.length;
+      this.#offset += part.length;
+      if (this.#offset < piece.length) break;
+      this.#index++;
+      this.#offset = 0;
+    }
+    this.#left -= chunk.length;
+    return Promise.resolve(chunk);
   }
 
   cancel(): void {
-    this.#bytes = null;
+    this.#left = 0;
   }
 }
 
@@ -83,14 +107,11 @@ export function isStream(data: Data): data is Stream {
 }
 
 export function bytesOf(whole: Whole): Bytes {
-  if (typeof whole !== 'string') return whole;
-  const bytes = new Uint8Array(engine.utf8Length(whole));
-  engine.writeUtf8(whole, bytes);
-  return bytes;
+  return typeof whole === 'string' ? utf8(whole) : whole;
 }
 
 export function sourceOf(data: Data): Source {
-  if (isWhole(data)) return new BytesSource(bytesOf(data));
+  if (isWhole(data)) return new PiecesSource([bytesOf(data)]);
   return isSource(data) ? data : new StreamSource(data);
 }
 
@@ -115,6 +136,8 @@ export function streamOf(data: Whole | Source): Stream {
 }
 
 export async function readAll(data: Source | Stream): Promise<Bytes> {
+  const pieces = piecesIn(data);
+  if (pieces) return join(pieces);
   const source = sourceOf(data);
   const chunks: Uint8Array[] = [];
   let size = 0;
@@ -128,11 +151,5 @@ export async function readAll(data: Source | Stream): Promise<Bytes> {
       );
     }
   }
-  const bytes = new Uint8Array(size);
-  let offset = 0;
-  for (const chunk of chunks) {
-    bytes.set(chunk, offset);
-    offset += chunk.length;
-  }
-  return bytes;
+  return join(chunks);
 }

@@ -1,0 +1,3 @@
+interface Parts {
+  blob: typeof import('../blob');
+}

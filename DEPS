@@ -10,7 +10,7 @@ vars = {
   "v8_date": "2026-10-28",
   "llvm_version": "22",
 
-  # The source of V8, BoringSSL, zlib and Brotli is inside this Debian source package.
+  # The source of V8, BoringSSL and Brotli is inside this Debian source package.
   "chromium_package": "chromium=156.0.8078.79-1~deb13u1",
   "chromium_release": "trixie",
   "chromium_source_file": "chromium_156.0.8078.79.orig.tar.xz",
@@ -29,8 +29,13 @@ vars = {
   "ada_package": "ada-url==4.0.0",
   "ada_sha256": "da1510328ffbb5a505815f322061137527946a3698bbb70dc53ec086b8086e21",
 
-  # Node's own library, from which the tenants' `node:` modules are made, and its copy of the
-  # web-platform-tests.
+  # Debian strips zlib's core files from Chromium's source.
+  "zlib_package": "zlib=1:1.3.dfsg+really1.3.1-1",
+  "zlib_release": "trixie",
+  "zlib_file": "zlib_1.3.dfsg+really1.3.1.orig.tar.gz",
+  "zlib_sha256": "60dd315c07f616887caa029408308a018ace66e3d142726a97db164b3b8f69fb",
+
+  # Node's own library, from which the tenants' `node:` modules are made.
   "node_package": "nodejs=20.19.2+dfsg-1+deb13u3",
   "node_release": "trixie",
   "node_file": "nodejs_20.19.2+dfsg.orig.tar.xz",
@@ -53,6 +58,12 @@ vars = {
   "test262_package": "mozjs128=128.14.0-1~deb13u1",
   "test262_file": "mozjs128_128.14.0.orig.tar.xz",
   "test262_sha256": "41cca35149710ce45fbabc5fefcf86a01fdf833fdb783941964fca3a55fb72dd",
+
+  # The web-platform-tests are inside this source package.
+  "wpt_package": "firefox-esr=153.5.1esr-1~deb13u1",
+  "wpt_release": "trixie",
+  "wpt_file": "firefox-esr_153.5.1esr.orig.tar.xz",
+  "wpt_sha256": "c02dd70a57be87043f593ef6f885398768fee80adc8a76ea56028402cdac3205",
 
   # For the benchmarks. Any version of this source package will do, and the hash is of one file in it.
   "sunspider_package": "firefox-esr/bookworm",

@@ -1,0 +1,3 @@
+interface Parts {
+  'event-types': typeof import('../event-types');
+}

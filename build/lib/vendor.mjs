@@ -7,7 +7,8 @@ import { ROOT } from './deps.mjs';
 const UNDICI = `
   exports.request = require('undici/lib/api/api-request.js');
   exports.Agent = require('undici/lib/dispatcher/agent.js');
-  exports.buildConnector = require('undici/lib/core/connect.js');`;
+  exports.buildConnector = require('undici/lib/core/connect.js');
+  exports.badPorts = require('undici/lib/web/fetch/constants.js').badPortsSet;`;
 
 /**
  * Every copy of undici in a process shares two things with the others, and with whatever watches

@@ -1,70 +1,124 @@
 // The HTTP client behind tenants' `fetch`. A host wraps its own clients to add trace headers, tokens,
 // client certificates and proxies, none of which is for a tenant. So this one is a private copy of
 // undici, which shares nothing with the others in the process (build/lib/vendor.mjs).
+import type * as Dns from 'node:dns';
+import type { LookupFunction, Socket } from 'node:net';
 import type { Readable } from 'node:stream';
 import type * as Tls from 'node:tls';
 import type * as Undici from 'undici';
+import { isPublic } from './addresses';
 
-export interface Response {
+/** The addresses that a request may go to. */
+export type Reach = 'any' | 'public';
+
+export interface Outgoing {
+  url: URL;
+  method: string;
+  /** Names and values in turn. */
+  headers: string[];
+  body: Uint8Array | Readable | null;
+  signal: AbortSignal;
+}
+
+export interface Incoming {
   statusCode: number;
   statusText: string;
-  /** Names and values in turn. */
   headers: string[];
   body: Readable;
 }
 
 type Library = Pick<typeof Undici, 'Agent' | 'buildConnector'> & {
-  request: (this: Undici.Agent, options: object) => Promise<Response>;
+  request: (this: Undici.Agent, options: object) => Promise<Incoming>;
+  badPorts: Set<string>;
 };
 type Connector = Undici.buildConnector.connector;
+
+/** Past this many open connections to the origins of wildcards, none is kept for reuse. */
+const MAX_KEPT = 256;
 
 /* eslint-disable @typescript-eslint/no-require-imports -- most hosts need never load these */
 let loaded: Library | undefined;
 /** @internal Loading takes longer than a turn of the event loop should, so call it in advance. */
 export const undici = (): Library => (loaded ??= require('../vendor/undici.js') as Library);
 const tls = (): typeof Tls => require('node:tls') as typeof Tls;
+const dns = (): typeof Dns => require('node:dns') as typeof Dns;
 /* eslint-enable @typescript-eslint/no-require-imports */
 
-function secureConnector(): Connector {
-  // Given a context, Node ignores any certificate that a wrapper of tls.connect() adds.
-  const connect = undici().buildConnector({ secureContext: tls().createSecureContext() });
-  return (options, done) => {
-    connect(options, (error, socket) => {
-      if (error) {
-        done(error, null);
-      } else if (Object.keys((socket as Tls.TLSSocket).getCertificate() ?? {}).length > 0) {
-        // A wrapper has put one in the context itself.
-        socket.destroy();
-        done(
-          Object.assign(new Error("The host's certificate"), { code: 'ERR_DONKY_DENIED' }),
-          null,
-        );
-      } else {
-        done(null, socket);
-      }
-    });
-  };
+/** A failure whose message has nothing of the host's, so that a tenant may see it. */
+export class FetchError extends TypeError {
+  declare code?: string;
+
+  constructor(message: string, code?: unknown) {
+    super(message);
+    if (typeof code === 'string') this.code = code;
+  }
 }
 
-function createAgent(): Undici.Agent {
-  const plain = undici().buildConnector({});
-  let secure: Connector | undefined;
-  return new (undici().Agent)({
-    connect(options, done) {
-      (options.protocol === 'https:' ? (secure ??= secureConnector()) : plain)(options, done);
-    },
+export const denied = (message: string) => new FetchError(message, 'ERR_DONKY_DENIED');
+const notPublic = () => denied('fetch may not reach that host, which has no public address');
+
+/** Node connects to what this gives, so a second answer from DNS cannot differ from the checked one. */
+const lookUpPublic: LookupFunction = (hostname, options, done) => {
+  dns().lookup(hostname, { ...options, all: true }, (error, found) => {
+    const allowed = error ? [] : found.filter(({ address }) => isPublic(address));
+    if (!allowed[0]) done(error ?? notPublic(), '');
+    else if (options.all) done(null, allowed);
+    else done(null, allowed[0].address, allowed[0].family);
   });
+};
+
+/** The host's code may have wrapped `net.connect` or `tls.connect`, and changed their options. */
+function faultOf(socket: Socket | Tls.TLSSocket, reach: Reach): Error | undefined {
+  if (reach === 'public' && !isPublic(socket.remoteAddress ?? '')) return notPublic();
+  const certified = 'encrypted' in socket && Object.keys(socket.getCertificate() ?? {}).length > 0;
+  return certified ? denied('fetch failed') : undefined;
 }
 
-let agent: Undici.Agent | undefined;
+/** Each reach has a pool of its own, so that no connection passes from one to the other. */
+class Pool {
+  open = 0;
+  readonly agent: Undici.Agent;
 
-export function send(
-  { origin, pathname, search }: URL,
-  method: string,
-  headers: string[],
-  body: Uint8Array | Readable | null,
-  signal: AbortSignal,
-): Promise<Response> {
-  const options = { origin, path: pathname + search, method, headers, body, signal };
-  return undici().request.call((agent ??= createAgent()), { ...options, responseHeaders: 'raw' });
+  constructor(reach: Reach) {
+    const { Agent, buildConnector } = undici();
+    // An address in a URL needs no lookup. origins.ts has checked it.
+    const common = reach === 'public' ? { lookup: lookUpPublic } : {};
+    const plain = buildConnector(common);
+    let secure: Connector | undefined;
+    const connect: Connector = (options, done) => {
+      const connector =
+        options.protocol === 'https:'
+          ? // Given a context, Node ignores any certificate that a wrapper of tls.connect() adds.
+            (secure ??= buildConnector({ ...common, secureContext: tls().createSecureContext() }))
+          : plain;
+      connector(options, (error, socket) => {
+        const fault = error ?? faultOf(socket, reach);
+        if (fault) {
+          socket?.destroy();
+          done(fault, null);
+        } else if (socket) {
+          this.open++;
+          done(
+            null,
+            socket.once('close', () => this.open--),
+          );
+        }
+      });
+    };
+    this.agent = new Agent({ connect });
+  }
+}
+
+const pools: Partial<Record<Reach, Pool>> = {};
+
+export function send({ url, ...request }: Outgoing, reach: Reach): Promise<Incoming> {
+  const { agent, open } = (pools[reach] ??= new Pool(reach));
+  return undici().request.call(agent, {
+    ...request,
+    origin: url.origin,
+    path: url.pathname + url.search,
+    responseHeaders: 'raw',
+    // A tenant can invent origins without end, and each idle connection takes a file descriptor.
+    ...(reach === 'public' && open >= MAX_KEPT && { reset: true }),
+  });
 }

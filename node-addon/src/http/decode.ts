@@ -4,6 +4,8 @@ import type * as Zlib from 'node:zlib';
 import { MAX_CHUNK } from '../protocol/http';
 
 export type Chunks = AsyncIterableIterator<Buffer>;
+/** Throws if the tenant has no room for a decoder of that size. */
+export type Reserve = (bytes: number) => void;
 type Library = typeof Zlib & { createZstdDecompress?: (options: object) => Transform };
 
 const MAX_CODINGS = 5;
@@ -15,6 +17,7 @@ const ZSTD_WINDOW_LOG_MAX = 100;
 
 // eslint-disable-next-line @typescript-eslint/no-require-imports -- most hosts need never load it
 const zlib = (): Library => require('node:zlib') as Library;
+const hasZstd = (): boolean => 'createZstdDecompress' in zlib();
 
 /** Returns the decoder, and the size of its window in bits. `first` is the data's first byte. */
 function decoderFor(coding: string, first: number): [Transform | undefined, number] {
@@ -43,18 +46,21 @@ function decoderFor(coding: string, first: number): [Transform | undefined, numb
 export function codingsIn(header: string): string[] {
   const codings = header.toLowerCase().split(',');
   const known = (coding: string): boolean =>
-    /^(?:br|deflate|(?:x-)?gzip)$/.test(coding) ||
-    (coding === 'zstd' && 'createZstdDecompress' in zlib());
-  const names = codings.map((coding) => coding.trim()).reverse();
-  return names.length <= MAX_CODINGS && names.every(known) ? names : [];
+    /^(?:br|deflate|(?:x-)?gzip)$/.test(coding) || (coding === 'zstd' && hasZstd());
+  const names = codings
+    .map((coding) => coding.trim())
+    .filter((name) => !/^(?:identity)?$/.test(name));
+  return names.length <= MAX_CODINGS && names.every(known) ? names.reverse() : [];
 }
 
-/** `reserve` throws if the tenant has no room for the decoder. */
-export async function* decode(
-  chunks: Chunks,
-  coding: string,
-  reserve: (bytes: number) => void,
-): Chunks {
+/** A relayed `Accept-Encoding` asks for zstd, which an older Node could not decode for the script. */
+export function decodable(accepted: string): string {
+  if (!/zstd/i.test(accepted) || hasZstd()) return accepted;
+  const others = accepted.split(',').filter((each) => !/^\s*zstd\b/i.test(each));
+  return others.join().trim() || 'identity';
+}
+
+export async function* decode(chunks: Chunks, coding: string, reserve: Reserve): Chunks {
   const first = await chunks.next();
   if (first.done) return;
   const [decoder, windowBits] = decoderFor(coding, first.value[0] ?? 0);

@@ -1,40 +1,42 @@
 // The host's half of a tenant's `fetch`: one request, with no redirect. All that the tenant sends is
 // hostile.
-import { PassThrough, type Readable } from 'node:stream';
-import { DonkyError } from '../base/errors';
+import { PassThrough } from 'node:stream';
 import type { Account } from '../channel/account';
 import { MAX_CHUNK, type ResponseHead } from '../protocol/http';
-import { type Response, send } from './client';
-import { type Chunks, codingsIn, decode } from './decode';
-import { parseHead, reserved, toFields } from './head';
+import { FetchError, type Outgoing } from './client';
+import type { Chunks } from './decode';
+import { REQUEST_OWNED, parseHead, toFields } from './head';
+import type { Hook } from './hook';
+import { type Reply, transmit } from './network';
+import type { Origins } from './origins';
 import { HttpStream, takeBody } from './stream';
 
-/** These would let a script name another host, or stall a connection. */
-const HOST_OWNED = reserved(/host|expect/);
-const BODILESS = [204, 205, 304];
 /** What Node and undici buffer for one connection. */
 const CONNECTION_BYTES = 2 * MAX_CHUNK;
 
-/** The origin, if `text` is an HTTP or HTTPS origin and no more. */
-export function originOf(text: unknown): string | undefined {
-  if (typeof text !== 'string' || !URL.canParse(text) || text.includes('*')) return undefined;
-  const { href, origin, protocol } = new URL(text);
-  return /^https?:$/.test(protocol) && href === `${origin}/` ? origin : undefined;
-}
+/** It is made once, as taking a stack for each request would be slow. */
+const ENDED = Object.assign(new Error('The request is over'), { name: 'AbortError' });
 
 export class Fetch extends HttpStream {
-  /** Settles when undici has let go of the request. It cannot abort one that is still connecting. */
-  released: Promise<unknown> | undefined;
-  readonly #origins: Set<string | undefined>;
+  readonly #origins: Origins;
+  readonly #hook: Hook | undefined;
   readonly #aborter = new AbortController();
-  #isHead = false;
-  #response: Promise<Response> | undefined;
+  /** What the hook and undici are doing for the request. None of it rejects. */
+  readonly #work: Promise<unknown>[] = [];
+  #upload: PassThrough | undefined;
+  #reply: Promise<Reply> | undefined;
   #chunks: Chunks | undefined;
 
-  constructor(origins: Set<string | undefined>, account: Account) {
+  constructor(origins: Origins, hook: Hook | undefined, account: Account) {
     super();
     this.#origins = origins;
+    this.#hook = hook;
     this.account = account;
+  }
+
+  /** Settles when they have let go of the request. undici cannot abort one that is still connecting. */
+  async released(): Promise<void> {
+    for (const work of this.#work) await work;
   }
 
   /** The stream is over after its last frame, and after a failure. */
@@ -52,66 +54,43 @@ export class Fetch extends HttpStream {
   }
 
   protected begin(frame: unknown): void {
-    const { start: method, text, fields, headers, body } = parseHead(frame, HOST_OWNED);
+    const { start: method, text, fields, headers, body } = parseHead(frame, REQUEST_OWNED);
     if (typeof method !== 'string' || !/^(?!connect$|trac[ek]$).{1,64}$/i.test(method)) {
       throw new TypeError('fetch cannot use that method');
     }
     const url = new URL(text);
-    // A blob: URL has the origin of the URL inside it.
-    if (!/^https?:$/.test(url.protocol) || !this.#origins.has(url.origin)) {
-      throw new TypeError(`fetch may not reach ${url.protocol}//${url.host}`);
-    }
-    let sent: Uint8Array | Readable | null;
+    const reach = this.#origins.reachOf(url);
+    url.hash = '';
+    let sent: Outgoing['body'];
     if (typeof body === 'number') {
       if (body !== Infinity) headers.push('content-length', String(body));
-      this.expect(body, (sent = new PassThrough({ highWaterMark: 1 })));
+      this.expect(body, (sent = this.#upload = new PassThrough({ highWaterMark: 1 })));
     } else {
       sent = typeof body === 'string' ? Buffer.from(body) : body;
       this.charge(sent?.length ?? 0);
     }
     this.charge(CONNECTION_BYTES + text.length + 2 * fields.length);
-    this.#isHead = method === 'HEAD';
-    this.#response = send(url, method, headers, sent, this.#aborter.signal);
+    const request = { url, method, headers, body: sent, signal: this.#aborter.signal };
+    // The channel is in the middle of a step, and the hook may call the tenant.
+    this.#reply = this.#hook
+      ? Promise.resolve(this.#hook).then((hook) => hook.run(request, this.#reserve, this.#work))
+      : transmit(request, reach, this.#reserve);
     // The tenant hears of a failure when it reads.
-    this.released = this.#response.catch(() => undefined);
+    this.#work.push(this.#reply.catch(() => undefined));
   }
 
   protected async next(): Promise<ResponseHead | Buffer | null> {
-    if (!this.#response) throw new TypeError('The request has not been sent');
-    try {
-      if (!this.#chunks) return this.#headOf(await this.#response);
-      return ((await this.#chunks.next()).value as Buffer | undefined) ?? null;
-    } catch (error) {
-      // The error's own message has the host's addresses.
-      const { code } = error as NodeJS.ErrnoException;
-      const failure = this.#chunks ? "fetch could not read the response's body" : 'fetch failed';
-      const message = error instanceof DonkyError ? error.message : failure;
-      throw Object.assign(new TypeError(message), typeof code === 'string' && { code });
-    }
-  }
-
-  #headOf({ statusCode, statusText, headers, body }: Response): ResponseHead {
-    const valuesOf = (name: string): string[] =>
-      headers.filter((_, i) => i % 2 === 1 && headers[i - 1]?.toLowerCase() === name);
-    const codings = codingsIn(valuesOf('content-encoding').join());
-    // The tenant gets the decoded body, of which those two headers would not be true.
-    const fields = toFields(headers, codings[0] ? ['content-encoding', 'content-length'] : []);
-    if (this.#isHead || BODILESS.includes(statusCode))
-      return [statusCode, statusText, fields, null];
-    const declared = codings[0] ? undefined : valuesOf('content-length')[0];
-    const first = takeBody(body, declared === undefined ? Infinity : Number(declared));
-    if (typeof first === 'number') {
-      this.#chunks = codings.reduce<Chunks>(
-        (chunks, coding) => decode(chunks, coding, this.#reserve),
-        body[Symbol.asyncIterator](),
-      );
-    }
-    return [statusCode, statusText, fields, first];
+    if (!this.#reply) throw new TypeError('The request has not been sent');
+    if (this.#chunks) return ((await this.#chunks.next()).value as Buffer | undefined) ?? null;
+    const { status, statusText, headers, body, size, raw } = await this.#reply;
+    const first = body && (raw ? takeBody(raw, size) : size);
+    if (body && typeof first === 'number') this.#chunks = body;
+    return [status, statusText, toFields(headers, []), first];
   }
 
   readonly #reserve = (bytes: number): void => {
     if (!this.account?.fits(bytes)) {
-      throw new DonkyError('ERR_DONKY_LIMIT', 'The tenant has no memory to decompress a response');
+      throw new FetchError('The tenant has no memory to decompress a response', 'ERR_DONKY_LIMIT');
     }
     this.charge(bytes);
   };
@@ -119,8 +98,17 @@ export class Fetch extends HttpStream {
   #finish(early: boolean): void {
     if (this.over) return;
     // It does nothing to a connection whose response is whole.
-    this.#aborter.abort(null);
+    this.#aborter.abort(ENDED);
+    // A hook may be waiting for the rest.
+    if (!this.#upload?.writableEnded) this.#upload?.destroy();
     this.#chunks?.return?.().catch(() => undefined);
     this.close(early);
   }
+}
+
+/** The origin, if `text` is an HTTP or HTTPS origin and no more. */
+export function originOf(text: unknown): string | undefined {
+  if (typeof text !== 'string' || !URL.canParse(text) || text.includes('*')) return undefined;
+  const { href, origin, protocol } = new URL(text);
+  return /^https?:$/.test(protocol) && href === `${origin}/` ? origin : undefined;
 }

@@ -12,6 +12,9 @@ const CONNECTION =
 /** Matches the names of the connection's own headers, and the names that `others` matches. */
 export const reserved = (others: RegExp) => RegExp(`^(?:${CONNECTION.source}|${others.source})$`);
 
+/** These would let a script name another host, or stall a connection. */
+export const REQUEST_OWNED = reserved(/host|expect/);
+
 export interface Head {
   /** The method or the status, which is not checked yet. */
   start: unknown;
@@ -58,7 +61,19 @@ export function parseHead(frame: unknown, owned: RegExp): Head {
   return { start, text, fields, headers, body };
 }
 
-/** `headers` has names and values in turn. `omitted` has names in lower case. */
+/** Here and below, `headers` has names and values in turn, and other names are in lower case. */
+export function pairsOf(headers: readonly string[]): [string, string][] {
+  return headers.flatMap((name, i) => (i % 2 ? [] : [[name, headers[i + 1] ?? '']]));
+}
+
+export function valuesOf(headers: readonly string[], name: string): string[] {
+  return headers.filter((_, i) => i % 2 === 1 && headers[i - 1]?.toLowerCase() === name);
+}
+
+export function without(headers: readonly string[], names: readonly string[]): string[] {
+  return headers.filter((_, i) => !names.includes(headers[i - (i % 2)]?.toLowerCase() ?? ''));
+}
+
 export function toFields(headers: readonly string[], omitted: readonly string[]): Fields {
   let fields = '';
   for (let i = 0; i < headers.length; i += 2) {

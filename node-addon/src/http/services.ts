@@ -3,8 +3,10 @@ import type { HandleTable } from '../base/handle-table';
 import { Semaphore } from '../base/semaphore';
 import type { Account } from '../channel/account';
 import type { Call } from '../channel/call';
-import { undici } from './client';
-import { Fetch, originOf } from './fetch';
+import { Fetch } from './fetch';
+import { Hook } from './hook';
+import type { FetchOptions } from './options';
+import { Origins } from './origins';
 import { type HttpStream, OVER } from './stream';
 
 const MAX_CONNECTIONS = 32;
@@ -13,10 +15,10 @@ const MAX_CONNECTIONS = 32;
 export function httpServices(
   streams: HandleTable<HttpStream>,
   account: Account,
-  allowedOrigins: readonly string[],
+  options: FetchOptions | undefined,
 ) {
-  const origins = new Set(allowedOrigins.map(originOf));
-  if (origins.size > 0) undici();
+  const origins = new Origins(options?.allowedOrigins ?? []);
+  const hook = options?.onRequest && new Hook(options.onRequest, origins);
   const connections = new Semaphore(MAX_CONNECTIONS);
   return {
     /** Waits for a connection. Gives its handle, and the size of the largest body to read whole. */
@@ -27,7 +29,7 @@ export function httpServices(
             resolve(undefined);
             return;
           }
-          const stream = new Fetch(origins, account);
+          const stream = new Fetch(origins, hook, account);
           const handle = streams.add(stream);
           resolve([handle, account.limit / 4]);
           const unlisten = call.onEnd(() => {
@@ -36,7 +38,7 @@ export function httpServices(
           await stream.closed();
           unlisten();
           streams.delete(handle);
-          await stream.released;
+          await stream.released();
         });
       }),
     read: ([handle]: unknown[]) =>

@@ -139,7 +139,7 @@ export class Host implements ChannelHost {
   #makeServices(): void {
     const { modules: resolver, prepare, allowedOrigins = [] } = this.#settings;
     const modules = new ModuleServer(resolver, prepare);
-    const http = httpServices(this.streams, this.account, allowedOrigins);
+    const http = httpServices(this.streams, this.account, { allowedOrigins });
     const services: Record<Exclude<keyof typeof Service, 'exit'>, HostFunction['run']> = {
       console: ([level, line]) => {
         if (!LEVELS.includes(level as Level) || typeof line !== 'string') {

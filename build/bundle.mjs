@@ -1,22 +1,22 @@
 // Bundles a part of the tenant's runtime, in ASCII, as the body of a function that returns its
-// exports. It writes a Ninja depfile beside it. Usage: bundle.mjs SOURCE OUTPUT
+// exports. It writes a Ninja depfile beside it. Usage: bundle.mjs SOURCE OUTPUT NODE_DIR
 import { writeFileSync } from 'node:fs';
 import { basename } from 'node:path';
-import { buildSync } from 'esbuild';
+import { build } from 'esbuild';
+import { nodeInspect } from './runtime/node-inspect.mjs';
 import { kindOf, toPart } from './runtime/part.mjs';
 
-const [source = '', outfile = ''] = process.argv.slice(2);
+const [source = '', outfile = '', nodeDir = ''] = process.argv.slice(2);
 const kind = kindOf(source);
 
 /** @type {Record<string, import('esbuild').BuildOptions>} */
 const SPECIAL = {
-  // object-inspect needs Node's `util`, except in a browser.
-  'console.ts': { platform: 'browser' },
+  'inspect.ts': { plugins: [nodeInspect(nodeDir)] },
   // event-target-shim looks at the global Event, which would load this very part.
   'events.ts': { define: { window: '{}' } },
 };
 
-const { outputFiles, metafile } = buildSync({
+const { outputFiles, metafile } = await build({
   entryPoints: [source],
   bundle: true,
   // Scripts see the names of the libraries' classes.

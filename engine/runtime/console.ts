@@ -1,120 +1,112 @@
 // The tenant's `console`. It formats here, where the time and the memory are the
 // tenant's own, and hands the host a finished line.
 // Globals: console
-import inspect from 'object-inspect';
 import { Service } from '../../protocol/schema';
+import { format, formatDuration } from './console/format';
+import { toLine } from './console/line';
+import { toText } from './shared/idl';
 
 type Level = 'log' | 'info' | 'debug' | 'warn' | 'error';
-type Method = (...values: unknown[]) => void;
 
-const MAX_LINE_LENGTH = 1 << 20;
-const DIRECTIVE = /%[sdifjoOc%]/g;
+const emit = engine.hostFunction(Service.console);
+const counts = new Map<string, number>();
+const timers = new Map<string, number>();
+let indent = '';
 
-function show(value: unknown): string {
-  if (typeof value === 'string') return value;
-  if (value instanceof Error && typeof value.stack === 'string') return value.stack;
-  return inspect(value, { depth: 4 });
+function print(level: Level, text: string): void {
+  emit(level, toLine(text, indent));
 }
 
-function substitute(directive: string, value: unknown): string {
-  switch (directive) {
-    case '%s':
-      return show(value);
-    case '%d':
-      return show(typeof value === 'bigint' ? value : Number(value));
-    case '%i':
-      return show(typeof value === 'bigint' ? value : parseInt(String(value), 10));
-    case '%f':
-      return show(parseFloat(String(value)));
-    case '%j':
-      return JSON.stringify(value);
-    case '%c':
-      return '';
-    default:
-      return inspect(value, { depth: 4 });
-  }
+function group(values: unknown[]): void {
+  if (values.length > 0) print('log', format(values));
+  indent += '  ';
 }
 
-function format(values: unknown[]): string {
-  const [first, ...rest] = values;
-  if (typeof first !== 'string' || rest.length === 0) return values.map(show).join(' ');
-  const head = first.replace(DIRECTIVE, (directive) => {
-    if (directive === '%%') return '%';
-    return rest.length === 0 ? directive : substitute(directive, rest.shift());
-  });
-  return [head, ...rest.map(show)].join(' ');
+function printTime(method: string, label: string, values: unknown[]): void {
+  const start = timers.get(label);
+  if (start === undefined)
+    print('warn', `Warning: No such label '${label}' for console.${method}()`);
+  else print('log', format(['%s: %s', label, formatDuration(engine.now() - start), ...values]));
 }
 
-function createConsole(emit: (level: Level, line: string) => void): object {
-  const counts = new Map<string, number>();
-  const timers = new Map<string, number>();
-  let indent = '';
+// Web IDL wants each method's `length` to be 0, so each parameter has a default.
+/* eslint-disable @typescript-eslint/no-useless-default-assignment */
+const methods = {
+  log(...values: unknown[]): void {
+    print('log', format(values));
+  },
+  info(...values: unknown[]): void {
+    print('info', format(values));
+  },
+  debug(...values: unknown[]): void {
+    print('debug', format(values));
+  },
+  warn(...values: unknown[]): void {
+    print('warn', format(values));
+  },
+  error(...values: unknown[]): void {
+    print('error', format(values));
+  },
+  dir(value: unknown = undefined, options?: unknown): void {
+    print('log', engine.use('inspect', 'forConsole').dir(value, options));
+  },
+  dirxml(...values: unknown[]): void {
+    print('log', format(values));
+  },
+  table(data: unknown = undefined, columns?: unknown): void {
+    print('log', engine.use('inspect', 'forConsole').table(data, columns));
+  },
+  trace(...values: unknown[]): void {
+    const message = format(values);
+    print('error', `Trace${message && ': '}${message}${engine.frames()}`);
+  },
+  assert(holds: unknown = false, ...values: unknown[]): void {
+    if (holds) return;
+    const head = typeof values[0] === 'string' ? `: ${values.shift() as string}` : '';
+    print('warn', format([`Assertion failed${head}`, ...values]));
+  },
+  count(label: unknown = 'default'): void {
+    const name = toText(label);
+    const count = (counts.get(name) ?? 0) + 1;
+    counts.set(name, count);
+    print('log', `${name}: ${String(count)}`);
+  },
+  countReset(label: unknown = 'default'): void {
+    const name = toText(label);
+    if (!counts.delete(name)) print('warn', `Warning: Count for '${name}' does not exist`);
+  },
+  group(...values: unknown[]): void {
+    group(values);
+  },
+  groupCollapsed(...values: unknown[]): void {
+    group(values);
+  },
+  groupEnd(): void {
+    indent = indent.slice(2);
+  },
+  time(label: unknown = 'default'): void {
+    const name = toText(label);
+    if (!timers.has(name)) timers.set(name, engine.now());
+    else print('warn', `Warning: Label '${name}' already exists for console.time()`);
+  },
+  timeLog(label: unknown = 'default', ...values: unknown[]): void {
+    printTime('timeLog', toText(label), values);
+  },
+  timeEnd(label: unknown = 'default'): void {
+    const name = toText(label);
+    printTime('timeEnd', name, []);
+    timers.delete(name);
+  },
+  // A tenant has no screen to clear, and no inspector to tell.
+  clear: (): void => undefined,
+  profile: (): void => undefined,
+  profileEnd: (): void => undefined,
+  timeStamp: (): void => undefined,
+};
 
-  const printer =
-    (level: Level): Method =>
-    (...values) => {
-      let line = format(values);
-      if (indent !== '') line = line.replace(/^/gm, indent);
-      const excess = line.length - MAX_LINE_LENGTH;
-      if (excess > 0) {
-        line = `${line.slice(0, MAX_LINE_LENGTH)}... ${String(excess)} more characters`;
-      }
-      emit(level, line);
-    };
-  const log = printer('log');
-  const error = printer('error');
-  const group: Method = (...values) => {
-    if (values.length > 0) log(...values);
-    indent += '  ';
-  };
-  const timeLog = (label = 'default', ...values: unknown[]): void => {
-    const start = timers.get(label);
-    if (start !== undefined) log('%s: %dms', label, Date.now() - start, ...values);
-  };
-
-  return {
-    log,
-    error,
-    info: printer('info'),
-    debug: printer('debug'),
-    warn: printer('warn'),
-    dir: (value: unknown): void => {
-      log('%o', value);
-    },
-    table: (value: unknown): void => {
-      log('%o', value);
-    },
-    trace: (...values: unknown[]): void => {
-      error(`Trace: ${format(values)}${engine.frames()}`);
-    },
-    assert: (holds: unknown, ...values: unknown[]): void => {
-      if (!holds)
-        error(values.length > 0 ? `Assertion failed: ${format(values)}` : 'Assertion failed');
-    },
-    count: (label = 'default'): void => {
-      const count = (counts.get(label) ?? 0) + 1;
-      counts.set(label, count);
-      log('%s: %d', label, count);
-    },
-    countReset: (label = 'default'): void => {
-      counts.delete(label);
-    },
-    group,
-    groupCollapsed: group,
-    groupEnd: (): void => {
-      indent = indent.slice(2);
-    },
-    time: (label = 'default'): void => {
-      timers.set(label, Date.now());
-    },
-    timeLog,
-    timeEnd: (label = 'default'): void => {
-      timeLog(label);
-      timers.delete(label);
-    },
-    // A tenant has no screen to clear.
-    clear: (): void => undefined,
-  };
-}
-
-export const console = createConsole(engine.hostFunction(Service.console));
+// The Console standard gives it an empty object as its prototype.
+export const console: object = Object.defineProperty(
+  Object.setPrototypeOf(methods, {}) as object,
+  Symbol.toStringTag,
+  { value: 'console', configurable: true },
+);

@@ -1,15 +1,16 @@
 // The source of the libraries behind the tenants' cryptography, compression and `node:` modules.
-import { basename } from 'node:path';
+import { mkdirSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import { download } from './apt.mjs';
 import { cached, hashOf } from './cache.mjs';
 import { pin } from './deps.mjs';
 import { run } from './shell.mjs';
 
-const CHROMIUM_LIBRARIES = ['boringssl', 'brotli', 'zlib'];
+const CHROMIUM_LIBRARIES = ['boringssl', 'brotli'];
 
-/** Returns a folder that has a folder for each of them, as Chromium's third_party/ does. */
-export function chromiumLibraries() {
-  const hash = hashOf([pin('chromium_source_sha256'), CHROMIUM_LIBRARIES]);
+/** Returns a folder that has boringssl/, brotli/ and zlib/. */
+export function nativeLibraries() {
+  const hash = hashOf([pin('chromium_source_sha256'), CHROMIUM_LIBRARIES, pin('zlib_sha256')]);
   return cached(`libraries-${hash}`, async (cwd) => {
     const files = ['chromium_source', 'chromium_debian'];
     const [source = ''] = await download('deb-src', 'chromium', files, pin('chromium_release'));
@@ -17,6 +18,10 @@ export function chromiumLibraries() {
     const members = CHROMIUM_LIBRARIES.map((name) => `${top}/third_party/${name}`);
     const flags = ['-I', 'xz -T0', '--strip-components=2', '--no-same-owner'];
     run('tar', ['-xf', source, ...flags, ...members], { cwd });
+
+    const [zlib = ''] = await download('deb-src', 'zlib', ['zlib'], pin('zlib_release'));
+    mkdirSync(join(cwd, 'zlib'));
+    run('tar', ['-xf', zlib, '-C', 'zlib', '--strip-components=1', '--no-same-owner'], { cwd });
   });
 }
 

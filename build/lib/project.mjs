@@ -9,7 +9,7 @@ import { hashOf } from './cache.mjs';
 import { DEBIAN } from './debian.mjs';
 import { ROOT } from './deps.mjs';
 import { icuData } from './icu.mjs';
-import { chromiumLibraries, nodeSource } from './libraries.mjs';
+import { nativeLibraries, nodeSource } from './libraries.mjs';
 import { LLVM, llvmEnv } from './llvm.mjs';
 import { mbedtlsPrefix } from './mbedtls.mjs';
 import { ninja } from './ninja.mjs';
@@ -108,7 +108,7 @@ export async function build(withTests) {
   setUp(withTests ? ['build', 'test', 'examples'] : ['build']);
   const v8 = await buildV8();
   const ada = await adaSource();
-  const libraries = await chromiumLibraries();
+  const libraries = await nativeLibraries();
   const node = await nodeSource();
   configure({
     v8_dir: v8,

@@ -1,0 +1,92 @@
+#include "engine/compression/codec.h"
+
+#include <algorithm>
+#include <csetjmp>
+#include <cstdlib>
+
+#include "allocators/budget.h"
+#include "engine/stop.h"
+
+namespace donky::compression {
+namespace {
+
+// Filling it takes about a millisecond.
+constexpr size_t kOutputSliceSize = size_t{256} * 1024;
+
+// No script runs inside Try(), so it is never nested.
+std::jmp_buf* way_out = nullptr;
+
+// NOLINTNEXTLINE(*-avoid-setjmp-longjmp): the frames between are C's.
+[[noreturn]] void Leave() { std::longjmp(*way_out, 1); }
+
+// As a buffer does, a block fails while the rest of V8 still has room, and only
+// after a collection.
+void* AllocateWithinBudget(size_t size) {
+  void* block = nullptr;
+  const auto attempt = [&] {
+    if (HasRoomFor(size)) block = malloc(std::max<size_t>(size, 1));
+    return block != nullptr;
+  };
+  if (!attempt()) v8::Isolate::GetCurrent()->RetryCustomAllocate(attempt);
+  return block;
+}
+
+}  // namespace
+
+Codec::~Codec() {
+  for (const auto& [block, size] : blocks_) free(block);
+}
+
+bool Codec::Try(const std::function<void()>& work) {
+  std::jmp_buf here;
+  way_out = &here;
+  // NOLINTNEXTLINE(*-avoid-setjmp-longjmp): see Leave().
+  if (setjmp(here) != 0) {
+    way_out = nullptr;
+    return false;
+  }
+  work();
+  way_out = nullptr;
+  return true;
+}
+
+Status Codec::Run(int flush, Input* input, Output* output) {
+  for (;;) {
+    CheckDeadline();
+    const size_t offered = std::min(input->size(), slice_size_);
+    const size_t room = std::min(output->size(), kOutputSliceSize);
+    Input in = input->first(offered);
+    Output out = output->first(room);
+    const Status status = Step(offered == input->size() ? flush : 0, &in, &out);
+    *input = input->subspan(offered - in.size());
+    *output = output->subspan(room - out.size());
+
+    const bool starved = input->empty() && !out.empty();
+    const bool stuck = in.size() == offered && out.size() == room;
+    if (status.code != Status::kGoing || output->empty() || starved || stuck) {
+      return status;
+    }
+  }
+}
+
+void* Codec::Allocate(void* codec, size_t size) {
+  void* block = AllocateWithinBudget(size);
+  if (block == nullptr) Leave();
+  auto* self = static_cast<Codec*>(codec);
+  self->blocks_[block] = size;
+  self->allocated_ += size;
+  return block;
+}
+
+void Codec::Free(void* codec, void* block) {
+  if (block == nullptr) return;
+  auto* self = static_cast<Codec*>(codec);
+  self->allocated_ -= self->blocks_.extract(block).mapped();
+  free(block);
+}
+
+void CheckDeadline() {
+  if (Stopping()) Leave();
+}
+
+}  // namespace donky::compression

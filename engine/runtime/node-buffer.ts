@@ -1,0 +1,4 @@
+// Node globals: Buffer
+import { lib } from './node/lib';
+
+export const Buffer = lib('buffer').Buffer;

@@ -60,7 +60,7 @@ MaybeValue Define(Value settings, Value given) {
   if (locale && !SetLocale(*locale)) {
     return Refuse(protocol::Refusal::kUnknownLocale, *locale);
   }
-  if (node) process::Configure(*node);
+  if (node && !process::Configure(*node)) return {};
   if (with_fetch) InstallGlobals(GlobalGroup::kFetch);
   for (const v8::Local<v8::Name> name : names) {
     Value value;

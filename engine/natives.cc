@@ -123,6 +123,7 @@ constexpr NativeEntry kNatives[] = {
     {"report", Native<HandleUncaught>},
     {"onUncaught", Native<OnUncaught>},
     {"processSettings", Native<process::Settings>},
+    {"onProcessSettings", Native<process::OnSettings>},
     {"onExit", Native<process::OnExit>},
     {"runExitHook", Native<process::RunExitHook>},
     {"asyncContext", Native<AsyncContext>},

@@ -7,12 +7,25 @@ namespace {
 
 v8::Global<v8::Object> settings;
 v8::Global<v8::Function> exit_hook;
+v8::Global<v8::Function> settings_hook;
+
+MaybeValue Run(const v8::Global<v8::Function>& hook) {
+  v8::Isolate* isolate = v8::Isolate::GetCurrent();
+  if (hook.IsEmpty()) return v8::Undefined(isolate);
+  return hook.Get(isolate)->Call(CurrentContext(), v8::Undefined(isolate), 0,
+                                 nullptr);
+}
 
 }  // namespace
 
-void Configure(v8::Local<v8::Object> given) {
+bool Configure(v8::Local<v8::Object> given) {
   if (settings.IsEmpty()) InstallGlobals(GlobalGroup::kNode);
   settings.Reset(v8::Isolate::GetCurrent(), given);
+  return !Run(settings_hook).IsEmpty();
+}
+
+void OnSettings(v8::Local<v8::Function> hook) {
+  settings_hook.Reset(v8::Isolate::GetCurrent(), hook);
 }
 
 Value Settings() {
@@ -25,11 +38,6 @@ void OnExit(v8::Local<v8::Function> hook) {
   exit_hook.Reset(v8::Isolate::GetCurrent(), hook);
 }
 
-MaybeValue RunExitHook() {
-  v8::Isolate* isolate = v8::Isolate::GetCurrent();
-  if (exit_hook.IsEmpty()) return v8::Undefined(isolate);
-  return exit_hook.Get(isolate)->Call(CurrentContext(), v8::Undefined(isolate),
-                                      0, nullptr);
-}
+MaybeValue RunExitHook() { return Run(exit_hook); }
 
 }  // namespace donky::process

@@ -7,7 +7,10 @@
 namespace donky::process {
 
 // The first time, this gives the tenant Node's globals.
-void Configure(v8::Local<v8::Object> given);
+// It returns false if the hook below has thrown.
+bool Configure(v8::Local<v8::Object> given);
+// `hook` is called after each later Configure().
+void OnSettings(v8::Local<v8::Function> hook);
 // What Configure() last got. Undefined without `nodeCompat`.
 Value Settings();
 

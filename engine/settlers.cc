@@ -85,6 +85,10 @@ void Reject(Function settler, Value error) {
 
 void RejectWhatItSettles(Function callback, Value error) {
   const v8::Local<v8::Context> context = CurrentContext();
+  // Node's timers bind their callbacks.
+  for (Function target; Is(callback->GetBoundFunction(), &target);) {
+    callback = target;
+  }
   Function settler;
   if (IsSettler(callback, &settler)) {
     Reject(settler, error);

@@ -85,6 +85,8 @@ interface Natives {
   ): void;
   /** Undefined without `nodeCompat`. It is the same object until the host gives a clone another. */
   processSettings(): { env: Record<string, string>; argv: string[] } | undefined;
+  /** `hook` is called when they have changed. No deadline applies, so it must run none of the script. */
+  onProcessSettings(hook: () => void): void;
   /** `donky run` calls `hook` when the program has finished, and exits with what it returns. */
   onExit(hook: () => number | undefined): void;
   runExitHook(): number | undefined;

@@ -160,7 +160,7 @@ export class BareTenant {
     const { argument } = configOf({ ...UNPROTECTED, backgroundThreads });
     this.#engine = new BareEngine(preload ? argument : argument & ~PRELOAD, warm);
     this.#host = new Host(
-      { console, onUnhandledRejection, modules, prepare: undefined, allowedOrigins: undefined },
+      { console, onUnhandledRejection, modules, prepare: undefined, fetch: undefined },
       UNPROTECTED.memoryLimit,
     );
     this.#channel = this.#connect();

@@ -15,6 +15,7 @@ export type {
   SyscallArgument,
   Verdict,
 } from './domain/filter';
+export type { FetchOptions, SendRequest, SiteFetchOptions } from './http/options';
 export type { Isolation } from './addon/isolation';
 export { CodeCache, type CodeCacheOptions } from './modules/code-cache';
 export { npmResolver } from './modules/npm-resolver';

@@ -26,11 +26,11 @@ for (const [options, name, message] of [
   ],
   [{ modules: {} }, 'RangeError', /^modules must be an object with the method load/],
   [{ fetch: true }, 'TypeError', /^fetch must be an object such as/],
-  ...['*', 'https://*.example.com', 'example.com', 'https://example.com/api', 'file:///'].map(
+  ...['**', 'https://a*.example.com', 'example.com', 'https://example.com/api', 'file:///'].map(
     (origin) => [
       { fetch: { allowedOrigins: [origin] } },
       'RangeError',
-      `Each of allowedOrigins must be an origin, such as 'https://example.com', not '${origin}'`,
+      `Each of allowedOrigins must be an origin, such as 'https://example.com', 'https://*.example.com' or '*', not '${origin}'`,
     ],
   ),
   [{ globals: new Map() }, 'TypeError', /^globals must be an object of names and values/],

@@ -4,7 +4,8 @@ import { parseArgs } from 'node:util';
 import { printable } from '../tenant/console';
 import { DonkyError } from '../base/errors';
 import { check } from '../base/check';
-import { ORIGIN, TENANT_RULES } from '../tenant/options';
+import { ORIGIN } from '../http/options';
+import { TENANT_RULES } from '../tenant/options';
 import { diagnose, formatReport } from './doctor';
 import { TEXT_FLAG, optionsOf } from './flags';
 import { run } from './run';
@@ -23,7 +24,7 @@ Options of run:
   --root DIR           let FILE import anything in this folder (default: only what is in
                        FILE's own folder, and in its project's node_modules)
   --cache-dir DIR      keep compiled code there
-  --allow-origin URL   let fetch reach this origin; may be repeated
+  --allow-origin URL   let fetch reach this origin, or 'https://*.example.com', or '*'; may be repeated
 
 ${SERVE_USAGE}`;
 

@@ -105,10 +105,3 @@ export class Fetch extends HttpStream {
     this.close(early);
   }
 }
-
-/** The origin, if `text` is an HTTP or HTTPS origin and no more. */
-export function originOf(text: unknown): string | undefined {
-  if (typeof text !== 'string' || !URL.canParse(text) || text.includes('*')) return undefined;
-  const { href, origin, protocol } = new URL(text);
-  return /^https?:$/.test(protocol) && href === `${origin}/` ? origin : undefined;
-}

@@ -4,7 +4,8 @@ import type { Isolation } from '../addon/isolation';
 import type { CodeCache } from '../modules/code-cache';
 import { Budget, type Folder } from '../modules/folder';
 import { COUNT, FLAG, FUNCTION, type Rule, check, checkOptions } from '../base/check';
-import { ORIGIN, TENANT_RULES } from '../tenant/options';
+import { ORIGINS, SITE_FETCH, type SiteFetchOptions } from '../http/options';
+import { TENANT_RULES } from '../tenant/options';
 import { encodeGlobals } from '../values/globals';
 import type { LogRecord } from './log';
 
@@ -40,6 +41,8 @@ export interface HandlerOptions {
   /** A tenant is retired after this long without a request; 60,000 by default. */
   idleMs?: number | undefined;
   codeCache?: CodeCache | undefined;
+  /** A hook for the requests that sites make. */
+  fetch?: SiteFetchOptions | undefined;
   /** By default each record is a line of JSON on the standard output. */
   log?: ((record: LogRecord) => void) | undefined;
   /** Whether each request is logged. True by default. */
@@ -66,15 +69,7 @@ export const SITE_RULES: Record<keyof SiteConfig, Rule> = {
   memoryMb: TENANT_RULES.memoryMb,
   timeoutMs: numberRule('a number of milliseconds from 1 to 86400000', 1, 86_400_000),
   env: TENANT_RULES.globals,
-  allowedOrigins: {
-    type: 'not a record',
-    expected: "a list, such as ['https://example.com']",
-    holds: (origins: unknown) => {
-      if (!Array.isArray(origins)) return false;
-      for (const origin of origins) check('Each of allowedOrigins', origin, ORIGIN);
-      return true;
-    },
-  },
+  allowedOrigins: ORIGINS,
   fresh: FLAG,
   concurrency: COUNT,
   maxQueue: numberRule('a whole number, 0 or more', 0, Infinity, true),
@@ -101,6 +96,7 @@ export const HANDLER_RULES: Record<keyof HandlerOptions, Rule> = {
   totalMemoryMb: COUNT,
   idleMs: TENANT_RULES.timeoutMs,
   codeCache: TENANT_RULES.codeCache,
+  fetch: SITE_FETCH,
   log: FUNCTION,
   logRequests: FLAG,
 };

@@ -53,7 +53,7 @@ export class Instance extends Member {
       memoryMb,
       timeoutMs,
       modules: this.source.modules,
-      fetch: allowedOrigins.length > 0 ? { allowedOrigins } : undefined,
+      fetch: allowedOrigins.length > 0 ? { ...options.fetch, allowedOrigins } : undefined,
       console: Object.fromEntries(printers),
       onUnhandledRejection: (reason) => {
         this.log.writeError(reason);

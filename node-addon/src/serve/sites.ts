@@ -4,6 +4,7 @@ import { type FSWatcher, readdirSync, watch } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Isolation } from '../addon/isolation';
+import { type SiteFetchOptions, fetchOfSite } from '../http/options';
 import { npmResolver } from '../modules/npm-resolver';
 import { engineOf } from '../tenant/options';
 import { type HandlerOptions, defaultTotalMemory } from './config';
@@ -19,6 +20,7 @@ const SITE_NAME = /^(?!node_modules$)[^.\\][^\\]*$/;
 export class Sites {
   readonly #root: string;
   readonly #services: SiteServices;
+  readonly #fetch: SiteFetchOptions | undefined;
   readonly #sites = new Map<string, Site>();
   /** What the folder held at its last listing, and what has changed since that listing began. */
   #listed: Set<string>;
@@ -37,6 +39,7 @@ export class Sites {
     const budget = new MemoryBudget(maxBytes, idleMs);
     const tenantOptions = { isolation, codeCache, ...engineOf(options) };
     this.#root = root;
+    this.#fetch = options.fetch;
     this.#services = { ...rest, defaults, tenantOptions, budget };
     this.#listed = new Set(readdirSync(root));
     // The first resolver loads a library, which would hold up the first request's neighbours.
@@ -60,7 +63,9 @@ export class Sites {
       this.#listed.delete(name);
       return undefined;
     }
-    const site = new Site(name, path, this.#services);
+    const fetch = fetchOfSite(this.#fetch, name);
+    const tenantOptions = { ...this.#services.tenantOptions, fetch };
+    const site = new Site(name, path, { ...this.#services, tenantOptions });
     this.#sites.set(name, site);
     return site;
   }

@@ -30,7 +30,7 @@ export function definitionOf(
   exportFunction: ExportFunction,
 ): Definition | undefined {
   const base = origin?.settings;
-  const addFetch = settings.allowedOrigins !== undefined && base?.allowedOrigins === undefined;
+  const addFetch = settings.fetch !== undefined && base?.fetch === undefined;
   const zone = settings.timeZone === (base?.timeZone ?? 'UTC') ? undefined : settings.timeZone;
   const locale = settings.locale === (base?.locale ?? 'en-US') ? undefined : settings.locale;
   const node =

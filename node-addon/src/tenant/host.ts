@@ -14,6 +14,7 @@ import {
 import type { SharedBuffer } from '../domain/shared-buffer';
 import type { DonkyError } from '../base/errors';
 import { HandleTable } from '../base/handle-table';
+import type { FetchOptions } from '../http/options';
 import { httpServices } from '../http/services';
 import type { HttpStream } from '../http/stream';
 import { undici } from '../http/client';
@@ -29,8 +30,8 @@ export interface HostSettings {
   readonly onUnhandledRejection: ((reason: unknown) => void) | undefined;
   readonly modules: ModuleResolver | undefined;
   readonly prepare: Prepare | undefined;
-  /** Without them there is no `fetch`. */
-  readonly allowedOrigins: readonly string[] | undefined;
+  /** Without it, the tenant has no `fetch`. */
+  readonly fetch: FetchOptions | undefined;
 }
 
 /** A function of the user's, and its `this`. */
@@ -67,7 +68,7 @@ export class Host implements ChannelHost {
     this.#settings = settings;
     this.#saved = saved;
     // Loading it would take a good part of the first request's time limit.
-    if (settings.allowedOrigins?.length) undici();
+    if (settings.fetch?.allowedOrigins.length) undici();
   }
 
   get streams(): HandleTable<HttpStream> {
@@ -137,9 +138,9 @@ export class Host implements ChannelHost {
   }
 
   #makeServices(): void {
-    const { modules: resolver, prepare, allowedOrigins = [] } = this.#settings;
+    const { modules: resolver, prepare, fetch } = this.#settings;
     const modules = new ModuleServer(resolver, prepare);
-    const http = httpServices(this.streams, this.account, { allowedOrigins });
+    const http = httpServices(this.streams, this.account, fetch);
     const services: Record<Exclude<keyof typeof Service, 'exit'>, HostFunction['run']> = {
       console: ([level, line]) => {
         if (!LEVELS.includes(level as Level) || typeof line !== 'string') {

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { NATIVE_DIRECTORY } from '../addon/binding';
 import { FLAG, FUNCTION, type Rule, TEXT, check, wholeNumber } from '../base/check';
 import { LEVELS, type TenantConsole } from './console';
-import { originOf } from '../http/fetch';
+import { FETCH, type FetchOptions } from '../http/options';
 import { ISOLATIONS, type Isolation } from '../addon/isolation';
 import type { CodeCache } from '../modules/code-cache';
 import { FORMATS, type ModuleFormat, type ModuleResolver } from '../modules/source';
@@ -72,7 +72,7 @@ export interface TenantOptions {
   modules?: ModuleResolver | undefined;
   codeCache?: CodeCache | undefined;
   /** Without it, there is no `fetch`. */
-  fetch?: { allowedOrigins: readonly string[] } | undefined;
+  fetch?: FetchOptions | undefined;
 }
 
 export interface ShareOptions {
@@ -116,12 +116,6 @@ const TIME: Rule = {
   type: 'number',
   expected: 'a positive number of milliseconds, or Infinity',
   holds: (value: number) => value > 0,
-};
-
-export const ORIGIN: Rule = {
-  type: 'string',
-  expected: "an origin, such as 'https://example.com'",
-  holds: (value: string) => originOf(value) !== undefined,
 };
 
 export const CALL_RULES: Record<keyof CallOptions, Rule> = {
@@ -213,15 +207,7 @@ export const TENANT_RULES: Record<keyof TenantOptions, Rule> = {
     expected: 'a CodeCache',
     holds: (value: object) => 'flush' in value,
   },
-  fetch: {
-    type: 'object',
-    expected: "an object such as { allowedOrigins: ['https://example.com'] }",
-    holds: ({ allowedOrigins, ...rest }: Record<string, unknown>) => {
-      if (!Array.isArray(allowedOrigins)) return false;
-      for (const origin of allowedOrigins) check('Each of allowedOrigins', origin, ORIGIN);
-      return Object.keys(rest).length === 0;
-    },
-  },
+  fetch: FETCH,
 };
 
 export function defaultIsolation(): Isolation | 'auto' {

@@ -3,6 +3,7 @@ import { inspect } from 'node:util';
 import { resolveIsolation } from '../addon/isolation';
 import type { CallConfig } from '../channel/call';
 import { type EngineOptions, configOf } from '../channel/config';
+import { copyOfFetch } from '../http/options';
 import { type CodeCache, PREPARE } from '../modules/code-cache';
 import { type StartWorker, compilerFor } from '../modules/compiler';
 import { FOR_NODE } from '../modules/source';
@@ -79,8 +80,7 @@ export function settingsOf(
       codeCache === base?.codeCache
         ? base?.prepare
         : codeCache?.[PREPARE](compilerFor(engine, startWorker)),
-    // A copy, or a later change to the array would reach the clones.
-    allowedOrigins: fetch ? [...fetch.allowedOrigins] : base?.allowedOrigins,
+    fetch: fetch ? copyOfFetch(fetch) : base?.fetch,
     timeZone: (timeZone && canonicalZone(timeZone)) ?? base?.timeZone ?? 'UTC',
     locale: (locale && canonicalLocale(locale)) ?? base?.locale ?? 'en-US',
     process: processOf(options.nodeCompat ?? forNode, base?.process),

@@ -33,9 +33,6 @@ struct Cursor {
 
 class Encoder final : public Codec {
  public:
-  // It checks the deadline itself. See brotli-checks.h.
-  Encoder() : Codec(SIZE_MAX) {}
-
   bool Start(Parameters parameters, Input dictionary) override {
     state_ =
         BrotliEncoderCreateInstance(Allocate, Free, static_cast<Codec*>(this));
@@ -44,6 +41,9 @@ class Encoder final : public Codec {
   }
 
  private:
+  // It checks the deadline itself. See brotli-checks.h.
+  size_t SliceSize() const override { return SIZE_MAX; }
+
   Status Step(int flush, Input* input, Output* output) override {
     // Brotli would loop for ever on any other.
     if (flush < 0 || flush > BROTLI_OPERATION_EMIT_METADATA) return {-1};
@@ -64,8 +64,6 @@ class Encoder final : public Codec {
 
 class Decoder final : public Codec {
  public:
-  Decoder() : Codec(kDecoderSliceSize) {}
-
   bool Start(Parameters parameters, Input dictionary) override {
     state_ =
         BrotliDecoderCreateInstance(Allocate, Free, static_cast<Codec*>(this));
@@ -75,6 +73,8 @@ class Decoder final : public Codec {
   }
 
  private:
+  size_t SliceSize() const override { return kDecoderSliceSize; }
+
   Status Step(int /*flush*/, Input* input, Output* output) override {
     Cursor in(*input);
     Cursor out(*output);

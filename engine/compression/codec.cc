@@ -53,7 +53,7 @@ bool Codec::Try(const std::function<void()>& work) {
 Status Codec::Run(int flush, Input* input, Output* output) {
   for (;;) {
     CheckDeadline();
-    const size_t offered = std::min(input->size(), slice_size_);
+    const size_t offered = std::min(input->size(), SliceSize());
     const size_t room = std::min(output->size(), kOutputSliceSize);
     Input in = input->first(offered);
     Output out = output->first(room);

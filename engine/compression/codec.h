@@ -63,8 +63,10 @@ class Codec {
   size_t allocated() const { return allocated_; }
 
  protected:
-  // The library gets at most `slice_size` bytes between checks of the deadline.
-  explicit Codec(size_t slice_size) : slice_size_(slice_size) {}
+  Codec() = default;
+
+  // The most input that the library gets between checks of the deadline.
+  virtual size_t SliceSize() const = 0;
 
   // One call of the library. A `flush` of 0 is none.
   virtual Status Step(int flush, Input* input, Output* output) = 0;
@@ -74,7 +76,6 @@ class Codec {
   static void Free(void* codec, void* block);
 
  private:
-  const size_t slice_size_;
   std::unordered_map<void*, size_t> blocks_;
   size_t allocated_ = 0;
 };

@@ -10,7 +10,8 @@ namespace {
 // At level 9, each byte can be compared with 4,096 earlier places.
 constexpr size_t kDeflateSliceSize = 2048;
 constexpr size_t kInflateSliceSize = size_t{64} * 1024;
-constexpr size_t kCrcSliceSize = size_t{1024} * 1024;
+// For work that is little more than a copy.
+constexpr size_t kLargeSliceSize = size_t{1024} * 1024;
 
 bool Compresses(Mode mode) {
   return mode == Mode::kDeflate || mode == Mode::kGzip ||
@@ -35,9 +36,7 @@ int WithFormat(int window_bits, Mode mode) {
 
 class ZlibCodec final : public Codec {
  public:
-  explicit ZlibCodec(Mode mode)
-      : Codec(Compresses(mode) ? kDeflateSliceSize : kInflateSliceSize),
-        mode_(mode) {
+  explicit ZlibCodec(Mode mode) : mode_(mode) {
     stream_.opaque = static_cast<Codec*>(this);
     stream_.zalloc = [](void* codec, uInt count, uInt size) {
       return Allocate(codec, size_t{count} * size);
@@ -50,10 +49,11 @@ class ZlibCodec final : public Codec {
         parameters[0] > MAX_WBITS || dictionary.size() > UINT32_MAX) {
       return false;
     }
+    level_ = parameters[1];
     const int bits = WithFormat(parameters[0], mode_);
     const int result = Compresses(mode_)
-                           ? deflateInit2(&stream_, parameters[1], Z_DEFLATED,
-                                          bits, parameters[2], parameters[3])
+                           ? deflateInit2(&stream_, level_, Z_DEFLATED, bits,
+                                          parameters[2], parameters[3])
                            : inflateInit2(&stream_, bits);
     return result == Z_OK && (dictionary.empty() || SetDictionary(dictionary));
   }
@@ -61,10 +61,17 @@ class ZlibCodec final : public Codec {
   bool SetLevel(int level, int strategy) override {
     if (!Compresses(mode_)) return true;
     PointAt({}, {});
-    return deflateParams(&stream_, level, strategy) == Z_OK;
+    if (deflateParams(&stream_, level, strategy) != Z_OK) return false;
+    level_ = level;
+    return true;
   }
 
  private:
+  size_t SliceSize() const override {
+    if (!Compresses(mode_)) return kInflateSliceSize;
+    return level_ == Z_NO_COMPRESSION ? kLargeSliceSize : kDeflateSliceSize;
+  }
+
   bool SetDictionary(Input bytes) {
     const auto size = static_cast<uInt>(bytes.size());
     switch (mode_) {
@@ -119,6 +126,7 @@ class ZlibCodec final : public Codec {
   }
 
   const Mode mode_;
+  int level_ = 0;
   uint8_t nothing_ = 0;
   z_stream stream_{};
   Output dictionary_;
@@ -133,7 +141,7 @@ std::unique_ptr<Codec> NewZlibCodec(Mode mode) {
 uint32_t Crc32(uint32_t crc, Input bytes) {
   while (!bytes.empty()) {
     CheckDeadline();
-    const size_t size = std::min(bytes.size(), kCrcSliceSize);
+    const size_t size = std::min(bytes.size(), kLargeSliceSize);
     crc = static_cast<uint32_t>(crc32_z(crc, bytes.data(), size));
     bytes = bytes.subspan(size);
   }

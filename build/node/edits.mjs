@@ -63,6 +63,11 @@ const EDITS = {
   buffer: [replace('Buffer.poolSize >>> 1', '0'), replace(/^createPool\(\);/gm, '')],
   events: [
     replace(
+      '(emitterOrTarget?.[kMaxEventTargetListeners])',
+      "(require('internal/event_target').isEventTarget(emitterOrTarget))",
+    ),
+    replace('return emitterOrTarget[kMaxEventTargetListeners]', '$& ?? defaultMaxListeners'),
+    replace(
       /const root = emitterOrTarget\[kEvents\][^]*?return listeners;/g,
       "return require('internal/event_target').listenersOf(emitterOrTarget, type);",
     ),
@@ -130,6 +135,13 @@ const EDITS = {
         URL: "internalBinding('url').URL",
         URLSearchParams: "internalBinding('url').URLSearchParams",
       },
+    ),
+  ],
+  // Every deep comparison asks, and would load all of crypto.
+  'internal/util/types': [
+    replace(
+      /(is(KeyObject|CryptoKey): \{[^]*?)!process\.versions\.openssl/g,
+      "$1obj?.[primordials.SymbolToStringTag] !== '$2'",
     ),
   ],
   'internal/util/debuglog': [append('initializeDebugEnv(process.env.NODE_DEBUG);')],

@@ -2,7 +2,9 @@
 // after another and in ASCII, and a table of where each is. Usage: library.mjs NODE_SOURCE FOLDER
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { transformSync } from 'esbuild';
+import { fileURLToPath } from 'node:url';
+import { parse } from 'acorn';
+import { buildSync } from 'esbuild';
 import { DATA } from './data.mjs';
 import { edit } from './edits.mjs';
 
@@ -27,15 +29,40 @@ const texts = new Map(
   Object.entries(DATA).map(([id, data]) => [id, `module.exports=${JSON.stringify(data)}`]),
 );
 
+/**
+ * Drops comments and indentation. A minifier would also rename functions, whose names scripts see.
+ * @param {string} text
+ */
+function compact(text) {
+  let [code, at] = ['', 0];
+  parse(text, {
+    ecmaVersion: 2025,
+    onToken({ start, end }) {
+      const gap = text.slice(at, start);
+      code += (gap.replace(/[^\n]/g, '') || (gap && ' ')) + text.slice(start, end);
+      at = end;
+    },
+  });
+  return code;
+}
+
 /** @param {string} id */
 function add(id) {
   if (texts.has(id) || LEFT_OUT.test(id)) return;
-  const edited = edit(id, readFileSync(join(source, 'lib', `${id}.js`), 'utf8'));
-  // Scripts see the names of functions, so those stay.
-  const { code } = transformSync(edited, { minifyWhitespace: true, legalComments: 'none' });
+  const code = compact(edit(id, readFileSync(join(source, 'lib', `${id}.js`), 'utf8')));
   texts.set(id, code);
-  for (const [, required = ''] of code.matchAll(/\brequire\("([^"]+)"\)/g)) add(required);
+  for (const [, required = ''] of code.matchAll(/\brequire\('([^']+)'\)/g)) add(required);
 }
+
+// Node has its own copy, which Debian's source leaves out.
+const { outputFiles } = buildSync({
+  entryPoints: [fileURLToPath(import.meta.resolve('minimatch'))],
+  bundle: true,
+  minify: true,
+  format: 'cjs',
+  write: false,
+});
+texts.set('internal/deps/minimatch/index', `'use strict';${outputFiles[0]?.text}`);
 ROOTS.forEach(add);
 
 let all = '';

@@ -1,6 +1,5 @@
 #include "engine/natives.h"
 
-#include <algorithm>
 #include <tuple>
 
 #include "engine/node/bytes.h"
@@ -26,14 +25,6 @@ bool IsOfType(Value value, uint32_t type) {
 #undef DONKY_TEST
 #undef DONKY_TYPES
   return false;
-}
-
-v8::MaybeLocal<v8::Array> NonIndexKeys(v8::Local<v8::Object> object,
-                                       bool only_enumerable) {
-  return object->GetPropertyNames(
-      CurrentContext(), v8::KeyCollectionMode::kOwnOnly,
-      only_enumerable ? v8::ONLY_ENUMERABLE : v8::ALL_PROPERTIES,
-      v8::IndexFilter::kSkipIndices);
 }
 
 v8::Intercepted SetVariable(v8::Local<v8::Name> name, Value value,
@@ -83,7 +74,6 @@ constexpr NativeEntry kNatives[] = {
     {"findBytes", Native<node::FindBytes>},
     {"swapBytes", Native<node::SwapBytes>},
     {"isOfType", Native<IsOfType>},
-    {"nonIndexKeys", Native<NonIndexKeys>},
     {"newEnvironment", Native<NewEnvironment>},
     {"callerSource", Native<CallerSource>},
 };

@@ -38,7 +38,7 @@ class AsyncLocalStorage {
   }
 
   static bind(callback: unknown): Method {
-    return AsyncResource.bind(callback);
+    return new AsyncResource('bound').bind(callback);
   }
 
   static snapshot(): Method {
@@ -138,6 +138,9 @@ class AsyncResource {
     return this.#trigger;
   }
 }
+
+// The bundler renames a class that refers to itself.
+Object.defineProperty(AsyncResource, 'name', { value: 'AsyncResource' });
 
 const topLevelResource = {};
 

@@ -37,7 +37,7 @@ function applySettings(): void {
   argv.push(facts.execPath, ...settings.argv);
 }
 applySettings();
-// engine.onProcessSettings(applySettings);
+engine.onProcessSettings(applySettings);
 
 /** Until then, nothing can be listening. */
 let isEmitter = false;
@@ -53,9 +53,9 @@ function setExitCode(code: unknown): void {
 }
 
 function emitExit(): void {
-  if (isEmitter && !process._exiting) {
+  if (!process._exiting) {
     process._exiting = true;
-    process.emit('exit', exitCode ?? 0);
+    if (isEmitter) process.emit('exit', exitCode ?? 0);
   }
   engine.use('console', 'flush')();
 }
@@ -98,8 +98,7 @@ const methods = {
     if (callback !== null) requireFunction(callback, 'fn');
     if (callback && capture) throw nodeError('ERR_UNCAUGHT_EXCEPTION_CAPTURE_ALREADY_SET');
     capture = callback;
-    // The hook for uncaught errors comes with the emitter.
-    void ('emit' in process);
+    becomeEmitter();
   },
 
   hasUncaughtExceptionCaptureCallback: () => capture !== null,
@@ -109,7 +108,7 @@ const methods = {
 
 export const process = Object.setPrototypeOf(
   { ...facts, ...methods, env, argv, _exiting: false },
-  Object.create(null) as object,
+  { constructor: Object.defineProperty(function () {}, 'name', { value: 'process' }) },
 ) as Process & typeof facts;
 Object.defineProperties(process, {
   exitCode: { get: () => exitCode, set: setExitCode, enumerable: true },
@@ -129,7 +128,7 @@ const OF_EMITTERS = wordsOf(`_events _eventsCount _maxListeners addListener emit
   getMaxListeners listenerCount listeners off on once prependListener prependOnceListener
   rawListeners removeAllListeners removeListener setMaxListeners`);
 
-inheritLazily(
+const becomeEmitter = inheritLazily(
   process,
   (key) => OF_EMITTERS.includes(key as string),
   () => lib('events'),

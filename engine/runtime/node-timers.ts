@@ -132,6 +132,10 @@ class Immediate {
   }
 }
 
+// The bundler renames a class that refers to itself.
+Object.defineProperty(Timeout, 'name', { value: 'Timeout' });
+Object.defineProperty(Immediate, 'name', { value: 'Immediate' });
+
 export function setTimeout(callback: unknown, after: unknown, ...args: unknown[]): Timeout {
   requireFunction(callback, 'callback');
   return new Timeout(callback, after, args);

@@ -9,7 +9,7 @@ const TOKEN = /[()]|\/\/.*|\/\*[^]*?\*\/|(["'`])(?:\\[^]|[^\\])*?\1/g;
 export function describeFailedCall(): string | undefined {
   const [source, position] = engine.callerSource() ?? ['', 0];
   const before = source.slice(Math.max(0, position - 100), position);
-  const start = position - (/[\w$.]*$/.exec(before)?.[0].length ?? 0);
+  const start = position - (/(?:[\w$][\w$.]*)?$/.exec(before)?.[0].length ?? 0);
   const code = source.slice(start, start + 2500);
   if (!/^[\w$.]+\s*\(/.test(code)) return undefined;
   let depth = 0;
@@ -92,7 +92,7 @@ function isPartOf(whole: unknown, part: unknown): boolean {
     open.push([actual, expected]);
     const keys =
       Array.isArray(expected) || ArrayBuffer.isView(expected)
-        ? engine.nonIndexKeys(expected, true)
+        ? engine.inspectKeys(expected, false, false)
         : Reflect.ownKeys(expected).filter((key) => isEnumerable(expected, key));
     const result =
       hasContents(actual, expected, matches) &&

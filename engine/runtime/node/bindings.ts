@@ -32,11 +32,15 @@ const utilBinding = (): object => ({
   privateSymbols: { untransferable_object_private_symbol: Symbol('untransferable') },
   getOwnNonIndexProperties: (object: object, filter: number) =>
     engine
-      .nonIndexKeys(object, (filter & ONLY_ENUMERABLE) !== 0)
+      .inspectKeys(object, (filter & ONLY_ENUMERABLE) === 0, false)
       .filter((key) => filter < 16 || typeof key === 'string'),
   isArrayBufferDetached: (buffer: ArrayBuffer) => buffer.detached,
   // So that `new Buffer()` does not warn.
   isInsideNodeModules: () => true,
+  previewEntries(object: object, saysIfKeyed?: boolean) {
+    const state = engine.inspectState(object);
+    return saysIfKeyed ? state : state?.[0];
+  },
   parseEnv: (text: string) => engine.use('node-extras', 'parseEnv')(text),
 });
 

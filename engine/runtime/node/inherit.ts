@@ -4,14 +4,15 @@ import type { Class } from './lib';
 
 /**
  * Makes `object` an instance of what `load` returns, when a property that `needs` it is first looked
- * up, or its prototypes are listed. `initialize` then runs that class's constructor on it.
+ * up, or its prototypes are listed. `initialize` then runs that class's constructor on it. The
+ * result does all that at once.
  */
 export function inheritLazily(
   object: object,
   needs: (key: string | symbol) => boolean,
   load: () => Class,
   initialize: (Parent: Class) => void,
-): void {
+): () => void {
   const prototype = Object.getPrototypeOf(object) as object;
   let parent: object | undefined;
   const link = (): object => {
@@ -29,6 +30,7 @@ export function inheritLazily(
     getPrototypeOf: link,
   };
   Object.setPrototypeOf(prototype, new Proxy({}, Object.setPrototypeOf(handler, null) as object));
+  return link;
 }
 
 /** A sealed part's own `Reflect.get` takes no receiver. */

@@ -18,12 +18,13 @@ function unfinishedUtf8(bytes: Uint8Array, size: number): Unfinished {
   return [0, 0];
 }
 
-function unfinishedEnd(bytes: Uint8Array, size: number, encoding: Encoding): Unfinished {
+function unfinishedEnd(bytes: Uint8Array, size: number, before: number, encoding: Encoding): Unfinished {
   if (encoding === Encoding.Utf8) return unfinishedUtf8(bytes, size);
   if (encoding === Encoding.Utf16) {
     const odd = size % 2;
     const isHighSurrogate = size >= 2 && ((bytes[size - odd - 1] ?? 0) & 0xfc) === 0xd8;
-    return isHighSurrogate ? [2 + odd, 2 - odd] : [odd, odd];
+    // Before an odd byte, Node holds one only if it was holding part of it already.
+    return isHighSurrogate && (!odd || (before > 0 && size === 3)) ? [2 + odd, 2 - odd] : [odd, odd];
   }
   const held = encoding === Encoding.Base64 || encoding === Encoding.Base64Url ? size % 3 : 0;
   return [held, (3 - held) % 3];
@@ -41,7 +42,7 @@ function decode(state: Uint8Array, chunk: ArrayBufferView): string {
     joined.set(bytes, before);
     bytes = joined;
   }
-  const [held, missing] = unfinishedEnd(bytes, size, encoding);
+  const [held, missing] = unfinishedEnd(bytes, size, before, encoding);
   const text = textOf(bytes, encoding, 0, size - held);
   for (let i = 0; i < held; i++) state[i] = bytes[size - held + i] ?? 0;
   state[HELD] = held;

@@ -43,7 +43,6 @@ interface Natives {
   swapBytes(view: ArrayBufferView, size: number): void;
   /** `type` is an index into TYPES, in node/bindings.ts. */
   isOfType(value: unknown, type: number): boolean;
-  nonIndexKeys(object: object, onlyEnumerable: boolean): PropertyKey[];
   /** An empty object that turns what is assigned to its properties into strings. */
   newEnvironment(): Record<string, string>;
   /** The source of the innermost of the script's frames, and where in it the call is. */

@@ -13,6 +13,7 @@
 #include "allocators/malloc-heap.h"
 #include "allocators/memory-calls.h"
 #include "engine/built-ins.h"
+#include "engine/fetch/wasm-streaming.h"
 #include "engine/globals.h"
 #include "engine/jobs.h"
 #include "engine/modules.h"
@@ -130,6 +131,7 @@ void RunEngine(void (*extend)()) {
   InstallValues(DONKY_STACK_SIZE - kStackReserve);
   InstallParts();
   InstallGlobals(GlobalGroup::kWeb);
+  InstallWasmStreaming();
   modules::Install(isolate);
   InstallSignalHandlers(isolate);
   if (extend != nullptr) extend();

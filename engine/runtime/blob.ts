@@ -4,7 +4,7 @@
 // so slices, clones, forms and bodies all share them.
 // Globals: Blob, File
 import { type Bytes, copyOf, join, sizeOf, utf8, withoutMark } from './http/bytes';
-import { PiecesSource, type Stream, streamOf } from './http/source';
+import { PiecesSource, type Stream, streamOf, textStreamOf } from './http/source';
 import {
   KEY,
   defineInterface,
@@ -123,6 +123,10 @@ export class Blob {
 
   stream(): Stream {
     return streamOf(new PiecesSource(this.#content.pieces));
+  }
+
+  textStream(): object {
+    return textStreamOf(new PiecesSource(this.#content.pieces));
   }
 
   async text(): Promise<string> {

@@ -1,6 +1,6 @@
 // Globals: Headers, Request, Response
 export { fetch } from './http/fetch';
-export { Headers } from './http/headers';
+export { Headers, HeadersIterator } from './http/headers';
 export { Request } from './http/request';
-export { Response } from './http/response';
+export { Response, isResponse } from './http/response';
 export { install, respond } from './http/serve';

@@ -70,7 +70,10 @@ onOneBackend(({ create }) => {
   it('reaches only the allowed origins, on every redirect', async () => {
     const tenant = granted([a]);
     const before = b.hits;
-    for (const url of ['b', 'a + "/redirect?to=" + b', '"blob:" + a + "/x"', '"data:,x"']) {
+    const redirects = ['b', '"blob:" + a + "/x"', '"data:,x"'].map(
+      (to) => `a + "/redirect?to=" + ${to}`,
+    );
+    for (const url of ['b', '"file:///x"', ...redirects]) {
       await assert.rejects(tenant.eval(`fetch(${url})`), {
         name: 'TypeError',
         message: /may not reach/,

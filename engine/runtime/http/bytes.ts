@@ -38,3 +38,23 @@ export function join(pieces: readonly Uint8Array[]): Bytes {
   }
   return bytes;
 }
+
+const PERCENT = 0x25;
+
+/** NaN unless `byte` is a hexadecimal digit in ASCII. */
+const digitOf = (byte = 0): number => parseInt(String.fromCharCode(byte), 16);
+
+/** The URL standard's. A `%` that starts no escape stands for itself. */
+export function percentDecode(text: string): Bytes {
+  const bytes = utf8(text);
+  let from = bytes.indexOf(PERCENT);
+  if (from < 0) return bytes;
+  let to = from;
+  for (const { length } = bytes; from < length; to++) {
+    const byte = bytes[from++] ?? 0;
+    const escaped = byte === PERCENT ? 16 * digitOf(bytes[from]) + digitOf(bytes[from + 1]) : NaN;
+    bytes[to] = isNaN(escaped) ? byte : escaped;
+    if (!isNaN(escaped)) from += 2;
+  }
+  return bytes.slice(0, to);
+}

@@ -3,26 +3,38 @@
 import type { Fields, ResponseHead } from '../../../protocol/http';
 import { Service } from '../../../protocol/schema';
 import type { AbortSignal } from '../events';
-import { fieldsOf, takeData } from './body';
+import { requireArguments } from '../shared/idl';
+import { abortWith, fieldsOf, takeData } from './body';
 import { getField, hasField, withDefault, withoutField } from './fields';
 import { HostSource, cancel, headBodyOf, read, toSend, write, writeChunks } from './frames';
-import { Request, type RequestInit, signalOf } from './request';
-import { type Response, newResponse } from './response';
-import { type Data, type Whole, isWhole } from './source';
+import { CLIENT, type Options } from './options';
+import { Request, optionsOf, signalOf } from './request';
+import { REDIRECTS, type Response, newResponse } from './response';
+import {
+  PiecesSource,
+  type Source,
+  type Whole,
+  bytesOf,
+  isWhole,
+  piecesIn,
+  readAll,
+} from './source';
 
 const MAX_REDIRECTS = 20;
-const REDIRECTS = [301, 302, 303, 307, 308];
 const CREDENTIALS = ['authorization', 'cookie'];
-const BODY_HEADERS = ['content-encoding', 'content-language', 'content-location', 'content-type'];
+const BODY_HEADERS = ['encoding', 'language', 'length', 'location', 'type'].map(
+  (name) => `content-${name}`,
+);
 
 interface Outgoing {
   method: string;
   url: string;
   fields: Fields;
-  data: Data | null;
+  data: Whole | Source | null;
+  options: Options;
 }
 
-type Incoming = [status: number, statusText: string, fields: Fields, Whole | HostSource | null];
+export type Incoming = [status: number, statusText: string, fields: Fields, Whole | Source | null];
 
 /** Waits for a connection. `limit` is the size of the largest body that may be read whole. */
 const connect = engine.hostFunction(Service.fetch) as () => Promise<
@@ -30,13 +42,30 @@ const connect = engine.hostFunction(Service.fetch) as () => Promise<
 >;
 
 /** Adds the headers that Node's own `fetch` sends. */
-function withDefaults({ url, fields }: Outgoing): Fields {
+function withDefaults({ url, fields, options }: Outgoing): Fields {
+  const { cache, mode, referrer } = options;
+  if (referrer !== CLIENT && referrer !== '') fields = withDefault(fields, 'referer', referrer);
+  if (cache === 'no-cache') fields = withDefault(fields, 'cache-control', 'max-age=0');
+  if (cache === 'no-store' || cache === 'reload') {
+    fields = withDefault(withDefault(fields, 'pragma', 'no-cache'), 'cache-control', 'no-cache');
+  }
   const codings = `${url.startsWith('https:') ? 'br, ' : ''}gzip, deflate`;
   fields = withDefault(fields, 'accept', '*/*');
   fields = withDefault(fields, 'accept-language', '*');
-  fields = withDefault(fields, 'sec-fetch-mode', 'cors');
+  fields = withDefault(fields, 'sec-fetch-mode', mode);
   fields = withDefault(fields, 'user-agent', 'node');
   return withDefault(fields, 'accept-encoding', hasField(fields, 'range') ? 'identity' : codings);
+}
+
+/**
+ * Some servers take no body of unknown size, so a script may give a stream's size in a header.
+ * Headers with a `Host` were copied from a client's request, and their size is of that body.
+ */
+function declaredSize(fields: Fields): number {
+  const declared = hasField(fields, 'host') ? null : getField(fields, 'content-length', ', ');
+  if (declared === null) return Infinity;
+  if (/^\d{1,15}$/.test(declared)) return Number(declared);
+  throw new TypeError(`"${declared}" is not a Content-Length.`);
 }
 
 /** Sends one request, and settles with the head of its response. */
@@ -46,7 +75,6 @@ function exchange(request: Outgoing, signal: AbortSignal | undefined): Promise<I
   let handle = 0;
   let source: HostSource | undefined;
   let stopped = false;
-  const unlisten = (): void => signal?.removeEventListener('abort', onAbort);
   const stop = (reason: unknown): void => {
     stopped = true;
     unlisten();
@@ -57,13 +85,21 @@ function exchange(request: Outgoing, signal: AbortSignal | undefined): Promise<I
   const onAbort = (): void => {
     stop(signal?.reason);
   };
+  const unlisten = signal ? engine.use('events', 'whenAborted')(signal, onAbort) : () => undefined;
   const run = async (): Promise<void> => {
     const [given, limit] = await connect();
     handle = given;
     if (stopped) throw signal?.reason;
     const body = toSend(request.data);
     const { method, url } = request;
-    const wanted = await write(handle, [method, url, withDefaults(request), headBodyOf(body)]);
+    const known = headBodyOf(body);
+    const first = known === Infinity ? declaredSize(request.fields) : known;
+    const wanted = await write(handle, [
+      method,
+      url.split('#', 1)[0] ?? '',
+      withDefaults(request),
+      first,
+    ]);
     if (body !== null && !isWhole(body)) writeChunks(handle, body, wanted).catch(stop);
     const [status, statusText, fields, rest] = (await read(handle)) as ResponseHead;
     if (typeof rest === 'number') {
@@ -74,7 +110,6 @@ function exchange(request: Outgoing, signal: AbortSignal | undefined): Promise<I
     }
     resolve([status, statusText, fields, source ?? (rest as Whole | null)]);
   };
-  signal?.addEventListener('abort', onAbort);
   run().catch(stop);
   return promise;
 }
@@ -94,31 +129,75 @@ function follow(request: Outgoing, status: number, location: string): void {
     BODY_HEADERS.forEach(remove);
   }
   if (request.data !== null && !isWhole(request.data)) {
-    throw new TypeError('fetch was redirected, and cannot send a stream again');
+    const pieces = piecesIn(request.data);
+    if (!pieces) throw new TypeError('fetch was redirected, and cannot send a stream again');
+    request.data = new PiecesSource(pieces);
   }
   if (url.username || url.password) throw new TypeError('fetch was redirected to credentials');
-  if (url.origin !== new URL(request.url).origin) CREDENTIALS.forEach(remove);
+  if (url.origin !== new URL(request.url).origin) {
+    if (request.options.mode === 'same-origin') {
+      throw new TypeError("fetch was redirected to another origin, and its mode is 'same-origin'");
+    }
+    CREDENTIALS.forEach(remove);
+  }
   request.url = url.href;
 }
 
-export async function fetch(input: unknown, init?: RequestInit): Promise<Response> {
-  const given = new Request(input, init);
-  const { method, url, redirect } = given;
-  const request = { method, url, fields: fieldsOf(given), data: takeData(given) };
+/** Makes `request`, and changes it for each redirect. Also returns whether there was one. */
+async function overNetwork(
+  request: Outgoing,
+  signal: AbortSignal | undefined,
+): Promise<[Incoming, boolean]> {
+  const { cache, redirect } = request.options;
+  if (cache === 'only-if-cached') throw new TypeError("fetch has no cache for 'only-if-cached'");
+  let previous: Fields = '';
   for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
-    const [status, statusText, fields, data] = await exchange(request, signalOf(given));
-    const source = data === null || isWhole(data) ? undefined : data;
-    const location = getField(fields, 'location', ', ');
-    if (location === null || !REDIRECTS.includes(status) || redirect === 'manual') {
-      void source?.readAhead();
-      const last = request.url.split('#', 1)[0] ?? '';
-      const origin = { type: 'basic', url: last, redirected: hops > 0 };
-      return newResponse(status, statusText, fields, data, origin);
+    const { referrer } = request.options;
+    if (referrer !== CLIENT && referrer !== '') {
+      request.options = engine.use('referrer', 'narrow')(request.options, request.url, previous);
     }
-    source?.cancel();
-    if (redirect === 'error') throw new TypeError('fetch was redirected');
+    const incoming = await exchange(request, signal);
+    const [status, , fields, data] = incoming;
+    const location = getField(fields, 'location', ', ');
+    if (!REDIRECTS.includes(status) || redirect === 'manual') return [incoming, hops > 0];
+    if (location === null && redirect === 'follow') return [incoming, hops > 0];
+    if (data instanceof HostSource) data.cancel();
+    if (location === null || redirect === 'error') throw new TypeError('fetch was redirected');
     // Servers send UTF-8 in this header, and browsers read it so.
     follow(request, status, location.replace(/[\x80-\xff]/g, percentEncode));
+    previous = fields;
   }
   throw new TypeError(`fetch was redirected more than ${String(MAX_REDIRECTS)} times`);
+}
+
+export async function fetch(input: unknown, init: unknown = null): Promise<Response> {
+  requireArguments(arguments.length, 1);
+  const given = new Request(input, init);
+  const { method, url } = given;
+  const options = optionsOf(given);
+  const signal = signalOf(given);
+  const request = { method, url, fields: fieldsOf(given), data: takeData(given), options };
+  if (signal?.aborted) {
+    const { data } = request;
+    // The stream is told, and nothing waits for it.
+    if (data !== null && !isWhole(data)) data.cancel(signal.reason)?.catch(() => undefined);
+    throw signal.reason;
+  }
+  const verify =
+    options.integrity === '' ? undefined : engine.use('integrity', 'verifierOf')(options.integrity);
+  const [incoming, redirected] = /^(?:blob|data):/.test(url)
+    ? [engine.use('local-urls', 'answer')(method, url, request.fields), false]
+    : await overNetwork(request, signal);
+  const [status, statusText, fields] = incoming;
+  let data = incoming[3];
+  if (verify) {
+    if (data === null) throw new TypeError('The response has no body to check for integrity');
+    await verify((data = isWhole(data) ? bytesOf(data) : await readAll(data)));
+  }
+  signal?.throwIfAborted();
+  if (data instanceof HostSource) void data.readAhead();
+  const origin = { type: 'basic', url: request.url.split('#', 1)[0] ?? '', redirected };
+  const response = newResponse(status, statusText, fields, data, origin);
+  abortWith(response, signal);
+  return response;
 }

@@ -7,7 +7,7 @@ import {
 } from '../../../protocol/http';
 import { Service } from '../../../protocol/schema';
 import { domError } from '../shared/idl';
-import { type Bytes, type Data, Source, type Whole, isWhole, sourceOf } from './source';
+import { type Bytes, Source, type Whole, isWhole, sourceOf } from './source';
 
 type Frame = RequestHead | ResponseHead | Uint8Array | null;
 
@@ -47,7 +47,7 @@ export class HostSource extends Source {
     return this.#cancelled ? null : chunk;
   }
 
-  cancel(): void {
+  cancel(): undefined {
     this.#cancelled = true;
     cancel(this.#handle);
     this.onDone?.();
@@ -100,7 +100,7 @@ export async function watchPeer(handle: number, action: (reason: Error) => unkno
 }
 
 /** The data itself, if it can go in a head, and otherwise a source for `writeChunks`. */
-export function toSend(data: Data | null): Whole | Source | null {
+export function toSend(data: Whole | Source | null): Whole | Source | null {
   return data === null || (isWhole(data) && data.length <= MAX_CHUNK) ? data : sourceOf(data);
 }
 

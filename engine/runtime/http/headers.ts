@@ -1,15 +1,21 @@
+// A server's headers have no guard but "immutable": a script may set `Cookie` and read `Set-Cookie`,
+// as in Node and workerd.
 import type { Fields } from '../../../protocol/http';
-import { nameClass } from '../shared/idl';
+import { defineInterface, isObject, requireArguments, toSequence, toText } from '../shared/idl';
 import { getField, hasField, namesIn, toName, toValue, withoutField } from './fields';
+import { type Pair, definePairs } from './pairs';
+
+/* eslint-disable @typescript-eslint/no-useless-default-assignment -- the lengths are Web IDL's */
 
 export let fieldsIn: (headers: Headers) => Fields;
 /** The headers of a response from the network are `immutable`. */
 export let newHeaders: (fields: Fields, immutable: boolean) => Headers;
 let isHeaders: (value: object) => value is Headers;
+let pairsOf: (headers: Headers) => Pair<string>[];
 
 /** Converts what the standard calls a `HeadersInit`. */
 export function toFields(init: unknown): Fields {
-  if (typeof init !== 'object' || init === null) {
+  if (!isObject(init)) {
     throw new TypeError('Headers must be an object, or pairs of a name and a value.');
   }
   const iterator: unknown = Reflect.get(init, Symbol.iterator);
@@ -25,20 +31,39 @@ export function toFields(init: unknown): Fields {
     return fields;
   }
   for (const pair of init as Iterable<unknown>) {
-    const items = typeof pair === 'object' ? [...(pair as Iterable<unknown>)] : [];
+    const items = toSequence(pair, 'A header', toText);
     if (items.length !== 2) throw new TypeError('A header must be a name and a value.');
     fields += `\n${toName(items[0])}:${toValue(items[1])}`;
   }
   return fields;
 }
 
+const valueIn = (fields: Fields, name: string): string | null =>
+  getField(fields, name, name === 'cookie' ? '; ' : ', ');
+
+const cookiesIn = (fields: Fields): string[] =>
+  getField(fields, 'set-cookie', '\n')?.split('\n') ?? [];
+
+/** The standard's "sort and combine". */
+function sorted(fields: Fields): Pair<string>[] {
+  const pairs: Pair<string>[] = [];
+  for (const name of namesIn(fields)) {
+    if (name === 'set-cookie') for (const value of cookiesIn(fields)) pairs.push([name, value]);
+    else pairs.push([name, valueIn(fields, name) ?? '']);
+  }
+  return pairs;
+}
+
 export class Headers {
   #fields: Fields;
   #immutable = false;
+  /** What iterators see, until the next change. */
+  #pairs: Pair<string>[] | undefined;
 
   static {
     fieldsIn = (headers) => headers.#fields;
     isHeaders = (value) => #fields in value;
+    pairsOf = (headers) => (headers.#pairs ??= sorted(headers.#fields));
     newHeaders = (fields, immutable) => {
       const headers = new Headers();
       headers.#fields = fields;
@@ -47,76 +72,52 @@ export class Headers {
     };
   }
 
-  constructor(init?: unknown) {
+  constructor(init: unknown = undefined) {
     this.#fields = init === undefined ? '' : toFields(init);
   }
 
   append(name: unknown, value: unknown): void {
-    const line = `\n${this.#toChange(name)}:${toValue(value)}`;
-    this.#fields += line;
-  }
-
-  set(name: unknown, value: unknown): void {
-    const key = this.#toChange(name);
-    const line = `\n${key}:${toValue(value)}`;
-    this.#fields = withoutField(this.#fields, key) + line;
+    if (value === undefined) requireArguments(arguments.length, 2);
+    const line = `\n${toName(name)}:${toValue(value)}`;
+    this.#change(this.#fields + line);
   }
 
   delete(name: unknown): void {
-    const key = this.#toChange(name);
-    this.#fields = withoutField(this.#fields, key);
+    if (name === undefined) requireArguments(arguments.length, 1);
+    const key = toName(name);
+    this.#change(withoutField(this.#fields, key));
   }
 
   get(name: unknown): string | null {
-    return this.#get(toName(name));
+    if (name === undefined) requireArguments(arguments.length, 1);
+    const key = toName(name);
+    return valueIn(this.#fields, key);
   }
 
   getSetCookie(): string[] {
-    return this.#cookies();
+    return cookiesIn(this.#fields);
   }
 
   has(name: unknown): boolean {
+    if (name === undefined) requireArguments(arguments.length, 1);
     const key = toName(name);
     return hasField(this.#fields, key);
   }
 
-  forEach(visit: (value: string, name: string, all: this) => void, self?: unknown): void {
-    for (const [name, value] of this) visit.call(self, value, name, this);
+  set(name: unknown, value: unknown): void {
+    if (value === undefined) requireArguments(arguments.length, 2);
+    const key = toName(name);
+    const line = `\n${key}:${toValue(value)}`;
+    this.#change(withoutField(this.#fields, key) + line);
   }
 
-  *entries(): Generator<[string, string]> {
-    for (const name of namesIn(this.#fields)) {
-      for (const value of name === 'set-cookie' ? this.#cookies() : [this.#get(name)]) {
-        if (value !== null) yield [name, value];
-      }
-    }
-  }
-
-  *keys(): Generator<string> {
-    for (const [name] of this) yield name;
-  }
-
-  *values(): Generator<string> {
-    for (const [, value] of this) yield value;
-  }
-
-  [Symbol.iterator](): Generator<[string, string]> {
-    return this.entries();
-  }
-
-  #get(name: string): string | null {
-    return getField(this.#fields, name, name === 'cookie' ? '; ' : ', ');
-  }
-
-  #cookies(): string[] {
-    return getField(this.#fields, 'set-cookie', '\n')?.split('\n') ?? [];
-  }
-
-  #toChange(name: unknown): string {
+  #change(fields: Fields): void {
     if (this.#immutable) throw new TypeError('These headers are immutable.');
-    return toName(name);
+    this.#fields = fields;
+    this.#pairs = undefined;
   }
 }
-nameClass(Headers, 'Headers');
+export const HeadersIterator = definePairs(Headers, 'Headers', (headers) => pairsOf(headers));
+defineInterface(Headers, 'Headers');
 
 const OWN_ITERATOR: unknown = Reflect.get(Headers.prototype, Symbol.iterator);

@@ -1,28 +1,32 @@
 import type { Fields } from '../../../protocol/http';
 import type { AbortSignal } from '../events';
-import { KEY, nameClass, toText } from '../shared/idl';
+import {
+  KEY,
+  defineInterface,
+  isObject,
+  requireArguments,
+  toDictionary,
+  toText,
+} from '../shared/idl';
 import {
   Body,
-  cloneData,
+  cloneBody,
+  dataOf,
   fieldsOf,
   fill,
   fillFromInit,
-  hasData,
   headersOf,
+  includeBody,
   takeData,
 } from './body';
 import { NOT_TOKEN } from './fields';
 import { watchPeer } from './frames';
 import { type Headers, toFields } from './headers';
-import type { Data } from './source';
+import { DEFAULTS, type Options, readOptions } from './options';
+import { type Data, isWhole, piecesIn } from './source';
 
-export interface RequestInit {
-  method?: unknown;
-  headers?: unknown;
-  body?: unknown;
-  redirect?: unknown;
-  signal?: unknown;
-}
+/** A request that is passed on leaves its redirects to the client, as in workerd. */
+const INCOMING: Options = { ...DEFAULTS, redirect: 'manual' };
 
 /** A request that is being served. Its call goes on until all that is `pending` has settled. */
 export interface Client {
@@ -44,15 +48,39 @@ function toUrl(given: unknown): string {
   return href;
 }
 
-function toRedirect(given: unknown): string {
-  const mode = toText(given);
-  if (mode === 'follow' || mode === 'error' || mode === 'manual') return mode;
-  throw new TypeError("redirect must be 'follow', 'error' or 'manual'.");
+/** Node also takes the signals of libraries that make their own. */
+function toSignal(given: unknown): AbortSignal | undefined {
+  if (given === null) return undefined;
+  if (engine.use('events', 'isAbortSignal')(given)) return given as AbortSignal;
+  const signal = (isObject(given) ? given : {}) as Partial<AbortSignal>;
+  if (typeof signal.aborted !== 'boolean' || typeof signal.addEventListener !== 'function') {
+    throw new TypeError('signal must be an AbortSignal.');
+  }
+  const controller = new (engine.use('events', 'AbortController'))();
+  const abort = (): void => {
+    controller.abort(signal.reason);
+  };
+  if (signal.aborted) abort();
+  else signal.addEventListener('abort', abort);
+  return controller.signal;
 }
 
-function toSignal(given: unknown): AbortSignal | undefined {
-  if (typeof given !== 'object') throw new TypeError('signal must be an AbortSignal.');
-  return (given as AbortSignal | null) ?? undefined;
+/** `data` is a request's own body, and `inherited` is that of the request it is made from. */
+function checkUse(
+  method: string,
+  { mode, keepalive }: Options,
+  data: Data | null,
+  inherited: Data | null,
+): void {
+  if (mode === 'no-cors' && !/^(?:GET|HEAD|POST)$/.test(method)) {
+    throw new TypeError(`A request whose mode is 'no-cors' cannot use ${method}.`);
+  }
+  if ((data ?? inherited) !== null && (method === 'GET' || method === 'HEAD')) {
+    throw new TypeError('A GET or HEAD request cannot have a body.');
+  }
+  if (data !== null && !isWhole(data) && !piecesIn(data) && (keepalive || mode === 'no-cors')) {
+    throw new TypeError("A body cannot be a stream with keepalive, or if mode is 'no-cors'.");
+  }
 }
 
 /** Makes a client's request, from what the host has checked already. */
@@ -66,64 +94,63 @@ export let newIncoming: (
 /** Undefined if nothing can abort the request. */
 export let signalOf: (request: Request) => AbortSignal | undefined;
 
+export let optionsOf: (request: Request) => Options;
+
 export class Request extends Body {
   #url = '';
   #method = 'GET';
-  #redirect = 'follow';
-  /** Until it is made, the client's leaving is what would abort it. */
-  #signal: AbortSignal | undefined;
+  #options = DEFAULTS;
+  /** What aborts the request. If there is a `#client`, it is yet to be made from that. */
+  #followed: AbortSignal | undefined;
   #client: Client | undefined;
+  #signal: AbortSignal | undefined;
 
   static {
     newIncoming = (client, method, url, fields, data) => {
       const request = new Request(KEY);
       request.#url = url;
       request.#method = method;
-      // A request that is passed on leaves its redirects to the client, as in workerd.
-      request.#redirect = 'manual';
+      request.#options = INCOMING;
       request.#client = client;
       fill(request, fields, data);
       return request;
     };
-    signalOf = (request) => (request.#client ? request.#makeSignal() : request.#signal);
+    signalOf = (request) => (request.#client ? request.#makeSignal() : request.#followed);
+    optionsOf = (request) => request.#options;
   }
 
-  constructor(input: unknown, init?: RequestInit | null) {
+  constructor(input: unknown, given: unknown = null) {
     super();
     if (input === KEY) return;
-    const base = typeof input === 'object' && input !== null && #url in input ? input : undefined;
+    requireArguments(arguments.length, 1);
+    const base = isObject(input) && #url in input ? input : undefined;
     if (base) this.#copy(base);
     else this.#url = toUrl(input);
-    const { method, headers, body, redirect, signal } = init ?? {};
-    this.#method = toMethod(method ?? this.#method);
-    this.#redirect = toRedirect(redirect ?? this.#redirect);
+    const init = toDictionary(given);
+    const { body, headers, method, signal } = init;
+    const changed = [body, headers, method, signal].some((each) => each !== undefined);
+    if (given !== null) this.#options = readOptions(init, this.#options, changed);
+    if (method !== undefined) this.#method = toMethod(method);
     if (signal !== undefined) {
-      this.#signal = toSignal(signal);
+      this.#followed = toSignal(signal);
       this.#client = undefined;
     }
     const inherits = base && (headers ?? null) === null;
     fillFromInit(this, inherits ? fieldsOf(base) : toFields(headers ?? []), body);
-    const owner = hasData(this) ? this : base;
-    if (owner && hasData(owner) && (this.#method === 'GET' || this.#method === 'HEAD')) {
-      throw new TypeError('A GET or HEAD request cannot have a body.');
-    }
-    if (base && owner === base) fill(this, fieldsOf(this), takeData(base));
-  }
-
-  get url(): string {
-    return this.#url;
+    checkUse(this.#method, this.#options, dataOf(this), base ? dataOf(base) : null);
+    if (base && dataOf(this) === null) fill(this, fieldsOf(this), takeData(base));
   }
 
   get method(): string {
     return this.#method;
   }
 
-  get headers(): Headers {
-    return headersOf(this, false);
+  get url(): string {
+    return this.#url;
   }
 
-  get redirect(): string {
-    return this.#redirect;
+  get headers(): Headers {
+    return headersOf(this, false);
   }
 
   get signal(): AbortSignal {
@@ -133,26 +160,54 @@ export class Request extends Body {
   clone(): Request {
     const copy = new Request(KEY);
     copy.#copy(this);
-    fill(copy, fieldsOf(this), cloneData(this));
+    cloneBody(this, copy);
     return copy;
   }
 
   #copy(from: Request): void {
     this.#url = from.#url;
     this.#method = from.#method;
-    this.#redirect = from.#redirect;
-    this.#signal = from.#signal;
+    this.#options = from.#options;
+    this.#followed = from.#followed;
     this.#client = from.#client;
   }
 
   #makeSignal(): AbortSignal {
     if (this.#signal) return this.#signal;
+    if (this.#followed) {
+      return (this.#signal = engine.use('events', 'AbortSignal').any([this.#followed]));
+    }
     const controller = new (engine.use('events', 'AbortController'))();
     const abort = (reason: Error): void => {
       controller.abort(reason);
     };
-    this.#client?.pending.push(watchPeer(this.#client.handle, abort));
+    if (this.#client) {
+      this.#client.pending.push(watchPeer(this.#client.handle, abort));
+      this.#client = undefined;
+      this.#followed = controller.signal;
+    }
     return (this.#signal = controller.signal);
   }
 }
-nameClass(Request, 'Request');
+
+/** The attributes that are the same for every request outside a browser. */
+const FIXED = {
+  destination: '',
+  isReloadNavigation: false,
+  isHistoryNavigation: false,
+  duplex: 'half',
+};
+
+for (const [name, fixed] of Object.entries({ ...DEFAULTS, ...FIXED })) {
+  const isOption = Object.hasOwn(DEFAULTS, name);
+  // A getter in a literal has the name that Web IDL gives it.
+  const holder = {
+    get [name]() {
+      const options = optionsOf(this as unknown as Request);
+      return isOption ? options[name as keyof Options] : fixed;
+    },
+  };
+  Object.defineProperties(Request.prototype, Object.getOwnPropertyDescriptors(holder));
+}
+includeBody(Request);
+defineInterface(Request, 'Request');

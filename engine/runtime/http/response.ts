@@ -1,15 +1,9 @@
 import type { Fields, HeadBody, ResponseHead } from '../../../protocol/http';
-import { nameClass, toText } from '../shared/idl';
-import { Body, cloneData, fieldsOf, fill, fillFromInit, headersOf } from './body';
+import { defineInterface, requireArguments, toDictionary, toNumber, toText } from '../shared/idl';
+import { Body, cloneBody, fieldsOf, fill, fillFromInit, headersOf, includeBody } from './body';
 import { withDefault } from './fields';
 import { type Headers, toFields } from './headers';
 import type { Data } from './source';
-
-interface ResponseInit {
-  status?: unknown;
-  statusText?: unknown;
-  headers?: unknown;
-}
 
 /** What only a response that the runtime has made can have. Its headers are immutable. */
 interface Origin {
@@ -17,6 +11,11 @@ interface Origin {
   url: string;
   redirected: boolean;
 }
+
+export const REDIRECTS = [301, 302, 303, 307, 308];
+
+/** An `unsigned short`. */
+const toStatus = (given: unknown): number => toNumber(given) & 0xffff;
 
 function requireBodyAllowed(status: number): void {
   if (status === 204 || status === 205 || status === 304) {
@@ -32,6 +31,7 @@ export let newResponse: (
   data: Data | null,
   origin: Origin | undefined,
 ) => Response;
+export let isResponse: (value: unknown) => value is Response;
 /** Whether `value` is a response that can be sent to a client. */
 export let isSendable: (value: unknown) => value is Response;
 export let headOf: (response: Response, body: HeadBody) => ResponseHead;
@@ -50,14 +50,15 @@ export class Response extends Body {
       fill(response, fields, data);
       return response;
     };
-    isSendable = (value): value is Response =>
-      typeof value === 'object' && value !== null && #status in value && value.#status !== 0;
+    isResponse = (value): value is Response =>
+      typeof value === 'object' && value !== null && #status in value;
+    isSendable = (value): value is Response => isResponse(value) && value.#status !== 0;
     headOf = (response, body) => [response.#status, response.#statusText, fieldsOf(response), body];
   }
 
-  constructor(body: unknown = null, init?: ResponseInit | null) {
+  constructor(body: unknown = null, init: unknown = null) {
     super();
-    if (init === undefined || init === null) {
+    if (init === null) {
       if (body !== null) fillFromInit(this, '', body);
       return;
     }
@@ -70,17 +71,19 @@ export class Response extends Body {
     return newResponse(0, '', '', null, { type: 'error', url: '', redirected: false });
   }
 
-  static redirect(url: unknown, status = 302): Response {
+  static redirect(url: unknown, given: unknown = 302): Response {
+    requireArguments(arguments.length, 1);
     const fields = toFields({ location: new (engine.use('url', 'URL'))(toText(url)).href });
-    if (![301, 302, 303, 307, 308].includes(status)) throw new RangeError('status is no redirect.');
+    const status = toStatus(given);
+    if (!REDIRECTS.includes(status)) throw new RangeError('status is no redirect.');
     return newResponse(status, '', fields, null, { type: 'default', url: '', redirected: false });
   }
 
-  static json(data: unknown, init?: ResponseInit | null): Response {
+  static json(data: unknown, init: unknown = null): Response {
     const text = JSON.stringify(data) as string | undefined;
     if (text === undefined) throw new TypeError('The value has no JSON.');
     const response = new Response();
-    const fields = init === undefined || init === null ? '' : response.#readInit(init);
+    const fields = init === null ? '' : response.#readInit(init);
     requireBodyAllowed(response.#status);
     fill(response, withDefault(fields, 'content-type', 'application/json'), text);
     return response;
@@ -115,15 +118,17 @@ export class Response extends Body {
   }
 
   clone(): Response {
-    const data = cloneData(this);
-    return newResponse(this.#status, this.#statusText, fieldsOf(this), data, this.#origin);
+    const copy = newResponse(this.#status, this.#statusText, '', null, this.#origin);
+    cloneBody(this, copy);
+    return copy;
   }
 
   /** Returns the headers. */
-  #readInit({ status, statusText, headers }: ResponseInit): Fields {
-    const code = Math.trunc(Number(status ?? 200));
-    if (!(code >= 200 && code <= 599)) throw new RangeError('status must be from 200 to 599.');
-    const text = toText(statusText ?? '');
+  #readInit(init: unknown): Fields {
+    const { headers, status = 200, statusText = '' } = toDictionary(init);
+    const code = toStatus(status);
+    if (code < 200 || code > 599) throw new RangeError('status must be from 200 to 599.');
+    const text = toText(statusText);
     if (text !== '' && /[^\t\x20-\x7e\x80-\xff]/.test(text)) {
       throw new TypeError('statusText is not valid.');
     }
@@ -132,4 +137,5 @@ export class Response extends Body {
     return headers === undefined ? '' : toFields(headers);
   }
 }
-nameClass(Response, 'Response');
+includeBody(Response);
+defineInterface(Response, 'Response');

@@ -2,6 +2,7 @@
 // came until a script asks for another, so most bodies never become bytes or a stream.
 import type { ReadableStream } from 'web-streams-polyfill';
 import { MAX_CHUNK } from '../../../protocol/http';
+import type { AbortSignal } from '../events';
 import { type Bytes, join, sizeOf, utf8 } from './bytes';
 
 export type { Bytes };
@@ -36,7 +37,26 @@ export abstract class Source {
 
   /** Gives null after the last chunk, and once the source has been cancelled. */
   abstract nextChunk(): Promise<Uint8Array | null>;
-  abstract cancel(reason?: unknown): unknown;
+  abstract cancel(reason?: unknown): Promise<void> | undefined;
+}
+
+class BytesSource extends Source {
+  #bytes: Bytes | null;
+
+  constructor(bytes: Bytes) {
+    super(bytes.length);
+    this.#bytes = bytes.length > 0 ? bytes : null;
+  }
+
+  nextChunk(): Promise<Bytes | null> {
+    const bytes = this.#bytes;
+    this.#bytes = null;
+    return Promise.resolve(bytes);
+  }
+
+  cancel(): undefined {
+    this.#bytes = null;
+  }
 }
 
 /** Bytes that are all here, and may be a Blob's. They never change, and only copies are given out. */
@@ -73,24 +93,30 @@ export class PiecesSource extends Source {
     return Promise.resolve(chunk);
   }
 
-  cancel(): void {
+  cancel(): undefined {
     this.#left = 0;
   }
 }
 
-class StreamSource extends Source {
+/** Its chunks are the script's own. With `takesText`, a string stands for its UTF-8. */
+export class StreamSource extends Source {
   readonly #reader;
+  readonly #takesText: boolean;
 
-  constructor(stream: Stream) {
+  constructor(stream: Stream, takesText = false) {
     super(Infinity);
     this.#reader = stream.getReader();
+    this.#takesText = takesText;
   }
 
   async nextChunk(): Promise<Uint8Array | null> {
-    const { done, value } = await this.#reader.read();
-    if (done) return null;
-    if (value instanceof Uint8Array) return value;
-    throw new TypeError("A body's chunks must be bytes.");
+    for (;;) {
+      const { done, value } = await this.#reader.read();
+      if (done) return null;
+      const chunk: unknown = this.#takesText && typeof value === 'string' ? utf8(value) : value;
+      if (!(chunk instanceof Uint8Array)) throw new TypeError("A body's chunks must be bytes.");
+      if (chunk.length > 0) return chunk;
+    }
   }
 
   cancel(reason?: unknown): Promise<void> {
@@ -110,46 +136,59 @@ export function bytesOf(whole: Whole): Bytes {
   return typeof whole === 'string' ? utf8(whole) : whole;
 }
 
-export function sourceOf(data: Data): Source {
-  if (isWhole(data)) return new PiecesSource([bytesOf(data)]);
-  return isSource(data) ? data : new StreamSource(data);
+export function sourceOf(data: Whole | Source): Source {
+  return isWhole(data) ? new BytesSource(bytesOf(data)) : data;
 }
 
-/** The stream takes nothing from `data` until it is read. */
-export function streamOf(data: Whole | Source): Stream {
+/** The same bytes from their start, or undefined if they can be read only once. */
+export function copyOfData(data: Data): Whole | Source | undefined {
+  if (isWhole(data)) return typeof data === 'string' ? data : data.slice();
+  const pieces = piecesIn(data);
+  return pieces && new PiecesSource(pieces);
+}
+
+/** The stream takes nothing from `data` until it is read, and fails once `signal` is aborted. */
+export function streamOf(data: Whole | Source, signal?: AbortSignal): Stream {
   let source: Source | undefined;
   return new (engine.use('streams', 'ReadableStream'))({
     type: 'bytes',
     async pull(controller) {
+      signal?.throwIfAborted();
       const chunk = await (source ??= sourceOf(data)).nextChunk();
       if (chunk) {
-        controller.enqueue(chunk);
+        // The stream detaches a chunk's buffer.
+        controller.enqueue(source instanceof StreamSource ? new Uint8Array(chunk) : chunk);
       } else {
         controller.close();
         controller.byobRequest?.respond(0);
       }
     },
     cancel(reason) {
-      (source ??= sourceOf(data)).cancel(reason);
+      return (source ??= sourceOf(data)).cancel(reason);
     },
   });
 }
 
-export async function readAll(data: Source | Stream): Promise<Bytes> {
-  const pieces = piecesIn(data);
+export async function readAll(source: Source): Promise<Bytes> {
+  const pieces = piecesIn(source);
   if (pieces) return join(pieces);
-  const source = sourceOf(data);
   const chunks: Uint8Array[] = [];
   let size = 0;
   for (let chunk; (chunk = await source.nextChunk());) {
     chunks.push(chunk);
     size += chunk.length;
     if (size > source.limit) {
-      source.cancel();
+      void source.cancel();
       throw new TypeError(
         "The body takes more than a quarter of the tenant's memory limit; read it as a stream.",
       );
     }
   }
   return join(chunks);
+}
+
+/** Decodes UTF-8, whatever charset a type names. */
+export function textStreamOf(data: Whole | Source, signal?: AbortSignal): ReadableStream<string> {
+  const decoder = new (engine.use('encoding-streams', 'TextDecoderStream'))();
+  return streamOf(data, signal).pipeThrough(decoder);
 }

@@ -1,3 +1,9 @@
 interface Parts {
   blob: typeof import('../blob');
+  'encoding-streams': typeof import('../encoding-streams');
+  'form-data': typeof import('../form-data');
+  integrity: typeof import('../integrity');
+  'local-urls': typeof import('../local-urls');
+  mime: typeof import('../mime');
+  referrer: typeof import('../referrer');
 }

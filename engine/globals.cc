@@ -57,6 +57,38 @@ void Install(uint32_t index) {
       v8::DontEnum);
 }
 
+// The handlers of the global object's events, such as `onerror`. Their part is
+// not loaded until one is set.
+constexpr std::string_view kHandlers[] = {"onerror", "onrejectionhandled",
+                                          "onunhandledrejection"};
+bool has_set_handler = false;
+
+void GetHandler(v8::Local<v8::Name> name,
+                const v8::PropertyCallbackInfo<v8::Value>& info) {
+  Value arguments[] = {name};
+  Value handler = v8::Null(info.GetIsolate());
+  if (!has_set_handler ||
+      CallPart("global-events", Text("getHandler"), arguments)
+          .ToLocal(&handler)) {
+    info.GetReturnValue().Set(handler);
+  }
+}
+
+void SetHandler(v8::Local<v8::Name> name, Value handler,
+                const v8::PropertyCallbackInfo<v8::Boolean>& /*info*/) {
+  Value arguments[] = {name, handler};
+  has_set_handler = true;
+  std::ignore = CallPart("global-events", Text("setHandler"), arguments);
+}
+
+void InstallHandlers() {
+  const v8::Local<v8::Context> context = CurrentContext();
+  for (const std::string_view name : kHandlers) {
+    std::ignore = context->Global()->SetNativeDataProperty(
+        context, Text(name), GetHandler, SetHandler, {}, v8::DontEnum);
+  }
+}
+
 // Node's timers take the place of the web's. Any other global that has the name
 // is from a snapshot's own script or host, and stays.
 bool MakeRoom(std::string_view name) {
@@ -78,6 +110,7 @@ void InstallGlobals(Group group) {
     if (kGlobals[i].group != group) continue;
     if (group != Group::kNode || MakeRoom(kGlobals[i].name)) Install(i);
   }
+  if (group == Group::kWeb) InstallHandlers();
 }
 
 MaybeValue SealedGlobal(Value name) {

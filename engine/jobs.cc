@@ -13,6 +13,7 @@ namespace donky {
 namespace {
 
 Platform* tasks = nullptr;
+uint64_t task_count = 0;
 // The contexts keep it alive.
 v8::MicrotaskQueue* microtasks = nullptr;
 // Held weakly.
@@ -151,12 +152,16 @@ void RunJobs() {
     } else if (!unhandled.IsEmpty()) {
       ReportRejections();
     } else {
-      return;
+      break;
     }
   }
+  ++task_count;
 }
 
+uint64_t TaskCount() { return task_count; }
+
 void DiscardJobs() {
+  ++task_count;
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   // V8 needs its tasks run, but they may call scripts or settle promises.
   do {

@@ -23,6 +23,9 @@ void NextTick(v8::Local<v8::Function> callback);
 // handler. In a nested turn it does nothing.
 void RunJobs();
 
+// Goes up between one task, with the jobs that follow it, and the next.
+uint64_t TaskCount();
+
 // Forgets all that a stopped turn has left, or a later call would run it.
 // No turn may be open.
 void DiscardJobs();

@@ -87,7 +87,9 @@ void Add(const CallInfo& info, Kind kind) {
   if (kind != Kind::kImmediate) {
     double milliseconds = 0;
     if (!info[1]->NumberValue(CurrentContext()).To(&milliseconds)) return;
-    // As in Node, the least delay is 1 ms, which NaN gets too.
+    // As in Node, the least delay is 1 ms, which NaN gets too, and so does a
+    // script's delay that does not fit in 31 bits.
+    if (milliseconds > INT32_MAX && kind != Kind::kQuiet) milliseconds = 1;
     delay = std::trunc(std::max(1.0, milliseconds)) / 1000;
   }
   if (!Turn::MayStartWork()) return;

@@ -114,6 +114,12 @@ MaybeValue Set(String href, String part, String value) {
   return FromUtf8(url->get_href());
 }
 
+MaybeValue HostToUnicode(String host) {
+  std::string text;
+  if (!ToUtf8(host, &text)) return {};
+  return FromUtf8(ada::idna::to_unicode(text));
+}
+
 MaybeValue FindInQuery(String query, String name) {
   std::string text;
   std::string wanted;

@@ -14,6 +14,9 @@ MaybeValue Parse(String input, std::optional<String> base);
 // undefined if `href` is not valid.
 MaybeValue Set(String href, String part, String value);
 
+// A host that has been parsed, with its Punycode labels decoded.
+MaybeValue HostToUnicode(String host);
+
 // These take application/x-www-form-urlencoded text, with no leading "?".
 
 // The first value of `name`, or null.

@@ -323,7 +323,9 @@ class Sealer {
 
   /** @param {Extract<Node, { params: unknown }>} node */
   #function(node) {
-    if (node.async && node.generator) throw this.#refuse(node, 'an async generator');
+    // An empty one looks nothing up, and is the only way to the prototype of asynchronous iterators.
+    const isEmpty = node.body.type === 'BlockStatement' && node.body.body.length === 0;
+    if (node.async && node.generator && !isEmpty) throw this.#refuse(node, 'an async generator');
     const outer = this.#inAsync;
     this.#inAsync = node.async;
     /** @type {string[]} */

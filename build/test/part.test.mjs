@@ -30,7 +30,7 @@ it('refuses syntax that it cannot seal', () => {
     '[a]=[1]',
     'const{...rest}={}',
     'try{}catch({message}){}',
-    'async function*f(){}',
+    'async function*f(){yield}',
     'async function f(){for await(const b of a);}',
     'a?.b',
     'a``',

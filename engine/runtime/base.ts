@@ -1,35 +1,79 @@
 // The small globals.
-// Globals: DOMException, atob, btoa, self
-import { nameClass, toText } from './shared/idl';
+// Globals: DOMException, atob, btoa, reportError, self
+import { defineConstant, defineInterface, isObject, requireArguments, toText } from './shared/idl';
 
-// The position of each name is its legacy code.
-const CODES = `- IndexSize - HierarchyRequest WrongDocument InvalidCharacter - NoModificationAllowed
-  NotFound NotSupported InUseAttribute InvalidState Syntax InvalidModification Namespace InvalidAccess
-  - TypeMismatch Security Network Abort URLMismatch QuotaExceeded Timeout InvalidNodeType DataClone`
-  .replace(/\s+/g, ' ')
-  .split(' ')
-  .map((name) => `${name}Error`);
+/** Each legacy code's constant and name, from 1. Three have no name any more. */
+const LEGACY = `INDEX_SIZE:IndexSize DOMSTRING_SIZE HIERARCHY_REQUEST:HierarchyRequest
+  WRONG_DOCUMENT:WrongDocument INVALID_CHARACTER:InvalidCharacter NO_DATA_ALLOWED
+  NO_MODIFICATION_ALLOWED:NoModificationAllowed NOT_FOUND:NotFound NOT_SUPPORTED:NotSupported
+  INUSE_ATTRIBUTE:InUseAttribute INVALID_STATE:InvalidState SYNTAX:Syntax
+  INVALID_MODIFICATION:InvalidModification NAMESPACE:Namespace INVALID_ACCESS:InvalidAccess VALIDATION
+  TYPE_MISMATCH:TypeMismatch SECURITY:Security NETWORK:Network ABORT:Abort URL_MISMATCH:URLMismatch
+  QUOTA_EXCEEDED:QuotaExceeded TIMEOUT:Timeout INVALID_NODE_TYPE:InvalidNodeType DATA_CLONE:DataClone`;
 
-export class DOMException extends Error {
-  constructor(message = '', name: unknown = 'Error') {
-    super(message);
-    Object.defineProperty(this, 'name', {
-      value: toText(name),
-      configurable: true,
-      writable: true,
-    });
-    Error.captureStackTrace(this, new.target);
+const codes = new Map<string, number>();
+
+interface Fields {
+  readonly name: string;
+  readonly message: string;
+  readonly code: number;
+}
+
+const allFields = new WeakMap<object, Fields>();
+
+/** Undefined for anything but a DOMException. */
+export function domFieldsOf(value: unknown): Fields | undefined {
+  return allFields.get(value as object);
+}
+
+function fieldsOf(exception: unknown): Fields {
+  const fields = domFieldsOf(exception);
+  if (!fields) throw new TypeError('The object must be a DOMException.');
+  return fields;
+}
+
+/** Web IDL makes each one an error, and its prototype inherit from Error's, but not the class. */
+export class DOMException {
+  /** As in Node, `name` may instead be an object with a `name` and a `cause`. */
+  constructor(message: unknown = '', name: unknown = 'Error') {
+    const text = toText(message);
+    const options: { name?: unknown } | undefined = isObject(name) ? name : undefined;
+    const given = toText(options ? (options.name ?? 'Error') : name);
+    const cause = options && 'cause' in options ? { cause: options.cause } : undefined;
+    const error = Reflect.construct(Error, [undefined, cause], new.target) as DOMException;
+    allFields.set(error, { name: given, message: text, code: codes.get(given) ?? 0 });
+    return error;
+  }
+
+  get name(): string {
+    return fieldsOf(this).name;
+  }
+
+  get message(): string {
+    return fieldsOf(this).message;
   }
 
   get code(): number {
-    return Math.max(0, CODES.indexOf(this.name));
+    return fieldsOf(this).code;
   }
 }
-nameClass(DOMException, 'DOMException');
+Object.setPrototypeOf(DOMException.prototype, Error.prototype);
+defineInterface(DOMException, 'DOMException');
+LEGACY.match(/\S+/g)?.forEach((entry, index) => {
+  const [constant = '', name] = entry.split(':');
+  defineConstant(DOMException, `${constant}_ERR`, index + 1);
+  if (name) codes.set(`${name}Error`, index + 1);
+});
+
+export function reportError(error: unknown): void {
+  requireArguments(arguments.length, 1);
+  engine.report(error);
+}
 
 export const self = globalThis;
 
 export function btoa(data: unknown): string {
+  requireArguments(arguments.length, 1);
   const text = toText(data);
   if (/[^\0-\xff]/.test(text)) throw new DOMException('Invalid character', 'InvalidCharacterError');
   const bytes = new Uint8Array(text.length);
@@ -38,6 +82,7 @@ export function btoa(data: unknown): string {
 }
 
 export function atob(data: unknown): string {
+  requireArguments(arguments.length, 1);
   const encoded = toText(data);
   let bytes: Uint8Array;
   try {

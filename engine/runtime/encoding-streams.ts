@@ -1,7 +1,7 @@
 // TextEncoderStream and TextDecoderStream.
 // Globals: TextDecoderStream, TextEncoderStream
 import type { ReadableStream, TransformStream, WritableStream } from 'web-streams-polyfill';
-import { nameClass, toBytes, toText } from './shared/idl';
+import { defineInterface, toBytes, toText } from './shared/idl';
 
 const TextDecoder = engine.use('encoding', 'TextDecoder');
 const encoder = new (engine.use('encoding', 'TextEncoder'))();
@@ -27,6 +27,7 @@ function converting<T extends { length: number }>(
 export class TextEncoderStream {
   /** The first half of a surrogate pair, if the last chunk ended with one. */
   #held = '';
+  readonly #encoding = 'utf-8';
   readonly #stream = converting(
     (chunk) => {
       const text = this.#held + toText(chunk);
@@ -38,7 +39,7 @@ export class TextEncoderStream {
   );
 
   get encoding(): string {
-    return 'utf-8';
+    return this.#encoding;
   }
 
   get readable(): ReadableStream<Uint8Array> {
@@ -82,5 +83,5 @@ export class TextDecoderStream {
   }
 }
 
-nameClass(TextEncoderStream, 'TextEncoderStream');
-nameClass(TextDecoderStream, 'TextDecoderStream');
+defineInterface(TextEncoderStream, 'TextEncoderStream');
+defineInterface(TextDecoderStream, 'TextDecoderStream');

@@ -1,15 +1,17 @@
 // TextEncoder and TextDecoder. V8 does plain UTF-8, and private/decoders.ts is loaded for the rest.
 // Globals: TextDecoder, TextEncoder
-import { nameClass, toBytes, toText } from './shared/idl';
+import { defineInterface, toBytes, toDictionary, toText } from './shared/idl';
 import { type PrivateObject, callPrivate } from './shared/private';
 
 export class TextEncoder {
+  readonly #encoding = 'utf-8';
+
   get encoding(): string {
-    return 'utf-8';
+    return this.#encoding;
   }
 
   encode(input: unknown = ''): Uint8Array<ArrayBuffer> {
-    const text = toText(input);
+    const text = this.#toText(input);
     const bytes = new Uint8Array(engine.utf8Length(text));
     engine.writeUtf8(text, bytes);
     return bytes;
@@ -17,8 +19,13 @@ export class TextEncoder {
 
   encodeInto(input: unknown, to: unknown): { read: number; written: number } {
     if (!(to instanceof Uint8Array)) throw new TypeError('The destination must be a Uint8Array.');
-    const [read, written] = engine.writeUtf8(toText(input), to);
+    const [read, written] = engine.writeUtf8(this.#toText(input), to);
     return { read, written };
+  }
+
+  /** Being private, it refuses a receiver of another class. */
+  #toText(input: unknown): string {
+    return toText(input);
   }
 }
 
@@ -32,8 +39,9 @@ export class TextDecoder {
   #full: PrivateObject | undefined;
 
   constructor(label: unknown = 'utf-8', options?: DecoderOptions | null) {
-    this.#options = { fatal: Boolean(options?.fatal), ignoreBOM: Boolean(options?.ignoreBOM) };
     const name = toText(label);
+    const { fatal, ignoreBOM } = toDictionary(options);
+    this.#options = { fatal: Boolean(fatal), ignoreBOM: Boolean(ignoreBOM) };
     if (this.#options.fatal || !/^utf-?8$/i.test(name)) this.#useFull(name);
   }
 
@@ -50,8 +58,9 @@ export class TextDecoder {
   }
 
   decode(input: unknown = new Uint8Array(), options?: { stream?: boolean } | null): string {
+    // Reading the options may detach the input.
+    const stream = options !== undefined && Boolean(toDictionary(options).stream);
     const bytes = toBytes(input);
-    const stream = Boolean(options?.stream);
     if (stream && !this.#full) this.#useFull('utf-8');
     if (this.#full) return callPrivate('decoders', 'decode', this.#full, bytes, stream);
     const text = engine.readUtf8(bytes);
@@ -64,5 +73,5 @@ export class TextDecoder {
   }
 }
 
-nameClass(TextEncoder, 'TextEncoder');
-nameClass(TextDecoder, 'TextDecoder');
+defineInterface(TextEncoder, 'TextEncoder');
+defineInterface(TextDecoder, 'TextDecoder');

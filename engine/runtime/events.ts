@@ -9,6 +9,7 @@ export {
   EventTarget,
   fire,
   getHandler,
+  hasListeners,
   isEventTarget,
   listenersOf,
   newGlobalTarget,

@@ -3,7 +3,14 @@
 // Most scripts read one or two parts of a URL. So a URL keeps only its serialisation, from which a
 // part is cut when it is asked for, and a query stays text until something needs all of its fields.
 // Globals: URL, URLSearchParams
-import { nameClass, toText } from './shared/idl';
+import {
+  defineAccessor,
+  defineInterface,
+  isObject,
+  requireArguments,
+  toScalars,
+  toText,
+} from './shared/idl';
 import * as parts from './url/parts';
 
 /** A query that is longer than this is taken apart once, and not searched for each name. */
@@ -12,16 +19,6 @@ const SHORT_QUERY = 256;
 const toOptionalText = (value: unknown): string | undefined =>
   value === undefined ? undefined : toText(value);
 
-/** Web IDL's USVString. */
-const toScalars = (value: unknown): string => toText(value).toWellFormed();
-
-const isObject = (value: unknown): value is object => Object(value) === value;
-
-/** It is slow, so callers first check that the last argument which they need is undefined. */
-function requireArguments(given: IArguments, count: number): void {
-  if (given.length < count) throw new TypeError(`It needs ${String(count)} or more arguments.`);
-}
-
 function parse(input: string, base?: string): string {
   const href = engine.parseUrl(input, base);
   if (href !== undefined) return href;
@@ -29,14 +26,7 @@ function parse(input: string, base?: string): string {
   throw new TypeError(badBase ? `Invalid base URL: ${base}` : `Invalid URL: ${input}`);
 }
 
-/** As Web IDL has them. */
-function makeEnumerable(type: { prototype: object }): void {
-  for (const name of Object.getOwnPropertyNames(type.prototype)) {
-    if (name !== 'constructor') Object.defineProperty(type.prototype, name, { enumerable: true });
-  }
-}
-
-/* eslint-disable prefer-rest-params, @typescript-eslint/no-useless-default-assignment --
+/* eslint-disable @typescript-eslint/no-useless-default-assignment --
    the functions' lengths are Web IDL's */
 
 type Visit = (name: string, value: string) => unknown;
@@ -101,17 +91,17 @@ export class URLSearchParams {
   }
 
   append(name: unknown, value: unknown): void {
-    if (value === undefined) requireArguments(arguments, 2);
+    if (value === undefined) requireArguments(arguments.length, 2);
     this.#append(toScalars(name), toScalars(value));
   }
 
   delete(name: unknown, value: unknown = undefined): void {
-    if (name === undefined) requireArguments(arguments, 1);
+    if (name === undefined) requireArguments(arguments.length, 1);
     this.#remove(this.#matcher(name, value));
   }
 
   get(name: unknown): string | null {
-    if (name === undefined) requireArguments(arguments, 1);
+    if (name === undefined) requireArguments(arguments.length, 1);
     const text = toText(name);
     const query = this.#query;
     if (query !== undefined && query.length <= SHORT_QUERY) return engine.findInQuery(query, text);
@@ -120,20 +110,20 @@ export class URLSearchParams {
   }
 
   getAll(name: unknown): string[] {
-    if (name === undefined) requireArguments(arguments, 1);
+    if (name === undefined) requireArguments(arguments.length, 1);
     const matches = this.#matcher(name);
     this.#parse();
     return this.#values.filter((_, index) => matches(index));
   }
 
   has(name: unknown, value: unknown = undefined): boolean {
-    if (name === undefined) requireArguments(arguments, 1);
+    if (name === undefined) requireArguments(arguments.length, 1);
     const matches = this.#matcher(name, value);
     return this.#parse().some((_, index) => matches(index));
   }
 
   set(name: unknown, value: unknown): void {
-    if (value === undefined) requireArguments(arguments, 2);
+    if (value === undefined) requireArguments(arguments.length, 2);
     const [key, text] = [toScalars(name), toScalars(value)];
     const names = this.#parse();
     const first = names.indexOf(key);
@@ -244,11 +234,11 @@ export class URL {
 
   static {
     const define = (name: string, read: (href: string) => string): void => {
-      Object.defineProperty(this.prototype, name, {
-        get(this: URL) {
+      defineAccessor(this, name, {
+        get [name](): string {
           return read(this.#current());
         },
-        set(this: URL, value: unknown) {
+        set [name](value: unknown) {
           const text = toText(value);
           const href = name === 'href' ? parse(text) : engine.setInUrl(this.#current(), name, text);
           this.#href = href ?? this.#href;
@@ -256,7 +246,6 @@ export class URL {
             replaceQuery(this.#params, parts.queryOf(this.#href));
           }
         },
-        configurable: true,
       });
     };
     define('href', (href) => href);
@@ -274,21 +263,37 @@ export class URL {
   declare href: string;
   declare username: string;
   declare password: string;
+  declare protocol: string;
+  declare host: string;
+  declare hostname: string;
+  declare port: string;
+  declare pathname: string;
+  declare search: string;
+  declare hash: string;
 
   constructor(url: unknown, base: unknown = undefined) {
-    if (url === undefined) requireArguments(arguments, 1);
+    if (url === undefined) requireArguments(arguments.length, 1);
     this.#href = parse(toText(url), toOptionalText(base));
   }
 
   static canParse(url: unknown, base: unknown = undefined): boolean {
-    if (url === undefined) requireArguments(arguments, 1);
+    if (url === undefined) requireArguments(arguments.length, 1);
     return engine.parseUrl(toText(url), toOptionalText(base)) !== undefined;
   }
 
   static parse(url: unknown, base: unknown = undefined): URL | null {
-    if (url === undefined) requireArguments(arguments, 1);
+    if (url === undefined) requireArguments(arguments.length, 1);
     const href = engine.parseUrl(toText(url), toOptionalText(base));
     return href === undefined ? null : new URL(href);
+  }
+
+  static createObjectURL(blob: unknown): string {
+    return engine.use('blob', 'createObjectURL')(blob);
+  }
+
+  static revokeObjectURL(url: unknown): void {
+    requireArguments(arguments.length, 1);
+    engine.use('blob', 'revokeObjectURL')(toText(url));
   }
 
   get origin(): string {
@@ -319,6 +324,15 @@ export class URL {
   }
 }
 
+/** As Node's: it gives '' for a domain that is not valid. */
+export function domainToUnicode(domain: string): string {
+  const [first, second] = ['ws://a', 'ws://b'].map((href) =>
+    parts.hostnameOf(engine.setInUrl(href, 'hostname', domain) ?? href),
+  );
+  // A setter that fails leaves each as it was.
+  return first === second ? engine.hostToUnicode(first ?? '') : '';
+}
+
 Object.defineProperty(URLSearchParams.prototype, Symbol.iterator, {
   ...Object.getOwnPropertyDescriptor(URLSearchParams.prototype, 'entries'),
 });
@@ -328,8 +342,6 @@ Object.setPrototypeOf(
 );
 // Web IDL gives an iterator no constructor.
 Reflect.deleteProperty(ParamsIterator.prototype, 'constructor');
-for (const type of [URL, URLSearchParams, ParamsIterator]) makeEnumerable(type);
-for (const name of ['parse', 'canParse']) Object.defineProperty(URL, name, { enumerable: true });
-nameClass(URL, 'URL');
-nameClass(URLSearchParams, 'URLSearchParams');
-nameClass(ParamsIterator, 'URLSearchParams Iterator');
+defineInterface(URL, 'URL');
+defineInterface(URLSearchParams, 'URLSearchParams');
+defineInterface(ParamsIterator, 'URLSearchParams Iterator');

@@ -13,11 +13,15 @@ import {
   toSequence,
   toUnsigned,
 } from '../shared/idl';
+import { Deadline } from './deadline';
 import { Event } from './event';
 import { EventTarget, fire, getHandler, hasListeners, setHandler, watchListeners } from './target';
 
-/** Orders the making of signals, and their aborting. */
-let sequence = 0;
+let signalsMade = 0;
+let lastAbortedAt = 0;
+
+const timeoutError = (): Error =>
+  domError('TimeoutError', 'The operation was aborted due to timeout');
 
 let abort: (signal: AbortSignal, reason: unknown) => void;
 export let isAbortSignal: (value: unknown) => value is AbortSignal;
@@ -35,16 +39,17 @@ export function toSignal(value: unknown): AbortSignal {
 }
 
 export class AbortSignal extends EventTarget {
-  readonly #madeAt = ++sequence;
+  readonly #madeAt = ++signalsMade;
+  /** Once it has aborted: itself, or else the source that aborted first. */
+  #knownCause: AbortSignal | undefined;
   #actions: Set<() => void> | undefined;
-  /** Whether its actions and listeners have had their turn. */
-  #told = false;
   /** Only a dependant has it. */
   #sources: AbortSignal[] | undefined;
 
   // Only a source uses these.
   #reason: unknown;
   #abortedAt = Infinity;
+  #deadline: Deadline | undefined;
   #dependants: Set<AbortSignal> | undefined;
   /** The dependants that were made up to this point have had their turn to be told. */
   #toldUpTo = 0;
@@ -58,9 +63,9 @@ export class AbortSignal extends EventTarget {
     whenAborted = (signal, action) => {
       const actions = (signal.#actions ??= new Set());
       actions.add(action);
-      signal.#updateSources();
+      signal.#update();
       return () => {
-        if (actions.delete(action)) signal.#updateSources();
+        if (actions.delete(action)) signal.#update();
       };
     };
   }
@@ -79,10 +84,12 @@ export class AbortSignal extends EventTarget {
   static timeout(milliseconds: unknown): AbortSignal {
     const delay = toUnsigned(milliseconds, 'The delay');
     const signal = new AbortSignal(KEY);
-    const timer = engine.setTimeout(() => {
-      signal.#abort(domError('TimeoutError', 'The operation was aborted due to timeout'));
-    }, delay);
-    engine.refTimer(timer, false);
+    signal.#deadline = new Deadline(delay, () => {
+      signal.#abort(timeoutError());
+    });
+    watchListeners(signal, () => {
+      signal.#update();
+    });
     return signal;
   }
 
@@ -96,7 +103,7 @@ export class AbortSignal extends EventTarget {
     const signal = new AbortSignal(KEY);
     signal.#sources = [...sources];
     watchListeners(signal, () => {
-      signal.#updateSources();
+      signal.#update();
     });
     return signal;
   }
@@ -123,49 +130,72 @@ export class AbortSignal extends EventTarget {
     setHandler(toSignal(this), 'abort', handler);
   }
 
-  /** If it has aborted: itself, or else the source that aborted first. */
+  /** Undefined if it has not aborted. */
   #cause(): AbortSignal | undefined {
-    if (!this.#sources) return this.#abortedAt === Infinity ? undefined : this;
-    let first: AbortSignal | undefined;
-    for (const source of this.#sources) {
-      if (source.#abortedAt < (first ? first.#abortedAt : Infinity)) first = source;
+    if (this.#knownCause) return this.#knownCause;
+    if (this.#deadline?.hasPassed()) {
+      this.#mark(timeoutError(), this.#deadline.time);
+      this.#toldUpTo = Infinity;
+    } else if (this.#sources) {
+      let first: AbortSignal | undefined;
+      for (const source of this.#sources) {
+        if (source.#cause() && (!first || source.#abortedAt < first.#abortedAt)) first = source;
+      }
+      this.#knownCause = first;
     }
-    return first;
+    return this.#knownCause;
   }
 
-  /** Makes those sources hold it that may still have to tell it something. */
-  #updateSources(): void {
-    if (!this.#sources) return;
+  /** Makes sure that it will be told of what it waits for, and that nothing else holds it. */
+  #update(): void {
+    if (!this.#sources && !this.#deadline) return;
     const cause = this.#cause();
-    const waits = Boolean(this.#actions?.size) || hasListeners(this, 'abort');
-    for (const source of this.#sources) {
+    const waits =
+      Boolean(this.#actions?.size) ||
+      Boolean(this.#dependants?.size) ||
+      hasListeners(this, 'abort');
+    this.#deadline?.setAwaited(waits && !cause);
+    for (const source of this.#sources ?? []) {
       const needed = waits && (!cause || (cause === source && source.#toldUpTo < this.#madeAt));
       if (needed) (source.#dependants ??= new Set()).add(this);
       else source.#dependants?.delete(this);
+      source.#update();
     }
   }
 
+  #mark(reason: unknown, time: number): void {
+    this.#knownCause = this;
+    this.#reason = reason;
+    this.#abortedAt = time;
+  }
+
   #abort(reason: unknown): void {
-    if (this.#cause()) return;
-    this.#reason =
-      reason === undefined ? domError('AbortError', 'This operation was aborted') : reason;
-    this.#abortedAt = ++sequence;
+    if (this.#knownCause) return;
+    // Two may abort within one step of the clock.
+    lastAbortedAt = Math.max(engine.now(), lastAbortedAt + 1e-4);
+    this.#mark(
+      reason === undefined ? domError('AbortError', 'This operation was aborted') : reason,
+      lastAbortedAt,
+    );
     this.#tell();
-    // A listener may add the first listener to a dependant whose turn is still to come.
-    for (let waiting; (waiting = this.#dependants);) {
-      this.#dependants = undefined;
-      for (const each of [...waiting].sort((a, b) => a.#madeAt - b.#madeAt)) {
-        if (each.#cause() !== this || each.#told) continue;
-        this.#toldUpTo = Math.max(this.#toldUpTo, each.#madeAt);
-        each.#updateSources();
-        each.#tell();
+    let waiting: AbortSignal[] = [];
+    for (;;) {
+      // A listener may add the first listener to a dependant whose turn is still to come.
+      if (this.#dependants) {
+        waiting = [...waiting, ...this.#dependants].sort((a, b) => b.#madeAt - a.#madeAt);
+        this.#dependants = undefined;
       }
+      const next = waiting.pop();
+      if (!next) break;
+      if (next.#cause() !== this || next.#madeAt <= this.#toldUpTo) continue;
+      this.#toldUpTo = next.#madeAt;
+      next.#update();
+      next.#tell();
     }
     this.#toldUpTo = Infinity;
   }
 
   #tell(): void {
-    this.#told = true;
     for (const action of this.#actions ?? []) action();
     this.#actions = undefined;
     fire(this, new Event('abort'));

@@ -62,9 +62,13 @@ export function isBufferSource(value: unknown): value is ArrayBufferView | Array
 export function toBytes(value: unknown): Uint8Array {
   if (!isBufferSource(value))
     throw new TypeError('The data must be an ArrayBuffer or a view of one.');
-  return ArrayBuffer.isView(value)
-    ? new Uint8Array(value.buffer, value.byteOffset, value.byteLength)
-    : new Uint8Array(value);
+  const isView = ArrayBuffer.isView(value);
+  const buffer = isView ? value.buffer : value;
+  // One that has been detached counts as empty, but can have no new view.
+  if (buffer.byteLength === 0) return new Uint8Array();
+  return isView
+    ? new Uint8Array(buffer, value.byteOffset, value.byteLength)
+    : new Uint8Array(buffer);
 }
 
 export function domError(name: string, message: string): Error {
@@ -92,6 +96,15 @@ export function defineInterface(type: { prototype: object }, name: string): void
     }
   }
   nameClass(type, name);
+}
+
+/** Gives the class's objects the getter and setter that `holder` has for `name`. */
+export function defineAccessor<T extends object>(
+  type: { prototype: T },
+  name: string,
+  holder: object & ThisType<T>,
+): void {
+  Object.defineProperty(type.prototype, name, Object.getOwnPropertyDescriptor(holder, name) ?? {});
 }
 
 export function defineConstant(type: { prototype: object }, name: string, value: number): void {

@@ -4,6 +4,7 @@ import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { buildMutants } from '../exploit-sim/mutants.mjs';
+import { fetchSuite } from '../wpt/suite.mjs';
 import { unpacked } from './lib/apt.mjs';
 import { ownFiles } from './lib/files.mjs';
 import { installPackages } from './lib/packages.mjs';
@@ -94,6 +95,7 @@ await main(async () => {
   });
   const { soak } = values;
   await build(true);
+  await fetchSuite();
   buildMutants();
   const nodes = (process.env.DONKY_TEST_NODES = await installPackages('build/test/nodes'));
   process.env.DONKY_TEST_PEERS = await installPackages('build/test/peers');

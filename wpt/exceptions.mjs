@@ -1,4 +1,33 @@
 // The subtests that Node passes and a tenant need not. docs/web-platform-tests.md repeats the reasons.
 
 /** @type {{ file: RegExp, subtest: RegExp, reason: string }[]} */
-export const EXCEPTIONS = [];
+export const EXCEPTIONS = [
+  {
+    file: /^fetch\/api\/request\/request-init-stream\./,
+    subtest: /omit \.duplex/,
+    reason: 'A body that is a stream needs no `duplex` option, as in workerd.',
+  },
+  {
+    file: /^fetch\/api\/headers\/headers-record\./,
+    subtest: /operation/i,
+    reason:
+      "A proxy that is given as headers sees other traps than Web IDL's, and symbol keys are passed over.",
+  },
+  {
+    file: /^fetch\/api\/idlharness\./,
+    subtest: /^(Request|Response) interface: existence and properties of interface object$/,
+    reason:
+      "The constructors of `Request` and `Response` share a parent, which holds the body's state.",
+  },
+  {
+    file: /^streams\/readable-byte-streams\/patched-global\./,
+    subtest: /^Patched then\(\) sees/,
+    reason: 'The runtime never calls a `then` that a script has put on `Object.prototype`.',
+  },
+  {
+    file: /^streams\/piping\/general-addition\./,
+    subtest: /must not synchronously call write/,
+    reason:
+      'A pipe hands a chunk to a waiting sink at once, which saves a promise job for each chunk.',
+  },
+];

@@ -34,7 +34,9 @@ const AREAS = {
   wasm: ['wasm'],
   webidl: ['webidl'],
 };
-const FOLDERS = ['common', 'interfaces', 'resources', ...Object.values(AREAS).flat()];
+const SUPPORT = ['common', 'interfaces', 'resources', 'xhr/resources/*.json'];
+const TO_COMPRESS = ['media/foo.vtt', 'media/test-av-384k-44100Hz-1ch-320x240-30fps-10kfr.webm'];
+const UNPACKED = [...SUPPORT, ...TO_COMPRESS, ...Object.values(AREAS).flat()];
 
 const LEFT_OUT = [
   // These are not yet of any standard.
@@ -60,9 +62,9 @@ const ORIGIN = 'https://web-platform.test';
 
 /** Returns the suite's root. */
 export function fetchSuite() {
-  return cached(`wpt-${hashOf([pin('wpt_sha256'), FOLDERS.toSorted()])}`, async (cwd) => {
+  return cached(`wpt-${hashOf([pin('wpt_sha256'), UNPACKED.toSorted()])}`, async (cwd) => {
     const [archive = ''] = await download('deb-src', 'wpt', ['wpt'], pin('wpt_release'));
-    const members = FOLDERS.map((folder) => `firefox-*/testing/web-platform/tests/${folder}`);
+    const members = UNPACKED.map((path) => `firefox-*/testing/web-platform/tests/${path}`);
     const flags = ['--strip-components=4', '--no-same-owner', '--wildcards'];
     run('tar', ['-xf', archive, ...flags, '--no-wildcards-match-slash', ...members], { cwd });
   });

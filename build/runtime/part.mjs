@@ -21,9 +21,10 @@ const LANGUAGE = words(`
 /** The runtime's own globals that libraries use. */
 const RUNTIME = words('AbortController queueMicrotask structuredClone');
 
-/** Libraries test for these, and find them undefined whatever a script has declared. */
+/** Libraries name these, and find them undefined whatever a script has declared. */
 const ABSENT = words(`
-  Buffer ErrorEvent HTMLElement TextDecoder TextEncoder TransformStream console dispatchEvent global process self window`);
+  Buffer ErrorEvent HTMLElement TextDecoder TextEncoder TransformStream console dispatchEvent global process self
+  syntaxError window`);
 
 /** No script can shadow or replace these. */
 const CONSTANT = words('Infinity NaN undefined');

@@ -40,7 +40,9 @@ export class DOMException {
     const options: { name?: unknown } | undefined = isObject(name) ? name : undefined;
     const given = toText(options ? (options.name ?? 'Error') : name);
     const cause = options && 'cause' in options ? { cause: options.cause } : undefined;
-    const error = Reflect.construct(Error, [undefined, cause], new.target) as DOMException;
+    const error = Reflect.construct(Error, [text, cause], new.target) as DOMException;
+    // V8 keeps it for the stack's first line.
+    Reflect.deleteProperty(error, 'message');
     allFields.set(error, { name: given, message: text, code: codes.get(given) ?? 0 });
     return error;
   }

@@ -122,6 +122,16 @@ onOneBackend(({ create }) => {
     assert.equal(await tenant.eval(unused, { untilIdle: true }), 1);
   });
 
+  it('gives a call a timeout that an earlier call also listens to', () => {
+    const tenant = create();
+    tenant.evalSync('const shared = AbortSignal.timeout(100); shared.onabort = () => {}; 0');
+    const name = tenant.evalSync(`new Promise((resolve) => {
+      if (shared.aborted) resolve();
+      shared.addEventListener('abort', resolve);
+    }).then(() => shared.reason.name)`);
+    assert.equal(name, 'TimeoutError');
+  });
+
   it('times out a signal that outlives its call, but never in the middle of a task', async () => {
     const tenant = create();
     const during =

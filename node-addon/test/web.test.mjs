@@ -1,6 +1,7 @@
 // The web's globals. Most are checked against Node's own.
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
+import { assertSealed } from './sealed/support.mjs';
 import { onOneBackend } from './support.mjs';
 
 const HELPERS = `
@@ -40,6 +41,19 @@ const AS_IN_NODE = {
     await new Promise((r) => setTimeout(r, 30));
     return [seen, timeout.reason.name, await failure(() => AbortSignal.abort().throwIfAborted()),
       await failure(() => new AbortSignal()), any instanceof EventTarget]`,
+  DOMException: `class Own extends DOMException {}
+    const error = new DOMException('m', 'TimeoutError'), own = new Own(), caused = new DOMException('m', { name: 'N', cause: 1 });
+    return [error instanceof Error, String(error), error.stack.split('\\n')[0], Object.keys(error), error.code, error.TIMEOUT_ERR,
+      own instanceof Own, own.name, own.message, caused.name, caused.cause, await failure(() => DOMException.prototype.name)]`,
+  'marks and measures': `performance.mark('b', { startTime: 5, detail: { n: 1 } }); performance.mark('a', { startTime: 2 });
+    const observed = new Promise((resolve) => new PerformanceObserver((list, observer) => {
+      observer.disconnect(); resolve(list.getEntries().map(({ name }) => name));
+    }).observe({ entryTypes: ['measure'] }));
+    const measures = [performance.measure('m', 'a', 'b'), performance.measure('n', { end: 'b', duration: 1 })];
+    const marks = performance.getEntriesByType('mark');
+    performance.clearMarks('a');
+    return [[...marks, ...measures].map((entry) => entry.toJSON()), await observed, performance.getEntriesByName('a').length,
+      await failure(() => performance.measure('x', 'a')), await failure(() => performance.mark('x', { startTime: -1 }))]`,
   crypto: `const { subtle } = crypto, out = [];
     for (const hash of ['SHA-1', 'sha-256', 'SHA-384', 'SHA-512']) {
       const key = await subtle.importKey('raw', utf8('key'), { name: 'HMAC', hash }, true, ['sign', 'verify']);
@@ -108,6 +122,43 @@ onOneBackend(({ create }) => {
       new Promise((resolve) => setTimeout(() => resolve([start, performance.now()]), 20))`);
     assert.ok(second - first >= 19.8);
     assert.match(String(second), /^\d+(\.\d)?$/);
+  });
+
+  it('fires a timer at once whose delay has more than 31 bits', async () => {
+    const wait = 'new Promise((resolve) => setTimeout(resolve, 2 ** 31, 1))';
+    assert.equal(await create().eval(wait), 1);
+  });
+
+  it("has a navigator that follows the tenant's locale, and tells nothing of the host", () => {
+    const read = '[navigator.language, navigator.languages]';
+    const base = create({ locale: 'de-CH' });
+    assert.deepEqual(base.evalSync(read), ['de-CH', ['de-CH']]);
+    const clone = create({ snapshot: base.snapshot(), locale: 'ja' });
+    assert.deepEqual(clone.evalSync(read), ['ja', ['ja']]);
+    const rest =
+      '[navigator.language, navigator.userAgent, navigator.platform, navigator.hardwareConcurrency]';
+    assert.deepEqual(create().evalSync(rest), ['en-US', 'Donky', '', 1]);
+  });
+
+  it('has a timeline, a navigator and streams whatever a script has replaced', async () => {
+    const use = async () => {
+      const observed = new Promise((resolve) => {
+        const observer = new PerformanceObserver((list) => {
+          observer.disconnect();
+          resolve(list.getEntriesByName('m').length);
+        });
+        observer.observe({ type: 'measure', buffered: true });
+      });
+      performance.mark('a', { startTime: 1, detail: 'd' });
+      const { duration } = performance.measure('m', { start: 'a', end: 3 }).toJSON();
+      const seen = [duration, performance.getEntries()[0].detail, await observed];
+      performance.clearMarks();
+      performance.clearMeasures('m');
+      const { value } = await ReadableStream.from('x').values().next();
+      return [...seen, value, navigator.languages[0], performance.now() >= 0].join();
+    };
+    const parts = ['navigator', 'performance', 'user-timing'];
+    assert.equal(await assertSealed(create, parts, use), '2,d,1,x,en-US,true');
   });
 
   it('lets a script replace some globals, and use the others', () => {

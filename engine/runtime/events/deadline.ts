@@ -9,6 +9,8 @@ export class Deadline {
   readonly #delay: number;
   readonly #onDue: () => void;
   #timer = 0;
+  /** The task that set the timer. */
+  #timerTask = 0;
   /** The last task that was told that the time has not come. That must hold until the task ends. */
   #task = engine.taskCount();
 
@@ -29,12 +31,24 @@ export class Deadline {
   setAwaited(awaited: boolean): void {
     if (!awaited) {
       engine.clearTimer(this.#timer);
-    } else if (!this.#hasTimer()) {
-      // The clock has steps of 0.1 ms, and a timer of 1 ms.
-      const left = Math.min(this.#delay, Math.ceil(this.time - engine.now() + 0.1));
-      this.#timer = engine.setTimeout(this.#onDue, left);
-      engine.refTimer(this.#timer, false);
+      return;
     }
+    const left = this.time - engine.now();
+    const task = engine.taskCount();
+    // The timer moves to the latest call that has asked, which is likely to be the last to end.
+    if (this.#hasTimer() && (task === this.#timerTask || left <= 0)) return;
+    let timer: number;
+    try {
+      // The clock's steps are 0.1 ms long, and a timer's 1 ms.
+      timer = engine.setTimeout(this.#onDue, Math.min(this.#delay, Math.ceil(left + 0.1)));
+    } catch {
+      // The call has been dropped, and may start nothing more.
+      return;
+    }
+    engine.clearTimer(this.#timer);
+    engine.refTimer(timer, false);
+    this.#timer = timer;
+    this.#timerTask = task;
   }
 
   #hasTimer(): boolean {

@@ -14,7 +14,7 @@ let hasAdoptedIterators = false;
 const corrected = {
   /** A string is iterable too. */
   from(iterable: unknown): unknown {
-    return original.from((typeof iterable === 'string' ? Object(iterable) : iterable) as []);
+    return original.from((typeof iterable === 'string' ? Array.from(iterable) : iterable) as []);
   },
 
   /** The iterators' prototype is out of reach until there is one. */

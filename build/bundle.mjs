@@ -12,8 +12,6 @@ const kind = kindOf(source);
 /** @type {Record<string, import('esbuild').BuildOptions>} */
 const SPECIAL = {
   'inspect.ts': { plugins: [nodeInspect(nodeDir)] },
-  // event-target-shim looks at the global Event, which would load this very part.
-  'events.ts': { define: { window: '{}' } },
 };
 
 const { outputFiles, metafile } = await build({

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "engine/clone.h"
+#include "engine/parts.h"
 #include "engine/reader.h"
 #include "engine/shapes.h"
 #include "engine/stop.h"
@@ -39,6 +40,13 @@ Value Unbox(v8::Local<v8::Object> object) {
     return v8::Boolean::New(isolate, box->ValueOf());
   }
   return {};
+}
+
+// Whether it is of a subclass of Uint8Array, as a Buffer is.
+bool IsBuffer(v8::Local<v8::ArrayBufferView> view) {
+  return view->IsUint8Array() &&
+         view->GetPrototype() !=
+             v8::Uint8Array::New(view->Buffer(), 0, 0)->GetPrototype();
 }
 
 }  // namespace
@@ -121,20 +129,70 @@ void ValueWriter::WriteInt32(int32_t number) {
             static_cast<uint32_t>(number >> 31));
 }
 
+bool ValueWriter::Refuse(Value value, Value reason) {
+  refusal_.emplace_back(isolate_, value);
+  refusal_.emplace_back(isolate_, reason);
+  return false;
+}
+
+bool ValueWriter::FailAt(Value step) {
+  if (!refusal_.empty()) refusal_.emplace_back(isolate_, step);
+  return false;
+}
+
+bool ValueWriter::FailAt(uint32_t index) {
+  return FailAt(v8::Integer::NewFromUnsigned(isolate_, index));
+}
+
+bool ValueWriter::ThrowRefusal(std::string_view name) {
+  if (refusal_.empty() || Stopping()) return false;
+  List<v8::Value> parts;
+  for (const auto& each : refusal_) parts.push_back(each.Get(isolate_));
+  Value arguments[] = {Text(name),
+                       v8::Array::New(isolate_, parts.data(), parts.size())};
+  if (Value error;
+      CallPart("clone", Text("newRefusal"), arguments).ToLocal(&error)) {
+    isolate_->ThrowException(error);
+  }
+  return false;
+}
+
+// For what is not known to be copyable.
+bool ValueWriter::AskV8(Value value) {
+  if (!handles_.IsEmpty()) return CheckCloneable(value);
+  const v8::TryCatch caught(isolate_);
+  if (CheckCloneable(value)) return true;
+  return caught.CanContinue() && caught.HasCaught() &&
+         Refuse(value, caught.Exception());
+}
+
+bool ValueWriter::RefuseIfWeb(Object object) {
+  if (!handles_.IsEmpty()) return true;
+  String name;
+  return web_objects_.FindClass(object, &name) &&
+         (name.IsEmpty() || Refuse(object, v8::Undefined(isolate_)));
+}
+
+bool ValueWriter::WriteRoot(Value value, std::string_view name) {
+  return Write(value) || ThrowRefusal(name);
+}
+
 bool ValueWriter::Write(Value value) {
   if (Stopping()) return false;
   if (WritePrimitive(value)) return Fits(0);
   if (too_large_) return false;
   if (Object object; Is(value, &object)) return WriteObject(object) && Fits(0);
   if (v8::Local<v8::BigInt> big; Is(value, &big)) return WriteBigInt(big);
-  return !Clone(value).IsEmpty();  // It is a symbol, so this throws.
+  return AskV8(value);  // It is a symbol, so this fails.
 }
 
 bool ValueWriter::WriteArguments(const CallInfo& info) {
   PutByte(protocol::kArray);
   PutNumber(static_cast<size_t>(info.Length()));
   for (int i = 0; i < info.Length(); ++i) {
-    if (!Write(info[i])) return false;
+    if (!Write(info[i])) {
+      return FailAt(static_cast<uint32_t>(i)) || ThrowRefusal("arguments");
+    }
   }
   PutByte(protocol::kEnd);
   return Fits(0);
@@ -226,8 +284,10 @@ bool ValueWriter::WriteBuiltIn(Object object) {
     PutByte(protocol::kBoxed);
     return Write(inside);
   }
-  // V8 refuses the rest by name, except a few such as Object.prototype.
-  return !Clone(object).IsEmpty() && WriteByKeys(object, false);
+  // Only process.env has an interceptor. V8 refuses the rest by name, except a
+  // few such as Object.prototype.
+  return (object->HasNamedLookupInterceptor() || AskV8(object)) &&
+         WriteByKeys(object, false);
 }
 
 // `value` is left empty if a getter has deleted the property.
@@ -249,7 +309,10 @@ bool ValueWriter::WriteField(Value value) {
 
 bool ValueWriter::WriteOrdinary(Object object) {
   const shapes::Layout layout = shapes::LayoutOf(object);
-  if (layout.shape.empty()) return WriteByKeys(object, layout.wanted);
+  // An object with a plain layout inherits only from Object.prototype.
+  if (layout.shape.empty()) {
+    return RefuseIfWeb(object) && WriteByKeys(object, layout.wanted);
+  }
   const Shape shape = PutShape(layout.shape);
   const shapes::Fields fields(object);
   for (size_t i = 0, count = layout.shape.front(); i < count; ++i) {
@@ -258,7 +321,7 @@ bool ValueWriter::WriteOrdinary(Object object) {
         !Get(object, shapes::KeyOf(BytesAt(shape), i), &value)) {
       return false;
     }
-    if (!WriteField(value)) return false;
+    if (!WriteField(value)) return FailAt(shapes::KeyOf(BytesAt(shape), i));
   }
   return true;
 }
@@ -275,10 +338,10 @@ bool ValueWriter::WriteByKeys(Object object, bool examine) {
   for (uint32_t i = 0, count = keys->Length(); i < count; ++i) {
     Value key;
     Value value;
-    if (!keys->Get(context_, i).ToLocal(&key) || !Get(object, key, &value) ||
-        !WriteField(value)) {
+    if (!keys->Get(context_, i).ToLocal(&key) || !Get(object, key, &value)) {
       return false;
     }
+    if (!WriteField(value)) return FailAt(key);
     examine = examine && !value.IsEmpty();
     if (examine) values.emplace_back(value);
   }
@@ -366,7 +429,7 @@ bool ValueWriter::WriteArray(Array array) {
       PutByte(protocol::kHole);
       ++gap;
     } else {
-      if (!Write(element)) return false;
+      if (!Write(element)) return FailAt(i);
       gap -= kHolesForEachElement;
     }
   }
@@ -397,10 +460,10 @@ bool ValueWriter::WriteProperties(Object object, Array keys, uint32_t first,
         Is(key, &index) && (index < first || index >= end)) {
       continue;
     }
-    if (!key->ToString(context_).ToLocal(&name) || !Get(object, name, &value) ||
-        (!value.IsEmpty() && (!Write(name) || !Write(value)))) {
+    if (!key->ToString(context_).ToLocal(&name) || !Get(object, name, &value)) {
       return false;
     }
+    if (!value.IsEmpty() && !(Write(name) && Write(value))) return FailAt(name);
   }
   PutByte(protocol::kEnd);
   return true;
@@ -411,7 +474,13 @@ bool ValueWriter::WriteItems(protocol::Tag tag, Array items) {
   for (uint32_t i = 0, count = items->Length(); i < count; ++i) {
     const v8::HandleScope scope(isolate_);
     Value item;
-    if (!items->Get(context_, i).ToLocal(&item) || !Write(item)) return false;
+    if (!items->Get(context_, i).ToLocal(&item)) return false;
+    if (Write(item)) continue;
+    if (refusal_.empty()) return false;
+    Value step[] = {v8::Integer::NewFromUnsigned(isolate_, i),
+                    v8::Boolean::New(isolate_, tag == protocol::kMap),
+                    ElementOf(items, i - i % 2)};
+    return FailAt(v8::Array::New(isolate_, step, std::size(step)));
   }
   PutByte(protocol::kEnd);
   return true;
@@ -426,26 +495,51 @@ bool ValueWriter::WriteView(v8::Local<v8::ArrayBufferView> view) {
   const v8::Local<v8::ArrayBuffer> buffer = view->Buffer();
   // It may be out of its buffer's bounds, which V8 refuses.
   if (view->ByteLength() == 0 && buffer->IsResizableByUserJavaScript() &&
-      Clone(view).IsEmpty()) {
+      !AskV8(view)) {
     return false;
   }
   const auto* found =
       std::ranges::find_if(kTests, [&](auto test) { return (**view.*test)(); });
   PutByte(protocol::kView);
   PutByte(static_cast<uint8_t>(found - kTests));
-  PutNumber(view->ByteOffset());
+  // A small Buffer is a window on a pool that holds others.
+  const bool alone = view->ByteLength() < buffer->ByteLength() &&
+                     handles_.IsEmpty() && IsBuffer(view);
+  PutNumber(alone ? 0 : view->ByteOffset());
   PutNumber(view->ByteLength());
-  return Write(buffer);
+  if (!alone) return Write(buffer);
+  PutByte(protocol::kBuffer);
+  return PutBytes(BytesOf(view).data(), view->ByteLength());
+}
+
+// A DOMException's name, message and code are not its own properties. Returns
+// false, and leaves `fields` alone, for any other error.
+bool ValueWriter::FindWebFields(Object error, Object* fields) {
+  // The commonest errors have no tag, and need no search.
+  if (!handles_.IsEmpty() ||
+      error
+          ->GetRealNamedPropertyAttributesInPrototypeChain(
+              context_, v8::Symbol::GetToStringTag(isolate_))
+          .IsNothing()) {
+    return false;
+  }
+  const v8::TryCatch ignored(isolate_);
+  String name;
+  Value argument = error;
+  return web_objects_.FindClass(error, &name) && !name.IsEmpty() &&
+         Read(CallPart("clone", Text("fieldsOf"), {&argument, 1}), fields);
 }
 
 bool ValueWriter::WriteError(Object error) {
+  Object fields = error;
+  const bool is_web = FindWebFields(error, &fields);
   const auto has = [&](const char* key) {
     return error->HasOwnProperty(context_, Text(key)).FromMaybe(false);
   };
   String name;
   {
     const v8::TryCatch ignored(isolate_);
-    if (Value given; error->Get(context_, Text("name")).ToLocal(&given)) {
+    if (Value given; fields->Get(context_, Text("name")).ToLocal(&given)) {
       Is(given, &name);
     }
   }
@@ -456,13 +550,15 @@ bool ValueWriter::WriteError(Object error) {
   const bool built_in = type != std::end(protocol::kErrorTypes);
   PutByte(protocol::kError);
   PutByte(built_in ? static_cast<uint8_t>(type - protocol::kErrorTypes) : 0);
-  if ((has("message") && !WriteErrorField(error, Text("message"), true)) ||
+  if (((is_web || has("message")) &&
+       !WriteErrorField(fields, Text("message"), true)) ||
       (!built_in && !name.IsEmpty() && !(Write(Text("name")) && Write(name))) ||
       !WriteErrorField(error, Text("stack")) ||
       (has("cause") && !WriteErrorField(error, Text("cause")))) {
     return false;
   }
   PutByte(protocol::kEnd);
+  if (is_web && !WriteErrorField(fields, Text("code"))) return false;
   // An AggregateError's are not enumerable.
   if (has("errors") && !WriteErrorField(error, Text("errors"))) return false;
   List<v8::String> keys;
@@ -489,6 +585,7 @@ bool ValueWriter::WriteErrorField(Object error, String key, bool as_text) {
       Write(value)) {
     return true;
   }
+  refusal_.clear();
   discarded_ += message_.size - start;
   message_.size = start;
   identities_.ForgetFrom(start);

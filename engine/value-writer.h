@@ -1,6 +1,6 @@
 // Writes values as protocol/schema.ts describes. It copies what structured
 // clone does, and also an error's name and those of its fields that can be
-// copied.
+// copied. It refuses web objects, which a copy would empty.
 #ifndef DONKY_ENGINE_VALUE_WRITER_H_
 #define DONKY_ENGINE_VALUE_WRITER_H_
 
@@ -10,6 +10,7 @@
 
 #include "engine/value-format.h"
 #include "engine/values.h"
+#include "engine/web-objects.h"
 
 namespace donky {
 
@@ -38,12 +39,14 @@ class Identities {
 
 class ValueWriter {
  public:
-  // values.h explains `handles`.
+  // values.h explains `handles`. Only the isolated-vm layer has them, and its
+  // copies and its errors are V8's own, as in isolated-vm.
   explicit ValueWriter(v8::Local<v8::Array> handles = {}) : handles_(handles) {}
 
   // These run getters. They fail by throwing, because the turn is stopping, or
-  // because the message is too large.
-  bool Write(Value value);
+  // because the message is too large. In a DataCloneError, the path to what was
+  // refused starts with `name`.
+  bool WriteRoot(Value value, std::string_view name);
   bool WriteArguments(const CallInfo& info);
 
   void WriteInt32(int32_t number);
@@ -74,6 +77,16 @@ class ValueWriter {
   bool PutBytes(const void* bytes, size_t size);
   Shape PutShape(Bytes keys);
 
+  // A refusal throws nothing at first. Each function that it returns through
+  // adds its step of the path, and ThrowRefusal() ends it. All return false.
+  bool Refuse(Value value, Value reason);
+  bool FailAt(Value step);
+  bool FailAt(uint32_t index);
+  bool ThrowRefusal(std::string_view name);
+  bool AskV8(Value value);
+  bool RefuseIfWeb(Object object);
+
+  bool Write(Value value);
   bool WritePrimitive(Value value);
   bool WriteBigInt(v8::Local<v8::BigInt> number);
   bool WriteObject(Object object);
@@ -89,6 +102,7 @@ class ValueWriter {
   bool WriteItems(protocol::Tag tag, Array items);
   bool WriteView(v8::Local<v8::ArrayBufferView> view);
   bool WriteError(Object error);
+  bool FindWebFields(Object error, Object* fields);
   bool WriteErrorField(Object error, String key, bool as_text = false);
   bool Get(Object object, Value key, Value* value);
 
@@ -100,6 +114,10 @@ class ValueWriter {
   // The bytes of fields that were begun, and could not be copied.
   size_t discarded_ = 0;
   bool too_large_ = false;
+  // The value, V8's reason if it gave one, and the steps from the last to the
+  // first.
+  std::vector<v8::Global<v8::Value>> refusal_;
+  WebObjects web_objects_;
   Identities identities_;
   std::array<Shape, protocol::kShapeSlots> shapes_;
   uint32_t shape_count_ = 0;

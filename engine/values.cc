@@ -29,7 +29,9 @@ v8::Local<v8::Private> HandleMark() {
 std::optional<Message> EncodeOutcome(protocol::Outcome tag, Value value) {
   ValueWriter writer;
   writer.WriteInt32(tag);
-  if (writer.Write(value)) return writer.Finish();
+  if (writer.WriteRoot(value, tag == protocol::kThrew ? "thrown" : "result")) {
+    return writer.Finish();
+  }
   if (writer.too_large()) return EncodeTag(protocol::kTooLarge);
   return std::nullopt;
 }
@@ -135,7 +137,7 @@ std::optional<Message> Encode(uint32_t tag, Value value,
                               v8::Local<v8::Array> handles) {
   ValueWriter writer(handles);
   writer.WriteInt32(static_cast<int32_t>(tag));
-  if (writer.Write(value)) return writer.Finish();
+  if (writer.WriteRoot(value, "value")) return writer.Finish();
   if (writer.too_large()) ThrowRangeError("A copy takes more than 128 MiB.");
   return std::nullopt;
 }

@@ -1,8 +1,10 @@
-// What console shows of a value that JavaScript cannot see, or cannot see
-// without running a script's code. runtime/types/inspect.d.ts has the types.
+// What console and structuredClone must know of a value, and JavaScript cannot
+// find out without running a script's code. runtime/types/inspect.d.ts has the
+// types.
 #include "engine/natives.h"
 
 #include "engine/reader.h"
+#include "engine/web-objects.h"
 
 // From ICU's unicode/uchar.h, which V8 links but does not install.
 // NOLINTNEXTLINE(readability-identifier-naming)
@@ -83,6 +85,10 @@ v8::MaybeLocal<v8::Array> KeysIn(Object object, bool hidden, bool indices) {
 
 String ClassOf(Object object) { return object->GetConstructorName(); }
 
+bool IsDetachable(v8::Local<v8::ArrayBuffer> buffer) {
+  return buffer->IsDetachable();
+}
+
 bool IsWide(int32_t code_point) {
   constexpr int kEastAsianWidth = 0x1004;
   constexpr int32_t kFullWidth = 3;
@@ -94,7 +100,8 @@ bool IsWide(int32_t code_point) {
 constexpr NativeEntry kNatives[] = {
     {"inspectKind", Native<KindOf>},     {"inspectState", Native<StateOf>},
     {"inspectKeys", Native<KeysIn>},     {"inspectClass", Native<ClassOf>},
-    {"isWideCharacter", Native<IsWide>},
+    {"isWideCharacter", Native<IsWide>}, {"isDetachable", Native<IsDetachable>},
+    {"webClassOf", Native<WebClassOf>},
 };
 
 }  // namespace

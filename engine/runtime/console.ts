@@ -1,20 +1,18 @@
 // The tenant's `console`. It formats here, where the time and the memory are the
 // tenant's own, and hands the host a finished line.
 // Globals: console
-import { Service } from '../../protocol/schema';
 import { format, formatDuration } from './console/format';
-import { toLine } from './console/line';
+import { type Level, writeLine } from './console/output';
 import { toText } from './shared/idl';
 
-type Level = 'log' | 'info' | 'debug' | 'warn' | 'error';
+export { flush, write } from './console/output';
 
-const emit = engine.hostFunction(Service.console);
 const counts = new Map<string, number>();
 const timers = new Map<string, number>();
 let indent = '';
 
 function print(level: Level, text: string): void {
-  emit(level, toLine(text, indent));
+  writeLine(level, text, indent);
 }
 
 function group(values: unknown[]): void {

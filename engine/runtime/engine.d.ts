@@ -95,7 +95,18 @@ interface Natives {
   setAsyncContext(context: unknown): void;
   /** See jobs.h. */
   nextTick(callback: () => void): void;
-  clone<T>(value: T): T;
+  /**
+   * V8's structured clone. `copy` gives an index for each web object in `value`. Once all has been
+   * read, `finish` gives the objects at those indices, which start with one for each of `transferred`.
+   * `refuse` makes the error for what V8 cannot copy.
+   */
+  clone(
+    value: unknown,
+    transferred: object[],
+    copy: (object: object) => number,
+    finish: () => object[],
+    refuse: (reason: string) => Error,
+  ): unknown;
   /** In milliseconds, by the monotonic clock. */
   now(): number;
   /** See stop.h. */

@@ -171,7 +171,7 @@ onEachBackend(({ isolation, create, arm }) => {
       console.log('x'.repeat(2 ** 20 + 5))`);
     assert.match(lines.pop(), /^x{1048576}\.\.\. 5 more characters$/);
     assert.deepEqual(lines, [
-      'Ann has 3 { f: [Function: f], self: [Circular] } Symbol(s)',
+      'Ann has 3 <ref *1> { f: [Function: f], self: [Circular *1] } Symbol(s)',
       'in',
       '  [ 1n ]',
       '! Error: boom\n    at <eval>:5:21',

@@ -2,6 +2,7 @@ interface Parts {
   clone: typeof import('../clone');
   console: typeof import('../console');
   inspect: typeof import('../inspect');
+  messaging: typeof import('../messaging');
 }
 
 /** None of these runs a script's code, unless `inspectKeys` is given a proxy. */
@@ -17,6 +18,9 @@ interface Natives {
   inspectKeys(object: object, hidden: boolean, indices: boolean): PropertyKey[];
   /** The name of the constructor that made it. */
   inspectClass(object: object): string;
+  /** See web-objects.h. */
+  webClassOf(object: object): string | undefined;
+  isDetachable(buffer: ArrayBuffer): boolean;
   /** Whether Unicode gives it two columns. */
   isWideCharacter(codePoint: number): boolean;
 }

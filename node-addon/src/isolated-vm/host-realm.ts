@@ -75,7 +75,7 @@ function* writing(value: unknown, relayed = false): Work<Serialized> {
     if (handle && 'target' in handle) handle.target.retain();
     return handle && nested.push(handle) - 1;
   };
-  const encoder = new Encoder(0, value, { exportObject, relayed });
+  const encoder = new Encoder(0, value, { exportObject, relayed, isolatedVm: true });
   while (!encoder.step(now() + SLICE_MS)) yield;
   const { message } = encoder;
   // Out of Node's pool, all of which it would keep alive.

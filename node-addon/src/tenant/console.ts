@@ -1,12 +1,16 @@
 // Where a tenant's text goes in the host.
-import { types } from 'node:util';
 import { DonkyError } from '../base/errors';
+import { describe } from '../values/describe';
 
 export const LEVELS = ['log', 'info', 'debug', 'warn', 'error'] as const;
 export type Level = (typeof LEVELS)[number];
 
 /** A level with no method of its own goes to `log`, if there is one. */
 export type TenantConsole = Partial<Record<Level, (line: string) => void>>;
+
+/** @internal A console with this method gets the start of a line there, and not as a whole line. */
+export const WRITE_START = Symbol('write the start of a line');
+type Target = TenantConsole & { [WRITE_START]?: (level: Level, text: string) => void };
 
 /** The engine cuts lines at 2^20 characters, and adds a note. */
 export const MAX_LINE_LENGTH = 2 ** 20 + 64;
@@ -41,16 +45,11 @@ export function printable(text: string, maxEscapes = text.length): string {
   return Buffer.from(out.buffer, 0, 2 * written).toString('utf16le') + note;
 }
 
-/** Describes what a tenant threw. It does not look inside objects, which may be vast. */
+/** Describes what a tenant threw, with its cause and its fields. */
 export function describeThrown(thrown: unknown): string {
   // The host's stack would say nothing of the script.
   if (thrown instanceof DonkyError) return `${thrown.name}: ${thrown.message}`;
-  const parts: unknown[] = types.isNativeError(thrown) ? [thrown.stack, thrown.message] : [];
-  if (typeof thrown === 'bigint') return 'a BigInt';
-  if (typeof thrown !== 'object' || thrown === null) parts.push(String(thrown));
-  else parts.push((thrown as { message?: unknown }).message);
-  const text = parts.find((part) => typeof part === 'string');
-  return text?.slice(0, MAX_LINE_LENGTH) ?? 'an object that is not an Error';
+  return describe(thrown, MAX_LINE_LENGTH);
 }
 
 /** An escape is six characters, and printing a million would hold the event loop for 60 ms. */
@@ -86,13 +85,15 @@ export class Printer {
     return this.#stream !== undefined;
   }
 
-  write(level: Level, line: string): void {
-    const { target } = this;
-    if (target === undefined) this.#print(level, line);
+  /** A line is `unfinished` if the script wrote no newline after it, as process.stdout can. */
+  write(level: Level, line: string, unfinished = false): void {
+    const target = this.target as Target | false | undefined;
+    if (target === undefined) this.#print(level, line, unfinished);
+    else if (target && unfinished && target[WRITE_START]) target[WRITE_START](level, line);
     else if (target) (target[level] ?? target.log)?.call(target, line);
   }
 
-  #print(level: Level, line: string): void {
+  #print(level: Level, line: string, unfinished: boolean): void {
     const name = (this.#stream = level === 'warn' || level === 'error' ? 'stderr' : 'stdout');
     const backlog = backlogOf(name);
     if (backlog.cost > MAX_BACKLOG) {
@@ -100,7 +101,8 @@ export class Printer {
       throw new DonkyError('ERR_DONKY_LIMIT', message);
     }
     const text = printable(line, MAX_ESCAPES);
-    console[level](text);
+    if (unfinished) process[name].write(text);
+    else console[level](text);
     backlog.cost += text.length + LINE_OVERHEAD;
     backlog.length = process[name].writableLength;
   }

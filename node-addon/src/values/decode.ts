@@ -305,6 +305,7 @@ export class Decoder {
   #insert(target: object, kind: Entries, count: number, key: unknown, value: unknown): void {
     const length = typeof key === 'string' ? key.length : 0;
     const started = count > 256 || length > 4096 ? now() : 0;
+    if (count === format.MANY_KEYS) format.withManyKeys.add(target);
     if (kind === 'map' || kind === 'set') this.#spend(Cost.member);
     else this.#spend(count < 128 ? Cost.key : Cost.property);
     if (kind === 'map') (target as Map<unknown, unknown>).set(key, value);

@@ -6,12 +6,14 @@
 // where the loop was, and returns. The next step runs those jobs in the same order.
 import { inspect, types } from 'node:util';
 import { now } from '../base/clock';
+import { type Step, hiddenState, withPath } from '../protocol/refusal';
 import { MAX_SHAPE_KEYS, SHAPE_SLOTS, SHARED_TAG, Tag } from '../protocol/schema';
 import { CompiledCode } from './compiled-code';
 import { FLAT_SIZE, writeFlat } from './flat';
 import * as format from './format';
 import { MB, cloneError } from './format';
 import { fieldsOf, isError, mayBeCause, messageOf, withoutFrames } from './host-errors';
+import { hiddenClassOf, isSegments, opaqueTagOf } from './hidden-state';
 import { Writer } from './writer';
 
 export type HostFunction = (...args: unknown[]) => unknown;
@@ -26,6 +28,10 @@ interface EncodeOptions {
   exportObject?: (object: object) => number | undefined;
   /** The value is another tenant's, so its errors hold nothing of the host's and stay whole. */
   relayed?: boolean;
+  /** What the path in a DataCloneError starts with. */
+  name?: string;
+  /** As in isolated-vm, a DataCloneError has no path, and instances of Node's classes are copied. */
+  isolatedVm?: boolean;
 }
 
 type Fields = Record<PropertyKey, unknown>;
@@ -37,15 +43,6 @@ const [FIRST_STEP_WORK, WORK_BETWEEN_CHECKS] = [65_536, 1024];
 const [FEW_OBJECTS, OBJECTS_IN_A_MAP] = [32, 2 ** 18];
 const END = Object.freeze({});
 const TWO_BYTE = /[\u0100-\uffff]/;
-// Their contents are not properties, so a copy would be empty.
-const OPAQUE =
-  /^\[object (?:Promise|Weak\w+|Symbol|SharedArrayBuffer|\w*Generator|[\w ]*Iterator|WebAssembly\.\w+|Intl\.\w+|URL|URLSearchParams|Blob|File|Headers|Request|Response|\w+Stream)\]$/;
-
-const kindOf = (object: object): string => Object.prototype.toString.call(object);
-
-export function isOpaque(object: object): boolean {
-  return OPAQUE.test(kindOf(object));
-}
 
 /** It is several times faster than asking for the prototype. */
 const isPlain = (object: object): boolean =>
@@ -72,6 +69,14 @@ function* propertiesOf(object: object, keys: string[]): Generator {
 
 function* flatten(entries: Iterable<unknown[]>): Generator {
   for (const entry of entries) yield* entry;
+}
+
+function stepIn(holder: unknown, at: string | number): Step {
+  if (types.isSet(holder)) return [at as number, false, undefined];
+  if (!types.isMap(holder)) return at;
+  const keys = holder.keys();
+  for (let i = 1; i < Number(at); i += 2) keys.next();
+  return [at as number, true, keys.next().value];
 }
 
 /** The properties that an error hides, and then its enumerable ones. */
@@ -104,6 +109,8 @@ export class Encoder {
   #many: Map<object, number>[] | undefined;
   #shapes: string[][] | undefined;
   #shapeCount = 0;
+  /** For each depth, the object that is being written and how far. Only a refusal reads it. */
+  readonly #trail: unknown[] = [];
 
   constructor(
     private readonly first: unknown,
@@ -146,18 +153,37 @@ export class Encoder {
     (this.#jobs ??= []).push(job);
   }
 
-  #value(value: unknown, depth: number, holder?: object): void {
+  /** The error for the value that is inside `depth` objects. */
+  #refusal(reason: string, depth: number): Error {
+    const { name, isolatedVm } = this.options;
+    const steps: Step[] = [];
+    for (let i = 0; i < depth && !isolatedVm; i++) {
+      steps.push(stepIn(this.#trail[2 * i], this.#trail[2 * i + 1] as string | number));
+    }
+    const root = name ?? (typeof this.first === 'string' ? 'arguments' : 'result');
+    return cloneError(withPath(reason, root, steps));
+  }
+
+  /** `at` is where `value` is in `holder`: a key, an index, or a position in a collection. */
+  #value(value: unknown, depth: number, holder?: object, at?: unknown): void {
     const { out } = this;
     if (out.simple(value)) return;
+    if (holder) {
+      this.#trail[2 * depth - 2] = holder;
+      this.#trail[2 * depth - 1] = at;
+    }
     if (typeof value === 'object') this.#object(value as object, depth + 1);
     else if (typeof value === 'string') this.#string(value);
     else if (typeof value === 'bigint') this.#bigint(value);
-    else if (typeof value === 'symbol') throw cloneError(`${String(value)} could not be cloned.`);
+    else if (typeof value === 'symbol')
+      throw this.#refusal(`${String(value)} could not be cloned.`, depth);
     else if (this.options.exportFunction) {
-      out.tagged(Tag.handle, this.options.exportFunction(value as HostFunction, holder));
+      const self = types.isMap(holder) || types.isSet(holder) ? undefined : holder;
+      out.tagged(Tag.handle, this.options.exportFunction(value as HostFunction, self));
     } else {
-      throw cloneError(
+      throw this.#refusal(
         'A function could not be cloned. Only the functions in `globals` reach a tenant.',
+        depth,
       );
     }
   }
@@ -229,6 +255,8 @@ export class Encoder {
       this.#elements(object, start, length, 0, 0, depth);
     } else if (isPlain(object) || !this.#builtIn(object, depth)) {
       const keys = Object.keys(object);
+      if (keys.length === 0 && isSegments(object))
+        throw this.#refusal(hiddenState('Segments'), depth - 1);
       if (this.#shape(keys)) this.#fields(object as Fields, keys, 0, depth);
       else this.#items(propertiesOf(object, keys), depth, object);
     }
@@ -264,7 +292,7 @@ export class Encoder {
     for (; i < keys.length && !this.#due(); i++) {
       const key = keys[i] ?? '';
       const value = object[key];
-      if (value !== undefined || Object.hasOwn(object, key)) this.#value(value, depth, object);
+      if (value !== undefined || Object.hasOwn(object, key)) this.#value(value, depth, object, key);
       else this.out.byte(Tag.hole);
     }
     if (i < keys.length) this.#later(this.#fields, object, keys, i, depth);
@@ -277,7 +305,7 @@ export class Encoder {
       const value = array[i];
       const present = value !== undefined || Object.hasOwn(array, i);
       gap += present ? -8 : 1;
-      if (present) this.#value(value, depth, array);
+      if (present) this.#value(value, depth, array, i);
       else out.byte(Tag.hole);
     }
     if (this.#due()) {
@@ -296,31 +324,34 @@ export class Encoder {
     else out.byte(Tag.end);
   }
 
-  #items(items: Iterator<unknown, unknown>, depth: number, holder?: object): void {
-    while (!this.#due()) {
+  /** `last` is the item before, which is the key of a property's value. */
+  #items(items: Iterator<unknown, unknown>, depth: number, holder: object, i = 0, last?: unknown) {
+    const isCollection = types.isMap(holder) || types.isSet(holder);
+    for (; !this.#due(); i++) {
       const { done, value } = items.next();
       if (done || value === END) this.out.byte(Tag.end);
-      else this.#value(value, depth, holder);
+      else this.#value(value, depth, holder, isCollection ? i : last);
       if (done) return;
+      last = value;
     }
-    this.#later(this.#items, items, depth, holder);
+    this.#later(this.#items, items, depth, holder, i, last);
   }
 
   /** Returns false for an instance of any other class, whose own properties are copied. */
   #builtIn(object: object, depth: number): boolean {
     const { out } = this;
     this.#credit -= isError(object) ? 64 : 8;
-    if (ArrayBuffer.isView(object)) this.#view(object);
+    if (ArrayBuffer.isView(object)) this.#view(object, depth);
     else if (object instanceof CompiledCode) this.#bytes(Tag.code, object.bytes);
     else if (types.isDate(object)) out.double(Tag.date, object.getTime());
-    else if (types.isArrayBuffer(object)) this.#bytes(Tag.buffer, new Uint8Array(object));
+    else if (types.isArrayBuffer(object)) this.#bytes(Tag.buffer, this.#bytesOf(object, depth));
     else if (types.isMap(object) || types.isSet(object)) {
       out.byte(types.isMap(object) ? Tag.map : Tag.set);
-      this.#items(types.isMap(object) ? flatten(object) : object[Symbol.iterator](), depth);
+      this.#items(types.isMap(object) ? flatten(object) : object[Symbol.iterator](), depth, object);
     } else if (isError(object)) {
       const type = format.ERROR_TYPES.findIndex(({ name }) => name === object.name);
       out.tagged(Tag.error, Math.max(type, 0));
-      this.#items(partsOf(object, this.options.relayed ?? false), depth);
+      this.#items(partsOf(object, this.options.relayed ?? false), depth, object);
     } else if (types.isRegExp(object)) {
       let bits = 0;
       for (const flag of object.flags) bits |= 1 << format.REGEXP_FLAGS.indexOf(flag);
@@ -328,21 +359,33 @@ export class Encoder {
       this.#string(object.source);
     } else if (types.isBoxedPrimitive(object)) {
       out.byte(Tag.boxed);
-      this.#value(object.valueOf(), depth);
+      this.#value(object.valueOf(), depth - 1);
     } else {
-      if (types.isProxy(object))
-        throw cloneError('A Proxy of a class instance could not be cloned.');
-      if (isOpaque(object)) throw cloneError(`${kindOf(object)} could not be cloned.`);
+      if (types.isProxy(object)) {
+        throw this.#refusal('A Proxy of a class instance could not be cloned.', depth - 1);
+      }
+      const hidden = this.options.isolatedVm ? opaqueTagOf(object) : hiddenClassOf(object);
+      if (hidden !== undefined) throw this.#refusal(hiddenState(hidden), depth - 1);
       return false;
     }
     return true;
   }
 
-  #view(view: ArrayBufferView): void {
-    const { buffer, byteOffset, byteLength } = view;
+  #bytesOf(buffer: ArrayBufferLike, depth: number): Uint8Array {
+    try {
+      return new Uint8Array(buffer);
+    } catch {
+      throw this.#refusal('An ArrayBuffer is detached and could not be cloned.', depth - 1);
+    }
+  }
+
+  #view(view: ArrayBufferView, depth: number): void {
+    const { buffer } = view;
+    if (buffer.byteLength === 0) this.#bytesOf(buffer, depth);
+    const { byteOffset, byteLength } = view;
     const name = Reflect.get(view, Symbol.toStringTag) as string;
     const type = format.VIEW_TYPES.indexOf(name);
-    if (type < 0) throw cloneError(`A ${name} could not be cloned.`);
+    if (type < 0) throw this.#refusal(`A ${name} could not be cloned.`, depth - 1);
     this.out.tagged(Tag.view, type);
     this.out.tagged(0, byteLength); // The offset is always 0.
     // A small Buffer is a window on a pool that holds other data of the host's.

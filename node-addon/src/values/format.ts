@@ -25,6 +25,10 @@ export const VIEW_TYPES =
 /** The flag of each bit, from the lowest. */
 export const REGEXP_FLAGS = ['g', 'i', 'm', 'y', 'u', 's', 'l', 'd', 'v'];
 
+/** Listing an object's keys cannot be sliced, so the decoder notes each that has more than this. */
+export const MANY_KEYS = 1000;
+export const withManyKeys = new WeakSet<object>();
+
 export const LAST_INDEX = 2 ** 32 - 2;
 
 export const mayBeIndex = (key: string): boolean => (key.charCodeAt(0) ^ 0x30) < 10;

@@ -2,7 +2,8 @@
 // instance would lose its methods and bring all its fields, such as a database client's password. So
 // instances are refused.
 import { types } from 'node:util';
-import { type ExportFunction, encode, isOpaque } from './encode';
+import { type ExportFunction, encode } from './encode';
+import { opaqueTagOf } from './hidden-state';
 import { isError } from './host-errors';
 
 const BUILT_INS = [
@@ -33,7 +34,7 @@ function isInstance(object: object): boolean {
   const { length } = classesOf(object);
   if (length === 0 || object === process.env) return false;
   // The encoder copies no object's field of the first two, and refuses the third.
-  if (ArrayBuffer.isView(object) || isError(object) || isOpaque(object)) return false;
+  if (ArrayBuffer.isView(object) || isError(object) || opaqueTagOf(object)) return false;
   return length > 1 || !BUILT_INS.some((is) => is(object));
 }
 
@@ -68,5 +69,5 @@ export function encodeGlobals(
     );
   };
   refuseInstance(globals);
-  return encode(first, { ...globals }, { exportFunction, exportObject: refuseInstance });
+  return encode(first, { ...globals }, { exportFunction, exportObject: refuseInstance, name });
 }

@@ -71,6 +71,8 @@ export function fieldsOf(thrown: object): [string, unknown][] {
     if (key === 'message') fields.push([key, messageOf(error)]);
     else fields.push([key, key === 'syscall' ? (syscall ?? value) : withoutFrames(value)]);
   }
+  // Its code is a getter of its prototype.
+  if (thrown instanceof DOMException) fields.push(['code', thrown.code]);
   const isAggregate = thrown instanceof AggregateError || error.name === 'AggregateError';
   if (isAggregate && Array.isArray(error.errors)) fields.push(['errors', listOf(error.errors)]);
   return fields;

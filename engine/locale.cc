@@ -28,7 +28,8 @@ bool SetTimeZone(String name) {
   int status = 0;
   ucal_getCanonicalTimeZoneID_78(given.c_str(), -1, canonical, kMaxLength,
                                  &known, &status);
-  if (status > 0 || known == 0) return false;
+  // It also knows offsets, such as GMT+09:00.
+  if (status > 0) return false;
   ucal_setDefaultTimeZone_78(canonical, &status);
   v8::Isolate::GetCurrent()->DateTimeConfigurationChangeNotification();
   return status <= 0;

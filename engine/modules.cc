@@ -72,10 +72,25 @@ bool CheckLinked(Module module) {
   return false;
 }
 
-// A synthetic module has its exports from the start.
-v8::MaybeLocal<v8::Value> RunNothing(v8::Local<v8::Context> context,
-                                     Module /*module*/) {
+// A synthetic module's options are an array of its names and its function.
+v8::MaybeLocal<v8::Promise> RunSynthetic(v8::Local<v8::Context> context,
+                                         Module module) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
+  List<v8::String> names;
+  v8::Local<v8::Function> run;
+  v8::Local<v8::Array> values;
+  if (!ReadElements(ValueOf(module->GetSyntheticModuleHostDefinedOptions()),
+                    &names, &run) ||
+      !Read(run->Call(context, v8::Undefined(isolate), 0, nullptr), &values)) {
+    return {};
+  }
+  for (uint32_t i = 0; i < names.size(); ++i) {
+    if (module
+            ->SetSyntheticModuleExport(isolate, names[i], ElementOf(values, i))
+            .IsNothing()) {
+      return {};
+    }
+  }
   v8::Local<v8::Promise::Resolver> done;
   if (!v8::Promise::Resolver::New(context).ToLocal(&done) ||
       done->Resolve(context, v8::Undefined(isolate)).IsNothing()) {
@@ -84,16 +99,43 @@ v8::MaybeLocal<v8::Value> RunNothing(v8::Local<v8::Context> context,
   return done->GetPromise();
 }
 
+Value ArrayOf(List<v8::Value>& values) {
+  return v8::Array::New(v8::Isolate::GetCurrent(), values.data(),
+                        values.size());
+}
+
+// Each attribute takes `stride` elements, of which these are the first two.
+Value NamesAndValues(v8::Local<v8::FixedArray> attributes, int stride) {
+  List<v8::Value> list;
+  for (int i = 0; i < attributes->Length(); ++i) {
+    if (i % stride < 2) list.push_back(ValueOf(attributes->Get(i)));
+  }
+  return ArrayOf(list);
+}
+
+template <typename Describe>
+Value EachRequest(Module module, Describe describe) {
+  const v8::Local<v8::FixedArray> requests = module->GetModuleRequests();
+  List<v8::Value> list;
+  for (int i = 0; i < requests->Length(); ++i) {
+    v8::Local<v8::ModuleRequest> request;
+    if (donky::Is(requests->Get(i), &request))
+      list.push_back(describe(request));
+  }
+  return ArrayOf(list);
+}
+
 v8::MaybeLocal<v8::Promise> Import(v8::Local<v8::Context> context,
                                    v8::Local<v8::Data> /*options*/,
                                    Value referrer,
                                    v8::Local<v8::String> specifier,
-                                   v8::Local<v8::FixedArray> /*attributes*/) {
+                                   v8::Local<v8::FixedArray> attributes) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
-  Value arguments[] = {specifier, referrer, context->Global()};
+  Value arguments[] = {specifier, referrer,
+                       importer.IsEmpty() ? NamesAndValues(attributes, 2)
+                                          : Value(context->Global())};
   const v8::MaybeLocal<v8::Value> result =
-      importer.IsEmpty() ? CallPart("modules", Text("importModule"),
-                                    std::span(arguments).first(2))
+      importer.IsEmpty() ? CallPart("modules", Text("importModule"), arguments)
                          : importer.Get(isolate)->Call(
                                context, v8::Undefined(isolate), 3, arguments);
   v8::Local<v8::Promise> promise;
@@ -128,39 +170,38 @@ MaybeValue Compile(String name, String text, Cache cache, Offsets offsets) {
 }
 
 MaybeValue Synthesize(String name, const List<v8::String>& names,
-                      const List<v8::Value>& values) {
+                      v8::Local<v8::Function> run) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   const v8::Local<v8::Set> distinct = v8::Set::New(isolate);
   for (const String each : names) {
     if (distinct->Add(CurrentContext(), each).IsEmpty()) return {};
   }
-  if (distinct->Size() != names.size() || names.size() != values.size()) {
-    ThrowTypeError("Each export needs a name of its own, and a value.");
+  if (distinct->Size() != names.size()) {
+    ThrowTypeError("Each export needs a name of its own.");
     return {};
   }
+  Value options[] = {distinct->AsArray(), run};
   const Module module = v8::Module::CreateSyntheticModule(
-      isolate, name, {names.data(), names.size()}, RunNothing);
+      isolate, name, {names.data(), names.size()}, RunSynthetic,
+      v8::Array::New(isolate, options, std::size(options)));
   if (!Link(module, {{}, {}})) return {};
-  for (size_t i = 0; i < names.size(); ++i) {
-    if (module->SetSyntheticModuleExport(isolate, names[i], values[i])
-            .IsNothing()) {
-      return {};
-    }
-  }
   return NewRecord(module);
 }
 
 MaybeValue Requests(Record record) {
-  const v8::Local<v8::FixedArray> requests = record.module->GetModuleRequests();
-  List<v8::Value> specifiers;
-  for (int i = 0; i < requests->Length(); ++i) {
-    v8::Local<v8::ModuleRequest> request;
-    if (donky::Is(requests->Get(i), &request)) {
-      specifiers.push_back(request->GetSpecifier());
-    }
-  }
-  return v8::Array::New(v8::Isolate::GetCurrent(), specifiers.data(),
-                        specifiers.size());
+  return EachRequest(record.module,
+                     [](auto request) { return request->GetSpecifier(); });
+}
+
+MaybeValue Attributes(Record record) {
+  return EachRequest(record.module, [](auto request) {
+    return NamesAndValues(request->GetImportAttributes(), 3);
+  });
+}
+
+bool IsAsync(Record record) {
+  return record.module->GetStatus() >= v8::Module::kInstantiated &&
+         record.module->IsGraphAsync();
 }
 
 void OnImport(v8::Local<v8::Function> load) {
@@ -187,7 +228,7 @@ uint32_t StatusOf(Record record) {
   v8::Local<v8::Promise> promise;
   if (status == v8::Module::kErrored ||
       !Read(record.module->Evaluate(CurrentContext()), &promise)) {
-    return kFinished;
+    return kFailed;
   }
   MarkAsHandled(promise);
   return promise->State() == v8::Promise::kPending ? kRunning : kFinished;

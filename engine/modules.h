@@ -20,14 +20,16 @@ struct Record {
 // See reader.h.
 bool Is(Value value, Record* out);
 
-// runtime/modules/registry.ts has the same numbers. A module that waits at its
-// top level, or for another module, is running. One that threw has finished.
-enum Status : uint8_t { kUnlinked, kLinked, kRunning, kFinished };
+// runtime/modules/entry.ts has the same numbers. A module that waits at its
+// top level, or for another module, is running.
+enum Status : uint8_t { kUnlinked, kLinked, kRunning, kFinished, kFailed };
 
 MaybeValue Compile(String name, String text, Cache cache, Offsets offsets);
 MaybeValue Synthesize(String name, const List<v8::String>& names,
-                      const List<v8::Value>& values);
+                      v8::Local<v8::Function> run);
 MaybeValue Requests(Record record);
+MaybeValue Attributes(Record record);
+bool IsAsync(Record record);
 void OnImport(v8::Local<v8::Function> load);
 void Instantiate(Record root, const List<v8::Array>& graph);
 uint32_t StatusOf(Record record);

@@ -155,6 +155,8 @@ constexpr NativeEntry kNatives[] = {
     {"cacheOf", Native<MakeCache>},
     {"synthesize", Native<modules::Synthesize>},
     {"requests", Native<modules::Requests>},
+    {"attributes", Native<modules::Attributes>},
+    {"isAsync", Native<modules::IsAsync>},
     {"statusOf", Native<modules::StatusOf>},
     {"evaluate", Native<modules::Evaluate>},
     {"namespace", Native<modules::Namespace>},
@@ -196,7 +198,7 @@ MaybeValue Natives() {
     return {};
   }
   const std::span<const NativeEntry> tables[] = {
-      kNatives,         CompressionNatives(), CryptoNatives(), FetchNatives(),
+      kNatives,         CompressionNatives(), CryptoNatives(),
       InspectNatives(), NodeNatives(),        WebNatives()};
   for (const auto& [name, callback] : std::views::join(tables)) {
     Function function;

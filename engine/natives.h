@@ -15,7 +15,6 @@ using NativeEntry = std::pair<const char*, v8::FunctionCallback>;
 // Each is in the natives.cc of the folder of that name.
 std::span<const NativeEntry> CompressionNatives();
 std::span<const NativeEntry> CryptoNatives();
-std::span<const NativeEntry> FetchNatives();
 std::span<const NativeEntry> InspectNatives();
 std::span<const NativeEntry> NodeNatives();
 std::span<const NativeEntry> WebNatives();

@@ -33,9 +33,11 @@ export function atOnce<T>(steps: Steps<T>): T {
   while (!step.done) {
     if (step.value instanceof Promise) {
       step.value.catch(() => undefined);
-      throw new TypeError("require() cannot wait for the host's resolver, which is asynchronous.");
+      const message = "require() cannot wait for the host's resolver, which is asynchronous.";
+      step = steps.throw(new TypeError(message));
+    } else {
+      step = steps.next(step.value);
     }
-    step = steps.next(step.value);
   }
   return step.value;
 }
@@ -43,7 +45,14 @@ export function atOnce<T>(steps: Steps<T>): T {
 export async function eventually<T>(steps: Steps<T>): Promise<T> {
   let step = steps.next();
   while (!step.done) {
-    step = steps.next(step.value instanceof Promise ? await step.value : step.value);
+    let answer = step.value;
+    try {
+      if (answer instanceof Promise) answer = await answer;
+    } catch (error) {
+      step = steps.throw(error);
+      continue;
+    }
+    step = steps.next(answer);
   }
   return step.value;
 }

@@ -9,13 +9,16 @@
 
 export interface SourceUnit<Cache> {
   name: string;
+  /** For 'wasm', its bytes in base64. */
   source: string;
-  format: 'script' | 'module' | 'commonjs' | 'json' | 'detect';
+  format: 'script' | 'module' | 'commonjs' | 'json' | 'wasm' | 'detect';
   typescript: boolean;
+  jsx: boolean;
   cache?: Cache;
 }
 
-export type Resolved = [name: string, proof: string];
+/** With `byFolder`, the answer depends on the referrer's folder alone, so the engine may keep it. */
+export type Resolved = [name: string, proof: string, byFolder: boolean];
 
 /** What follows the last piece. It has a `source` if that takes the place of the pieces. */
 export type UnitEnd<Cache> = Omit<SourceUnit<Cache>, 'source'> & { source?: string };

@@ -12,6 +12,7 @@ interface Parts {
 
 /** The parts in the private context. Only `callPrivate` may use them. */
 interface PrivateParts {
+  'cjs-lexer': typeof import('./private/cjs-lexer');
   decoders: typeof import('./private/decoders');
   typescript: typeof import('./private/typescript');
 }
@@ -140,9 +141,14 @@ interface Natives {
   compileCommonJs(name: string, source: string, cache: Cache): (...args: unknown[]) => unknown;
   compileModule(name: string, source: string, cache: Cache, offsets?: Offsets): ModuleRecord;
   cacheOf(name: string, source: string, format: string): Uint8Array;
-  synthesize(name: string, exportNames: string[], values: unknown[]): ModuleRecord;
+  /** V8 calls `run` when it evaluates the module, for a value for each name. */
+  synthesize(name: string, exportNames: string[], run: () => unknown[]): ModuleRecord;
   /** The specifiers that it imports. */
   requests(module: ModuleRecord): string[];
+  /** For each of those, its import attributes: names and values in turn. */
+  attributes(module: ModuleRecord): string[][];
+  /** Whether a linked module, or one that it imports, awaits at its top level. */
+  isAsync(module: ModuleRecord): boolean;
   /** Each list in `graph` is a module, and then a module for each of its requests. */
   instantiate(root: ModuleRecord, graph: ModuleRecord[][]): void;
   /** A `Status`. */

@@ -1,43 +1,81 @@
 // What the host and V8 ask of the loader.
 import { type Steps, atOnce } from '../../protocol/linker';
-import { type Unit, sourceOf, withFormat } from './modules/compile';
+import { checkAttributes } from './modules/attributes';
+import { sourceOf, withFormat } from './modules/compile';
+import { type Entry, entries, isEs, main } from './modules/entry';
+import { isNotFound } from './modules/errors';
 import { evaluate } from './modules/evaluate';
-import { load, resolve } from './modules/fetch';
-import { type Entry, compile, find, register } from './modules/registry';
+import { exportKeys } from './modules/export-names';
+import { type Unit, load, resolve } from './modules/fetch';
+import { link } from './modules/link';
+import { compileUnit, find } from './modules/registry';
+
+export { initializeMeta, moduleApi } from './modules/meta';
 
 function expose(record: ModuleRecord, as: string | undefined): void {
   if (as !== undefined) Object.assign(globalThis, { [as]: engine.namespace(record) });
 }
 
+/** Finds a module whose whole namespace is wanted. */
+function* findWhole(specifier: string, referrer = '', attributes: string[] = []): Steps<Entry> {
+  const entry = yield* find(specifier, referrer, 'import');
+  const asJson = checkAttributes(entry, attributes);
+  if (!isEs(entry) && !asJson) exportKeys(entry);
+  if (!isEs(entry) || !entry.compiled) return entry;
+  try {
+    yield* link(entry);
+    return entry;
+  } catch (error) {
+    // Wasm whose imports are not modules is for the script to instantiate.
+    if (isNotFound(error)) return entry.compiled;
+    throw error;
+  }
+}
+
 /** For `import()`. Code from `eval` has no name to be the referrer. */
-export function importModule(specifier: string, referrer: unknown): Promise<unknown> {
+export function importModule(
+  specifier: string,
+  referrer: unknown,
+  attributes: string[],
+): Promise<unknown> {
   function* finding(): Steps<Entry> {
     // The importer runs to its end first.
     yield Promise.resolve();
-    return yield* find(specifier, typeof referrer === 'string' ? referrer : '', 'import');
+    return yield* findWhole(specifier, typeof referrer === 'string' ? referrer : '', attributes);
   }
   return evaluate(finding()).then((record) => engine.namespace(record));
 }
 
 export async function importAs(specifier: string, as: string | undefined): Promise<void> {
-  expose(await evaluate(find(specifier, '', 'import')), as);
+  expose(await evaluate(findWhole(specifier)), as);
 }
 
-export async function runModule(unit: Unit, named: boolean, as: string | undefined): Promise<void> {
-  // eslint-disable-next-line require-yield -- the host has sent the text
+/** `role` is 'named' if later imports of its name should get it, and 'main' if it is a program too. */
+export async function runModule(
+  unit: Unit,
+  role: 'main' | 'named' | undefined,
+  as: string | undefined,
+): Promise<void> {
   function* finding(): Steps<Entry> {
-    const entry = compile(unit);
-    if (named) register(entry);
+    const entry = yield* compileUnit(unit);
+    if (role) entries.set(entry.name, entry);
+    if (role === 'main') main.entry = entry;
+    if (!isEs(entry)) exportKeys(entry);
     return entry;
   }
   expose(await evaluate(finding()), as);
+}
+
+/** For when the program of `donky run` has finished. Returns any `process.exitCode`. */
+export function finishProgram(): number | undefined {
+  return engine.runExitHook();
 }
 
 let responder: Parts['http']['respond'];
 
 /** Makes the module `entry` the one that `respond` calls. */
 export async function serve(entry: string, env: unknown, warm: boolean): Promise<void> {
-  const exports = engine.namespace(await evaluate(find(entry, '', 'import')));
+  const exports = engine.namespace(await evaluate(findWhole(entry)));
   engine.use('http', 'install')(exports, env, warm);
   responder = engine.use('http', 'respond');
 }
@@ -46,11 +84,7 @@ export const respond: Parts['http']['respond'] = (handle, method, url, fields, b
   responder(handle, method, url, fields, body);
 
 export function runScript(unit: Unit): unknown {
-  return engine.runScript(unit.name, sourceOf(unit), unit.cache);
-}
-
-export function initializeMeta(meta: Record<string, unknown>, name: string): void {
-  meta.url = /^[a-z][\w+.-]*:/i.test(name) ? name : `file:///${name.replace(/^\//, '')}`;
+  return engine.runScript(unit.name, sourceOf(unit, unit.jsx ? '[]' : undefined), unit.cache);
 }
 
 /** Compiles the one text that the host's resolver has, and runs nothing of it. */

@@ -55,6 +55,23 @@ it('has fetch only with --allow-origin', (context) => {
   );
 });
 
+it('gives a program its zone, its locale, and only the variables that are named', (context) => {
+  const cwd = temporaryFolder(context);
+  const source = 'console.log(JSON.stringify([process.env, new Date(0).toLocaleString()]))';
+  writeFileSync(join(cwd, 'a.js'), source);
+  const env = { ...process.env, SECRET: '1', PASSED: '2', TZ: 'Asia/Tokyo', LC_ALL: 'fr_FR' };
+  const seen = (...flags) => JSON.parse(donky(['run', ...flags, 'a.js'], { cwd, env }).stdout);
+  assert.deepEqual(seen('--locale=en-GB'), [{}, '01/01/1970, 00:00:00']);
+  assert.deepEqual(
+    seen('--env=PASSED', '--env=UNSET', '--env=A=b=c', '--time-zone=Europe/Berlin', '--locale=de'),
+    [{ PASSED: '2', A: 'b=c' }, '1.1.1970, 01:00:00'],
+  );
+  assert.equal(
+    run(context, 'console.log(typeof process)', '--no-node-compat').stdout,
+    'undefined\n',
+  );
+});
+
 it('prints more than a pipe holds', (context) => {
   const script = 'for (let i = 0; i < 40; i++) console.log("x".repeat(1e6 - 1))';
   assert.equal(run(context, script, '--timeout-ms=Infinity').stdout.length, 40e6);
@@ -110,10 +127,6 @@ it('names a file that it cannot read', (context) => {
   assert.deepEqual(
     donky(['run', 'missing.js']),
     failure('donky: Cannot read missing.js: no such file or directory'),
-  );
-  assert.match(
-    run(context, Buffer.from('\ufeff1', 'utf16le')).stderr,
-    /^donky: Cannot read a\.js: .*utf-8\n$/,
   );
 });
 

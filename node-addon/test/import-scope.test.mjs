@@ -83,11 +83,17 @@ function hostileProject(context) {
 const OWN_EXPORTS =
   /: Package path \. is exported from package \S+\/exports, but no valid target .*/;
 
-/** No answer differs from that for a file that does not exist. */
+/** These come from the specifier, and from links of the program's own. */
+const OWN_REASONS = /: (?:that is outside the folder|a link on the way is broken) ?.*/;
+
+/** No answer says anything of what is outside. */
 function assertAllMissing(answers, specifiers, referrer) {
   assert.deepEqual(
     Object.fromEntries(
-      specifiers.map((specifier, i) => [specifier, String(answers[i]).replace(OWN_EXPORTS, '')]),
+      specifiers.map((specifier, i) => [
+        specifier,
+        String(answers[i]).replace(OWN_EXPORTS, '').replace(OWN_REASONS, ''),
+      ]),
     ),
     Object.fromEntries(
       specifiers.map((each) => [each, `Cannot find module '…' from '${referrer}'`]),
@@ -112,6 +118,17 @@ it('lets a program import nothing of the project around it', (context) => {
   assert.equal(mine, 'mine');
   assertAllMissing(answers, specifiers, 'uploads/u.js');
   assert.deepEqual(run(project, '--root=.', 'uploads/u.js')[1], SECRET);
+  for (const name of [
+    'service-account.json',
+    '.env',
+    'broken',
+    'uploads-old',
+    'other',
+    'back.json',
+  ]) {
+    rmSync(join(project, name), { recursive: true });
+  }
+  assert.deepEqual(run(project, 'uploads/u.js').slice(1), answers);
 });
 
 it('confines require() too, and says how to widen the scope', (context) => {
@@ -130,7 +147,9 @@ it('gives a program from a pipe its packages, and no folder', (context) => {
   });
   const command = ['-c', 'cat u.js | "$@"', 'sh', process.execPath, CLI, 'run', '/dev/stdin'];
   const { stdout } = spawnSync('sh', command, { cwd, encoding: 'utf8', timeout: PATIENT });
-  assert.deepEqual(JSON.parse(stdout), ['a', "Cannot find module '…' from 'stdin'"]);
+  const [found, missing] = JSON.parse(stdout);
+  assert.equal(found, 'a');
+  assertAllMissing([missing], ['./service-account.json'], 'stdin');
 });
 
 it("lets src/app/main.js use its project's packages, npm's and pnpm's", (context) => {
@@ -194,10 +213,7 @@ onOneBackend(({ isolation }) => {
     link(folder, { uploads: join(project, 'uploads'), entry: join(project, 'entry') });
     const [mine, ...answers] = JSON.parse(await body('/uploads/'));
     assert.equal(mine, 'mine');
-    // The site's folder is its root, and so its own parent.
-    const own = specifiers.indexOf('..');
-    assert.deepEqual(answers[own], {});
-    assertAllMissing(answers.toSpliced(own, 1), specifiers.toSpliced(own, 1), 'index.js');
+    assertAllMissing(answers, specifiers, 'index.js');
     link(folder, {
       'there/index.js': join(project, 'service-account.json'),
       'gone/index.js': join(project, 'none.json'),

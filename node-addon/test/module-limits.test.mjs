@@ -15,7 +15,7 @@ const listOf = (length, item) => Array.from({ length }, (_, i) => item(i));
 
 /** Its characters take one to four bytes, so that some straddle two pieces. */
 const LONG = 'aé€😀'.repeat(PIECE_LENGTH / 2);
-const SHORT_OF_STEPS = { code: 'ERR_MODULE_NOT_FOUND', message: /on the way is too large$/ };
+const SHORT_OF_STEPS = { code: 'ERR_DONKY_LIMIT', message: /on the way is too large$/ };
 
 it('gives up on a search that a tenant has made long, after few system calls', (context) => {
   const manifests = {
@@ -47,7 +47,9 @@ it('gives up on a search that a tenant has made long, after few system calls', (
     assert.throws(() => resolver.resolve(specifier, referrer, 'import'), SHORT_OF_STEPS);
     assert.ok(looks.mock.callCount() <= 800);
   }
-  assert.throws(() => resolver.resolve('./loop/a', '', 'import'), { message: /from ''$/ });
+  assert.throws(() => resolver.resolve('./loop/a', '', 'import'), {
+    message: /a link on the way is broken/,
+  });
   looks.mock.resetCalls();
   assert.equal(resolver.resolve('./d/a', '', 'import'), 'd/a.js');
   assert.ok(looks.mock.callCount() > 0);

@@ -202,7 +202,8 @@ onOneBackend(({ create }) => {
       'file:///store/typeless/index.js',
     ]);
     await assert.rejects(tenant.import('dual/r.cjs'), /is not exported/);
-    await assert.rejects(tenant.import('node:fs'), /none of Node's modules/);
+    const bare = create({ modules: npmResolver(root), nodeCompat: false });
+    await assert.rejects(bare.import('node:fs'), /Node's modules need the option nodeCompat/);
   });
 
   it('confines the stock resolver to its folder', async (context) => {
@@ -225,13 +226,13 @@ onOneBackend(({ create }) => {
       './twin/a.js',
       'above',
       'sly',
-      './.env',
     ]) {
       await assert.rejects(tenant.import(specifier), (error) => {
         assert.equal(error.code, 'ERR_MODULE_NOT_FOUND');
         return !error.message.replaceAll(specifier, '').includes(outer);
       });
     }
+    await assert.rejects(tenant.import('./.env'), { code: 'ERR_UNKNOWN_FILE_EXTENSION' });
     await create({ modules: npmResolver(outer) }).import('./root/link.js');
   });
 

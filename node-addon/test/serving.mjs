@@ -19,7 +19,8 @@ export function writeFiles(folder, files) {
   for (const [name, content] of Object.entries(files)) {
     const path = join(folder, name);
     mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(`${path}.new`, typeof content === 'string' ? content : JSON.stringify(content));
+    const raw = typeof content === 'string' || content instanceof Uint8Array;
+    writeFileSync(`${path}.new`, raw ? content : JSON.stringify(content));
     renameSync(`${path}.new`, path);
   }
   return folder;

@@ -1,16 +1,24 @@
-// From what the host sends to something that V8 can compile.
-import type { SourceUnit } from '../../../protocol/modules';
+// From what the host sends to something that V8 has compiled.
 import { callPrivate } from '../shared/private';
-
-export type Unit = SourceUnit<CodeCache>;
+import { type Entry, entryOfValue } from './entry';
+import type { Unit } from './fetch';
+import { compileWasm } from './wasm';
 
 // What V8 says of a module's syntax outside a module.
 const MODULE_SYNTAX =
   /import statement outside|token 'export'|'import\.meta' outside|^await is only/;
 
-export function sourceOf({ name, source, format, typescript }: Unit): string {
-  if (!typescript) return source;
-  const result = callPrivate('typescript', 'transpile', source, format === 'commonjs');
+/** `jsx` is the JSON of the compiler options that apply to a file with JSX. */
+export function sourceOf({ name, source, format, typescript }: Unit, jsx?: string): string {
+  if (!typescript && jsx === undefined) return source;
+  const result = callPrivate(
+    'typescript',
+    'transpile',
+    source,
+    format === 'commonjs',
+    typescript,
+    jsx,
+  );
   if (typeof result === 'string') return result;
   const [message, line, column] = result;
   const failure = new SyntaxError(message);
@@ -31,4 +39,24 @@ export function withFormat<T>({ format }: Unit, compile: (format: Unit['format']
       throw MODULE_SYNTAX.test(first.message) ? second : first;
     }
   }
+}
+
+function parseJson(name: string, source: string): Entry {
+  try {
+    return { ...entryOfValue(name, JSON.parse(source)), isJson: true };
+  } catch (error) {
+    throw new SyntaxError(`${name}: ${(error as Error).message}`);
+  }
+}
+
+export function compile(unit: Unit, jsx?: string): Entry {
+  const { name, cache } = unit;
+  if (unit.format === 'wasm') return compileWasm(name, Uint8Array.fromBase64(unit.source));
+  if (unit.format === 'json') return parseJson(name, unit.source);
+  const source = sourceOf(unit, jsx);
+  return withFormat<Entry>(unit, (format) =>
+    format === 'module'
+      ? { name, source, record: engine.compileModule(name, source, cache) }
+      : { name, source, body: engine.compileCommonJs(name, source, cache) },
+  );
 }

@@ -3,26 +3,13 @@
 // A module that awaits at its top level goes on as the work of the call that began it. If that call is
 // dropped, the module may never finish, and V8 would leave every import of it pending for ever.
 import { type Steps, eventually } from '../../../protocol/linker';
-import { type Entry, Status, link } from './registry';
+import { type Entry, Status, statusOf, unfinishedFrom } from './entry';
+import { link } from './link';
 
 /** The modules that a dropped call began. One of them may still finish, if it awaits another's work. */
 const abandoned = new WeakSet<Entry>();
 /** A function for each import that waits, which looks again at what it waits for. */
 const waiting = new Set<() => void>();
-
-const statusOf = ({ record }: Entry): number =>
-  record ? engine.statusOf(record) : Status.finished;
-
-function unfinishedFrom(root: Entry): Entry[] {
-  const found = new Set([root]);
-  const unfinished = [];
-  for (const entry of found) {
-    if (statusOf(entry) === Status.finished) continue;
-    unfinished.push(entry);
-    for (const each of entry.imports ?? []) found.add(each);
-  }
-  return unfinished;
-}
 
 /** Resolves once the module that `finding` gives has run. */
 export function evaluate(finding: Steps<Entry>): Promise<ModuleRecord> {
@@ -45,6 +32,8 @@ export function evaluate(finding: Steps<Entry>): Promise<ModuleRecord> {
   function* start(): Steps<void> {
     const root = yield* finding;
     const record = yield* link(root);
+    // As in Node, an ES module runs as a promise job, so its own jobs come before its ticks.
+    yield Promise.resolve();
     const graph = unfinishedFrom(root);
     const stalled = (): Entry | undefined =>
       graph.find((entry) => abandoned.has(entry) && statusOf(entry) === Status.running);
@@ -56,7 +45,7 @@ export function evaluate(finding: Steps<Entry>): Promise<ModuleRecord> {
     };
     // A stop discards promise jobs, so the news that the module has finished may be lost too.
     review = () => {
-      if (stalled() || statusOf(root) === Status.finished) wait().then(resolve, reject);
+      if (stalled() || statusOf(root) >= Status.finished) wait().then(resolve, reject);
     };
     waiting.add(review);
     begun = graph.filter((entry) => statusOf(entry) === Status.linked);

@@ -1,8 +1,11 @@
 // Asks the host for modules. protocol/modules.ts describes the calls.
 import type { Steps } from '../../../protocol/linker';
-import type { Resolved, UnitEnd } from '../../../protocol/modules';
+import type { Resolved, SourceUnit, UnitEnd } from '../../../protocol/modules';
 import { Service } from '../../../protocol/schema';
-import type { Unit } from './compile';
+import { folderOf, isRelative, joined } from './names';
+
+export type Unit = SourceUnit<CodeCache>;
+export type Kind = 'import' | 'require';
 
 const services = {
   resolve: engine.hostFunction(Service.resolve),
@@ -10,8 +13,15 @@ const services = {
   read: engine.hostFunction(Service.readModule),
 };
 
-export function* resolve(specifier: string, referrer: string, kind: string): Steps<Resolved> {
+export function* resolve(specifier: string, referrer: string, kind: Kind): Steps<Resolved> {
   return (yield services.resolve(specifier, referrer, kind)) as Resolved;
+}
+
+/** Two questions with the same key have the same answer, from a resolver that goes by folders. */
+export function keyOf(specifier: string, referrer: string, kind: Kind): string {
+  return isRelative(specifier)
+    ? `${kind} ${joined(specifier, referrer)}`
+    : `${kind}\0${folderOf(referrer)}\0${specifier}`;
 }
 
 export function* load([name, proof]: Resolved): Steps<Unit> {

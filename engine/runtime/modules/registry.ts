@@ -1,137 +1,117 @@
-// The tenant's modules by name, each loaded once, and what makes CommonJS and JSON modules linkable.
-import { type Loader, type Steps, atOnce, graphOf } from '../../../protocol/linker';
-import { type Unit, sourceOf, withFormat } from './compile';
-import { load, resolve } from './fetch';
+// From a specifier to a module that has been loaded and compiled, once.
+import type { Steps } from '../../../protocol/linker';
+import type { Resolved } from '../../../protocol/modules';
+import { callPrivate } from '../shared/private';
+import { builtIn, isBuiltIn, isReplaceable } from './built-ins';
+import { compile } from './compile';
+import { type Entry, entries } from './entry';
+import { isNotFound } from './errors';
+import { type Kind, type Unit, keyOf, load, resolve } from './fetch';
+import { asLocation, folderOf } from './names';
+import { forgetInterrupted } from './synthetic';
 
-interface EsModule {
-  name: string;
-  record: ModuleRecord;
-}
+/** A resolver's answer, and what makes the module's name from it. */
+type Found = [resolved: Resolved, suffix: string];
 
-interface CommonJs {
-  name: string;
-  body: (...args: unknown[]) => unknown;
-  module?: { exports: unknown; loaded: boolean; id: string };
-  /** `engine.stopCount()` when it began to run. */
-  startedAt?: number;
-  /** It stands for `module.exports` in ES modules. */
-  record?: ModuleRecord;
-}
+const MAX_CONFIGS = 32;
 
-export type Entry = (EsModule | CommonJs) & {
-  /** Once it has been linked. */
-  imports?: Entry[];
-};
+/** The names that the stock resolver has given, by `keyOf`. Asking the host takes far longer. */
+const answers = new Map<string, string>();
 
-/** engine/modules.h has the same numbers. */
-export const Status = { unlinked: 0, linked: 1, running: 2, finished: 3 } as const;
-
-const entries = new Map<string, Entry>();
-
-export function compile(unit: Unit): Entry {
-  const { name, cache } = unit;
-  const source = sourceOf(unit);
-  return withFormat(unit, (format) => {
-    if (format === 'module') return { name, record: engine.compileModule(name, source, cache) };
-    if (format !== 'json') return { name, body: engine.compileCommonJs(name, source, cache) };
-    try {
-      return {
-        name,
-        body: () => undefined,
-        module: { exports: JSON.parse(source) as unknown, loaded: true, id: name },
-      };
-    } catch (error) {
-      throw new SyntaxError(`${name}: ${(error as Error).message}`);
-    }
-  });
-}
-
-/** Makes `entry` what later imports of its name get. */
-export function register(entry: Entry): void {
-  entries.set(entry.name, entry);
-}
-
-export function* find(specifier: string, referrer: string, kind: string): Steps<Entry> {
-  const resolved = yield* resolve(specifier, referrer, kind);
-  const [name] = resolved;
-  const known = entries.get(name);
-  if (known) return known;
-  const unit = yield* load(resolved);
-  // Another import may have loaded it meanwhile.
-  const entry = entries.get(name) ?? compile(unit);
-  register(entry);
-  return entry;
-}
-
-function requireFrom(referrer: string): (specifier: string) => unknown {
-  const require = (specifier: string): unknown => {
-    const entry = atOnce(find(specifier, referrer, 'require'));
-    if ('body' in entry) return exportsOf(entry);
-    void engine.evaluate(atOnce(link(entry)), true);
-    return engine.namespace(entry.record);
-  };
-  return Object.assign(require, {
-    resolve: (specifier: string) => atOnce(resolve(specifier, referrer, 'require'))[0],
-  });
-}
-
-function exportsOf(entry: CommonJs): unknown {
-  const { name } = entry;
-  // One that is still running is in a cycle, unless it was stopped.
-  if (entry.module && (entry.module.loaded || entry.startedAt === engine.stopCount())) {
-    return entry.module.exports;
-  }
-  const module = { exports: {}, loaded: false, id: name };
-  const folder = name.includes('/') ? name.slice(0, name.lastIndexOf('/')) : '.';
-  entry.module = module;
-  entry.startedAt = engine.stopCount();
+/** Calls `use` with what the resolver makes of the specifier, or else of its other reading. */
+function* either<T>(
+  specifier: string,
+  referrer: string,
+  kind: Kind,
+  use: (found: Found) => Steps<T>,
+): Steps<T> {
   try {
-    entry.body.call(module.exports, module.exports, requireFrom(name), module, name, folder);
-    module.loaded = true;
-  } finally {
-    if (!module.loaded) delete entry.module;
-  }
-  return module.exports;
-}
-
-/** A CommonJS module runs here, because only then are its exports' names known. */
-function recordOf(entry: Entry): ModuleRecord {
-  if (!('body' in entry)) return entry.record;
-  if (entry.record) return entry.record;
-  const exports = exportsOf(entry) as Record<string, unknown>;
-  const named = Object(exports) === exports && !Array.isArray(exports);
-  const names = named ? Object.keys(exports).filter((name) => name !== 'default') : [];
-  const values = names.map((name) => {
+    return yield* use([yield* resolve(specifier, referrer, kind), '']);
+  } catch (first) {
+    const other = isNotFound(first) && asLocation(specifier, referrer, kind === 'import');
+    if (!other) throw first;
     try {
-      return exports[name];
-    } catch {
-      // A getter that nobody has asked for yet must not fail the import.
-      return undefined;
+      return yield* use([yield* resolve(other.specifier, other.referrer, kind), other.suffix]);
+    } catch (second) {
+      throw isNotFound(second) ? first : second;
     }
-  });
-  return (entry.record = engine.synthesize(
-    entry.name,
-    ['default', ...names],
-    [exports, ...values],
-  ));
+  }
 }
 
-const LOADER: Loader<Entry> = {
-  needsLinking: (entry) => !('body' in entry) && engine.statusOf(entry.record) === Status.unlinked,
-  *importsOf(entry) {
-    const imports = [];
-    for (const specifier of engine.requests(recordOf(entry))) {
-      imports.push(yield* find(specifier, entry.name, 'import'));
+/** The JSON of the `compilerOptions` in the nearest tsconfig.json or jsconfig.json. */
+function* compilerOptionsFor(name: string): Steps<string> {
+  const texts: string[] = [];
+  function* read(specifier: string, referrer: string): Steps<boolean> {
+    let unit;
+    try {
+      unit = yield* load(yield* resolve(specifier, referrer, 'require'));
+    } catch (error) {
+      if (isNotFound(error)) return false;
+      throw error;
     }
-    return imports;
-  },
-};
+    const [options, parents] = callPrivate('typescript', 'readConfig', unit.name, unit.source);
+    for (const parent of texts.push(options) < MAX_CONFIGS ? parents.reverse() : []) {
+      if (!(yield* read(parent, unit.name))) yield* read(`${parent}/tsconfig.json`, unit.name);
+    }
+    return true;
+  }
+  for (let from = name; from !== '.' && from !== '/'; from = folderOf(from)) {
+    if ((yield* read('./tsconfig.json', from)) || (yield* read('./jsconfig.json', from))) break;
+  }
+  return `[${texts.join()}]`;
+}
 
-/** Loads all that `root` imports, and returns a module that can be evaluated. */
-export function* link(root: Entry): Steps<ModuleRecord> {
-  const graph = yield* graphOf(root, LOADER);
-  const lists = [...graph].map(([entry, imports]) => [entry, ...imports].map(recordOf));
-  engine.instantiate(recordOf(root), lists);
-  for (const [entry, imports] of graph) entry.imports ??= imports;
-  return recordOf(root);
+export function* compileUnit(unit: Unit, suffix = ''): Steps<Entry> {
+  const jsx = unit.jsx ? yield* compilerOptionsFor(unit.name) : undefined;
+  if (suffix === '') return compile(unit, jsx);
+  return { ...compile({ ...unit, name: unit.name + suffix }, jsx), suffix };
+}
+
+function* fromHost(specifier: string, referrer: string, kind: Kind): Steps<Entry> {
+  const key = keyOf(specifier, referrer, kind);
+  const answer = answers.get(key);
+  const known = answer === undefined ? undefined : entries.get(answer);
+  if (known) return known;
+  return yield* either(specifier, referrer, kind, function* ([resolved, suffix]) {
+    const name = resolved[0] + suffix;
+    if (!entries.has(name)) {
+      const entry = yield* compileUnit(yield* load(resolved), suffix);
+      // Another import may have loaded it meanwhile.
+      if (!entries.has(name)) entries.set(name, entry);
+    }
+    if (resolved[2]) answers.set(key, name);
+    return entries.get(name) as Entry;
+  });
+}
+
+const isNodes = (specifier: string): boolean =>
+  isBuiltIn(specifier) && engine.processSettings() !== undefined;
+
+/** Whether the resolver has something in place of a built-in module that a tenant cannot use. */
+function* isReplaced(specifier: string, referrer: string, kind: Kind): Steps<boolean> {
+  if (!isReplaceable(specifier)) return false;
+  try {
+    const [name] = yield* resolve(specifier, referrer, kind);
+    // npm has packages of these names, which Node passes over.
+    return name !== specifier && !`/${name}`.includes(`/node_modules/${specifier}/`);
+  } catch {
+    return false;
+  }
+}
+
+export function* find(specifier: string, referrer: string, kind: Kind): Steps<Entry> {
+  forgetInterrupted();
+  if (isNodes(specifier) && !(yield* isReplaced(specifier, referrer, kind))) {
+    return builtIn(specifier);
+  }
+  return yield* fromHost(specifier, referrer, kind);
+}
+
+/** What `find` would load. It is undefined for a built-in module. */
+export function* locate(specifier: string, referrer: string, kind: Kind): Steps<Found | undefined> {
+  if (isNodes(specifier)) return undefined;
+  // eslint-disable-next-line require-yield -- there is nothing more to ask
+  return yield* either(specifier, referrer, kind, function* (found) {
+    return found;
+  });
 }

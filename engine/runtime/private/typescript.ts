@@ -1,14 +1,15 @@
-// TypeScript to JavaScript, line for line, with no type checks.
-import { transform } from 'sucrase';
+// TypeScript and JSX to JavaScript, line for line, with no type checks.
+import stripComments from 'strip-json-comments';
+import { type Options, type Transform, transform } from 'sucrase';
 import { parse } from 'sucrase/dist/esm/parser/index.js';
 
 const NAMESPACE = /\b(?:namespace|module)[ \t]+[^\s{]+\s*\{/;
 const VALUES = ['class', 'const', 'enum', 'function', 'let', 'var'];
 
 /** Sucrase takes every namespace for a type, and would drop its values in silence. */
-function refuseValuesInNamespaces(source: string): void {
+function refuseValuesInNamespaces(source: string, jsx: boolean): void {
   if (!NAMESPACE.test(source)) return;
-  const { tokens } = parse(source, false, true, false);
+  const { tokens } = parse(source, jsx, true, false);
   const words = tokens.map(({ start, end }) => source.slice(start, end));
   const blocks: string[] = [];
   let next = 'other';
@@ -31,18 +32,72 @@ function refuseValuesInNamespaces(source: string): void {
   }
 }
 
-/** Returns the JavaScript, or else the syntax error. */
+type JsxOptions = Partial<
+  Record<'jsx' | 'jsxImportSource' | 'jsxFactory' | 'jsxFragmentFactory', string>
+>;
+
+/** Gives the JSON of a tsconfig.json's `compilerOptions`, and the files that it extends. */
+export function readConfig(name: string, text: string): [options: string, parents: string[]] {
+  try {
+    const config = JSON.parse(stripComments(text, { trailingCommas: true }).trim() || '{}') as {
+      compilerOptions?: object;
+      extends?: unknown;
+    };
+    return [
+      JSON.stringify(config.compilerOptions ?? {}),
+      [config.extends ?? []].flat().map(String),
+    ];
+  } catch (error) {
+    throw new SyntaxError(`${name}: ${(error as Error).message}`);
+  }
+}
+
+/** A comment such as `@jsx h` goes before the configuration, whose nearest file is first. */
+function jsxOptionsFor(source: string, configs: string): Partial<Options> {
+  const config = Object.assign({}, ...(JSON.parse(configs) as object[]).reverse()) as JsxOptions;
+  const pragma = (name: string): string | undefined =>
+    new RegExp(`(?:\\*|//)\\s*@${name}\\s+([^\\s*]+)`).exec(source)?.[1];
+  const factory = pragma('jsx') ?? config.jsxFactory;
+  const from = pragma('jsxImportSource') ?? config.jsxImportSource;
+  const classic = (): boolean => {
+    if (pragma('jsxRuntime')) return pragma('jsxRuntime') === 'classic';
+    if (pragma('jsx') ?? pragma('jsxImportSource')) return pragma('jsx') !== undefined;
+    if (config.jsx?.startsWith('react')) return !config.jsx.startsWith('react-jsx');
+    return from === undefined && (factory !== undefined || /\bReact\b/.test(source));
+  };
+  return {
+    production: true,
+    jsxRuntime: classic() ? 'classic' : 'automatic',
+    jsxImportSource: from ?? 'react',
+    jsxPragma: factory ?? 'React.createElement',
+    jsxFragmentPragma: pragma('jsxFrag') ?? config.jsxFragmentFactory ?? 'React.Fragment',
+  };
+}
+
+/** Returns the JavaScript, or else the syntax error. With `jsx`, a list of configurations, it takes JSX. */
 export function transpile(
   source: string,
   toCommonJs: boolean,
+  typescript: boolean,
+  jsx: string | undefined,
 ): string | [message: string, line: number, column: number] {
+  const wanted = { typescript, jsx: jsx !== undefined, imports: toCommonJs };
+  const options = jsx === undefined ? {} : jsxOptionsFor(source, jsx);
+  // Sucrase would add an `import`, and so make an ES module of a CommonJS one.
+  wanted.imports ||=
+    options.jsxRuntime === 'automatic' &&
+    /^\s*(?:module\.)?exports\b/m.test(source) &&
+    !/^\s*(?:import|export)\b/m.test(source);
   try {
     const { code } = transform(source, {
-      transforms: toCommonJs ? ['typescript', 'imports'] : ['typescript'],
+      ...options,
+      transforms: (Object.keys(wanted) as (keyof typeof wanted & Transform)[]).filter(
+        (name) => wanted[name],
+      ),
       disableESTransforms: true,
       preserveDynamicImport: true,
     });
-    refuseValuesInNamespaces(source);
+    if (typescript) refuseValuesInNamespaces(source, wanted.jsx);
     return code;
   } catch (error) {
     const { loc, message } = error as Error & { loc?: { line: number; column: number } };

@@ -7,20 +7,20 @@ import { DonkyError } from '../base/errors';
 import { CodeCache } from '../modules/code-cache';
 import { partialResolver } from '../modules/npm-resolver';
 import type { TenantOptions } from '../tenant/options';
-import { Tenant } from '../tenant/tenant';
+import { RUN, Tenant } from '../tenant/tenant';
 import { importScopeOf } from './import-scope';
 
 /** The lines of a stack that are in Donky's own part of the tenant. */
 const RUNTIME_FRAMES =
   /\n {4}at (?:[^\n(]{0,99} \(|async )?donky:.*|\n {4}at [\w.]{1,99} \(<anonymous>\)/g;
 
-const NOT_FOUND = 'ERR_MODULE_NOT_FOUND';
+const NOT_FOUND: unknown[] = ['ERR_MODULE_NOT_FOUND', 'MODULE_NOT_FOUND'];
 const SCOPE_HINT =
   'donky: A program imports only from its own folder and node_modules, unless --root names a folder';
 
 function read(file: string): string {
   try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file));
+    return readFileSync(file, 'utf8');
   } catch (error) {
     const { errno, message } = error as NodeJS.ErrnoException;
     const reason = errno === undefined ? message : getSystemErrorMap().get(errno)?.[1];
@@ -45,11 +45,19 @@ function printer(fd: number): (line: string) => void {
   };
 }
 
+export interface RunSettings {
+  root: string | undefined;
+  cache: string | undefined;
+  /** For the program's `process`. Undefined without `nodeCompat`. */
+  env: Record<string, string | undefined> | undefined;
+  args: string[];
+}
+
 /** Returns the exit status. Throws if the program cannot be started. */
 export async function run(
   file: string,
   options: TenantOptions,
-  { root: given, cache: directory }: Record<'root' | 'cache', string | undefined>,
+  { root: given, cache: directory, env, args }: RunSettings,
 ): Promise<number> {
   const source = read(file);
   const { root, filename, isVisible } = importScopeOf(file, given);
@@ -61,7 +69,8 @@ export async function run(
   const report = (thrown: unknown): void => {
     if (thrown instanceof DonkyError) error(`donky: ${thrown.message} (${thrown.code})`);
     else error(`Uncaught ${describeThrown(thrown).replace(RUNTIME_FRAMES, '')}`);
-    const isMissing = thrown instanceof Error && 'code' in thrown && thrown.code === NOT_FOUND;
+    const isMissing =
+      thrown instanceof Error && 'code' in thrown && NOT_FOUND.includes(thrown.code);
     if (isMissing && given === undefined) error(SCOPE_HINT);
     status = 1;
   };
@@ -71,11 +80,15 @@ export async function run(
     onUnhandledRejection: report,
     modules,
     codeCache,
+    nodeCompat: env ? { env, argv: [`/${filename}`, ...args] } : false,
   });
   try {
-    await tenant.evalModule(source, { filename, format, untilIdle: true });
+    const exitCode = await tenant[RUN](source, filename, format);
+    if (typeof exitCode === 'number') status ||= exitCode & 255;
   } catch (thrown) {
-    report(thrown);
+    if (thrown instanceof DonkyError && thrown.exitCode !== undefined)
+      status ||= thrown.exitCode & 255;
+    else report(thrown);
   } finally {
     tenant.dispose();
   }

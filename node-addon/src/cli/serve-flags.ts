@@ -18,7 +18,8 @@ export const SERVE_USAGE = `Options of serve:
   --quiet              do not log each request
   --isolation NAME, --cache-dir DIR
                        as for run
-  --memory-mb N, --timeout-ms N, --concurrency N, --max-queue N, --max-body-mb N
+  --memory-mb N, --timeout-ms N, --concurrency N, --max-queue N, --max-body-mb N,
+  --time-zone NAME, --locale TAG, --no-node-compat
                        for what a tenant's donky.json leaves out`;
 
 const LISTEN_RULES: Record<keyof ListenOptions, Rule> = {
@@ -32,7 +33,7 @@ const LISTEN_RULES: Record<keyof ListenOptions, Rule> = {
 const LISTEN_DEFAULTS = { host: '127.0.0.1', drainDelayMs: 0, drainTimeoutMs: 30_000 };
 
 const FLAGS = `port admin-port host domain total-memory-mb idle-ms drain-delay-ms drain-timeout-ms
-  isolation memory-mb timeout-ms concurrency max-queue max-body-mb`.split(/\s+/);
+  isolation memory-mb timeout-ms concurrency max-queue max-body-mb time-zone locale`.split(/\s+/);
 
 export function parseServe(args: string[]): () => Promise<number> {
   const { values, positionals } = parseArgs({
@@ -41,6 +42,7 @@ export function parseServe(args: string[]): () => Promise<number> {
     options: {
       ...Object.fromEntries(FLAGS.map((flag) => [flag, TEXT_FLAG])),
       'cache-dir': TEXT_FLAG,
+      'no-node-compat': { type: 'boolean' },
       quiet: { type: 'boolean' },
     },
   });
@@ -54,7 +56,7 @@ export function parseServe(args: string[]): () => Promise<number> {
   const at = { ...LISTEN_DEFAULTS, port, adminPort, ...given };
   const options = {
     ...optionsOf(values, HANDLER_RULES),
-    defaults: optionsOf(values, SITE_RULES),
+    defaults: { ...optionsOf(values, SITE_RULES), nodeCompat: !values['no-node-compat'] },
     logRequests: !values.quiet,
   };
   const cache = values['cache-dir'];

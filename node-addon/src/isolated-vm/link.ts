@@ -7,7 +7,7 @@ import type { SnapshotHandle } from '../channel/binding';
 import type { Call, Result } from '../channel/call';
 import { Account } from '../channel/account';
 import type { ChannelHost, HostFunction } from '../channel/calls';
-import { Channel, STOP_WORKERS } from '../channel/channel';
+import { Channel, STOP_WORKERS, UNTIMED } from '../channel/channel';
 import { Engine } from '../channel/engine';
 import { DonkyError } from '../base/errors';
 import { resolveIsolation } from '../addon/isolation';
@@ -19,6 +19,7 @@ import { MalformedMessage } from '../values/reader';
 import type { ErrorText, Completion } from '../protocol/isolated-vm/transferable';
 import type { Wire } from '../protocol/isolated-vm/peer';
 import { HOST } from './host-realm';
+import { hostLocaleRequest } from './locale';
 
 export interface Job {
   timeout: number | undefined;
@@ -86,6 +87,11 @@ export class Link implements ChannelHost {
     this.account = new Account(memoryLimit);
     this.#channel = new Channel(engine, this);
     this.#listener = listener;
+    const request = hostLocaleRequest(snapshot !== undefined);
+    if (request && this.#channel.callSync(request, UNTIMED) !== undefined) {
+      this.#channel.dispose();
+      throw new RangeError("Isolates do not have this process's time zone or locale");
+    }
   }
 
   get alive(): boolean {

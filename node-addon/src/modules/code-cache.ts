@@ -116,7 +116,8 @@ export class CodeCache {
   [PREPARE](compiler: Compiler): Prepare {
     return (unit, text) => {
       const { format, typescript } = unit;
-      if (format === 'json') return unit;
+      // What JSX becomes depends on other files too.
+      if (format === 'json' || format === 'wasm' || unit.jsx) return unit;
       const kind = `${compiler.kind} ${format} ${String(typescript)}\n`;
       const key = digestOf(kind, text.hash.digest()).toString('hex');
       const entry = this.#entries.get(key) ?? this.#read(key);
@@ -128,7 +129,11 @@ export class CodeCache {
       this.#counts.misses++;
       if (!this.#wanted.has(key) && this.#wantedCharacters < MAX_QUEUED_CHARACTERS) {
         // The name may be private to one tenant.
-        this.#wanted.set(key, { unit: { name: '', format, typescript }, text, compiler });
+        this.#wanted.set(key, {
+          unit: { name: '', format, typescript, jsx: false },
+          text,
+          compiler,
+        });
         this.#wantedCharacters += ENTRY_OVERHEAD + text.length;
         this.#filling ??= this.#fill();
       }

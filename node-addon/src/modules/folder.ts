@@ -4,7 +4,8 @@
 // can make 30,000 system calls, so links are followed here, and each step is paid for from a Budget.
 import fs from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { PIECE_LENGTH } from './source';
+import { StringDecoder } from 'node:string_decoder';
+import { PIECE_LENGTH, withoutMark } from './source';
 
 const MAX_FILE_SIZE = 64 * 2 ** 20;
 export const MAX_REQUEST_LENGTH = 1024;
@@ -35,6 +36,8 @@ export function stepsFor(text: string): number {
 /** The work that one search may do. It is counted, not timed, so that every machine gives one answer. */
 export class Budget {
   readonly #seen = new Map<string, Found | undefined>();
+  /** The links that it has met, with where each leads. */
+  readonly links = new Map<string, Found | undefined>();
   /** Each takes about a microsecond. */
   #steps = 16_000;
 
@@ -63,6 +66,7 @@ export class Budget {
       ? this.find(target.startsWith('/') ? target : `${folder}/${target}`)
       : stats && { real, stats };
     this.#seen.set(path, found);
+    if (target) this.links.set(real, found);
     return found;
   }
 }
@@ -88,19 +92,24 @@ export class Folder {
     return real ? { real, stats: found.stats } : undefined;
   }
 
+  /** Whether a search has met a link of the folder's that it could not follow. It does not say why. */
+  metBadLink({ links }: Budget): boolean {
+    return [...links].some(([path, to]) => this.#inner(path) && !(to && this.#inner(to.real)));
+  }
+
   /** Undefined unless it is a plain file. A `budget` pays for parsing it as a package.json too. */
   read(path: string, budget?: Budget): string | undefined {
     const file = this.stat(path, budget);
     if (!file?.stats.isFile()) return undefined;
     budget?.spend(100 + file.stats.size / 128);
-    const text = [...this.pieces(file.real)].join('');
+    const text = withoutMark([...this.pieces(file.real)].join(''));
     budget?.spend(stepsFor(text));
     return text;
   }
 
   /** The text at a real path. No file stays open between pieces, and no error names the host's path. */
-  *pieces(real: string): Generator<string> {
-    const decoder = new TextDecoder('utf-8', { fatal: true });
+  *pieces(real: string, encoding: 'utf8' | 'base64' = 'utf8'): Generator<string> {
+    const decoder = new StringDecoder(encoding);
     const refusal = (reason: string): Error => new Error(`Cannot read ${real.slice(1)}: ${reason}`);
     let first: fs.Stats | undefined;
     for (let position = 0; !first || position < first.size; position += PIECE_LENGTH) {
@@ -117,10 +126,10 @@ export class Folder {
         if (size > MAX_FILE_SIZE) throw refusal('it is larger than 64 MiB');
         const bytes = Buffer.allocUnsafe(Math.min(size - position, PIECE_LENGTH));
         const read = bytes.subarray(0, fs.readSync(fd, bytes, { position }));
-        text = decoder.decode(read, { stream: position + PIECE_LENGTH < size });
+        text = position + PIECE_LENGTH < size ? decoder.write(read) : decoder.end(read);
       } catch (error) {
-        const { code, syscall } = error as NodeJS.ErrnoException;
-        throw code === undefined ? error : refusal(syscall ? code : 'it is not UTF-8');
+        const { code } = error as NodeJS.ErrnoException;
+        throw code === undefined ? error : refusal(code);
       } finally {
         if (fd !== undefined) fs.closeSync(fd);
       }

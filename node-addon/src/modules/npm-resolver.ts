@@ -6,11 +6,32 @@ import { isBuiltin } from 'node:module';
 import { posix } from 'node:path';
 import type * as Enhanced from 'enhanced-resolve';
 import { Budget, Folder, MAX_REQUEST_LENGTH, OVER_BUDGET, stepsFor } from './folder';
-import { type ModuleFormat, type ModuleResolver, formatOf, inPieces, notFound } from './source';
+import {
+  FOR_NODE,
+  type ModuleFormat,
+  type ModuleResolver,
+  byFolder,
+  formatOf,
+  inPieces,
+  notFound,
+  refused,
+} from './source';
 
-const EXTENSIONS = ['.js', '.mjs', '.cjs', '.ts', '.mts', '.cts', '.json'];
+/** In the order in which they are tried. Node's come first. */
+const EXTENSIONS = ['.js', '.json', '.mjs', '.cjs', '.ts', '.tsx', '.mts', '.cts', '.jsx'];
+const LOADABLE = [...EXTENSIONS, '.wasm'];
+/** Node's codes for the library's messages. */
+const CODES = Object.entries({
+  ERR_PACKAGE_PATH_NOT_EXPORTED: /^".*" is not exported under /s,
+  ERR_PACKAGE_IMPORT_NOT_DEFINED: /^Package import .* is not imported from /s,
+  ERR_INVALID_PACKAGE_TARGET: /^Invalid "(?:ex|im)ports" target /,
+  ERR_INVALID_PACKAGE_CONFIG: /^Exports field key |is not valid JSON$/,
+});
 /** What a package's `browser` field has switched off. */
 const EMPTY = 'donky:empty';
+const OUTSIDE = 'that is outside the folder that this tenant may import from';
+const BAD_LINK = 'a link on the way is broken, or leads out of the folder';
+const NOT_LOADABLE = `a tenant can load only files that end in ${LOADABLE.join(', ')}`;
 const MISSING = Object.assign(new Error('no such file'), { code: 'ENOENT' });
 
 /** One look through a folder. It reads each package.json once, and nothing of it is kept. */
@@ -46,7 +67,7 @@ class Search extends Budget {
 
   /** As in Node, a `.js` file has the type of the nearest package.json. */
   formatOf(name: string): ModuleFormat {
-    if (/\.(?:[cm][jt]s|json)$/.test(name)) return formatOf(name);
+    if (/\.(?:[cm][jt]s|json|wasm)$/.test(name)) return formatOf(name);
     for (let path = posix.resolve('/', name); path !== '/';) {
       path = posix.dirname(path);
       const manifest = this.manifestAt(posix.join(path, 'package.json'));
@@ -58,14 +79,16 @@ class Search extends Budget {
 }
 
 /** Making a resolver takes milliseconds, so all folders share these, and `search` says whose turn it is. */
-let resolvers: Record<'import' | 'require', Enhanced.Resolver> | undefined;
+const resolvers = new Map<string, Enhanced.Resolver>();
 let search: Search | undefined;
 
 function missing(): never {
   throw MISSING;
 }
 
-function resolverFor(kind: string): Enhanced.Resolver {
+function resolverFor(kind: string, platform: 'web' | 'node'): Enhanced.Resolver {
+  const known = resolvers.get(kind + platform);
+  if (known) return known;
   // eslint-disable-next-line @typescript-eslint/no-require-imports -- the build bundles it there
   const factory = require('../vendor/enhanced-resolve.js') as typeof Enhanced.ResolverFactory;
   const fileSystem = {
@@ -77,11 +100,20 @@ function resolverFor(kind: string): Enhanced.Resolver {
     useSyncFileSystemCalls: true,
     symlinks: false,
     pnpApi: null,
-    // A tenant has the web's globals and none of Node's, as a worker in a browser does.
-    conditionNames: ['worker', 'browser', kind],
+    conditionNames: [
+      ...(platform === 'web' ? ['worker', 'browser'] : ['node']),
+      'module-sync',
+      kind,
+    ],
+    mainFields: ['browser', 'main', 'module'],
     aliasFields: ['browser'],
     extensions: EXTENSIONS,
-    extensionAlias: { '.js': ['.js', '.ts'], '.mjs': ['.mjs', '.mts'], '.cjs': ['.cjs', '.cts'] },
+    extensionAlias: {
+      '.js': ['.js', '.ts', '.tsx'],
+      '.jsx': ['.jsx', '.tsx'],
+      '.mjs': ['.mjs', '.mts'],
+      '.cjs': ['.cjs', '.cts'],
+    },
   });
   resolver.hooks.resolveStep.tap('budget', ({ name }, step) => {
     const { request = '', path, descriptionFilePath } = step;
@@ -90,7 +122,20 @@ function resolverFor(kind: string): Enhanced.Resolver {
     const own = request.length > MAX_REQUEST_LENGTH ? Infinity : 8 + String(path).length / 32;
     search?.spend(own + (mapping ?? 0));
   });
+  resolvers.set(kind + platform, resolver);
   return resolver;
+}
+
+/** A tenant has no files or sockets, so a package's build for the web suits it best, if there is one. */
+function pathOf(specifier: string, from: string, kind: string): string | false {
+  // To the library, these begin a query and a fragment.
+  const request = specifier.replace(/(?!^)[?#]/g, '\0$&');
+  try {
+    return resolverFor(kind, 'web').resolveSync({}, from, request);
+  } catch (error) {
+    if (!/ is not (?:exported under|imported from) /.test((error as Error).message)) throw error;
+    return resolverFor(kind, 'node').resolveSync({}, from, request);
+  }
 }
 
 /**
@@ -102,32 +147,55 @@ export function partialResolver(
   isVisible: (path: string) => boolean,
 ): { modules: ModuleResolver; formatOf: (name: string) => ModuleFormat } {
   const [whole, folder] = [new Folder(root), new Folder(root, isVisible)];
-  const byKind = (resolvers ??= { import: resolverFor('import'), require: resolverFor('require') });
-  const modules: ModuleResolver = {
-    resolve(specifier, referrer, kind) {
-      const current = (search = new Search(folder, whole));
-      let reason = isBuiltin(specifier) ? "a tenant has none of Node's modules" : undefined;
-      try {
-        const path = byKind[kind].resolveSync({}, posix.resolve('/', referrer, '..'), specifier);
-        if (path === false) return EMPTY;
-        const real = folder.stat(path.replaceAll('\0#', '#'), current)?.real;
-        if (real && EXTENSIONS.includes(posix.extname(real))) return real.slice(1);
-      } catch (error) {
-        const { message } = error as Error;
-        const quiet = current.hidden || message.startsWith("Can't resolve");
-        if (error instanceof RangeError) reason = OVER_BUDGET;
-        else if (error instanceof SyntaxError || !quiet) reason ??= message.slice(0, 4096);
-      } finally {
-        search = undefined;
-      }
-      throw notFound(specifier, referrer, reason);
-    },
+  // Making them would take a good part of the first import's time limit.
+  for (const kind of ['import', 'require']) resolverFor(kind, 'web');
+
+  /** It is the same whether or not there is such a file outside. */
+  const isOutside = (specifier: string, from: string): boolean => {
+    if (!/^\.\.?(?:\/|$)/.test(specifier)) return false;
+    const path = posix.join('.', from, specifier);
+    return /^\.\.(?:\/|$)/.test(path) || !isVisible(posix.resolve('/', path));
+  };
+
+  const resolve: ModuleResolver['resolve'] = (specifier, referrer, kind) => {
+    const from = posix.resolve('/', referrer, '..');
+    if (isOutside(specifier, from)) throw notFound(specifier, referrer, OUTSIDE);
+    const current = (search = new Search(folder, whole));
+    let real: string | undefined, failure: string | undefined;
+    try {
+      const path = pathOf(specifier, from, kind);
+      if (path === false) return EMPTY;
+      real = folder.stat(path.replaceAll('\0', ''), current)?.real;
+    } catch (error) {
+      if (error instanceof RangeError)
+        throw refused('ERR_DONKY_LIMIT', specifier, referrer, OVER_BUDGET);
+      const { message } = error as Error;
+      const quiet = current.hidden || message.startsWith("Can't resolve");
+      if (error instanceof SyntaxError || !quiet) failure = message.slice(0, 4096);
+    } finally {
+      search = undefined;
+    }
+    if (real && LOADABLE.includes(posix.extname(real))) return real.slice(1);
+    if (real) throw refused('ERR_UNKNOWN_FILE_EXTENSION', specifier, referrer, NOT_LOADABLE);
+    const [code] = CODES.find(([, pattern]) => pattern.test(failure ?? '')) ?? [];
+    if (code && failure) throw refused(code, specifier, referrer, failure);
+    if (isBuiltin(specifier)) failure = "Node's modules need the option nodeCompat";
+    throw notFound(specifier, referrer, folder.metBadLink(current) ? BAD_LINK : failure);
+  };
+  byFolder.add(resolve);
+
+  const modules: ModuleResolver & { [FOR_NODE]: true } = {
+    [FOR_NODE]: true,
+    resolve,
     load(name) {
       if (name === EMPTY) return { source: '', format: 'commonjs' };
       const current = new Search(folder, whole);
       const file = folder.stat(name, current);
       if (!file?.stats.isFile()) return undefined;
-      return inPieces(() => folder.pieces(file.real), file.stats.size, current.formatOf(name));
+      const [format, { size }] = [current.formatOf(name), file.stats];
+      return format === 'wasm'
+        ? inPieces(() => folder.pieces(file.real, 'base64'), 4 * Math.ceil(size / 3), format)
+        : inPieces(() => folder.pieces(file.real), size, format);
     },
   };
   return { modules, formatOf: (name) => new Search(folder, whole).formatOf(name) };
@@ -135,7 +203,7 @@ export function partialResolver(
 
 /**
  * Resolves as Node does, within `root`. A module's name is its path from there. A tenant can read
- * every JavaScript, TypeScript and JSON file under `root`, and nothing else.
+ * every JavaScript, TypeScript, JSON and WebAssembly file under `root`, and nothing else.
  */
 export function npmResolver(root: string): ModuleResolver {
   return partialResolver(root, () => true).modules;

@@ -11,6 +11,7 @@ import {
   PIECE_LENGTH,
   type Pieces,
   type Unit,
+  byFolder,
   formatOf,
   notFound,
   piecesOf,
@@ -58,7 +59,8 @@ export class ModuleServer {
       : join(specifier, referrer);
     return after(found, (name): Resolved => {
       if (typeof name !== 'string') throw notFound(specifier, referrer);
-      return [name, this.#sign(name)];
+      // eslint-disable-next-line @typescript-eslint/unbound-method -- it is not called
+      return [name, this.#sign(name), byFolder.has(resolver.resolve ?? join)];
     });
   }
 
@@ -99,7 +101,7 @@ export class ModuleServer {
     return hmac.update(text, 'utf16le').digest('base64');
   }
 
-  *#send({ name, format, typescript }: Unit, pieces: Pieces): Generator<string, object> {
+  *#send({ name, format, typescript, jsx }: Unit, pieces: Pieces): Generator<string, object> {
     const text = this.#prepare && new HashedText();
     let count = 0;
     for (const given of pieces.read()) {
@@ -107,7 +109,7 @@ export class ModuleServer {
       text?.add(piece);
       yield piece;
     }
-    const end = { name, format, typescript };
+    const end = { name, format, typescript, jsx };
     return text ? this.#prepare(end, text) : end;
   }
 }

@@ -2,14 +2,15 @@
 import type { SourceUnit } from '../protocol/modules';
 import type { CompiledCode } from '../values/compiled-code';
 
-export const FORMATS = ['module', 'commonjs', 'json', 'detect'] as const;
+export const FORMATS = ['module', 'commonjs', 'json', 'wasm', 'detect'] as const;
 
 /** `detect` is CommonJS, unless the text has syntax that only an ES module can. */
 export type ModuleFormat = (typeof FORMATS)[number];
 
 export interface ModuleSource {
+  /** For `wasm`, its bytes in base64. */
   source: string;
-  /** By default `json` for `.json`, `commonjs` for `.cjs` and `.cts`, and otherwise `module`. */
+  /** By default `json` for `.json`, `wasm` for `.wasm`, `commonjs` for `.cjs` and `.cts`, and otherwise `module`. */
   format?: ModuleFormat | undefined;
 }
 
@@ -32,6 +33,9 @@ export interface ModuleResolver {
 
 /** The key of a property that marks a resolver whose tenants have `nodeCompat` by default. */
 export const FOR_NODE = Symbol('for Node');
+
+/** The `resolve` methods whose answers depend on the referrer's folder, and not on the rest of its name. */
+export const byFolder = new WeakSet();
 
 export type Unit = SourceUnit<CompiledCode>;
 
@@ -78,6 +82,7 @@ export function piecesOf(loaded: ModuleSource): Pieces | undefined {
 
 export function formatOf(name: string): ModuleFormat {
   if (name.endsWith('.json')) return 'json';
+  if (name.endsWith('.wasm')) return 'wasm';
   return /\.c[jt]s$/.test(name) ? 'commonjs' : 'module';
 }
 
@@ -85,11 +90,18 @@ export function formatOf(name: string): ModuleFormat {
 export const withoutMark = (text: string): string => (text[0] === '\ufeff' ? text.slice(1) : text);
 
 export function unitOf(name: string, source: string, format: Unit['format']): Unit {
-  return { name, source: withoutMark(source), format, typescript: /\.[cm]?ts$/.test(name) };
+  const [typescript, jsx] = [/\.(?:[cm]?ts|tsx)$/.test(name), /\.[jt]sx$/.test(name)];
+  return { name, source: withoutMark(source), format, typescript, jsx };
 }
 
 export function notFound(specifier: string, referrer?: string, reason?: string): Error {
   const from = referrer === undefined ? '' : ` from '${referrer}'`;
   const message = `Cannot find module '${specifier}'${from}${reason ? `: ${reason}` : ''}`;
   return Object.assign(new Error(message), { code: 'ERR_MODULE_NOT_FOUND' });
+}
+
+/** For a module that may well exist. `code` is Node's, where it has one. */
+export function refused(code: string, specifier: string, referrer: string, reason: string): Error {
+  const message = `Cannot load '${specifier}' from '${referrer}': ${reason}`;
+  return Object.assign(new Error(message), { code });
 }

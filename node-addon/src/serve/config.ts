@@ -28,6 +28,11 @@ export interface SiteConfig {
   maxQueue: number;
   /** For the body of a request. */
   maxBodyMb: number;
+  /** As for a Tenant. UTC and `en-US` by default. */
+  timeZone: string;
+  locale: string;
+  /** Whether it has `Buffer`, `process` and Node's modules. `process.env` has the strings in `env`. */
+  nodeCompat: boolean;
 }
 
 export interface HandlerOptions {
@@ -57,6 +62,9 @@ const DEFAULTS: SiteConfig = {
   fresh: false,
   maxQueue: 256,
   maxBodyMb: 100,
+  timeZone: 'UTC',
+  locale: 'en-US',
+  nodeCompat: true,
 };
 
 /** @internal */
@@ -74,6 +82,9 @@ export const SITE_RULES: Record<keyof SiteConfig, Rule> = {
   concurrency: COUNT,
   maxQueue: numberRule('a whole number, 0 or more', 0, Infinity, true),
   maxBodyMb: numberRule('a number, 0 or more', 0),
+  timeZone: TENANT_RULES.timeZone,
+  locale: TENANT_RULES.locale,
+  nodeCompat: FLAG,
 };
 
 export const HANDLER_RULES: Record<keyof HandlerOptions, Rule> = {

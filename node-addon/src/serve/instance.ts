@@ -41,7 +41,9 @@ export class Instance extends Member {
   }
 
   async createTenant(options: TenantOptions): Promise<Tenant> {
-    const { memoryMb, timeoutMs, allowedOrigins, fresh } = this.source.config;
+    const { memoryMb, timeoutMs, allowedOrigins, fresh, timeZone, locale } = this.source.config;
+    const { nodeCompat, env } = this.source.config;
+    const texts = Object.entries(env).filter(([, value]) => typeof value === 'string');
     const printers = LEVELS.map((level) => {
       const write = this.log.write.bind(this.log, level === 'log' ? 'info' : level, 'console');
       return [level, write] as const;
@@ -52,6 +54,12 @@ export class Instance extends Member {
       ...options,
       memoryMb,
       timeoutMs,
+      timeZone,
+      locale,
+      // A clone has its snapshot's, with what the entry has added.
+      nodeCompat: options.snapshot
+        ? undefined
+        : nodeCompat && { env: Object.fromEntries(texts) as Record<string, string> },
       modules: this.source.modules,
       fetch: allowedOrigins.length > 0 ? { ...options.fetch, allowedOrigins } : undefined,
       console: Object.fromEntries(printers),

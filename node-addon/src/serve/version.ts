@@ -7,7 +7,9 @@ import { npmResolver } from '../modules/npm-resolver';
 import type { ModuleResolver } from '../modules/source';
 import { CONFIG_FILE, type SiteConfig, readConfig, readJson } from './config';
 
-const INDEXES = ['js', 'ts', 'mjs', 'mts', 'cjs', 'cts'].map((extension) => `index.${extension}`);
+const INDEXES = ['js', 'ts', 'mjs', 'mts', 'cjs', 'cts', 'jsx', 'tsx'].map(
+  (extension) => `index.${extension}`,
+);
 const ENTRY_FILES = [...INDEXES, 'package.json'];
 const MAX_WATCHED = 4096;
 

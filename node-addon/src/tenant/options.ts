@@ -135,7 +135,7 @@ export const MODULE_RULES: Record<keyof ModuleOptions, Rule> = {
   filename: TEXT,
   format: {
     type: 'string',
-    expected: "'module', 'commonjs', 'json' or 'detect'",
+    expected: "'module', 'commonjs', 'json', 'wasm' or 'detect'",
     holds: (value: ModuleFormat) => FORMATS.includes(value),
   },
 };

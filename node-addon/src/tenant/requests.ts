@@ -31,7 +31,7 @@ const NAME = {
 let checkedName = 'name';
 
 /** Calls an export of engine/runtime/modules.ts. */
-function load(action: string, args: unknown[], discard: boolean): Request {
+export function loadRequest(action: string, args: unknown[], discard: boolean): Request {
   return { kind: RequestKind.load, argument: Number(discard), message: encode(action, args) };
 }
 
@@ -40,7 +40,7 @@ export function evalRequest(source: string, options: EvalOptions = {}, prepare?:
   checkOptions(options, EVAL_RULES);
   const { filename = '<eval>', discardResult = false } = options;
   const unit = withCode(unitOf(filename, source, 'script'), prepare);
-  if (unit.typescript) return load('runScript', [unit], discardResult);
+  if (unit.typescript || unit.jsx) return loadRequest('runScript', [unit], discardResult);
   const message = encode(unit.source, [filename, unit.cache]);
   return { kind: RequestKind.eval, argument: Number(discardResult), message };
 }
@@ -69,19 +69,20 @@ export function callRequest(
 export function importRequest(specifier: string, options?: ImportOptions): Request {
   check('The specifier', specifier, TEXT);
   checkOptions(options, IMPORT_RULES);
-  return load('importAs', [specifier, options?.as], true);
+  return loadRequest('importAs', [specifier, options?.as], true);
 }
 
 export function moduleRequest(
   source: string,
   options: ModuleOptions = {},
   prepare?: Prepare,
+  role: 'named' | 'main' = 'named',
 ): Request {
   check('The source', source, TEXT);
   checkOptions(options, MODULE_RULES);
   const { filename, format = formatOf(filename ?? ''), as } = options;
   const unit = withCode(unitOf(filename ?? '<module>', source, format), prepare);
-  return load('runModule', [unit, filename !== undefined, as], true);
+  return loadRequest('runModule', [unit, filename === undefined ? undefined : role, as], true);
 }
 
 export function shareRequest(name: string, buffer: SharedBuffer, options?: ShareOptions): Request {

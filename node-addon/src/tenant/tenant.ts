@@ -5,7 +5,16 @@ import type { Host } from './host';
 import { Lifecycle, originOf, runLater, runNow } from './lifecycle';
 import type { StartWorker } from '../modules/compiler';
 import type { Prepare } from '../modules/code-cache';
-import { callRequest, evalRequest, importRequest, moduleRequest, shareRequest } from './requests';
+import type { ModuleFormat } from '../modules/source';
+import { now } from '../base/clock';
+import {
+  callRequest,
+  evalRequest,
+  importRequest,
+  loadRequest,
+  moduleRequest,
+  shareRequest,
+} from './requests';
 import { checkOptions } from '../base/check';
 import {
   type CallOptions,
@@ -28,12 +37,16 @@ export { ENGINE };
 
 /** The key of a method for the package's own layers. Not public. */
 export const LOAD = Symbol('load');
+export const RUN = Symbol('run');
 export const HOST = Symbol('host');
 export const START = Symbol('start');
 export const CHECKPOINT = Symbol('checkpoint');
 export const REBASE = Symbol('rebase');
 export const RESET = Symbol('reset');
 export const DISPOSE = Symbol('dispose');
+
+/** A program that has finished just in time still gets this long for its `exit` listeners. */
+const LEAST_EXIT_MS = 250;
 
 /** For the code cache. */
 const startWorker: StartWorker = async ({ path, memoryLimit, ...like }, modules) => {
@@ -174,6 +187,15 @@ export class Tenant {
   [LOAD](name: string, args: unknown[], timeoutMs?: number): Promise<unknown> {
     const message = encode(name, args, { exportFunction: this.#host.export.bind(this.#host) });
     return this.#run({ kind: RequestKind.load, argument: 0, message }, this.#config({ timeoutMs }));
+  }
+
+  /** @internal Runs `source` as Node runs a program, to its end. Gives any `process.exitCode`. */
+  async [RUN](source: string, filename: string, format: ModuleFormat): Promise<unknown> {
+    const config = this.#config({ untilIdle: true });
+    const start = now();
+    await this.#run(moduleRequest(source, { filename, format }, this.#prepare, 'main'), config);
+    const timeoutMs = Math.max(config.timeoutMs - (now() - start), LEAST_EXIT_MS);
+    return this.#run(loadRequest('finishProgram', [], false), { ...config, timeoutMs });
   }
 
   /** @internal */

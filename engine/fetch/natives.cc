@@ -1,7 +1,0 @@
-#include "engine/natives.h"
-
-namespace donky {
-
-std::span<const NativeEntry> FetchNatives() { return {}; }
-
-}  // namespace donky

@@ -1,170 +1,143 @@
-// Random values, digests and HMAC. Every random byte comes from the monitor, so a reset repeats none.
-// Globals: CryptoKey, crypto
-import { KEY, domError, nameClass, requireKey, toBytes, toText } from './shared/idl';
-import { callPrivate } from './shared/private';
+// WebCrypto's classes and its random values. The algorithms are in subtle.ts, which loads at need.
+// Globals: Crypto, CryptoKey, SubtleCrypto, crypto
+import { KEY, defineInterface, domError, requireArguments, requireKey } from './shared/idl';
+import type { KeyState } from './subtle/algorithm';
 
-const BLOCK_SIZES = { 'SHA-1': 64, 'SHA-256': 64, 'SHA-384': 128, 'SHA-512': 128 };
-const BASE64URL = { __proto__: null, alphabet: 'base64url', omitPadding: true } as const;
+/** SubtleCrypto's methods, and how many arguments each needs. */
+const METHODS = {
+  encrypt: 3,
+  decrypt: 3,
+  sign: 3,
+  verify: 4,
+  digest: 2,
+  generateKey: 3,
+  deriveKey: 5,
+  deriveBits: 2,
+  importKey: 5,
+  exportKey: 2,
+  wrapKey: 4,
+  unwrapKey: 7,
+};
+export type Method = keyof typeof METHODS;
 
-type HashName = keyof typeof BLOCK_SIZES;
-type Algorithm = string | { name: unknown; hash?: Algorithm; length?: number };
+const MAX_RANDOM_BYTES = 65536;
 
-function nameOf(algorithm: Algorithm | undefined): string {
-  if (algorithm === undefined) throw new TypeError('An algorithm is missing.');
-  return toText(typeof algorithm === 'object' ? algorithm.name : algorithm).toUpperCase();
-}
-
-function unsupported(what: string): Error {
-  return domError('NotSupportedError', `${what} is not supported.`);
-}
-
-function hashOf(algorithm: Algorithm | undefined): HashName {
-  const name = nameOf(algorithm);
-  if (!Object.hasOwn(BLOCK_SIZES, name)) throw unsupported(`The algorithm ${name}`);
-  return name as HashName;
-}
-
-function requireHmac(algorithm: Algorithm): Exclude<Algorithm, string> {
-  if (nameOf(algorithm) !== 'HMAC') throw unsupported(`The algorithm ${nameOf(algorithm)}`);
-  return typeof algorithm === 'object' ? algorithm : { name: algorithm };
-}
-
-interface Secret {
-  bytes: Uint8Array;
-  /** A script can change the one in the key's `algorithm`. */
-  hash: HashName;
-}
-
-const secrets = new WeakMap<object, Secret>();
+let stateOf: (key: object) => KeyState | undefined;
 
 export class CryptoKey {
-  readonly type = 'secret';
-  readonly algorithm: { name: string; hash: { name: HashName }; length: number };
-  readonly usages: readonly string[];
+  readonly #state: KeyState;
+  // The script may change these copies.
+  #algorithm: object | undefined;
+  #usages: string[] | undefined;
 
-  constructor(
-    key: unknown,
-    secret: Uint8Array,
-    hash: HashName,
-    readonly extractable: boolean,
-    usages: Iterable<string>,
-  ) {
+  static {
+    stateOf = (key) => (#state in key ? key.#state : undefined);
+  }
+
+  constructor(key: unknown = undefined, state?: KeyState) {
     requireKey(key);
-    this.usages = Object.freeze([...new Set(usages)]);
-    if (this.usages.length === 0 || this.usages.some((use) => use !== 'sign' && use !== 'verify')) {
-      throw domError('SyntaxError', "An HMAC key's usages are 'sign' and 'verify'.");
-    }
-    if (secret.length === 0) throw domError('DataError', 'A key cannot be empty.');
-    this.algorithm = { name: 'HMAC', hash: { name: hash }, length: 8 * secret.length };
-    // It is not frozen, because a promise must be able to hide a script's `then` from it.
-    for (const name of Object.keys(this)) {
-      Object.defineProperty(this, name, { writable: false, configurable: false });
-    }
-    secrets.set(this, { bytes: secret, hash });
+    this.#state = state as KeyState;
+  }
+
+  get type(): string {
+    return this.#state.type;
+  }
+
+  get extractable(): boolean {
+    return this.#state.extractable;
+  }
+
+  get algorithm(): object {
+    return (this.#algorithm ??= engine.use('subtle', 'describeAlgorithm')(this.#state));
+  }
+
+  get usages(): string[] {
+    return (this.#usages ??= [...this.#state.usages]);
   }
 }
-nameClass(CryptoKey, 'CryptoKey');
+defineInterface(CryptoKey, 'CryptoKey');
 
-function secretOf(key: CryptoKey, use: string): Secret {
-  const secret = secrets.get(key);
-  if (!secret) throw new TypeError('The key must be a CryptoKey.');
-  if (use === 'export' ? key.extractable : key.usages.includes(use)) return secret;
-  throw domError('InvalidAccessError', `The key does not allow '${use}'.`);
-}
+export const newCryptoKey = (state: KeyState): CryptoKey => new CryptoKey(KEY, state);
 
-/** With `secret`, it is an HMAC. */
-function digest(hash: HashName, data: unknown, secret?: Uint8Array): Uint8Array {
-  return callPrivate('hashes', 'digest', hash, toBytes(data), secret);
-}
+/** Undefined unless `value` is a CryptoKey. */
+export const stateOfCryptoKey = (value: unknown): KeyState | undefined =>
+  typeof value === 'object' && value !== null ? stateOf(value) : undefined;
 
-function mac(algorithm: Algorithm, key: CryptoKey, use: string, data: unknown): Uint8Array {
-  requireHmac(algorithm);
-  const { bytes, hash } = secretOf(key, use);
-  return digest(hash, data, bytes);
-}
-
-function random(size: number): Uint8Array {
-  const bytes = new Uint8Array(size);
-  engine.fillRandom(bytes);
-  return bytes;
-}
-
-function promised<A extends unknown[], R>(action: (...args: A) => R): (...args: A) => Promise<R> {
-  return (...args) =>
-    new Promise((resolve) => {
-      resolve(action(...args));
-    });
-}
-
-const subtle = {
-  digest: promised((algorithm: Algorithm, data: unknown) => digest(hashOf(algorithm), data).buffer),
-
-  generateKey: promised((algorithm: Algorithm, extractable: boolean, usages: string[]) => {
-    const { hash, length } = requireHmac(algorithm);
-    const name = hashOf(hash);
-    const size = length === undefined ? BLOCK_SIZES[name] : Math.ceil(length / 8);
-    return new CryptoKey(KEY, random(size), name, extractable, usages);
-  }),
-
-  importKey: promised(
-    (
-      format: string,
-      data: unknown,
-      algorithm: Algorithm,
-      extractable: boolean,
-      usages: string[],
-    ) => {
-      const hash = hashOf(requireHmac(algorithm).hash);
-      if (format === 'raw')
-        return new CryptoKey(KEY, toBytes(data).slice(), hash, extractable, usages);
-      if (format !== 'jwk') throw unsupported(`The format ${format}`);
-      const { kty, k } = data as Record<string, unknown>;
-      if (kty !== 'oct' || typeof k !== 'string')
-        throw domError('DataError', 'It is not an HMAC key.');
-      return new CryptoKey(KEY, Uint8Array.fromBase64(k, BASE64URL), hash, extractable, usages);
-    },
-  ),
-
-  exportKey: promised((format: string, key: CryptoKey) => {
-    const { bytes, hash } = secretOf(key, 'export');
-    if (format === 'raw') return bytes.slice().buffer;
-    if (format !== 'jwk') throw unsupported(`The format ${format}`);
-    const alg = hash.replace('SHA-', 'HS');
-    return { kty: 'oct', k: bytes.toBase64(BASE64URL), alg, key_ops: [...key.usages], ext: true };
-  }),
-
-  sign: promised(
-    (algorithm: Algorithm, key: CryptoKey, data: unknown) =>
-      mac(algorithm, key, 'sign', data).buffer,
-  ),
-
-  verify: promised((algorithm: Algorithm, key: CryptoKey, signature: unknown, data: unknown) => {
-    const given = toBytes(signature);
-    const right = mac(algorithm, key, 'verify', data);
-    // Every byte is compared, so that the time says nothing of where they differ.
-    const difference = right.reduce((bits, byte, i) => bits | (byte ^ (given[i] ?? 0)), 0);
-    return difference === 0 && given.length === right.length;
-  }),
+/** Undefined unless `value` is a CryptoKey. */
+export const cloneCryptoKey = (value: unknown): CryptoKey | undefined => {
+  const state = stateOfCryptoKey(value);
+  return state && newCryptoKey(state);
 };
 
-export const crypto = {
-  subtle,
+// eslint-disable-next-line @typescript-eslint/no-extraneous-class -- its methods are added below
+export class SubtleCrypto {
+  constructor(key: unknown = undefined) {
+    requireKey(key);
+  }
+}
+const subtle = new SubtleCrypto(KEY);
+
+for (const [name, length] of Object.entries(METHODS)) {
+  const { [name]: value } = {
+    [name](this: unknown, ...args: unknown[]): Promise<unknown> {
+      return new Promise((resolve) => {
+        if (this !== subtle) throw new TypeError('Illegal invocation');
+        requireArguments(args.length, length);
+        resolve(engine.use('subtle', 'perform')(name as Method, args));
+      });
+    },
+  };
+  Object.defineProperty(value, 'length', { value: length });
+  Object.defineProperty(SubtleCrypto.prototype, name, {
+    value,
+    writable: true,
+    configurable: true,
+  });
+}
+defineInterface(SubtleCrypto, 'SubtleCrypto');
+
+function requireCrypto(value: unknown): void {
+  if (value !== crypto) throw new TypeError('Illegal invocation');
+}
+
+/** A version 4 UUID. */
+export const randomUUID = (): string => {
+  const bytes = new Uint8Array(16);
+  engine.fillRandom(bytes);
+  bytes[6] = ((bytes[6] ?? 0) & 0x0f) | 0x40;
+  bytes[8] = ((bytes[8] ?? 0) & 0x3f) | 0x80;
+  return bytes.toHex().replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
+};
+
+export class Crypto {
+  constructor(key: unknown = undefined) {
+    requireKey(key);
+  }
+
+  get subtle(): SubtleCrypto {
+    requireCrypto(this);
+    return subtle;
+  }
 
   getRandomValues<T>(array: T): T {
-    const kind = ArrayBuffer.isView(array) && toText(Reflect.get(array, Symbol.toStringTag));
-    if (!kind || !/int/i.test(kind)) {
+    requireCrypto(this);
+    if (!ArrayBuffer.isView(array)) throw new TypeError('The array must be a typed array.');
+    const kind = Reflect.get(Uint8Array.prototype, Symbol.toStringTag, array) as string | undefined;
+    if (kind === undefined || kind.startsWith('Float')) {
       throw domError('TypeMismatchError', 'The array must be a typed array of integers.');
     }
-    const bytes = toBytes(array);
-    if (bytes.length > 65536) throw domError('QuotaExceededError', 'The limit is 65536 bytes.');
-    engine.fillRandom(bytes);
+    if (array.byteLength > MAX_RANDOM_BYTES) {
+      throw domError('QuotaExceededError', `The limit is ${String(MAX_RANDOM_BYTES)} bytes.`);
+    }
+    engine.fillRandom(array);
     return array;
-  },
+  }
 
   randomUUID(): string {
-    const bytes = random(16);
-    bytes[6] = ((bytes[6] ?? 0) & 0x0f) | 0x40;
-    bytes[8] = ((bytes[8] ?? 0) & 0x3f) | 0x80;
-    return bytes.toHex().replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
-  },
-};
+    requireCrypto(this);
+    return randomUUID();
+  }
+}
+defineInterface(Crypto, 'Crypto');
+
+export const crypto = new Crypto(KEY);

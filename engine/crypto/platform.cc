@@ -1,0 +1,180 @@
+#include "engine/crypto/platform.h"
+
+#include <openssl/chacha.h>
+#include <openssl/err.h>
+#include <openssl/rand.h>
+#include <openssl/sha.h>
+#include <sys/random.h>
+
+#include <csetjmp>
+#include <cstring>
+
+#include "crypto/bcm_support.h"
+#include "crypto/internal.h"
+#include "engine/stop.h"
+
+namespace donky::crypto {
+namespace {
+
+// The monitor gives this many bytes in one reply.
+constexpr size_t kSeedSize = 32;
+
+// Comes before each of BoringSSL's allocations.
+struct alignas(std::max_align_t) Block {
+  size_t size;
+  // In the list of those that an abandoned native frees. Null if it is in none.
+  Block** link;
+  Block* next;
+};
+
+Block* blocks = nullptr;
+bool lasting = false;
+
+jmp_buf* way_out = nullptr;
+uint32_t abandoned_count = 0;
+
+void* Allocate(size_t size) {
+  void* memory = size <= PTRDIFF_MAX ? malloc(sizeof(Block) + size) : nullptr;
+  // BoringSSL would take the failure for a bad key, or a bad signature.
+  if (memory == nullptr) ExitOutOfMemory();
+  auto* block = new (memory) Block{.size = size};
+  if (!lasting) {
+    block->link = &blocks;
+    block->next = std::exchange(blocks, block);
+    if (block->next != nullptr) block->next->link = &block->next;
+  }
+  return block + 1;
+}
+
+void Free(Block* block) {
+  if (block->link != nullptr) {
+    *block->link = block->next;
+    if (block->next != nullptr) block->next->link = block->link;
+  }
+  // A larger block goes back to the monitor, and clearing it could take long.
+  constexpr size_t kLargestCleared = size_t{1024} * 1024;
+  if (block->size <= kLargestCleared) explicit_bzero(block + 1, block->size);
+  free(block);
+}
+
+void GetRandom(std::span<uint8_t> bytes) {
+  if (getrandom(bytes.data(), bytes.size(), 0) != std::ssize(bytes)) abort();
+}
+
+}  // namespace
+
+void RunStoppable(v8::FunctionCallback native, const CallInfo& info) {
+  ERR_clear_error();
+  jmp_buf here;
+  if (setjmp(here) == 0) {
+    way_out = &here;
+    native(info);
+    way_out = nullptr;
+    return;
+  }
+  way_out = nullptr;
+  // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): Free() unlinks the block.
+  while (blocks != nullptr) Free(blocks);
+  ++abandoned_count;
+  StopScript();
+}
+
+void CheckDeadline() {
+  if (Stopping() && way_out != nullptr && !lasting) longjmp(*way_out, 1);
+}
+
+uint32_t AbandonedCount() { return abandoned_count; }
+
+LastingMemory::LastingMemory() { lasting = true; }
+LastingMemory::~LastingMemory() { lasting = false; }
+
+void FillRandom(std::span<uint8_t> bytes) {
+  if (bytes.size() <= kSeedSize) return GetRandom(bytes);
+  ForEachSlice(bytes, [](std::span<uint8_t> slice) {
+    return RAND_bytes(slice.data(), slice.size());
+  });
+}
+
+}  // namespace donky::crypto
+
+// NOLINTBEGIN(*-reserved-identifier): the compiler and the linker choose these.
+extern "C" {
+
+using donky::crypto::Block;
+
+void* OPENSSL_memory_alloc(size_t size) {
+  return donky::crypto::Allocate(size);
+}
+
+void OPENSSL_memory_free(void* memory) {
+  donky::crypto::Free(static_cast<Block*>(memory) - 1);
+}
+
+size_t OPENSSL_memory_get_size(void* memory) {
+  return (static_cast<Block*>(memory) - 1)->size;
+}
+
+void __sanitizer_cov_trace_pc() { donky::crypto::CheckDeadline(); }
+
+// Ed25519 hashes a whole message in one call.
+int __real_SHA512_Update(SHA512_CTX* state, const void* data, size_t size);
+int __wrap_SHA512_Update(SHA512_CTX* state, const void* data, size_t size) {
+  const donky::Bytes bytes(static_cast<const uint8_t*>(data), size);
+  return donky::crypto::ForEachSlice(bytes, [state](donky::Bytes slice) {
+    return __real_SHA512_Update(state, slice.data(), slice.size());
+  });
+}
+
+// These report that RDRAND has failed, so that every processor takes the path
+// that the tests take.
+int CRYPTO_rdrand(uint8_t* /*out*/) { return 0; }
+int CRYPTO_rdrand_multiple8_buf(uint8_t* /*out*/, size_t /*size*/) { return 0; }
+
+}  // extern "C"
+// NOLINTEND(*-reserved-identifier)
+
+// A snapshot or a checkpoint copies all of a domain's memory, so no state that
+// decides a later random byte may lie in it. BoringSSL is refused a place for
+// its generator, and therefore seeds a new one, on the stack, for each request.
+namespace bssl {
+namespace {
+
+void* thread_locals[NUM_OPENSSL_THREAD_LOCALS];
+
+}  // namespace
+
+void* CRYPTO_get_thread_local(thread_local_data_t index) {
+  return thread_locals[index];
+}
+
+int CRYPTO_set_thread_local(thread_local_data_t index, void* value,
+                            thread_local_destructor_t /*destructor*/) {
+  if (index == OPENSSL_THREAD_LOCAL_RAND) return 0;
+  thread_locals[index] = value;
+  return 1;
+}
+
+// With 0, each request would ask the monitor for a second seed.
+uint64_t CRYPTO_get_fork_generation() { return 1; }
+
+// One reply from the monitor, stretched to the size of the generator's seed.
+void CRYPTO_sysrand(uint8_t* out, size_t size) {
+  uint8_t key[donky::crypto::kSeedSize];
+  donky::crypto::GetRandom(key);
+  const uint8_t nonce[12] = {};
+  memset(out, 0, size);
+  CRYPTO_chacha_20(out, out, size, key, nonce, 0);
+  explicit_bzero(key, sizeof key);
+}
+
+void CRYPTO_once(CRYPTO_once_t* once, void (*start)()) {
+  if (std::exchange(*once, 1) == 0) start();
+}
+
+void StaticMutex::LockRead() {}
+void StaticMutex::UnlockRead() {}
+void StaticMutex::LockWrite() {}
+void StaticMutex::UnlockWrite() {}
+Mutex::~Mutex() = default;
+
+}  // namespace bssl

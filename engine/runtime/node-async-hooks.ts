@@ -29,7 +29,7 @@ class AsyncLocalStorage {
   readonly #name: string;
   readonly #defaultValue: unknown;
 
-  constructor(options: { name?: string; defaultValue?: unknown } = {}) {
+  constructor(options: { name?: { toString(): string }; defaultValue?: unknown } = {}) {
     if (typeof options !== 'object' || !(options as unknown)) {
       throw nodeError('ERR_INVALID_ARG_TYPE', 'options', 'Object', options);
     }

@@ -40,8 +40,7 @@ function domainToASCII(domain: string): string {
   return result === 'a' && parse('b') === 'b' ? '' : result;
 }
 
-const domainToUnicode = (domain: string): string =>
-  lib('punycode').toUnicode(domainToASCII(domain));
+const domainToUnicode = (domain: string): string => engine.use('url', 'domainToUnicode')(domain);
 
 function format(
   href: string,
@@ -57,7 +56,7 @@ function format(
   if (!unicode || !url.hostname.includes('xn--')) return url.href;
   const start = url.username || url.password ? url.href.indexOf('@') + 1 : url.protocol.length + 2;
   const rest = url.href.slice(start + url.hostname.length);
-  return url.href.slice(0, start) + lib('punycode').toUnicode(url.hostname) + rest;
+  return url.href.slice(0, start) + engine.hostToUnicode(url.hostname) + rest;
 }
 
 /** For `url.parse`, which takes names that the URL standard would change or refuse. */

@@ -64,7 +64,7 @@ function addAgent(exports: Exports, Parent: Class, protocol: string, defaultPort
     if (!(this instanceof Agent)) return new (Agent as unknown as Class)(options);
     lib('events').call(this);
     // A subclass may have accessors for some of these, which only plain assignment runs.
-    return Object.assign(this as object, {
+    return Object.assign(this, {
       ...{ defaultPort, protocol, options: { ...options } },
       ...{ requests: {}, sockets: {}, freeSockets: {}, totalSocketCount: 0 },
       keepAlive: options?.keepAlive ?? false,
@@ -84,7 +84,7 @@ function addAgent(exports: Exports, Parent: Class, protocol: string, defaultPort
 
 function workerThreads(exports: Exports): void {
   const data = new Map<unknown, unknown>();
-  Object.assign(webGlobals('MessageChannel MessagePort', exports), {
+  Object.assign(webGlobals('BroadcastChannel MessageChannel MessagePort', exports), {
     ...{ isMainThread: true, isInternalThread: false, threadId: 0, threadName: '' },
     ...{ parentPort: null, workerData: null, resourceLimits: {} },
     SHARE_ENV: Symbol.for('nodejs.worker_threads.SHARE_ENV'),

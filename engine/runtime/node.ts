@@ -1,22 +1,19 @@
 // Node's built-in modules. Most are Node's own, from its lib/, which build/node/library.mjs embeds.
 // That code is not sealed, so it gets no native: only `primordials`, and the functions in node/.
 import { BINDINGS } from './node/bindings';
+import { wordsOf } from './node/lib';
 import { primordials } from './node/primordials';
-import { LAZY_INSPECT, SUBSTITUTES } from './node/substitutes';
+import { SUBSTITUTES } from './node/substitutes';
 
-const setOf = (words: string): Set<string> => new Set(words.replace(/\s+/g, ' ').split(' '));
-
-const PUBLIC = setOf(`assert assert/strict async_hooks buffer console constants diagnostics_channel
+const PUBLIC =
+  wordsOf(`assert assert/strict async_hooks buffer console constants diagnostics_channel
   events os path path/posix path/win32 perf_hooks process punycode querystring readline
   readline/promises stream stream/consumers stream/promises stream/web string_decoder sys timers
   timers/promises url util util/types zlib _stream_duplex _stream_passthrough _stream_readable
   _stream_transform _stream_writable`);
 
 /** Those to which later versions of Node have added. */
-const EXTENDED = setOf('assert stream/consumers url util');
-
-/** Those that need the real `inspect` as they load, and not only a way to call it. */
-const INSPECTING = setOf('util internal/assert/assertion_error internal/console/constructor');
+const EXTENDED = wordsOf('assert stream/consumers url util');
 
 const modules = new Map<string, { exports: unknown }>();
 
@@ -59,9 +56,6 @@ function internalBinding(name: string): unknown {
   });
 }
 
-const requireLightly = (id: string): unknown =>
-  id === 'internal/util/inspect' ? LAZY_INSPECT : internal(id);
-
 /** Any module of Node's lib/, or what stands for it. */
 export function internal(id: string): unknown {
   return load(id, (module) => {
@@ -72,16 +66,15 @@ export function internal(id: string): unknown {
     }
     const run = engine.compileNodeModule(id);
     if (!run) throw new Error(`Donky does not have Node's module '${id}'`);
-    const require = INSPECTING.has(id) ? internal : requireLightly;
     const process = engine.use('node-process', 'process');
-    run(module.exports, require, module, process, internalBinding, primordials);
-    if (EXTENDED.has(id)) engine.use('node-extras', 'extend')(id, module.exports as never);
+    run(module.exports, internal, module, process, internalBinding, primordials);
+    if (EXTENDED.includes(id)) engine.use('node-extras', 'extend')(id, module.exports as never);
   });
 }
 
 /** A public module, by its name without `node:`. Undefined if there is none. */
 export function builtin(id: string): unknown {
-  if (PUBLIC.has(id)) return internal(id);
+  if (PUBLIC.includes(id)) return internal(id);
   if (id === 'module') return engine.use('modules', 'moduleApi')();
   if (id !== 'crypto' && !engine.use('node-io', 'hasModule')(id)) return undefined;
   return load(`public ${id}`, (module) => {

@@ -75,7 +75,7 @@ function hasContents(actual: Fields, expected: Fields, matches: Test): boolean {
   }
   if (is('Date') || is('BoxedPrimitive')) return Object.is(actual.valueOf(), expected.valueOf());
   if (is('RegExp') || tagOf(expected) === '[object URL]') {
-    return String(actual as unknown) === String(expected as unknown);
+    return String(actual) === String(expected);
   }
   if (is('WeakMap') || is('WeakSet') || is('Promise')) return false;
   if (!/Key(?:Object)?\]$/.test(tagOf(expected))) return true;

@@ -57,7 +57,7 @@ const internal = (id: string): unknown => engine.use('node', 'internal')(id);
 
 let zlib: { constants: object } | undefined;
 const zlibBinding = (): { constants: object } =>
-  (zlib ??= engine.use('node-zlib', 'makeBinding')(internal));
+  (zlib ??= engine.use('node-zlib', 'makeBinding')() as { constants: object });
 
 const extra = (name: keyof Parts['node-extras']['bindings']) => (): object =>
   engine.use('node-extras', 'bindings')[name]();

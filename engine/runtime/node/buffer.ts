@@ -3,24 +3,21 @@ import { toBytes } from '../shared/idl';
 import { lib, nodeError, withCode } from './lib';
 
 export const ENCODINGS = ['ascii', 'utf8', 'base64', 'utf16le', 'latin1', 'hex', 'base64url'];
-export const enum Encoding {
-  Ascii,
-  Utf8,
-  Base64,
-  Utf16,
-  Latin1,
-  Hex,
-  Base64Url,
-}
+export type Encoding = number;
+const ASCII = 0;
+export const UTF8 = 1;
+export const BASE64 = 2;
+export const UTF16 = 3;
+const LATIN1 = 4;
+export const BASE64URL = 6;
 
 const MAX_STRING_LENGTH = 2 ** 29 - 24;
 
 const getter = Object.getOwnPropertyDescriptor(
   Object.getPrototypeOf(Uint8Array.prototype),
   'byteLength',
-);
-// eslint-disable-next-line @typescript-eslint/unbound-method -- it is given its receiver
-const sizeOfArray = Function.prototype.call.bind(getter?.get) as (array: unknown) => number;
+) as { get: () => number };
+const sizeOfArray = Function.prototype.call.bind(getter.get) as (array: unknown) => number;
 
 const wrongType = (message: string): Error =>
   withCode(new TypeError(message), 'ERR_INVALID_ARG_TYPE');
@@ -82,7 +79,7 @@ function search(
   const from = Math.trunc(offset) + (offset <= -1 ? size : 0);
   if (length === 0) return Math.min(Math.max(from, 0), size);
   if (from < 0 && !forwards) return -1;
-  if (encoding !== Encoding.Utf16) return engine.findBytes(view, wanted, from, forwards, false);
+  if (encoding !== UTF16) return engine.findBytes(view, wanted, from, forwards, false);
   const units = toBytes(wanted).subarray(0, length - (length % 2));
   return engine.findBytes(view, units, from - (from % 2), forwards, true);
 }
@@ -150,10 +147,10 @@ export function bufferBinding(): object {
       search(view, encode(text, ENCODINGS[encoding]), at, encoding, on),
     indexOfNumber(view: Uint8Array, byte: number, at: number, forwards: boolean) {
       oneByte[0] = byte;
-      return search(view, oneByte, at, Encoding.Latin1, forwards);
+      return search(view, oneByte, at, LATIN1, forwards);
     },
-    isAscii: (input: ArrayBuffer) => isValid(input, Encoding.Ascii),
-    isUtf8: (input: ArrayBuffer) => isValid(input, Encoding.Utf8),
+    isAscii: (input: ArrayBuffer) => isValid(input, ASCII),
+    isUtf8: (input: ArrayBuffer) => isValid(input, UTF8),
     swap16: swapper(2),
     swap32: swapper(4),
     swap64: swapper(8),

@@ -25,7 +25,7 @@ export function inheritLazily(
   };
   const holderOf = (key: string | symbol): object => (needs(key) ? link() : Object.prototype);
   const handler: ProxyHandler<object> = {
-    get: (_, key, receiver) => lookUp(holderOf(key), key, receiver),
+    get: (_, key, receiver): unknown => lookUp(holderOf(key), key, receiver),
     has: (_, key) => key in holderOf(key),
     getPrototypeOf: link,
   };

@@ -58,6 +58,6 @@ export const NAMES: Record<string, string | undefined> = {
   vm: `Script compileFunction createContext createScript measureMemory runInContext runInNewContext
     runInThisContext`,
   wasi: 'WASI',
-  worker_threads: `BroadcastChannel Worker isMarkedAsUntransferable markAsUntransferable
+  worker_threads: `Worker isMarkedAsUntransferable markAsUntransferable
     moveMessagePortToContext postMessageToThread receiveMessageOnPort`,
 };

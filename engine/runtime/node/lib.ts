@@ -32,7 +32,6 @@ interface Lib {
     `validate${'AbortSignal' | 'Array' | 'Function' | 'Integer' | 'Number' | 'Object' | 'String'}`,
     Validator
   >;
-  punycode: { toUnicode(domain: string): string };
   stream: Record<
     'Duplex' | 'PassThrough' | 'Readable' | 'Stream' | 'Transform' | 'Writable',
     Class
@@ -75,7 +74,8 @@ export function requireFunction(value: unknown, name: string): asserts value is 
   if (typeof value !== 'function') throw nodeError('ERR_INVALID_ARG_TYPE', name, 'Function', value);
 }
 
-export const wordsOf = (text: string): string[] => text.trim().replace(/\s+/g, ' ').split(' ');
+export const wordsOf = (text: string): string[] =>
+  text.replaceAll('\n', ' ').split(' ').filter(Boolean);
 
 /** Gives `object` a property that `make` computes when it is first read. */
 export function defineLazily(object: object, key: string, make: () => unknown): void {

@@ -36,7 +36,9 @@ function newStream(fields: object, name: 'Readable' | 'Writable', options: objec
     stream,
     (key) => !OF_TERMINALS.includes(key as string),
     () => lib('stream')[name],
-    (Parent) => Parent.call(stream, options),
+    (Parent) => {
+      Parent.call(stream, options);
+    },
   );
   return stream;
 }

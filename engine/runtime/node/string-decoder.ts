@@ -1,7 +1,7 @@
 // The binding under Node's StringDecoder. Its state is a small Buffer: the bytes of an unfinished
 // character, and then the fields below.
 import { toBytes } from '../shared/idl';
-import { ENCODINGS, Encoding, textOf } from './buffer';
+import { BASE64, BASE64URL, ENCODINGS, type Encoding, UTF16, UTF8, textOf } from './buffer';
 
 const MISSING = 4;
 const HELD = 5;
@@ -18,15 +18,22 @@ function unfinishedUtf8(bytes: Uint8Array, size: number): Unfinished {
   return [0, 0];
 }
 
-function unfinishedEnd(bytes: Uint8Array, size: number, before: number, encoding: Encoding): Unfinished {
-  if (encoding === Encoding.Utf8) return unfinishedUtf8(bytes, size);
-  if (encoding === Encoding.Utf16) {
+function unfinishedEnd(
+  bytes: Uint8Array,
+  size: number,
+  before: number,
+  encoding: Encoding,
+): Unfinished {
+  if (encoding === UTF8) return unfinishedUtf8(bytes, size);
+  if (encoding === UTF16) {
     const odd = size % 2;
     const isHighSurrogate = size >= 2 && ((bytes[size - odd - 1] ?? 0) & 0xfc) === 0xd8;
     // Before an odd byte, Node holds one only if it was holding part of it already.
-    return isHighSurrogate && (!odd || (before > 0 && size === 3)) ? [2 + odd, 2 - odd] : [odd, odd];
+    return isHighSurrogate && (!odd || (before > 0 && size === 3))
+      ? [2 + odd, 2 - odd]
+      : [odd, odd];
   }
-  const held = encoding === Encoding.Base64 || encoding === Encoding.Base64Url ? size % 3 : 0;
+  const held = encoding === BASE64 || encoding === BASE64URL ? size % 3 : 0;
   return [held, (3 - held) % 3];
 }
 

@@ -2,27 +2,26 @@
 // or that are part of Node's event loop.
 import { type Method, lazily, lib, refusing, webGlobals, wordsOf } from './lib';
 
-type Inspect = Parts['inspect'];
-
-const forward =
-  (name: keyof Inspect): Method =>
-  (...args) =>
-    (engine.use('inspect', name) as Method)(...args);
-
-/** Most modules use `inspect` only to word an error, so for them its part loads when it is called. */
-export const LAZY_INSPECT = {
-  inspect: Object.assign(forward('inspect'), { custom: Symbol.for('nodejs.util.inspect.custom') }),
-  format: forward('format'),
-  formatWithOptions: forward('formatWithOptions'),
-  getStringWidth: forward('getStringWidth'),
-  identicalSequenceRange: forward('identicalSequenceRange'),
-  stripVTControlCharacters: forward('stripVTControlCharacters'),
-};
-
-const inspectModule = (): object =>
-  Object.fromEntries(
-    Object.keys(LAZY_INSPECT).map((name) => [name, engine.use('inspect', name as keyof Inspect)]),
-  );
+/** The part `inspect` is large, and most modules use it only to word an error. So it loads when called. */
+function inspectModule(): object {
+  const exports: Record<string, Method> = {};
+  const names = `format formatWithOptions getStringWidth identicalSequenceRange inspect
+    stripVTControlCharacters`;
+  for (const name of wordsOf(names)) {
+    const forward: Method = (...args) =>
+      (engine.use('inspect', name as 'inspect') as Method)(...args);
+    exports[name] = Object.defineProperty(forward, 'name', { value: name });
+  }
+  const inspect = Object.assign(exports.inspect as Method, {
+    custom: Symbol.for('nodejs.util.inspect.custom'),
+  });
+  const real = (): Record<string, unknown> => engine.use('inspect', 'inspect') as never;
+  for (const key of ['colors', 'defaultOptions', 'styles']) {
+    const set = (value: unknown): unknown => (real()[key] = value);
+    Object.defineProperty(inspect, key, { get: () => real()[key], set });
+  }
+  return exports;
+}
 
 const isA = (name: string) => (value: unknown) => value instanceof (engine.global(name) as Method);
 

@@ -2,7 +2,7 @@
 import { readFileSync, writeSync } from 'node:fs';
 import { constants } from 'node:os';
 import { getSystemErrorMap } from 'node:util';
-import { describeThrown, printable } from '../tenant/console';
+import { type Level, WRITE_START, describeThrown, printable } from '../tenant/console';
 import { DonkyError } from '../base/errors';
 import { CodeCache } from '../modules/code-cache';
 import { partialResolver } from '../modules/npm-resolver';
@@ -29,9 +29,9 @@ function read(file: string): string {
 }
 
 /** Waits for a slow reader, as a command should. Node's own streams would queue in memory. */
-function printer(fd: number): (line: string) => void {
-  return (line) => {
-    let bytes = Buffer.from(`${printable(line)}\n`);
+function printer(fd: number): (text: string, end?: string) => void {
+  return (text, end = '\n') => {
+    let bytes = Buffer.from(printable(text) + end);
     while (bytes.length > 0) {
       try {
         bytes = bytes.subarray(writeSync(fd, bytes));
@@ -65,6 +65,14 @@ export async function run(
   const format = formatOf(filename);
   const codeCache = directory === undefined ? undefined : new CodeCache({ directory });
   const [log, error] = [printer(1), printer(2)];
+  const output = {
+    log,
+    warn: error,
+    error,
+    [WRITE_START](level: Level, text: string): void {
+      (level === 'error' ? error : log)(text, '');
+    },
+  };
   let status = 0;
   const report = (thrown: unknown): void => {
     if (thrown instanceof DonkyError) error(`donky: ${thrown.message} (${thrown.code})`);
@@ -76,7 +84,7 @@ export async function run(
   };
   const tenant = new Tenant({
     ...options,
-    console: { log, warn: error, error },
+    console: output,
     onUnhandledRejection: report,
     modules,
     codeCache,

@@ -19,20 +19,6 @@ interface Found {
 
 const stampOf = ({ ino, size, mtimeMs }: fs.Stats): string => [ino, size, mtimeMs].join();
 
-/**
- * What it takes to parse a package.json, or to map a request through it. That depends on how many
- * values it has, and on its stars, each of which may stand for a whole request.
- */
-export function stepsFor(text: string): number {
-  let steps = text.length / 512;
-  for (let i = 0; i < text.length; i++) {
-    const character = text[i];
-    if (character === ',' || character === '{' || character === '[') steps += 0.3;
-    else if (character === '*') steps += MAX_REQUEST_LENGTH / 128;
-  }
-  return steps;
-}
-
 /** The work that one search may do. It is counted, not timed, so that every machine gives one answer. */
 export class Budget {
   readonly #seen = new Map<string, Found | undefined>();
@@ -97,14 +83,12 @@ export class Folder {
     return [...links].some(([path, to]) => this.#inner(path) && !(to && this.#inner(to.real)));
   }
 
-  /** Undefined unless it is a plain file. A `budget` pays for parsing it as a package.json too. */
+  /** Undefined unless it is a plain file. A `budget` pays for its size. */
   read(path: string, budget?: Budget): string | undefined {
     const file = this.stat(path, budget);
     if (!file?.stats.isFile()) return undefined;
     budget?.spend(100 + file.stats.size / 128);
-    const text = withoutMark([...this.pieces(file.real)].join(''));
-    budget?.spend(stepsFor(text));
-    return text;
+    return withoutMark([...this.pieces(file.real)].join(''));
   }
 
   /** The text at a real path. No file stays open between pieces, and no error names the host's path. */

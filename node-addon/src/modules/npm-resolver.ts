@@ -5,13 +5,13 @@
 import { isBuiltin } from 'node:module';
 import { posix } from 'node:path';
 import type * as Enhanced from 'enhanced-resolve';
-import { Budget, Folder, MAX_REQUEST_LENGTH, OVER_BUDGET, stepsFor } from './folder';
+import { Folder, MAX_REQUEST_LENGTH, OVER_BUDGET } from './folder';
+import { Search } from './search';
 import {
   FOR_NODE,
   type ModuleFormat,
   type ModuleResolver,
   byFolder,
-  formatOf,
   inPieces,
   notFound,
   refused,
@@ -33,50 +33,6 @@ const OUTSIDE = 'that is outside the folder that this tenant may import from';
 const BAD_LINK = 'a link on the way is broken, or leads out of the folder';
 const NOT_LOADABLE = `a tenant can load only files that end in ${LOADABLE.join(', ')}`;
 const MISSING = Object.assign(new Error('no such file'), { code: 'ENOENT' });
-
-/** One look through a folder. It reads each package.json once, and nothing of it is kept. */
-class Search extends Budget {
-  readonly manifests = new Map<string | undefined, { content: object; steps: number }>();
-  /** Whether the last package.json that was read is hidden. The resolver's errors quote that one. */
-  hidden = false;
-
-  constructor(
-    readonly folder: Folder,
-    readonly whole: Folder,
-  ) {
-    super();
-  }
-
-  manifestAt(path: string): { type?: unknown } | undefined {
-    const folder = path === '/package.json' ? this.whole : this.folder;
-    const file = folder.stat(path, this);
-    if (!file?.stats.isFile()) return undefined;
-    this.hidden = folder === this.whole && !this.folder.stat(path, this);
-    if (!this.manifests.has(path)) {
-      const text = folder.read(path, this) ?? '';
-      const steps = stepsFor(text);
-      try {
-        this.manifests.set(path, { content: Object(JSON.parse(text)) as object, steps });
-      } catch {
-        // The parser's message quotes the text, and a link can make that any file's.
-        throw new SyntaxError(`${path.slice(1)} is not valid JSON`);
-      }
-    }
-    return this.manifests.get(path)?.content;
-  }
-
-  /** As in Node, a `.js` file has the type of the nearest package.json. */
-  formatOf(name: string): ModuleFormat {
-    if (/\.(?:[cm][jt]s|json|wasm)$/.test(name)) return formatOf(name);
-    for (let path = posix.resolve('/', name); path !== '/';) {
-      path = posix.dirname(path);
-      const manifest = this.manifestAt(posix.join(path, 'package.json'));
-      // TypeScript uses `import` in a CommonJS package too.
-      if (manifest) return manifest.type === 'module' ? 'module' : 'detect';
-    }
-    return 'detect';
-  }
-}
 
 /** Making a resolver takes milliseconds, so all folders share these, and `search` says whose turn it is. */
 const resolvers = new Map<string, Enhanced.Resolver>();
@@ -163,7 +119,7 @@ export function partialResolver(
     const current = (search = new Search(folder, whole));
     let real: string | undefined, failure: string | undefined;
     try {
-      const path = pathOf(specifier, from, kind);
+      const path = current.plainFile(specifier, from) ?? pathOf(specifier, from, kind);
       if (path === false) return EMPTY;
       real = folder.stat(path.replaceAll('\0', ''), current)?.real;
     } catch (error) {

@@ -1,5 +1,5 @@
 // Answers one tenant's loader from the host's resolver. protocol/modules.ts describes the calls.
-import { createHmac, randomBytes } from 'node:crypto';
+import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
 import { posix } from 'node:path';
 import { type Lifetime, StepTable } from '../base/step-table';
 import type { Account } from '../channel/account';
@@ -29,6 +29,12 @@ function isName(value: unknown): value is string {
 function after<T, U>(value: T | PromiseLike<T>, next: (value: T) => U): U | PromiseLike<U> {
   const thenable = value as PromiseLike<T> | undefined;
   return typeof thenable?.then === 'function' ? thenable.then(next) : next(value as T);
+}
+
+/** The time that it takes tells nothing of the right proof. */
+function isSame(proof: string, right: string): boolean {
+  const [a, b] = [Buffer.from(proof), Buffer.from(right)];
+  return a.length === b.length && timingSafeEqual(a, b);
 }
 
 function join(specifier: string, referrer: string): string {
@@ -66,9 +72,8 @@ export class ModuleServer {
 
   /** A long text is charged to `account` until it has been sent, or until `call` ends. */
   load([name, proof]: unknown[], account: Account, call: Lifetime): unknown {
-    // The proofs are signed again, so that the time of the comparison tells nothing of the right one.
     const given = typeof name === 'string' && name.length <= PIECE_LENGTH && isName(proof);
-    if (!given || this.#sign(proof) !== this.#sign(this.#sign(name))) {
+    if (!given || !isSame(proof, this.#sign(name))) {
       throw new TypeError('The resolver has not given that name');
     }
     return after(this.#resolver?.load(name), (result) => {

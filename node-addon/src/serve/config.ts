@@ -3,6 +3,7 @@ import { totalmem } from 'node:os';
 import type { Isolation } from '../addon/isolation';
 import type { CodeCache } from '../modules/code-cache';
 import { Budget, type Folder } from '../modules/folder';
+import { readManifest } from '../modules/search';
 import { COUNT, FLAG, FUNCTION, type Rule, check, checkOptions } from '../base/check';
 import { ORIGINS, SITE_FETCH, type SiteFetchOptions } from '../http/options';
 import { TENANT_RULES } from '../tenant/options';
@@ -120,7 +121,8 @@ export function defaultTotalMemory(): number {
 /** @internal Undefined if there is no such file. With `rules`, it must hold those options. */
 export function readJson(folder: Folder, name: string, rules?: Record<string, Rule>) {
   // A tenant may have written its package.json, and parsing that must not stall the event loop.
-  const text = folder.read(name, name === 'package.json' ? new Budget() : undefined);
+  const text =
+    name === 'package.json' ? readManifest(folder, name, new Budget()) : folder.read(name);
   if (text === undefined) return undefined;
   try {
     const value = JSON.parse(text) as Record<string, unknown>;

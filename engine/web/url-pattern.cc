@@ -12,7 +12,7 @@ using Init = ada::url_pattern_init;
 
 // A deadline cannot stop ada, whose time grows with the square of the number of
 // a pattern's groups.
-constexpr int kMaxPatternLength = 16384;
+constexpr int kMaxPatternLength = 8192;
 // Escaping makes text several times as long, and ada's offsets have 32 bits.
 constexpr int kMaxInputLength = 1 << 24;
 

@@ -22,7 +22,7 @@ onOneBackend(({ create }) => {
       ['{ pathname: "/:a/:a" }', 'TypeError', /"pathname":"\/:a\/:a"/],
       ['{ pathname: "/([)" }', 'TypeError', /regular expression/],
       ['"([)://a"', 'TypeError', /regular expression/],
-      ['{ pathname: "a".repeat(16385) }', 'RangeError', /at most 16384 characters/],
+      ['{ pathname: "a".repeat(8193) }', 'RangeError', /at most 8192 characters/],
     ]) {
       assert.throws(() => tenant.evalSync(`new URLPattern(${input})`), { name, message });
     }

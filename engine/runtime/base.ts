@@ -1,6 +1,6 @@
 // The small globals.
 // Globals: DOMException, atob, btoa, reportError, self
-import { defineConstant, defineInterface, isObject, requireArguments, toText } from './shared/idl';
+import { defineConstant, defineInterface, domError, isObject, requireArguments, toText } from './shared/idl';
 
 /** Each legacy code's constant and name, from 1. Three have no name any more. */
 const LEGACY = `INDEX_SIZE:IndexSize DOMSTRING_SIZE HIERARCHY_REQUEST:HierarchyRequest
@@ -40,6 +40,7 @@ export class DOMException {
     const options: { name?: unknown } | undefined = isObject(name) ? name : undefined;
     const given = toText(options ? (options.name ?? 'Error') : name);
     const cause = options && 'cause' in options ? { cause: options.cause } : undefined;
+    // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- it is one
     const error = Reflect.construct(Error, [text, cause], new.target) as DOMException;
     // V8 keeps it for the stack's first line.
     Reflect.deleteProperty(error, 'message');
@@ -77,7 +78,7 @@ export const self = globalThis;
 export function btoa(data: unknown): string {
   requireArguments(arguments.length, 1);
   const text = toText(data);
-  if (/[^\0-\xff]/.test(text)) throw new DOMException('Invalid character', 'InvalidCharacterError');
+  if (/[^\0-\xff]/.test(text)) throw domError('InvalidCharacterError', 'Invalid character');
   const bytes = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
   return bytes.toBase64();
@@ -91,7 +92,7 @@ export function atob(data: unknown): string {
     bytes = Uint8Array.fromBase64(encoded);
   } catch (error) {
     if (!(error instanceof SyntaxError)) throw error;
-    throw new DOMException('The string is not valid base64.', 'InvalidCharacterError');
+    throw domError('InvalidCharacterError', 'The string is not valid base64.');
   }
   let text = '';
   for (let i = 0; i < bytes.length; i += 8192) {

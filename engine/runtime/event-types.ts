@@ -86,7 +86,7 @@ export class ErrorEvent extends Event {
 }
 
 function toPort(value: unknown): object {
-  if (engine.use('events', 'isEventTarget')(value)) return value;
+  if (engine.use('messaging', 'isPort')(value)) return value;
   throw new TypeError('A port must be a MessagePort.');
 }
 

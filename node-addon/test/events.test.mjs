@@ -1,4 +1,5 @@
 // Events, signals, and the global object's own events. The web-platform-tests have the details.
+/* global addEventListener, reportError -- a tenant has them */
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';

@@ -57,7 +57,7 @@ replace(TypedArray.prototype, TYPED_ARRAY_METHODS, ['filter', 'map']);
 replace(ArrayBuffer.prototype, BUFFER_METHODS);
 replace(String.prototype, STRING_METHODS);
 replace(RegExp.prototype, REGEXP_METHODS);
-replace(Promise, PROMISE_STATICS, ['allSettled', 'any', 'try']);
+replace(Promise, PROMISE_STATICS, ['allSettled', 'any', 'race', 'try']);
 replace(Promise.prototype, PROMISE_METHODS);
 
 export const operations = {

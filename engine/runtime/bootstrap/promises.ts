@@ -138,11 +138,6 @@ export const PROMISE_STATICS = {
     return resolvers;
   },
 
-  race: (items: Iterable<unknown>): Promise<unknown> =>
-    newPromise((onValue, onThrown) => {
-      for (const item of iterate(items)) void call(then, resolve(item), onValue, onThrown);
-    }),
-
   all: (items: Iterable<unknown>): Promise<unknown> =>
     newPromise((onValues, onThrown) => {
       const values: unknown[] = [];

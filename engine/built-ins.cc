@@ -22,7 +22,7 @@ constexpr std::string_view kShared = R"(
     ArrayBuffer, SharedArrayBuffer, DataView, parent(Uint8Array), Uint8Array,
     Uint8ClampedArray, Uint16Array, Uint32Array, Int8Array, Int16Array,
     Int32Array, Float32Array, Float64Array, BigInt64Array, BigUint64Array,
-    generator, parent(generator.prototype), parent([].values()),
+    generator, Iterator, parent([].values()),
     parent(''[Symbol.iterator]()), parent(new Map().keys()),
     parent(new Set().keys()),
   ]];)";

@@ -12,10 +12,11 @@ const words = (/** @type {string} */ text) => new Set(text.trim().split(/\s+/));
 const LANGUAGE = words(`
   AggregateError Array ArrayBuffer BigInt BigInt64Array BigUint64Array Boolean DataView Date Error
   EvalError FinalizationRegistry Float16Array Float32Array Float64Array Function Int16Array
-  Int32Array Int8Array JSON Map Math Number Object Promise Proxy RangeError ReferenceError Reflect
-  RegExp Set SharedArrayBuffer String Symbol SyntaxError TypeError URIError Uint16Array Uint32Array
-  Uint8Array Uint8ClampedArray WeakMap WeakRef WeakSet WebAssembly decodeURI decodeURIComponent
-  encodeURI encodeURIComponent escape globalThis isFinite isNaN parseFloat parseInt unescape`);
+  Int32Array Int8Array Iterator JSON Map Math Number Object Promise Proxy RangeError ReferenceError
+  Reflect RegExp Set SharedArrayBuffer String Symbol SyntaxError TypeError URIError Uint16Array
+  Uint32Array Uint8Array Uint8ClampedArray WeakMap WeakRef WeakSet WebAssembly decodeURI
+  decodeURIComponent encodeURI encodeURIComponent escape globalThis isFinite isNaN parseFloat
+  parseInt unescape`);
 
 /** The runtime's own globals that libraries use. */
 const RUNTIME = words('AbortController queueMicrotask structuredClone');

@@ -1,6 +1,15 @@
 // The small globals.
-// Globals: DOMException, atob, btoa, reportError, self
-import { defineConstant, defineInterface, domError, isObject, requireArguments, toText } from './shared/idl';
+// Globals: DOMException, QuotaExceededError, atob, btoa, reportError, self
+import {
+  defineConstant,
+  defineInterface,
+  domError,
+  isObject,
+  requireArguments,
+  toDictionary,
+  toFinite,
+  toText,
+} from './shared/idl';
 
 /** Each legacy code's constant and name, from 1. Three have no name any more. */
 const LEGACY = `INDEX_SIZE:IndexSize DOMSTRING_SIZE HIERARCHY_REQUEST:HierarchyRequest
@@ -67,6 +76,37 @@ LEGACY.match(/\S+/g)?.forEach((entry, index) => {
   defineConstant(DOMException, `${constant}_ERR`, index + 1);
   if (name) codes.set(`${name}Error`, index + 1);
 });
+
+function toAmount(value: unknown): number | null {
+  if (value === undefined) return null;
+  const amount = toFinite(value, 'An amount');
+  if (amount < 0) throw new RangeError('An amount cannot be negative.');
+  return amount;
+}
+
+export class QuotaExceededError extends DOMException {
+  readonly #quota: number | null;
+  readonly #requested: number | null;
+
+  constructor(message: unknown = '', options?: unknown) {
+    super(message, 'QuotaExceededError');
+    const { quota, requested } = toDictionary(options);
+    this.#quota = toAmount(quota);
+    this.#requested = toAmount(requested);
+    if ((this.#requested ?? Infinity) < (this.#quota ?? 0)) {
+      throw new RangeError('What was requested cannot be less than the quota.');
+    }
+  }
+
+  get quota(): number | null {
+    return this.#quota;
+  }
+
+  get requested(): number | null {
+    return this.#requested;
+  }
+}
+defineInterface(QuotaExceededError, 'QuotaExceededError');
 
 export function reportError(error: unknown): void {
   requireArguments(arguments.length, 1);

@@ -124,6 +124,15 @@ onOneBackend(({ create }) => {
     assert.match(String(second), /^\d+(\.\d)?$/);
   });
 
+  it('has a QuotaExceededError that is a DOMException', () => {
+    const tenant = create();
+    const fields = tenant.evalSync(`const error = new QuotaExceededError('m', { quota: 2 });
+      [error instanceof DOMException, error.name, error.code, error.quota, error.requested]`);
+    assert.deepEqual(fields, [true, 'QuotaExceededError', 22, 2, null]);
+    const tooLittle = "new QuotaExceededError('m', { quota: 2, requested: 1 })";
+    assert.throws(() => tenant.evalSync(tooLittle), { name: 'RangeError' });
+  });
+
   it('fires a timer at once whose delay has more than 31 bits', async () => {
     const wait = 'new Promise((resolve) => setTimeout(resolve, 2 ** 31, 1))';
     assert.equal(await create().eval(wait), 1);

@@ -1,8 +1,8 @@
-// The escaping of a tenant's text.
+// How the host prints a tenant's text, and what a tenant threw.
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import fc from 'fast-check';
-import { printable } from '../../dist/tenant/console.js';
+import { describeThrown, printable } from '../../dist/tenant/console.js';
 import { onOneBackend } from './support.mjs';
 
 it('escapes every control character but tab and newline, and nothing else', () => {
@@ -22,6 +22,44 @@ it('escapes every control character but tab and newline, and nothing else', () =
 });
 
 onOneBackend(({ create }) => {
+  const described = (source, tenant = create()) => describeThrown(tenant.evalSync(source));
+
+  it("describes an error with its cause and its fields, and without the runtime's frames", () => {
+    const source = `const cause = (() => { try { atob('*') } catch (error) { return error } })();
+const error = Object.assign(new TypeError('outer', { cause }), { status: 402, at: [new Map([[1, { a: 'b' }]])] });
+error.self = error`;
+    assert.equal(
+      described(source).replace(/(<eval>):\d+:\d+/g, '$1'),
+      `TypeError: outer
+    at <eval> {
+  status: 402,
+  at: [ Map(1) { 1 => { a: 'b' } } ],
+  self: [Circular],
+  [cause]: InvalidCharacterError: The string is not valid base64.
+      at <eval>
+      at <eval> {
+    code: 5
+  }
+}`,
+    );
+    assert.equal(described('({ reason: "no", codes: [1n] })'), "{ reason: 'no', codes: [ 1n ] }");
+    assert.equal(described('"text"'), 'text');
+  });
+
+  it('describes a vast value briefly', () => {
+    const tenant = create();
+    for (const field of [
+      'Array(1e5).fill(Array(1e5).fill(1, 1))',
+      'Object.fromEntries(Array.from({ length: 1e5 }, (_, i) => ["k" + i, i]))',
+      'new Map(Array.from({ length: 1e4 }, (_, i) => [i, Object("x".repeat(i % 99))]))',
+      '[1n << 1_000_000n, new Uint8Array(1e7), "x".repeat(1e7), Object("x".repeat(1e6))]',
+      'Array(900).fill().reduce((cause) => new Error("e", { cause }), 0)',
+    ]) {
+      const { length } = described(`Object.assign(new Error('a'), { field: ${field} })`, tenant);
+      assert.ok(length > 50 && length < 20_000, `${length} characters from ${field}`);
+    }
+  });
+
   it('cuts a line after 65,536 escapes, and says how much is missing', (context) => {
     const { mock } = context.mock.method(console, 'log', () => {});
     create().evalSync('for (const n of [2 ** 16, 2 ** 18]) console.log("a\\x1b".repeat(n) + "z")');

@@ -4,7 +4,7 @@ import { isObject } from '../shared/idl';
 
 /** What V8 would copy of `object`, apart from its getters' results. Undefined if it is no container. */
 function partsOf(object: object): [Step, unknown][] | undefined {
-  if (typeof object === 'function' || engine.isProxy(object) || engine.webClassOf(object)) {
+  if (typeof object === 'function' || engine.isProxy(object)) {
     return undefined;
   }
   const kind = engine.inspectKind(object);
@@ -12,7 +12,7 @@ function partsOf(object: object): [Step, unknown][] | undefined {
     const items = engine.inspectState(object)?.[0] as unknown[];
     return items.map((item, at) => [[at, kind === 'Map', items[at - 1]], item]);
   }
-  if (kind !== '' && kind !== 'NativeError') return undefined;
+  if ((kind !== '' && kind !== 'NativeError') || engine.webClassOf(object)) return undefined;
   const keys = kind === '' ? engine.inspectKeys(object, false, true) : ['cause'];
   const parts: [Step, unknown][] = [];
   for (const key of keys) {

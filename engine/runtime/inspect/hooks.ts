@@ -1,7 +1,8 @@
 // What build/runtime/node-inspect.mjs makes Node's inspect.js call.
+import { withMessage } from '../../../protocol/stack';
 import { MAX_LINE_LENGTH } from '../console/line';
 import { isObject } from '../shared/idl';
-import { findInChain, isShared, peek, unwrap } from './peek';
+import { findInChain, getterOf, isShared, peek, unwrap } from './peek';
 
 export { peek } from './peek';
 export { webFormatter } from './web';
@@ -41,10 +42,8 @@ export function isPrototype(object: object): boolean {
 /** What a Map or a Set holds, whatever its class has made of `size` and of iteration. */
 export function itemsOf(collection: object): Iterable<unknown> & { size: number } {
   const { prototype } = engine.inspectKind(collection) === 'Map' ? Map : Set;
-  // eslint-disable-next-line @typescript-eslint/unbound-method -- it is given its receiver
-  const getSize = Object.getOwnPropertyDescriptor(prototype, 'size')?.get as () => number;
   return {
-    size: getSize.call(collection),
+    size: getterOf(prototype, 'size').call(collection) as number,
     [Symbol.iterator]: () =>
       Reflect.apply(prototype[Symbol.iterator], collection, []) as Iterator<unknown>,
   };
@@ -53,8 +52,14 @@ export function itemsOf(collection: object): Iterable<unknown> & { size: number 
 const withoutSymbols = (keys: PropertyKey[]): string[] =>
   keys.filter((key) => typeof key !== 'symbol').map((key) => String(key));
 
-/** The first of `Object.keys(array)`, without making a string of each of the others. */
-export function firstKeys(array: object, count: number): string[] {
+/** The first of `Object.keys(array)`. Listing them all would take several times the array's memory. */
+export function firstKeys(array: unknown[], count: number): string[] {
+  const keys: string[] = [];
+  const end = Math.min(array.length, count + 2 ** 16, 2 ** 20);
+  for (let i = 0; i < end && keys.length < count; i++) {
+    if (Object.hasOwn(array, i)) keys.push(String(i));
+  }
+  if (keys.length === count) return keys;
   return withoutSymbols(engine.inspectKeys(array, false, true).slice(0, count));
 }
 
@@ -74,15 +79,19 @@ export function hasNoGroups(number: number): boolean {
   return number === 0 || String(number).includes('e');
 }
 
-/** The first lines of an error. V8 reads its name and message when its stack is first wanted. */
+/** V8 reads an error's name when its stack is first wanted, even if that runs a getter. */
 export function getStackString(error: object): string {
-  const stack = peek(error, 'stack');
-  if (typeof stack === 'string' && stack !== '') return stack;
   const textOf = (key: string, otherwise: string): string => {
     const value = peek(error, key);
     return value === undefined || isObject(value) ? otherwise : String(value as string);
   };
-  return [textOf('name', 'Error'), textOf('message', '')].filter((text) => text !== '').join(': ');
+  const [stack, name, message] = [
+    peek(error, 'stack'),
+    textOf('name', 'Error'),
+    textOf('message', ''),
+  ];
+  if (typeof stack === 'string' && stack !== '') return withMessage(stack, name, message);
+  return [name, message].filter((text) => text !== '').join(': ');
 }
 
 export function removeDuplicateErrorKeys(

@@ -10,6 +10,10 @@ export function isShared(object: object): boolean {
   return snapshots.has(object);
 }
 
+export function getterOf(builtIn: object, key: PropertyKey): (this: unknown) => unknown {
+  return Object.getOwnPropertyDescriptor(builtIn, key)?.get as () => unknown;
+}
+
 /** What is inside any proxies. It is null if one has been revoked. */
 export function unwrap(object: object | null): object | null {
   while (engine.isProxy(object)) object = engine.inspectState(object as object)?.[0] as object;

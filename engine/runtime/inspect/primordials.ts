@@ -1,11 +1,20 @@
 // Node's modules get the built-ins from `primordials`, by names such as `StringPrototypeSlice`.
 // These are found as they are asked for. This file is sealed, and so they are too.
-import { descriptorOf, isInstance, parentOf } from './peek';
+import { descriptorOf, getterOf, isInstance, parentOf } from './peek';
 
 type Method = (...args: never[]) => unknown;
 type Properties = Record<PropertyKey, unknown>;
 
 const uncurryThis = (method: Method): unknown => Function.prototype.call.bind(method);
+
+const FLAGS = 'hasIndices global ignoreCase multiline dotAll unicode unicodeSets sticky'.split(' ');
+
+/** The language's own would ask a subclass for the flags. */
+function patternOf(pattern: RegExp): string {
+  const read = (key: string): unknown => getterOf(RegExp.prototype, key).call(pattern);
+  const flags = FLAGS.map((flag, index) => (read(flag) ? 'dgimsuvy'[index] : ''));
+  return `/${read('source') as string}/${flags.join('')}`;
+}
 
 const SPECIAL: Properties = {
   __proto__: null,
@@ -23,6 +32,7 @@ const SPECIAL: Properties = {
   ArrayPrototypePushApply(to: unknown[], items: unknown[]) {
     for (const item of items) to.push(item);
   },
+  RegExpPrototypeToString: patternOf,
   RegExpPrototypeSymbolReplace: (pattern: RegExp, text: string, replacement: string) =>
     text.replace(pattern, replacement),
   // Its one use is to split a string after each line.
@@ -47,9 +57,7 @@ function find(name: string): unknown {
   if (!isMethod) return owner[key];
   const prototype = owner.prototype as Properties;
   if (member === '') return prototype;
-  // eslint-disable-next-line @typescript-eslint/unbound-method -- it is given its receiver
-  const method = isGetter ? Object.getOwnPropertyDescriptor(prototype, key)?.get : prototype[key];
-  return uncurryThis(method as Method);
+  return uncurryThis(isGetter ? getterOf(prototype, key) : (prototype[key] as Method));
 }
 
 const handler = { __proto__: null, get: (_: object, name: string) => find(name) };

@@ -1,8 +1,12 @@
 // console.table.
 import { MAX_LINE_LENGTH } from '../console/line';
 import { isObject } from '../shared/idl';
+import { firstKeys } from './hooks';
 import { drawTable, invalidType, node } from './node';
 import { descriptorOf, unwrap } from './peek';
+
+/** More than these would not fit in a line. */
+const MAX_ROWS = 2 ** 16;
 
 function cellOf(value: unknown): string {
   const object = typeof value === 'object' ? unwrap(value) : null;
@@ -13,7 +17,15 @@ function cellOf(value: unknown): string {
 
 /** What stands in a cell for a property whose getter is not run. */
 class Accessor {
-  constructor(readonly text: string) {}
+  readonly #text: string;
+
+  constructor(text: string) {
+    this.#text = text;
+  }
+
+  static textOf(value: unknown): string | undefined {
+    return isObject(value) && #text in value ? value.#text : undefined;
+  }
 }
 
 function valueAt(object: object, key: PropertyKey): unknown {
@@ -37,7 +49,8 @@ class Table {
   /** As in Node, the names that are indices come first. */
   readonly #named = { __proto__: null } as unknown as Record<string, Column>;
   readonly values = new Column('Values');
-  #width = 0;
+  /** Of a row. It starts with the index's heading and the borders. */
+  #width = 12;
 
   constructor(indexHead: string) {
     this.#index = new Column(indexHead);
@@ -57,8 +70,7 @@ class Table {
   }
 
   put(column: Column, value: unknown): void {
-    const accessor = !engine.isProxy(value) && value instanceof Accessor;
-    this.#write(column, this.#index.cells.length - 1, accessor ? value.text : cellOf(value));
+    this.#write(column, this.#index.cells.length - 1, Accessor.textOf(value) ?? cellOf(value));
   }
 
   #write(column: Column, row: number, text: string): void {
@@ -97,13 +109,14 @@ function keysOf(object: object): PropertyKey[] {
 
 function tableOfProperties(data: object, wanted?: unknown[]): string {
   const table = new Table('(index)');
-  const rows = keysOf(data);
+  const isLong = Array.isArray(data) && data.length > MAX_ROWS;
+  const rows = isLong ? firstKeys(data, MAX_ROWS) : keysOf(data);
   for (const row of rows) {
     if (table.isFull) break;
     table.addRow(String(row));
     const value = valueAt(data, row);
     const item = isObject(value) ? unwrap(value) : null;
-    if (!wanted && (item === null || item instanceof Accessor)) {
+    if (!wanted && (item === null || Accessor.textOf(item))) {
       table.put(table.values, value);
       continue;
     }
@@ -114,7 +127,7 @@ function tableOfProperties(data: object, wanted?: unknown[]): string {
       if (item !== null && Object.hasOwn(item, name)) table.put(column, valueAt(item, name));
     }
   }
-  return table.draw(rows.length);
+  return table.draw(isLong && table.isFull ? data.length : rows.length);
 }
 
 export function tableOf(given: unknown, columns: unknown): string {

@@ -69,7 +69,9 @@ function contentsOf(object: object, prototype: object): Fields | Pair[] {
     const kind = peek(controller, Symbol.toStringTag);
     fields.push(['supportsBYOB', kind === 'ReadableByteStreamController']);
   }
-  return Object.fromEntries(fields.filter(([, value]) => value !== undefined));
+  return Object.fromEntries(
+    fields.filter(([, value]) => value !== undefined && typeof value !== 'function'),
+  );
 }
 
 type Formatter = (context: object, object: object, depth: number) => string[];
@@ -94,9 +96,10 @@ export function webFormatter(
     // It only inherits from the class.
     return undefined;
   }
-  if (/Stream|Strategy/.test(tagOf(prototype) ?? '')) {
-    keys.splice(0, Infinity, ...keys.filter((key) => !String(key).startsWith('_')));
-  }
+  const internal = /Stream|Strategy/.test(tagOf(prototype) ?? '') ? /^_/ : /^isTrusted$/;
+  const shown = keys.filter((key) => !internal.test(String(key)));
+  keys.length = 0;
+  for (const key of shown) keys.push(key);
   const names = Object.keys(contents);
   if (names.length + keys.length === 0) return null;
   return (context, _, depth) =>

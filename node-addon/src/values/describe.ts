@@ -1,10 +1,15 @@
 // A tenant's value as text, as Node would print it. The value may be vast, so `inspect` is given a
 // small copy of the part that is shown.
 import { inspect, types } from 'node:util';
+import { withMessage } from '../protocol/stack';
 import { withManyKeys } from './format';
 
 const [MAX_VALUES, MAX_ITEMS, MAX_DEPTH, MAX_TEXT] = [1000, 100, 5, 4096];
 const OPTIONS = { depth: null, maxArrayLength: MAX_ITEMS + 1, maxStringLength: MAX_TEXT };
+
+/** The lines of a stack that are in Donky's own part of the tenant. */
+const RUNTIME_FRAMES =
+  /\n {4}at (?:[^\n(]{0,99} \(|async )?donky:.*|\n {4}at [\w.]{1,99} \(<anonymous>\)/g;
 
 const literal = (text: string): object => ({ [inspect.custom]: () => text });
 
@@ -65,7 +70,10 @@ class Pruner {
   }
 
   #error(error: Error, fields: object, maxText: number): object {
-    const head = (error.stack ?? `${error.name}: ${error.message}`).slice(0, maxText);
+    const [name, message] = [error.name.slice(0, MAX_TEXT), error.message.slice(0, maxText)];
+    const { stack } = error;
+    const text = stack ? withMessage(stack, name, message) : `${name}: ${message}`;
+    const head = text.slice(0, maxText).replace(RUNTIME_FRAMES, '');
     // Node's own code for errors takes quadratic time over some stacks, so it gets one frame.
     const standIn = Object.defineProperties(new Error(), Object.getOwnPropertyDescriptors(fields));
     standIn.stack = 'E\n    at';

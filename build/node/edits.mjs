@@ -145,6 +145,23 @@ const EDITS = {
     ),
   ],
   'internal/util/debuglog': [append('initializeDebugEnv(process.env.NODE_DEBUG);')],
+  // Two options of Node 24's, which engine/runtime/node-zlib.ts carries out.
+  zlib: [
+    replace(
+      'this._writeState, processCallback);',
+      'this._writeState, processCallback, opts?.dictionary);',
+    ),
+    replace(
+      'handle.onerror = zlibOnError;',
+      `$& const { rejectGarbageAfterEnd = false } = opts || {};
+      require('internal/validators').validateBoolean(rejectGarbageAfterEnd, 'options.rejectGarbageAfterEnd');
+      handle.rejectGarbageAfterEnd = rejectGarbageAfterEnd;`,
+    ),
+    replace(
+      'error = genericNodeError(',
+      "error = code === 'ERR_TRAILING_JUNK_AFTER_STREAM_END' ? new TypeError(message) : genericNodeError(",
+    ),
+  ],
 };
 
 /** @param {string} id @param {string} text */

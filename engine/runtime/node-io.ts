@@ -82,6 +82,14 @@ function addAgent(exports: Exports, Parent: Class, protocol: string, defaultPort
   Object.assign(exports, { Agent, globalAgent: Agent.call(undefined, { keepAlive: true }) });
 }
 
+/** http2-wrapper, and so got, makes one as it loads, to find the class in `_handle._parentWrap`. */
+function TLSSocket(this: Exports): void {
+  this._handle = { _parentWrap: { constructor: refusing('tls', 'JSStreamSocket') } };
+}
+for (const name of wordsOf('connect end on once pipe read write')) {
+  (TLSSocket.prototype as Exports)[name] = refusing('TLSSocket', name);
+}
+
 function workerThreads(exports: Exports): void {
   const data = new Map<unknown, unknown>();
   Object.assign(webGlobals('BroadcastChannel MessageChannel MessagePort', exports), {
@@ -132,7 +140,7 @@ const WORKING: Record<string, ((exports: Exports) => void) | undefined> = {
   tls: having(() => ({
     ...{ DEFAULT_CIPHERS: '', DEFAULT_ECDH_CURVE: 'auto', rootCertificates: [] },
     ...{ DEFAULT_MIN_VERSION: 'TLSv1.2', DEFAULT_MAX_VERSION: 'TLSv1.3' },
-    ...{ CLIENT_RENEG_LIMIT: 3, CLIENT_RENEG_WINDOW: 600 },
+    ...{ CLIENT_RENEG_LIMIT: 3, CLIENT_RENEG_WINDOW: 600, TLSSocket },
   })),
   tty(exports) {
     exports.isatty = () => false;

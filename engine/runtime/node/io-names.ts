@@ -47,7 +47,7 @@ export const NAMES: Record<string, string | undefined> = {
   sqlite: 'DatabaseSync Session StatementSync backup',
   test: 'after afterEach before beforeEach describe it only run skip suite test todo',
   'test/reporters': 'dot junit lcov spec tap',
-  tls: `SecureContext Server TLSSocket checkServerIdentity connect convertALPNProtocols
+  tls: `SecureContext Server checkServerIdentity connect convertALPNProtocols
     createSecureContext createServer getCACertificates getCiphers setDefaultCACertificates`,
   trace_events: 'createTracing getEnabledCategories',
   tty: 'ReadStream WriteStream',

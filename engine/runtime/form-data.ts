@@ -1,6 +1,6 @@
 // FormData, and the two encodings of a form.
 // Globals: FormData
-import type { Blob, Content } from './blob';
+import type { Content } from './blob';
 import type { Bytes } from './http/bytes';
 import { type Entry, decodeMultipart, encodeMultipart } from './http/multipart';
 import { definePairs } from './http/pairs';
@@ -16,19 +16,16 @@ let newForm: (entries: Entry[]) => FormData;
 /** The HTML standard's "create an entry". */
 function toEntry(name: unknown, value: unknown, filename: unknown): Entry {
   const key = toScalars(name);
-  if (!isObject(value) || !engine.use('blob', 'isBlob')(value)) {
+  const isBlob = engine.use('blob', 'isBlob');
+  if (!isBlob(value)) {
     if (filename !== undefined) throw new TypeError('Only a Blob can be given a file name.');
     return [key, toScalars(value)];
   }
-  const newFile = engine.use('blob', 'newFile');
   const named = filename === undefined ? undefined : toScalars(filename);
-  const blob = value as Blob;
-  const isFile: typeof import('./blob').isFile = engine.use('blob', 'isFile');
-  if (!isFile(blob)) return [key, newFile(blob, named ?? 'blob')];
-  return [
-    key,
-    named === undefined ? blob : newFile(blob, named, engine.use('blob', 'detailsOf')(blob)[1]),
-  ];
+  const newFile = engine.use('blob', 'newFile');
+  if (!engine.use('blob', 'isFile')(value)) return [key, newFile(value, named ?? 'blob')];
+  const [, lastModified] = engine.use('blob', 'detailsOf')(value);
+  return [key, named === undefined ? value : newFile(value, named, lastModified)];
 }
 
 export class FormData {

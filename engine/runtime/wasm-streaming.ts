@@ -2,7 +2,6 @@
 //
 // V8's own versions compile in the background, where a domain that is between calls would not hear
 // that they had finished. These read the whole body, and then compile it as `compile` does.
-import type { Response } from './http/response';
 import { isObject } from './shared/idl';
 
 /* eslint-disable @typescript-eslint/no-useless-default-assignment -- the lengths are Web IDL's */
@@ -13,11 +12,10 @@ declare const WebAssembly: {
 };
 
 async function bytesOf(source: unknown): Promise<ArrayBuffer> {
-  const given: unknown = await source;
-  if (!engine.use('http', 'isResponse')(given)) {
+  const response: unknown = await source;
+  if (!engine.use('http', 'isResponse')(response)) {
     throw new TypeError('The source must be a Response, or a promise of one.');
   }
-  const response = given as Response;
   const type = response.headers.get('content-type');
   if (type?.toLowerCase() !== 'application/wasm') {
     throw new TypeError(

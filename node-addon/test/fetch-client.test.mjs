@@ -7,7 +7,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { it } from 'node:test';
 import { promisify } from 'node:util';
-import { brotliCompressSync, deflateRawSync, deflateSync, gzipSync } from 'node:zlib';
+import { gzipSync } from 'node:zlib';
 import { freePort } from '../../js-bench/free-port.mjs';
 import { listen } from './serving.mjs';
 import { PATIENT, ROOT, onOneBackend, temporaryFolder } from './support.mjs';
@@ -48,6 +48,15 @@ onOneBackend(({ isolation, create }) => {
       const inContext = await runHost(node, folder, 'context');
       assert.deepEqual([inContext.ofTenant, inContext.ofRequest], ['ERR_DONKY_DENIED', 'cert']);
     });
+
+    it(`says what is true of a body's encoding, however it is relayed, on ${node}`, async () => {
+      const { stdout } = await promisify(execFile)(
+        join(process.env.DONKY_TEST_NODES, node, 'bin/node'),
+        [join(ROOT, 'node-addon/test/fetch-encoding-host.mjs'), isolation],
+        { timeout: PATIENT },
+      );
+      assert.equal(stdout, '14\n');
+    });
   }
 
   it("does not use the host's proxy, or set its dispatcher", async (context) => {
@@ -76,22 +85,18 @@ onOneBackend(({ isolation, create }) => {
   });
 
   it('decompresses a response, within its bound', async (context) => {
-    const bodies = [
-      ['gzip', gzipSync('text')],
-      ['deflate', deflateSync('text')],
-      ['deflate', deflateRawSync('text')],
-      ['br', brotliCompressSync('text')],
-      ['gzip, br', brotliCompressSync(gzipSync('text'))],
-      ['gzip', gzipSync(Buffer.alloc(9 << 20))],
-    ];
     const origin = await listen(context, ({ url }, response) => {
-      const [encoding, body] = bodies[url.slice(1)];
-      response.setHeader('content-encoding', encoding).end(body);
+      response.setHeader('content-encoding', 'gzip');
+      response.end(url === '/plain' ? 'not gzip' : gzipSync(Buffer.alloc(Number(url.slice(1)))));
     });
     const tenant = create({ memoryMb: 32, fetch: { allowedOrigins: [origin] } });
-    const read = (i) => tenant.eval(`fetch('${origin}/${i}').then((response) => response.text())`);
-    for (let i = 0; i < 5; i++) assert.equal(await read(i), 'text');
-    await assert.rejects(read(5), /quarter of the tenant's memory/);
+    const read = (path) =>
+      tenant.eval(
+        `fetch('${origin}/${path}').then(async (response) => (await response.text()).length)`,
+      );
+    assert.equal(await read(1 << 20), 1 << 20);
+    await assert.rejects(read(9 << 20), /quarter of the tenant's memory/);
+    await assert.rejects(read('plain'), /could not read the response's body/);
   });
 
   it("sends the headers that Node's own fetch does", async (context) => {

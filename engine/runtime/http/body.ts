@@ -94,9 +94,9 @@ function fillFromObject(body: Body, fields: Fields, init: object): void {
     // eslint-disable-next-line @typescript-eslint/no-base-to-string -- it has one
     fill(body, withDefault(fields, 'content-type', FORM), String(init));
   } else if (engine.use('blob', 'isBlob')(init)) {
-    fillFromContent(body, fields, engine.use('blob', 'contentOf')(init as Blob));
+    fillFromContent(body, fields, engine.use('blob', 'contentOf')(init));
   } else if (engine.use('form-data', 'isFormData')(init)) {
-    fillFromContent(body, fields, engine.use('form-data', 'encodeForm')(init as FormData));
+    fillFromContent(body, fields, engine.use('form-data', 'encodeForm')(init));
   } else if (typeof Reflect.get(init, Symbol.asyncIterator) === 'function') {
     // As in Node, for its own streams and for generators.
     const stream = engine.use('streams', 'ReadableStream').from(init as AsyncIterable<Bytes>);

@@ -3,7 +3,6 @@
 import type { Fields, ResponseHead } from '../../../protocol/http';
 import { Service } from '../../../protocol/schema';
 import type { AbortSignal } from '../events';
-import { requireArguments } from '../shared/idl';
 import { abortWith, fieldsOf, takeData } from './body';
 import { getField, hasField, withDefault, withoutField } from './fields';
 import { HostSource, cancel, headBodyOf, read, toSend, write, writeChunks } from './frames';
@@ -171,7 +170,6 @@ async function overNetwork(
 }
 
 export async function fetch(input: unknown, init: unknown = null): Promise<Response> {
-  requireArguments(arguments.length, 1);
   const given = new Request(input, init);
   const { method, url } = given;
   const options = optionsOf(given);

@@ -4,7 +4,6 @@ import {
   KEY,
   defineInterface,
   isObject,
-  requireArguments,
   toDictionary,
   toText,
 } from '../shared/idl';
@@ -51,7 +50,7 @@ function toUrl(given: unknown): string {
 /** Node also takes the signals of libraries that make their own. */
 function toSignal(given: unknown): AbortSignal | undefined {
   if (given === null) return undefined;
-  if (engine.use('events', 'isAbortSignal')(given)) return given as AbortSignal;
+  if (engine.use('events', 'isAbortSignal')(given)) return given;
   const signal = (isObject(given) ? given : {}) as Partial<AbortSignal>;
   if (typeof signal.aborted !== 'boolean' || typeof signal.addEventListener !== 'function') {
     throw new TypeError('signal must be an AbortSignal.');
@@ -122,7 +121,6 @@ export class Request extends Body {
   constructor(input: unknown, given: unknown = null) {
     super();
     if (input === KEY) return;
-    requireArguments(arguments.length, 1);
     const base = isObject(input) && #url in input ? input : undefined;
     if (base) this.#copy(base);
     else this.#url = toUrl(input);

@@ -1,5 +1,5 @@
 import type { Fields, HeadBody, ResponseHead } from '../../../protocol/http';
-import { defineInterface, requireArguments, toDictionary, toNumber, toText } from '../shared/idl';
+import { defineInterface, toDictionary, toNumber, toText } from '../shared/idl';
 import { Body, cloneBody, fieldsOf, fill, fillFromInit, headersOf, includeBody } from './body';
 import { withDefault } from './fields';
 import { type Headers, toFields } from './headers';
@@ -72,7 +72,6 @@ export class Response extends Body {
   }
 
   static redirect(url: unknown, given: unknown = 302): Response {
-    requireArguments(arguments.length, 1);
     const fields = toFields({ location: new (engine.use('url', 'URL'))(toText(url)).href });
     const status = toStatus(given);
     if (!REDIRECTS.includes(status)) throw new RangeError('status is no redirect.');

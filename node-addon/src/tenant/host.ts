@@ -142,11 +142,11 @@ export class Host implements ChannelHost {
     const modules = new ModuleServer(resolver, prepare);
     const http = httpServices(this.streams, this.account, fetch);
     const services: Record<Exclude<keyof typeof Service, 'exit'>, HostFunction['run']> = {
-      console: ([level, line]) => {
+      console: ([level, line, unfinished]) => {
         if (!LEVELS.includes(level as Level) || typeof line !== 'string') {
           throw new TypeError('console was given something other than a line of text');
         }
-        this.printer.write(level as Level, line.slice(0, MAX_LINE_LENGTH));
+        this.printer.write(level as Level, line.slice(0, MAX_LINE_LENGTH), unfinished === true);
       },
       resolve: (args) => modules.resolve(args),
       load: (args, call) => modules.load(args, this.account, call),

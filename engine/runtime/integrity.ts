@@ -19,7 +19,10 @@ export function verifierOf(metadata: string): (body: Uint8Array) => Promise<void
     .filter((digest) => digest.size === size)
     .map(({ text }) => text.replace(/-/g, '+').replace(/_/g, '/').replace(/==?$/, ''));
   return async (body) => {
-    const digest = await engine.use('crypto', 'crypto').subtle.digest(`SHA-${size}`, body);
+    const digest = (await engine.use('subtle', 'perform')('digest', [
+      `SHA-${size}`,
+      body,
+    ])) as ArrayBuffer;
     if (wanted.includes(new Uint8Array(digest).toBase64().replace(/==?$/, ''))) return;
     throw new TypeError("The response's body does not match its integrity");
   };

@@ -99,6 +99,18 @@ onOneBackend(({ isolation, create }) => {
     await assert.rejects(read('plain'), /could not read the response's body/);
   });
 
+  it('gives a status text that can be copied, and no body in a transfer coding', async (context) => {
+    const origin = await listen(context, ({ url, socket }) => {
+      const coding = url === '/coded' ? 'transfer-encoding: gzip' : 'content-length: 0';
+      socket.end(`HTTP/1.1 200 €\r\nconnection: close\r\n${coding}\r\n\r\n`);
+    });
+    const tenant = create({ fetch: { allowedOrigins: [origin] } });
+    const copied = (path) =>
+      tenant.eval(`fetch('${origin}${path}').then((r) => new Response(null, r).statusText)`);
+    assert.equal(Buffer.from(await copied('/'), 'latin1').toString(), '€');
+    await assert.rejects(copied('/coded'), /Transfer-Encoding other than chunked/);
+  });
+
   it("sends the headers that Node's own fetch does", async (context) => {
     const origin = await listen(context, ({ headers }, response) =>
       response.end(JSON.stringify(headers)),

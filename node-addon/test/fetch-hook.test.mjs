@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
+import { finished } from 'node:stream/promises';
 import { it } from 'node:test';
 import { gzipSync } from 'node:zlib';
 import { freePort } from '../../js-bench/free-port.mjs';
@@ -109,6 +110,28 @@ onOneBackend(({ create, isolation }) => {
       return [first.value, (await reader.read()).value, (await reader.read()).done];
     })()`);
     assert.deepEqual([heard, bytes], [['one', 'two', true], 12]);
+  });
+
+  it("holds no more of a body than the tenant's memory limit, and passes on any amount", async (context) => {
+    const bomb = gzipSync(Buffer.alloc(2 ** 25));
+    const origin = await listen(context, async (request, response) => {
+      await finished(request.resume()).catch(() => {});
+      response.setHeader('content-encoding', 'gzip').end(bomb);
+    });
+    const exchange = (hook) =>
+      hooked([origin], hook, { memoryMb: 24 }).eval(`(async () => {
+        const body = (async function* () { for (let i = 0; i < 512; i++) yield new Uint8Array(2 ** 16) })();
+        let size = 0;
+        for await (const chunk of (await fetch('${origin}', { method: 'PUT', body })).body) size += chunk.length;
+        return size;
+      })().catch((error) => error.code)`);
+    assert.equal(await exchange((request, next) => next(request)), 2 ** 25);
+    const whole = async (message) => new Response(await message.arrayBuffer());
+    assert.equal(await exchange(whole), 'ERR_DONKY_LIMIT');
+    assert.equal(
+      await exchange((_, next) => next(new Request(origin)).then(whole)),
+      'ERR_DONKY_LIMIT',
+    );
   });
 
   it("keeps a body's length and encoding true, whatever the hook does", async (context) => {

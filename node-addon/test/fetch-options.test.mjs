@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
 import { text } from 'node:stream/consumers';
 import { it } from 'node:test';
-import { listen, serve, site } from './serving.mjs';
+import { eventually, listen, serve, site } from './serving.mjs';
 import { onOneBackend } from './support.mjs';
 
 const echo = (context) =>
@@ -100,6 +100,22 @@ onOneBackend(({ create, isolation }) => {
     );
   });
 
+  it('finishes a request with `keepalive` after a site has answered', async (context) => {
+    const paths = [];
+    const origin = await listen(context, ({ url }, response) => {
+      paths.push(url);
+      response.writeHead(url === '/first' ? 307 : 204, { location: '/second' }).end();
+    });
+    const entry = site(`fetch('${origin}/first', { keepalive: true }); return new Response('ok')`);
+    for (const fresh of [false, true]) {
+      const defaults = { allowedOrigins: [origin], fresh };
+      const { body } = await serve(context, { 'a/index.js': entry }, { isolation, defaults });
+      assert.equal(await body('/a'), 'ok');
+      await eventually(() => paths.length === 2);
+      assert.deepEqual(paths.splice(0), ['/first', '/second']);
+    }
+  });
+
   it('gives a body only if it has the strongest digest in `integrity`', async (context) => {
     const { tenant } = await start(context);
     for (const size of [1, 200_000]) {
@@ -159,7 +175,7 @@ onOneBackend(({ create, isolation }) => {
     const [chunked, sized] = [await put('{}'), await put(`{ 'content-length': 3 }`)];
     assert.deepEqual([chunked.body, chunked['transfer-encoding']], ['é!', 'chunked']);
     assert.deepEqual([sized.body, sized['content-length']], ['é!', '3']);
-    for (const length of [2, 4]) {
+    for (const length of [0, 1, 2, 4]) {
       await assert.rejects(put(`{ 'content-length': ${length} }`), /does not have the size/);
     }
     const relay = await serve(

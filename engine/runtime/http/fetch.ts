@@ -9,6 +9,7 @@ import { HostSource, cancel, headBodyOf, read, toSend, write, writeChunks } from
 import { CLIENT, type Options } from './options';
 import { Request, optionsOf, signalOf } from './request';
 import { REDIRECTS, type Response, newResponse } from './response';
+import { withDeclaredSize } from './sized';
 import {
   PiecesSource,
   type Source,
@@ -40,6 +41,16 @@ const connect = engine.hostFunction(Service.fetch) as () => Promise<
   [handle: number, limit: number]
 >;
 
+/** What a call must wait for, if a reset will drop all that it leaves. */
+let pending: Promise<unknown>[] | undefined;
+
+/** Has each request with `keepalive` add itself to `list`. */
+export function keepAliveIn(list: Promise<unknown>[]): void {
+  pending = list;
+}
+
+const withoutFragment = (url: string): string => url.split('#', 1)[0] ?? '';
+
 /** Adds the headers that Node's own `fetch` sends. */
 function withDefaults({ url, fields, options }: Outgoing): Fields {
   const { cache, mode, referrer } = options;
@@ -54,17 +65,6 @@ function withDefaults({ url, fields, options }: Outgoing): Fields {
   fields = withDefault(fields, 'sec-fetch-mode', mode);
   fields = withDefault(fields, 'user-agent', 'node');
   return withDefault(fields, 'accept-encoding', hasField(fields, 'range') ? 'identity' : codings);
-}
-
-/**
- * Some servers take no body of unknown size, so a script may give a stream's size in a header.
- * Headers with a `Host` were copied from a client's request, and their size is of that body.
- */
-function declaredSize(fields: Fields): number {
-  const declared = hasField(fields, 'host') ? null : getField(fields, 'content-length', ', ');
-  if (declared === null) return Infinity;
-  if (/^\d{1,15}$/.test(declared)) return Number(declared);
-  throw new TypeError(`"${declared}" is not a Content-Length.`);
 }
 
 /** Sends one request, and settles with the head of its response. */
@@ -86,18 +86,19 @@ function exchange(request: Outgoing, signal: AbortSignal | undefined): Promise<I
   };
   const unlisten = signal ? engine.use('events', 'whenAborted')(signal, onAbort) : () => undefined;
   const run = async (): Promise<void> => {
+    let body = toSend(request.data);
+    if (body !== null && !isWhole(body) && body.byteCount === Infinity) {
+      body = await withDeclaredSize(body, request.fields);
+    }
     const [given, limit] = await connect();
     handle = given;
     if (stopped) throw signal?.reason;
-    const body = toSend(request.data);
-    const { method, url } = request;
-    const known = headBodyOf(body);
-    const first = known === Infinity ? declaredSize(request.fields) : known;
+    const url = withoutFragment(request.url);
     const wanted = await write(handle, [
-      method,
-      url.split('#', 1)[0] ?? '',
+      request.method,
+      url,
       withDefaults(request),
-      first,
+      headBodyOf(body),
     ]);
     if (body !== null && !isWhole(body)) writeChunks(handle, body, wanted).catch(stop);
     const [status, statusText, fields, rest] = (await read(handle)) as ResponseHead;
@@ -183,9 +184,14 @@ export async function fetch(input: unknown, init: unknown = null): Promise<Respo
   }
   const verify =
     options.integrity === '' ? undefined : engine.use('integrity', 'verifierOf')(options.integrity);
-  const [incoming, redirected] = /^(?:blob|data):/.test(url)
-    ? [engine.use('local-urls', 'answer')(method, url, request.fields), false]
-    : await overNetwork(request, signal);
+  const answer = /^(?:blob|data):/.test(url)
+    ? Promise.resolve([
+        engine.use('local-urls', 'answer')(method, url, request.fields),
+        false,
+      ] as const)
+    : overNetwork(request, signal);
+  if (options.keepalive) pending?.push(answer.catch(() => undefined));
+  const [incoming, redirected] = await answer;
   const [status, statusText, fields] = incoming;
   let data = incoming[3];
   if (verify) {
@@ -194,7 +200,7 @@ export async function fetch(input: unknown, init: unknown = null): Promise<Respo
   }
   signal?.throwIfAborted();
   if (data instanceof HostSource) void data.readAhead();
-  const origin = { type: 'basic', url: request.url.split('#', 1)[0] ?? '', redirected };
+  const origin = { type: 'basic', url: withoutFragment(request.url), redirected };
   const response = newResponse(status, statusText, fields, data, origin);
   abortWith(response, signal);
   return response;

@@ -1,12 +1,6 @@
 import type { Fields } from '../../../protocol/http';
 import type { AbortSignal } from '../events';
-import {
-  KEY,
-  defineInterface,
-  isObject,
-  toDictionary,
-  toText,
-} from '../shared/idl';
+import { KEY, defineInterface, isObject, toDictionary, toText } from '../shared/idl';
 import {
   Body,
   cloneBody,

@@ -1,6 +1,7 @@
 // The tenant's half of `donky serve`. node-addon/src/serve/exchange.ts is the other.
 import { type Fields, type HeadBody, type ResponseHead } from '../../../protocol/http';
 import { takeData } from './body';
+import { keepAliveIn } from './fetch';
 import { HostSource, headBodyOf, toSend, write, writeChunks } from './frames';
 import { type Request, newIncoming } from './request';
 import { Response, headOf, isSendable } from './response';
@@ -15,16 +16,19 @@ type Answer = ResponseHead | Promise<ResponseHead | undefined>;
 
 let handler: Handler;
 let env: unknown;
+/** Whether the tenant serves one request at a time, and is reset after each. */
+let isFresh = false;
 
-/** With `warm`, it loads what requests would otherwise load again after each reset. */
-export function install(exports: unknown, given: unknown, warm: boolean): void {
+/** If `fresh`, it loads what requests would otherwise load again after each reset. */
+export function install(exports: unknown, given: unknown, fresh: boolean): void {
   const found = (exports as { default?: Partial<Handler> }).default;
   if (typeof found?.fetch !== 'function') {
     throw new TypeError('The entry needs `export default { fetch(request, env) }`.');
   }
   handler = found as Handler;
   env = given;
-  if (!warm) return;
+  isFresh = fresh;
+  if (!fresh) return;
   new Response('').body?.getReader();
   new (engine.use('url', 'URL'))('http://localhost/');
 }
@@ -64,6 +68,7 @@ export function respond(
 ): Answer {
   const data = typeof body === 'number' ? new HostSource(handle, body) : (body as Whole | null);
   const pending: Promise<unknown>[] = [];
+  if (isFresh) keepAliveIn(pending);
   const waitUntil = (work: unknown): void => {
     pending.push(
       Promise.resolve(work).catch((error: unknown) => {

@@ -3,10 +3,11 @@ import { addAbortListener } from 'node:events';
 import { Readable } from 'node:stream';
 import { inspect } from 'node:util';
 import { MAX_CHUNK } from '../protocol/http';
+import { Backlog, type Total } from './backlog';
 import { FetchError, type Outgoing } from './client';
 import type { Chunks, Reserve } from './decode';
 import { REQUEST_OWNED, pairsOf, without } from './head';
-import { type Reply, codingsOf, hasBody, transmit } from './network';
+import { OF_ENCODING, type Reply, codingsOf, hasBody, transmit } from './network';
 import type { FetchOptions } from './options';
 import type { Origins } from './origins';
 
@@ -14,17 +15,28 @@ import type { Origins } from './origins';
 const sizes = new WeakMap<ReadableStream, number>();
 
 /** It takes nothing from `chunks` until it is read. */
-function streamOf(chunks: AsyncIterable<Buffer>): ReadableStream {
+function streamOf(chunks: AsyncIterable<Uint8Array>): ReadableStream {
   // Node 20's types lack it.
   return (ReadableStream as unknown as { from(chunks: unknown): ReadableStream }).from(chunks);
 }
 
-function toRequest({ url, method, headers, body, signal }: Outgoing): Request {
+/** `signal` cancels the stream, even while it is waiting for a chunk. */
+function chunksOf(stream: ReadableStream | null, signal: AbortSignal): AsyncIterable<unknown> {
+  const reader = (stream ?? new Blob([]).stream()).getReader();
+  addAbortListener(signal, () => void reader.cancel().catch(() => undefined));
+  return {
+    [Symbol.asyncIterator]: () => ({
+      next: () => reader.read() as Promise<IteratorResult<unknown>>,
+    }),
+  };
+}
+
+function toRequest({ url, method, headers, body, signal }: Outgoing, backlog: Backlog): Request {
   const length = body instanceof Uint8Array ? [['content-length', String(body.length)]] : [];
   return new Request(url, {
     method,
     headers: [...pairsOf(headers), ...length],
-    body: body instanceof Readable ? streamOf(body) : body,
+    body: body instanceof Readable ? streamOf(backlog.entering(body)) : body,
     duplex: 'half',
     // Or the host's own `fetch` would take the hook's headers wherever a server sent it.
     redirect: 'manual',
@@ -32,12 +44,14 @@ function toRequest({ url, method, headers, body, signal }: Outgoing): Request {
   });
 }
 
-function toResponse({ status, statusText, headers, body, size }: Reply): Response {
+function toResponse(
+  { status, statusText, headers, body, size }: Reply,
+  backlog: Backlog,
+): Response {
   if (status > 599) throw new FetchError('fetch got a status above 599');
-  const response = new Response(body && streamOf(body), {
+  const response = new Response(body && streamOf(backlog.entering(body)), {
     status,
-    // Node reads it as UTF-8.
-    statusText: /[^\t -~]/.test(statusText) ? '' : statusText,
+    statusText,
     headers: pairsOf(headers),
   });
   if (response.body) sizes.set(response.body, size);
@@ -51,32 +65,39 @@ export class Hook {
   constructor(
     private readonly onRequest: NonNullable<FetchOptions['onRequest']>,
     private readonly origins: Origins,
+    private readonly total: Total,
   ) {}
 
   /** It fails with a FetchError, and so does the reply's body. `sending` is told of each `next`. */
   async run(first: Outgoing, reserve: Reserve, sending: Promise<unknown>[]): Promise<Reply> {
     const { signal } = first;
+    const backlog = new Backlog(this.total, signal);
     let request: Request;
     try {
-      request = toRequest(first);
+      request = toRequest(first, backlog);
     } catch {
       throw new FetchError('fetch cannot send that request');
     }
     const next = async (given = request): Promise<Response> => {
-      const reply = this.#send(given, first, reserve);
+      const reply = this.#send(given, first, reserve, backlog);
       sending.push(reply.catch(() => undefined));
-      return toResponse(await reply);
+      return toResponse(await reply, backlog);
     };
     // A Request hears of its signal only for as long as something holds the Request.
     addAbortListener(signal, () => request);
     try {
-      return this.#toReply(await this.onRequest(request, next), first);
+      return this.#toReply(await this.onRequest(request, next), first, backlog);
     } catch (error) {
       throw this.#hide(error, signal);
     }
   }
 
-  async #send(request: Request, first: Outgoing, reserve: Reserve): Promise<Reply> {
+  async #send(
+    request: Request,
+    first: Outgoing,
+    reserve: Reserve,
+    backlog: Backlog,
+  ): Promise<Reply> {
     if (typeof request.url !== 'string') throw new TypeError('next() must be given a Request');
     const url = new URL(request.url);
     let reach;
@@ -102,34 +123,30 @@ export class Hook {
     const body =
       request.body &&
       (streams
-        ? Readable.from(request.body, { highWaterMark: 1 })
+        ? Readable.from(backlog.leaving(request.body), { highWaterMark: 1 })
         : Buffer.from(await request.arrayBuffer()));
     const outgoing = { url, method: request.method, headers, body, signal: aborter.signal };
     return transmit(outgoing, reach, reserve);
   }
 
-  #toReply(response: Response | undefined, { method, signal }: Outgoing): Reply {
+  #toReply(response: Response | undefined, { method, signal }: Outgoing, backlog: Backlog): Reply {
     if (typeof response?.status !== 'number') throw new TypeError('It must return a Response');
     if (response.type === 'error') throw new FetchError('fetch failed');
     const { status, statusText, body } = response;
-    const reader = body?.getReader();
-    addAbortListener(signal, () => void reader?.cancel().catch(() => undefined));
+    const chunks = chunksOf(body, signal);
     let headers = [...response.headers].flat();
     // A Response's body is the content itself. Node's own `fetch` decodes it and leaves the headers.
-    if (codingsOf(status, headers)[0])
-      headers = without(headers, ['content-encoding', 'content-length']);
+    if (codingsOf(status, headers)[0]) headers = without(headers, OF_ENCODING);
     if (!hasBody(method, status)) return { status, statusText, headers, body: null, size: 0 };
     const size = body ? (sizes.get(body) ?? Infinity) : 0;
     headers = without(headers, ['content-length']);
     if (size !== Infinity) headers.push('content-length', String(size));
-    return { status, statusText, headers, body: this.#read(reader, signal), size };
+    return { status, statusText, headers, body: this.#read(backlog.leaving(chunks), signal), size };
   }
 
-  async *#read(reader: ReadableStreamDefaultReader | undefined, signal: AbortSignal): Chunks {
+  async *#read(chunks: AsyncIterable<Uint8Array>, signal: AbortSignal): Chunks {
     try {
-      for (let step; reader && !(step = await reader.read()).done;) {
-        const chunk: unknown = step.value;
-        if (!(chunk instanceof Uint8Array)) throw new TypeError("A body's chunks must be bytes");
+      for await (const chunk of chunks) {
         for (let at = 0; at < chunk.length; at += MAX_CHUNK) {
           yield Buffer.from(chunk.subarray(at, at + MAX_CHUNK));
         }

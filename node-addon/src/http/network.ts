@@ -16,6 +16,9 @@ export interface Reply {
   raw?: Readable;
 }
 
+/** The headers that are not true of a body once it is decoded. */
+export const OF_ENCODING = ['content-encoding', 'content-length'];
+
 export const hasBody = (method: string, status: number): boolean =>
   method !== 'HEAD' && status !== 204 && status !== 205 && status !== 304;
 
@@ -46,14 +49,19 @@ export async function transmit(request: Outgoing, reach: Reach, reserve: Reserve
   const response = await send({ ...request, headers: sent }, reach).catch((error: unknown) =>
     fail('fetch failed', error),
   );
-  const { statusCode: status, statusText, body: raw } = response;
+  const { statusCode: status, body: raw } = response;
+  // undici reads it as UTF-8. It is bytes, as a header is, or no response could copy it.
+  const statusText = Buffer.from(response.statusText.replace(/\p{Cc}/gu, ' ')).toString('latin1');
   const codings = codingsOf(status, response.headers);
   // A response to HEAD, and a 304, lose them too, so that they agree with the response to GET.
-  const headers = without(
-    response.headers,
-    codings[0] ? ['content-encoding', 'content-length'] : [],
-  );
+  const headers = without(response.headers, codings[0] ? OF_ENCODING : []);
   if (!hasBody(request.method, status)) return { status, statusText, headers, body: null, size: 0 };
+  // No request offers one, and the header that names it would not be relayed.
+  if (
+    valuesOf(headers, 'transfer-encoding').some((value) => !/^(?:chunked|identity)$/i.test(value))
+  ) {
+    throw new FetchError('fetch got a Transfer-Encoding other than chunked');
+  }
   const body = codings.reduce<Chunks>(
     (chunks, coding) => decode(chunks, coding, reserve),
     raw[Symbol.asyncIterator](),

@@ -18,7 +18,8 @@ export function httpServices(
   options: FetchOptions | undefined,
 ) {
   const origins = new Origins(options?.allowedOrigins ?? []);
-  const hook = options?.onRequest && new Hook(options.onRequest, origins);
+  const hook =
+    options?.onRequest && new Hook(options.onRequest, origins, { bytes: 0, limit: account.limit });
   const connections = new Semaphore(MAX_CONNECTIONS);
   return {
     /** Waits for a connection. Gives its handle, and the size of the largest body to read whole. */

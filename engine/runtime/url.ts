@@ -73,7 +73,7 @@ export class URLSearchParams {
       // Two keys are one name if they differ only in lone surrogates.
       const record = new Map<string, string>();
       for (const key of Reflect.ownKeys(init)) {
-        if (!Object.getOwnPropertyDescriptor(init, key)?.enumerable) continue;
+        if (!Object.prototype.propertyIsEnumerable.call(init, key)) continue;
         record.set(toScalars(key), toScalars(Reflect.get(init, key)));
       }
       for (const [name, value] of record) this.#append(name, value);

@@ -120,6 +120,7 @@ onOneBackend(({ create }) => {
   it('has a coarse clock that goes forward', async () => {
     const [first, second] = await create().eval(`const start = performance.now();
       new Promise((resolve) => setTimeout(() => resolve([start, performance.now()]), 20))`);
+    assert.ok(first > 0);
     assert.ok(second - first >= 19.8);
     assert.match(String(second), /^\d+(\.\d)?$/);
   });

@@ -1,11 +1,11 @@
 // The clock of `performance.now()` and of events' time stamps.
 
-/** Time starts at the first reading, which no base image has made. */
+/** Time starts one step before the first reading, which no base image has made. */
 let origin: number | undefined;
 
 /** In milliseconds. */
 export function now(): number {
   const time = engine.now();
-  origin ??= time;
+  origin ??= time - 0.1;
   return Math.round((time - origin) * 10) / 10;
 }

@@ -75,11 +75,6 @@ export function domError(name: string, message: string): Error {
   return new (engine.use('base', 'DOMException'))(message, name);
 }
 
-export function nameClass(type: { prototype: object }, name: string): void {
-  Object.defineProperty(type, 'name', { value: name });
-  Object.defineProperty(type.prototype, Symbol.toStringTag, { value: name, configurable: true });
-}
-
 /**
  * Gives a class the name, the tag and the enumerable members of an interface. The class must do the
  * rest: a parameter that is optional has a default, so that the function's length is right, and each
@@ -95,7 +90,8 @@ export function defineInterface(type: { prototype: object }, name: string): void
       if (!builtIn) Object.defineProperty(holder, key, { enumerable: true });
     }
   }
-  nameClass(type, name);
+  Object.defineProperty(type, 'name', { value: name });
+  Object.defineProperty(type.prototype, Symbol.toStringTag, { value: name, configurable: true });
 }
 
 /** Gives the class's objects the getter and setter that `holder` has for `name`. */

@@ -33,6 +33,13 @@ bool lasting = false;
 jmp_buf* way_out = nullptr;
 uint32_t abandoned_count = 0;
 
+// Making an RSA key takes hundreds of requests for entropy, so a native asks
+// the monitor only once. No snapshot is taken while a native runs.
+struct {
+  uint8_t key[kSeedSize];
+  uint64_t uses;
+} seed;
+
 void* Allocate(size_t size) {
   void* memory = size <= PTRDIFF_MAX ? malloc(sizeof(Block) + size) : nullptr;
   // BoringSSL would take the failure for a bad key, or a bad signature.
@@ -61,6 +68,20 @@ void GetRandom(std::span<uint8_t> bytes) {
   if (getrandom(bytes.data(), bytes.size(), 0) != std::ssize(bytes)) abort();
 }
 
+void Stretch(std::span<uint8_t> out) {
+  if (way_out == nullptr) abort();
+  if (seed.uses++ == 0) GetRandom(seed.key);
+  uint8_t nonce[12] = {};
+  memcpy(nonce, &seed.uses, sizeof seed.uses);
+  std::ranges::fill(out, 0);
+  CRYPTO_chacha_20(out.data(), out.data(), out.size(), seed.key, nonce, 0);
+}
+
+void Leave() {
+  way_out = nullptr;
+  explicit_bzero(&seed, sizeof seed);
+}
+
 }  // namespace
 
 void RunStoppable(v8::FunctionCallback native, const CallInfo& info) {
@@ -69,10 +90,10 @@ void RunStoppable(v8::FunctionCallback native, const CallInfo& info) {
   if (setjmp(here) == 0) {
     way_out = &here;
     native(info);
-    way_out = nullptr;
+    Leave();
     return;
   }
-  way_out = nullptr;
+  Leave();
   // NOLINTNEXTLINE(clang-analyzer-unix.Malloc): Free() unlinks the block.
   while (blocks != nullptr) Free(blocks);
   ++abandoned_count;
@@ -134,8 +155,8 @@ int CRYPTO_rdrand_multiple8_buf(uint8_t* /*out*/, size_t /*size*/) { return 0; }
 // NOLINTEND(*-reserved-identifier)
 
 // A snapshot or a checkpoint copies all of a domain's memory, so no state that
-// decides a later random byte may lie in it. BoringSSL is refused a place for
-// its generator, and therefore seeds a new one, on the stack, for each request.
+// decides a later random byte may outlive a native. BoringSSL is refused a
+// place for its generator, and so seeds one on the stack for each request.
 namespace bssl {
 namespace {
 
@@ -154,17 +175,11 @@ int CRYPTO_set_thread_local(thread_local_data_t index, void* value,
   return 1;
 }
 
-// With 0, each request would ask the monitor for a second seed.
+// It is of no use to a generator that does not outlive its request.
 uint64_t CRYPTO_get_fork_generation() { return 1; }
 
-// One reply from the monitor, stretched to the size of the generator's seed.
 void CRYPTO_sysrand(uint8_t* out, size_t size) {
-  uint8_t key[donky::crypto::kSeedSize];
-  donky::crypto::GetRandom(key);
-  const uint8_t nonce[12] = {};
-  memset(out, 0, size);
-  CRYPTO_chacha_20(out, out, size, key, nonce, 0);
-  explicit_bzero(key, sizeof key);
+  donky::crypto::Stretch({out, size});
 }
 
 void CRYPTO_once(CRYPTO_once_t* once, void (*start)()) {

@@ -122,12 +122,13 @@ export class Crypto {
   getRandomValues<T>(array: T): T {
     requireCrypto(this);
     if (!ArrayBuffer.isView(array)) throw new TypeError('The array must be a typed array.');
-    const kind = Reflect.get(Uint8Array.prototype, Symbol.toStringTag, array) as string | undefined;
+    const kind = Reflect.get(array, Symbol.toStringTag) as string | undefined;
     if (kind === undefined || kind.startsWith('Float')) {
       throw domError('TypeMismatchError', 'The array must be a typed array of integers.');
     }
     if (array.byteLength > MAX_RANDOM_BYTES) {
-      throw domError('QuotaExceededError', `The limit is ${String(MAX_RANDOM_BYTES)} bytes.`);
+      const QuotaExceededError = engine.use('base', 'QuotaExceededError');
+      throw new QuotaExceededError(`The limit is ${String(MAX_RANDOM_BYTES)} bytes.`);
     }
     engine.fillRandom(array);
     return array;

@@ -95,6 +95,8 @@ export const makeBinding = (internal: Internal): object => {
       // eslint-disable-next-line @typescript-eslint/no-extraneous-class -- Node's has the handle
       const classes = define(class {});
       adoptCryptoKeys(internal, classes);
+      // A copy then refuses a KeyObject, which it would otherwise empty.
+      engine.share(classes);
       return classes;
     },
   };

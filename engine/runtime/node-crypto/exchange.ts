@@ -2,8 +2,8 @@
 import { CURVE_SIZES, bitLength, partsOf } from '../crypto/keys';
 import { checked, concat, failure, randomBytes } from '../crypto/natives';
 import { type Source, copyOf, nodeError, toBuffer } from './binding';
-import { findPrime, fromBigInt, isPrime, toBigInt } from './generation';
 import { CURVE_NAMES, type KeyObjectHandle, curveNamed, keyIn } from './keys';
+import { findPrime, fromBigInt, isPrime, toBigInt } from './primes';
 
 export const POINT_FORMS = {
   POINT_CONVERSION_COMPRESSED: 2,

@@ -1,9 +1,10 @@
 // The binding's random bytes, primes and new keys.
 import { bitLength } from '../crypto/keys';
-import { EMPTY, HASH_SIZES, checked, failure, randomBytes, viewOf } from '../crypto/natives';
+import { EMPTY, HASH_SIZES, checked, randomBytes, viewOf } from '../crypto/natives';
 import { type Source, copyOf, job, nodeError, notSupported, requireHash } from './binding';
 import { type AsymmetricKey, KEY_FORMATS, toPublic } from './key-encodings';
 import { KeyObjectHandle, curveNamed } from './keys';
+import { findPrime, fromBigInt, toBigInt } from './primes';
 import { identifierFor } from './pss';
 
 type Encodings = [
@@ -17,35 +18,6 @@ type Encodings = [
 
 const NAMED_CURVE = 1;
 const PSS_VARIANT = 1;
-const MAX_PRIME_BITS = 16384;
-
-export const toBigInt = (bytes: Uint8Array): bigint => BigInt(`0x0${bytes.toHex()}`);
-
-export function fromBigInt(number: bigint): OwnBytes {
-  const hex = number.toString(16);
-  return Uint8Array.fromHex(hex.length % 2 === 0 ? hex : `0${hex}`);
-}
-
-export const isPrime = (number: bigint): boolean => checked(engine.isPrime(fromBigInt(number), 0));
-
-/** A prime of `bits` bits that leaves `rest` when divided by `step`. */
-export function findPrime(bits: number, safe: boolean, step: bigint, rest: bigint): OwnBytes {
-  if (bits > MAX_PRIME_BITS) throw failure('BIGNUM_TOO_LONG');
-  if (bits < (safe ? 3 : 2)) throw failure('BITS_TOO_SMALL', undefined, 'BN_');
-  const least = 1n << BigInt(bits - 1);
-  const sieve = [...Array(bits < 64 ? 0 : 2000).keys()].map(BigInt).filter(isPrime).slice(1);
-  // A safe prime is 2q + 1, so it cannot leave 1 either.
-  const isSifted = (number: bigint): boolean =>
-    sieve.some((each) => number % each <= (safe ? 1n : 0n));
-  for (;;) {
-    const start = least + (toBigInt(randomBytes(Math.ceil(bits / 8))) % least);
-    let number = start - (start % step) + rest;
-    for (let left = bits; left > 0 && number < 2n * least; left--, number += step) {
-      if (number < least || isSifted(number)) continue;
-      if ((!safe || isPrime(number >> 1n)) && isPrime(number)) return fromBigInt(number);
-    }
-  }
-}
 
 function pairJob(kind: KeyKind, encodings: Encodings, bits = 0, exponent = EMPTY, pss?: OwnBytes) {
   const [publicFormat, publicType, privateFormat, ...privateRest] = encodings;

@@ -8,24 +8,36 @@ namespace {
 
 using Object = v8::Local<v8::Object>;
 
-// For a prototype that no part exports. An iterator's class has no constructor
-// to export, so it is known by its tag.
-bool FindIteratorTag(Object prototype, String* name) {
+// Undefined unless it is an own data property.
+Value DataAt(Object object, v8::Local<v8::Name> key) {
   const v8::Local<v8::Context> context = CurrentContext();
+  const Value none = v8::Undefined(v8::Isolate::GetCurrent());
+  if (!object->HasRealNamedProperty(context, key).FromMaybe(false) ||
+      object->HasRealNamedCallbackProperty(context, key).FromMaybe(true)) {
+    return none;
+  }
+  return object->GetRealNamedProperty(context, key).FromMaybe(none);
+}
+
+bool IsNodes(Value type) {
+  v8::Local<v8::Function> function;
+  String file;
+  if (!Is(type, &function)) return false;
+  const Value name = function->GetScriptOrigin().ResourceName();
+  return !name.IsEmpty() && Is(name, &file) &&
+         Utf8(file).starts_with("node:internal/");
+}
+
+// No part exports the classes of iterators, nor Node's, such as KeyObject.
+void FindUnrecordedTag(Object prototype, String* name) {
+  constexpr int kMaxLength = 100;
   const auto key = v8::Symbol::GetToStringTag(v8::Isolate::GetCurrent());
-  if (!prototype->HasRealNamedProperty(context, key).FromMaybe(false) ||
-      prototype->HasRealNamedCallbackProperty(context, key).FromMaybe(true)) {
-    return true;
-  }
-  Value value;
-  if (!prototype->GetRealNamedProperty(context, key).ToLocal(&value)) {
-    return false;
-  }
-  if (String tag; Is(value, &tag) && tag->Length() < 100 &&
-                  Utf8(tag).ends_with("Iterator")) {
+  String tag;
+  if (Is(DataAt(prototype, key), &tag) && tag->Length() < kMaxLength &&
+      (Utf8(tag).ends_with("Iterator") ||
+       IsNodes(DataAt(prototype, Text("constructor"))))) {
     *name = tag;
   }
-  return true;
 }
 
 // `snapshot` is a Snapshot of runtime/engine.d.ts.
@@ -57,9 +69,12 @@ bool WebObjects::FindClass(Object object, String* name) {
     v8::Local<v8::Map> snapshots;
     Value snapshot;
     if (!Read(built_ins::Snapshots(), &snapshots) ||
-        !snapshots->Get(CurrentContext(), link).ToLocal(&snapshot) ||
-        !(snapshot->IsUndefined() ? FindIteratorTag(link, name)
-                                  : FindRecordedTag(snapshot, name))) {
+        !snapshots->Get(CurrentContext(), link).ToLocal(&snapshot)) {
+      return false;
+    }
+    if (snapshot->IsUndefined()) {
+      FindUnrecordedTag(link, name);
+    } else if (!FindRecordedTag(snapshot, name)) {
       return false;
     }
     if (!name->IsEmpty()) return true;

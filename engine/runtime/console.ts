@@ -5,6 +5,7 @@ import { format, formatDuration } from './console/format';
 import { type Level, writeLine } from './console/output';
 import { toText } from './shared/idl';
 
+export { followDefaults } from './console/format';
 export { flush, write } from './console/output';
 
 const counts = new Map<string, number>();

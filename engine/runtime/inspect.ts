@@ -15,6 +15,8 @@ export const {
   stripVTControlCharacters,
 } = node;
 
+engine.use('console', 'followDefaults')(inspectDefaultOptions);
+
 /** These leave out most of what a line has no room for. */
 export const forConsole = {
   format: (values: unknown[]): string => briefly(() => format(...values)),

@@ -29,6 +29,12 @@ onOneBackend(({ create }) => {
     ]);
   });
 
+  it("copies a QuotaExceededError's numbers", () => {
+    const source = `const copy = structuredClone(new QuotaExceededError('m', { quota: 1 }));
+      [copy instanceof QuotaExceededError, copy.quota, copy.requested]`;
+    assert.deepEqual(create().evalSync(source), [true, 1, null]);
+  });
+
   it('shares a SharedArrayBuffer and a Wasm module with their copies', async () => {
     const result = await run(() => {
       const module = new WebAssembly.Module(Uint8Array.of(0, 97, 115, 109, 1, 0, 0, 0));

@@ -27,7 +27,6 @@ const SAME = String.raw`
   log(Array.from({ length: 30 }, (_, i) => '日本✅'.repeat(i % 3)), Array.from({ length: 120 }, (_, i) => ({ i })))
   log(new Map([[{ a: 1 }, new Set([1, 'b'])]]), new Set(Array(150).keys()), new WeakMap(), new WeakSet(), new Map())
   log(new Map([[1, 2]]).entries(), new Map([[1, 2]]).keys(), new Set([1]).values(), new Set([1]).entries(), [].values(), (function* () {})())
-  log(new Promise(() => {}), Promise.resolve({ a: 1 }), ((p) => (p.catch(() => {}), p))(Promise.reject(3)))
   log(new Date(0), new Date(NaN), /a\/b/giu, Object.assign(/x/, { a: 1 }), Object(1), Object('ab'), Object(1n), Object(Symbol('s')), Object(false))
   log(new Uint8Array(150), new Float64Array([-0, 1.5]), new BigInt64Array(1), (function () { return arguments })(1, 2))
   log({ get a() { return 1 }, set b(_) {}, get c() { return 1 }, set c(_) {} })
@@ -56,6 +55,9 @@ const OURS = {
   'new Proxy(new Proxy(new Map([[1, 2]]), {}), {})': 'Map(1) { 1 => 2 }',
   '((r) => (r.revoke(), r.proxy))(Proxy.revocable({}, {}))': '<Revoked Proxy>',
   '"%o", new Proxy({ a: 1 }, {})': 'Proxy [ { a: 1 }, {} ]',
+  // The test runner adds properties to the host's promises.
+  'new Promise(() => {}), Promise.resolve([1]), ((p) => (p.catch(() => {}), p))(Promise.reject(3))':
+    'Promise { <pending> } Promise { [ 1 ] } Promise { <rejected> 3 }',
   'new Intl.Collator()': 'Intl.Collator {}',
   '"%s", new Date(0)': '1970-01-01T00:00:00.000Z',
   '"%s", new URL("http://a/")': 'http://a/',
@@ -167,6 +169,26 @@ onOneBackend(({ create }) => {
     const { print } = printing();
     const text = print('log(Object.assign(new TypeError("first"), { message: "second" }))');
     assert.match(text, /^TypeError: second\n {4}at /);
+  });
+
+  it("follows what a script sets for Node's inspect", () => {
+    const { print } = printing();
+    const text = print(`const custom = Symbol.for('nodejs.util.inspect.custom');
+      Date.prototype[custom] = (depth, options, inspect) => {
+        inspect.defaultOptions.numericSeparator = true;
+        return 'today';
+      };
+      log(10000); log([new Date()]); log(10000)`);
+    assert.equal(text, '10000\n[ today ]\n10_000\n');
+  });
+
+  it("joins the pieces of a line that is written to process's streams", async () => {
+    const { tenant, take } = printing({ nodeCompat: true });
+    await tenant.eval(`(async () => {
+      const write = (text) => process.stdout.write(text);
+      write('a'); process.stderr.write('e'); await null; write('b\\n\\nc'); console.log('d'); write('last');
+    })()`);
+    assert.equal(take(), 'ab\n\ncd\nlast\n! e\n');
   });
 
   it('runs no getter and no trap', () => {

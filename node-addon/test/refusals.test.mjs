@@ -80,6 +80,16 @@ onOneBackend(({ create }) => {
     }
   });
 
+  it("refuses Node's keys, and copies its environment and its Buffers", async () => {
+    const tenant = create({ nodeCompat: { env: { A: '1' } } });
+    const key = `import('node:crypto').then(({ createSecretKey }) => [createSecretKey('a')])`;
+    await assert.rejects(tenant.eval(key), { name: 'DataCloneError', message: /KeyObject/ });
+    const [env, copy, bytes] = tenant.evalSync(
+      '[process.env, structuredClone(process.env), Buffer.from("ab")]',
+    );
+    assert.deepEqual([env, copy, bytes.buffer.byteLength], [{ A: '1' }, { A: '1' }, 2]);
+  });
+
   it("refuses the host's objects that a copy would empty", async () => {
     let given;
     const tenant = create({ globals: { get: () => ({ a: given }) } });

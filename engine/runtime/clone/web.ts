@@ -9,9 +9,9 @@ type Transform = InstanceType<Streams['TransformStream']>;
 
 const TRANSFERABLE = /^(?:MessagePort|(?:Readable|Writable|Transform)Stream)$/;
 
-function copyError(error: Error, className: string): Error {
+function copyError(error: Error, className: string): object {
   const { quota, requested } = error as { quota?: unknown; requested?: unknown };
-  const copy =
+  const copy: object =
     className === 'QuotaExceededError'
       ? new (engine.use('base', className))(error.message, {
           quota: quota ?? undefined,
@@ -19,7 +19,7 @@ function copyError(error: Error, className: string): Error {
         })
       : domError(error.name, error.message);
   const { stack } = error;
-  if (typeof stack === 'string') copy.stack = stack;
+  if (typeof stack === 'string') (copy as Error).stack = stack;
   return copy;
 }
 
@@ -34,6 +34,8 @@ export function copyOf(object: object): object | string {
   let copy: object | undefined;
   if (name === 'Blob' || name === 'File') copy = engine.use('blob', 'cloneBlob')(object);
   else if (name === 'CryptoKey') copy = engine.use('crypto', 'cloneCryptoKey')(object);
+  // Node's. It never changes, so it can be its own copy.
+  else if (name === 'KeyObject') copy = object;
   else if (engine.inspectKind(object) === 'NativeError') copy = copyError(object as Error, name);
   return copy ?? hiddenState(name);
 }

@@ -1,6 +1,13 @@
 // The text of a call's arguments. Most calls have only primitives, and need no other part.
 import { isObject } from '../shared/idl';
 
+let defaults: { colors?: unknown; numericSeparator?: unknown } = {};
+
+/** The inspect part gives its default options, two of which change how a primitive looks. */
+export function followDefaults(options: object): void {
+  defaults = options;
+}
+
 function show(value: unknown): string {
   if (typeof value === 'bigint') return `${String(value)}n`;
   return Object.is(value, -0) ? '-0' : String(value);
@@ -19,7 +26,8 @@ export function format(values: unknown[]): string {
   const first = values[0];
   const directives = typeof first === 'string' && values.length > 1 && first.includes('%');
   // `%o` and `%O` put a string in quotes.
-  if (values.some(isObject) || (directives && /%[oO]/.test(first))) {
+  const quotes = directives && /%[oO]/.test(first);
+  if (quotes || defaults.colors || defaults.numericSeparator || values.some(isObject)) {
     return engine.use('inspect', 'forConsole').format(values);
   }
   if (!directives) return values.map(show).join(' ');

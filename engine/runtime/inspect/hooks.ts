@@ -83,7 +83,7 @@ export function hasNoGroups(number: number): boolean {
 export function getStackString(error: object): string {
   const textOf = (key: string, otherwise: string): string => {
     const value = peek(error, key);
-    return value === undefined || isObject(value) ? otherwise : String(value as string);
+    return value === undefined || isObject(value) ? otherwise : String(value as string | number);
   };
   const [stack, name, message] = [
     peek(error, 'stack'),

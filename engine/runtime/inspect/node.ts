@@ -2,7 +2,7 @@
 import loadTable from 'node-inspect:internal/cli_table';
 import loadInspect from 'node-inspect:internal/util/inspect';
 import * as hooks from './hooks';
-import { isInstance, peek, unwrap } from './peek';
+import { CUSTOM, isInstance, peek, unwrap } from './peek';
 import { primordials } from './primordials';
 
 interface Inspect {
@@ -96,7 +96,7 @@ const modules: Record<string, unknown> = {
       peek(thrown, 'message') === 'Maximum call stack size exceeded',
   },
   'internal/util': {
-    customInspectSymbol: Symbol.for('nodejs.util.inspect.custom'),
+    customInspectSymbol: CUSTOM,
     isError: (value: unknown) =>
       engine.inspectKind(value) === 'NativeError' ||
       (typeof value === 'object' && value !== null && isInstance(Error, value)),

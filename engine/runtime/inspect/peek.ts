@@ -3,6 +3,12 @@
 import { isObject } from '../shared/idl';
 
 const snapshots = engine.snapshots();
+
+export const CUSTOM = Symbol.for('nodejs.util.inspect.custom');
+const [, , objectKeys, objectValues] = snapshots.get(Object) as Snapshot;
+const currentDescriptor = objectValues[
+  objectKeys.indexOf('getOwnPropertyDescriptor')
+] as typeof Object.getOwnPropertyDescriptor;
 const getStack = Object.getOwnPropertyDescriptor(new Error(), 'stack')?.get;
 
 /** Whether it is a built-in, one of the runtime's classes, or the prototype of either. */
@@ -50,12 +56,14 @@ export function peek(value: unknown, key: PropertyKey, sharedOnly = false): unkn
   let found: unknown;
   findInChain(value, (holder) => {
     if (sharedOnly && !isShared(holder)) return false;
-    const property = Object.getOwnPropertyDescriptor(holder, key);
+    // A script may give a built-in class its own way to be printed.
+    const isScripts = key === CUSTOM || !isShared(holder);
+    const property = (isScripts ? currentDescriptor : Object.getOwnPropertyDescriptor)(holder, key);
     if (!property?.get) {
       found = property?.value;
       return property !== undefined;
     }
-    if (property.get !== getStack && !isShared(holder)) {
+    if (property.get !== getStack && isScripts) {
       return (found = literalIn(property.get)) !== undefined;
     }
     try {
@@ -73,11 +81,6 @@ export function isInstance(type: unknown, value: object): boolean {
   const parent = parentOf(value);
   return parent !== null && findInChain(parent, (each) => each === prototype) !== undefined;
 }
-
-const [, , objectKeys, objectValues] = snapshots.get(Object) as Snapshot;
-const currentDescriptor = objectValues[
-  objectKeys.indexOf('getOwnPropertyDescriptor')
-] as typeof Object.getOwnPropertyDescriptor;
 
 /** What a script has put on a shared object shows too, but cannot rename a built-in class. */
 export function descriptorOf(object: object, key: PropertyKey): PropertyDescriptor | undefined {

@@ -56,7 +56,7 @@ class Table {
     this.#index = new Column(indexHead);
   }
 
-  get isFull(): boolean {
+  isFull(): boolean {
     return this.#width * this.#index.cells.length > MAX_LINE_LENGTH / 2;
   }
 
@@ -95,7 +95,7 @@ function tableOfEntries(entries: unknown[], keyed: boolean): string {
   const table = new Table('(iteration index)');
   const keys = keyed ? table.column('Key') : undefined;
   const step = keyed ? 2 : 1;
-  for (let at = 0; at < entries.length && !table.isFull; at += step) {
+  for (let at = 0; at < entries.length && !table.isFull(); at += step) {
     table.addRow(String(at / step));
     if (keys) table.put(keys, entries[at]);
     table.put(table.values, entries[at + step - 1]);
@@ -112,7 +112,7 @@ function tableOfProperties(data: object, wanted?: unknown[]): string {
   const isLong = Array.isArray(data) && data.length > MAX_ROWS;
   const rows = isLong ? firstKeys(data, MAX_ROWS) : keysOf(data);
   for (const row of rows) {
-    if (table.isFull) break;
+    if (table.isFull()) break;
     table.addRow(String(row));
     const value = valueAt(data, row);
     const item = isObject(value) ? unwrap(value) : null;
@@ -121,13 +121,13 @@ function tableOfProperties(data: object, wanted?: unknown[]): string {
       continue;
     }
     for (const key of wanted ?? keysOf(item as object)) {
-      if (table.isFull) break;
+      if (table.isFull()) break;
       const name = String(key);
       const column = table.column(name);
       if (item !== null && Object.hasOwn(item, name)) table.put(column, valueAt(item, name));
     }
   }
-  return table.draw(isLong && table.isFull ? data.length : rows.length);
+  return table.draw(isLong && table.isFull() ? data.length : rows.length);
 }
 
 export function tableOf(given: unknown, columns: unknown): string {

@@ -50,9 +50,10 @@ function isWebPrototype(object: object): boolean {
 function gettersOf(prototype: object): string[] {
   const listed = findInChain(prototype, (each) => Object.hasOwn(GETTERS, tagOf(each) ?? ''));
   if (listed) return GETTERS[tagOf(listed) ?? '']?.match(/\w+/g) ?? [];
-  const [, , keys, , accessors] = engine.snapshots().get(prototype) as Snapshot;
-  const names = keys.filter((key, index) => typeof key === 'string' && accessors[index]?.get);
-  return (names as string[]).filter((name) => !/^(?:on|_)/.test(name));
+  const [, parent, keys, , accessors] = engine.snapshots().get(prototype) as Snapshot;
+  const names = keys.filter((key, index) => typeof key === 'string' && accessors[index]);
+  const own = (names as string[]).filter((name) => !/^(?:on|_)/.test(name));
+  return parent && isWebPrototype(parent) ? [...gettersOf(parent), ...own] : own;
 }
 
 function contentsOf(object: object, prototype: object): Fields | Pair[] {

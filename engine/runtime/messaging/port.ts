@@ -28,7 +28,8 @@ class End {
 
 /** The second argument of postMessage is a list, or options that hold one. */
 function listIn(given: unknown): object[] {
-  const iterable = isObject(given) && (given as Iterable<unknown>)[Symbol.iterator] != null;
+  const iterable =
+    isObject(given) && (given as Partial<Iterable<unknown>>)[Symbol.iterator] != null;
   return toTransferList(iterable ? given : toDictionary(given).transfer);
 }
 

@@ -72,11 +72,11 @@ function* flatten(entries: Iterable<unknown[]>): Generator {
 }
 
 function stepIn(holder: unknown, at: string | number): Step {
-  if (types.isSet(holder)) return [at as number, false, undefined];
+  if (types.isSet(holder)) return [Number(at), false, undefined];
   if (!types.isMap(holder)) return at;
   const keys = holder.keys();
   for (let i = 1; i < Number(at); i += 2) keys.next();
-  return [at as number, true, keys.next().value];
+  return [Number(at), true, keys.next().value];
 }
 
 /** The properties that an error hides, and then its enumerable ones. */

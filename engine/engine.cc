@@ -56,8 +56,6 @@ std::string Flags() {
          " --no-memory-pool"
          // It would spend some later call's time on an idle-time collection.
          " --no-memory-reducer"
-         // As in Node, a stack has the message that a constructor sets.
-         " --no-use-original-message-for-stack-trace"
          " --stack-size=" +
          std::to_string((DONKY_STACK_SIZE - kStackReserve) / 1024) +
          // Each memory reserves this much of the sandbox, unless it asks for

@@ -16,7 +16,7 @@ import {
   snapshotOf,
 } from './originals';
 import { newPromise } from './promises';
-import { get, has, invoke, set, toString } from './properties';
+import { get, getFor, has, invoke, set, toString } from './properties';
 
 const TAG = original(Symbol, 'toStringTag');
 const tryToDefine = original(Reflect, 'defineProperty');
@@ -80,7 +80,8 @@ export const OBJECT_STATICS = {
 export const REFLECT_STATICS = {
   getOwnPropertyDescriptor: descriptorOf,
   getPrototypeOf: parentOf,
-  get: (object: object, key: PropertyKey): unknown => get(object, key),
+  get: (object: object, key: PropertyKey, receiver: unknown = object): unknown =>
+    receiver === object ? get(object, key) : getFor(receiver, object, key),
   has: (object: object, key: PropertyKey): boolean => has(key, object),
   defineProperty: (object: object, key: PropertyKey, descriptor: object): boolean =>
     tryToDefine(object, key, fieldsOf(descriptor)),

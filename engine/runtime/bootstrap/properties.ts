@@ -20,6 +20,7 @@ import { find } from './snapshots';
 type Properties = Record<PropertyKey, unknown>;
 
 const ordinaryHasInstance = original(Function.prototype, original(Symbol, 'hasInstance') as never);
+const reflectGet = original(Reflect, 'get');
 const toPrimitive = original(Symbol, 'toPrimitive');
 const { prototype: arrayPrototype } = Array;
 const { prototype: functionPrototype } = Function;
@@ -71,6 +72,14 @@ export function get(from: unknown, key: PropertyKey, homes?: Properties): unknow
   if (!snapshot) return (from as Properties)[key];
   const property = find(snapshot, key);
   return property?.get ? call(property.get, from) : property?.value;
+}
+
+/** `Reflect.get(from, key, receiver)` */
+export function getFor(receiver: unknown, from: object, key: PropertyKey): unknown {
+  const snapshot = snapshotFor(from, key);
+  if (!snapshot) return reflectGet(from, key, receiver);
+  const property = find(snapshot, key);
+  return property?.get ? call(property.get, receiver) : property?.value;
 }
 
 /** `array[array.length] = value` */

@@ -1,6 +1,6 @@
 // `node:async_hooks`. The engine carries one value through promise jobs, timers and ticks. Here that
 // is a list of stores, which is never changed, only replaced.
-import { type Method, lib, nodeError, requireFunction } from './node/lib';
+import { type Method, lib, nodeError, requireFunction, withCode } from './node/lib';
 
 type Frame = { storage: object; store: unknown; rest: Frame } | undefined;
 
@@ -151,7 +151,7 @@ export const asyncHooks = {
   createHook: () => ({
     enable(): never {
       const error = new Error('Donky has no async hooks. Use AsyncLocalStorage.');
-      throw Object.assign(error, { code: 'ERR_FEATURE_UNAVAILABLE_ON_PLATFORM' });
+      throw withCode(error, 'ERR_FEATURE_UNAVAILABLE_ON_PLATFORM');
     },
     disable(): unknown {
       return this;

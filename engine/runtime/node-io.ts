@@ -161,7 +161,7 @@ function rejecting(id: string, name: string): unknown {
 }
 
 export function makeModule(id: string): object {
-  const exports: Exports = {};
+  const exports = (id === 'cluster' ? new (lib('events'))() : {}) as Exports;
   for (const word of wordsOf(NAMES[id] ?? '')) {
     const name = word.replace('*', '');
     const isAsync = /^(?:fs|dns)\/promises$/.test(id) && !/^(?:[A-Z]|[gs]et|glob|watch)/.test(name);

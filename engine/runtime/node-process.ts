@@ -20,21 +20,28 @@ const env = engine.newEnvironment();
 const argv: string[] = [];
 let given: Record<string, string> = {};
 
-/** A clone may be given other settings than its snapshot. What the script set itself stays. */
+function put(object: object, key: PropertyKey, value: string): void {
+  Reflect.defineProperty(object, key, {
+    value,
+    writable: true,
+    enumerable: true,
+    configurable: true,
+  });
+}
+
+/**
+ * A clone may be given other settings than its snapshot. The variables that the script added stay.
+ * No deadline covers this, so it looks nothing up on `env` or `argv`, which could run the script.
+ */
 function applySettings(): void {
   const settings = engine.processSettings() ?? { env: {}, argv: [] };
   for (const name of Object.keys(given)) Reflect.deleteProperty(env, name);
   given = settings.env;
-  for (const [name, value] of Object.entries(given)) {
-    Reflect.defineProperty(env, name, {
-      value,
-      writable: true,
-      enumerable: true,
-      configurable: true,
-    });
-  }
-  argv.length = 0;
-  argv.push(facts.execPath, ...settings.argv);
+  for (const [name, value] of Object.entries(given)) put(env, name, value);
+  Reflect.defineProperty(argv, 'length', { value: 0 });
+  [facts.execPath, ...settings.argv].forEach((word, index) => {
+    put(argv, index, word);
+  });
 }
 applySettings();
 engine.onProcessSettings(applySettings);

@@ -4,6 +4,15 @@ import { type Method, defineLazily, lib, requireFunction } from './node/lib';
 
 /** The timers whose number a script has, and which `refresh` has since given another. */
 const renumbered = new Map<number, Timeout>();
+let sweepAt = 0;
+
+/** Nothing says when a timer has fired, so those that have are dropped whenever the map has doubled. */
+function renumber(number: number, timer: Timeout): void {
+  renumbered.set(number, timer);
+  if (renumbered.size < sweepAt) return;
+  for (const [key, each] of renumbered) if (each._destroyed) renumbered.delete(key);
+  sweepAt = 2 * renumbered.size + 16;
+}
 
 const DISPOSE = (Symbol as unknown as { dispose: symbol }).dispose;
 
@@ -54,7 +63,7 @@ class Timeout {
     engine.setAsyncContext(this.#context);
     this.#start();
     engine.setAsyncContext(context);
-    if (this.#number !== undefined) renumbered.set(this.#number, this);
+    if (this.#number !== undefined) renumber(this.#number, this);
     return this;
   }
 

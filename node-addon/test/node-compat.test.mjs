@@ -35,6 +35,10 @@ onEachBackend(({ create }) => {
   it("gives a clone its own environment, even through an object that its snapshot's script kept", (t) => {
     const { tenant } = start({ nodeCompat: { env: { OLD: 'a' }, argv: ['a'] } });
     tenant.evalSync('const { env, argv } = process; env.OWN = "b"');
+    // No deadline would stop this trap.
+    tenant.evalSync(
+      'Object.setPrototypeOf(argv, new Proxy([], { get() { env.RAN = 1 }, getPrototypeOf() { env.RAN = 1; return null } })); 0',
+    );
     const snapshot = tenant.snapshot();
     t.after(() => snapshot.dispose());
     const clone = create({ snapshot, nodeCompat: { env: { NEW: 'c' }, argv: [] } });

@@ -1,5 +1,5 @@
 // What `process` says of the program and the machine. It is fixed, or the tenant's own.
-import { lib, nodeError, refusing, unavailable, withCode, wordsOf } from './lib';
+import { lib, nodeError, refusing, unavailable, wordsOf } from './lib';
 
 const started = engine.now();
 const elapsed = (): number => engine.now() - started;
@@ -82,11 +82,8 @@ export const facts = {
   cpuUsage,
   constrainedMemory: () => heap().limit,
   availableMemory: () => heap().available,
-  binding(name: unknown): never {
-    throw withCode(new Error(`No such module: ${String(name)}`), 'ERR_INVALID_MODULE');
-  },
 };
 
-const REFUSED = `abort dlopen execve getActiveResourcesInfo initgroups kill loadEnvFile resourceUsage
+const REFUSED = `abort binding dlopen execve getActiveResourcesInfo initgroups kill loadEnvFile resourceUsage
   setSourceMapsEnabled setegid seteuid setgid setgroups setuid threadCpuUsage`;
 for (const name of wordsOf(REFUSED)) Object.assign(facts, { [name]: refusing('process', name) });

@@ -55,8 +55,9 @@ export function withCode(error: Error, code: string): Error {
 }
 
 export function unavailable(what: string): Error {
-  const why = 'A tenant has no files, sockets, processes or threads of its own.';
-  const error = new Error(`${what} is not available in Donky. ${why}`);
+  const needsNoIo = /^(?:domain|perf_hooks|test|util|v8|vm)\b/.test(what);
+  const why = needsNoIo ? '' : ' A tenant has no files, sockets, processes or threads of its own.';
+  const error = new Error(`${what} is not available in Donky.${why}`);
   return withCode(error, 'ERR_FEATURE_UNAVAILABLE_ON_PLATFORM');
 }
 

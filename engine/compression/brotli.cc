@@ -36,8 +36,17 @@ class Encoder final : public Codec {
   bool Start(Parameters parameters, Input dictionary) override {
     state_ =
         BrotliEncoderCreateInstance(Allocate, Free, static_cast<Codec*>(this));
-    return dictionary.empty() && SetEach(BrotliEncoderSetParameter, state_,
-                                         parameters, BROTLI_PARAM_NDIRECT);
+    if (!SetEach(BrotliEncoderSetParameter, state_, parameters,
+                 BROTLI_PARAM_NDIRECT))
+      return false;
+    if (dictionary.empty()) return true;
+    const BrotliEncoderPreparedDictionary* prepared =
+        BrotliEncoderPrepareDictionary(
+            BROTLI_SHARED_DICTIONARY_RAW, dictionary.size(),
+            Keep(dictionary).data(), BROTLI_MAX_QUALITY, Allocate, Free,
+            static_cast<Codec*>(this));
+    return prepared != nullptr &&
+           BrotliEncoderAttachPreparedDictionary(state_, prepared) != 0;
   }
 
  private:
@@ -67,9 +76,12 @@ class Decoder final : public Codec {
   bool Start(Parameters parameters, Input dictionary) override {
     state_ =
         BrotliDecoderCreateInstance(Allocate, Free, static_cast<Codec*>(this));
-    return dictionary.empty() &&
-           SetEach(BrotliDecoderSetParameter, state_, parameters,
-                   BROTLI_DECODER_PARAM_LARGE_WINDOW);
+    return SetEach(BrotliDecoderSetParameter, state_, parameters,
+                   BROTLI_DECODER_PARAM_LARGE_WINDOW) &&
+           (dictionary.empty() ||
+            BrotliDecoderAttachDictionary(state_, BROTLI_SHARED_DICTIONARY_RAW,
+                                          dictionary.size(),
+                                          Keep(dictionary).data()) != 0);
   }
 
  private:

@@ -85,6 +85,12 @@ void Codec::Free(void* codec, void* block) {
   free(block);
 }
 
+Input Codec::Keep(Input bytes) {
+  auto* copy = static_cast<uint8_t*>(Allocate(this, bytes.size()));
+  std::ranges::copy(bytes, copy);
+  return {copy, bytes.size()};
+}
+
 void CheckDeadline() {
   if (Stopping()) Leave();
 }

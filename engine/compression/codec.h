@@ -33,6 +33,9 @@ enum class Mode : uint8_t {
   kBrotliEncode,
 };
 
+// The libraries count its bytes in an int.
+constexpr size_t kMaxDictionarySize = size_t{1} << 30;
+
 struct Status {
   // Any other is the library's code for an error.
   enum : uint8_t { kGoing, kEnded };
@@ -74,6 +77,9 @@ class Codec {
   // For the library. `codec` is a Codec*. The result is never null.
   static void* Allocate(void* codec, size_t size);
   static void Free(void* codec, void* block);
+
+  // A copy that lasts as long as the codec.
+  Input Keep(Input bytes);
 
  private:
   std::unordered_map<void*, size_t> blocks_;

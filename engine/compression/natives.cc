@@ -107,6 +107,7 @@ MaybeValue Open(uint32_t number, View given, std::optional<View> dictionary) {
       given->CopyContents(parameters.data(), sizeof parameters) /
       sizeof(int32_t);
   const Input bytes = dictionary ? BytesOf(*dictionary) : Input();
+  if (bytes.size() > kMaxDictionarySize) return v8::Undefined(isolate);
 
   static double last_id = 0;
   const double id = ++last_id;

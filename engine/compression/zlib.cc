@@ -46,7 +46,7 @@ class ZlibCodec final : public Codec {
 
   bool Start(Parameters parameters, Input dictionary) override {
     if (parameters.size() != 4 || parameters[0] < 0 ||
-        parameters[0] > MAX_WBITS || dictionary.size() > UINT32_MAX) {
+        parameters[0] > MAX_WBITS) {
       return false;
     }
     level_ = parameters[1];
@@ -83,9 +83,7 @@ class ZlibCodec final : public Codec {
       case Mode::kInflate:
       case Mode::kUnzip:
         // The data's header will say whether it is needed.
-        dictionary_ = {static_cast<uint8_t*>(Allocate(stream_.opaque, size)),
-                       size};
-        std::ranges::copy(bytes, dictionary_.begin());
+        dictionary_ = Keep(bytes);
         return true;
       default:
         // The gzip format has no dictionaries.
@@ -129,7 +127,7 @@ class ZlibCodec final : public Codec {
   int level_ = 0;
   uint8_t nothing_ = 0;
   z_stream stream_{};
-  Output dictionary_;
+  Input dictionary_;
 };
 
 }  // namespace

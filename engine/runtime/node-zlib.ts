@@ -1,9 +1,14 @@
 // The `internalBinding('zlib')` that Node's lib/zlib.js is written for.
 import { Codec, type Failure, Mode } from './compression/codec';
 import { CONSTANTS } from './compression/constants';
-import { toBytes } from './shared/idl';
+import { isBufferSource, toBytes } from './shared/idl';
 
 const GZIP_FIRST_BYTE = 0x1f;
+const TRAILING_JUNK = {
+  message: 'Trailing junk found after the end of the compressed stream',
+  errno: CONSTANTS.Z_DATA_ERROR,
+  code: 'ERR_TRAILING_JUNK_AFTER_STREAM_END',
+};
 
 type Write = [
   flush: number,
@@ -25,6 +30,8 @@ function partOf(view: ArrayBufferView | null, offset: number, length: number): U
 /** lib/zlib.js keeps further state in properties of it. */
 class Handle {
   declare onerror: (message: string, errno: number, code: string) => void;
+  /** See build/node/edits.mjs. */
+  rejectGarbageAfterEnd = false;
   readonly #mode: Mode;
   #codec: Codec | undefined;
   /** After a write, the room that is left in the output, and the input that is left. */
@@ -42,15 +49,12 @@ class Handle {
     parameters: Int32Array,
     result: Uint32Array,
     onWritten: () => void,
-    dictionary?: ArrayBufferView,
+    dictionary?: ArrayBufferView | ArrayBufferLike,
   ): Codec {
     this.#result = result;
     this.#onWritten = onWritten;
-    return (this.#codec = new Codec(
-      this.#mode,
-      parameters,
-      dictionary && toBytes(dictionary).slice(),
-    ));
+    this.#codec = new Codec(this.#mode, parameters, dictionary && toBytes(dictionary).slice());
+    return this.#codec;
   }
 
   #run(codec: Codec, flush: number, input: Uint8Array, output: Uint8Array): Failure | undefined {
@@ -60,6 +64,7 @@ class Handle {
       if (failure) return failure;
       input = input.subarray(read);
       output = output.subarray(written);
+      if (ended && input.length > 0 && this.rejectGarbageAfterEnd) return TRAILING_JUNK;
       // Zeros after a gzip stream are padding.
       if (!ended || !this.#isGzip || input.length === 0 || input[0] === 0) break;
       codec.reset();
@@ -126,8 +131,19 @@ class Zlib extends Handle {
 }
 
 class Brotli extends Handle {
-  init(parameters: Uint32Array, result: Uint32Array, onWritten: () => void): void {
-    if (this.start(new Int32Array(parameters), result, onWritten).open()) return;
+  init(
+    parameters: Uint32Array,
+    result: Uint32Array,
+    onWritten: () => void,
+    dictionary: unknown,
+  ): void {
+    if (dictionary !== undefined && !isBufferSource(dictionary)) {
+      const error = new TypeError(
+        'The "options.dictionary" property must be an ArrayBuffer or a view of one.',
+      );
+      throw Object.assign(error, { code: 'ERR_INVALID_ARG_TYPE' });
+    }
+    if (this.start(new Int32Array(parameters), result, onWritten, dictionary).open()) return;
     const error = new Error('Initialization failed');
     throw Object.assign(error, { code: 'ERR_ZLIB_INITIALIZATION_FAILED' });
   }

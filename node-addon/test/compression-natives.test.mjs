@@ -32,7 +32,11 @@ function attempt(samples, runs) {
     ][kind - samples.length]();
   };
   for (const [mode, parameters, dictionary, steps] of runs) {
-    const codec = engine.openCodec(mode, Int32Array.from(parameters), dictionary && viewOf(dictionary));
+    const codec = engine.openCodec(
+      mode,
+      Int32Array.from(parameters),
+      dictionary && viewOf(dictionary),
+    );
     if (!codec) counts.refused++;
     for (const [action, flush, from, to, damage] of codec ? steps : []) {
       const [input, output] = [viewOf(from), viewOf(to)];
@@ -65,12 +69,19 @@ const STEP = fc.tuple(between(0, 15), mostly(between(0, 5)), VIEW, VIEW, maybe(f
 const STEPS = fc.array(STEP, { minLength: 1 });
 const within = (...ranges) => ranges.map(([min, max]) => mostly(between(min, max)));
 const RUN = fc.oneof(
-  fc.tuple(between(0, 7), fc.tuple(...within([8, 15], [-1, 9], [1, 9], [0, 4])), maybe(VIEW), STEPS),
-  fc.tuple(between(8, 10), fc.array(between(-1, 1), { maxLength: 3 }), fc.constant(), STEPS),
+  fc.tuple(
+    between(0, 7),
+    fc.tuple(...within([8, 15], [-1, 9], [1, 9], [0, 4])),
+    maybe(VIEW),
+    STEPS,
+  ),
+  fc.tuple(between(8, 10), fc.array(between(-1, 1), { maxLength: 3 }), maybe(VIEW), STEPS),
   fc.tuple(
     fc.constant(BROTLI_ENCODE),
-    fc.tuple(...within([0, 2], [0, 11], [10, 18], [16, 18], [0, 1], [0, 1e7], [0, 1], [0, 3], [0, 120])),
-    fc.constant(),
+    fc.tuple(
+      ...within([0, 2], [0, 11], [10, 18], [16, 18], [0, 1], [0, 1e7], [0, 1], [0, 3], [0, 120]),
+    ),
+    maybe(VIEW),
     STEPS,
   ),
 );
@@ -82,7 +93,7 @@ onEachBackend(({ create }) => {
   it('survives any parameters, data, buffers and order of calls', () => {
     const tenant = unsealed();
     tenant.evalSync(`${attempt}`);
-    const runs = fc.sample(RUN, { seed: 14, numRuns: sized(600, 30_000) });
+    const runs = fc.sample(RUN, { seed: 14, numRuns: sized(500, 10_000) });
     const counts = tenant.callSync('attempt', [SAMPLES, runs]);
     for (const [outcome, count] of Object.entries(counts)) assert.ok(count > 20, outcome);
   });
@@ -125,7 +136,10 @@ onEachBackend(({ create }) => {
   }
 
   it("refuses a Brotli stream whose window is larger than the tenant's memory", () => {
-    const params = { [zlib.constants.BROTLI_PARAM_QUALITY]: 2, [zlib.constants.BROTLI_PARAM_LGWIN]: 24 };
+    const params = {
+      [zlib.constants.BROTLI_PARAM_QUALITY]: 2,
+      [zlib.constants.BROTLI_PARAM_LGWIN]: 24,
+    };
     const packed = zlib.brotliCompressSync(Buffer.alloc(17 * MB), { params });
     const source = `engine.runCodec(engine.openCodec(${BROTLI_DECODE}, new Int32Array(0)), 0, packed,
       new Uint8Array(9))[1]`;

@@ -11,7 +11,8 @@ const FORMATS = {
   deflate: [zlib.deflateSync, zlib.inflateSync],
   'deflate-raw': [zlib.deflateRawSync, zlib.inflateRawSync],
   brotli: [
-    (bytes) => zlib.brotliCompressSync(bytes, { params: { [zlib.constants.BROTLI_PARAM_QUALITY]: 2 } }),
+    (bytes) =>
+      zlib.brotliCompressSync(bytes, { params: { [zlib.constants.BROTLI_PARAM_QUALITY]: 2 } }),
     zlib.brotliDecompressSync,
   ],
 };

@@ -159,6 +159,36 @@ onOneBackend(({ create }) => {
     assert.equal(new Set(sizes).size, sizes.length, 'an option made no difference');
   });
 
+  // These are newer than Node 20.
+  it('takes a dictionary for Brotli', () => {
+    const tenant = start({ globals: { dictionary: helpers(zlib).text } });
+    const pack = (options) => `zlib.brotliCompressSync(dictionary, ${options})`;
+    assert.ok(
+      tenant.evalSync(`${pack('{ dictionary }')}.length < 30 && ${pack('{}')}.length > 300`),
+    );
+    const unpack = `zlib.brotliDecompressSync(${pack('{ dictionary }')}, { dictionary })`;
+    assert.ok(tenant.evalSync(`${unpack}.equals(dictionary)`));
+    assert.throws(() => tenant.evalSync(pack('{ dictionary: 7 }')), {
+      code: 'ERR_INVALID_ARG_TYPE',
+    });
+  });
+
+  it('refuses data after the end, if it is asked to', () => {
+    const tenant = start();
+    const gunzip = (extra, rejectGarbageAfterEnd) =>
+      tenant.callSync('zlib.gunzipSync', [
+        Buffer.concat([zlib.gzipSync('a'), extra]),
+        { rejectGarbageAfterEnd },
+      ]).length;
+    assert.equal(gunzip(Buffer.of(), true), 1);
+    assert.equal(gunzip(Buffer.of(0), false), 1);
+    assert.throws(() => gunzip(Buffer.of(0), 'yes'), { code: 'ERR_INVALID_ARG_TYPE' });
+    for (const extra of [Buffer.of(0), zlib.gzipSync('b')]) {
+      const junk = { name: 'TypeError', code: 'ERR_TRAILING_JUNK_AFTER_STREAM_END' };
+      assert.throws(() => gunzip(extra, true), junk);
+    }
+  });
+
   it('streams more than its memory, and fails to hold it', async () => {
     const bomb = zlib.gzipSync(Buffer.alloc(64 * MB));
     const tenant = start({ memoryMb: 32, globals: { bomb } });

@@ -64,7 +64,7 @@ export async function compare(tests, inTenant, inNode, exceptions = EXCEPTIONS) 
         count.excepted++;
       else count.behind.push(line);
     }
-    if (theirs.errors.length === 0) {
+    if (theirs.errors.length === 0 && !test.mayThrow) {
       count.behind.push(...[...new Set(ours.errors)].map((error) => `${id}: uncaught: ${error}`));
     }
   });

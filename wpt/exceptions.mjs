@@ -3,6 +3,12 @@
 /** @type {{ file: RegExp, subtest: RegExp, reason: string }[]} */
 export const EXCEPTIONS = [
   {
+    file: /^WebCryptoAPI\/wrapKey_unwrapKey\//,
+    subtest: /Ed448|X448|ChaCha20-Poly1305/,
+    reason:
+      'Ed448, X448 and ChaCha20-Poly1305 are only proposals for Web Cryptography, and BoringSSL has no Curve448.',
+  },
+  {
     file: /^fetch\/api\/request\/request-init-stream\./,
     subtest: /omit \.duplex/,
     reason: 'A body that is a stream needs no `duplex` option, as in workerd.',

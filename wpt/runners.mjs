@@ -47,9 +47,9 @@ export async function tenantRunner(root, options) {
       timeoutMs: LIMIT_MS,
       console: false,
       fetch: { allowedOrigins: [] },
-      globals: { $host },
       onUnhandledRejection: onError,
       ...options,
+      globals: { ...options?.globals, $host },
     });
     try {
       const calls = scriptsOf(root, test).map(({ source, filename }) =>

@@ -11,8 +11,8 @@ import { prepareScope, watchHarness } from './scope.mjs';
  * One run of a file.
  * @typedef {object} Test
  * @property {string} area
- * @property {string} path from the suite's root
- * @property {string} id the path, and the query of its variant
+ * @property {string} id the path from the suite's root, and the query of its variant
+ * @property {boolean} mayThrow whether it leaves errors uncaught on purpose
  */
 
 /** The folders of each area. */
@@ -92,8 +92,14 @@ export function listTests(root) {
       .sort();
   return Object.entries(AREAS).flatMap(([area, folders]) =>
     folders.flatMap(filesIn).flatMap((path) => {
-      const variants = metadata(readFileSync(join(root, path), 'utf8'), 'variant');
-      return (variants.length > 0 ? variants : ['']).map((id) => ({ area, path, id: path + id }));
+      const source = readFileSync(join(root, path), 'utf8');
+      const mayThrow = source.includes('allow_uncaught_exception');
+      const variants = metadata(source, 'variant');
+      return (variants.length > 0 ? variants : ['']).map((query) => ({
+        area,
+        id: path + query,
+        mayThrow,
+      }));
     }),
   );
 }

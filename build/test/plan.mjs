@@ -1,4 +1,7 @@
 // Which tests run where, and on which backends. docs/testing.md describes the stages.
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { ROOT } from '../lib/deps.mjs';
 
 /**
  * Shell commands that run one after another.
@@ -21,7 +24,9 @@ const LOAD = 'node-addon/test/serve-load.test.mjs';
 
 // The emulated machine has no network, and none of the build's tools.
 const NOT_EMULATED =
-  /^(build|js-bench)\/|\/(cli|codec|doctor|fetch[\w-]*|host-objects|import-scope|isolated-vm-peers|libraries|modules|natives|package|load-failure|sdk|sealed|soak|serve[\w-]*|spaces[\w-]*|tenants|values|web)\.test/;
+  /^(build|js-bench|wpt)\/|\/(cli|codec|doctor|fetch[\w-]*|host-objects|import-scope|isolated-vm-peers|libraries|modules|natives|package|load-failure|sdk|sealed|soak|serve[\w-]*|spaces[\w-]*|tenants|values|web)\.test/;
+// Nor has it npm's packages, other versions of Node, or the bundles that the tests of sealing read.
+const NEEDS_MORE_FILES = /\bfrom '(?!node:|\.|marked')[\w@/-]+';$|sealed\/support|_TEST_NODES/m;
 // What `keys` does in a way of its own. A soak emulates all the rest too.
 const DEPENDS_ON_KEYS =
   /^exploit-sim\/(?!selection)|\/(key-groups|scale|spare-arenas|threads|wasm-code)\.test/;
@@ -61,6 +66,13 @@ function onNode24(node24) {
   );
 }
 
+/** @param {string} file */
+function canBeEmulated(file) {
+  const path = join(ROOT, file);
+  const source = existsSync(path) ? readFileSync(path, 'utf8') : '';
+  return !NOT_EMULATED.test(file) && !NEEDS_MORE_FILES.test(source);
+}
+
 /**
  * @param {string[]} files
  * @param {boolean} soak
@@ -69,7 +81,7 @@ function onNode24(node24) {
 function emulatedKeys(files, soak) {
   const kernel = 'kernel';
   const wanted = files.filter(
-    (file) => !NOT_EMULATED.test(file) && (soak || DEPENDS_ON_KEYS.test(file)),
+    (file) => canBeEmulated(file) && (soak || DEPENDS_ON_KEYS.test(file)),
   );
   return [
     { title: MATRIX, kernel, backends: ['keys'], commands: [nodeTest(MATRIX)] },

@@ -28,6 +28,11 @@ for (const hasKeys of [false, true]) {
       assert.deepEqual(backendsOf(/^node24 .*\/containment\.test/), ALL);
     });
 
+    it('emulates no file that needs the web-platform-tests or a package from npm', () => {
+      for (const file of [/wpt\.test/, /compression\.test/])
+        assert.equal(backendsOf(file, true).includes('keys'), hasKeys);
+    });
+
     it('soaks a new file on every backend', () => {
       assert.deepEqual(backendsOf(/new\.test/, true), ALL);
     });

@@ -8,7 +8,7 @@ import { gzipSync } from 'node:zlib';
 import { freePort } from '../../js-bench/free-port.mjs';
 import { HOST } from '../../dist/tenant/tenant.js';
 import { listen, serve, site } from './serving.mjs';
-import { assertRejects, deferred, onOneBackend, until } from './support.mjs';
+import { assertRejects, deferred, onEachBackend, onOneBackend, until } from './support.mjs';
 
 /** No test sends a request here: the hook answers. */
 const VIRTUAL = 'https://virtual.test';
@@ -235,24 +235,9 @@ onOneBackend(({ create, isolation }) => {
     assert.equal(await next, 'at last');
   });
 
-  it('goes to a clone that has no `fetch` option of its own, and may call the tenant', async () => {
-    const saying = (words) => ({
-      allowedOrigins: [VIRTUAL],
-      onRequest: () => new Response(words()),
-    });
-    const source = create({ fetch: saying(() => 'saved') });
-    const snapshot = source.snapshot();
-    const ask = (tenant) => tenant.eval(`fetch('${VIRTUAL}').then((r) => r.text())`);
-    assert.equal(await ask(create({ snapshot })), 'saved');
-    const own = create({
-      snapshot,
-      fetch: {
-        allowedOrigins: [VIRTUAL],
-        onRequest: async () => new Response(await own.eval('"own"')),
-      },
-    });
-    assert.equal(await ask(own), 'own');
-    snapshot.dispose();
+  it('may call the tenant, and must be a function', async () => {
+    const tenant = hooked([VIRTUAL], async () => new Response(await tenant.eval('"own"')));
+    assert.equal(await tenant.eval(`fetch('${VIRTUAL}').then((r) => r.text())`), 'own');
     assert.throws(
       () => create({ fetch: { allowedOrigins: [], onRequest: 1 } }),
       /onRequest must be/,
@@ -277,3 +262,20 @@ onOneBackend(({ create, isolation }) => {
     for (const name of ['a', 'b', 'b']) assert.equal(await body(`/${name}`), `${name} ${VIRTUAL}/`);
   });
 });
+
+onEachBackend(
+  ({ create }) => {
+    it('goes to a clone that has no `fetch` option of its own', async (context) => {
+      const saying = (words) => ({
+        allowedOrigins: [VIRTUAL],
+        onRequest: () => new Response(words),
+      });
+      const snapshot = create({ fetch: saying('saved') }).snapshot();
+      context.after(() => snapshot.dispose());
+      const ask = (fetch) =>
+        create({ snapshot, fetch }).eval(`fetch('${VIRTUAL}').then((r) => r.text())`);
+      assert.deepEqual([await ask(undefined), await ask(saying('own'))], ['saved', 'own']);
+    });
+  },
+  ['spaces'],
+);

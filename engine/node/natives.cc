@@ -1,8 +1,7 @@
 #include "engine/natives.h"
 
-#include <tuple>
-
 #include "engine/node/bytes.h"
+#include "engine/node/environment.h"
 #include "engine/node/library.h"
 #include "engine/reader.h"
 
@@ -11,13 +10,14 @@ namespace {
 
 // The order of TYPES in runtime/node/bindings.ts.
 bool IsOfType(Value value, uint32_t type) {
-#define DONKY_TYPES(X)                                                         \
-  X(ArgumentsObject)                                                           \
-  X(ArrayBuffer) X(AsyncFunction) X(BigIntObject) X(BooleanObject) X(DataView) \
-      X(Date) X(External) X(Float16Array) X(GeneratorFunction)                 \
-          X(GeneratorObject) X(Map) X(MapIterator) X(ModuleNamespaceObject)    \
-              X(NativeError) X(NumberObject) X(Promise) X(Proxy) X(RegExp)     \
-                  X(Set) X(SetIterator) X(SharedArrayBuffer) X(StringObject)   \
+#define DONKY_TYPES(X)                                                    \
+  X(ArgumentsObject)                                                      \
+  X(ArrayBuffer)                                                          \
+  X(AsyncFunction) X(BigIntObject) X(BooleanObject) X(DataView) X(Date)   \
+      X(External) X(Float16Array) X(GeneratorFunction) X(GeneratorObject) \
+          X(Map) X(MapIterator) X(ModuleNamespaceObject) X(NativeError)   \
+              X(NumberObject) X(Promise) X(Proxy) X(RegExp) X(Set)        \
+                  X(SetIterator) X(SharedArrayBuffer) X(StringObject)     \
                       X(SymbolObject) X(WeakMap) X(WeakSet)
 #define DONKY_TEST(Type) \
   if (type-- == 0) return value->Is##Type();
@@ -25,25 +25,6 @@ bool IsOfType(Value value, uint32_t type) {
 #undef DONKY_TEST
 #undef DONKY_TYPES
   return false;
-}
-
-v8::Intercepted SetVariable(v8::Local<v8::Name> name, Value value,
-                            const v8::PropertyCallbackInfo<v8::Boolean>& info) {
-  if (value->IsString() && name->IsString()) return v8::Intercepted::kNo;
-  // As in Node, a symbol fails to convert, whether it is the name or the value.
-  String text;
-  if (name->ToString(CurrentContext()).ToLocal(&text) &&
-      value->ToString(CurrentContext()).ToLocal(&text)) {
-    std::ignore =
-        info.Holder()->CreateDataProperty(CurrentContext(), name, text);
-  }
-  return v8::Intercepted::kYes;
-}
-
-v8::MaybeLocal<v8::Object> NewEnvironment() {
-  const auto type = v8::ObjectTemplate::New(v8::Isolate::GetCurrent());
-  type->SetHandler(v8::NamedPropertyHandlerConfiguration(nullptr, SetVariable));
-  return type->NewInstance(CurrentContext());
 }
 
 Value CallerSource() {
@@ -74,7 +55,8 @@ constexpr NativeEntry kNatives[] = {
     {"findBytes", Native<node::FindBytes>},
     {"swapBytes", Native<node::SwapBytes>},
     {"isOfType", Native<IsOfType>},
-    {"newEnvironment", Native<NewEnvironment>},
+    {"newEnvironment", Native<node::NewEnvironment>},
+    {"giveVariable", Native<node::GiveVariable>},
     {"callerSource", Native<CallerSource>},
 };
 

@@ -20,15 +20,6 @@ const env = engine.newEnvironment();
 const argv: string[] = [];
 let given: Record<string, string> = {};
 
-function put(object: object, key: PropertyKey, value: string): void {
-  Reflect.defineProperty(object, key, {
-    value,
-    writable: true,
-    enumerable: true,
-    configurable: true,
-  });
-}
-
 /**
  * A clone may be given other settings than its snapshot. The variables that the script added stay.
  * No deadline covers this, so it looks nothing up on `env` or `argv`, which could run the script.
@@ -37,10 +28,15 @@ function applySettings(): void {
   const settings = engine.processSettings() ?? { env: {}, argv: [] };
   for (const name of Object.keys(given)) Reflect.deleteProperty(env, name);
   given = settings.env;
-  for (const [name, value] of Object.entries(given)) put(env, name, value);
+  for (const [name, value] of Object.entries(given)) engine.giveVariable(env, name, value);
   Reflect.defineProperty(argv, 'length', { value: 0 });
-  [facts.execPath, ...settings.argv].forEach((word, index) => {
-    put(argv, index, word);
+  [facts.execPath, ...settings.argv].forEach((value, index) => {
+    Reflect.defineProperty(argv, index, {
+      value,
+      writable: true,
+      enumerable: true,
+      configurable: true,
+    });
   });
 }
 applySettings();
@@ -127,8 +123,9 @@ function printWarning(warning: Error & { code?: string; detail?: unknown }): voi
   if (!(warning instanceof Error)) return;
   if (warning.name === 'DeprecationWarning' && process.noDeprecation) return;
   const code = warning.code ? `[${warning.code}] ` : '';
+  const text = typeof warning.toString === 'function' ? String(warning) : warning.message;
   const detail = typeof warning.detail === 'string' ? `\n${warning.detail}` : '';
-  writeTo(2, `(node:${String(facts.pid)}) ${code}${String(warning)}${detail}\n`);
+  writeTo(2, `(node:${String(facts.pid)}) ${code}${text}${detail}\n`);
 }
 
 const OF_EMITTERS = wordsOf(`_events _eventsCount _maxListeners addListener emit eventNames

@@ -32,17 +32,13 @@ onEachBackend(({ create }) => {
     assert.equal(tenant.evalSync('process.hrtime.bigint() % 100_000n'), 0n);
   });
 
-  it("gives a clone its own environment, even through an object that its snapshot's script kept", (t) => {
-    const { tenant } = start({ nodeCompat: { env: { OLD: 'a' }, argv: ['a'] } });
-    tenant.evalSync('const { env, argv } = process; env.OWN = "b"');
-    // No deadline would stop this trap.
-    tenant.evalSync(
-      'Object.setPrototypeOf(argv, new Proxy([], { get() { env.RAN = 1 }, getPrototypeOf() { env.RAN = 1; return null } })); 0',
+  it('follows the TZ that a script assigns, and not one that the host gives', () => {
+    const { tenant } = start({ timeZone: 'Asia/Tokyo', nodeCompat: { env: { TZ: 'Asia/Dubai' } } });
+    const steps = ['process.env.TZ', 'process.env.TZ = "Asia/Karachi"', 'process.env.TZ = 7'];
+    const hours = [...steps, 'delete process.env.TZ'].map((step) =>
+      tenant.evalSync(`${step}; new Date(0).getHours()`),
     );
-    const snapshot = tenant.snapshot();
-    t.after(() => snapshot.dispose());
-    const clone = create({ snapshot, nodeCompat: { env: { NEW: 'c' }, argv: [] } });
-    assert.deepEqual(clone.evalSync('[env, argv.length]'), [{ OWN: 'b', NEW: 'c' }, 1]);
+    assert.deepEqual(hours, [9, 5, 0, 9]);
   });
 
   it('gives the host only the bytes of a Buffer, and a script only zeros', () => {
@@ -193,3 +189,21 @@ onEachBackend(({ create }) => {
     assert.equal(text, 'a / 2 stored');
   });
 });
+
+onEachBackend(
+  ({ create }) => {
+    it("gives a clone its own environment, even through an object that its snapshot's script kept", (t) => {
+      const tenant = create({ nodeCompat: { env: { OLD: 'a' }, argv: ['a'] } });
+      tenant.evalSync('const { env, argv } = process; env.OWN = "b"');
+      // No deadline would stop this trap.
+      tenant.evalSync(
+        'Object.setPrototypeOf(argv, new Proxy([], { get() { env.RAN = 1 }, getPrototypeOf() { env.RAN = 1; return null } })); 0',
+      );
+      const snapshot = tenant.snapshot();
+      t.after(() => snapshot.dispose());
+      const clone = create({ snapshot, nodeCompat: { env: { NEW: 'c' }, argv: [] } });
+      assert.deepEqual(clone.evalSync('[env, argv.length]'), [{ OWN: 'b', NEW: 'c' }, 1]);
+    });
+  },
+  ['spaces'],
+);

@@ -99,6 +99,8 @@ onOneBackend(({ create }) => {
       ['[1, 2]', '[2, 1]', false],
       ['new Map([[1, { a: 1, b: 2 }], [2, 2]])', 'new Map([[1, { a: 1 }]])', true],
       ['new Set([1])', 'new Set([2])', false],
+      ['/a/g', '/a/g', true],
+      ['/a/g', '/a/i', false],
       ['new Date(1)', 'new Date(2)', false],
       ['new Error("a")', 'new Error("b")', false],
     ]) {

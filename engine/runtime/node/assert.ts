@@ -74,9 +74,8 @@ function hasContents(actual: Fields, expected: Fields, matches: Test): boolean {
     );
   }
   if (is('Date') || is('BoxedPrimitive')) return Object.is(actual.valueOf(), expected.valueOf());
-  if (is('RegExp') || tagOf(expected) === '[object URL]') {
-    return String(actual) === String(expected);
-  }
+  if (is('RegExp')) return actual.source === expected.source && actual.flags === expected.flags;
+  if (tagOf(expected) === '[object URL]') return actual.href === expected.href;
   if (is('WeakMap') || is('WeakSet') || is('Promise')) return false;
   if (!/Key(?:Object)?\]$/.test(tagOf(expected))) return true;
   return lib('internal/util/comparisons').isDeepStrictEqual(actual, expected);

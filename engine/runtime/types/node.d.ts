@@ -43,8 +43,9 @@ interface Natives {
   swapBytes(view: ArrayBufferView, size: number): void;
   /** `type` is an index into TYPES, in node/bindings.ts. */
   isOfType(value: unknown, type: number): boolean;
-  /** An empty object that turns what is assigned to its properties into strings. */
+  /** See node/environment.h. */
   newEnvironment(): Record<string, string>;
+  giveVariable(environment: object, name: string, value: string): void;
   /** The source of the innermost of the script's frames, and where in it the call is. */
   callerSource(): [source: string, position: number] | undefined;
 }

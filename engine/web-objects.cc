@@ -8,6 +8,13 @@ namespace {
 
 using Object = v8::Local<v8::Object>;
 
+// The end of a chain is Object.prototype, or else has no class, so it is not
+// counted.
+bool FindParent(Object object, Object* parent) {
+  return Is(object->GetPrototype(), parent) && !(*parent)->IsProxy() &&
+         !(*parent)->GetPrototype()->IsNull();
+}
+
 // Undefined unless it is an own data property.
 Value DataAt(Object object, v8::Local<v8::Name> key) {
   const v8::Local<v8::Context> context = CurrentContext();
@@ -61,11 +68,9 @@ bool FindRecordedTag(Value snapshot, String* name) {
 }  // namespace
 
 bool WebObjects::FindClass(Object object, String* name) {
-  const Value first = object->GetPrototype();
-  if (harmless_ == first) return true;
-  // The end of the chain is Object.prototype, or else has no class.
-  for (Object link; Is(link.IsEmpty() ? first : link->GetPrototype(), &link) &&
-                    !link->IsProxy() && !link->GetPrototype()->IsNull();) {
+  Object first;
+  if (!FindParent(object, &first) || harmless_ == first) return true;
+  for (Object link = object; FindParent(link, &link);) {
     v8::Local<v8::Map> snapshots;
     Value snapshot;
     if (!Read(built_ins::Snapshots(), &snapshots) ||

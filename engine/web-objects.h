@@ -15,7 +15,7 @@ class WebObjects {
   bool FindClass(v8::Local<v8::Object> object, String* name);
 
  private:
-  v8::Global<v8::Value> harmless_;
+  v8::Global<v8::Object> harmless_;
 };
 
 // The name, or undefined.

@@ -15,6 +15,8 @@ export const {
   stripVTControlCharacters,
 } = node;
 
+// The bundler renames it.
+Object.defineProperty(inspect, 'name', { value: 'inspect' });
 engine.use('console', 'followDefaults')(inspectDefaultOptions);
 
 /** These leave out most of what a line has no room for. */

@@ -33,16 +33,13 @@ function clone(
     if (typeof made === 'string') throw refuse(made);
     return objects.push(made) - 1;
   };
-  const check = (): void => {
-    for (const each of list) checkTransfer(each);
-  };
   const finish = (): object[] => {
     // A getter may have run since the first check. Nothing is transferred unless all can be.
-    check();
+    checkTransfer(list);
     list.forEach((each, index) => (objects[index] = transfer(each)));
     return objects;
   };
-  check();
+  checkTransfer(list);
   return [engine.clone(value, list, copy, finish, refuse), objects.slice(0, list.length)];
 }
 

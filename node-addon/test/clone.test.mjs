@@ -75,6 +75,7 @@ onOneBackend(({ create }) => {
       ['0', '((s) => (s.getReader(), s))(new ReadableStream())', /locked/],
       ['0', '((p) => (p.close(), p))(new MessageChannel().port1)', /detached/],
       ['{ get a() { other.transfer() } }', 'other = new ArrayBuffer(1)', /detached/],
+      ['0', '...((t) => [t, t.readable])(new TransformStream())', /locked/],
       ['[new ReadableStream()]', '', /not in the transfer list. It is at value\[0]/],
       ['Symbol()', '', /Symbol\(\) could not be cloned/],
     ]) {

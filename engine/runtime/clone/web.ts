@@ -40,7 +40,8 @@ export function copyOf(object: object): object | string {
   return copy ?? hiddenState(name);
 }
 
-function obstacleTo(object: object): string | undefined {
+/** `taken` has the streams that come earlier in the list, which will be locked by then. */
+function obstacleTo(object: object, taken: object[]): string | undefined {
   if (engine.inspectKind(object) === 'ArrayBuffer') {
     if ((object as ArrayBuffer).detached) return 'A detached ArrayBuffer';
     return engine.isDetachable(object as ArrayBuffer) ? undefined : "A WebAssembly memory's buffer";
@@ -54,12 +55,17 @@ function obstacleTo(object: object): string | undefined {
   }
   const { readable, writable } = object as Transform;
   const ends = name === 'TransformStream' ? [readable, writable] : [object as Readable];
-  return ends.some(({ locked }) => locked) ? 'A locked stream' : undefined;
+  if (ends.some((end) => end.locked || taken.includes(end))) return 'A locked stream';
+  taken.push(...ends);
+  return undefined;
 }
 
-export function checkTransfer(object: object): void {
-  const obstacle = obstacleTo(object);
-  if (obstacle) throw domError('DataCloneError', `${obstacle} could not be transferred.`);
+export function checkTransfer(list: object[]): void {
+  const taken: object[] = [];
+  for (const object of list) {
+    const obstacle = obstacleTo(object, taken);
+    if (obstacle) throw domError('DataCloneError', `${obstacle} could not be transferred.`);
+  }
 }
 
 /** A transferred stream is piped to the original, and its chunks are cloned on the way. */

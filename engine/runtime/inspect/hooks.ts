@@ -83,7 +83,8 @@ export function hasNoGroups(number: number): boolean {
 export function getStackString(error: object): string {
   const textOf = (key: string, otherwise: string): string => {
     const value = peek(error, key);
-    return value === undefined || isObject(value) ? otherwise : String(value as string | number);
+    // eslint-disable-next-line @typescript-eslint/no-base-to-string -- it is a primitive
+    return value === undefined || isObject(value) ? otherwise : String(value);
   };
   const [stack, name, message] = [
     peek(error, 'stack'),

@@ -13,4 +13,9 @@ export default defineConfig(
     extends: [typescript.configs.strictTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
   },
+  {
+    // `= undefined` gives a function the length that Web IDL asks for.
+    files: ['engine/runtime/**/*.ts'],
+    rules: { '@typescript-eslint/no-useless-default-assignment': 'off' },
+  },
 );

@@ -1,7 +1,5 @@
 #include "engine/natives.h"
 
-#include <sys/random.h>
-
 #include <cmath>
 #include <ranges>
 #include <string>
@@ -70,14 +68,6 @@ String Frames() {
 // In steps of 0.1 ms, so that it is a poor tool for timing caches.
 double Now() { return std::floor(Seconds() * 1e4) / 10; }
 
-void FillRandom(v8::Local<v8::ArrayBufferView> view) {
-  for (std::span<uint8_t> left = BytesOf(view); !left.empty();) {
-    const ssize_t filled = getrandom(left.data(), left.size(), 0);
-    if (filled <= 0) abort();
-    left = left.subspan(static_cast<size_t>(filled));
-  }
-}
-
 MaybeValue Run(String name, String text, Cache cache, Offsets offsets) {
   return RunScript({name, text, cache, offsets});
 }
@@ -121,6 +111,7 @@ constexpr NativeEntry kNatives[] = {
     {"frames", Native<Frames>},
     {"hostFunction", Native<NewHostFunction>},
     {"report", Native<HandleUncaught>},
+    {"offerUncaught", Native<OfferUncaught>},
     {"onUncaught", Native<OnUncaught>},
     {"processSettings", Native<process::Settings>},
     {"onProcessSettings", Native<process::OnSettings>},
@@ -140,7 +131,6 @@ constexpr NativeEntry kNatives[] = {
     {"refTimer", Native<RefTimer>},
     {"whenDropped", Native<WhenDropped>},
     {"forgetDropped", Native<ForgetDropped>},
-    {"fillRandom", Native<FillRandom>},
     {"utf8Length", Native<utf8::Length>},
     {"writeUtf8", Native<utf8::Write>},
     {"readUtf8", Native<utf8::Decode>},

@@ -9,11 +9,11 @@ v8::Global<v8::Object> settings;
 v8::Global<v8::Function> exit_hook;
 v8::Global<v8::Function> settings_hook;
 
-MaybeValue Run(const v8::Global<v8::Function>& hook) {
+MaybeValue Run(const v8::Global<v8::Function>& hook, Value argument) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   if (hook.IsEmpty()) return v8::Undefined(isolate);
-  return hook.Get(isolate)->Call(CurrentContext(), v8::Undefined(isolate), 0,
-                                 nullptr);
+  return hook.Get(isolate)->Call(CurrentContext(), v8::Undefined(isolate), 1,
+                                 &argument);
 }
 
 }  // namespace
@@ -21,7 +21,7 @@ MaybeValue Run(const v8::Global<v8::Function>& hook) {
 bool Configure(v8::Local<v8::Object> given) {
   if (settings.IsEmpty()) InstallGlobals(GlobalGroup::kNode);
   settings.Reset(v8::Isolate::GetCurrent(), given);
-  return !Run(settings_hook).IsEmpty();
+  return !Run(settings_hook, given).IsEmpty();
 }
 
 void OnSettings(v8::Local<v8::Function> hook) {
@@ -38,6 +38,6 @@ void OnExit(v8::Local<v8::Function> hook) {
   exit_hook.Reset(v8::Isolate::GetCurrent(), hook);
 }
 
-MaybeValue RunExitHook() { return Run(exit_hook); }
+MaybeValue RunExitHook(Value last) { return Run(exit_hook, last); }
 
 }  // namespace donky::process

@@ -16,7 +16,7 @@ Value Settings();
 
 void OnExit(v8::Local<v8::Function> hook);
 // Returns what the hook does, or undefined if there is none.
-MaybeValue RunExitHook();
+MaybeValue RunExitHook(Value last);
 
 }  // namespace donky::process
 

@@ -46,10 +46,12 @@ void OnUncaught(v8::Local<v8::Function> hook) {
 
 bool HasUncaughtHooks() { return !hooks.empty(); }
 
+bool OfferUncaught(Value thrown) {
+  return RunHooks("error", thrown, v8::Undefined(v8::Isolate::GetCurrent()));
+}
+
 void HandleUncaught(Value thrown) {
-  if (!RunHooks("error", thrown, v8::Undefined(v8::Isolate::GetCurrent()))) {
-    ReportUncaught(thrown);
-  }
+  if (!OfferUncaught(thrown)) ReportUncaught(thrown);
 }
 
 void HandleRejection(v8::Local<v8::Promise> promise) {

@@ -11,6 +11,8 @@ namespace donky {
 void OnUncaught(v8::Local<v8::Function> hook);
 bool HasUncaughtHooks();
 
+// Tells only the listeners, and returns whether they have dealt with it.
+bool OfferUncaught(Value thrown);
 void HandleUncaught(Value thrown);
 void HandleRejection(v8::Local<v8::Promise> promise);
 // For a promise that got a handler after HandleRejection().

@@ -73,6 +73,8 @@ interface Natives {
   hostFunction(number: number): (...args: unknown[]) => unknown;
   /** For what nothing caught: it goes to the hooks below, and then to the host. */
   report(thrown: unknown): void;
+  /** The same for the hooks alone. Returns whether one of them has dealt with it. */
+  offerUncaught(thrown: unknown): boolean;
   /**
    * If `hook` returns true, neither later hooks nor the host hear of it. 'handled' is for a rejection
    * that got a handler after it was reported. What is thrown or reported meanwhile goes to the host.
@@ -88,9 +90,12 @@ interface Natives {
   processSettings(): { env: Record<string, string>; argv: string[] } | undefined;
   /** `hook` is called when they have changed. No deadline applies, so it must run none of the script. */
   onProcessSettings(hook: () => void): void;
-  /** `donky run` calls `hook` when the program has finished, and exits with what it returns. */
-  onExit(hook: () => number | undefined): void;
-  runExitHook(): number | undefined;
+  /**
+   * `donky run` calls `hook` when the program has nothing left to do, and for the `last` time when what
+   * that started has finished too. It exits with what `hook` returns.
+   */
+  onExit(hook: (last: boolean) => number | undefined): void;
+  runExitHook(last: boolean): number | undefined;
   /** See turn.h. */
   asyncContext(): unknown;
   setAsyncContext(context: unknown): void;
@@ -124,7 +129,6 @@ interface Natives {
   /** See dropped.h. */
   whenDropped(hook: (error: Error) => void): number;
   forgetDropped(id: number): void;
-  fillRandom(view: ArrayBufferView): void;
 
   utf8Length(text: string): number;
   writeUtf8(text: string, to: Uint8Array): [read: number, written: number];

@@ -63,12 +63,16 @@ export async function runModule(
     if (!isEs(entry)) exportKeys(entry);
     return entry;
   }
-  expose(await evaluate(finding()), as);
+  try {
+    expose(await evaluate(finding()), as);
+  } catch (thrown) {
+    if (role !== 'main' || !engine.offerUncaught(thrown)) throw thrown;
+  }
 }
 
 /** For when the program of `donky run` has finished. Returns any `process.exitCode`. */
-export function finishProgram(): number | undefined {
-  return engine.runExitHook();
+export function finishProgram(last: boolean): number | undefined {
+  return engine.runExitHook(last);
 }
 
 let responder: Parts['http']['respond'];

@@ -154,9 +154,9 @@ function handleUncaught(kind: string, value: unknown, promise: unknown): boolean
   return true;
 }
 
-engine.onExit(() => {
-  if (isEmitter) process.emit('beforeExit', exitCode ?? 0);
-  emitExit();
+engine.onExit((last) => {
+  if (last) emitExit();
+  else if (isEmitter) process.emit('beforeExit', exitCode ?? 0);
   return exitCode;
 });
 

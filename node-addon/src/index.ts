@@ -18,7 +18,7 @@ export type {
 export type { FetchOptions, SendRequest, SiteFetchOptions } from './http/options';
 export type { Isolation } from './addon/isolation';
 export { CodeCache, type CodeCacheOptions } from './modules/code-cache';
-export { npmResolver } from './modules/npm-resolver';
+export { type NpmResolverOptions, npmResolver } from './modules/npm-resolver';
 export type { ModuleFormat, ModuleResolver, ModuleSource } from './modules/source';
 export type { NodeCompatOptions } from './tenant/node-compat';
 export type {

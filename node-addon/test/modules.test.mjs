@@ -2,21 +2,15 @@
 import assert from 'node:assert/strict';
 import { createHash } from 'node:crypto';
 import { mkdirSync, readFileSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { it } from 'node:test';
 import { CodeCache, npmResolver } from '../../dist/index.js';
+import { serve, site, writeFiles } from './serving.mjs';
 import { assertRejects, deferred, onOneBackend, temporaryFolder } from './support.mjs';
 
 const from = (files) => ({ load: (name) => files[name] });
 
-function folderOf(context, files) {
-  const folder = temporaryFolder(context);
-  for (const [name, text] of Object.entries(files)) {
-    mkdirSync(dirname(join(folder, name)), { recursive: true });
-    writeFileSync(join(folder, name), typeof text === 'string' ? text : JSON.stringify(text));
-  }
-  return folder;
-}
+const folderOf = (context, files) => writeFiles(temporaryFolder(context), files);
 
 onOneBackend(({ create }) => {
   const GRAPH = {
@@ -97,6 +91,120 @@ onOneBackend(({ create }) => {
     }
     assert.equal(await tenant.eval('go = began; import("a.cjs").then((a) => a.done)'), 1);
     await assert.rejects(tenant.import('b.js'), /was stopped/);
+  });
+
+  it('runs a stopped CommonJS module again for the ES modules that import it', async () => {
+    const files = {
+      'a.js': 'import "sibling.js"; export { done } from "b.js"',
+      'sibling.js': 'globalThis.runs = (globalThis.runs ?? 0) + 1',
+      'b.js': 'export { done } from "c.cjs"',
+      'c.cjs': 'if (!globalThis.go) for (began(); ; ); exports.done = runs',
+    };
+    const controller = new AbortController();
+    const tenant = create({ modules: from(files), globals: { began: () => controller.abort() } });
+    await assert.rejects(tenant.import('a.js', { signal: controller.signal }), /abort/);
+    assert.equal(await tenant.eval('go = 1; import("a.js").then((a) => a.done)'), 1);
+  });
+
+  it("gives the exports that Node's lexer misses, as a bundler does, and keeps the order", async () => {
+    const files = {
+      'first.js': 'globalThis.order = ["first"]',
+      'a.cjs': 'order.push("a"); for (const name of "xy") module.exports[name] = name',
+      'b.cjs': 'order.push("b"); module.exports = Object.fromEntries([["z", 1]])',
+      'c.cjs': 'order.push("c"); Object.assign(exports, { w: 2 })',
+      'all.js': 'export * from "c.cjs"',
+      'data.json': '{ "n": 3 }',
+    };
+    const tenant = create({ modules: from(files) });
+    await tenant.evalModule(`import 'first.js'; import { x } from 'a.cjs'; import * as b from 'b.cjs';
+      import { w } from 'all.js'; import { n } from 'data.json'; globalThis.out = [x, b.z, w, n, order]`);
+    assert.deepEqual(tenant.evalSync('out'), ['x', 1, 2, 3, ['first', 'a', 'b', 'c']]);
+    await assert.rejects(tenant.evalModule('import { q } from "a.cjs"'), /export named 'q'/);
+  });
+
+  it("gives a .wasm file's Module to an importer that wants nothing else", async (context) => {
+    // It imports env.f, and exports it again as g. A long section makes it take several pieces.
+    const head =
+      '0061736d0100000001050160 00017f 0209 0103656e760166 0000 0705 0101670000 00e1a712 00';
+    const bytes = Buffer.concat([
+      Buffer.from(head.replaceAll(' ', ''), 'hex'),
+      Buffer.alloc(300_000),
+    ]);
+    const root = folderOf(context, { 'a.wasm': bytes });
+    for (const modules of [npmResolver(root), from({ 'a.wasm': bytes.toString('base64') })]) {
+      const tenant = create({ modules });
+      await tenant.evalModule(`import a from './a.wasm'; const late = await import('./a.wasm');
+        globalThis.out = [new WebAssembly.Instance(a, { env: { f: () => 7 } }).exports.g(), late.default === a]`);
+      assert.deepEqual(tenant.evalSync('out'), [7, true]);
+      await assert.rejects(tenant.evalModule('import { g } from "./a.wasm"'), /find module 'env'/);
+    }
+  });
+
+  it('runs JSX as its comments or its tsconfig.json say', async (context) => {
+    const runtime = (name) => `exports.jsx = exports.jsxs = (tag) => '${name} ' + tag`;
+    const page = 'export default <p>a</p>';
+    const root = folderOf(context, {
+      'node_modules/react/jsx-runtime.js': runtime('react'),
+      'node_modules/other/jsx-runtime.js': runtime('other'),
+      'plain.jsx': page,
+      'common.jsx': 'module.exports = <p>a</p>',
+      'classic.jsx': `const React = { createElement: (tag) => 'classic ' + tag }; ${page}`,
+      'pragma.tsx': `/** @jsx h */ const h = (tag: string) => 'h ' + tag; ${page}`,
+      'source.tsx': `/* @jsxImportSource other */ ${page}`,
+      'base.json': '{ "compilerOptions": { "jsx": "react", "jsxImportSource": "other" } }',
+      'app/tsconfig.json': `\ufeff{ // As tsc writes it.\r\n "extends": "../base", "compilerOptions": {
+        /* "jsxImportSource": "none", */ "jsx": "react-jsx", }, }`,
+      'app/src/page.tsx': page,
+      'bad.tsx': '\n<p></q',
+    });
+    const expected = {
+      './plain': 'react p',
+      './common.jsx': 'react p',
+      './classic.jsx': 'classic p',
+      './pragma.js': 'h p',
+      './source': 'other p',
+      './app/src/page.tsx': 'other p',
+    };
+    const tenant = create({ modules: npmResolver(root), codeCache: new CodeCache() });
+    for (const [name, text] of Object.entries(expected)) {
+      assert.equal(await tenant.eval(`import('${name}').then((all) => all.default)`), text, name);
+    }
+    await assert.rejects(tenant.import('./bad.tsx'), { name: 'SyntaxError', stack: /bad\.tsx:2:/ });
+  });
+
+  it("takes a package's build for the web, unless its build for Node is asked for", async (context) => {
+    const builds = (name, manifest) => ({
+      [`node_modules/${name}/package.json`]: manifest,
+      [`node_modules/${name}/node.js`]: 'module.exports = "node"',
+      [`node_modules/${name}/web.js`]: 'module.exports = "web"',
+      [`node_modules/${name}/index.js`]: 'module.exports = require("./node.js")',
+      [`node_modules/${name}/es/index.js`]: 'export { default } from "./node.js"',
+    });
+    const root = folderOf(context, {
+      ...builds('text', { main: 'node.js', browser: 'web.js' }),
+      ...builds('map', { browser: { './node.js': './web.js' } }),
+      ...builds('exports', { exports: { browser: './web.js', node: './node.js' } }),
+      ...builds('es', {
+        main: 'index.js',
+        module: './es/index.js',
+        browser: { './es/node.js': './web.js' },
+      }),
+      ...builds('joi', { main: 'node.js', browser: 'web.js' }),
+    });
+    const names = ['text', 'map', 'exports', 'es', 'joi'];
+    const chosen = (options) =>
+      create({ modules: npmResolver(root, options), globals: { names } }).eval(
+        'Promise.all(names.map((name) => import(name).then((all) => all.default)))',
+      );
+    assert.deepEqual(await chosen(), ['web', 'web', 'web', 'web', 'node']);
+    assert.deepEqual(await chosen({ nodeBuilds: names.slice(0, 4) }), [
+      'node',
+      'node',
+      'node',
+      'node',
+      'web',
+    ]);
+    assert.throws(() => npmResolver(root, { nodeBuilds: 'joi' }), TypeError);
   });
 
   it('rejects the imports that wait for a module whose call was dropped', async () => {
@@ -204,6 +312,35 @@ onOneBackend(({ create }) => {
     await assert.rejects(tenant.import('dual/r.cjs'), /is not exported/);
     const bare = create({ modules: npmResolver(root), nodeCompat: false });
     await assert.rejects(bare.import('node:fs'), /Node's modules need the option nodeCompat/);
+  });
+
+  it('turns nodeCompat on with npmResolver and in a site, unless it is turned off', async (context) => {
+    const stock = npmResolver(temporaryFolder(context));
+    const has = (options) => create(options).evalSync('typeof Buffer') === 'function';
+    const options = [
+      { modules: stock },
+      { modules: { ...stock } },
+      { modules: stock, nodeCompat: false },
+    ];
+    assert.deepEqual([...options, { modules: from({}) }].map(has), [true, true, false, false]);
+
+    const seen = site(
+      'return Response.json([globalThis.process?.env, new Date(0).toLocaleString()])',
+    );
+    const { body } = await serve(context, {
+      'a/index.js': seen,
+      'a/donky.json': {
+        env: { text: 'a', list: [] },
+        timeZone: 'Asia/Tokyo',
+        locale: 'de',
+        fresh: true,
+      },
+      'b/index.tsx': seen,
+      'b/donky.json': { nodeCompat: false, locale: 'en-GB' },
+    });
+    for (let i = 0; i < 2; i++)
+      assert.equal(await body('/a/'), '[{"text":"a"},"1.1.1970, 09:00:00"]');
+    assert.equal(await body('/b/'), '[null,"01/01/1970, 00:00:00"]');
   });
 
   it('confines the stock resolver to its folder', async (context) => {

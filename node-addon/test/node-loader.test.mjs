@@ -150,6 +150,11 @@ const PROGRAMS = {
     'main.cjs': `process.on('exit', (code) => console.log('exit', code)); setInterval(() => {}, 5).unref();
       setTimeout(() => { process.exitCode = 3; console.log(process.argv.slice(2)) }, 20)`,
   },
+  'tells its listeners of what the program throws, and of its end': {
+    'main.cjs': `process.on('uncaughtException', (error) => process.stdout.write(error.message));
+      process.once('beforeExit', () => setTimeout(console.log, 1, 'more')).on('exit', () => console.log('exit'));
+      throw new Error('thrown')`,
+  },
   'ends at process.exit()': {
     'main.mjs': `setTimeout(console.log, 1000, 'late'); new Promise((r) => setTimeout(r, 1000)).catch(console.log);
       await new Promise((r) => setTimeout(r, 1)); try { process.exit(4) } finally { console.log('finally') }`,

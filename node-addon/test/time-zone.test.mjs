@@ -1,7 +1,7 @@
-// Each tenant has its own time zone.
+// Each tenant has its own time zone and locale.
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
-import { onEachBackend } from './support.mjs';
+import { ROOT, onEachBackend, runNode } from './support.mjs';
 
 /** Noon UTC in July and in January, as Date and Intl see it. */
 const HOURS = `[Date.UTC(2024, 6, 1, 12), Date.UTC(2024, 0, 1, 12)].flatMap((time) => {
@@ -45,7 +45,45 @@ onEachBackend(({ isolation, create }) => {
     assert.throws(() => create({ timeZone: 1 }), TypeError);
   });
 
+  it('has the locale that it names, over a reset too', () => {
+    const seen = '[1234.5.toLocaleString(), "ä".localeCompare("z"), navigator.language].join(" ")';
+    for (const [locale, expected] of [
+      ['de-DE', '1.234,5 -1 de-DE'],
+      [undefined, '1,234.5 -1 en-US'],
+      ['SV', '1\u00a0234,5 1 sv'],
+    ]) {
+      const tenant = create({ locale });
+      assert.equal(tenant.evalSync(seen), expected);
+      tenant.reset();
+      assert.equal(tenant.evalSync(seen), expected);
+    }
+    for (const locale of ['', 'de_DE', 'xx', 'de\0']) {
+      assert.throws(() => create({ locale }), /^RangeError: locale must be the BCP 47 tag/);
+    }
+  });
+
+  it("gives an isolated-vm guest the host's zone and locale, from a snapshot too", () => {
+    const program = `const { Isolate } = require('./dist');
+      const seen = '[new Date(0).getTimezoneOffset(), new Date(1e12).toLocaleString(), 1.5.toLocaleString()].join()';
+      const snapshot = Isolate.createSnapshot([{ code: 'new Date(0).toLocaleString()' }]);
+      const compare = () => console.log([{}, { snapshot }].map(
+        (options) => new Isolate(options).createContextSync().evalSync(seen) === eval(seen)).join(), eval(seen).split(',')[0]);
+      for (process.env.TZ of ['Asia/Tokyo', 'UTC', 'America/St_Johns']) compare();`;
+    const env = { ...process.env, LC_ALL: 'de_DE.UTF-8', DONKY_ISOLATION: isolation };
+    const { stdout, stderr } = runNode(['-e', program], { cwd: ROOT, env });
+    assert.equal(stdout + stderr, 'true,true -540\ntrue,true 0\ntrue,true 210\n');
+  });
+
   if (isolation !== 'spaces') return;
+
+  it("gives a clone its snapshot's locale, or its own", () => {
+    const source = create({ locale: 'de' });
+    const seen = '[1.5.toLocaleString(), new Date(0).toLocaleDateString()]';
+    source.evalSync(seen);
+    const snapshot = source.snapshot();
+    assert.deepEqual(create({ snapshot }).evalSync(seen), ['1,5', '1.1.1970']);
+    assert.deepEqual(create({ snapshot, locale: 'en-US' }).evalSync(seen), ['1.5', '1/1/1970']);
+  });
 
   it("gives a clone its snapshot's, or its own, for dates that were made earlier too", () => {
     const source = create({ timeZone: 'Europe/Berlin' });

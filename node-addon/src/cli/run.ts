@@ -61,7 +61,7 @@ export async function run(
 ): Promise<number> {
   const source = read(file);
   const { root, filename, isVisible } = importScopeOf(file, given);
-  const { modules, formatOf } = partialResolver(root, isVisible);
+  const { modules, formatOf } = partialResolver(root, isVisible, env ? undefined : []);
   const format = formatOf(filename);
   const codeCache = directory === undefined ? undefined : new CodeCache({ directory });
   const [log, error] = [printer(1), printer(2)];

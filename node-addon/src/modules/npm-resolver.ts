@@ -5,8 +5,9 @@
 import { isBuiltin } from 'node:module';
 import { posix } from 'node:path';
 import type * as Enhanced from 'enhanced-resolve';
+import { type Rule, checkOptions } from '../base/check';
 import { Folder, MAX_REQUEST_LENGTH, OVER_BUDGET } from './folder';
-import { Search } from './search';
+import { Search, WEB_MAIN } from './search';
 import {
   FOR_NODE,
   type ModuleFormat,
@@ -17,6 +18,32 @@ import {
   refused,
 } from './source';
 
+export interface NpmResolverOptions {
+  /** The packages whose build for Node is used, and not their build for browsers. They need `nodeCompat`. */
+  nodeBuilds?: readonly string[] | undefined;
+}
+
+/** Their builds for browsers need a DOM, or lack part of the API. Those for Node need no I/O. */
+const NODE_BUILDS = [
+  '@aws-sdk/xml-builder',
+  'debug',
+  'iconv-lite',
+  'jimp',
+  'joi',
+  'qrcode',
+  'turndown',
+];
+
+const RULES: Record<keyof NpmResolverOptions, Rule> = {
+  nodeBuilds: {
+    type: 'not a record',
+    expected: "a list of packages' names",
+    holds: (names: unknown) =>
+      Array.isArray(names) && names.every((name) => typeof name === 'string' && name !== ''),
+  },
+};
+
+const PACKAGE = /^(?:@[^/]+\/)?[^/]+/;
 /** In the order in which they are tried. Node's come first. */
 const EXTENSIONS = ['.js', '.json', '.mjs', '.cjs', '.ts', '.tsx', '.mts', '.cts', '.jsx'];
 const LOADABLE = [...EXTENSIONS, '.wasm'];
@@ -51,18 +78,15 @@ function resolverFor(kind: string, platform: 'web' | 'node'): Enhanced.Resolver 
     statSync: (path: string) => search?.folder.stat(path, search)?.stats ?? missing(),
     readJsonSync: (path: string) => search?.manifestAt(path) ?? missing(),
   };
+  const web = platform === 'web';
   const resolver = factory.createResolver({
     fileSystem: fileSystem as unknown as Enhanced.FileSystem,
     useSyncFileSystemCalls: true,
     symlinks: false,
     pnpApi: null,
-    conditionNames: [
-      ...(platform === 'web' ? ['worker', 'browser'] : ['node']),
-      'module-sync',
-      kind,
-    ],
-    mainFields: ['browser', 'main', 'module'],
-    aliasFields: ['browser'],
+    conditionNames: [...(web ? ['worker', 'browser'] : ['node']), 'module-sync', kind],
+    mainFields: [...(web ? ['browser', WEB_MAIN] : []), 'main', 'module'],
+    aliasFields: web ? ['browser'] : [],
     extensions: EXTENSIONS,
     extensionAlias: {
       '.js': ['.js', '.ts', '.tsx'],
@@ -83,11 +107,19 @@ function resolverFor(kind: string, platform: 'web' | 'node'): Enhanced.Resolver 
 }
 
 /** A tenant has no files or sockets, so a package's build for the web suits it best, if there is one. */
-function pathOf(specifier: string, from: string, kind: string): string | false {
+function pathOf(
+  specifier: string,
+  from: string,
+  kind: string,
+  nodeBuilds: readonly string[],
+): string | false {
+  const isPath = /^[./#]/.test(specifier);
+  const names = [from.split('/node_modules/').slice(1).at(-1), isPath ? undefined : specifier];
+  const forNode = names.some((name) => nodeBuilds.includes(PACKAGE.exec(name ?? '')?.[0] ?? ''));
   // To the library, these begin a query and a fragment.
   const request = specifier.replace(/(?!^)[?#]/g, '\0$&');
   try {
-    return resolverFor(kind, 'web').resolveSync({}, from, request);
+    return resolverFor(kind, forNode ? 'node' : 'web').resolveSync({}, from, request);
   } catch (error) {
     if (!/ is not (?:exported under|imported from) /.test((error as Error).message)) throw error;
     return resolverFor(kind, 'node').resolveSync({}, from, request);
@@ -101,6 +133,7 @@ function pathOf(specifier: string, from: string, kind: string): string | false {
 export function partialResolver(
   root: string,
   isVisible: (path: string) => boolean,
+  nodeBuilds: readonly string[] = NODE_BUILDS,
 ): { modules: ModuleResolver; formatOf: (name: string) => ModuleFormat } {
   const [whole, folder] = [new Folder(root), new Folder(root, isVisible)];
   // Making them would take a good part of the first import's time limit.
@@ -119,7 +152,7 @@ export function partialResolver(
     const current = (search = new Search(folder, whole));
     let real: string | undefined, failure: string | undefined;
     try {
-      const path = current.plainFile(specifier, from) ?? pathOf(specifier, from, kind);
+      const path = current.plainFile(specifier, from) ?? pathOf(specifier, from, kind, nodeBuilds);
       if (path === false) return EMPTY;
       real = folder.stat(path.replaceAll('\0', ''), current)?.real;
     } catch (error) {
@@ -161,6 +194,7 @@ export function partialResolver(
  * Resolves as Node does, within `root`. A module's name is its path from there. A tenant can read
  * every JavaScript, TypeScript, JSON and WebAssembly file under `root`, and nothing else.
  */
-export function npmResolver(root: string): ModuleResolver {
-  return partialResolver(root, () => true).modules;
+export function npmResolver(root: string, options?: NpmResolverOptions): ModuleResolver {
+  checkOptions(options, RULES);
+  return partialResolver(root, () => true, options?.nodeBuilds?.slice()).modules;
 }

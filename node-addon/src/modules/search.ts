@@ -4,10 +4,13 @@ import { Budget, type Folder, MAX_REQUEST_LENGTH } from './folder';
 import { type ModuleFormat, formatOf } from './source';
 
 interface Manifest {
-  content: { type?: unknown; browser?: unknown };
+  content: Partial<Record<'type' | 'browser' | 'main' | 'module' | typeof WEB_MAIN, unknown>>;
   /** What it takes to parse it, or to map a request through it. */
   steps: number;
 }
+
+/** A field that is added to a package.json, for the build for the web to start from. */
+export const WEB_MAIN = 'donky:web';
 
 /** The last text that was parsed. Each of a package's modules needs the same one. */
 let last: [text: string, Manifest] | undefined;
@@ -30,10 +33,24 @@ export function readManifest(folder: Folder, path: string, budget: Budget): stri
   return text;
 }
 
+/** A `browser` field that replaces only files beside `module` is for bundlers, which start there. */
+function forTheWeb(content: Manifest['content']): Manifest['content'] {
+  const { browser, main, module } = content;
+  const top = (path: unknown): unknown =>
+    typeof path === 'string' && /^(?:\.\/)?([^/]*)/.exec(path)?.[1];
+  const tops = typeof browser === 'object' && browser ? Object.keys(browser).map(top) : [];
+  return tops.includes(top(module)) && !tops.includes(top(main))
+    ? { ...content, [WEB_MAIN]: module }
+    : content;
+}
+
 function parse(text: string, path: string): Manifest {
   if (text === last?.[0]) return last[1];
   try {
-    last = [text, { content: Object(JSON.parse(text)) as object, steps: stepsFor(text) }];
+    last = [
+      text,
+      { content: forTheWeb(Object(JSON.parse(text)) as object), steps: stepsFor(text) },
+    ];
     return last[1];
   } catch {
     // The parser's message quotes the text, and a link can make that any file's.

@@ -38,7 +38,8 @@ export class Version {
   /** Throws if the folder is not a valid tenant. What `modules` loads is watched too. */
   read(defaults: Partial<SiteConfig> | undefined): Source {
     const folder = new Folder(this.#path);
-    const resolver = npmResolver(this.#path);
+    const config = readConfig(folder, defaults);
+    const resolver = npmResolver(this.#path, { nodeBuilds: config.nodeCompat ? undefined : [] });
     const modules: ModuleResolver = {
       ...resolver,
       load: (name) => {
@@ -46,7 +47,7 @@ export class Version {
         return resolver.load(name);
       },
     };
-    return { config: readConfig(folder, defaults), entry: entryOf(folder), modules };
+    return { config, entry: entryOf(folder), modules };
   }
 
   /** One file at a time, so that a large tenant does not fill Node's pool of threads. */

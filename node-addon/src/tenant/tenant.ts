@@ -191,11 +191,18 @@ export class Tenant {
 
   /** @internal Runs `source` as Node runs a program, to its end. Gives any `process.exitCode`. */
   async [RUN](source: string, filename: string, format: ModuleFormat): Promise<unknown> {
-    const config = this.#config({ untilIdle: true });
-    const start = now();
-    await this.#run(moduleRequest(source, { filename, format }, this.#prepare, 'main'), config);
-    const timeoutMs = Math.max(config.timeoutMs - (now() - start), LEAST_EXIT_MS);
-    return this.#run(loadRequest('finishProgram', [], false), { ...config, timeoutMs });
+    const end = now() + this.#defaults.timeoutMs;
+    const run = (request: Request, untilIdle: boolean): Promise<unknown> =>
+      this.#run(
+        request,
+        this.#config({ untilIdle, timeoutMs: Math.max(end - now(), LEAST_EXIT_MS) }),
+      );
+    await this.#run(
+      moduleRequest(source, { filename, format }, this.#prepare, 'main'),
+      this.#config({ untilIdle: true }),
+    );
+    await run(loadRequest('finishProgram', [false], true), true);
+    return run(loadRequest('finishProgram', [true], false), false);
   }
 
   /** @internal */

@@ -21,7 +21,7 @@ bool Is(Value value, Data* out);
 
 // Bytes that are handled in one piece, such as a key or a salt. They are not
 // shared, and are within this limit, which runtime/crypto/natives.ts repeats.
-constexpr size_t kMaxParameterSize = size_t{4} * 1024 * 1024;
+constexpr size_t kMaxParameterSize = size_t{1024} * 1024;
 struct Parameter : Bytes {};
 bool Is(Value value, Parameter* out);
 

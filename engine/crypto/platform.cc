@@ -137,6 +137,19 @@ size_t OPENSSL_memory_get_size(void* memory) {
 
 void __sanitizer_cov_trace_pc() { donky::crypto::CheckDeadline(); }
 
+// scrypt has all its memory cleared in one call.
+void* __wrap_OPENSSL_calloc(size_t count, size_t each) {
+  size_t size = 0;
+  if (__builtin_mul_overflow(count, each, &size)) donky::ExitOutOfMemory();
+  const std::span memory(static_cast<uint8_t*>(donky::crypto::Allocate(size)),
+                         size);
+  donky::crypto::ForEachSlice(memory, [](std::span<uint8_t> slice) {
+    std::ranges::fill(slice, 0);
+    return true;
+  });
+  return memory.data();
+}
+
 // Ed25519 hashes a whole message in one call.
 int __real_SHA512_Update(SHA512_CTX* state, const void* data, size_t size);
 int __wrap_SHA512_Update(SHA512_CTX* state, const void* data, size_t size) {

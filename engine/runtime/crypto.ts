@@ -128,7 +128,7 @@ export class Crypto {
     }
     if (array.byteLength > MAX_RANDOM_BYTES) {
       const QuotaExceededError = engine.use('base', 'QuotaExceededError');
-      throw new QuotaExceededError(`The limit is ${String(MAX_RANDOM_BYTES)} bytes.`);
+      throw new QuotaExceededError(`The limit is ${String(MAX_RANDOM_BYTES)} bytes.`) as Error;
     }
     engine.fillRandom(array);
     return array;

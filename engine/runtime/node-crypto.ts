@@ -1,5 +1,5 @@
 // `node:crypto`: Node's own lib/crypto.js, over this binding in place of Node's C++.
-import { PADDING, randomBytes } from './crypto/natives';
+import { PADDING } from './crypto/natives';
 import {
   type Internal,
   JOB_MODES,
@@ -16,6 +16,7 @@ import { CHECK_FLAGS } from './node-crypto/host-names';
 import { KEY_ENCODINGS, KEY_FORMATS } from './node-crypto/key-encodings';
 import { KEY_TYPES, KeyObjectHandle, keyIn, secretOf } from './node-crypto/keys';
 import { joinPss } from './node-crypto/pss';
+import { uncachedRandom } from './node-crypto/random';
 import { SALT_AUTO, SALT_OF_DIGEST, signatureBinding } from './node-crypto/signatures';
 import { CertificateHandle } from './node-crypto/x509';
 
@@ -41,8 +42,8 @@ export const constants = {
 const symbolsOf = (internal: Internal) =>
   internal('internal/crypto/util') as Record<'kHandle' | 'kKeyObject', symbol>;
 
-const handleOf = <T>(internal: Internal, object: object): T =>
-  (object as Record<symbol, T>)[symbolsOf(internal).kHandle] as T;
+const handleOf = (internal: Internal, object: object): unknown =>
+  (object as Record<symbol, unknown>)[symbolsOf(internal).kHandle];
 
 /** Lets Node's lib take the runtime's CryptoKey wherever it takes its own. */
 function adoptCryptoKeys(internal: Internal, [, Secret, Public, Private]: KeyClasses): void {
@@ -78,7 +79,7 @@ export const makeBinding = (internal: Internal): object => {
     ...KEY_FORMATS,
     ...KEY_ENCODINGS,
     ...CHECK_FLAGS,
-    ...hashBinding((key) => handleOf(internal, key)),
+    ...hashBinding((key) => handleOf(internal, key) as KeyObjectHandle),
     ...cipherBinding,
     ...generationBinding,
     ...signatureBinding,
@@ -102,63 +103,6 @@ export const makeBinding = (internal: Internal): object => {
   };
 };
 
-/** Node's own two keep random bytes for later calls, which a clone or a reset would repeat. */
-function uncachedRandom(internal: Internal): object {
-  type Check = (value: unknown, name: string) => void;
-  type Errors = Record<
-    'ERR_INVALID_ARG_TYPE' | 'ERR_OUT_OF_RANGE',
-    new (...args: unknown[]) => Error
-  >;
-  const { validateBoolean, validateFunction, validateObject } = internal(
-    'internal/validators',
-  ) as Record<`validate${'Boolean' | 'Function' | 'Object'}`, Check>;
-  const { codes } = internal('internal/errors') as { codes: Errors };
-  const LIMIT = 2 ** 48;
-  return {
-    randomUUID: (options?: { disableEntropyCache?: unknown }): string => {
-      if (options !== undefined) validateObject(options, 'options');
-      const { disableEntropyCache = false } = options ?? {};
-      validateBoolean(disableEntropyCache, 'options.disableEntropyCache');
-      return engine.use('crypto', 'randomUUID')();
-    },
-
-    randomInt: (first: unknown, second?: unknown, third?: unknown): number | undefined => {
-      const hasMin = second !== undefined && typeof second !== 'function';
-      const given = hasMin ? [first, second, third] : [0, first, second];
-      const [min, max, callback] = given as [number, number, ((...args: unknown[]) => void)?];
-      if (callback !== undefined) validateFunction(callback, 'callback');
-      for (const [name, value] of Object.entries({ min, max })) {
-        if (Number.isSafeInteger(value)) continue;
-        throw new codes.ERR_INVALID_ARG_TYPE(name, 'a safe integer', value);
-      }
-      const range = max - min;
-      if (range <= 0) {
-        throw new codes.ERR_OUT_OF_RANGE(
-          'max',
-          `greater than the value of "min" (${String(min)})`,
-          max,
-        );
-      }
-      if (range >= LIMIT) {
-        throw new codes.ERR_OUT_OF_RANGE(
-          hasMin ? 'max - min' : 'max',
-          `<= ${String(LIMIT - 1)}`,
-          range,
-        );
-      }
-      let drawn: number;
-      do drawn = parseInt(randomBytes(6).toHex(), 16);
-      while (drawn >= LIMIT - (LIMIT % range));
-      const result = min + (drawn % range);
-      if (!callback) return result;
-      engine.nextTick(() => {
-        callback(undefined, result);
-      });
-      return undefined;
-    },
-  };
-}
-
 function addMembers(type: Class, members: object): void {
   for (const [name, descriptor] of Object.entries(Object.getOwnPropertyDescriptors(members))) {
     Object.defineProperty(type.prototype, name, { ...descriptor, enumerable: false });
@@ -167,7 +111,7 @@ function addMembers(type: Class, members: object): void {
 
 /** What later versions of Node have added, and one method that would load Node's TLS. */
 function addLaterMembers(internal: Internal, { KeyObject, X509Certificate }: Library): void {
-  const certificateOf = (object: object): CertificateHandle => handleOf(internal, object);
+  const certificateOf = (object: object) => handleOf(internal, object) as CertificateHandle;
   addMembers(X509Certificate, {
     get validFromDate() {
       return new Date(certificateOf(this).validFrom());
@@ -181,7 +125,7 @@ function addLaterMembers(internal: Internal, { KeyObject, X509Certificate }: Lib
   });
   addMembers(KeyObject, {
     toCryptoKey(this: { type: string }, ...rest: unknown[]) {
-      const handle = handleOf<KeyObjectHandle>(internal, this);
+      const handle = handleOf(internal, this) as KeyObjectHandle;
       const key = this.type === 'secret' ? undefined : keyIn(handle);
       const der = key?.pss ? joinPss(key.der, key.pss) : key?.der;
       const data = key ? [key.isPrivate ? 'pkcs8' : 'spki', der] : ['raw', secretOf(handle)];

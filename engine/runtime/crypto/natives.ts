@@ -1,7 +1,7 @@
 // What WebCrypto and node:crypto share: the natives, with errors in place of their reasons.
 
 /** As in engine/crypto/arguments.h. */
-const MAX_PARAMETER_SIZE = 4 * 2 ** 20;
+const MAX_PARAMETER_SIZE = 2 ** 20;
 
 export const EMPTY = new Uint8Array(0);
 
@@ -66,7 +66,7 @@ export function viewOf(source: ArrayBufferView | ArrayBufferLike): Uint8Array {
 /** A copy, for the natives that take their bytes in one piece. */
 export function parameter(bytes: Uint8Array): OwnBytes {
   if (bytes.length > MAX_PARAMETER_SIZE) {
-    throw failure('TOO_LARGE', 'A key, a password, a salt or the like cannot be over 4 MiB.');
+    throw failure('TOO_LARGE', 'A key, a password, a salt or the like cannot be over 1 MiB.');
   }
   return new Uint8Array(bytes);
 }

@@ -70,13 +70,13 @@ export function requireHash(name: string): string {
  * A class of jobs. `prepare` throws for bad arguments, and returns the work. A tenant has no thread
  * for that, so an asynchronous job differs only in when its result comes.
  */
-export function job<A extends unknown[]>(prepare: (...args: A) => () => unknown): unknown {
+export function job(prepare: (...args: never[]) => () => unknown): unknown {
   return class {
     declare ondone: (...outcome: unknown[]) => void;
     readonly #mode: number;
     readonly #work: () => unknown;
 
-    constructor(mode: number, ...args: A) {
+    constructor(mode: number, ...args: never[]) {
       this.#mode = mode;
       this.#work = prepare(...args);
     }

@@ -17,6 +17,7 @@ export const DH_CHECKS = {
   DH_NOT_SUITABLE_GENERATOR: 8,
 };
 
+const DH_MODULUS_TOO_SMALL = 0x80;
 const MIN_DH_BITS = 512;
 
 const failed = (message: string): Error => nodeError('ERR_CRYPTO_OPERATION_FAILED', message);
@@ -100,6 +101,10 @@ function present(number: bigint | undefined, what: string): Uint8Array {
   throw nodeError('ERR_CRYPTO_INVALID_STATE', `No ${what} key - did you forget to generate one?`);
 }
 
+function requireSize(bits: number): void {
+  if (bits < MIN_DH_BITS) throw failure('MODULUS_TOO_SMALL', undefined, 'DH_');
+}
+
 class Group {
   verifyError = 0;
   readonly #prime: OwnBytes;
@@ -113,13 +118,15 @@ class Group {
   }
 
   generateKeys(): Uint8Array {
+    requireSize(bitLength(this.#prime));
     // It is below the prime, and not 0 or 1.
     this.#private ??= 2n + toBigInt(randomBytes(this.#prime.length - 1));
-    this.#public ??= toBigInt(this.#power(this.#generator));
+    this.#public = toBigInt(this.#power(this.#generator));
     return this.getPublicKey();
   }
 
   computeSecret(source: Source): Uint8Array {
+    requireSize(bitLength(this.#prime));
     const peer = toBigInt(copyOf(source));
     if (peer < 2n || peer >= toBigInt(this.#prime) - 1n) {
       const message = `Supplied key is too ${peer < 2n ? 'small' : 'large'}`;
@@ -150,7 +157,6 @@ class Group {
 
   setPrivateKey(source: Source): void {
     this.#private = toBigInt(copyOf(source));
-    this.#public = undefined;
   }
 
   #power(base: bigint): OwnBytes {
@@ -180,7 +186,7 @@ class DiffieHellman extends Group {
     const generator = typeof base === 'number' ? BigInt(base) : toBigInt(copyOf(base));
     const bits = typeof given === 'number' ? given : bitLength(copyOf(given));
     if (generator < 2n) throw failure('BAD_GENERATOR', undefined, 'DH_');
-    if (bits < MIN_DH_BITS) throw failure('MODULUS_TOO_SMALL', undefined, 'DH_');
+    if (typeof given === 'number') requireSize(bits);
     // With that remainder, 2 generates the subgroup of prime order.
     const prime =
       typeof given === 'number'
@@ -189,6 +195,7 @@ class DiffieHellman extends Group {
     super(prime, generator);
     const number = toBigInt(prime);
     if (generator >= number - 1n) this.verifyError = DH_CHECKS.DH_NOT_SUITABLE_GENERATOR;
+    if (bits < MIN_DH_BITS) this.verifyError |= DH_MODULUS_TOO_SMALL;
     if (typeof given === 'number' || isKnownPrime(prime)) return;
     if (!isPrime(number)) this.verifyError |= DH_CHECKS.DH_CHECK_P_NOT_PRIME;
     else if (!isPrime(number >> 1n)) this.verifyError |= DH_CHECKS.DH_CHECK_P_NOT_SAFE_PRIME;

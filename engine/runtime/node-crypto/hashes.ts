@@ -80,10 +80,6 @@ class Hash extends Digest {
 }
 
 class Hmac extends Digest {
-  constructor() {
-    super();
-  }
-
   init(name: string, key: Source | KeyObjectHandle): void {
     this.start(requireHash(name), secretOf(key));
   }
@@ -161,7 +157,7 @@ export const hashBinding = (handleOf: (key: object) => KeyObjectHandle): object 
     ) => {
       if (N < 2 || (N & (N - 1)) !== 0 || N >= 2 ** (16 * r)) throw scryptError('');
       if (128 * r * (N + p + 2) > most) throw scryptError(': memory limit exceeded');
-      if (r * p > 2 ** 15) throw scryptError(': r * p cannot be over 32768');
+      if (r * p > 2 ** 13) throw scryptError(': r * p cannot be over 8192');
       return derived(size, (out) => engine.scrypt(copyOf(password), copyOf(salt), N, r, p, out));
     },
   ),

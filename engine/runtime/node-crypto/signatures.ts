@@ -73,10 +73,6 @@ function inputFor(
 
 /** For `createSign` and `createVerify`. */
 class Signer extends Digest {
-  constructor() {
-    super();
-  }
-
   init(name: string): void {
     this.start(requireHash(name));
   }

@@ -122,8 +122,8 @@ export class Crypto {
   getRandomValues<T>(array: T): T {
     requireCrypto(this);
     if (!ArrayBuffer.isView(array)) throw new TypeError('The array must be a typed array.');
-    const kind = Reflect.get(array, Symbol.toStringTag) as string | undefined;
-    if (kind === undefined || kind.startsWith('Float')) {
+    const kind = Reflect.get(array, Symbol.toStringTag) as string;
+    if (kind === 'DataView' || kind.startsWith('Float')) {
       throw domError('TypeMismatchError', 'The array must be a typed array of integers.');
     }
     if (array.byteLength > MAX_RANDOM_BYTES) {

@@ -167,7 +167,7 @@ onOneBackend(({ create }) => {
     const hoard = `for (const all = [], iv = new Uint8Array(2 ** 14); ; ) {
       all.push(node.createCipheriv('aes-128-gcm', key, iv));
     }`;
-    assertFails(() => tenant.evalSync(hoard), 'ERR_DONKY_MEMORY');
+    assertFails(() => tenant.evalSync(hoard), 'ERR_DONKY_MEMORY_LIMIT');
   });
 
   it('refuses a parameter that is too long to stop in', async () => {

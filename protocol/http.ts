@@ -24,5 +24,14 @@ export type Fields = string;
  */
 export type HeadBody = string | Uint8Array | null | number;
 
-export type RequestHead = [method: string, url: string, fields: Fields, body: HeadBody];
+/** How many milliseconds a `fetch` waits for a response's head, and for each chunk. 0 is no limit. */
+export type Timeouts = [head?: number | undefined, chunk?: number | undefined];
+
+export type RequestHead = [
+  method: string,
+  url: string,
+  fields: Fields,
+  body: HeadBody,
+  ...Timeouts,
+];
 export type ResponseHead = [status: number, statusText: string, fields: Fields, body: HeadBody];

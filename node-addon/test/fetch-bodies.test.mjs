@@ -66,7 +66,9 @@ async function useEverything() {
   const checked = await web.fetch('data:A/b; c="d\\e";base64,eA==', { __proto__: null, integrity });
   text += ` ${(await checked.blob()).type}`;
   const referrer = 'https://b.test/page';
-  text += ` ${await (await web.fetch('https://a.test', { __proto__: null, referrer })).text()}`;
+  const key = (web.key ??= Symbol.for('undici.globalDispatcher.1'));
+  const dispatcher = { dispatch: (options, handler) => globalThis[key].dispatch(options, handler) };
+  text += ` ${await (await web.fetch('https://a.test', { __proto__: null, referrer, dispatcher })).text()}`;
   const compiling = (web.instantiate ??= WebAssembly.instantiateStreaming);
   const { instance } = await compiling(web.fetch('data:application/wasm;base64,AGFzbQEAAAA='));
   return `${text} ${typeof instance}`;
@@ -242,9 +244,8 @@ onOneBackend(({ create, isolation }) => {
   });
 
   it('uses nothing that a script has replaced', async () => {
-    const parts = 'blob form-data http integrity local-urls mime referrer wasm-streaming'.split(
-      ' ',
-    );
+    const parts =
+      'blob dispatcher form-data http integrity local-urls mime referrer wasm-streaming'.split(' ');
     const onRequest = ({ headers }) => new Response(headers.get('referer'));
     const options = { fetch: { allowedOrigins: ['https://a.test'], onRequest } };
     assert.equal(

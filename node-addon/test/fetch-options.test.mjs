@@ -57,6 +57,36 @@ onOneBackend(({ create, isolation }) => {
     }
   });
 
+  it('honours a dispatcher that only sets timeouts, and refuses any other', async (context) => {
+    const { tenant, sent } = await start(context);
+    const passing = `const GLOBAL = Symbol.for('undici.globalDispatcher.1');
+      const passing = (change) => ({ dispatcher: {
+        dispatch: (options, handler) => globalThis[GLOBAL].dispatch({ ...options, ...change(options, handler) }, handler),
+      } })`;
+    tenant.evalSync(passing);
+    const patient = 'passing(() => ({ headersTimeout: 0, bodyTimeout: 0 }))';
+    assert.deepEqual(await sent(patient), await sent('{}'));
+    assert.equal(tenant.evalSync('GLOBAL in globalThis'), false);
+    for (const init of [
+      '{ dispatcher: { dispatch() {} } }',
+      'passing(() => ({ origin: b }))',
+      'passing(() => ({ body: null }))',
+      'passing(() => ({ throwOnError: true }))',
+      'passing(({ headers }) => void (headers.added = "1"))',
+      'passing((_, handler) => void (handler.onData = () => {}))',
+    ]) {
+      await assert.rejects(
+        sent('{}', `new Request(a, ${init}).clone()`),
+        /dispatcher may only/,
+        init,
+      );
+    }
+    const origin = await listen(context, () => {});
+    const waiting = create({ fetch: { allowedOrigins: [origin] } });
+    const hasty = `${passing}; fetch('${origin}', passing(() => ({ headersTimeout: 1 })))`;
+    await assert.rejects(waiting.eval(hasty), { code: 'UND_ERR_HEADERS_TIMEOUT' });
+  });
+
   it('tells the server of cache and mode, and keeps to one origin if asked', async (context) => {
     const { sent } = await start(context);
     const caching = (init) => sent(init).then((got) => [got['cache-control'], got.pragma]);

@@ -1,6 +1,6 @@
 // The tenant's half of `fetch`. The host decides what it may reach (node-addon/src/http/fetch.ts).
 // Each redirect is another request to the host, and so is checked as the first one was.
-import type { Fields, ResponseHead } from '../../../protocol/http';
+import type { Fields, ResponseHead, Timeouts } from '../../../protocol/http';
 import { Service } from '../../../protocol/schema';
 import type { AbortSignal } from '../events';
 import { abortWith, fieldsOf, takeData } from './body';
@@ -94,12 +94,13 @@ function exchange(request: Outgoing, signal: AbortSignal | undefined): Promise<I
     handle = given;
     if (stopped) throw signal?.reason;
     const url = withoutFragment(request.url);
-    const wanted = await write(handle, [
-      request.method,
-      url,
-      withDefaults(request),
-      headBodyOf(body),
-    ]);
+    const { method, options } = request;
+    const sent = withDefaults(request);
+    const timeouts: Timeouts =
+      options.dispatcher === undefined
+        ? []
+        : engine.use('dispatcher', 'timeoutsOf')(options.dispatcher, method, url, sent);
+    const wanted = await write(handle, [method, url, sent, headBodyOf(body), ...timeouts]);
     if (body !== null && !isWhole(body)) writeChunks(handle, body, wanted).catch(stop);
     const [status, statusText, fields, rest] = (await read(handle)) as ResponseHead;
     if (typeof rest === 'number') {

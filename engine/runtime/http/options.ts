@@ -4,6 +4,8 @@ import { toScalars, toText } from '../shared/idl';
 export interface Options {
   readonly cache: string;
   readonly credentials: string;
+  /** Node's. It is not one of a Request's attributes. */
+  readonly dispatcher?: unknown;
   readonly integrity: string;
   readonly keepalive: boolean;
   readonly mode: string;
@@ -61,14 +63,21 @@ export function readOptions(
 ): Options {
   const { cache, credentials, dispatcher, duplex, integrity, keepalive, mode, priority } = init;
   const { redirect, referrer, referrerPolicy, window } = init;
-  if (dispatcher !== undefined && dispatcher !== null) {
-    throw new TypeError('dispatcher is not supported: the host makes the connections.');
-  }
   if (window !== undefined && window !== null) throw new TypeError('window can only be null.');
   toChoice('duplex', duplex, ['half']);
   // It is a hint, and no request waits for a more important one.
   toChoice('priority', priority, ['high', 'low', 'auto']);
-  const members = [cache, credentials, duplex, integrity, keepalive, mode, priority, redirect];
+  const members = [
+    cache,
+    credentials,
+    dispatcher,
+    duplex,
+    integrity,
+    keepalive,
+    mode,
+    priority,
+    redirect,
+  ];
   if (
     !changed &&
     [...members, referrer, referrerPolicy, window].every((each) => each === undefined)
@@ -79,6 +88,7 @@ export function readOptions(
     cache: toChoice('cache', cache, CACHE) ?? base.cache,
     credentials:
       toChoice('credentials', credentials, ['omit', 'same-origin', 'include']) ?? base.credentials,
+    dispatcher: dispatcher ?? base.dispatcher,
     integrity: integrity === undefined ? base.integrity : toText(integrity),
     keepalive: keepalive === undefined ? base.keepalive : Boolean(keepalive),
     mode: toChoice('mode', mode, ['cors', 'no-cors', 'same-origin']) ?? base.mode,

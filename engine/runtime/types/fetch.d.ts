@@ -1,6 +1,7 @@
 interface Parts {
   blob: typeof import('../blob');
   'encoding-streams': typeof import('../encoding-streams');
+  dispatcher: typeof import('../dispatcher');
   'form-data': typeof import('../form-data');
   integrity: typeof import('../integrity');
   'local-urls': typeof import('../local-urls');

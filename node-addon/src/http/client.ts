@@ -18,6 +18,9 @@ export interface Outgoing {
   headers: string[];
   body: Uint8Array | Readable | null;
   signal: AbortSignal;
+  /** In milliseconds. undici checks them, and has 300 seconds for each by default. */
+  headersTimeout: number | undefined;
+  bodyTimeout: number | undefined;
 }
 
 export interface Incoming {

@@ -70,7 +70,11 @@ export class Fetch extends HttpStream {
       this.charge(sent?.length ?? 0);
     }
     this.charge(CONNECTION_BYTES + text.length + 2 * fields.length);
-    const request = { url, method, headers, body: sent, signal: this.#aborter.signal };
+    const [headersTimeout, bodyTimeout] = (frame as unknown[])
+      .slice(4, 6)
+      .map((ms) => (typeof ms === 'number' ? ms : undefined));
+    const { signal } = this.#aborter;
+    const request = { url, method, headers, body: sent, signal, headersTimeout, bodyTimeout };
     // The channel is in the middle of a step, and the hook may call the tenant.
     this.#reply = this.#hook
       ? Promise.resolve(this.#hook).then((hook) => hook.run(request, this.#reserve, this.#work))

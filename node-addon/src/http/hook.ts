@@ -125,7 +125,14 @@ export class Hook {
       (streams
         ? Readable.from(backlog.leaving(request.body), { highWaterMark: 1 })
         : Buffer.from(await request.arrayBuffer()));
-    const outgoing = { url, method: request.method, headers, body, signal: aborter.signal };
+    const outgoing = {
+      ...first,
+      url,
+      method: request.method,
+      headers,
+      body,
+      signal: aborter.signal,
+    };
     return transmit(outgoing, reach, reserve);
   }
 

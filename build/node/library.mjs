@@ -55,12 +55,13 @@ function add(id) {
 }
 
 // Node has its own copy, which Debian's source leaves out.
-const { outputFiles } = buildSync({
+const { outputFiles, metafile } = buildSync({
   entryPoints: [fileURLToPath(import.meta.resolve('minimatch'))],
   bundle: true,
   minify: true,
   format: 'cjs',
   write: false,
+  metafile: true,
 });
 texts.set('internal/deps/minimatch/index', `'use strict';${outputFiles[0]?.text}`);
 ROOTS.forEach(add);
@@ -76,3 +77,6 @@ const rows = [...texts].map(([id, text]) => {
 });
 writeFileSync(join(folder, 'node-library.txt'), all);
 writeFileSync(join(folder, 'node-library.inc'), rows.join(''));
+// The build finds the licences to ship from this list, as it does for a part.
+const bundled = Object.keys(metafile.inputs).join(' ');
+writeFileSync(join(folder, 'node-library.js.d'), `node-library.txt: ${bundled}\n`);

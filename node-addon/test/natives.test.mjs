@@ -10,10 +10,12 @@ import { ROOT, onEachBackend } from './support.mjs';
 const VALUES = `[undefined, null, true, 0, 1, 7, -1, 0.5, 2 ** 32, NaN, 1n, Symbol(), '', 'a', 'script',
   'module', 'import "a"', 'base', [], [0], [7, 7], ['a'], ['a', 'a'], [, 1], [[]], {}, { length: 3 },
   () => 1, new Proxy([], {}), new Uint8Array(9), new DataView(new ArrayBuffer(0)), Promise.resolve(),
-  globalThis, engine.compileModule('a', ''), engine.synthesize('a', [], [])]`;
+  globalThis, engine.compileModule('a', ''), engine.synthesize('a', ['b'], () => [7])]`;
 
 it('narrows a value nowhere but in the reader', () => {
-  const files = readdirSync(join(ROOT, 'engine')).filter((name) => /\.(?:cc|h)$/.test(name));
+  const files = readdirSync(join(ROOT, 'engine'), { recursive: true }).filter((name) =>
+    /\.(?:cc|h)$/.test(name),
+  );
   const narrows = (name) => /\bAs<|::Cast\(/.test(readFileSync(join(ROOT, 'engine', name), 'utf8'));
   assert.deepEqual(files.filter(narrows), ['reader.h']);
 });
@@ -53,8 +55,8 @@ onEachBackend(({ create, isolation }) => {
   it('throws a TypeError for an argument of the wrong type or in the wrong state', () => {
     const tenant = unsealed();
     for (const call of [
-      'synthesize("a", [7], [7])',
-      'synthesize("a", ["b", "b"], [1, 2])',
+      'synthesize("a", [7], () => [7])',
+      'synthesize("a", ["b", "b"], () => [1, 2])',
       'instantiate(engine.compileModule("a", ""), 7)',
       'instantiate(engine.compileModule("a", ""), [[{}]])',
       'instantiate(engine.compileModule("a", "import \'b\'"), [])',

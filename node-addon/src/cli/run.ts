@@ -10,10 +10,6 @@ import type { TenantOptions } from '../tenant/options';
 import { RUN, Tenant } from '../tenant/tenant';
 import { importScopeOf } from './import-scope';
 
-/** The lines of a stack that are in Donky's own part of the tenant. */
-const RUNTIME_FRAMES =
-  /\n {4}at (?:[^\n(]{0,99} \(|async )?donky:.*|\n {4}at [\w.]{1,99} \(<anonymous>\)/g;
-
 const NOT_FOUND: unknown[] = ['ERR_MODULE_NOT_FOUND', 'MODULE_NOT_FOUND'];
 const SCOPE_HINT =
   'donky: A program imports only from its own folder and node_modules, unless --root names a folder';
@@ -76,7 +72,7 @@ export async function run(
   let status = 0;
   const report = (thrown: unknown): void => {
     if (thrown instanceof DonkyError) error(`donky: ${thrown.message} (${thrown.code})`);
-    else error(`Uncaught ${describeThrown(thrown).replace(RUNTIME_FRAMES, '')}`);
+    else error(`Uncaught ${describeThrown(thrown)}`);
     const isMissing =
       thrown instanceof Error && 'code' in thrown && NOT_FOUND.includes(thrown.code);
     if (isMissing && given === undefined) error(SCOPE_HINT);

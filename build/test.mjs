@@ -99,6 +99,7 @@ await main(async () => {
   buildMutants();
   const nodes = (process.env.DONKY_TEST_NODES = await installPackages('build/test/nodes'));
   process.env.DONKY_TEST_PEERS = await installPackages('build/test/peers');
+  process.env.DONKY_TEST_PACKAGES = await installPackages('build/test/packages');
   process.env.DONKY_TEST_NGINX ||= join(await unpacked('nginx'), 'usr/sbin/nginx');
 
   const node24 = join(nodes, 'node24/bin/node');

@@ -203,6 +203,6 @@ void StaticMutex::LockRead() {}
 void StaticMutex::UnlockRead() {}
 void StaticMutex::LockWrite() {}
 void StaticMutex::UnlockWrite() {}
-Mutex::~Mutex() = default;
+Mutex::~Mutex() {}
 
 }  // namespace bssl

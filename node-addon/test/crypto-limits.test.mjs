@@ -111,12 +111,11 @@ onEachBackend(({ create }) => {
       var sign = () => node.sign('sha256', key, rsa).toString('hex');
       var cipher = node.createCipheriv('aes-192-ctr', key, new Uint8Array(16)); 0`);
     const signature = tenant.evalSync('sign()');
-    // Each call would take hours, or else is repeated for ever.
+    // The first kinds would outlast the grace period. The last show only that a stop does no harm.
     for (const work of [
       'node.pbkdf2Sync("a", "b", 2 ** 31 - 1, 1024, "sha512")',
-      'node.scryptSync("a", "b", 8, { N: 2 ** 16, p: 1024, maxmem: 2 ** 30 })',
-      'node.scryptSync("a", "b", 8, { N: 2 ** 16, p: 1024, maxmem: 2 ** 30 })',
-      'node.scryptSync("a", "b", 8, { N: 2 ** 16, p: 1024, maxmem: 2 ** 30 })',
+      // The tenant has no room for the memory of all these.
+      ...Array(4).fill('node.scryptSync("a", "b", 8, { N: 2 ** 16, p: 1024, maxmem: 2 ** 30 })'),
       'node.generateKeyPairSync("rsa", { modulusLength: 16384 })',
       'node.generatePrimeSync(16384)',
       'node.generatePrimeSync(16384, { safe: true })',

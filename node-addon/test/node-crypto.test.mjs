@@ -177,7 +177,11 @@ onOneBackend(({ create }) => {
           );
           if (!Buffer.concat(back).equals(Buffer.concat(input))) throw new Error(name);
           const sums = output.map((piece) => crypto.createHash('md5').update(piece).digest('hex'));
-          return [info, sums, tagged && cipher.getAuthTag().toString('hex')];
+          return [
+            JSON.parse(JSON.stringify(info)),
+            sums,
+            tagged && cipher.getAuthTag().toString('hex'),
+          ];
         }),
       );
     await assertSame(own, use, names);

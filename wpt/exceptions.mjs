@@ -36,4 +36,10 @@ export const EXCEPTIONS = [
     reason:
       'A pipe hands a chunk to a waiting sink at once, which saves a promise job for each chunk.',
   },
+  {
+    file: /^url\/(IdnaTestV2|url-constructor|url-setters)\./,
+    subtest: /xn--/i,
+    reason:
+      'The URL Standard now accepts an ASCII host with an invalid `xn--` label, as Node 24 does. This copy of the tests, and Node 20, are older than that.',
+  },
 ];

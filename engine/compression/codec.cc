@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <csetjmp>
-#include <cstdlib>
 
-#include "allocators/budget.h"
+#include "engine/compression/blocks.h"
 #include "engine/stop.h"
 
 namespace donky::compression {
@@ -19,22 +18,10 @@ std::jmp_buf* way_out = nullptr;
 // NOLINTNEXTLINE(*-avoid-setjmp-longjmp): the frames between are C's.
 [[noreturn]] void Leave() { std::longjmp(*way_out, 1); }
 
-// As a buffer does, a block fails while the rest of V8 still has room, and only
-// after a collection.
-void* AllocateWithinBudget(size_t size) {
-  void* block = nullptr;
-  const auto attempt = [&] {
-    if (HasRoomFor(size)) block = malloc(std::max<size_t>(size, 1));
-    return block != nullptr;
-  };
-  if (!attempt()) v8::Isolate::GetCurrent()->RetryCustomAllocate(attempt);
-  return block;
-}
-
 }  // namespace
 
 Codec::~Codec() {
-  for (const auto& [block, size] : blocks_) free(block);
+  for (const auto& [block, size] : blocks_) FreeBlock(block, size);
 }
 
 bool Codec::Try(const std::function<void()>& work) {
@@ -70,7 +57,7 @@ Status Codec::Run(int flush, Input* input, Output* output) {
 }
 
 void* Codec::Allocate(void* codec, size_t size) {
-  void* block = AllocateWithinBudget(size);
+  void* block = AllocateBlock(size);
   if (block == nullptr) Leave();
   auto* self = static_cast<Codec*>(codec);
   self->blocks_[block] = size;
@@ -81,8 +68,9 @@ void* Codec::Allocate(void* codec, size_t size) {
 void Codec::Free(void* codec, void* block) {
   if (block == nullptr) return;
   auto* self = static_cast<Codec*>(codec);
-  self->allocated_ -= self->blocks_.extract(block).mapped();
-  free(block);
+  const size_t size = self->blocks_.extract(block).mapped();
+  self->allocated_ -= size;
+  FreeBlock(block, size);
 }
 
 Input Codec::Keep(Input bytes) {

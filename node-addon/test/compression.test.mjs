@@ -140,6 +140,7 @@ onOneBackend(({ create }) => {
     await tenant.call('open', [600, false]);
     await assert.rejects(tenant.call('open', [600, true]), { name: 'RangeError' });
     await tenant.call('open', [20, true]);
+    assert.equal(tenant.evalSync(`new Uint8Array(${8 * MB}).length`), 8 * MB);
   });
 
   it('is sealed', async () => {

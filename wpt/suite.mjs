@@ -52,7 +52,7 @@ const LEFT_OUT = [
   /^wasm\/webapi\/wasm_stream/,
   // These need a browser's workers, storage, FileReader or module loader.
   /worker|\/shared-array-buffers\/|\/processing-model-2\/|^wasm\/(serialization|jsapi\/esm-)/,
-  /^FileAPI\/(fileReader|reading-data-section|url\/url-with-xhr)|\/broadcastchannel\//,
+  /^FileAPI\/(fileReader|reading-data-section|url\/url-with-xhr)/,
   // It repeats urlpattern.any.js.
   /^urlpattern\/urlpattern\.https/,
 ];

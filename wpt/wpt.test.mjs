@@ -10,7 +10,8 @@ import { fetchSuite, listTests } from './suite.mjs';
 
 const SLOW =
   /^WebCryptoAPI\/(generateKey|wrapKey|derive_bits_keys\/(hkdf|pbkdf2))|^wasm\/jsapi|garbage-collection/;
-const TIMED = /^(hr-time|performance-timeline|user-timing)\/(?!idl)|\/timers\/|abort\/timeout/;
+const TIMED =
+  /^(hr-time|performance-timeline|user-timing)\/(?!idl)|\/timers\/|abort\/timeout|(onmessage_|implied-)start/;
 
 const root = await fetchSuite();
 const tests = listTests(root).filter(({ id }) => !SLOW.test(id) && !TIMED.test(id));

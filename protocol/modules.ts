@@ -22,3 +22,6 @@ export type Resolved = [name: string, proof: string, byFolder: boolean];
 
 /** What follows the last piece. It has a `source` if that takes the place of the pieces. */
 export type UnitEnd<Cache> = Omit<SourceUnit<Cache>, 'source'> & { source?: string };
+
+/** The name of the empty module that stands for what a package's `browser` field has switched off. */
+export const SWITCHED_OFF = 'donky:empty';

@@ -60,6 +60,17 @@ error.self = error`;
     }
   });
 
+  it('spends one budget on all the texts in a value', () => {
+    const tenant = create();
+    for (const item of [
+      '"x".repeat(4096)',
+      'Object.assign(new Error(), { stack: "x".repeat(1e6) })',
+    ]) {
+      const { length } = described(`Array(10).fill(Array(100).fill(${item}))`, tenant);
+      assert.ok(length > 4096 && length < 40_000, `${length} characters from ${item}`);
+    }
+  });
+
   it('cuts a line after 65,536 escapes, and says how much is missing', (context) => {
     const { mock } = context.mock.method(console, 'log', () => {});
     create().evalSync('for (const n of [2 ** 16, 2 ** 18]) console.log("a\\x1b".repeat(n) + "z")');

@@ -134,6 +134,32 @@ onOneBackend(({ create, isolation }) => {
     );
   });
 
+  it('gives the hook no more of a body once the tenant has given up', async (context) => {
+    const bomb = gzipSync(gzipSync(Buffer.alloc(2 ** 25)));
+    const origin = await listen(context, (_, response) => {
+      response.setHeader('content-encoding', 'gzip, gzip').end(bomb);
+    });
+    const [begun, read] = [deferred(), deferred()];
+    async function hook(request, next) {
+      const reader = (await next(request)).body.getReader();
+      await reader.read();
+      begun.resolve();
+      await once(request.signal, 'abort');
+      read.resolve(
+        await reader.read().then(
+          () => 'more',
+          () => 'failed',
+        ),
+      );
+      return Response.error();
+    }
+    await hooked([origin], hook, { globals: { begun: () => begun.promise } }).eval(`{
+      const controller = new AbortController();
+      fetch('${origin}', controller).catch(() => {});
+      begun().then(() => controller.abort()) }`);
+    assert.equal(await read.promise, 'failed');
+  });
+
   it("keeps a body's length and encoding true, whatever the hook does", async (context) => {
     const origin = await echo(context);
     const ask = (hook, path, init = '{}') =>

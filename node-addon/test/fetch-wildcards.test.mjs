@@ -7,6 +7,7 @@ import net from 'node:net';
 import { it } from 'node:test';
 import { isPublic } from '../../dist/http/addresses.js';
 import { Origins } from '../../dist/http/origins.js';
+import { send, undici } from '../../dist/http/client.js';
 import { listen, serve, site } from './serving.mjs';
 import { onOneBackend } from './support.mjs';
 
@@ -103,6 +104,15 @@ async function startServer(context) {
 
 const outcome = (tenant, url) =>
   tenant.eval(`fetch(${JSON.stringify(url)}).then((r) => r.text(), (e) => e.code)`);
+
+it('keeps nothing for an origin whose request was refused before it could connect', async (context) => {
+  const connect = context.mock.method(net, 'connect', () => assert.fail('it must not connect'));
+  const closed = context.mock.method(undici().Pool.prototype, 'close');
+  const request = { url: new URL('http://refused.test'), method: 'a b', headers: [], body: null };
+  await assert.rejects(send(request, 'public'), { code: 'UND_ERR_INVALID_ARG' });
+  await new Promise(setImmediate);
+  assert.deepEqual([closed.mock.callCount() > 0, connect.mock.callCount()], [true, 0]);
+});
 
 onOneBackend(({ create, isolation }) => {
   const allowing = (...allowedOrigins) => create({ fetch: { allowedOrigins } });

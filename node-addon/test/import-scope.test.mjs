@@ -49,6 +49,7 @@ function hostileProject(context) {
     'uploads/node_modules/exports/link.json': '../../../service-account.json',
     'uploads/node_modules/linked': '../..',
     'node_modules/project': '..',
+    'uploads/detour.json': '../other/../uploads/mine.json',
     'back.json': 'uploads/mine.json',
   });
   const absolute = join(project, 'service-account.json');
@@ -113,7 +114,7 @@ const printing = (specifiers) => `console.log(JSON.stringify(${trying(specifiers
 
 it('lets a program import nothing of the project around it', (context) => {
   const { project, specifiers } = hostileProject(context);
-  writeFiles(project, { 'uploads/u.js': printing(['./mine.json', ...specifiers]) });
+  writeFiles(project, { 'uploads/u.js': printing(['./detour.json', ...specifiers]) });
   const [mine, ...answers] = run(project, 'uploads/u.js');
   assert.equal(mine, 'mine');
   assertAllMissing(answers, specifiers, 'uploads/u.js');
@@ -128,7 +129,7 @@ it('lets a program import nothing of the project around it', (context) => {
   ]) {
     rmSync(join(project, name), { recursive: true });
   }
-  assert.deepEqual(run(project, 'uploads/u.js').slice(1), answers);
+  assert.deepEqual(run(project, 'uploads/u.js'), [mine, ...answers]);
 });
 
 it('confines require() too, and says how to widen the scope', (context) => {

@@ -126,6 +126,20 @@ const PROGRAMS = {
     'node_modules/sync/a.mjs': 'export const is = "module-sync"',
     'node_modules/fs/index.js': 'exports.is = "squatter"',
   },
+  'takes a dot for a folder, and loads each thing once': {
+    'main.mjs': `import { createRequire } from 'node:module'; const require = createRequire(import.meta.url); ${CODE_OF}
+      console.log(require('./sub/a.js'), (await import('./sub.js?a')).default === require('./sub.js'));
+      for (let i = 0; i < 2; i++) await codeOf(() => import('./throws.cjs'));
+      await codeOf(() => require.resolve('node:none')); console.log(require.resolve.paths('fs'));
+      const text = 'import { sep } from "node:path"; export default "é" + sep';
+      for (const rest of [',' + encodeURIComponent(text), ';charset=utf-8;base64,' + Buffer.from(text).toString('base64')]) {
+        console.log((await import('data:text/javascript' + rest)).default);
+      }`,
+    'sub.js': 'module.exports = ["file"]',
+    'sub/index.js': 'module.exports = "folder"',
+    'sub/a.js': 'module.exports = [require("."), require("./b/.."), require("../sub")]',
+    'throws.cjs': says('runs', 'throw new RangeError()'),
+  },
   'imports WebAssembly that imports JavaScript': {
     'main.mjs': `import { run } from './a.wasm'; console.log(run(), (await import('./a.wasm')).run === run)`,
     'host.mjs': `import './a.wasm'; export function twice(n) { return 2 * n }`,

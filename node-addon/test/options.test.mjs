@@ -34,7 +34,11 @@ for (const [options, name, message] of [
     ],
   ),
   [{ globals: new Map() }, 'TypeError', /^globals must be an object of names and values/],
-  [{ globals: { a: Symbol('a') } }, 'DataCloneError', 'Symbol(a) could not be cloned.'],
+  [
+    { globals: { a: Symbol('a') } },
+    'DataCloneError',
+    'Symbol(a) could not be cloned. It is at globals.a',
+  ],
   [
     { console: { log: 1 } },
     'RangeError',

@@ -1,5 +1,6 @@
 // Runs CommonJS modules, and gives them `module` and `require` as Node does.
 import { type Steps, atOnce } from '../../../protocol/linker';
+import { isBuiltIn } from './built-ins';
 import { type CommonJs, type EsModule, type NodeModule, entries, isEs, main } from './entry';
 import { isNotFound, withCode } from './errors';
 import { filenameOf, folderOf, isRelative } from './names';
@@ -45,6 +46,7 @@ function resolveFrom(referrer: string, given: unknown, paths?: string[]): string
       failure ??= error;
     }
   }
+  if (isBuiltIn(specifier)) withCode(failure as Error, 'MODULE_NOT_FOUND');
   throw failure;
 }
 
@@ -61,7 +63,8 @@ export class CommonJsLoader {
     const require: Require = (specifier) => this.#require(checked(specifier), referrer, parent);
     const resolve = (specifier: unknown, options?: { paths?: string[] }): string =>
       resolveFrom(referrer, specifier, options?.paths);
-    resolve.paths = (specifier: unknown): string[] => {
+    resolve.paths = (specifier: unknown): string[] | null => {
+      if (isBuiltIn(checked(specifier))) return null;
       const folder = folderOf(filenameOf(referrer));
       return isRelative(checked(specifier)) ? [folder] : pathsFrom(folder);
     };

@@ -23,7 +23,18 @@ const NO_SUCH_EXPORT = /^The requested module '(.*)' does not provide an export 
 const FACADE = 'export * from "";export { default } from "";export const __esModule = true';
 
 export const commonJs = new CommonJsLoader(requireEs);
-const exportsOf = (entry: CommonJs): unknown => commonJs.exportsOf(entry);
+/** As in Node, `require` runs a module again that has thrown, and `import` does not. */
+const failures = new WeakMap<CommonJs, unknown>();
+
+function exportsOf(entry: CommonJs): unknown {
+  if (failures.has(entry)) throw failures.get(entry);
+  try {
+    return commonJs.exportsOf(entry);
+  } catch (thrown) {
+    failures.set(entry, thrown);
+    throw thrown;
+  }
+}
 
 function recordOf(entry: Entry): ModuleRecord {
   return isEs(entry) ? entry.record : syntheticOf(entry, exportsOf);

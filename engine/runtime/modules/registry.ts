@@ -1,10 +1,11 @@
 // From a specifier to a module that has been loaded and compiled, once.
 import type { Steps } from '../../../protocol/linker';
-import type { Resolved } from '../../../protocol/modules';
+import { type Resolved, SWITCHED_OFF } from '../../../protocol/modules';
 import { callPrivate } from '../shared/private';
 import { builtIn, isBuiltIn, isReplaceable } from './built-ins';
 import { compile } from './compile';
-import { type Entry, entries } from './entry';
+import { fromDataUrl } from './data-url';
+import { type Entry, entries, entryOfValue, isEs } from './entry';
 import { isNotFound } from './errors';
 import { type Kind, type Unit, keyOf, load, resolve } from './fetch';
 import { asLocation, folderOf } from './names';
@@ -68,14 +69,20 @@ export function* compileUnit(unit: Unit, suffix = ''): Steps<Entry> {
 }
 
 function* fromHost(specifier: string, referrer: string, kind: Kind): Steps<Entry> {
+  // Its text may be longer than the host takes, and it is in no folder.
+  if (referrer.startsWith('data:')) referrer = '';
   const key = keyOf(specifier, referrer, kind);
   const answer = answers.get(key);
   const known = answer === undefined ? undefined : entries.get(answer);
   if (known) return known;
   return yield* either(specifier, referrer, kind, function* ([resolved, suffix]) {
-    const name = resolved[0] + suffix;
+    let name = resolved[0] + suffix;
     if (!entries.has(name)) {
-      const entry = yield* compileUnit(yield* load(resolved), suffix);
+      const unit = yield* load(resolved);
+      let entry = yield* compileUnit(unit, suffix);
+      // A query gives no second instance of a CommonJS module.
+      if (suffix && !isEs(entry)) entry = yield* compileUnit(unit);
+      name = entry.name;
       // Another import may have loaded it meanwhile.
       if (!entries.has(name)) entries.set(name, entry);
     }
@@ -87,29 +94,42 @@ function* fromHost(specifier: string, referrer: string, kind: Kind): Steps<Entry
 const isNodes = (specifier: string): boolean =>
   isBuiltIn(specifier) && engine.processSettings() !== undefined;
 
-/** Whether the resolver has something in place of a built-in module that a tenant cannot use. */
-function* isReplaced(specifier: string, referrer: string, kind: Kind): Steps<boolean> {
-  if (!isReplaceable(specifier)) return false;
+/** What the resolver has in place of a built-in module that a tenant cannot use. */
+function* replacementOf(
+  specifier: string,
+  referrer: string,
+  kind: Kind,
+): Steps<string | undefined> {
   try {
     const [name] = yield* resolve(specifier, referrer, kind);
     // npm has packages of these names, which Node passes over.
-    return name !== specifier && !`/${name}`.includes(`/node_modules/${specifier}/`);
+    return name === specifier || `/${name}`.includes(`/node_modules/${specifier}/`)
+      ? undefined
+      : name;
   } catch {
-    return false;
+    return undefined;
   }
 }
 
 export function* find(specifier: string, referrer: string, kind: Kind): Steps<Entry> {
   forgetInterrupted();
-  if (isNodes(specifier) && !(yield* isReplaced(specifier, referrer, kind))) {
-    return builtIn(specifier);
-  }
-  return yield* fromHost(specifier, referrer, kind);
+  if (kind === 'import' && specifier.startsWith('data:')) return fromDataUrl(specifier);
+  if (!isNodes(specifier)) return yield* fromHost(specifier, referrer, kind);
+  const other = isReplaceable(specifier)
+    ? yield* replacementOf(specifier, referrer, kind)
+    : undefined;
+  if (other !== undefined && other !== SWITCHED_OFF)
+    return yield* fromHost(specifier, referrer, kind);
+  const entry = builtIn(specifier);
+  if (other === undefined || kind === 'import') return entry;
+  // The package expects an empty object, unless it has seen `process`, as TypeScript does.
+  return entryOfValue(SWITCHED_OFF, Object.create(entry.module?.exports as object));
 }
 
 /** What `find` would load. It is undefined for a built-in module. */
 export function* locate(specifier: string, referrer: string, kind: Kind): Steps<Found | undefined> {
-  if (isNodes(specifier)) return undefined;
+  // It throws if there is no such module.
+  if (isNodes(specifier)) return void builtIn(specifier);
   // eslint-disable-next-line require-yield -- there is nothing more to ask
   return yield* either(specifier, referrer, kind, function* (found) {
     return found;

@@ -24,6 +24,8 @@ export class Backlog {
   /** For a body on its way into the hook. */
   async *entering(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
     for await (const chunk of chunks) {
+      // Nothing is counted after that, and a decoder can make any amount from what has arrived.
+      this.over.throwIfAborted();
       this.#add(chunk.length + RECORD_BYTES);
       if (this.total.bytes > this.total.limit) {
         const message = "The host holds more of the tenant's bodies than its memory limit";

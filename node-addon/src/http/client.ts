@@ -30,7 +30,7 @@ export interface Incoming {
   body: Readable;
 }
 
-type Library = Pick<typeof Undici, 'Agent' | 'buildConnector'> & {
+type Library = Pick<typeof Undici, 'Agent' | 'Pool' | 'buildConnector'> & {
   request: (this: Undici.Agent, options: object) => Promise<Incoming>;
   badPorts: Set<string>;
 };
@@ -77,6 +77,19 @@ function faultOf(socket: Socket | Tls.TLSSocket, reach: Reach): Error | undefine
   return certified ? denied('fetch failed') : undefined;
 }
 
+/**
+ * undici forgets an origin only when a connection fails or closes. A request that it refuses makes
+ * none, so that is reported as a failure too, or a tenant could fill the heap with origins.
+ */
+function clientFor(origin: string | URL, options: object): Undici.Pool {
+  const client = new (undici().Pool)(origin, options);
+  queueMicrotask(() => {
+    if (client.stats.size === 0)
+      client.emit('connectionError', new URL(origin), [], new Error() as Undici.errors.UndiciError);
+  });
+  return client;
+}
+
 /** Each reach has a pool of its own, so that no connection passes from one to the other. */
 class Pool {
   open = 0;
@@ -108,7 +121,7 @@ class Pool {
         }
       });
     };
-    this.agent = new Agent({ connect });
+    this.agent = new Agent({ connect, factory: clientFor });
   }
 }
 

@@ -13,9 +13,9 @@ function hostsOwn(): NonNullable<typeof known> {
   return (known = { variable, timeZone: zoneOf(timeZone), locale });
 }
 
-/** For a TZ that is a rule, such as `JST-9`, Intl has no name. ICU takes an offset as `GMT+09:00`. */
+/** For a TZ that is a rule, such as `JST-9`, Intl has no name, or one of the wrong sign. ICU takes an offset as `GMT+09:00`. */
 function zoneOf(name: string | undefined): string {
-  if (name !== undefined && /^[a-z]/i.test(name) && name !== 'Etc/Unknown') return name;
+  if (name !== undefined && /^(?!GMT[+-])[a-z]/i.test(name) && name !== 'Etc/Unknown') return name;
   return /GMT[+-]\d{4}/.exec(new Date().toString())?.[0] ?? 'UTC';
 }
 

@@ -48,9 +48,9 @@ export class Budget {
     } catch {
       return undefined;
     }
-    const found = target
-      ? this.find(target.startsWith('/') ? target : `${folder}/${target}`)
-      : stats && { real, stats };
+    if (target) this.spend(target.length / 4);
+    // `..` is taken out first, or `../NAME/../here` would tell whether there is a folder NAME outside.
+    const found = target ? this.find(resolve(folder, target)) : stats && { real, stats };
     this.#seen.set(path, found);
     if (target) this.links.set(real, found);
     return found;

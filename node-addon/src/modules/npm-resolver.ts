@@ -6,6 +6,7 @@ import { isBuiltin } from 'node:module';
 import { posix } from 'node:path';
 import type * as Enhanced from 'enhanced-resolve';
 import { type Rule, checkOptions } from '../base/check';
+import { SWITCHED_OFF } from '../protocol/modules';
 import { Folder, MAX_REQUEST_LENGTH, OVER_BUDGET } from './folder';
 import { Search, WEB_MAIN } from './search';
 import {
@@ -54,8 +55,6 @@ const CODES = Object.entries({
   ERR_INVALID_PACKAGE_TARGET: /^Invalid "(?:ex|im)ports" target /,
   ERR_INVALID_PACKAGE_CONFIG: /^Exports field key |is not valid JSON$/,
 });
-/** What a package's `browser` field has switched off. */
-const EMPTY = 'donky:empty';
 const OUTSIDE = 'that is outside the folder that this tenant may import from';
 const BAD_LINK = 'a link on the way is broken, or leads out of the folder';
 const NOT_LOADABLE = `a tenant can load only files that end in ${LOADABLE.join(', ')}`;
@@ -116,8 +115,8 @@ function pathOf(
   const isPath = /^[./#]/.test(specifier);
   const names = [from.split('/node_modules/').slice(1).at(-1), isPath ? undefined : specifier];
   const forNode = names.some((name) => nodeBuilds.includes(PACKAGE.exec(name ?? '')?.[0] ?? ''));
-  // To the library, these begin a query and a fragment.
-  const request = specifier.replace(/(?!^)[?#]/g, '\0$&');
+  // To the library, `?` and `#` begin a query and a fragment, and `.` may be a file.
+  const request = specifier.replace(/(?!^)[?#]/g, '\0$&').replace(/(?:^|\/)\.\.?$/, '$&/');
   try {
     return resolverFor(kind, forNode ? 'node' : 'web').resolveSync({}, from, request);
   } catch (error) {
@@ -153,7 +152,7 @@ export function partialResolver(
     let real: string | undefined, failure: string | undefined;
     try {
       const path = current.plainFile(specifier, from) ?? pathOf(specifier, from, kind, nodeBuilds);
-      if (path === false) return EMPTY;
+      if (path === false) return SWITCHED_OFF;
       real = folder.stat(path.replaceAll('\0', ''), current)?.real;
     } catch (error) {
       if (error instanceof RangeError)
@@ -177,7 +176,7 @@ export function partialResolver(
     [FOR_NODE]: true,
     resolve,
     load(name) {
-      if (name === EMPTY) return { source: '', format: 'commonjs' };
+      if (name === SWITCHED_OFF) return { source: '', format: 'commonjs' };
       const current = new Search(folder, whole);
       const file = folder.stat(name, current);
       if (!file?.stats.isFile()) return undefined;

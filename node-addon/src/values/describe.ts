@@ -5,6 +5,8 @@ import { withMessage } from '../protocol/stack';
 import { withManyKeys } from './format';
 
 const [MAX_VALUES, MAX_ITEMS, MAX_DEPTH, MAX_TEXT] = [1000, 100, 5, 4096];
+/** For all the texts inside a value together. `inspect` goes over each several times. */
+const MAX_CHARACTERS = 32_768;
 const OPTIONS = { depth: null, maxArrayLength: MAX_ITEMS + 1, maxStringLength: MAX_TEXT };
 
 /** The lines of a stack that are in Donky's own part of the tenant. */
@@ -15,16 +17,24 @@ const literal = (text: string): object => ({ [inspect.custom]: () => text });
 
 class Pruner {
   #left = MAX_VALUES;
+  #characters = MAX_CHARACTERS;
   readonly #parents: object[] = [];
 
-  copy(value: unknown, maxText = MAX_TEXT): unknown {
+  /** `maxText` is for the value itself, if that is an error. */
+  copy(value: unknown, maxText?: number): unknown {
     this.#left--;
+    if (typeof value === 'string') {
+      const start = this.#cut(value);
+      return start === value
+        ? value
+        : literal(`${inspect(start)}... ${String(value.length - start.length)} more characters`);
+    }
     // Their digits take long to find.
     if (typeof value === 'bigint' && BigInt.asIntN(4096, value) !== value)
       return literal('a BigInt');
     if (typeof value !== 'object' || value === null || types.isDate(value)) return value;
     if (types.isBoxedPrimitive(value)) return this.copy(value.valueOf());
-    if (types.isRegExp(value)) return literal(String(value).slice(0, MAX_TEXT));
+    if (types.isRegExp(value)) return literal(this.#cut(String(value)));
     if (types.isArrayBuffer(value) || ArrayBuffer.isView(value)) {
       return literal(inspect(value, { maxArrayLength: Math.max(Math.min(this.#left, 50), 0) }));
     }
@@ -34,6 +44,13 @@ class Pruner {
     const copy = this.#inside(value, maxText);
     this.#parents.pop();
     return copy;
+  }
+
+  #cut(text: string): string {
+    const start = text.slice(0, Math.min(MAX_TEXT, this.#characters));
+    this.#characters -= start.length;
+    if (this.#characters === 0) this.#left = 0;
+    return start;
   }
 
   /** The first items, and then a note of how many are left. */
@@ -47,7 +64,7 @@ class Pruner {
     return some;
   }
 
-  #inside(value: object, maxText: number): unknown {
+  #inside(value: object, maxText: number | undefined): unknown {
     const copy = (item: unknown): unknown => this.copy(item);
     if (Array.isArray(value)) return this.#some(value, value.length, copy, literal);
     if (types.isSet(value)) return new Set(this.#some(value, value.size, copy, literal));
@@ -59,7 +76,7 @@ class Pruner {
     }
     const note = (text: string): [string, unknown] => ['...', literal(text.replace('... ', ''))];
     const field = ([key, item]: [string, unknown]): [string, unknown] => [
-      key.slice(0, MAX_TEXT),
+      this.#cut(key),
       copy(item),
     ];
     const all = withManyKeys.has(value) ? undefined : Object.entries(value);
@@ -69,11 +86,12 @@ class Pruner {
     return types.isNativeError(value) ? this.#error(value, object, maxText) : object;
   }
 
-  #error(error: Error, fields: object, maxText: number): object {
-    const [name, message] = [error.name.slice(0, MAX_TEXT), error.message.slice(0, maxText)];
-    const { stack } = error;
+  #error(error: Error, fields: object, maxText: number | undefined): object {
+    const most = maxText ?? MAX_TEXT;
+    const [name, message] = [error.name.slice(0, MAX_TEXT), error.message.slice(0, most)];
+    const stack = error.stack?.slice(0, most);
     const text = stack ? withMessage(stack, name, message) : `${name}: ${message}`;
-    const head = text.slice(0, maxText).replace(RUNTIME_FRAMES, '');
+    const head = (maxText ? text.slice(0, maxText) : this.#cut(text)).replace(RUNTIME_FRAMES, '');
     // Node's own code for errors takes quadratic time over some stacks, so it gets one frame.
     const standIn = Object.defineProperties(new Error(), Object.getOwnPropertyDescriptors(fields));
     standIn.stack = 'E\n    at';

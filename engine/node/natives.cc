@@ -10,15 +10,18 @@ namespace {
 
 // The order of TYPES in runtime/node/bindings.ts.
 bool IsOfType(Value value, uint32_t type) {
-#define DONKY_TYPES(X)                                                    \
-  X(ArgumentsObject)                                                      \
-  X(ArrayBuffer)                                                          \
-  X(AsyncFunction) X(BigIntObject) X(BooleanObject) X(DataView) X(Date)   \
-      X(External) X(Float16Array) X(GeneratorFunction) X(GeneratorObject) \
-          X(Map) X(MapIterator) X(ModuleNamespaceObject) X(NativeError)   \
-              X(NumberObject) X(Promise) X(Proxy) X(RegExp) X(Set)        \
-                  X(SetIterator) X(SharedArrayBuffer) X(StringObject)     \
-                      X(SymbolObject) X(WeakMap) X(WeakSet)
+#define DONKY_TYPES(X)                                                        \
+  X(ArgumentsObject)                                                          \
+  X(ArrayBuffer)                                                              \
+  X(AsyncFunction)                                                            \
+  X(BigIntObject)                                                             \
+  X(BooleanObject)                                                            \
+  X(DataView)                                                                 \
+  X(Date) X(External) X(Float16Array) X(GeneratorFunction) X(GeneratorObject) \
+      X(Map) X(MapIterator) X(ModuleNamespaceObject) X(NativeError)           \
+          X(NumberObject) X(Promise) X(Proxy) X(RegExp) X(Set) X(SetIterator) \
+              X(SharedArrayBuffer) X(StringObject) X(SymbolObject) X(WeakMap) \
+                  X(WeakSet)
 #define DONKY_TEST(Type) \
   if (type-- == 0) return value->Is##Type();
   DONKY_TYPES(DONKY_TEST)

@@ -18,7 +18,6 @@ import {
   toText,
 } from './shared/idl';
 
-/* eslint-disable @typescript-eslint/no-useless-default-assignment, @typescript-eslint/require-await --
    the functions' lengths are Web IDL's, and one that gives a promise never throws */
 
 export interface Content {

@@ -60,7 +60,6 @@ export function cloneWithTransfer(value: unknown, list: object[]): [unknown, obj
   });
 }
 
-// eslint-disable-next-line @typescript-eslint/no-useless-default-assignment -- its length is 1
 export function structuredClone<T>(value: T, options: unknown = undefined): T {
   requireArguments(arguments.length, 1);
   return cloneWithTransfer(value, toTransferList(toDictionary(options).transfer))[0] as T;

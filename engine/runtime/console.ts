@@ -29,7 +29,6 @@ function printTime(method: string, label: string, values: unknown[]): void {
 }
 
 // Web IDL wants each method's `length` to be 0, so each parameter has a default.
-/* eslint-disable @typescript-eslint/no-useless-default-assignment */
 const methods = {
   log(...values: unknown[]): void {
     print('log', format(values));

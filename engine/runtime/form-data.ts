@@ -7,8 +7,6 @@ import { definePairs } from './http/pairs';
 import type { MimeType } from './mime';
 import { defineInterface, isObject, requireArguments, toScalars } from './shared/idl';
 
-/* eslint-disable @typescript-eslint/no-useless-default-assignment -- the lengths are Web IDL's */
-
 export let isFormData: (value: unknown) => value is FormData;
 let entriesOf: (form: FormData) => Entry[];
 let newForm: (entries: Entry[]) => FormData;

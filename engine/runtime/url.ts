@@ -26,7 +26,6 @@ function parse(input: string, base?: string): string {
   throw new TypeError(badBase ? `Invalid base URL: ${base}` : `Invalid URL: ${input}`);
 }
 
-/* eslint-disable @typescript-eslint/no-useless-default-assignment --
    the functions' lengths are Web IDL's */
 
 type Visit = (name: string, value: string) => unknown;

@@ -4,8 +4,6 @@
 // that they had finished. These read the whole body, and then compile it as `compile` does.
 import { isObject } from './shared/idl';
 
-/* eslint-disable @typescript-eslint/no-useless-default-assignment -- the lengths are Web IDL's */
-
 declare const WebAssembly: {
   Module: new (bytes: ArrayBuffer, options: unknown) => object;
   Instance: new (module: object, imports: unknown) => object;

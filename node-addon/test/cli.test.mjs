@@ -123,7 +123,7 @@ it('says so if it stops with work left', (context) => {
   assert.match(stderr, /^donky: The tenant .* time limit.* \(ERR_DONKY_TIMEOUT\)\n$/);
 });
 
-it('names a file that it cannot read', (context) => {
+it('names a file that it cannot read', () => {
   assert.deepEqual(
     donky(['run', 'missing.js']),
     failure('donky: Cannot read missing.js: no such file or directory'),

@@ -5,8 +5,6 @@ import { defineInterface, isObject, requireArguments, toSequence, toText } from 
 import { getField, hasField, namesIn, toName, toValue, withoutField } from './fields';
 import { type Pair, definePairs } from './pairs';
 
-/* eslint-disable @typescript-eslint/no-useless-default-assignment -- the lengths are Web IDL's */
-
 export let fieldsIn: (headers: Headers) => Fields;
 /** The headers of a response from the network are `immutable`. */
 export let newHeaders: (fields: Fields, immutable: boolean) => Headers;

@@ -1,8 +1,6 @@
 // Web IDL's `iterable<name, value>`, for Headers and FormData.
 import { defineInterface } from '../shared/idl';
 
-/* eslint-disable @typescript-eslint/no-useless-default-assignment -- the lengths are Web IDL's */
-
 export type Pair<Value> = readonly [name: string, value: Value];
 
 /**

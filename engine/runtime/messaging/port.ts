@@ -10,8 +10,6 @@ import {
 } from '../shared/idl';
 import { Inbox } from './inbox';
 
-/* eslint-disable @typescript-eslint/no-useless-default-assignment -- the lengths are Web IDL's */
-
 const EventTarget = engine.use('events', 'EventTarget');
 const getHandler = engine.use('events', 'getHandler');
 const setHandler = engine.use('events', 'setHandler');

@@ -85,7 +85,7 @@ function clientFor(origin: string | URL, options: object): Undici.Pool {
   const client = new (undici().Pool)(origin, options);
   queueMicrotask(() => {
     if (client.stats.size === 0)
-      client.emit('connectionError', new URL(origin), [], new Error() as Undici.errors.UndiciError);
+      client.emit('connectionError', new URL(origin), [], new Error() as never);
   });
   return client;
 }

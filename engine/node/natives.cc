@@ -10,24 +10,34 @@ namespace {
 
 // The order of TYPES in runtime/node/bindings.ts.
 bool IsOfType(Value value, uint32_t type) {
-#define DONKY_TYPES(X)                                                        \
-  X(ArgumentsObject)                                                          \
-  X(ArrayBuffer)                                                              \
-  X(AsyncFunction)                                                            \
-  X(BigIntObject)                                                             \
-  X(BooleanObject)                                                            \
-  X(DataView)                                                                 \
-  X(Date) X(External) X(Float16Array) X(GeneratorFunction) X(GeneratorObject) \
-      X(Map) X(MapIterator) X(ModuleNamespaceObject) X(NativeError)           \
-          X(NumberObject) X(Promise) X(Proxy) X(RegExp) X(Set) X(SetIterator) \
-              X(SharedArrayBuffer) X(StringObject) X(SymbolObject) X(WeakMap) \
-                  X(WeakSet)
-#define DONKY_TEST(Type) \
-  if (type-- == 0) return value->Is##Type();
-  DONKY_TYPES(DONKY_TEST)
-#undef DONKY_TEST
-#undef DONKY_TYPES
-  return false;
+  using V = v8::Value;
+  static constexpr bool (V::* kTests[])() const = {&V::IsArgumentsObject,
+                                                   &V::IsArrayBuffer,
+                                                   &V::IsAsyncFunction,
+                                                   &V::IsBigIntObject,
+                                                   &V::IsBooleanObject,
+                                                   &V::IsDataView,
+                                                   &V::IsDate,
+                                                   &V::IsExternal,
+                                                   &V::IsFloat16Array,
+                                                   &V::IsGeneratorFunction,
+                                                   &V::IsGeneratorObject,
+                                                   &V::IsMap,
+                                                   &V::IsMapIterator,
+                                                   &V::IsModuleNamespaceObject,
+                                                   &V::IsNativeError,
+                                                   &V::IsNumberObject,
+                                                   &V::IsPromise,
+                                                   &V::IsProxy,
+                                                   &V::IsRegExp,
+                                                   &V::IsSet,
+                                                   &V::IsSetIterator,
+                                                   &V::IsSharedArrayBuffer,
+                                                   &V::IsStringObject,
+                                                   &V::IsSymbolObject,
+                                                   &V::IsWeakMap,
+                                                   &V::IsWeakSet};
+  return type < std::size(kTests) && ((*value)->*kTests[type])();
 }
 
 Value CallerSource() {

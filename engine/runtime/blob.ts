@@ -18,7 +18,7 @@ import {
   toText,
 } from './shared/idl';
 
-   the functions' lengths are Web IDL's, and one that gives a promise never throws */
+/* eslint-disable @typescript-eslint/require-await -- one that gives a promise never throws */
 
 export interface Content {
   readonly pieces: readonly Bytes[];

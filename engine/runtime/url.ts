@@ -26,8 +26,6 @@ function parse(input: string, base?: string): string {
   throw new TypeError(badBase ? `Invalid base URL: ${base}` : `Invalid URL: ${input}`);
 }
 
-   the functions' lengths are Web IDL's */
-
 type Visit = (name: string, value: string) => unknown;
 
 /** What `take` returns for one field, or undefined after the last. */

@@ -15,7 +15,15 @@ import {
 } from '../shared/idl';
 import { Deadline } from './deadline';
 import { Event } from './event';
-import { EventTarget, fire, getHandler, hasListeners, setHandler, watchListeners } from './target';
+import {
+  EventTarget,
+  fire,
+  getHandler,
+  hasListeners,
+  setHandler,
+  signals,
+  watchListeners,
+} from './target';
 
 let signalsMade = 0;
 let lastAbortedAt = 0;
@@ -216,3 +224,5 @@ export class AbortController {
 
 defineInterface(AbortSignal, 'AbortSignal');
 defineInterface(AbortController, 'AbortController');
+
+Object.assign(signals, { isAborted, toSignal, whenAborted });

@@ -1,6 +1,5 @@
 // EventTarget, and the handlers in attributes such as `onabort`.
 import { defineInterface, domError, isObject, requireArguments, toText } from '../shared/idl';
-import { type AbortSignal, isAborted, toSignal, whenAborted } from './abort';
 import { type Event, type EventState, cancel, stateOf } from './event';
 
 interface Listener {
@@ -8,7 +7,7 @@ interface Listener {
   readonly once: boolean;
   readonly passive: boolean;
   /** Once it has aborted, the listener counts as removed, though it may still be in its list. */
-  readonly signal: AbortSignal | undefined;
+  readonly signal: object | undefined;
   unwatchSignal: (() => void) | undefined;
 }
 
@@ -18,9 +17,17 @@ type List = Map<object, Listener>;
 /** The key in a list of the handler attribute's listener. */
 const HANDLER = {};
 
+/** For the option `signal`. An AbortSignal is itself an EventTarget, so abort.ts fills this in. */
+export const signals = {} as {
+  toSignal(value: unknown): object;
+  isAborted(signal: object): boolean;
+  whenAborted(signal: object, action: () => void): () => void;
+};
+
 const nameOfList = (type: string, capture: boolean): string => (capture ? 'c' : 'b') + type;
 
-const isLive = (listener: Listener): boolean => !listener.signal || !isAborted(listener.signal);
+const isLive = (listener: Listener): boolean =>
+  !listener.signal || !signals.isAborted(listener.signal);
 
 /** A target's listeners. */
 class Listeners {
@@ -45,7 +52,7 @@ class Listeners {
     const size = this.#lists.get(name)?.size ?? 0;
     if ((size & (size - 1)) === 0) this.#sweep(name);
     if (listener.signal && this.onChange) {
-      listener.unwatchSignal = whenAborted(listener.signal, () => {
+      listener.unwatchSignal = signals.whenAborted(listener.signal, () => {
         this.remove(name, key);
       });
     }
@@ -156,7 +163,7 @@ export class EventTarget {
     const text = toText(type);
     const callback = toCallback(listener);
     const { capture, once, passive, signal: given } = toOptions(options);
-    const signal = given === undefined ? undefined : toSignal(given);
+    const signal = given === undefined ? undefined : signals.toSignal(given);
     if (!callback) return;
     listeners.add(nameOfList(text, Boolean(capture)), callback, {
       callback,

@@ -135,7 +135,9 @@ void RunEngine(void (*extend)()) {
   modules::Install(isolate);
   InstallSignalHandlers(isolate);
   if (extend != nullptr) extend();
-  if ((donky_argument() & protocol::kPreload) != 0) Preload(platform);
+  if ((donky_argument() & protocol::kPreload) != 0) {
+    Preload(platform, (donky_argument() & protocol::kPreloadNode) != 0);
+  }
   FinishMallocStart();
   FinishHeapStart();
   workers::Allow();

@@ -33,7 +33,7 @@ void Rehearse() {
   if (!Decode(BytesOf(message), &tag, &copy)) abort();
 }
 
-void Preload(Platform* platform) {
+void Preload(Platform* platform, bool with_node) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   {
     const v8::HandleScope handles(isolate);
@@ -44,6 +44,8 @@ void Preload(Platform* platform) {
           "events", "http", "isolate", "modules", "streams", "url"}) {
       ExportOf(part, Text("default")).ToLocalChecked();
     }
+    CallPart("warm-up", Text("warmUp"), {}).ToLocalChecked();
+    if (with_node) CallPart("warm-up", Text("warmUpNode"), {}).ToLocalChecked();
   }
   // What is left to do, or to collect, each clone would do to pages of its own.
   const auto settle = [&] {

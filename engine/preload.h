@@ -8,7 +8,7 @@ namespace donky {
 
 // Loads the runtime's parts, and has V8 set up what it otherwise would for a
 // first script. No script can tell that it has been done.
-void Preload(Platform* platform);
+void Preload(Platform* platform, bool with_node);
 
 // Takes the page faults of a first script ahead of it. It is for a clone of a
 // base image, and no script can tell that it has been done.

@@ -1,8 +1,13 @@
 // What `process` says of the program and the machine. It is fixed, or the tenant's own.
 import { lib, nodeError, refusing, unavailable, wordsOf } from './lib';
 
-const started = engine.now();
-const elapsed = (): number => engine.now() - started;
+/** It is not taken at load, or all the tenants of a base image would share it. */
+let started: number | undefined;
+
+function elapsed(): number {
+  const now = engine.now();
+  return now - (started ??= now);
+}
 
 /** It starts at a second, since programs take a time of 0 for none. */
 const nanoseconds = (): number => 1e9 + Math.round(elapsed() * 10) * 1e5;

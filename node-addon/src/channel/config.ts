@@ -3,7 +3,7 @@ import { availableParallelism } from 'node:os';
 import { DonkyError } from '../base/errors';
 import { type Isolation, hasCodeKey } from '../addon/isolation';
 import type { SnapshotHandle } from './binding';
-import { PER_THREAD, PRELOAD } from '../protocol/schema';
+import { PER_THREAD, PRELOAD, PRELOAD_NODE } from '../protocol/schema';
 
 export interface EngineOptions {
   path: string;
@@ -16,6 +16,8 @@ export interface EngineOptions {
   /** It must be of an engine with the same path, isolation, memory limit, protection and threads. */
   snapshot?: SnapshotHandle | undefined;
   keyGroup?: string | undefined;
+  /** Whether it is for a tenant with `nodeCompat`. That only makes such a tenant start faster. */
+  forNode?: boolean | undefined;
 }
 
 export interface EngineConfig {
@@ -33,6 +35,7 @@ const MEMORY_FOR_THREADS = 64 * 2 ** 20;
 
 /** The runtime's parts count against the limit, though their pages are shared. */
 const MEMORY_FOR_PRELOAD = 32 * 2 ** 20;
+const MEMORY_FOR_NODE = 64 * 2 ** 20;
 
 const THREADS = Math.min(availableParallelism() - 1, 2);
 
@@ -57,12 +60,13 @@ export function configOf(options: EngineOptions): EngineConfig {
   const threads = backgroundThreads ?? (roomy ? THREADS : 0);
   // Only there do tenants share the result.
   const preload = isolation === 'spaces' && memoryLimit >= MEMORY_FOR_PRELOAD;
+  const withNode = options.forNode && memoryLimit >= MEMORY_FOR_NODE;
+  const preloaded = preload ? PRELOAD + (withNode ? PRELOAD_NODE : 0) : 0;
   return {
     protectCode,
     codeKey,
     threads,
     spares: Number(isolation === 'spaces' && THREADS > 0),
-    argument:
-      threads * PER_THREAD + (preload ? PRELOAD : 0) + (protectCode ? COVERAGE[protectCode] : 0),
+    argument: threads * PER_THREAD + preloaded + (protectCode ? COVERAGE[protectCode] : 0),
   };
 }

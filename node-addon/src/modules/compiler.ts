@@ -30,7 +30,7 @@ const version = (): string => (require('../../package.json') as { version: strin
 export function compilerFor(options: EngineOptions, start: StartWorker): Compiler {
   const { path, isolation, memoryLimit, protectCode, backgroundThreads } = options;
   const like = { path, isolation, memoryLimit, protectCode, backgroundThreads };
-  const { codeKey, argument } = configOf(options);
+  const { codeKey, argument } = configOf({ ...options, forNode: false });
   return {
     // V8 checks its own version and flags too, and those depend on the last three.
     kind: [version(), statSync(path).size, memoryLimit, codeKey, argument].join(),

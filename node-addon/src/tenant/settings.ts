@@ -61,14 +61,15 @@ export function settingsOf(
   startWorker: StartWorker,
 ): Settings {
   if (base) checkSameKind(options, base.engine);
-  const engine = {
-    ...(base?.engine ?? engineKindOf(options)),
-    graceMs: options.graceMs ?? base?.engine.graceMs ?? 50,
-    cpuBudgetMs: options.cpuBudgetMs ?? base?.engine.cpuBudgetMs ?? Infinity,
-  };
   const timeoutMs = options.timeoutMs ?? base?.defaults.timeoutMs ?? 5000;
   const { codeCache = base?.codeCache, fetch, timeZone, locale, modules = base?.modules } = options;
   const forNode = modules && FOR_NODE in modules && base?.process === undefined ? true : undefined;
+  const process = processOf(options.nodeCompat ?? forNode, base?.process);
+  const engine = {
+    ...(base?.engine ?? { ...engineKindOf(options), forNode: Boolean(process) }),
+    graceMs: options.graceMs ?? base?.engine.graceMs ?? 50,
+    cpuBudgetMs: options.cpuBudgetMs ?? base?.engine.cpuBudgetMs ?? Infinity,
+  };
   return {
     engine,
     defaults: { timeoutMs, signal: undefined, untilIdle: undefined },
@@ -83,6 +84,6 @@ export function settingsOf(
     fetch: fetch ? copyOfFetch(fetch) : base?.fetch,
     timeZone: (timeZone && canonicalZone(timeZone)) ?? base?.timeZone ?? 'UTC',
     locale: (locale && canonicalLocale(locale)) ?? base?.locale ?? 'en-US',
-    process: processOf(options.nodeCompat ?? forNode, base?.process),
+    process,
   };
 }

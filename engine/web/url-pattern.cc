@@ -1,9 +1,27 @@
 #include "engine/web/url-pattern.h"
 
+// ada's canonicalize_protocol() reads past the end of a lone colon. This makes
+// the templates that parse a pattern call the function below instead.
+// NOLINTNEXTLINE(readability-identifier-naming)
+#define canonicalize_protocol CanonicalizeCheckedProtocol
 #include <ada.h>
+#undef canonicalize_protocol
 
 #include <string>
 #include <utility>
+
+namespace ada::url_pattern_helpers {
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+tl::expected<std::string, errors> canonicalize_protocol(std::string_view input);
+
+tl::expected<std::string, errors> CanonicalizeCheckedProtocol(
+    std::string_view input) {
+  if (input == ":") return tl::unexpected(errors::type_error);
+  return canonicalize_protocol(input);
+}
+
+}  // namespace ada::url_pattern_helpers
 
 namespace donky::url_pattern {
 namespace {
@@ -156,6 +174,8 @@ MaybeValue Compile(Value input, std::optional<String> base, bool ignore_case,
 MaybeValue Canonicalize(Value fields) {
   Init init;
   if (!ReadFields(fields, kMaxInputLength, &init)) return {};
+  // ada would drop one colon, and give the other to canonicalize_protocol().
+  if (init.protocol == "::") return Invalid();
   const auto url = Init::process(init, Init::process_type::url, "", "", "", "",
                                  "", "", "", "");
   if (!url) return Invalid();

@@ -10,6 +10,11 @@ namespace donky {
 bool SetTimeZone(String name);
 bool SetLocale(String language_tag);
 
+// For a script's TZ. It takes the place of the tenant's zone until
+// RestoreTimeZone() or SetTimeZone(). An unknown name means UTC.
+void OverrideTimeZone(String name);
+void RestoreTimeZone();
+
 }  // namespace donky
 
 #endif  // DONKY_ENGINE_LOCALE_H_

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <vector>
 
+#include "allocators/budget.h"
 #include "engine/node/simdutf.h"
 #include "engine/stop.h"
 
@@ -25,6 +26,30 @@ enum Encoding : uint8_t {
 };
 
 constexpr size_t kMaxLength = v8::String::kMaxLength;
+
+// The slowest loops take a few milliseconds for so many bytes.
+constexpr size_t kSliceSize = size_t{256} * 1024;
+
+// Calls `each` with ranges that make up 0 to `count`, while it returns true and
+// the turn goes on. The native must end with StopIfLate().
+void ForEachRange(size_t count, const auto& each) {
+  for (size_t at = 0; at < count && !Stopping(); at += kSliceSize) {
+    if (!each(at, std::min(count, at + kSliceSize))) return;
+  }
+}
+
+// So that the script never sees the result of unfinished work.
+void StopIfLate() {
+  if (Stopping()) StopScript();
+}
+
+// V8 collects garbage to make room for its own allocations, and malloc does
+// not.
+void MakeRoomFor(size_t size) {
+  if (size >= kSliceSize && !HasRoomFor(size)) {
+    v8::Isolate::GetCurrent()->LowMemoryNotification();
+  }
+}
 
 // A view's bytes, for reading. V8 keeps those of a small view in its heap, and
 // BytesOf() would move them out.
@@ -64,6 +89,7 @@ MaybeString Latin1(Span bytes) {
 // `fill` gets room for `length` characters.
 MaybeString Build(size_t length, const auto& fill) {
   if (length > kMaxLength) return {};
+  MakeRoomFor(2 * length);
   std::vector<uint8_t> text(length);
   fill(Span(text));
   return Latin1(text);
@@ -92,6 +118,7 @@ MaybeString ToText(Span bytes, uint32_t encoding) {
     }
     case kUtf16: {
       if (bytes.size() / 2 > kMaxLength) return {};
+      MakeRoomFor(2 * bytes.size());
       // The bytes may start at an odd address.
       std::vector<uint16_t> units(bytes.size() / 2);
       std::ranges::copy(bytes.first(2 * units.size()),
@@ -103,10 +130,13 @@ MaybeString ToText(Span bytes, uint32_t encoding) {
     case kHex:
       return Build(2 * bytes.size(), [&](Span to) {
         constexpr std::string_view kDigits = "0123456789abcdef";
-        for (size_t i = 0; i < bytes.size(); ++i) {
-          to[2 * i] = static_cast<uint8_t>(kDigits[bytes[i] >> 4]);
-          to[2 * i + 1] = static_cast<uint8_t>(kDigits[bytes[i] & 15]);
-        }
+        ForEachRange(bytes.size(), [&](size_t start, size_t end) {
+          for (size_t i = start; i < end; ++i) {
+            to[2 * i] = static_cast<uint8_t>(kDigits[bytes[i] >> 4]);
+            to[2 * i + 1] = static_cast<uint8_t>(kDigits[bytes[i] & 15]);
+          }
+          return true;
+        });
       });
     default:
       return Latin1(bytes);
@@ -120,14 +150,18 @@ int HexDigit(uint8_t character) {
 }
 
 size_t FromHex(std::span<const uint8_t> text, Span to) {
+  size_t done = 0;
   const size_t most = std::min(text.size() / 2, to.size());
-  for (size_t i = 0; i < most; ++i) {
-    const int high = HexDigit(text[2 * i]);
-    const int low = HexDigit(text[2 * i + 1]);
-    if (high < 0 || low < 0) return i;
-    to[i] = static_cast<uint8_t>(high << 4 | low);
-  }
-  return most;
+  ForEachRange(most, [&](size_t start, size_t end) {
+    for (size_t i = start; i < end; done = ++i) {
+      const int high = HexDigit(text[2 * i]);
+      const int low = HexDigit(text[2 * i + 1]);
+      if (high < 0 || low < 0) return false;
+      to[i] = static_cast<uint8_t>(high << 4 | low);
+    }
+    return true;
+  });
+  return done;
 }
 
 size_t FromBase64(std::span<const uint8_t> text, Span to) {
@@ -198,15 +232,18 @@ Value BytesToText(View view, uint32_t encoding, double start, double end) {
     copy.assign(bytes.begin(), bytes.end());
     bytes = copy;
   }
-  if (String text; ToText(bytes, encoding).ToLocal(&text)) return text;
-  return v8::Undefined(v8::Isolate::GetCurrent());
+  const MaybeValue text = ToText(bytes, encoding);
+  StopIfLate();
+  return text.FromMaybe(Value(v8::Undefined(v8::Isolate::GetCurrent())));
 }
 
 double TextToBytes(View view, uint32_t encoding, double start, double end,
                    String text) {
   const Span to = Cut(BytesOf(view), start, end);
   if (to.empty() || text->Length() == 0) return 0;
-  return static_cast<double>(ToBytes(text, encoding, to));
+  const size_t written = ToBytes(text, encoding, to);
+  StopIfLate();
+  return static_cast<double>(written);
 }
 
 bool IsValidText(View view, uint32_t encoding) {
@@ -237,6 +274,10 @@ std::optional<double> FindBytes(View view, View wanted, double from,
   const Span needle = part.bytes();
   if (needle.empty() || needle.size() > bytes.size()) return -1;
   const size_t last = bytes.size() - needle.size();
+  // memmem() cannot be stopped, so it gets a slice of the places, and only the
+  // start of a very long needle.
+  const size_t head = forwards ? std::min(needle.size(), 4 * kSliceSize) : 1;
+  const Span rest = needle.subspan(head);
   // The places that are left to try. One try may take as long as the needle.
   size_t low = forwards ? Clamp(from, last + 1) : 0;
   size_t high = forwards ? last + 1 : Clamp(from, last) + 1;
@@ -245,14 +286,18 @@ std::optional<double> FindBytes(View view, View wanted, double from,
       StopScript();
       return {};
     }
-    const void* found = forwards ? memmem(&bytes[low], bytes.size() - low,
-                                          needle.data(), needle.size())
-                                 : memrchr(bytes.data(), needle[0], high);
-    if (found == nullptr) break;
+    const size_t places = std::min(high - low, std::max(kSliceSize, head));
+    const void* found =
+        forwards ? memmem(&bytes[low], places + head - 1, needle.data(), head)
+                 : memrchr(bytes.data(), needle[0], high);
+    if (found == nullptr) {
+      low = forwards ? low + places : high;
+      continue;
+    }
     const auto at =
         static_cast<size_t>(static_cast<const uint8_t*>(found) - bytes.data());
     if ((!even || at % 2 == 0) &&
-        (forwards || memcmp(found, needle.data(), needle.size()) == 0)) {
+        memcmp(bytes.data() + at + head, rest.data(), rest.size()) == 0) {
       return static_cast<double>(at);
     }
     if (forwards) {
@@ -266,10 +311,14 @@ std::optional<double> FindBytes(View view, View wanted, double from,
 
 void SwapBytes(View view, uint32_t size) {
   if (size == 0) return;
-  for (Span left = BytesOf(view); left.size() >= size;
-       left = left.subspan(size)) {
-    std::ranges::reverse(left.first(size));
-  }
+  const Span bytes = BytesOf(view);
+  ForEachRange(bytes.size() / size, [&](size_t start, size_t end) {
+    for (size_t i = start; i < end; ++i) {
+      std::ranges::reverse(bytes.subspan(i * size, size));
+    }
+    return true;
+  });
+  StopIfLate();
 }
 
 }  // namespace donky::node

@@ -68,6 +68,8 @@ String Frames() {
 // In steps of 0.1 ms, so that it is a poor tool for timing caches.
 double Now() { return std::floor(Seconds() * 1e4) / 10; }
 
+double CallNumber() { return static_cast<double>(Turn::Call()); }
+
 MaybeValue Run(String name, String text, Cache cache, Offsets offsets) {
   return RunScript({name, text, cache, offsets});
 }
@@ -122,6 +124,7 @@ constexpr NativeEntry kNatives[] = {
     {"nextTick", Native<NextTick>},
     {"clone", Native<Clone>},
     {"now", Native<Now>},
+    {"call", Native<CallNumber>},
     {"stopCount", Native<StopCount>},
     {"setTimeout", SetQuietTimeout},
     {"setScriptTimeout", SetTimeout},

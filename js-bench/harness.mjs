@@ -32,6 +32,7 @@ import { estimate, median } from './statistics.mjs';
  * @property {boolean} [control] whether each suite has its first baseline twice
  * @property {string} peers the folders of installed packages
  * @property {string} packages
+ * @property {string} libraries
  * @property {string | undefined} sunspider
  *
  * @typedef {Awaited<ReturnType<typeof runRow>>} Result

@@ -12,6 +12,7 @@ import { oneCoreCommand } from './processes.mjs';
 import { chartOf, machineOf, suiteTableOf, tableOf } from './report.mjs';
 import { callRows } from './rows/calls.mjs';
 import { httpRows } from './rows/http.mjs';
+import { moduleRows } from './rows/modules.mjs';
 import { nativeRows } from './rows/native.mjs';
 import { suites } from './rows/suites.mjs';
 import { tenantRows } from './rows/tenants.mjs';
@@ -28,6 +29,7 @@ const { json, building, notes, ...setting } = /** @type {import('./run.mjs').Giv
 const native = nativeRows(setting);
 const all = [
   ...tenantRows(setting),
+  ...moduleRows(setting),
   ...callRows(setting),
   ...native,
   ...httpRows(setting),

@@ -66,6 +66,7 @@ await main(async () => {
     backends: keys ? ['spaces', 'keys'] : ['spaces'],
     peers: await installPackages('build/test/peers'),
     packages: await installPackages('js-bench/peers'),
+    libraries: await installPackages('build/test/packages'),
   };
   const node = join(await installPackages('build/test/nodes'), 'node24/bin/node');
   const program = join(ROOT, 'js-bench', script ? 'script/main.mjs' : 'measure.mjs');

@@ -4,6 +4,10 @@
 //   load(name, proof)                   gives a SourceUnit, or for a long text a handle
 //   readModule(handle)                  gives the text's next piece, and at last the rest of the unit
 //
+// Where a resolver goes by folders, one more saves most of those calls:
+//
+//   loadMany(specifiers, referrer, kind)  gives the name and `load`'s answer for the first few
+//
 // Each call is a short piece of work, so the host's event loop runs between two of them, even while
 // the script waits in `require`.
 
@@ -19,6 +23,11 @@ export interface SourceUnit<Cache> {
 
 /** With `byFolder`, the answer depends on the referrer's folder alone, so the engine may keep it. */
 export type Resolved = [name: string, proof: string, byFolder: boolean];
+
+export type Loaded = [name: string, answer: unknown];
+
+/** The most that `loadMany` gives. */
+export const MAX_BATCH = 64;
 
 /** What follows the last piece. It has a `source` if that takes the place of the pieces. */
 export type UnitEnd<Cache> = Omit<SourceUnit<Cache>, 'source'> & { source?: string };

@@ -183,6 +183,7 @@ export const Service = {
   readModule: 8,
   /** Stops the call that makes it, with a status. */
   exit: 9,
+  loadMany: 10,
 } as const;
 
 /** The one host function of the isolated-vm layer, whose tenants have no services. */

@@ -115,6 +115,8 @@ interface Natives {
   ): unknown;
   /** In milliseconds, by the monotonic clock. */
   now(): number;
+  /** The number of the call whose turn this is. */
+  call(): number;
   /** See stop.h. */
   stopCount(): number;
   /** Its loss at a deadline is not reported. */

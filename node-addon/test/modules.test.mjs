@@ -343,6 +343,38 @@ onOneBackend(({ create }) => {
     assert.equal(await body('/b/'), '[null,"01/01/1970, 00:00:00"]');
   });
 
+  it('loads many imports in few steps, and still says which is missing or wrong', async (context) => {
+    const names = Array.from({ length: 150 }, (_, i) => `m${i}.js`);
+    const index = names.map((name) => `import './${name}';`).join('');
+    const root = folderOf(context, {
+      ...Object.fromEntries(names.map((name, i) => [name, `(globalThis.order ??= []).push(${i})`])),
+      'm70.js': `order.push(70) // ${'long '.repeat(60_000)}`,
+      'missing.js': `import './m0.js'; import './none.js'; import './m1.js'`,
+      'wrong.js': `import './m2.js'; import './bad.js'`,
+      'bad.js': 'let = = 1',
+      'index.js': index,
+    });
+    const stock = npmResolver(root);
+    for (const modules of [stock, { ...stock, load: async (name) => stock.load(name) }]) {
+      const tenant = create({ modules });
+      await assert.rejects(tenant.import('./missing.js'), /'\.\/none\.js' from 'missing\.js'/);
+      await assert.rejects(tenant.import('./wrong.js'), { stack: /bad\.js:1/ });
+      await tenant.import('./index.js');
+      assert.deepEqual(tenant.evalSync('order'), [...names.keys()]);
+    }
+  });
+
+  it("asks a clone's own resolver, whatever its snapshot's has answered", async (context) => {
+    const base = create({
+      modules: npmResolver(folderOf(context, { 'a.js': 'module.exports = 1' })),
+    });
+    const value = 'import("./a.js").then((a) => a.default)';
+    assert.equal(await base.eval(value), 1);
+    const modules = { resolve: () => 'b.js', load: () => 'export default 2' };
+    if (base.isolation === 'spaces')
+      assert.equal(await create({ snapshot: base.snapshot(), modules }).eval(value), 2);
+  });
+
   it('confines the stock resolver to its folder', async (context) => {
     const outer = folderOf(context, {
       'secret.js': 'export default 1',

@@ -1,6 +1,6 @@
 // Asks the host for modules. protocol/modules.ts describes the calls.
 import type { Steps } from '../../../protocol/linker';
-import type { Resolved, SourceUnit, UnitEnd } from '../../../protocol/modules';
+import type { Loaded, Resolved, SourceUnit, UnitEnd } from '../../../protocol/modules';
 import { Service } from '../../../protocol/schema';
 import { folderOf, isRelative, joined } from './names';
 
@@ -10,6 +10,7 @@ export type Kind = 'import' | 'require';
 const services = {
   resolve: engine.hostFunction(Service.resolve),
   load: engine.hostFunction(Service.load),
+  loadMany: engine.hostFunction(Service.loadMany),
   read: engine.hostFunction(Service.readModule),
 };
 
@@ -25,7 +26,15 @@ export function keyOf(specifier: string, referrer: string, kind: Kind): string {
 }
 
 export function* load([name, proof]: Resolved): Steps<Unit> {
-  const answer = yield services.load(name, proof);
+  return yield* unitOf(yield services.load(name, proof));
+}
+
+export function* loadMany(specifiers: string[], referrer: string, kind: Kind): Steps<Loaded[]> {
+  return (yield services.loadMany(specifiers, referrer, kind)) as Loaded[];
+}
+
+/** Reads the rest, if the answer is for a long text. */
+export function* unitOf(answer: unknown): Steps<Unit> {
   if (typeof answer !== 'number') return answer as Unit;
   for (let source = ''; ;) {
     const next = (yield services.read(answer)) as string | UnitEnd<CodeCache>;

@@ -14,7 +14,7 @@ import {
 import { withCode } from './errors';
 import { exportKeys, findDeclared, importedByDefault, importedWhole } from './export-names';
 import { type Place, inOrder } from './order';
-import { find } from './registry';
+import { find, loadAhead, remembered } from './registry';
 import { syntheticOf } from './synthetic';
 
 type Graph = Map<Entry, Entry[]>;
@@ -47,8 +47,11 @@ const LOADER: Loader<Entry> = {
     const attributes = engine.attributes(record);
     const imports: Entry[] = [];
     let whole;
-    for (const specifier of engine.requests(record)) {
-      const entry = yield* find(specifier, name, 'import');
+    const specifiers = engine.requests(record);
+    yield* loadAhead(specifiers, name, 'import');
+    for (const specifier of specifiers) {
+      const entry =
+        remembered(specifier, name, 'import') ?? (yield* find(specifier, name, 'import'));
       const asJson = checkAttributes(entry, attributes[imports.length] ?? []);
       if (!isEs(entry)) {
         whole ??= importedWhole(importer as EsModule);

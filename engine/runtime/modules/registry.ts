@@ -1,14 +1,14 @@
 // From a specifier to a module that has been loaded and compiled, once.
 import type { Steps } from '../../../protocol/linker';
-import { type Resolved, SWITCHED_OFF } from '../../../protocol/modules';
+import { MAX_BATCH, type Resolved, SWITCHED_OFF } from '../../../protocol/modules';
 import { callPrivate } from '../shared/private';
 import { builtIn, isBuiltIn, isReplaceable } from './built-ins';
 import { compile } from './compile';
 import { fromDataUrl } from './data-url';
 import { type Entry, entries, entryOfValue, isEs } from './entry';
 import { isNotFound } from './errors';
-import { type Kind, type Unit, keyOf, load, resolve } from './fetch';
-import { asLocation, folderOf } from './names';
+import { type Kind, type Unit, keyOf, load, loadMany, resolve, unitOf } from './fetch';
+import { asLocation, folderOf, isRelative, joined } from './names';
 import { forgetInterrupted } from './synthetic';
 
 /** A resolver's answer, and what makes the module's name from it. */
@@ -16,8 +16,17 @@ type Found = [resolved: Resolved, suffix: string];
 
 const MAX_CONFIGS = 32;
 
-/** The names that the stock resolver has given, by `keyOf`. Asking the host takes far longer. */
-const answers = new Map<string, string>();
+/**
+ * The names that the stock resolver has given, by `keyOf`. Asking the host takes far longer. They last
+ * for one call, since a later one may find other files, or be a clone's with another resolver.
+ */
+let memo = { call: 0, names: new Map<string, string>() };
+
+function answers(): Map<string, string> {
+  const call = engine.call();
+  if (memo.call !== call) memo = { call, names: new Map() };
+  return memo.names;
+}
 
 /** Calls `use` with what the resolver makes of the specifier, or else of its other reading. */
 function* either<T>(
@@ -68,25 +77,51 @@ export function* compileUnit(unit: Unit, suffix = ''): Steps<Entry> {
   return { ...compile({ ...unit, name: unit.name + suffix }, jsx), suffix };
 }
 
+/** The module that the resolver has given before for the same question, if its answers can be kept. */
+export function remembered(specifier: string, referrer: string, kind: Kind): Entry | undefined {
+  forgetInterrupted();
+  const name = answers().get(keyOf(specifier, referrer, kind));
+  return name === undefined ? undefined : entries.get(name);
+}
+
+/** Returns the name that it has. */
+function* add(unit: Unit, suffix = ''): Steps<string> {
+  let entry = yield* compileUnit(unit, suffix);
+  // A query gives no second instance of a CommonJS module.
+  if (suffix && !isEs(entry)) entry = yield* compileUnit(unit);
+  // Another import may have loaded it meanwhile.
+  if (!entries.has(entry.name)) entries.set(entry.name, entry);
+  return entry.name;
+}
+
+/** Loads, in few calls to the host, those of the specifiers that seem to be new files. */
+export function* loadAhead(specifiers: string[], referrer: string, kind: Kind): Steps<void> {
+  if (answers().size === 0 || referrer.startsWith('data:')) return;
+  const wanted = specifiers.filter(
+    (each) =>
+      isRelative(each) && !remembered(each, referrer, kind) && !entries.has(joined(each, referrer)),
+  );
+  for (let at = 0; at < wanted.length;) {
+    const batch = yield* loadMany(wanted.slice(at, at + MAX_BATCH), referrer, kind);
+    if (batch.length === 0) return;
+    for (const [name, answer] of batch) {
+      const unit = yield* unitOf(answer);
+      if (!entries.has(name)) yield* add(unit);
+      answers().set(keyOf(wanted[at++] ?? '', referrer, kind), name);
+    }
+  }
+}
+
 function* fromHost(specifier: string, referrer: string, kind: Kind): Steps<Entry> {
   // Its text may be longer than the host takes, and it is in no folder.
   if (referrer.startsWith('data:')) referrer = '';
-  const key = keyOf(specifier, referrer, kind);
-  const answer = answers.get(key);
-  const known = answer === undefined ? undefined : entries.get(answer);
+  yield* loadAhead([specifier], referrer, kind);
+  const known = remembered(specifier, referrer, kind);
   if (known) return known;
   return yield* either(specifier, referrer, kind, function* ([resolved, suffix]) {
     let name = resolved[0] + suffix;
-    if (!entries.has(name)) {
-      const unit = yield* load(resolved);
-      let entry = yield* compileUnit(unit, suffix);
-      // A query gives no second instance of a CommonJS module.
-      if (suffix && !isEs(entry)) entry = yield* compileUnit(unit);
-      name = entry.name;
-      // Another import may have loaded it meanwhile.
-      if (!entries.has(name)) entries.set(name, entry);
-    }
-    if (resolved[2]) answers.set(key, name);
+    if (!entries.has(name)) name = yield* add(yield* load(resolved), suffix);
+    if (resolved[2]) answers().set(keyOf(specifier, referrer, kind), name);
     return entries.get(name) as Entry;
   });
 }
@@ -112,7 +147,8 @@ function* replacementOf(
 }
 
 export function* find(specifier: string, referrer: string, kind: Kind): Steps<Entry> {
-  forgetInterrupted();
+  const known = remembered(specifier, referrer, kind);
+  if (known) return known;
   if (kind === 'import' && specifier.startsWith('data:')) return fromDataUrl(specifier);
   if (!isNodes(specifier)) return yield* fromHost(specifier, referrer, kind);
   const other = isReplaceable(specifier)

@@ -8,6 +8,7 @@ import { StringDecoder } from 'node:string_decoder';
 import { PIECE_LENGTH, withoutMark } from './source';
 
 const MAX_FILE_SIZE = 64 * 2 ** 20;
+const MAX_STEPS = 16_000;
 export const MAX_REQUEST_LENGTH = 1024;
 export const OVER_BUDGET = 'a path, a chain of links or a package.json on the way is too large';
 
@@ -25,7 +26,13 @@ export class Budget {
   /** The links that it has met, with where each leads. */
   readonly links = new Map<string, Found | undefined>();
   /** Each takes about a microsecond. */
-  #steps = 16_000;
+  #steps = MAX_STEPS;
+
+  /** For further work with what it has seen. */
+  renewed(): this {
+    this.#steps = MAX_STEPS;
+    return this;
+  }
 
   spend(steps: number): void {
     if ((this.#steps -= steps) < 0) throw new RangeError(OVER_BUDGET);

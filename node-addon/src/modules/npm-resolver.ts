@@ -8,7 +8,7 @@ import type * as Enhanced from 'enhanced-resolve';
 import { type Rule, checkOptions } from '../base/check';
 import { SWITCHED_OFF } from '../protocol/modules';
 import { Folder, MAX_REQUEST_LENGTH, OVER_BUDGET } from './folder';
-import { Search, WEB_MAIN } from './search';
+import { type Search, WEB_MAIN, searchOf } from './search';
 import {
   FOR_NODE,
   type ModuleFormat,
@@ -148,7 +148,7 @@ export function partialResolver(
   const resolve: ModuleResolver['resolve'] = (specifier, referrer, kind) => {
     const from = posix.resolve('/', referrer, '..');
     if (isOutside(specifier, from)) throw notFound(specifier, referrer, OUTSIDE);
-    const current = (search = new Search(folder, whole));
+    const current = (search = searchOf(folder, whole));
     let real: string | undefined, failure: string | undefined;
     try {
       const path = current.plainFile(specifier, from) ?? pathOf(specifier, from, kind, nodeBuilds);
@@ -177,7 +177,7 @@ export function partialResolver(
     resolve,
     load(name) {
       if (name === SWITCHED_OFF) return { source: '', format: 'commonjs' };
-      const current = new Search(folder, whole);
+      const current = searchOf(folder, whole);
       const file = folder.stat(name, current);
       if (!file?.stats.isFile()) return undefined;
       const [format, { size }] = [current.formatOf(name), file.stats];
@@ -186,7 +186,7 @@ export function partialResolver(
         : inPieces(() => folder.pieces(file.real), size, format);
     },
   };
-  return { modules, formatOf: (name) => new Search(folder, whole).formatOf(name) };
+  return { modules, formatOf: (name) => searchOf(folder, whole).formatOf(name) };
 }
 
 /**

@@ -111,3 +111,24 @@ export class Search extends Budget {
     return undefined;
   }
 }
+
+/** Set during `together`. */
+let shared: { search?: Search } | undefined;
+
+/** The searches that `work` makes before it returns see the folder once, and not once each. */
+export function together<T>(work: () => T): T {
+  const outer = shared;
+  shared ??= {};
+  try {
+    return work();
+  } finally {
+    shared = outer;
+  }
+}
+
+export function searchOf(folder: Folder, whole: Folder): Search {
+  const search =
+    shared?.search?.folder === folder ? shared.search.renewed() : new Search(folder, whole);
+  if (shared) shared.search = search;
+  return search;
+}

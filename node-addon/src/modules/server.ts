@@ -1,10 +1,12 @@
 // Answers one tenant's loader from the host's resolver. protocol/modules.ts describes the calls.
 import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
 import { posix } from 'node:path';
+import { SLICE_MS, now } from '../base/clock';
 import { type Lifetime, StepTable } from '../base/step-table';
 import type { Account } from '../channel/account';
-import type { Resolved } from '../protocol/modules';
+import { type Loaded, MAX_BATCH, type Resolved } from '../protocol/modules';
 import { HashedText, type Prepare, withCode } from './code-cache';
+import { together } from './search';
 import {
   FORMATS,
   type ModuleResolver,
@@ -53,6 +55,56 @@ export class ModuleServer {
   }
 
   resolve([specifier, referrer, kind]: unknown[]): Resolved | PromiseLike<Resolved> {
+    return after(this.#resolve(specifier, referrer, kind), (name): Resolved => [
+      name,
+      this.#sign(name),
+      this.#isStock,
+    ]);
+  }
+
+  /** Gives the first few, in one short step. It stops before one that fails. */
+  loadMany([specifiers, referrer, kind]: unknown[], account: Account, call: Lifetime): unknown {
+    const loaded: Loaded[] = [];
+    if (!this.#isStock || !Array.isArray(specifiers)) return loaded;
+    const until = now() + SLICE_MS;
+    let room = PIECE_LENGTH;
+    const next = (): unknown => {
+      if (loaded.length >= Math.min(specifiers.length, MAX_BATCH) || room <= 0) return loaded;
+      if (loaded.length > 0 && now() > until) return loaded;
+      try {
+        const name = this.#resolve(specifiers[loaded.length], referrer, kind) as string;
+        return after(this.#load(name, account, call), (answer) => {
+          loaded.push([name, answer]);
+          room -= typeof answer === 'number' ? room : (answer as Unit).source.length;
+          return next();
+        });
+      } catch {
+        // The engine asks for it alone, and then hears why.
+        return loaded;
+      }
+    };
+    return together(next);
+  }
+
+  /** A long text is charged to `account` until it has been sent, or until `call` ends. */
+  load([name, proof]: unknown[], account: Account, call: Lifetime): unknown {
+    const given = typeof name === 'string' && name.length <= PIECE_LENGTH && isName(proof);
+    if (!given || !isSame(proof, this.#sign(name))) {
+      throw new TypeError('The resolver has not given that name');
+    }
+    return this.#load(name, account, call);
+  }
+
+  read([handle]: unknown[]): unknown {
+    return this.#transfers.step(handle).value;
+  }
+
+  get #isStock(): boolean {
+    // eslint-disable-next-line @typescript-eslint/unbound-method -- it is not called
+    return byFolder.has(this.#resolver?.resolve ?? join);
+  }
+
+  #resolve(specifier: unknown, referrer: unknown, kind: unknown): string | PromiseLike<string> {
     if (!isName(specifier) || !isName(referrer)) {
       throw new TypeError("A module's name must be a string of at most 4096 characters");
     }
@@ -63,19 +115,13 @@ export class ModuleServer {
     const found = resolver.resolve
       ? resolver.resolve(specifier, referrer, kind === 'require' ? kind : 'import')
       : join(specifier, referrer);
-    return after(found, (name): Resolved => {
+    return after(found, (name) => {
       if (typeof name !== 'string') throw notFound(specifier, referrer);
-      // eslint-disable-next-line @typescript-eslint/unbound-method -- it is not called
-      return [name, this.#sign(name), byFolder.has(resolver.resolve ?? join)];
+      return name;
     });
   }
 
-  /** A long text is charged to `account` until it has been sent, or until `call` ends. */
-  load([name, proof]: unknown[], account: Account, call: Lifetime): unknown {
-    const given = typeof name === 'string' && name.length <= PIECE_LENGTH && isName(proof);
-    if (!given || !isSame(proof, this.#sign(name))) {
-      throw new TypeError('The resolver has not given that name');
-    }
+  #load(name: string, account: Account, call: Lifetime): unknown {
     return after(this.#resolver?.load(name), (result) => {
       if (!result && result !== '') throw notFound(name);
       const loaded = typeof result === 'string' ? { source: result } : result;
@@ -94,10 +140,6 @@ export class ModuleServer {
         account.release(bytes);
       });
     });
-  }
-
-  read([handle]: unknown[]): unknown {
-    return this.#transfers.step(handle).value;
   }
 
   /** With this proof the host need not remember the names that it has given, however many they are. */

@@ -149,6 +149,7 @@ export class Host implements ChannelHost {
         this.printer.write(level as Level, line.slice(0, MAX_LINE_LENGTH), unfinished === true);
       },
       resolve: (args) => modules.resolve(args),
+      loadMany: (args, call) => modules.loadMany(args, this.account, call),
       load: (args, call) => modules.load(args, this.account, call),
       readModule: (args) => modules.read(args),
       ...http,

@@ -47,6 +47,17 @@ const only =
     ].join('\n');
   };
 
+/**
+ * These classes keep their state where a copy would miss it. The engine refuses to copy an instance
+ * of a class of Node's that has a tag.
+ * @param {string} names
+ */
+const uncopyable = (names) =>
+  append(`for (const type of new primordials.SafeArrayIterator([${names}])) {
+    const tag = { __proto__: null, value: type.name, writable: true, configurable: true };
+    primordials.ObjectDefineProperty(type.prototype, primordials.SymbolToStringTag, tag);
+  }`);
+
 /** The tenant's web streams do not have the symbols by which Node asks about its own. */
 const WEB_STREAMS = "internalBinding('web_streams')";
 
@@ -66,7 +77,14 @@ const EDITS = {
       '(emitterOrTarget?.[kMaxEventTargetListeners])',
       "(require('internal/event_target').isEventTarget(emitterOrTarget))",
     ),
-    replace('return emitterOrTarget[kMaxEventTargetListeners]', '$& ?? defaultMaxListeners'),
+    replace(
+      'return emitterOrTarget[kMaxEventTargetListeners]',
+      `$& ?? (emitterOrTarget[primordials.SymbolToStringTag] === 'AbortSignal' ? 0 : defaultMaxListeners)`,
+    ),
+    replace(
+      /target\[kMaxEventTargetListeners\] = n;[^]*?= false;/g,
+      'ObjectDefineProperty(target, kMaxEventTargetListeners, { __proto__: null, value: n, configurable: true });',
+    ),
     replace(
       /const root = emitterOrTarget\[kEvents\][^]*?return listeners;/g,
       "return require('internal/event_target').listenersOf(emitterOrTarget, type);",
@@ -76,6 +94,10 @@ const EDITS = {
   'internal/assert/utils': [
     only('innerOk', { getErrMessage: "internalBinding('assert').describeFailedCall" }),
   ],
+  'internal/crypto/cipher': [uncopyable('Cipheriv, Decipheriv')],
+  'internal/crypto/diffiehellman': [uncopyable('DiffieHellman, DiffieHellmanGroup, ECDH')],
+  'internal/crypto/hash': [uncopyable('Hash, Hmac')],
+  'internal/crypto/x509': [uncopyable('X509Certificate')],
   // Making several hundred classes would be most of the cost of the first Buffer.
   'internal/errors': [
     replace(
@@ -87,6 +109,8 @@ const EDITS = {
       }
       function defineError(`,
     ),
+    // Node sets the limit to 0 for a moment. A call that was stopped then would leave it so.
+    replace(/^function isErrorStackTraceLimitWritable\(\) \{/gm, '$& return false;'),
     // Node's hook for stacks puts the code in their first line. The engine has no such hook.
     replace('ErrorCaptureStackTrace(error, wrappedFn)', 'captureWithCode(error, wrappedFn)'),
     replace(
@@ -111,14 +135,25 @@ const EDITS = {
       function makeErrorClass(`,
     ),
   ],
+  'internal/mime': [uncopyable('MIMEParams, MIMEType')],
   'internal/net': [only('isIP, isIPv4, isIPv6')],
   'internal/process/warning': [only('emitWarning')],
+  'internal/readline/interface': [
+    append('Interface.prototype[Symbol.dispose] = function () { this.close(); };'),
+  ],
   'internal/streams/add-abort-signal': [
     replace('stream[kControllerErrorFunction](', `${WEB_STREAMS}.error(stream, `),
   ],
+  'internal/streams/duplex': [replace(/(toWeb = function|PairFromDuplex)\(duplex/g, '$&, options')],
   'internal/streams/end-of-stream': [
     replace('stream[kIsClosedPromise].promise', `${WEB_STREAMS}.closed(stream)`),
+    // As in Node 24, the callback has the stores of the code that gave it.
+    replace(
+      'callback = once(callback);',
+      "callback = once(internalBinding('util').keepAsyncContext(callback));",
+    ),
   ],
+  'internal/streams/readable': [uncopyable('ReadableState')],
   // As since Node 22.
   'internal/streams/state': [replace('= 16 * 1024;', '= 64 * 1024;')],
   'internal/streams/utils': [
@@ -127,6 +162,7 @@ const EDITS = {
       `$& if (isReadableStream(stream) || isWritableStream(stream)) return ${WEB_STREAMS}.$1(stream);`,
     ),
   ],
+  'internal/streams/writable': [uncopyable('WritableState')],
   'internal/url': [
     only(
       `URL, URLSearchParams, domainToASCII, domainToUnicode, fileURLToPath, hostlessProtocol, isURL,
@@ -137,6 +173,30 @@ const EDITS = {
       },
     ),
   ],
+  // As in Node 24, which also looks into the web objects whose state is private here.
+  'internal/util/comparisons': [
+    replace(
+      'ObjectGetPrototypeOf(val1) !== ObjectGetPrototypeOf(val2)',
+      '(strict === kStrict && $&)',
+    ),
+    replace('function isDeepStrictEqual(val1, val2', '$&, skipPrototype'),
+    replace('(val1, val2, kStrict)', "(val1, val2, skipPrototype ? 'any prototype' : kStrict)"),
+    replace(
+      'DatePrototypeGetTime(val1) !== DatePrototypeGetTime(val2)',
+      '!ObjectIs(DatePrototypeGetTime(val1), DatePrototypeGetTime(val2))',
+    ),
+    replace(
+      '} else if (isKeyObject(val1)) {',
+      `} else if (types.isWeakMap(val1) || types.isWeakSet(val1) || types.isPromise(val1)) {
+        return false;
+      } else if (val1Tag === '[object URL]') {
+        if (val1.href !== val2.href) return false;
+      } else if (val1Tag === '[object Blob]' || val1Tag === '[object File]') {
+        if (val1.size !== val2.size || val1.type !== val2.type) return false;
+        if (val1.name !== val2.name || val1.lastModified !== val2.lastModified) return false;
+      $&`,
+    ),
+  ],
   // Every deep comparison asks, and would load all of crypto.
   'internal/util/types': [
     replace(
@@ -145,6 +205,28 @@ const EDITS = {
     ),
   ],
   'internal/util/debuglog': [append('initializeDebugEnv(process.env.NODE_DEBUG);')],
+  // Node 24's `toWeb` can make a byte stream, which takes the buffer of each chunk.
+  'internal/webstreams/adapters': [
+    replace(
+      'const objectMode = streamReadable.readableObjectMode;',
+      `$& const type = options?.type;
+      require('internal/validators').validateOneOf(type, 'options.type', ['bytes', undefined]);`,
+    ),
+    replace('evaluateStrategyOrFallback(options?.strategy)', 'type ? { highWaterMark } : $&'),
+    replace(
+      'if (Buffer.isBuffer(chunk) && !objectMode)',
+      'if (type && chunk.byteLength === 0) return; if (Buffer.isBuffer(chunk) && (type || !objectMode))',
+    ),
+    replace(
+      /if \(wasCanceled\) \{[^]*?controller\.close\(\);/g,
+      '$& controller.byobRequest?.respond(0);',
+    ),
+    replace('pull() { streamReadable.resume(); },', '$& type,'),
+    replace('function newReadableWritablePairFromDuplex(duplex', '$&, options'),
+    replace('FromStreamReadable(duplex', '$&, { type: options?.readableType ?? options?.type }'),
+  ],
+  path: [replace("emitExperimentalWarning('glob');", '')],
+  util: [replace(/(isDeepStrictEqual|internalDeepEqual)\(a, b/g, '$&, skipPrototype')],
   // Two options of Node 24's, which engine/runtime/node-zlib.ts carries out.
   zlib: [
     replace(

@@ -6,7 +6,7 @@ import { type Level, writeLine } from './console/output';
 import { toText } from './shared/idl';
 
 export { followDefaults } from './console/format';
-export { flush, write } from './console/output';
+export { flush, watchOutput, write } from './console/output';
 
 const counts = new Map<string, number>();
 const timers = new Map<string, number>();

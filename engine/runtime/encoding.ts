@@ -1,6 +1,7 @@
 // TextEncoder and TextDecoder. V8 does plain UTF-8, and private/decoders.ts is loaded for the rest.
 // Globals: TextDecoder, TextEncoder
 import { defineInterface, toBytes, toDictionary, toText } from './shared/idl';
+import { withCode } from './shared/node-error';
 import { type PrivateObject, callPrivate } from './shared/private';
 
 export class TextEncoder {
@@ -62,14 +63,24 @@ export class TextDecoder {
     const stream = options !== undefined && Boolean(toDictionary(options).stream);
     const bytes = toBytes(input);
     if (stream && !this.#full) this.#useFull('utf-8');
-    if (this.#full) return callPrivate('decoders', 'decode', this.#full, bytes, stream);
+    try {
+      if (this.#full) return callPrivate('decoders', 'decode', this.#full, bytes, stream);
+    } catch (error) {
+      throw error instanceof TypeError
+        ? withCode(error, 'ERR_ENCODING_INVALID_ENCODED_DATA')
+        : error;
+    }
     const text = engine.readUtf8(bytes);
     return !this.#options.ignoreBOM && text.startsWith('\ufeff') ? text.slice(1) : text;
   }
 
   #useFull(label: string): void {
     const { fatal, ignoreBOM } = this.#options;
-    this.#full = callPrivate('decoders', 'newDecoder', label, fatal, ignoreBOM);
+    try {
+      this.#full = callPrivate('decoders', 'newDecoder', label, fatal, ignoreBOM);
+    } catch (error) {
+      throw error instanceof RangeError ? withCode(error, 'ERR_ENCODING_NOT_SUPPORTED') : error;
+    }
   }
 }
 

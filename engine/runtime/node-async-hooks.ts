@@ -1,6 +1,6 @@
 // `node:async_hooks`. The engine carries one value through promise jobs, timers and ticks. Here that
 // is a list of stores, which is never changed, only replaced.
-import { type Method, lib, nodeError, requireFunction, withCode } from './node/lib';
+import { DISPOSE, type Method, lib, nodeError, requireFunction, withCode } from './node/lib';
 
 type Frame = { storage: object; store: unknown; rest: Frame } | undefined;
 
@@ -23,7 +23,7 @@ function runIn(frame: Frame, callback: Method, receiver: unknown, args: unknown[
   }
 }
 
-class AsyncLocalStorage {
+export class AsyncLocalStorage {
   /** What frames know it by. `disable` takes a new one, and so leaves all its stores behind. */
   #key = {};
   readonly #name: string;
@@ -81,6 +81,17 @@ class AsyncLocalStorage {
     }
   }
 
+  withScope(store: unknown): object {
+    const before = this.getStore();
+    let open = true;
+    const dispose = (): void => {
+      if (open) this.#enter(before);
+      open = false;
+    };
+    this.#enter(store);
+    return { dispose, [DISPOSE]: dispose };
+  }
+
   exit(callback: Method, ...args: unknown[]): unknown {
     return this.run(undefined, callback, ...args);
   }
@@ -94,7 +105,7 @@ class AsyncLocalStorage {
 const TOP_LEVEL_ID = 1;
 let lastId = TOP_LEVEL_ID;
 
-class AsyncResource {
+export class AsyncResource {
   readonly #frame = current();
   readonly #id = ++lastId;
   readonly #trigger: number;
@@ -141,6 +152,15 @@ class AsyncResource {
 
 // The bundler renames a class that refers to itself.
 Object.defineProperty(AsyncResource, 'name', { value: 'AsyncResource' });
+
+// With a tag, an exported class's instances are refused in a result, where they would arrive empty.
+for (const { name, prototype } of [AsyncLocalStorage, AsyncResource]) {
+  Object.defineProperty(prototype, Symbol.toStringTag, {
+    value: name,
+    writable: true,
+    configurable: true,
+  });
+}
 
 const topLevelResource = {};
 

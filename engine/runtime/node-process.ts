@@ -45,6 +45,7 @@ engine.onProcessSettings(applySettings);
 /** Until then, nothing can be listening. */
 let isEmitter = false;
 let exitCode: number | undefined;
+let exitingAt = -1;
 let capture: Method | null = null;
 
 function setExitCode(code: unknown): void {
@@ -56,8 +57,10 @@ function setExitCode(code: unknown): void {
 }
 
 function emitExit(): void {
-  if (!process._exiting) {
+  // A listener may have been stopped, and the exit with it.
+  if (!process._exiting || exitingAt !== engine.stopCount()) {
     process._exiting = true;
+    exitingAt = engine.stopCount();
     if (isEmitter) process.emit('exit', exitCode ?? 0);
   }
   engine.use('console', 'flush')();

@@ -1,6 +1,6 @@
 // Node's timers: objects in front of the engine's own, which are numbers.
 // Node globals: clearImmediate, clearInterval, clearTimeout, setImmediate, setInterval, setTimeout
-import { type Method, defineLazily, lib, requireFunction } from './node/lib';
+import { DISPOSE, type Method, defineLazily, lib, requireFunction } from './node/lib';
 
 /** The timers whose number a script has, and which `refresh` has since given another. */
 const renumbered = new Map<number, Timeout>();
@@ -13,8 +13,6 @@ function renumber(number: number, timer: Timeout): void {
   for (const [key, each] of renumbered) if (each._destroyed) renumbered.delete(key);
   sweepAt = 2 * renumbered.size + 16;
 }
-
-const DISPOSE = (Symbol as unknown as { dispose: symbol }).dispose;
 
 // The engine gets a bound function and no wrapper, so that it can find what a dropped timer settles.
 const bind = (callback: Method, timer: object, args: unknown[] = []): (() => void) =>

@@ -11,6 +11,7 @@ import {
   toScalars,
   toText,
 } from './shared/idl';
+import { withCode } from './shared/node-error';
 import * as parts from './url/parts';
 
 /** A query that is longer than this is taken apart once, and not searched for each name. */
@@ -23,7 +24,8 @@ function parse(input: string, base?: string): string {
   const href = engine.parseUrl(input, base);
   if (href !== undefined) return href;
   const badBase = base !== undefined && engine.parseUrl(base) === undefined;
-  throw new TypeError(badBase ? `Invalid base URL: ${base}` : `Invalid URL: ${input}`);
+  const error = new TypeError(badBase ? `Invalid base URL: ${base}` : `Invalid URL: ${input}`);
+  throw withCode(error, 'ERR_INVALID_URL', base === undefined ? { input } : { input, base });
 }
 
 type Visit = (name: string, value: string) => unknown;

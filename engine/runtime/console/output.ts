@@ -18,8 +18,29 @@ function take(stream: Stream): string {
   return text;
 }
 
+interface Output {
+  write(text: string): unknown;
+}
+
+/** Those of process's streams that a script has asked for, each with the `write` that it began with. */
+const outputs: Record<Stream, { output: Output; original: unknown } | undefined> = {
+  log: undefined,
+  error: undefined,
+};
+
+/** While a script has replaced the `write` of `output`, the console's lines go there, as in Node. */
+export function watchOutput(stream: Stream, output: Output, original: unknown): void {
+  outputs[stream] = { output, original };
+}
+
 export function writeLine(level: Level, text: string, indent: string): void {
-  emit(level, toLine(text, indent, take(level === 'warn' || level === 'error' ? 'error' : 'log')));
+  const stream = level === 'warn' || level === 'error' ? 'error' : 'log';
+  const watched = outputs[stream];
+  if (watched && watched.output.write !== watched.original) {
+    watched.output.write(`${toLine(text, indent, '')}\n`);
+  } else {
+    emit(level, toLine(text, indent, take(stream)));
+  }
 }
 
 /** Sends the lines that are unfinished. */

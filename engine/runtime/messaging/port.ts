@@ -8,6 +8,7 @@ import {
   requireKey,
   toDictionary,
 } from '../shared/idl';
+import { addEmitterMethods } from './emitter';
 import { Inbox } from './inbox';
 
 const EventTarget = engine.use('events', 'EventTarget');
@@ -122,6 +123,7 @@ export class MessagePort extends EventTarget {
   }
 }
 defineInterface(MessagePort, 'MessagePort');
+if (engine.processSettings()) addEmitterMethods(MessagePort.prototype);
 
 export class MessageChannel {
   readonly #port1: MessagePort;

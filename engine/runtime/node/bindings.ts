@@ -1,7 +1,7 @@
 // What `internalBinding(name)` gives Node's lib/, in place of Node's C++. Those that few scripts
 // need are in the part node-extras.
 import { bufferBinding, transcode } from './buffer';
-import { lazily, lib, webGlobals, wordsOf } from './lib';
+import { type Method, lazily, lib, webGlobals, wordsOf } from './lib';
 import { stringDecoderBinding } from './string-decoder';
 
 const TYPES = wordsOf(`ArgumentsObject ArrayBuffer AsyncFunction BigIntObject BooleanObject DataView
@@ -37,6 +37,10 @@ const utilBinding = (): object => ({
   isArrayBufferDetached: (buffer: ArrayBuffer) => buffer.detached,
   // So that `new Buffer()` does not warn.
   isInsideNodeModules: () => true,
+  keepAsyncContext: (callback: Method) =>
+    engine.asyncContext() === undefined
+      ? callback
+      : engine.use('node-async-hooks', 'AsyncLocalStorage').bind(callback),
   previewEntries(object: object, saysIfKeyed?: boolean) {
     const state = engine.inspectState(object);
     return saysIfKeyed ? state : state?.[0];

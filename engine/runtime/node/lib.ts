@@ -1,4 +1,7 @@
 // What the runtime uses of Node's lib/, and the errors that go with it.
+import { withCode } from '../shared/node-error';
+
+export { withCode };
 
 export type Method = (this: unknown, ...args: unknown[]) => unknown;
 export type Class = (new (...args: unknown[]) => object) & Method & { prototype: object };
@@ -39,6 +42,8 @@ interface Lib {
   'timers/promises': Record<'setImmediate' | 'setTimeout', Method>;
 }
 
+export const DISPOSE = (Symbol as unknown as { dispose: symbol }).dispose;
+
 export function lib<Id extends keyof Lib>(id: Id): Lib[Id] {
   return engine.use('node', 'internal')(id) as Lib[Id];
 }
@@ -47,11 +52,6 @@ export function lib<Id extends keyof Lib>(id: Id): Lib[Id] {
 export function nodeError(code: string, ...args: unknown[]): Error {
   const Type = lib('internal/errors').codes[code] as new (...args: unknown[]) => Error;
   return new Type(...args);
-}
-
-/** For the errors that Node makes in C++. */
-export function withCode(error: Error, code: string): Error {
-  return Object.assign(error, { code });
 }
 
 export function unavailable(what: string): Error {

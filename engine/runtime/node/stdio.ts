@@ -49,12 +49,19 @@ export function newOutput(fd: number): object {
     if (typeof done === 'function') engine.nextTick(() => void (done as Method)());
     return true;
   }
-  return newStream({ fd, _isStdio: true, write }, 'Writable', {
+  const output = newStream({ fd, _isStdio: true, write }, 'Writable', {
     write(chunk: unknown, _: unknown, done: Method) {
       writeTo(fd, chunk);
       done();
     },
+    // As in Node, it stays open after a pipeline has ended it.
+    destroy(this: { _undestroy: Method }, error: unknown, done: Method) {
+      done(error);
+      this._undestroy();
+    },
   });
+  engine.use('console', 'watchOutput')(fd === 1 ? 'log' : 'error', output as never, write);
+  return output;
 }
 
 export const newInput = (): object =>

@@ -1,6 +1,6 @@
 // What stands for those modules of Node's lib/ that would bring a second URL, Blob or EventTarget,
 // or that are part of Node's event loop.
-import { type Method, lazily, lib, refusing, webGlobals, wordsOf } from './lib';
+import { type Method, lib, refusing, webGlobals, wordsOf } from './lib';
 
 /** The part `inspect` is large, and most modules use it only to word an error. So it loads when called. */
 function inspectModule(): object {
@@ -25,11 +25,6 @@ function inspectModule(): object {
 
 const isA = (name: string) => (value: unknown) => value instanceof (engine.global(name) as Method);
 
-function consoleModule(): object {
-  const console = engine.global('console') as object;
-  return lazily({ Console: () => lib('internal/console/constructor').Console }, console);
-}
-
 const WEB_STREAMS = `ByteLengthQueuingStrategy CompressionStream CountQueuingStrategy
   DecompressionStream ReadableByteStreamController ReadableStream ReadableStreamBYOBReader
   ReadableStreamBYOBRequest ReadableStreamDefaultController ReadableStreamDefaultReader
@@ -52,7 +47,7 @@ export const SUBSTITUTES: Record<string, (() => unknown) | undefined> = {
   _stream_transform: () => lib('stream').Transform,
   _stream_writable: () => lib('stream').Writable,
   async_hooks: () => engine.use('node-async-hooks', 'asyncHooks'),
-  console: consoleModule,
+  console: () => engine.use('node-console', 'console'),
   perf_hooks: () => engine.use('node-extras', 'perfHooks')(),
   process: () => engine.use('node-process', 'process'),
   'stream/web': () => webGlobals(WEB_STREAMS),

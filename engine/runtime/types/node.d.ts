@@ -3,6 +3,7 @@
 interface Parts {
   node: typeof import('../node');
   'node-async-hooks': typeof import('../node-async-hooks');
+  'node-console': typeof import('../node-console');
   'node-extras': typeof import('../node-extras');
   'node-io': typeof import('../node-io');
   'node-process': typeof import('../node-process');

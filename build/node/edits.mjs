@@ -204,7 +204,10 @@ const EDITS = {
       "$1obj?.[primordials.SymbolToStringTag] !== '$2'",
     ),
   ],
-  'internal/util/debuglog': [append('initializeDebugEnv(process.env.NODE_DEBUG);')],
+  // It may load in a base image, before there is an environment.
+  'internal/util/debuglog': [
+    replace('enabled = testEnabled(set);', 'initializeDebugEnv(process.env.NODE_DEBUG); $&'),
+  ],
   // Node 24's `toWeb` can make a byte stream, which takes the buffer of each chunk.
   'internal/webstreams/adapters': [
     replace(

@@ -152,7 +152,7 @@ const WORKING: Record<string, ((exports: Exports) => void) | undefined> = {
   worker_threads: workerThreads,
 };
 
-export const hasModule = (id: string): boolean => NAMES[id] !== undefined;
+export const hasModule = (id: string): boolean => Object.hasOwn(NAMES, id);
 
 /** What would return a promise returns one that is rejected. */
 function rejecting(id: string, name: string): unknown {

@@ -74,10 +74,11 @@ onEachBackend(({ create }) => {
   });
 
   it('loads a module afresh if it was stopped while it loaded', () => {
-    const { tenant } = start();
-    // Node's debuglog, which streams need, reads this as it loads.
-    tenant.evalSync(`Object.defineProperty(process.env, 'NODE_DEBUG', {
-      get() { delete process.env.NODE_DEBUG; process.reallyExit(0); }, configurable: true }); 0`);
+    // With this limit there is no base image, which would have streams already.
+    const { tenant } = start({ memoryMb: 32 });
+    // Node's errors, which streams need, read this as they load.
+    tenant.evalSync(`Object.defineProperty(process, 'platform', {
+      get() { delete process.platform; process.reallyExit(0); }, configurable: true }); 0`);
     assertFails(() => tenant.evalSync('require("stream")'), 'ERR_DONKY_EXIT');
     assert.equal(
       tenant.evalSync('new (require("stream").PassThrough)().end("a").read() + ""'),

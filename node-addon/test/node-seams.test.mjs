@@ -130,6 +130,32 @@ onOneBackend(({ create }) => {
     assert.deepEqual(stores, [undefined, 'a']);
   });
 
+  it('follows the NODE_DEBUG that it was given', () => {
+    const tenant = create({ nodeCompat: { env: { NODE_DEBUG: 'a*' } } });
+    const source =
+      '["ab", "b"].map((set) => process.getBuiltinModule("util").debuglog(set).enabled)';
+    assert.deepEqual(tenant.evalSync(source), [true, false]);
+  });
+
+  it("has no module by the name of one of Object's properties", () => {
+    const found = start().tenant.evalSync('["constructor", "__proto__"].map((id) => require(id))');
+    assert.deepEqual(found, [undefined, undefined]);
+  });
+
+  it('refuses a key whose object identifier is too long', async () => {
+    const message = await start().run((require) => {
+      const element = (tag, ...body) => [tag, 0x82, body.length >> 8, body.length & 255, ...body];
+      const algorithm = element(0x30, ...element(6, ...Array(2000).fill(0x81), 1), 0x30, 0);
+      const key = Buffer.from(element(0x30, ...algorithm, 4, 0));
+      try {
+        require('crypto').createPrivateKey({ key, format: 'der', type: 'pkcs8', passphrase: 'a' });
+      } catch (error) {
+        return error.message;
+      }
+    });
+    assert.match(message, /The DER is malformed/);
+  });
+
   it('makes a byte stream of a Node stream', async () => {
     const reads = await start().run(async (require) => {
       const { Duplex, PassThrough, Readable } = require('stream');

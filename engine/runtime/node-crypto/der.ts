@@ -41,11 +41,16 @@ export function childrenOf(element: Element | undefined, tag = TAG.sequence): El
   return children;
 }
 
+/** Far above any that is in use. The time to read an arc grows with the square of its length. */
+const MAX_OID_BYTES = 1024;
+
 /** In dotted form. */
 export function oidOf(element: Element | undefined, tag = TAG.oid): string {
   const arcs: bigint[] = [];
   let arc = 0n;
-  for (const byte of bodyOf(element, tag)) {
+  const body = bodyOf(element, tag);
+  if (body.length > MAX_OID_BYTES) throw malformed();
+  for (const byte of body) {
     arc = (arc << 7n) | BigInt(byte & 0x7f);
     if (byte >= 0x80) continue;
     if (arcs.length === 0) arcs.push(arc < 80n ? arc / 40n : 2n, arc < 80n ? arc % 40n : arc - 80n);

@@ -73,8 +73,12 @@ onOneBackend(({ create }) => {
     await run(async (require) => {
       await require('stream/promises').pipeline(['a\n'], process.stdout);
       await new Response('b\n').body.pipeTo(require('stream').Writable.toWeb(process.stdout));
+      await require('stream/promises').pipeline(
+        require('stream').Readable.from(['c\n']),
+        process.stdout,
+      );
     });
-    assert.deepEqual(lines, ['a', 'b']);
+    assert.deepEqual(lines, ['a', 'b', 'c']);
   });
 
   it('compares what URLs and blobs hold', async () => {

@@ -49,12 +49,23 @@ export function newOutput(fd: number): object {
     if (typeof done === 'function') engine.nextTick(() => void (done as Method)());
     return true;
   }
-  const output = newStream({ fd, _isStdio: true, write }, 'Writable', {
+  /** It says that the stream has finished, and leaves it open for the next pipeline or call. */
+  function end(this: { write: Method; emit: Method }, ...args: unknown[]): object {
+    const done = typeof args.at(-1) === 'function' ? (args.pop() as Method) : undefined;
+    if (args[0] !== undefined && args[0] !== null) this.write(args[0], args[1]);
+    engine.nextTick(() => {
+      done?.();
+      this.emit('finish');
+      this.emit('close');
+    });
+    return this;
+  }
+  const output = newStream({ fd, _isStdio: true, write, end }, 'Writable', {
     write(chunk: unknown, _: unknown, done: Method) {
       writeTo(fd, chunk);
       done();
     },
-    // As in Node, it stays open after a pipeline has ended it.
+    // As in Node, it stays open after a pipeline has failed.
     destroy(this: { _undestroy: Method }, error: unknown, done: Method) {
       done(error);
       this._undestroy();

@@ -18,8 +18,9 @@ uint64_t task_count = 0;
 v8::MicrotaskQueue* microtasks = nullptr;
 // Held weakly.
 std::vector<v8::Global<v8::Context>> further_contexts;
-// Promises that were rejected with no handler, in order.
-v8::Global<v8::Set> unhandled;
+// Promises that were rejected with no handler, in order, each with the async
+// context in which it was.
+v8::Global<v8::Map> unhandled;
 // Those that got a handler after they had been reported.
 std::deque<v8::Global<v8::Promise>> handled_late;
 
@@ -55,9 +56,9 @@ void OnRejection(v8::PromiseRejectMessage event) {
   if (Stopping()) return;
   const v8::TryCatch ignored(isolate);
   if (event.GetEvent() == v8::kPromiseRejectWithNoHandler) {
-    if (unhandled.IsEmpty()) unhandled.Reset(isolate, v8::Set::New(isolate));
-    std::ignore =
-        unhandled.Get(isolate)->Add(CurrentContext(), event.GetPromise());
+    if (unhandled.IsEmpty()) unhandled.Reset(isolate, v8::Map::New(isolate));
+    std::ignore = unhandled.Get(isolate)->Set(
+        CurrentContext(), event.GetPromise(), AsyncContext());
   } else if (event.GetEvent() == v8::kPromiseHandlerAddedAfterReject &&
              !Forgive(event.GetPromise()) && HasUncaughtHooks()) {
     handled_late.emplace_back(isolate, event.GetPromise());
@@ -67,13 +68,15 @@ void OnRejection(v8::PromiseRejectMessage event) {
 void ReportRejections() {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   const v8::HandleScope handles(isolate);
-  const v8::Local<v8::Array> promises = unhandled.Get(isolate)->AsArray();
+  const v8::Local<v8::Array> pairs = unhandled.Get(isolate)->AsArray();
   unhandled.Reset();
-  for (uint32_t i = 0; i < promises->Length() && !Stopping(); ++i) {
+  for (uint32_t i = 0; i < pairs->Length() && !Stopping(); i += 2) {
     const v8::HandleScope each(isolate);
     v8::Local<v8::Promise> promise;
-    if (Is(ElementOf(promises, i), &promise)) HandleRejection(promise);
+    SetAsyncContext(ElementOf(pairs, i + 1));
+    if (Is(ElementOf(pairs, i), &promise)) HandleRejection(promise);
   }
+  SetAsyncContext(v8::Undefined(isolate));
 }
 
 void ReportHandledLate() {

@@ -169,6 +169,11 @@ const PROGRAMS = {
       process.once('beforeExit', () => setTimeout(console.log, 1, 'more')).on('exit', () => console.log('exit'));
       throw new Error('thrown')`,
   },
+  "gives a listener for rejections the rejecting code's store": {
+    'main.cjs': `const storage = new (require('async_hooks').AsyncLocalStorage)();
+      process.on('unhandledRejection', (reason) => console.log(reason, storage.getStore()));
+      storage.run('store', () => void Promise.reject(1)); Promise.reject(2)`,
+  },
   'ends at process.exit()': {
     'main.mjs': `setTimeout(console.log, 1000, 'late'); new Promise((r) => setTimeout(r, 1000)).catch(console.log);
       await new Promise((r) => setTimeout(r, 1)); try { process.exit(4) } finally { console.log('finally') }`,

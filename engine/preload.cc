@@ -44,8 +44,8 @@ void Preload(Platform* platform, bool with_node) {
           "events", "http", "isolate", "modules", "streams", "url"}) {
       ExportOf(part, Text("default")).ToLocalChecked();
     }
-    CallPart("warm-up", Text("warmUp"), {}).ToLocalChecked();
-    if (with_node) CallPart("warm-up", Text("warmUpNode"), {}).ToLocalChecked();
+    if (with_node)
+      CallPart("node-warm-up", Text("warmUp"), {}).ToLocalChecked();
   }
   // What is left to do, or to collect, each clone would do to pages of its own.
   const auto settle = [&] {

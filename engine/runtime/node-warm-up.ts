@@ -1,5 +1,5 @@
-// Runs in a base image what most scripts will, so that its tenants share the compiled code. Nothing
-// here may read a clock, draw a random number, or leave anything that a script could see.
+// Runs, in the base image for `nodeCompat`, what most scripts will, so that its tenants share the compiled
+// code. Nothing here may read a clock, draw a random number, or leave anything that a script could see.
 
 interface Bytes {
   toString(encoding?: string): string;
@@ -7,9 +7,6 @@ interface Bytes {
 
 export function warmUp(): void {
   engine.use('inspect', 'inspect')({ text: 'a', list: [1, { more: null }], flag: true });
-}
-
-export function warmUpNode(): void {
   for (const id of ['events', 'path', 'stream', 'timers', 'util'])
     engine.use('node', 'builtin')(id);
   const { Buffer } = engine.use('node', 'builtin')('buffer') as {

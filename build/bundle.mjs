@@ -3,6 +3,7 @@
 import { writeFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { build } from 'esbuild';
+import { toAscii } from './runtime/ascii.mjs';
 import { nodeInspect } from './runtime/node-inspect.mjs';
 import { kindOf, toPart } from './runtime/part.mjs';
 
@@ -31,10 +32,7 @@ const { outputFiles, metafile } = await build({
   metafile: true,
   write: false,
 });
-const ascii = toPart(outputFiles[0]?.text ?? '', kind).replace(
-  /[\x80-\uffff]/g,
-  (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-);
+const ascii = toAscii(toPart(outputFiles[0]?.text ?? '', kind));
 const inputs = Object.keys(metafile.inputs).filter((path) => !/^(?:\(disabled\)|<)/.test(path));
 writeFileSync(outfile, ascii);
 writeFileSync(`${outfile}.d`, `${outfile}: ${inputs.join(' ')}\n`);

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parse } from 'acorn';
 import { buildSync } from 'esbuild';
+import { toAscii } from '../runtime/ascii.mjs';
 import { DATA } from './data.mjs';
 import { edit } from './edits.mjs';
 
@@ -69,10 +70,7 @@ ROOTS.forEach(add);
 let all = '';
 const rows = [...texts].map(([id, text]) => {
   const start = all.length;
-  all += text.replace(
-    /[\x80-\uffff]/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+  all += toAscii(text);
   return `{"${id}", ${start}, ${all.length - start}},\n`;
 });
 writeFileSync(join(folder, 'node-library.txt'), all);

@@ -1,7 +1,8 @@
 // What the runtime uses of Node's lib/, and the errors that go with it.
 import { withCode } from '../shared/node-error';
+import { wordsOf } from '../shared/words';
 
-export { withCode };
+export { withCode, wordsOf };
 
 export type Method = (this: unknown, ...args: unknown[]) => unknown;
 export type Class = (new (...args: unknown[]) => object) & Method & { prototype: object };
@@ -74,9 +75,6 @@ export function refusing(owner: string, name: string): Class {
 export function requireFunction(value: unknown, name: string): asserts value is Method {
   if (typeof value !== 'function') throw nodeError('ERR_INVALID_ARG_TYPE', name, 'Function', value);
 }
-
-export const wordsOf = (text: string): string[] =>
-  text.replaceAll('\n', ' ').split(' ').filter(Boolean);
 
 /** Gives `object` a property that `make` computes when it is first read. */
 export function defineLazily(object: object, key: string, make: () => unknown): void {

@@ -191,8 +191,10 @@ MaybeValue Natives() {
     return {};
   }
   const std::span<const NativeEntry> tables[] = {
-      kNatives,         CompressionNatives(), CryptoNatives(),
-      InspectNatives(), NodeNatives(),        WebNatives()};
+      kNatives,          CompressionNatives(), CryptoNatives(),
+      InspectNatives(),  NodeNatives(),        WebNatives(),
+      DebuggerNatives(), ErrorNatives(),       HandleNatives(),
+      ReplNatives()};
   for (const auto& [name, callback] : std::views::join(tables)) {
     Function function;
     if (!NewFunction(callback).ToLocal(&function) ||

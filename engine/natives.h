@@ -15,8 +15,12 @@ using NativeEntry = std::pair<const char*, v8::FunctionCallback>;
 // Each is in the natives.cc of the folder of that name.
 std::span<const NativeEntry> CompressionNatives();
 std::span<const NativeEntry> CryptoNatives();
+std::span<const NativeEntry> DebuggerNatives();
+std::span<const NativeEntry> ErrorNatives();
+std::span<const NativeEntry> HandleNatives();
 std::span<const NativeEntry> InspectNatives();
 std::span<const NativeEntry> NodeNatives();
+std::span<const NativeEntry> ReplNatives();
 std::span<const NativeEntry> WebNatives();
 
 MaybeValue Natives();

@@ -35,6 +35,8 @@ export const RequestKind = {
   isolate: 5,
   /** A global's name, and an array of a region's size and the length to show. The argument is the region. */
   share: 6,
+  /** As `load`, for runtime/handles.ts. */
+  useHandle: 7,
   /** The domain will be saved, so V8's threads should end. The argument collects garbage first. */
   stopWorkers: 8,
 
@@ -184,6 +186,10 @@ export const Service = {
   /** Stops the call that makes it, with a status. */
   exit: 9,
   loadMany: 10,
+  /** For functions, streams and iterators that have crossed. */
+  handle: 11,
+  /** For the debugger, while a session is open. */
+  inspect: 12,
 } as const;
 
 /** The one host function of the isolated-vm layer, whose tenants have no services. */

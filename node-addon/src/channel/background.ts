@@ -323,7 +323,7 @@ export class Background implements doorbell.Attended {
       let contents = flatContentsOf(reply);
       if (!contents) {
         // Its first step must come before the call buffer's next use.
-        const reading = readingOf(reply, call.deadline, this.host.account);
+        const reading = readingOf(reply, call, this.host);
         contents = reading(until);
         if (!contents) this.#reading = { reading, reply, call };
       }

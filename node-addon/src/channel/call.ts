@@ -16,6 +16,11 @@ export interface CallConfig {
   timeoutMs: number;
   signal?: AbortSignal | undefined;
   untilIdle?: boolean | undefined;
+  /** CPU time for each of its turns. */
+  turnLimitMs?: number | undefined;
+  /** Makes its timers and host promises outlive it, with this much CPU time for each turn. */
+  lastingLimitMs?: number | undefined;
+  functions?: boolean | undefined;
 }
 
 export class Call {

@@ -7,7 +7,6 @@ import { DonkyError } from '../base/errors';
 import { Flag, Outcome, ReplyKind, RequestKind } from '../protocol/schema';
 import { readFlat } from '../values/flat';
 import { MalformedMessage } from '../values/reader';
-import type { Account } from './account';
 import { Background } from './background';
 import { type SnapshotHandle, callBuffer } from './binding';
 import { Call, type CallConfig, type Request } from './call';
@@ -36,7 +35,7 @@ function isFinal(reply: Reply | Failure): reply is Reply {
 
 export class Channel {
   readonly #wire: Wire;
-  readonly #account: Account;
+  readonly #host: ChannelHost;
   readonly #calls: Calls;
   readonly #invocations: Invocations;
   readonly #background: Background;
@@ -47,7 +46,7 @@ export class Channel {
     wire = new Wire(engine, host.account),
   ) {
     this.#wire = wire;
-    this.#account = host.account;
+    this.#host = host;
     this.#calls = new Calls(engine, wire, host);
     this.#invocations = new Invocations(this.#calls, host, () => this.#background);
     this.#background = new Background(engine, wire, this.#calls, this.#invocations, host);
@@ -236,7 +235,7 @@ export class Channel {
       calls.depth = depth + 1;
       const result = this.#invocations.refuses(reply, call)
         ? Flag.refused
-        : this.#invocations.serve(reply, contentsOf(reply, call.deadline, this.#account), call);
+        : this.#invocations.serve(reply, contentsOf(reply, call, this.#host), call);
       const answer = answerOf(result);
       calls.serving = serving;
       calls.depth = depth;
@@ -249,8 +248,7 @@ export class Channel {
       calls.fail(call, reply);
       return;
     }
-    const result =
-      reply.size === 0 ? undefined : resultOf(contentsOf(reply, call.deadline, this.#account));
+    const result = reply.size === 0 ? undefined : resultOf(contentsOf(reply, call, this.#host));
     calls.conclude(call, reply, result);
     if (call.awaited) {
       calls.tell(

@@ -5,9 +5,9 @@ import { Decoder } from '../values/decode';
 import { FLAT_COST, readFlat } from '../values/flat';
 import { failureOf } from '../values/outcome';
 import { MalformedMessage } from '../values/reader';
-import type { Account } from './account';
 import { callBuffer } from './binding';
-import type { Result } from './call';
+import type { Call, Result } from './call';
+import type { ChannelHost } from './calls';
 import { slowCopy } from './failures';
 import type { Reply } from './wire';
 
@@ -29,8 +29,8 @@ export function flatContentsOf({ bytes, size }: Reply): Contents | undefined {
 
 export function readingOf(
   { kind, bytes, size }: Reply,
-  deadline: number,
-  account: Account,
+  { deadline }: Call,
+  { account }: ChannelHost,
 ): Reading {
   const options = kind === ReplyKind.invoke ? { limit: ARGUMENTS_FACTOR * account.limit } : {};
   let decoder = new Decoder(bytes, 0, size, options);
@@ -52,10 +52,10 @@ export function readingOf(
 }
 
 /** In one go. */
-export function contentsOf(reply: Reply, deadline: number, account: Account): Contents {
+export function contentsOf(reply: Reply, call: Call, host: ChannelHost): Contents {
   let contents = flatContentsOf(reply);
   if (contents) return contents;
-  const reading = readingOf(reply, deadline, account);
+  const reading = readingOf(reply, call, host);
   while (!(contents = reading(Infinity)));
   return contents;
 }

@@ -141,7 +141,10 @@ export class Host implements ChannelHost {
     const { modules: resolver, prepare, fetch } = this.#settings;
     const modules = new ModuleServer(resolver, prepare);
     const http = httpServices(this.streams, this.account, fetch);
-    const services: Record<Exclude<keyof typeof Service, 'exit'>, HostFunction['run']> = {
+    const services: Record<
+      Exclude<keyof typeof Service, 'exit' | 'handle' | 'inspect'>,
+      HostFunction['run']
+    > = {
       console: ([level, line, unfinished]) => {
         if (!LEVELS.includes(level as Level) || typeof line !== 'string') {
           throw new TypeError('console was given something other than a line of text');

@@ -36,6 +36,13 @@ export interface TenantOptions {
   memoryMb?: number | undefined;
   /** For each call, with all that it starts; 5000 by default. `Infinity` is none. */
   timeoutMs?: number | undefined;
+  /** CPU time for one turn, however far off its call's deadline is. By default there is no limit. */
+  turnLimitMs?: number | undefined;
+  /**
+   * Timers and host promises outlive their call. Without `turnLimitMs`, each of their turns then gets
+   * the tenant's `timeoutMs` of CPU time, or 5000 if that is `Infinity`.
+   */
+  background?: boolean | undefined;
   /** The CPU time that a late script has to stop in, or the tenant is ended. 50 by default. */
   graceMs?: number | undefined;
   /** CPU time for all calls together, until a reset. By default there is no limit. */
@@ -82,10 +89,14 @@ export interface ShareOptions {
 export interface CallOptions {
   /** In place of the tenant's `timeoutMs`. */
   timeoutMs?: number | undefined;
+  /** In place of the tenant's `turnLimitMs`, until the caller has the result. */
+  turnLimitMs?: number | undefined;
   /** Stops the call, which then throws the signal's reason. */
   signal?: AbortSignal | undefined;
   /** Holds the result until the call's timers and host promises have finished too. */
   untilIdle?: boolean | undefined;
+  /** Lets the result hold the script's functions, which are otherwise a DataCloneError. */
+  functions?: boolean | undefined;
 }
 
 export interface ImportOptions extends CallOptions {
@@ -97,6 +108,8 @@ export interface ModuleOptions extends ImportOptions {
   /** The module's name, from which its imports are resolved. One that ends in `.ts` is TypeScript. */
   filename?: string | undefined;
   format?: ModuleFormat | undefined;
+  /** Added to each line number in stacks and errors. It is negative for lines that the host has put first. */
+  lineOffset?: number | undefined;
 }
 
 export interface EvalOptions extends CallOptions {
@@ -104,6 +117,10 @@ export interface EvalOptions extends CallOptions {
   filename?: string | undefined;
   /** Returns undefined, for a script whose last value is of no use or cannot be copied. */
   discardResult?: boolean | undefined;
+  /** Added to each line number in stacks and errors. It is negative for lines that the host has put first. */
+  lineOffset?: number | undefined;
+  /** For code written turn by turn: top-level `await`, TypeScript, and variables that can be declared again. */
+  repl?: boolean | undefined;
 }
 
 const ISOLATION: Rule = {
@@ -120,19 +137,24 @@ const TIME: Rule = {
 
 export const CALL_RULES: Record<keyof CallOptions, Rule> = {
   timeoutMs: TIME,
+  turnLimitMs: TIME,
   signal: {
     type: 'object',
     expected: 'an AbortSignal',
     holds: (value: object) => value instanceof AbortSignal,
   },
   untilIdle: FLAG,
+  functions: FLAG,
 };
+
+const LINE_OFFSET = wholeNumber(-1e9, 1e9);
 
 export const IMPORT_RULES: Record<keyof ImportOptions, Rule> = { ...CALL_RULES, as: TEXT };
 
 export const MODULE_RULES: Record<keyof ModuleOptions, Rule> = {
   ...IMPORT_RULES,
   filename: TEXT,
+  lineOffset: LINE_OFFSET,
   format: {
     type: 'string',
     expected: "'module', 'commonjs', 'json', 'wasm' or 'detect'",
@@ -146,6 +168,8 @@ export const EVAL_RULES: Record<keyof EvalOptions, Rule> = {
   ...CALL_RULES,
   filename: TEXT,
   discardResult: FLAG,
+  lineOffset: LINE_OFFSET,
+  repl: FLAG,
 };
 
 export const TENANT_RULES: Record<keyof TenantOptions, Rule> = {
@@ -158,6 +182,8 @@ export const TENANT_RULES: Record<keyof TenantOptions, Rule> = {
   },
   memoryMb: wholeNumber(16, 4096),
   timeoutMs: TIME,
+  turnLimitMs: TIME,
+  background: FLAG,
   graceMs: {
     type: 'number',
     expected: 'a number of milliseconds from 1 to 60000',

@@ -18,6 +18,7 @@ import { callBuffer } from '../channel/binding';
 import type { Request } from '../channel/call';
 import { MAX_ARGUMENTS, RequestKind } from '../protocol/schema';
 import { SharedBuffer } from '../domain/shared-buffer';
+import { replRequest } from './repl';
 import { encode, encodeInto } from '../values/encode';
 
 const PAGE_SIZE = 4096;
@@ -39,6 +40,7 @@ export function evalRequest(source: string, options: EvalOptions = {}, prepare?:
   check('The source', source, TEXT);
   checkOptions(options, EVAL_RULES);
   const { filename = '<eval>', discardResult = false } = options;
+  if (options.repl) return replRequest(source, options);
   const unit = withCode(unitOf(filename, source, 'script'), prepare);
   if (unit.typescript || unit.jsx) return loadRequest('runScript', [unit], discardResult);
   const message = encode(unit.source, [filename, unit.cache]);

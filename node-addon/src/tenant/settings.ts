@@ -8,7 +8,13 @@ import { type CodeCache, PREPARE } from '../modules/code-cache';
 import { type StartWorker, compilerFor } from '../modules/compiler';
 import { FOR_NODE } from '../modules/source';
 import type { HostSettings } from './host';
-import { ENGINE, type TenantOptions, defaultIsolation, engineOf } from './options';
+import {
+  type CallOptions,
+  ENGINE,
+  type TenantOptions,
+  defaultIsolation,
+  engineOf,
+} from './options';
 import { canonicalLocale, canonicalZone } from './locale';
 import { type ProcessSettings, processOf } from './node-compat';
 
@@ -24,6 +30,7 @@ export interface Settings extends HostSettings {
 }
 
 const MB = 2 ** 20;
+const TIMEOUT_MS = 5000;
 
 /** The options that decide what kind of engine a tenant has. */
 function engineKindOf(options: TenantOptions): Omit<EngineOptions, 'graceMs' | 'cpuBudgetMs'> {
@@ -54,6 +61,26 @@ function checkSameKind(options: TenantOptions, saved: EngineOptions): void {
   same('backgroundThreads', backgroundThreads, config.threads);
 }
 
+export function callConfigOf(options: CallOptions, defaults: CallConfig): CallConfig {
+  return {
+    timeoutMs: options.timeoutMs ?? defaults.timeoutMs,
+    signal: options.signal,
+    untilIdle: options.untilIdle,
+    turnLimitMs: options.turnLimitMs ?? defaults.turnLimitMs,
+    lastingLimitMs: defaults.lastingLimitMs,
+    functions: options.functions,
+  };
+}
+
+function defaultsOf(options: TenantOptions, base: CallConfig | undefined): CallConfig {
+  const { timeoutMs = base?.timeoutMs ?? TIMEOUT_MS, turnLimitMs = base?.turnLimitMs } = options;
+  const { background = base?.lastingLimitMs !== undefined } = options;
+  // No deadline would ever stop one of those turns.
+  const limitMs = turnLimitMs ?? (timeoutMs < Infinity ? timeoutMs : TIMEOUT_MS);
+  const lastingLimitMs = background ? limitMs : undefined;
+  return callConfigOf({}, { timeoutMs, turnLimitMs, lastingLimitMs });
+}
+
 /** `options` have been checked. `base` is for a clone, and its engine names the snapshot. */
 export function settingsOf(
   options: TenantOptions,
@@ -61,7 +88,6 @@ export function settingsOf(
   startWorker: StartWorker,
 ): Settings {
   if (base) checkSameKind(options, base.engine);
-  const timeoutMs = options.timeoutMs ?? base?.defaults.timeoutMs ?? 5000;
   const { codeCache = base?.codeCache, fetch, timeZone, locale, modules = base?.modules } = options;
   const forNode = modules && FOR_NODE in modules && base?.process === undefined ? true : undefined;
   const process = processOf(options.nodeCompat ?? forNode, base?.process);
@@ -72,7 +98,7 @@ export function settingsOf(
   };
   return {
     engine,
-    defaults: { timeoutMs, signal: undefined, untilIdle: undefined },
+    defaults: defaultsOf(options, base?.defaults),
     console: options.console ?? base?.console,
     onUnhandledRejection: options.onUnhandledRejection ?? base?.onUnhandledRejection,
     modules,

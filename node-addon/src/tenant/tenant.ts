@@ -30,7 +30,7 @@ import { RequestKind } from '../protocol/schema';
 import { type SharedBuffer, grant } from '../domain/shared-buffer';
 import type { TenantStats } from './stats';
 import { encode } from '../values/encode';
-import { settingsOf } from './settings';
+import { callConfigOf, settingsOf } from './settings';
 import type { Snapshot } from './snapshot';
 
 export { ENGINE };
@@ -257,8 +257,6 @@ export class Tenant {
   }
 
   #config(options?: CallOptions): CallConfig {
-    if (!options) return this.#defaults;
-    const timeoutMs = options.timeoutMs ?? this.#defaults.timeoutMs;
-    return { timeoutMs, signal: options.signal, untilIdle: options.untilIdle };
+    return options ? callConfigOf(options, this.#defaults) : this.#defaults;
   }
 }

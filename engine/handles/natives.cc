@@ -1,0 +1,7 @@
+#include "engine/natives.h"
+
+namespace donky {
+
+std::span<const NativeEntry> HandleNatives() { return {}; }
+
+}  // namespace donky

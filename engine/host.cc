@@ -17,7 +17,7 @@ using Resolver = v8::Local<v8::Promise::Resolver>;
 using Key = std::pair<CallId, uint64_t>;
 
 struct Invocation {
-  uint32_t function;
+  uint64_t function;
   Message arguments;
 };
 
@@ -103,7 +103,7 @@ void Settle(const Key& key, const Answer& answer) {
 
 void CallHostFunction(const CallInfo& info) {
   v8::Isolate* isolate = info.GetIsolate();
-  uint32_t function = 0;
+  double function = 0;
   if (!Read(info.Data(), &function) ||
       (function != kConsole && !Turn::MayStartWork()))
     return;
@@ -112,7 +112,7 @@ void CallHostFunction(const CallInfo& info) {
     if (Stopping()) StopScript();
     return;
   }
-  Invocation invocation{function, std::move(*message)};
+  Invocation invocation{static_cast<uint64_t>(function), std::move(*message)};
   const Key key{Turn::Owner(), ++last_promise};
   const auto [outcome, value] =
       Invoke(invocation, key,
@@ -146,9 +146,13 @@ void SendBacklog(CallId call) {
 
 }  // namespace
 
-v8::MaybeLocal<v8::Function> NewHostFunction(uint32_t number) {
-  return NewFunction(CallHostFunction, v8::Integer::NewFromUnsigned(
-                                           v8::Isolate::GetCurrent(), number));
+v8::MaybeLocal<v8::Function> NewHostFunction(double number) {
+  if (!(number >= 0 && number < 0x1p53)) {
+    ThrowRangeError("The host has no such function.");
+    return {};
+  }
+  return NewFunction(CallHostFunction,
+                     v8::Number::New(v8::Isolate::GetCurrent(), number));
 }
 
 void SettleHostPromise(Request request) {

@@ -7,7 +7,7 @@
 
 namespace donky {
 
-v8::MaybeLocal<v8::Function> NewHostFunction(uint32_t number);
+v8::MaybeLocal<v8::Function> NewHostFunction(double number);
 
 // For a `settle` or a `credit` of this turn's call. It uses the host's room.
 void SettleHostPromise(Request request);

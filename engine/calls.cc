@@ -19,8 +19,18 @@ struct Result {
   bool discard;
 };
 
-// In Seconds(). None is earlier than the host's, which is the one that counts.
-std::map<CallId, double> deadlines;
+struct OpenCall {
+  // In Seconds(). It is no earlier than the host's, which is the one that
+  // counts.
+  double deadline;
+  // Those of its last turn.
+  uint16_t flags;
+};
+
+std::map<CallId, OpenCall> open_calls;
+// Those that have lost part of a turn, until the host says what becomes of
+// them.
+std::set<CallId> cut_short;
 std::map<CallId, Result> results;
 std::set<CallId> woken;
 
@@ -30,10 +40,8 @@ void OnSettled(const CallInfo& info) {
 }
 
 bool HasResult(CallId call) {
-  const auto found = results.find(call);
-  return found != results.end() &&
-         found->second.promise.Get(v8::Isolate::GetCurrent())->State() !=
-             v8::Promise::kPending;
+  const v8::Local<v8::Promise> result = ResultOf(call);
+  return !result.IsEmpty() && result->State() != v8::Promise::kPending;
 }
 
 }  // namespace
@@ -50,11 +58,17 @@ void AwaitResult(CallId call, v8::Local<v8::Promise> promise, bool discard) {
   }
 }
 
-bool IsOpen(CallId call) { return deadlines.contains(call); }
+bool IsOpen(CallId call) { return open_calls.contains(call); }
 
-bool AnyIsOpen() { return !deadlines.empty(); }
+bool AnyIsOpen() { return !open_calls.empty(); }
 
 bool AwaitsResult(CallId call) { return results.contains(call); }
+
+v8::Local<v8::Promise> ResultOf(CallId call) {
+  const auto found = results.find(call);
+  if (found == results.end()) return {};
+  return found->second.promise.Get(v8::Isolate::GetCurrent());
+}
 
 CallId FirstAwaitingCall() {
   return results.empty() ? 0 : results.begin()->first;
@@ -81,27 +95,50 @@ Message EncodeSettled(v8::Local<v8::Promise> promise, bool discard) {
                  : EncodeReturned(promise->Result());
 }
 
-protocol::Frame Conclude(CallId call, double timeout_ms) {
-  if (deadlines.empty() && !Turn::HasStartedWork()) {
+protocol::Frame Conclude(CallId call, double timeout_ms, bool* changed) {
+  if (changed != nullptr) *changed = true;
+  if (open_calls.empty() && !Turn::HasStartedWork()) {
     return {.flags = protocol::kDone, .call = call};
   }
   const bool waits = AwaitsResult(call) || HasHostPromises(call);
   const double due = NextTimerTime(call);
   if (!waits && std::isinf(due)) return Drop(call);
-  const auto [deadline, first] = deadlines.try_emplace(call);
-  if (first) deadline->second = Seconds() + timeout_ms / 1000;
-  if (!waits && due >= deadline->second) return Drop(call);
+  const auto [entry, first] = open_calls.try_emplace(call);
+  auto& [deadline, last_flags] = entry->second;
+  if (first) deadline = Seconds() + timeout_ms / 1000;
+  if (!waits && due >= deadline) return Drop(call);
   if (HasResult(call)) {
     woken.insert(call);
   } else {
     woken.erase(call);
   }
-  if (waits || WaitsForTimers(call)) return {.call = call};
-  return {.flags = protocol::kIdle, .call = call};
+  const bool timers = WaitsForTimers(call);
+  uint16_t flags = waits || timers ? 0 : protocol::kIdle;
+  if (timers && std::isinf(deadline)) flags = protocol::kTimers;
+  if (changed != nullptr) *changed = flags != last_flags;
+  last_flags = flags;
+  return {.flags = flags, .call = call};
+}
+
+void CutShort(CallId call) { cut_short.insert(call); }
+
+protocol::Frame Detach(CallId call) {
+  results.erase(call);
+  open_calls[call].deadline = INFINITY;
+  if (cut_short.erase(call) != 0) EndHooks(call, true);
+  protocol::Frame frame = Conclude(call, 0);
+  frame.argument += TakeClearedIntervals();
+  if (HasOrphans()) frame.flags |= protocol::kOrphans;
+  return frame;
+}
+
+void ExtendDeadlines(double seconds) {
+  for (auto& [id, call] : open_calls) call.deadline += seconds;
 }
 
 protocol::Frame Drop(CallId call) {
-  deadlines.erase(call);
+  open_calls.erase(call);
+  cut_short.erase(call);
   results.erase(call);
   woken.erase(call);
   protocol::Frame frame{.flags = protocol::kDone,

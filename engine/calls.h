@@ -15,6 +15,8 @@ void AwaitResult(CallId call, v8::Local<v8::Promise> promise, bool discard);
 bool IsOpen(CallId call);
 bool AnyIsOpen();
 bool AwaitsResult(CallId call);
+// Empty unless it awaits one.
+v8::Local<v8::Promise> ResultOf(CallId call);
 // 0 if there is none.
 CallId FirstAwaitingCall();
 
@@ -32,7 +34,19 @@ Message EncodeSettled(v8::Local<v8::Promise> promise, bool discard);
 
 // Says, after one of its turns, whether the call is done. It is if all that is
 // left are timers that would fire too late. `timeout_ms` is for a first turn.
-protocol::Frame Conclude(CallId call, double timeout_ms = 0);
+// `changed` tells whether it says anything that the last turn's did not.
+protocol::Frame Conclude(CallId call, double timeout_ms,
+                         bool* changed = nullptr);
+
+// For a turn that ends because it has been stopped.
+void CutShort(CallId call);
+
+// For a stopped call whose work outlives it. Forgets its result and its
+// deadline, and says what is left. It runs no script.
+protocol::Frame Detach(CallId call);
+
+// For the time in which the host has stopped the calls' clocks.
+void ExtendDeadlines(double seconds);
 
 // Forgets the call, and says what was lost. It runs no script.
 protocol::Frame Drop(CallId call);

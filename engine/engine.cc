@@ -13,6 +13,7 @@
 #include "allocators/malloc-heap.h"
 #include "allocators/memory-calls.h"
 #include "engine/built-ins.h"
+#include "engine/errors/where.h"
 #include "engine/fetch/wasm-streaming.h"
 #include "engine/globals.h"
 #include "engine/jobs.h"
@@ -130,6 +131,7 @@ void RunEngine(void (*extend)()) {
   built_ins::Capture();
   InstallValues(DONKY_STACK_SIZE - kStackReserve);
   InstallParts();
+  InstallStacks();
   InstallGlobals(GlobalGroup::kWeb);
   InstallWasmStreaming();
   modules::Install(isolate);

@@ -7,6 +7,7 @@
 
 #include "engine/calls.h"
 #include "engine/dropped.h"
+#include "engine/errors/where.h"
 #include "engine/host.h"
 #include "engine/jobs.h"
 #include "engine/preload.h"
@@ -32,11 +33,19 @@ std::set<CallId> withdrawn;
 // The rest of a later turn, after its timer or its settlement.
 Message Finish() {
   RunJobs();
+  EndTick();
   if (Stopping()) return {};
   Message outcome = TakeResult(Turn::Call());
   // A getter of the result may have queued some.
   if (outcome.size != 0) RunJobs();
   return outcome;
+}
+
+// The host measures a turn's CPU time from here.
+void CountTurn() {
+  std::atomic<uint32_t>& count = Shared().turn_count;
+  count.store(count.load(std::memory_order_relaxed) + 1,
+              std::memory_order_relaxed);
 }
 
 // A signal ends it early.
@@ -51,6 +60,7 @@ void SleepUntil(double time) {
 Reply RunSynchronousCall(Request&& request) {
   const Frame first = request.frame;
   const Turn turn(first.call);
+  if (!Turn::IsNested()) CountTurn();
   Message outcome = BeginCall(std::move(request));
   while (Turn::HasStartedWork() && !Stopping() && !Turn::IsNested()) {
     const bool awaits = AwaitsResult(first.call);
@@ -60,6 +70,7 @@ Reply RunSynchronousCall(Request&& request) {
     const double due =
         std::min(NextTimerTime(first.call), awaits ? NextJobTime() : INFINITY);
     if (std::isinf(due) || HasHostPromises(first.call)) break;
+    CountTurn();
     SleepUntil(due);
     if (!Stopping()) RunTimer(first.call);
     if (Message result = Finish(); awaits) outcome = std::move(result);
@@ -134,20 +145,20 @@ class Background {
   template <typename Script>
   void TakeTurn(CallId call, double timeout_ms, Script script) {
     if (call == 0 || !MayGoOn()) return;
+    CountTurn();
     Shared().turn = call;
     Reply reply{};
+    bool changed = false;
     if (MayGoOn()) {
       turns_++;
       Announce();
       const v8::HandleScope handles(v8::Isolate::GetCurrent());
       const Turn turn(call);
       reply.message = script();
-      if (!Stopping()) reply.frame = Conclude(call, timeout_ms);
+      if (!Stopping()) reply.frame = Conclude(call, timeout_ms, &changed);
     }
     Shared().turn.store(0, std::memory_order_release);
-    if (reply.frame.call == 0 ||
-        (reply.frame.flags == 0 && reply.message.size == 0))
-      return;
+    if (reply.frame.call == 0 || (!changed && reply.message.size == 0)) return;
     reply.frame.kind = protocol::kResult;
     // The promises of what was dropped must be rejected before a later turn.
     if ((reply.frame.flags & protocol::kOrphans) != 0 ||
@@ -168,6 +179,14 @@ Reply CleanUp(CallId call) {
   RejectOrphans();
   Shared().turn = 0;
   return {Drop(call)};
+}
+
+Reply Locate(const Frame& frame) {
+  const Turn turn(frame.call);
+  const CallId outer = Shared().turn.exchange(frame.call);
+  Message place = EncodeReturned(Where(frame.argument));
+  Shared().turn = outer;
+  return {Drop(frame.call), std::move(place)};
 }
 
 // Undoes a stop, once its turn has unwound.
@@ -196,10 +215,14 @@ Reply Dispatch(Request&& request) {
     case protocol::kStop:
       if (frame.argument != 0 && frame.call > last_posted)
         withdrawn.insert(frame.call);
+      ForgetStop();
+      if ((frame.flags & protocol::kLasting) != 0) return {Detach(frame.call)};
       EndHooks(frame.call, true);
       return {Drop(frame.call)};
     case protocol::kCleanUp:
       return CleanUp(frame.call);
+    case protocol::kWhere:
+      return Locate(frame);
     case protocol::kRehearse:
       Rehearse();
       return {};

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "engine/calls.h"
@@ -35,6 +36,8 @@ struct Timer {
   // In seconds. 0 if it fires once.
   double period;
   bool quiet;
+  // How many of an interval's latest ticks have been stopped.
+  uint8_t stops = 0;
 };
 
 using Timers = std::map<Key, Timer>;
@@ -44,6 +47,13 @@ Timers timers;
 std::map<double, Timers::iterator> by_id;
 // Times and IDs.
 std::set<std::pair<double, double>> by_time;
+
+// One slow tick may be the collector's doing, but an interval that always spins
+// would keep a core busy for good.
+constexpr uint8_t kMaxStops = 3;
+// The interval whose turn this is, or 0.
+double ticking = 0;
+uint64_t cleared_intervals = 0;
 
 enum class Kind : uint8_t { kTimeout, kInterval, kImmediate, kQuiet };
 
@@ -168,6 +178,7 @@ void RunTimer(CallId call) {
   if (Timer timer = Erase(first); timer.period != 0) {
     next.due = Seconds() + timer.period;
     Insert(next, std::move(timer));
+    ticking = next.id;
   }
 
   Turn::Claim();
@@ -182,6 +193,19 @@ void RunTimer(CallId call) {
     HandleUncaught(caught.Exception());
   }
 }
+
+void EndTick() {
+  if (ticking == 0) return;
+  const auto found = by_id.find(std::exchange(ticking, 0));
+  if (found == by_id.end()) return;
+  uint8_t& stops = found->second->second.stops;
+  stops = Stopping() ? stops + 1 : 0;
+  if (stops < kMaxStops) return;
+  Erase(found->second);
+  ++cleared_intervals;
+}
+
+uint64_t TakeClearedIntervals() { return std::exchange(cleared_intervals, 0); }
 
 uint64_t DropTimers(CallId call) {
   uint64_t lost = 0;

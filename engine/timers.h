@@ -31,6 +31,12 @@ CallId CallOfDueTimer();
 // Runs the call's first timer, if it is due.
 void RunTimer(CallId call);
 
+// For the end of a turn, after its promise jobs. An interval is cleared when
+// three of its ticks in a row have been stopped.
+void EndTick();
+// How many have been since this was last asked.
+uint64_t TakeClearedIntervals();
+
 // Returns how many of the script's timers were lost.
 uint64_t DropTimers(CallId call);
 

@@ -3,6 +3,7 @@
 #include "engine/calls.h"
 #include "engine/dropped.h"
 #include "engine/reader.h"
+#include "engine/stop.h"
 
 namespace donky {
 namespace {
@@ -42,6 +43,7 @@ Turn::Turn(CallId call, Kind kind)
 }
 
 Turn::~Turn() {
+  if (Stopping()) CutShort(call_);
   current = outer_;
   if (outer_ == nullptr) return;
   v8::Isolate::GetCurrent()->SetContinuationPreservedEmbedderDataV2(

@@ -166,6 +166,9 @@ struct Shared {
   // The call whose turn is running, or 0. The engine sets it and then reads
   // `yield`, and the host does the reverse, so that no stop hits a later turn.
   std::atomic<uint64_t> turn;
+  // The engine adds one before it sets `turn`, and for each turn of a
+  // synchronous call. Nested turns do not count.
+  std::atomic<uint32_t> turn_count;
   std::atomic<Yield> yield;
   // The host has read all the replies, and wants the doorbell for the next.
   std::atomic<uint8_t> listening;

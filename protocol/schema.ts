@@ -17,7 +17,7 @@ export const PRELOAD_NODE = 8;
 /** and this for each thread that V8 may start. */
 export const PER_THREAD = 16;
 
-/** From the host. The first eight begin a call, whose time limit is the frame's `delayMs`. */
+/** From the host. The first nine begin a call, whose time limit is the frame's `delayMs`. */
 export const RequestKind = {
   /**
    * An array of whether to add `fetch`, any time zone, any locale, any settings of Node's `process`,
@@ -39,27 +39,31 @@ export const RequestKind = {
   useHandle: 7,
   /** The domain will be saved, so V8's threads should end. The argument collects garbage first. */
   stopWorkers: 8,
+  /** For the debugger, which gives the argument its meaning. */
+  inspect: 9,
 
   // In the ring only.
   /** The outcome of the host's promise whose number is the argument. */
-  settle: 9,
+  settle: 10,
   /** The host has room for the invocations that it refused. */
-  credit: 10,
+  credit: 11,
 
   // In a dcall only.
   /** Takes turns until there are none. `Yield.soon` waits for as many as the argument says. */
-  run: 11,
+  run: 12,
   /** Lets a turn go on after a reply. After `invoke`, it has an outcome or a flag. */
-  answer: 12,
-  /** Drops all that a call has left. The argument is whether it was posted in the ring. */
-  stop: 13,
+  answer: 13,
+  /** Drops all that a call has left, unless it is `lasting`. The argument is whether it was posted in the ring. */
+  stop: 14,
   /** A turn in which the promises of dropped work are rejected. */
-  cleanUp: 14,
+  cleanUp: 15,
   /** For an engine that has run no script, and has time to get ready for one. */
   rehearse: 16,
+  /** A call of one turn, before `stop`. It returns the stack frames of the call that is the argument. */
+  where: 17,
 
   /** The next piece of the host's message, or a request for the next of the engine's. */
-  piece: 15,
+  piece: 18,
 } as const;
 
 /** From the engine. Only `result` goes in the ring. Those after it come from a turn, which waits for `answer`. */
@@ -91,6 +95,10 @@ export const Flag = {
   orphans: 32,
   /** On a result: all that the call has left are timers that `untilIdle` does not wait for. */
   idle: 64,
+  /** On a call in a dcall, or on `stop`: the call's timers and host promises outlive it. */
+  lasting: 128,
+  /** On a result, in place of `lasting`: the call has no deadline, and has timers that `untilIdle` waits for. */
+  timers: 128,
 } as const;
 
 /** Why `define` has failed. */
@@ -190,6 +198,10 @@ export const Service = {
   handle: 11,
   /** For the debugger, while a session is open. */
   inspect: 12,
+  /** A module's source map. */
+  loadMap: 13,
+  /** The milliseconds that the running turn may still take, at most. */
+  timeLeft: 14,
 } as const;
 
 /** The one host function of the isolated-vm layer, whose tenants have no services. */
@@ -211,6 +223,7 @@ export const Slot = {
   yield: 11,
   /** The call whose turn was running, by the engine's word. */
   turn: 12,
+  turnLimitMs: 13,
   count: 16,
 } as const;
 

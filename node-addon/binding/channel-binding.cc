@@ -54,14 +54,19 @@ uint64_t Nanoseconds(double ms) {
              : static_cast<uint64_t>(std::clamp(ms * 1e6, 1.0, 1e18));
 }
 
+uint64_t Nanoseconds(napi_env env, napi_value value) {
+  double ms = 0;
+  napi_get_value_double(env, value, &ms);
+  return Nanoseconds(ms);
+}
+
 napi_value Open(napi_env env, napi_callback_info info) {
-  const auto [handle, call, ms] = Arguments<3>(env, info);
-  double timeout_ms = 0;
-  napi_get_value_double(env, ms, &timeout_ms);
-  const std::chrono::nanoseconds timeout(Nanoseconds(timeout_ms));
+  const auto [handle, call, ms, turn_ms] = Arguments<4>(env, info);
+  const std::chrono::nanoseconds timeout(Nanoseconds(env, ms));
   ToChannel(env, handle)
       .Open(ToNumber(env, call),
-            timeout.count() == 0 ? Time::max() : Clock::now() + timeout);
+            timeout.count() == 0 ? Time::max() : Clock::now() + timeout,
+            Nanoseconds(env, turn_ms));
   return nullptr;
 }
 
@@ -104,8 +109,10 @@ napi_value Run(napi_env env, napi_callback_info info) {
   Channel::Packet packet = buffer.Request();
   TerminationPoll poll{env, handle, channel.domain()};
   donky_error error;
-  if (!channel.Run(&packet, Nanoseconds(buffer[Slot::kTimeoutMs]),
-                   Nanoseconds(buffer[Slot::kCpuLimitMs]),
+  if (!channel.Run(&packet,
+                   {Nanoseconds(buffer[Slot::kTimeoutMs]),
+                    Nanoseconds(buffer[Slot::kCpuLimitMs]),
+                    Nanoseconds(buffer[Slot::kTurnLimitMs])},
                    {kPolled ? TerminationPoll::Serve : nullptr, &poll},
                    &error)) {
     return FromError(env, error);
@@ -128,6 +135,11 @@ napi_value AskToYield(napi_env env, napi_callback_info info) {
   const auto [handle] = Arguments<1>(env, info);
   ToChannel(env, handle).AskToYield();
   return nullptr;
+}
+
+napi_value IsOverTurnLimit(napi_env env, napi_callback_info info) {
+  const auto [handle] = Arguments<1>(env, info);
+  return FromNumber(env, ToChannel(env, handle).IsOverTurnLimit() ? 1 : 0);
 }
 
 napi_value Next(napi_env env, napi_callback_info info) {
@@ -193,6 +205,7 @@ void ExportChannels(napi_env env, napi_value exports) {
       {.utf8name = "runInWorker", .method = Run<true>},
       {.utf8name = "start", .method = Start},
       {.utf8name = "askToYield", .method = AskToYield},
+      {.utf8name = "isOverTurnLimit", .method = IsOverTurnLimit},
       {.utf8name = "next", .method = Next},
       {.utf8name = "openDoorbell", .method = OpenDoorbell},
       {.utf8name = "awaitDoorbell", .method = AwaitDoorbell},

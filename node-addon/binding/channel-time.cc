@@ -1,9 +1,10 @@
-// A channel's deadlines and its CPU budget.
+// A channel's deadlines, its limits for a turn, and its CPU budget.
 //
 // The engine chooses which turn to run next, so the host cannot time each turn.
 // The engine names the call that it is running, and the watcher stops it unless
 // that call is open. An engine that lies gains nothing: it can name only a call
-// that still has time, and with none named it has one second.
+// that still has time, and with none named it has one second. If it claims
+// to begin a new turn, it gets only what a script gets from a timer.
 #include "node-addon/binding/channel.h"
 
 namespace donky {
@@ -21,11 +22,16 @@ constexpr auto kPollInterval = 100ms;
 
 }  // namespace
 
-void Channel::Open(uint64_t call, Time deadline) {
+void Channel::Open(uint64_t call, Time deadline, uint64_t turn_limit_ns) {
   const Lock lock(mutex_);
   const auto [entry, added] = calls_.try_emplace(call);
-  if (!added) deadlines_.erase({entry->second, call});
-  entry->second = deadline;
+  if (!added) {
+    deadlines_.erase({entry->second.deadline, call});
+    // What the turn has used while it had no limit does not count.
+    if (entry->second.turn_limit_ns == 0 && call != 0 && call == shared().turn)
+      turn_ = std::nullopt;
+  }
+  entry->second = {deadline, turn_limit_ns};
   deadlines_.emplace(deadline, call);
   SetAlarm(std::min(alarm_, deadline));
 }
@@ -33,22 +39,34 @@ void Channel::Open(uint64_t call, Time deadline) {
 void Channel::Close(uint64_t call, bool interrupt) {
   const Lock lock(mutex_);
   if (const auto entry = calls_.extract(call))
-    deadlines_.erase({entry.mapped(), call});
+    deadlines_.erase({entry.mapped().deadline, call});
   if (!interrupt) return;
   shared().yield = Yield::kBeforeNextTurn;
   Enforce(Clock::now());
+}
+
+bool Channel::IsOverTurnLimit() {
+  const Lock lock(mutex_);
+  return turn_ && turn_->over && turn_->count == shared().turn_count;
 }
 
 void Channel::Check() {
   const Lock lock(mutex_);
   const Time now = Clock::now();
   Expire(now);
+  // A turn that keeps calling the host may be held whenever the watcher looks.
+  // The owner then stops it.
+  const auto named = calls_.find(shared().turn);
+  const bool overrun =
+      MeterTurn(run_.turn_limit_ns != 0 || named == calls_.end()
+                    ? run_.turn_limit_ns
+                    : named->second.turn_limit_ns);
   if (state_ == State::kDetached) {
     const donky_call_state call = donky_call_poll(domain_);
     if (call == DONKY_CALL_NEEDS_THREAD || now - run_.began > kDetachedTime)
       HandToThread();
   } else if (state_ == State::kBlocking) {
-    if (IsOverBudget()) donky_call_cancel(domain_, &cancellation_);
+    if (overrun || IsOverBudget()) donky_call_cancel(domain_, &cancellation_);
     if (run_.polled && now - run_.began > kPollInterval) {
       run_.began = now;
       donky_domain_signal(donky_domain_id(domain_), protocol::kPollSignal,
@@ -88,12 +106,16 @@ void Channel::Enforce(Time now) {
     return;
   const bool spent = IsOverBudget();
   const uint64_t call = run_.stopping ? 0 : shared().turn.load();
-  if (call != 0 && !spent && calls_.contains(call)) {
+  const uint32_t count = shared().turn_count;
+  const bool overrun = turn_ && turn_->over && turn_->count == count;
+  if (call != 0 && !spent && !overrun && calls_.contains(call)) {
     run_.unclaimed = std::nullopt;
     return;
   }
   if (call != 0 || spent) shared().yield = Yield::kBeforeNextTurn;
-  if (call != 0 && shared().turn == call) {
+  // The call's next turn has a limit of its own.
+  if (call != 0 && shared().turn == call &&
+      (!overrun || shared().turn_count == count)) {
     // Its caller hears when it is known whether the tenant lives.
     std::erase(expired_, call);
     run_.cancelled = call;
@@ -112,6 +134,15 @@ void Channel::Enforce(Time now) {
       length > grace + kUnclaimedTime) {
     donky_domain_end(domain_, DONKY_TIMEOUT, "ran past its time limit");
   }
+}
+
+// It counts from the first look, so a turn is stopped up to two ticks late.
+bool Channel::MeterTurn(uint64_t limit_ns) {
+  if (limit_ns == 0) return false;
+  const uint64_t cpu_ns = donky_domain_stats(domain_).cpu_ns;
+  const uint32_t count = shared().turn_count;
+  if (!turn_ || turn_->count != count) turn_ = {count, cpu_ns};
+  return turn_->over = cpu_ns - turn_->first_cpu_ns >= limit_ns;
 }
 
 bool Channel::IsOverBudget() const {

@@ -35,18 +35,20 @@ bool Channel::Post(const Packet& request) {
   return ring.Write(&written_, request.frame, request.piece);
 }
 
-bool Channel::Run(Packet* packet, uint64_t timeout_ns, uint64_t cpu_limit_ns,
-                  donky_host poll, donky_error* error) {
+bool Channel::Run(Packet* packet, const Limits& limits, donky_host poll,
+                  donky_error* error) {
   const HeldContext context(donky_context_acquire(domain_, error));
   if (context == nullptr) return false;
-  const bool watched = cpu_limit_ns != 0 || poll.call != nullptr;
+  const bool watched =
+      (limits.cpu_ns | limits.turn_ns) != 0 || poll.call != nullptr;
   if (watched) {
     const Lock lock(mutex_);
-    Begin(State::kBlocking, cpu_limit_ns);
+    Begin(State::kBlocking, limits.cpu_ns);
+    run_.turn_limit_ns = limits.turn_ns;
     run_.polled = poll.call != nullptr;
   }
   const donky_call_options options{
-      .timeout_ns = timeout_ns,
+      .timeout_ns = limits.timeout_ns,
       .grace_ns = grace_ns_,
       .cancellation = watched ? &cancellation_ : nullptr,
       .host = poll.call != nullptr ? poll : kDeaf};
@@ -73,6 +75,8 @@ void Channel::Start(const Packet& request, uint64_t cpu_limit_ns, Yield yield) {
   // An expired call must be dropped before the engine could give it a turn.
   shared().yield = expired_.empty() ? yield : Yield::kBeforeNextTurn;
   shared().listening.store(1, std::memory_order_relaxed);
+  // The stopped turn's name must not get this dcall cancelled too.
+  if (request.frame.kind == protocol::kWhere) shared().turn = 0;
   // The pieces of a message share one limit.
   const bool continues = request.frame.kind == protocol::kPiece;
   const bool stopping =
@@ -123,6 +127,7 @@ Channel::Event Channel::Next(Packet* reply) {
 void Channel::Rewind() {
   const Lock lock(mutex_);
   written_ = read_ = round_.replies_end = 0;
+  turn_ = std::nullopt;
   if (!closed_) shared_ = donky_domain_shared(domain_);
 }
 

@@ -46,6 +46,14 @@ class Channel final : public Watched,
     std::optional<donky_error> error;
   };
 
+  // For a blocking dcall. 0 is none.
+  struct Limits {
+    uint64_t timeout_ns;
+    // For the domain's total, and for one turn.
+    uint64_t cpu_ns;
+    uint64_t turn_ns;
+  };
+
   Channel(donky_domain* domain, std::shared_ptr<Loop> loop, uint64_t grace_ns)
       : domain_(domain), loop_(std::move(loop)), grace_ns_(grace_ns) {}
   ~Channel();
@@ -53,8 +61,9 @@ class Channel final : public Watched,
   donky_domain* domain() const { return domain_; }
 
   // Lets the turns of `call` run until `deadline`, and then Next() tells of it.
-  // For call 0 it is only an alarm.
-  void Open(uint64_t call, Time deadline);
+  // Each turn has `turn_limit_ns` of CPU time, unless that is 0. For call 0 it
+  // is only an alarm.
+  void Open(uint64_t call, Time deadline, uint64_t turn_limit_ns);
   // With `interrupt`, a turn of the call is stopped, and no other turn begins.
   void Close(uint64_t call, bool interrupt);
 
@@ -62,15 +71,17 @@ class Channel final : public Watched,
   bool Post(const Packet& request);
 
   // Runs the held engine on this thread, and replaces the request with the
-  // reply. `cpu_limit_ns` is for the domain's total, and for both 0 is none.
-  // `poll`, if there is one, is called ten times a second.
-  bool Run(Packet* packet, uint64_t timeout_ns, uint64_t cpu_limit_ns,
-           donky_host poll, donky_error* error);
+  // reply. `poll`, if there is one, is called ten times a second.
+  bool Run(Packet* packet, const Limits& limits, donky_host poll,
+           donky_error* error);
 
   // Runs the held engine in the background.
   void Start(const Packet& request, uint64_t cpu_limit_ns,
              protocol::Yield yield);
   void AskToYield();
+
+  // Whether the latest turn has been seen to run past its limit.
+  bool IsOverTurnLimit();
 
   // The doorbell rings when there is something more.
   Event Next(Packet* reply);
@@ -101,6 +112,18 @@ class Channel final : public Watched,
     kReturned
   };
 
+  struct OpenCall {
+    Time deadline;
+    uint64_t turn_limit_ns;
+  };
+
+  // A turn that has a limit. It may take many dcalls.
+  struct MeteredTurn {
+    uint32_t count;
+    uint64_t first_cpu_ns;
+    bool over;
+  };
+
   // A spell in which the engine has run outside any turn.
   struct Unclaimed {
     uint64_t first_cpu_ns;
@@ -124,6 +147,7 @@ class Channel final : public Watched,
   void SetAlarm(Time time) REQUIRES(mutex_);
   void Expire(Time now) REQUIRES(mutex_);
   void Enforce(Time now) REQUIRES(mutex_);
+  bool MeterTurn(uint64_t limit_ns) REQUIRES(mutex_);
   bool IsOverBudget() const REQUIRES(mutex_);
 
   donky_domain* const domain_;
@@ -150,15 +174,19 @@ class Channel final : public Watched,
     bool expired;
   } round_ GUARDED_BY(mutex_){};
 
-  std::map<uint64_t, Time> calls_ GUARDED_BY(mutex_);
+  std::map<uint64_t, OpenCall> calls_ GUARDED_BY(mutex_);
   std::set<std::pair<Time, uint64_t>> deadlines_ GUARDED_BY(mutex_);
   std::deque<uint64_t> expired_ GUARDED_BY(mutex_);
   Time alarm_ GUARDED_BY(mutex_) = Time::max();
+
+  std::optional<MeteredTurn> turn_ GUARDED_BY(mutex_);
 
   // The dcall in progress.
   struct {
     Time began;
     uint64_t cpu_limit_ns;
+    // Only for a blocking dcall.
+    uint64_t turn_limit_ns;
     bool polled;
     // It runs no turn, whatever the engine says.
     bool stopping;

@@ -26,7 +26,7 @@ bool Rehearse(Channel* channel) {
       std::make_unique_for_overwrite<uint8_t[]>(protocol::kDirectPieceSize);
   Channel::Packet packet{{.kind = protocol::kRehearse}, piece.get()};
   donky_error unheard{};
-  return channel->Run(&packet, kPatience.count(), 0, {}, &unheard);
+  return channel->Run(&packet, {kPatience.count()}, {}, &unheard);
 }
 
 }  // namespace

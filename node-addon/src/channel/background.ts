@@ -10,8 +10,9 @@ import type { Call, Request } from './call';
 import type { Calls, ChannelHost, Stop } from './calls';
 import * as doorbell from './doorbell';
 import type { Engine } from './engine';
-import { lossOf, timeout } from './failures';
+import { timeout } from './failures';
 import { type Invocations, type Steps, stepsOf } from './invocations';
+import { WHERE } from './place';
 import { type Contents, type Reading, flatContentsOf, readingOf, resultOf } from './reading';
 import type { Reply, Wire } from './wire';
 
@@ -39,7 +40,14 @@ export class Background implements doorbell.Attended {
   #answer: { turn: Call; flags: number; message: Message | Steps } | undefined;
   /** The stop that the engine is carrying out. */
   #stop: Stop | undefined;
-  #cleanUpLimitMs = Infinity;
+  /** The call that asks where a stopped script was. */
+  #where: Call | undefined;
+  /** The domain's CPU time at which that call, or a clean-up turn, is stopped. */
+  #ownLimitMs = Infinity;
+  /** The engine is taking turns of scripts, or is in the middle of one. */
+  #takingTurns = false;
+  /** The turn that gets no answer for now, and what starts the clocks again. */
+  #suspension: { turn: Call; restart: () => void } | undefined;
 
   /** The engine has turns to take now, or when it will have. */
   #wanted = false;
@@ -71,6 +79,25 @@ export class Background implements doorbell.Attended {
   /** Whether a synchronous call can begin at once. */
   get idle(): boolean {
     return this.atRest && !this.calls.end && !this.paused && this.calls.open.size <= MAX_LEFTOVERS;
+  }
+
+  /** Whether this thread is waiting for the engine to be at rest. */
+  get blocking(): boolean {
+    return this.#blockers > 0;
+  }
+
+  get suspended(): boolean {
+    return this.#suspension?.turn.stopped === false;
+  }
+
+  /** Keeps the answer from `turn` until the returned function is called, or the turn is stopped. */
+  suspend(turn: Call, restart: () => void): () => void {
+    const suspension = (this.#suspension = { turn, restart });
+    return () => {
+      if (this.#suspension !== suspension) return;
+      this.#endSuspension();
+      this.advance();
+    };
   }
 
   post(call: Call, request: Request): void {
@@ -109,7 +136,13 @@ export class Background implements doorbell.Attended {
   serveUntil(done: () => boolean, deadline = (): number => Infinity): void {
     this.#blockers++;
     try {
-      while (!this.calls.serving && !this.atRest && !done() && now() < deadline()) {
+      while (
+        !this.calls.serving &&
+        !this.atRest &&
+        !this.suspended &&
+        !done() &&
+        now() < deadline()
+      ) {
         this.wire.askToYield();
         if (this.#work(now() + SLICE_MS) && this.#running) {
           doorbell.awaitRing(Math.min(deadline() - now(), LONGEST_WAIT_MS));
@@ -145,7 +178,7 @@ export class Background implements doorbell.Attended {
     }
     const deadline = (): number => {
       const time = now();
-      const free = catchingUp || this.#stop !== undefined || this.calls.cleanUp !== undefined;
+      const free = catchingUp || this.#isStopping || this.calls.cleanUp !== undefined;
       if (free) call.deadline = Math.min(call.deadline + time - last, latest);
       last = time;
       return call.deadline;
@@ -159,6 +192,7 @@ export class Background implements doorbell.Attended {
     const { calls } = this;
     if (calls.serving) return;
     if (this.wire.flush()) this.#wanted = true;
+    if (this.#suspension && !this.suspended) this.#endSuspension();
     if (calls.end) {
       this.#running = false;
       this.#reading = this.#answer = undefined;
@@ -169,15 +203,24 @@ export class Background implements doorbell.Attended {
     if (isOpen !== this.#isOpen) doorbell.setOpen(this, (this.#isOpen = isOpen));
     // The doorbell passes no alarm on to a channel that is not open.
     if (!isOpen) this.#due = Infinity;
-    // Timers that a call has left do not keep Node alive, but what the host has sent does.
-    const owed = this.#posted || this.#stop !== undefined || this.#onRest !== undefined;
-    const holding = calls.awaited > 0 || (owed && !this.atRest);
+    // Timers that a call has left do not keep Node alive, but lasting ones and what the host has sent do.
+    const owed = this.#posted || this.#isStopping || this.#onRest !== undefined;
+    const holding = calls.awaited > 0 || calls.withTimers > 0 || (owed && !this.atRest);
     if (holding !== this.#holding) doorbell.hold(holding ? 1 : -1);
     this.#holding = holding;
     if (this.#onRest && this.atRest) {
       this.#onRest();
       this.#onRest = undefined;
     }
+  }
+
+  get #isStopping(): boolean {
+    return this.#stop !== undefined || this.#where?.ended === false;
+  }
+
+  #endSuspension(): void {
+    this.#suspension?.restart();
+    this.#suspension = undefined;
   }
 
   #resume(): void {
@@ -189,7 +232,7 @@ export class Background implements doorbell.Attended {
       this.#answer = undefined;
     } else if (answer) {
       const { turn, flags, message } = answer;
-      if (typeof message === 'function') return;
+      if (typeof message === 'function' || this.#suspension) return;
       if (this.#blockers === 0 && this.host.congested) {
         this.wakeIn(CONGESTION_WAIT_MS);
       } else {
@@ -198,8 +241,22 @@ export class Background implements doorbell.Attended {
       }
       return;
     }
-    if ((this.#stop = calls.stops.shift())) {
-      this.#start(RequestKind.stop, this.#stop.id, Number(this.#stop.posted));
+    const stop = calls.stops.first;
+    if (stop?.where?.ended === false && stop.where !== this.#where) {
+      this.#where = stop.where;
+      this.#ownLimitMs = this.engine.cpuMs + WHERE.cpuMs;
+      this.#start(RequestKind.where, stop.where.id, stop.id);
+      return;
+    }
+    if (stop) {
+      this.#stop = calls.stops.shift();
+      this.#start(
+        RequestKind.stop,
+        stop.id,
+        Number(stop.posted),
+        0,
+        stop.lasting ? Flag.lasting : 0,
+      );
       return;
     }
     const { orphans } = calls;
@@ -213,10 +270,13 @@ export class Background implements doorbell.Attended {
   }
 
   #cleanUp(): void {
-    const { cpuMs, options } = this.engine;
+    const { cpuMs, cpuLimitMs, options } = this.engine;
     const call = (this.calls.cleanUp = this.calls.create(CLEAN_UP, now()));
     call.awaited = false;
-    this.#cleanUpLimitMs = cpuMs + Math.min(options.graceMs / 2, CLEAN_UP.mostCpuMs);
+    this.#ownLimitMs = Math.min(
+      cpuLimitMs,
+      cpuMs + Math.min(options.graceMs / 2, CLEAN_UP.mostCpuMs),
+    );
     this.calls.add(call, CLEAN_UP.timeoutMs);
     this.#start(RequestKind.cleanUp, call.id, 0);
   }
@@ -225,7 +285,9 @@ export class Background implements doorbell.Attended {
     const { stops, orphans, cleanUp } = this.calls;
     const soon = this.#blockers > 0 ? Yield.soon : Yield.never;
     const wish = stops.size > 0 || orphans ? Yield.beforeNextTurn : soon;
-    const cpuLimitMs = Math.min(this.engine.cpuLimitMs, cleanUp ? this.#cleanUpLimitMs : Infinity);
+    const isOwn = cleanUp !== undefined || this.#where?.ended === false;
+    const cpuLimitMs = isOwn ? this.#ownLimitMs : this.engine.cpuLimitMs;
+    this.#takingTurns = !isOwn && kind !== RequestKind.stop;
     this.wire.start({ kind, argument, message }, flags, call, cpuLimitMs, wish);
     this.#running = true;
     doorbell.activate(this);
@@ -253,10 +315,10 @@ export class Background implements doorbell.Attended {
     const answer = this.#answer;
     if (this.#reading) {
       const { reading, reply, call } = this.#reading;
-      const contents = call.ended ? undefined : reading(until);
-      if (contents ?? call.ended) this.#reading = undefined;
+      const contents = call.stopped ? undefined : reading(until);
+      if (contents ?? call.stopped) this.#reading = undefined;
       if (contents) this.#take(reply, contents, call);
-    } else if (typeof answer?.message === 'function' && !answer.turn.ended) {
+    } else if (typeof answer?.message === 'function' && !answer.turn.stopped) {
       const steps = answer.message;
       answer.message = this.#within(answer.turn, () => steps(until)) ?? steps;
     } else {
@@ -272,7 +334,11 @@ export class Background implements doorbell.Attended {
 
   #expire(id: number): void {
     const call = this.calls.open.get(id);
-    if (call) this.calls.stop(call, timeout(this.engine.overBudget));
+    // Lasting work has no deadline, though its call had one.
+    if (call && (call.awaited || !call.lasting)) {
+      const isFree = !this.#takingTurns || (this.#answer?.turn ?? this.#reading?.call) === call;
+      this.calls.timeOut(call, timeout(this.engine.overBudget), isFree);
+    }
     if (id !== 0) return;
     this.#due = Infinity;
     this.#wanted = true;
@@ -282,7 +348,7 @@ export class Background implements doorbell.Attended {
     const { open, stops } = this.calls;
     // If no turn had begun, the first caller was waiting for this run.
     const unclaimed = id === 0 && !this.#stop;
-    this.#running = false;
+    this.#running = this.#takingTurns = false;
     this.#stop = undefined;
     // The engine was cut off before it could say what else it has to do.
     this.#wanted = true;
@@ -302,6 +368,7 @@ export class Background implements doorbell.Attended {
     if (!isResult && (stop ?? !direct)) throw new MalformedMessage();
     if (direct) this.#running = false;
     if (direct && isResult) {
+      this.#takingTurns = false;
       this.#wanted = delayMs <= 0;
       this.#posted &&= delayMs < 0;
       if (!this.#wanted) this.wakeIn(delayMs);
@@ -312,14 +379,14 @@ export class Background implements doorbell.Attended {
     const call = calls.open.get(isResult ? reply.call : turnId);
     if (stop) {
       this.#stop = undefined;
-      calls.dropped(reply, stop.cause && lossOf(reply, stop.cause), stop.final);
+      calls.finishStop(stop, reply);
     } else if (!call) {
       if (!isResult) calls.stops.push({ id: turnId, posted: false, final: true });
     } else if (isResult && reply.size === 0) {
       calls.conclude(call, reply, undefined);
     } else if (!isResult && this.invocations.refuses(reply, call)) {
       this.#answer = { turn: call, flags: Flag.refused, message: 0 };
-    } else if (isResult || !calls.mustStop(call)) {
+    } else if (isResult || !calls.mustStopTurn(call)) {
       let contents = flatContentsOf(reply);
       if (!contents) {
         // Its first step must come before the call buffer's next use.

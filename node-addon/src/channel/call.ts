@@ -1,5 +1,6 @@
 // One call into a tenant, with all the work that it starts.
 import type { AsyncResource } from 'node:async_hooks';
+import { now } from '../base/clock';
 import type { Message } from './binding';
 
 export type Result = { value: unknown } | { error: unknown };
@@ -28,6 +29,11 @@ export class Call {
   awaited = true;
   /** It will get no more turns. */
   ended = false;
+  /** It has been stopped, and its lasting work will get turns again once the engine knows that. */
+  halted = false;
+  /** Its lasting work has timers that keep Node alive. */
+  hasTimers = false;
+  turnLimitMs: number;
   /** The engine may find it in the ring. */
   posted = false;
   /** The account counts it, because only the tenant's work keeps it. */
@@ -36,6 +42,8 @@ export class Call {
   promises = 0;
   /** What the script returned or threw, until the caller has it. */
   result: Result | undefined;
+  /** Set if it has run out of time. */
+  timeout: Error | undefined;
   /** Tells the caller of an asynchronous call. */
   deliver: ((result: Result) => void) | undefined;
   /** Stops listening to the caller's signal. */
@@ -50,7 +58,24 @@ export class Call {
     readonly id: number,
     readonly config: CallConfig,
     public deadline: number,
-  ) {}
+  ) {
+    this.turnLimitMs = config.turnLimitMs ?? Infinity;
+  }
+
+  /** Whether its timers and host promises outlive it. */
+  get lasting(): boolean {
+    return this.config.lastingLimitMs !== undefined;
+  }
+
+  /** The most that its present turn may still take. */
+  get timeLeftMs(): number {
+    return Math.min(this.deadline - now(), this.turnLimitMs);
+  }
+
+  /** Whether a turn that it has begun must be abandoned. */
+  get stopped(): boolean {
+    return this.ended || this.halted;
+  }
 
   /** Aborted if the call is stopped before its work is done. */
   get signal(): AbortSignal {
@@ -62,6 +87,13 @@ export class Call {
   onEnd(listener: () => void): () => void {
     const listeners = (this.#listeners ??= new Set()).add(listener);
     return () => listeners.delete(listener);
+  }
+
+  /** For a lasting call. The work that goes on gets a new signal. */
+  abort(reason: unknown): void {
+    const controller = this.#controller;
+    this.#controller = undefined;
+    controller?.abort(reason);
   }
 
   end(stop?: { reason: unknown }): void {

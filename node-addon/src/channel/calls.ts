@@ -8,8 +8,10 @@ import { Flag } from '../protocol/schema';
 import { MalformedMessage } from '../values/reader';
 import { type Account, RECORD_BYTES } from './account';
 import { Call, type CallConfig, type Result } from './call';
+import { Clocks } from './clocks';
 import type { Engine } from './engine';
-import { LATE, SPENT, lossOf, tenantError, timeout } from './failures';
+import { LATE, OVERRAN, SPENT, lossOf, overrun, tenantError, timeout } from './failures';
+import { WHERE, addPlace } from './place';
 import type { Reply, Wire } from './wire';
 
 export interface HostFunction {
@@ -31,6 +33,8 @@ export interface ChannelHost {
   report(result: Result): void;
   /** For a failure that no caller was waiting for. It must not call the tenant at once. */
   reportFailure(error: DonkyError): void;
+  /** The engine has ended, in any way, and so have its calls. It must not call the tenant. */
+  onEnd?(engine: Engine): void;
 }
 
 /** A call that the engine has yet to drop. With a `cause`, what that loses is reported. */
@@ -40,6 +44,20 @@ export interface Stop {
   cause?: DonkyError | undefined;
   /** No clean-up turn follows. */
   final: boolean;
+  /** The call, if its work goes on. */
+  lasting?: Call | undefined;
+  /** A call that first asks where the script was. */
+  where?: Call | undefined;
+}
+
+interface StopOptions {
+  /** What it loses is not reported. */
+  quiet?: boolean;
+  /** No clean-up turn follows. */
+  final?: boolean;
+  /** A lasting call keeps its work. */
+  spares?: boolean;
+  where?: Call | undefined;
 }
 
 export class Calls {
@@ -53,6 +71,8 @@ export class Calls {
   depth = 0;
   /** How many callers wait for an asynchronous call. */
   awaited = 0;
+  /** How many lasting calls have timers that keep Node alive. */
+  withTimers = 0;
   /** The engine wants a turn in which to reject the promises of dropped work. */
   orphans = false;
   /** That turn's call, which has no caller and reports nothing. */
@@ -60,12 +80,15 @@ export class Calls {
   /** Once the tenant has ended: what calls in progress fail with, and what later ones are told. */
   end: { code: DonkyError['code']; message: string; later: string } | undefined;
   lastId = 0;
+  readonly clocks: Clocks;
 
   constructor(
     private readonly engine: Engine,
     private readonly wire: Wire,
     private readonly host: ChannelHost,
-  ) {}
+  ) {
+    this.clocks = new Clocks(wire);
+  }
 
   create(config: CallConfig, time: number): Call {
     return new Call(++this.lastId, config, time + config.timeoutMs);
@@ -74,7 +97,7 @@ export class Calls {
   add(call: Call, timeoutMs: number): void {
     call.scope = new AsyncResource('DonkyCall');
     this.open.set(call.id, call);
-    this.wire.open(call.id, timeoutMs);
+    this.clocks.set(call, timeoutMs);
     if (call.deliver) this.awaited++;
     else this.#keep(call);
   }
@@ -83,6 +106,7 @@ export class Calls {
   conclude(call: Call, reply: Reply, result: Result | undefined): void {
     const done = (reply.flags & Flag.done) !== 0;
     if (call.awaited) call.result ??= result;
+    if (call.lasting && !call.ended) this.#setHasTimers(call, (reply.flags & Flag.timers) !== 0);
     const idle = done || (reply.flags & Flag.idle) !== 0;
     if (call.result && (idle || !call.config.untilIdle || 'error' in call.result)) {
       this.tell(call, call.result, done);
@@ -112,22 +136,75 @@ export class Calls {
     const { deliver } = call;
     call.deliver = undefined;
     call.result = deliver ? undefined : result;
+    if (call.lasting && !ending) {
+      call.deadline = Infinity;
+      call.turnLimitMs = call.config.lastingLimitMs ?? Infinity;
+      this.clocks.set(call, Infinity);
+    }
     if (!deliver) return;
     this.awaited--;
     deliver(result);
     if (!ending) this.#keep(call);
   }
 
-  /** If nobody waits for the call, what it loses is reported, unless the stop is `quiet`. */
-  stop(call: Call, reason: unknown, { quiet = false, final = false } = {}): void {
-    if (call.ended) return;
-    const heard = quiet || call.awaited || call === this.cleanUp;
+  /** If nobody waits for the call, what it loses is reported. */
+  stop(call: Call, reason: unknown, { quiet, final, spares, where }: StopOptions = {}): void {
+    const { id, posted, awaited } = call;
+    // One that is not in the ring yet has no work, and must not begin.
+    const lasting = spares && call.lasting && !this.end && (posted || !call.deliver);
+    if (lasting ? call.stopped : call.ended) return;
+    const isCleanUp = call === this.cleanUp;
+    const heard = !lasting && (awaited || isCleanUp || quiet);
     const cause = !heard && reason instanceof DonkyError ? reason : undefined;
-    const { id, posted } = call;
-    if (!this.end) this.stops.push({ id, posted, cause, final: final || call === this.cleanUp });
-    this.#close(call, true);
-    this.tell(call, { error: reason }, true);
-    call.end({ reason });
+    const stop: Stop = { id, posted, cause, final: isCleanUp || final === true, where };
+    if (!this.end) this.stops.push(stop);
+    if (lasting) {
+      stop.lasting = call;
+      call.halted = true;
+      this.wire.close(id, true);
+      this.tell(call, { error: reason });
+      if (!call.scope) this.add(call, Infinity);
+      if (awaited) call.abort(reason);
+    } else {
+      this.#close(call, true);
+      this.tell(call, { error: reason }, true);
+      call.end({ reason });
+    }
+  }
+
+  /**
+   * Stops a call that has run out of time. If it `locates`, the engine is free to say where the script
+   * was, and `error` is held back for that. If it `reports`, so it does when no caller waits.
+   */
+  timeOut(call: Call, error: DonkyError, locates: boolean, reports = false): void {
+    if (call.stopped) return;
+    const { deliver, awaited } = call;
+    const quiet = reports && !awaited && call !== this.cleanUp;
+    const announce = (): void => {
+      if (deliver) deliver({ error });
+      else if (quiet) this.host.reportFailure(error);
+    };
+    let where: Call | undefined;
+    if (locates && !this.end && (deliver ?? quiet)) {
+      const asking = (where = this.create(WHERE, now()));
+      asking.onEnd(() => {
+        addPlace(error, asking.result);
+        announce();
+      });
+      this.add(asking, WHERE.timeoutMs);
+      call.deliver &&= () => undefined;
+    } else if (quiet) announce();
+    call.timeout = error;
+    this.stop(call, error, { quiet, spares: !this.engine.overBudget, where });
+  }
+
+  /** Takes the engine's reply to a stop. */
+  finishStop({ cause, final, lasting }: Stop, reply: Reply): void {
+    this.dropped(reply, cause && lossOf(reply, cause), final);
+    if (!lasting || lasting.ended) return;
+    lasting.halted = false;
+    this.clocks.set(lasting, Infinity);
+    this.conclude(lasting, { ...reply, argument: 0, promise: 0 }, undefined);
   }
 
   /** Unless that is `final`, a clean-up turn goes on, and another may follow. */
@@ -141,16 +218,27 @@ export class Calls {
   fail(call: Call | undefined, failure: Failure): void {
     const { alive, overBudget } = this.engine;
     let { message } = failure;
-    if (failure.status === Status.timeout) {
-      message = (overBudget ? SPENT : LATE) + (alive ? '' : ', and did not stop');
+    const late = failure.status === Status.timeout;
+    if (late) {
+      const reason = overBudget
+        ? SPENT
+        : call && this.clocks.isOverTurnLimit(call)
+          ? OVERRAN
+          : LATE;
+      message = reason + (alive ? '' : ', and did not stop');
     }
     const error = errorOf({ ...failure, message }, 'The call could not be made');
+    if (call && late && alive) {
+      this.timeOut(call, error, true, true);
+      return;
+    }
     const leftOver = call && !call.ended && call !== this.cleanUp;
     if (!call?.awaited && (leftOver || !alive)) this.host.reportFailure(error);
     const earlier = `was ended earlier: ${message.trim()}`;
-    if (!alive) this.end ??= { code: 'ERR_DONKY_DISPOSED', message: earlier, later: earlier };
+    const ends = !alive && !this.end;
+    if (ends) this.end = { code: 'ERR_DONKY_DISPOSED', message: earlier, later: earlier };
     if (call) this.stop(call, error, { quiet: true });
-    if (!alive) this.#stopAllAtEnd();
+    if (ends) this.#stopAllAtEnd();
   }
 
   /** Ends the tenant. Every call fails with `code`, and later ones with ERR_DONKY_DISPOSED. */
@@ -183,15 +271,29 @@ export class Calls {
   /** Stops `call` if its turn may not go on, and says whether it has ended. */
   mustStop(call: Call, time = now()): boolean {
     if (this.end) this.stop(call, tenantError(this.end.code, this.end.message));
-    else if (time >= call.deadline) this.stop(call, timeout(false));
-    else if (this.engine.overBudget) this.stop(call, timeout(true));
-    return call.ended;
+    else if (time >= call.deadline) this.timeOut(call, timeout(false), true);
+    else if (this.engine.overBudget) this.timeOut(call, timeout(true), true);
+    return call.stopped;
+  }
+
+  /** As `mustStop`, for a call whose turn has called the host. */
+  mustStopTurn(call: Call, time = now()): boolean {
+    if (!this.mustStop(call, time) && this.clocks.isOverTurnLimit(call)) {
+      this.timeOut(call, overrun(), true, true);
+    }
+    return call.stopped;
+  }
+
+  #setHasTimers(call: Call, hasTimers: boolean): void {
+    this.withTimers += Number(hasTimers) - Number(call.hasTimers);
+    call.hasTimers = hasTimers;
   }
 
   #stopAllAtEnd(): void {
     for (const call of this.open.values()) this.mustStop(call);
     this.wire.clear();
     this.engine.closeRings();
+    this.host.onEnd?.(this.engine);
   }
 
   #keep(call: Call): void {
@@ -211,5 +313,7 @@ export class Calls {
     if (this.refused.size > 0) this.refused.delete(call);
     if (call.charged) this.host.account.release(RECORD_BYTES);
     if (call === this.cleanUp) this.cleanUp = undefined;
+    if (call.hasTimers) this.#setHasTimers(call, false);
+    this.clocks.forget(call);
   }
 }

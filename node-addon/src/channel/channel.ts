@@ -12,8 +12,9 @@ import { type SnapshotHandle, callBuffer } from './binding';
 import { Call, type CallConfig, type Request } from './call';
 import { Calls, type ChannelHost } from './calls';
 import type { Engine } from './engine';
-import { stillPending, tenantError, timeout, tooDeep } from './failures';
+import { stillPending, suspended, tenantError, timeout, tooDeep } from './failures';
 import { Invocations, answerOf } from './invocations';
+import { WHERE, addPlace, whereRequest } from './place';
 import { contentsOf, resultOf } from './reading';
 import { type Reply, Wire } from './wire';
 
@@ -24,7 +25,8 @@ export const UNTIMED = { timeoutMs: 60_000 };
 export const STOP_WORKERS = { kind: RequestKind.stopWorkers, argument: 0, message: 0 };
 export const COLLECT_AND_STOP_WORKERS = { ...STOP_WORKERS, argument: 1 };
 
-const flagsOf = ({ untilIdle }: CallConfig): number => (untilIdle ? Flag.untilIdle : 0);
+const flagsOf = ({ untilIdle, lastingLimitMs }: CallConfig): number =>
+  (untilIdle ? Flag.untilIdle : 0) | (lastingLimitMs === undefined ? 0 : Flag.lasting);
 
 /** Whether a reply has a call's result, and leaves nothing to report or to wait for. */
 function isFinal(reply: Reply | Failure): reply is Reply {
@@ -34,11 +36,15 @@ function isFinal(reply: Reply | Failure): reply is Reply {
 }
 
 export class Channel {
+  /** Set while a debugger has the tenant paused. A synchronous call would block every other tenant. */
+  debugging = false;
   readonly #wire: Wire;
   readonly #host: ChannelHost;
   readonly #calls: Calls;
   readonly #invocations: Invocations;
   readonly #background: Background;
+  /** How many synchronous calls have gone beyond their first dcall. */
+  #conversations = 0;
 
   constructor(
     readonly engine: Engine,
@@ -54,7 +60,7 @@ export class Channel {
 
   /** Whether any caller is waiting. */
   get busy(): boolean {
-    return this.#calls.awaited > 0 || this.serving;
+    return this.#calls.awaited > 0 || this.serving || this.debugging;
   }
 
   /** Whether any call is in progress, or has left work. */
@@ -65,6 +71,11 @@ export class Channel {
   /** Whether the tenant is in the middle of a call to the host, on this thread's stack. */
   get serving(): boolean {
     return this.#calls.serving !== undefined;
+  }
+
+  /** Whether this thread cannot go on before the turn that is running has ended. */
+  get blocking(): boolean {
+    return this.#conversations > 0 || this.#background.blocking;
   }
 
   /** The number of the latest call. Set it before the first call into a clone. */
@@ -90,6 +101,20 @@ export class Channel {
     });
   }
 
+  /** An asynchronous call that nobody waits for. */
+  notify(request: Request, config: CallConfig): void {
+    const call = this.#newCall(config, now());
+    call.awaited = false;
+    this.#calls.add(call, config.timeoutMs);
+    this.#background.post(call, request);
+  }
+
+  /** As its signal would. */
+  stop(call: Call, reason: unknown): void {
+    this.#calls.stop(call, reason, { spares: true });
+    this.#background.advance();
+  }
+
   /** With `allowPending`, a result that is still pending is no error. */
   callSync(request: Request, config: CallConfig, allowPending = false): unknown {
     const calls = this.#calls;
@@ -100,7 +125,15 @@ export class Channel {
     // Most calls settle at once, and need no record.
     const id = ++calls.lastId;
     const deadline = start + config.timeoutMs;
-    const reply = this.#wire.run(request, flagsOf(config), id, 0, deadline, start);
+    const reply = this.#wire.run(
+      request,
+      flagsOf(config),
+      id,
+      0,
+      deadline,
+      start,
+      config.turnLimitMs,
+    );
     const values = isFinal(reply) ? readFlat(reply.bytes, reply.size) : undefined;
     if (values?.[0] === Outcome.returned) return values[1];
     return this.#finish(new Call(id, config, deadline), reply, allowPending);
@@ -147,6 +180,27 @@ export class Channel {
     return work.finally(() => (this.#background.paused = false));
   }
 
+  /** For how long the clocks have stood still, in all. */
+  get stoppedMs(): number {
+    return this.#calls.clocks.stoppedMs;
+  }
+
+  /** No deadline or turn limit runs until the returned function is called. */
+  stopClocks(): () => void {
+    const { clocks, open, serving } = this.#calls;
+    return clocks.stop(serving ? [serving, ...open.values()] : [...open.values()]);
+  }
+
+  /**
+   * For a host function, unless the channel is `blocking`. Its turn gets no answer, and the clocks
+   * stand still, until the returned function is called or the turn is stopped.
+   */
+  suspend(): () => void {
+    const turn = this.#calls.serving;
+    if (!turn || this.blocking) throw new Error('Only a turn in the background can be suspended');
+    return this.#background.suspend(turn, this.stopClocks());
+  }
+
   /** Serves the turn in the background, if there is one, until it ends or `done` says so. */
   serveUntil(done: () => boolean): void {
     this.#background.serveUntil(done);
@@ -184,42 +238,70 @@ export class Channel {
 
   #listen(call: Call, signal: AbortSignal): void {
     call.unlisten = onAbort(signal, () => {
-      this.#calls.stop(call, signal.reason);
-      this.#background.advance();
+      this.stop(call, signal.reason);
     });
   }
 
   #callSlowly(request: Request, config: CallConfig, time: number, allowPending: boolean): unknown {
     const calls = this.#calls;
+    if (this.debugging || this.#background.suspended) throw suspended();
     const call = this.#newCall(config, time);
     if (calls.serving) {
       call.deadline = Math.min(call.deadline, calls.serving.deadline);
+      call.turnLimitMs = Math.min(call.turnLimitMs, calls.serving.turnLimitMs);
       if (calls.depth >= MAX_DEPTH) calls.stop(call, tooDeep(MAX_DEPTH));
     } else if (!this.#background.idle) {
       request = { ...request, message: callBuffer().keep(request.message) };
       if (!this.#background.makeWay(call)) calls.stop(call, timeout(false));
       time = now();
     }
-    const reply = calls.mustStop(call, time)
-      ? undefined
-      : this.#wire.run(request, flagsOf(config), call.id, calls.depth, call.deadline, time);
+    const reply = calls.mustStop(call, time) ? undefined : this.#begin(call, request, time);
     return this.#finish(call, reply, allowPending);
+  }
+
+  #begin(
+    { id, config, deadline, turnLimitMs }: Call,
+    request: Request,
+    time: number,
+  ): Reply | Failure {
+    return this.#wire.run(
+      request,
+      flagsOf(config),
+      id,
+      this.#calls.depth,
+      deadline,
+      time,
+      turnLimitMs,
+    );
+  }
+
+  /** Adds to `error` where the script of `call` was. */
+  #locate(call: Call, error: Error): void {
+    const time = now();
+    const where = this.#calls.create(WHERE, time);
+    this.engine.uncounted(() => {
+      this.#converse(where, this.#begin(where, whereRequest(call), time), false);
+    });
+    addPlace(error, where.result);
   }
 
   /** Goes on from the call's first reply, if it has begun, and gives its result. */
   #finish(call: Call, reply: Reply | Failure | undefined, allowPending: boolean): unknown {
     const calls = this.#calls;
     const { serving, depth } = calls;
+    this.#conversations++;
     try {
       if (reply) this.#converse(call, reply, allowPending);
+      if (reply && call.timeout && !calls.end) this.#locate(call, call.timeout);
     } catch (error) {
       calls.serving = serving;
       calls.depth = depth;
       // Anything else is that the stack is full. The engine abandons the turn.
       if (error instanceof MalformedMessage) calls.breach();
-      else calls.stop(call, error);
+      else calls.stop(call, error, { spares: true });
       calls.mustStop(call);
     }
+    this.#conversations--;
     const { result } = call;
     call.result = undefined;
     this.#background.advance();
@@ -240,9 +322,17 @@ export class Channel {
       calls.serving = serving;
       calls.depth = depth;
       const time = now();
-      if (calls.mustStop(call, time)) return;
+      if (calls.mustStopTurn(call, time)) return;
       const flags = typeof result === 'number' ? result : 0;
-      reply = this.#wire.run(answer, flags, call.id, depth + 1, call.deadline, time);
+      reply = this.#wire.run(
+        answer,
+        flags,
+        call.id,
+        depth + 1,
+        call.deadline,
+        time,
+        call.turnLimitMs,
+      );
     }
     if ('status' in reply) {
       calls.fail(call, reply);

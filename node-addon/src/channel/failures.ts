@@ -3,6 +3,7 @@ import { DonkyError } from '../base/errors';
 import type { Reply } from './wire';
 
 export const LATE = 'ran past its time limit';
+export const OVERRAN = 'ran past its limit for one turn';
 export const SPENT = 'has used up its CPU budget';
 
 export const tenantError = (code: DonkyError['code'], predicate: string): DonkyError =>
@@ -10,6 +11,10 @@ export const tenantError = (code: DonkyError['code'], predicate: string): DonkyE
 
 export const timeout = (overBudget: boolean): DonkyError =>
   tenantError('ERR_DONKY_TIMEOUT', overBudget ? SPENT : LATE);
+
+export const overrun = (): DonkyError => tenantError('ERR_DONKY_TIMEOUT', OVERRAN);
+
+export const suspended = (): DonkyError => tenantError('ERR_DONKY_BUSY', 'is paused in a debugger');
 
 export const tooDeep = (most: number): DonkyError =>
   new DonkyError('ERR_DONKY_LIMIT', `Calls are nested more than ${String(most)} deep`);

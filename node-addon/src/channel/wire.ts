@@ -65,8 +65,12 @@ export class Wire {
   }
 
   /** The addon lets the call's turns run until `timeoutMs` has passed. For call 0 it is an alarm. */
-  open(call: number, timeoutMs: number): void {
-    this.#native.open(this.#engine.handle, call, timeoutMs);
+  open(call: number, timeoutMs: number, turnLimitMs = Infinity): void {
+    this.#native.open(this.#engine.handle, call, timeoutMs, turnLimitMs);
+  }
+
+  isOverTurnLimit(): boolean {
+    return this.#native.isOverTurnLimit(this.#engine.handle) === 1;
   }
 
   close(call: number, interrupt: boolean): void {
@@ -121,12 +125,14 @@ export class Wire {
     depth: number,
     deadline: number,
     time: number,
+    turnLimitMs = Infinity,
   ): Reply | Failure {
     const { slots } = this.#buffer;
     const { handle, cpuLimitMs } = this.#engine;
     this.#begin(request, flags, call, depth);
     slots[Slot.cpuLimitMs] = cpuLimitMs;
-    slots[Slot.delayMs] = flags & Flag.untilIdle ? Infinity : deadline - time;
+    slots[Slot.turnLimitMs] = turnLimitMs;
+    slots[Slot.delayMs] = flags & (Flag.untilIdle | Flag.lasting) ? Infinity : deadline - time;
     for (; ; time = now()) {
       slots[Slot.timeoutMs] = deadline - time;
       const failure = isMainThread ? this.#native.run(handle) : this.#native.runInWorker(handle);
@@ -189,7 +195,7 @@ export class Wire {
   #post(call: Call, { kind, argument, message }: Request, offset: number): number | undefined {
     const { slots } = this.#buffer;
     this.#header(offset === 0 ? kind : RequestKind.piece, 0, call.id, argument);
-    slots[Slot.delayMs] = call.config.untilIdle ? Infinity : call.config.timeoutMs;
+    slots[Slot.delayMs] = call.config.untilIdle || call.lasting ? Infinity : call.config.timeoutMs;
     const next = this.#buffer.put(message, offset, RING_PIECE_SIZE);
     if (!this.#native.post(this.#engine.handle)) return undefined;
     if (kind < RequestKind.settle) call.posted = true;

@@ -142,7 +142,7 @@ export class Host implements ChannelHost {
     const modules = new ModuleServer(resolver, prepare);
     const http = httpServices(this.streams, this.account, fetch);
     const services: Record<
-      Exclude<keyof typeof Service, 'exit' | 'handle' | 'inspect'>,
+      Exclude<keyof typeof Service, 'exit' | 'handle' | 'inspect' | 'loadMap' | 'timeLeft'>,
       HostFunction['run']
     > = {
       console: ([level, line, unfinished]) => {

@@ -89,7 +89,7 @@ export interface ShareOptions {
 export interface CallOptions {
   /** In place of the tenant's `timeoutMs`. */
   timeoutMs?: number | undefined;
-  /** In place of the tenant's `turnLimitMs`, until the caller has the result. */
+  /** In place of the tenant's `turnLimitMs`. */
   turnLimitMs?: number | undefined;
   /** Stops the call, which then throws the signal's reason. */
   signal?: AbortSignal | undefined;

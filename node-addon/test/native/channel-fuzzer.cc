@@ -73,7 +73,8 @@ class Owner : Dice {
   void Step() {
     const uint64_t choice = Below(8);
     if (choice < 2) {
-      channel_->Open(++last_call_, Clock::now() + OneOf(0, 1, 30, 30) * 1ms);
+      channel_->Open(++last_call_, Clock::now() + OneOf(0, 1, 30, 30) * 1ms,
+                     CpuLimit());
       channel_->Post(Request(protocol::kEval, last_call_));
     } else if (choice == 2) {
       channel_->Close(last_call_ - Below(3), Below(2) == 0);
@@ -86,7 +87,7 @@ class Owner : Dice {
     } else {
       const auto kind =
           OneOf<uint16_t>(protocol::kRun, protocol::kRun, protocol::kRun,
-                          protocol::kAnswer, protocol::kStop);
+                          protocol::kAnswer, protocol::kStop, protocol::kWhere);
       channel_->Start(Request(kind, last_call_), CpuLimit(),
                       static_cast<protocol::Yield>(Below(3)));
       running_ = true;
@@ -99,7 +100,7 @@ class Owner : Dice {
     Channel::Packet packet = Request(protocol::kEval, ++last_call_);
     const donky_host poll{[](void*, donky_context*, uint32_t, donky_words*) {}};
     donky_error error{};
-    if (channel_->Run(&packet, kHangGuard, CpuLimit(),
+    if (channel_->Run(&packet, {kHangGuard, CpuLimit(), CpuLimit()},
                       Below(2) == 0 ? poll : donky_host{}, &error)) {
       Check(packet, protocol::kDirectPieceSize);
     }

@@ -1,0 +1,57 @@
+// Gives the addon each open call's limits, and takes them away while the tenant's time stands still.
+import { now } from '../base/clock';
+import type { Call } from './call';
+import type { Wire } from './wire';
+
+export class Clocks {
+  /** The spells that have ended, together. */
+  stoppedMs = 0;
+  /** While the clocks are stopped: the time that each call has left. */
+  #left: Map<Call, number> | undefined;
+  #stops = 0;
+  #since = 0;
+
+  constructor(private readonly wire: Wire) {}
+
+  /** From now on, `call` has `timeoutMs`, and its `turnLimitMs` for each turn. */
+  set(call: Call, timeoutMs: number): void {
+    const running = !this.#left;
+    this.#left?.set(call, timeoutMs);
+    if (!running) call.deadline = Infinity;
+    if (!call.scope || call.stopped) return;
+    if (running) this.wire.open(call.id, timeoutMs, call.turnLimitMs);
+    else this.wire.open(call.id, Infinity);
+  }
+
+  forget(call: Call): void {
+    this.#left?.delete(call);
+  }
+
+  isOverTurnLimit(call: Call): boolean {
+    return call.turnLimitMs < Infinity && !this.#left && this.wire.isOverTurnLimit();
+  }
+
+  /** They run again once every function that this has returned has been called. */
+  stop(calls: readonly Call[]): () => void {
+    if (this.#stops++ === 0) {
+      const time = (this.#since = now());
+      this.#left = new Map();
+      for (const call of new Set(calls)) this.set(call, call.deadline - time);
+    }
+    let holds = true;
+    return () => {
+      if (holds && --this.#stops === 0) this.#restart();
+      holds = false;
+    };
+  }
+
+  #restart(): void {
+    const [left = [], time] = [this.#left, now()];
+    this.#left = undefined;
+    this.stoppedMs += time - this.#since;
+    for (const [call, timeoutMs] of left) {
+      call.deadline = time + timeoutMs;
+      this.set(call, timeoutMs);
+    }
+  }
+}

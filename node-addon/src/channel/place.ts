@@ -1,0 +1,22 @@
+// A timeout says where the script was. Finding that out may run the tenant's code, to apply a source
+// map, so it is a call of its own, with its own limits.
+import { RequestKind } from '../protocol/schema';
+import type { Call, CallConfig, Request, Result } from './call';
+
+export const WHERE = { timeoutMs: 2000, cpuMs: 250 } satisfies CallConfig & { cpuMs: number };
+
+const MAX_LENGTH = 16_384;
+
+export function whereRequest({ id }: Call): Request {
+  return { kind: RequestKind.where, argument: id, message: 0 };
+}
+
+/** Puts the script's frames, which are hostile, above the host's. */
+export function addPlace(error: Error, answer: Result | undefined): void {
+  const frames = answer && 'value' in answer ? answer.value : undefined;
+  if (typeof frames !== 'string' || !frames.startsWith('\n')) return;
+  const head = `${error.name}: ${error.message}`;
+  // The copy keeps none of a longer string.
+  const bounded = Buffer.from(frames.slice(0, MAX_LENGTH)).toString();
+  error.stack = head + bounded + (error.stack?.slice(head.length) ?? '');
+}

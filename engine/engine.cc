@@ -13,6 +13,7 @@
 #include "allocators/malloc-heap.h"
 #include "allocators/memory-calls.h"
 #include "engine/built-ins.h"
+#include "engine/debugger/debugger.h"
 #include "engine/errors/where.h"
 #include "engine/fetch/wasm-streaming.h"
 #include "engine/globals.h"
@@ -136,6 +137,7 @@ void RunEngine(void (*extend)()) {
   InstallWasmStreaming();
   modules::Install(isolate);
   InstallSignalHandlers(isolate);
+  debugger::Install();
   if (extend != nullptr) extend();
   if ((donky_argument() & protocol::kPreload) != 0) {
     Preload(platform, (donky_argument() & protocol::kPreloadNode) != 0);

@@ -12,6 +12,7 @@
 #include "allocators/page-cache.h"
 #include "donky/guest.h"
 #include "protocol/frame.h"
+#include "protocol/inspector.h"
 
 namespace donky::workers {
 namespace {
@@ -64,6 +65,8 @@ bool StartThread() {
   sigemptyset(&blocked);
   sigaddset(&blocked, SIGALRM);
   sigaddset(&blocked, protocol::kPollSignal);
+  sigaddset(&blocked, protocol::kCommandSignal);
+  sigaddset(&blocked, protocol::kSampleSignal);
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setsigmask_np(&attributes, &blocked);

@@ -1,5 +1,5 @@
 // The npm packages that ship inside Donky, which has no dependencies of its own.
-import { existsSync, readFileSync, readdirSync } from 'node:fs';
+import { existsSync, readFileSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ROOT } from './deps.mjs';
 
@@ -52,6 +52,27 @@ const uncache = {
 };
 
 /**
+ * The names of the commands and events that the engine's V8 has, in the form of /json/protocol. Clients
+ * make their methods from it.
+ */
+function devToolsProtocol() {
+  const args = readFileSync(join(ROOT, 'out/args.gn'), 'utf8');
+  const v8 = JSON.parse(/^v8_dir = (".*")$/m.exec(args)?.[1] ?? '');
+  const [, ...parts] = readFileSync(join(v8, 'include/js_protocol.pdl'), 'utf8').split(
+    /^(?:\w+ )*domain /m,
+  );
+  const domains = parts.map((text) => {
+    /** @param {string} kind */
+    const all = (kind) =>
+      [...text.matchAll(new RegExp(`^  (?:\\w+ )*${kind} (\\w+)$`, 'gm'))].map(([, name]) => ({
+        name,
+      }));
+    return { domain: text.split('\n', 1)[0], commands: all('command'), events: all('event') };
+  });
+  return { version: { major: '1', minor: '3' }, domains };
+}
+
+/**
  * Bundles the host's libraries into `dist`, and returns the files that went into them.
  * @param {string} dist
  */
@@ -81,7 +102,22 @@ export async function bundleLibraries(dist) {
       outfile: join(dist, 'vendor/undici.js'),
       plugins: [unshare],
     }),
+    build({
+      ...common,
+      stdin: {
+        contents: "exports.WebSocketServer = require('./node_modules/ws/lib/websocket-server.js');",
+        resolveDir: ROOT,
+      },
+      outfile: join(dist, 'vendor/ws.js'),
+      // It would load these addons if the host's project had them.
+      define: {
+        'process.env.WS_NO_BUFFER_UTIL': 'true',
+        'process.env.WS_NO_UTF_8_VALIDATE': 'true',
+      },
+      external: ['bufferutil', 'utf-8-validate'],
+    }),
   ]);
+  writeFileSync(join(dist, 'vendor/devtools-protocol.json'), JSON.stringify(devToolsProtocol()));
   return results.flatMap(({ metafile }) => Object.keys(metafile.inputs));
 }
 

@@ -1,7 +1,18 @@
 #include "engine/natives.h"
 
-namespace donky {
+#include "engine/debugger/debugger.h"
+#include "engine/reader.h"
 
-std::span<const NativeEntry> DebuggerNatives() { return {}; }
+namespace donky {
+namespace {
+
+constexpr NativeEntry kNatives[] = {
+    {"showInConsole", Native<debugger::ShowInConsole>},
+    {"showContext", Native<debugger::ShowContext>},
+};
+
+}  // namespace
+
+std::span<const NativeEntry> DebuggerNatives() { return kNatives; }
 
 }  // namespace donky

@@ -22,6 +22,7 @@ function group(values: unknown[]): void {
 }
 
 function printTime(method: string, label: string, values: unknown[]): void {
+  engine.showInConsole(method, [label, ...values]);
   const start = timers.get(label);
   if (start === undefined)
     print('warn', `Warning: No such label '${label}' for console.${method}()`);
@@ -31,59 +32,75 @@ function printTime(method: string, label: string, values: unknown[]): void {
 // Web IDL wants each method's `length` to be 0, so each parameter has a default.
 const methods = {
   log(...values: unknown[]): void {
+    engine.showInConsole('log', values);
     print('log', format(values));
   },
   info(...values: unknown[]): void {
+    engine.showInConsole('info', values);
     print('info', format(values));
   },
   debug(...values: unknown[]): void {
+    engine.showInConsole('debug', values);
     print('debug', format(values));
   },
   warn(...values: unknown[]): void {
+    engine.showInConsole('warn', values);
     print('warn', format(values));
   },
   error(...values: unknown[]): void {
+    engine.showInConsole('error', values);
     print('error', format(values));
   },
   dir(value: unknown = undefined, options?: unknown): void {
+    engine.showInConsole('dir', [value]);
     print('log', engine.use('inspect', 'forConsole').dir(value, options));
   },
   dirxml(...values: unknown[]): void {
+    engine.showInConsole('dirxml', values);
     print('log', format(values));
   },
   table(data: unknown = undefined, columns?: unknown): void {
+    engine.showInConsole('table', columns === undefined ? [data] : [data, columns]);
     print('log', engine.use('inspect', 'forConsole').table(data, columns));
   },
   trace(...values: unknown[]): void {
+    engine.showInConsole('trace', values);
     const message = format(values);
     print('error', `Trace${message && ': '}${message}${engine.frames()}`);
   },
   assert(holds: unknown = false, ...values: unknown[]): void {
     if (holds) return;
+    engine.showInConsole('assert', [false, ...values]);
     const head = typeof values[0] === 'string' ? `: ${values.shift() as string}` : '';
     print('warn', format([`Assertion failed${head}`, ...values]));
   },
   count(label: unknown = 'default'): void {
     const name = toText(label);
+    engine.showInConsole('count', [name]);
     const count = (counts.get(name) ?? 0) + 1;
     counts.set(name, count);
     print('log', `${name}: ${String(count)}`);
   },
   countReset(label: unknown = 'default'): void {
     const name = toText(label);
+    engine.showInConsole('countReset', [name]);
     if (!counts.delete(name)) print('warn', `Warning: Count for '${name}' does not exist`);
   },
   group(...values: unknown[]): void {
+    engine.showInConsole('group', values);
     group(values);
   },
   groupCollapsed(...values: unknown[]): void {
+    engine.showInConsole('groupCollapsed', values);
     group(values);
   },
   groupEnd(): void {
+    engine.showInConsole('groupEnd', []);
     indent = indent.slice(2);
   },
   time(label: unknown = 'default'): void {
     const name = toText(label);
+    engine.showInConsole('time', [name]);
     if (!timers.has(name)) timers.set(name, engine.now());
     else print('warn', `Warning: Label '${name}' already exists for console.time()`);
   },
@@ -95,8 +112,10 @@ const methods = {
     printTime('timeEnd', name, []);
     timers.delete(name);
   },
-  // A tenant has no screen to clear, and no inspector to tell.
-  clear: (): void => undefined,
+  clear(): void {
+    engine.showInConsole('clear', []);
+  },
+  // A debugger starts and stops its own profiles.
   profile: (): void => undefined,
   profileEnd: (): void => undefined,
   timeStamp: (): void => undefined,

@@ -41,5 +41,6 @@ NAPI_MODULE_INIT() {
   donky::ExportLifecycle(env, exports);
   donky::ExportBuffers(env, exports);
   donky::ExportDomains(env, exports);
+  donky::ExportInspector(env, exports);
   return exports;
 }

@@ -10,6 +10,9 @@ namespace donky {
 void ExportDomains(napi_env env, napi_value exports);
 void ExportBuffers(napi_env env, napi_value exports);
 
+// And this those of `InspectorBinding` in src/inspector.
+void ExportInspector(napi_env env, napi_value exports);
+
 }  // namespace donky
 
 #endif  // DONKY_NODE_ADDON_BINDING_BINDING_H_

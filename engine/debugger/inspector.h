@@ -1,0 +1,65 @@
+// V8's inspector, and its sessions.
+#ifndef DONKY_ENGINE_DEBUGGER_INSPECTOR_H_
+#define DONKY_ENGINE_DEBUGGER_INSPECTOR_H_
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "engine/debugger/relay.h"
+#include "engine/values.h"
+#include "v8-inspector.h"
+
+namespace donky::debugger {
+
+class Inspector final : public v8_inspector::V8InspectorClient {
+ public:
+  // `carry_out` is for the commands that come while a script is paused.
+  explicit Inspector(void (*carry_out)(const Command&));
+  ~Inspector() override;
+
+  // Clients see only the contexts that have been added.
+  void AddContext(v8::Local<v8::Context> context);
+
+  void Connect(uint32_t session, std::string base_url);
+  void Disconnect(uint32_t session);
+  bool HasSessions() const { return !sessions_.empty(); }
+
+  void Dispatch(uint32_t session, std::string_view json);
+  void BreakOnStart(uint32_t session);
+  void ShowUncaught(Value thrown);
+
+ private:
+  class Session;
+
+  // Whether the clients should have this event.
+  bool Passes(std::string_view json);
+
+  void runMessageLoopOnPause(int group) override;
+  void quitMessageLoopOnPause() override { resumed_ = true; }
+  v8::Local<v8::Context> ensureDefaultContextInGroup(int group) override;
+  bool isInspectableHeapObject(v8::Local<v8::Object> object) override;
+  double currentTimeMS() override;
+  std::unique_ptr<v8_inspector::StringBuffer> resourceNameToUrl(
+      const v8_inspector::StringView& name) override;
+
+  void (*const carry_out_)(const Command&);
+  std::unique_ptr<v8_inspector::V8Inspector> v8_;
+  // Held weakly.
+  std::vector<v8::Global<v8::Context>> contexts_;
+  std::map<uint32_t, std::shared_ptr<Session>> sessions_;
+  std::string base_url_;
+  // The host's word on the pause that is beginning.
+  std::optional<bool> may_pause_;
+  // The clients have not heard of the latest pause.
+  bool passed_over_ = false;
+  bool resumed_ = false;
+};
+
+// The URL under which a client knows a script. It is its name if `base_url` is
+// empty.
+std::string UrlOf(std::string_view name, std::string_view base_url);
+
+}  // namespace donky::debugger
+
+#endif  // DONKY_ENGINE_DEBUGGER_INSPECTOR_H_

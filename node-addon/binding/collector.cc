@@ -36,10 +36,12 @@ struct HandleScope {
   napi_handle_scope scope = nullptr;
 };
 
+}  // namespace
+
 // Node-API cannot ask for a collection. But V8 makes a full one at once when it
 // is told of more than half of its heap's limit, which no program sets to more
 // than kMostSteps can pass.
-void Collect(napi_env env) {
+void CollectGarbage(napi_env env) {
   constexpr int64_t kMostSteps = 128;
   napi_ref witness = nullptr;
   {
@@ -56,8 +58,6 @@ void Collect(napi_env env) {
   Adjust(env, -steps * kStep);
   napi_delete_reference(env, witness);
 }
-
-}  // namespace
 
 napi_value Collector::Own(napi_env env, Entry entry) {
   auto* kept = new Entry(std::move(entry));
@@ -116,7 +116,7 @@ void Collector::Review(napi_env env) {
   Pass(env);
   least_ = std::min(least_, told_);
   if (told_ <= 2 * least_ + kMostGrowth) return;
-  Collect(env);
+  CollectGarbage(env);
   Pass(env);
   least_ = told_;
 }
@@ -139,7 +139,7 @@ void Collector::MakeRoom(napi_env env) {
   if (Pass(env)) return;
   const Clock::time_point began = Clock::now();
   if (began < next_collection_) return;
-  Collect(env);
+  CollectGarbage(env);
   if (Pass(env)) return;
   // A host that stays at a limit spends a twentieth of its time here.
   next_collection_ = began + 20 * (Clock::now() - began);

@@ -21,6 +21,9 @@
 
 namespace donky {
 
+// Has Node make a full collection now.
+void CollectGarbage(napi_env env);
+
 // One for each of Node's threads.
 class Collector : public std::enable_shared_from_this<Collector> {
  public:

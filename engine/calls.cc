@@ -6,9 +6,11 @@
 #include <tuple>
 
 #include "engine/dropped.h"
+#include "engine/handles/handles.h"
 #include "engine/host.h"
 #include "engine/platform.h"
 #include "engine/reader.h"
+#include "engine/stop.h"
 #include "engine/timers.h"
 
 namespace donky {
@@ -16,7 +18,7 @@ namespace {
 
 struct Result {
   v8::Global<v8::Promise> promise;
-  bool discard;
+  Delivery delivery;
 };
 
 struct OpenCall {
@@ -46,10 +48,11 @@ bool HasResult(CallId call) {
 
 }  // namespace
 
-void AwaitResult(CallId call, v8::Local<v8::Promise> promise, bool discard) {
+void AwaitResult(CallId call, v8::Local<v8::Promise> promise,
+                 Delivery delivery) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   Turn::StartWork();
-  results[call] = {{isolate, promise}, discard};
+  results[call] = {{isolate, promise}, delivery};
   v8::Local<v8::Function> wake;
   if (NewFunction(OnSettled,
                   v8::Number::New(isolate, static_cast<double>(call)))
@@ -81,18 +84,18 @@ void Wake(CallId call) {
 CallId FirstWokenCall() { return woken.empty() ? 0 : *woken.begin(); }
 
 Message TakeResult(CallId call) {
-  if (!HasResult(call)) return {};
+  handles::ExchangeAfterJobs();
+  if (Stopping() || !HasResult(call)) return {};
   const Result result = std::move(results.extract(call).mapped());
   return EncodeSettled(result.promise.Get(v8::Isolate::GetCurrent()),
-                       result.discard);
+                       result.delivery);
 }
 
-Message EncodeSettled(v8::Local<v8::Promise> promise, bool discard) {
+Message EncodeSettled(v8::Local<v8::Promise> promise, Delivery delivery) {
   if (promise->State() == v8::Promise::kRejected) {
     return EncodeThrown(promise->Result());
   }
-  return discard ? EncodeTag(protocol::kReturned)
-                 : EncodeReturned(promise->Result());
+  return EncodeReturned(promise->Result(), delivery);
 }
 
 protocol::Frame Conclude(CallId call, double timeout_ms, bool* changed) {

@@ -10,7 +10,8 @@ namespace donky {
 
 // Keeps a pending promise as the call's result. If another call's turn settles
 // it, this call gets a turn, so that it pays for its own copy.
-void AwaitResult(CallId call, v8::Local<v8::Promise> promise, bool discard);
+void AwaitResult(CallId call, v8::Local<v8::Promise> promise,
+                 Delivery delivery);
 
 bool IsOpen(CallId call);
 bool AnyIsOpen();
@@ -30,7 +31,7 @@ CallId FirstWokenCall();
 Message TakeResult(CallId call);
 
 // The outcome of a promise that has settled.
-Message EncodeSettled(v8::Local<v8::Promise> promise, bool discard);
+Message EncodeSettled(v8::Local<v8::Promise> promise, Delivery delivery);
 
 // Says, after one of its turns, whether the call is done. It is if all that is
 // left are timers that would fire too late. `timeout_ms` is for a first turn.

@@ -1,10 +1,14 @@
 #include "engine/requests.h"
 
+#include <algorithm>
+
 #include "engine/callers.h"
 #include "engine/calls.h"
 #include "engine/collect.h"
 #include "engine/compile.h"
+#include "engine/debugger/debugger.h"
 #include "engine/define.h"
+#include "engine/handles/handles.h"
 #include "engine/jobs.h"
 #include "engine/parts.h"
 #include "engine/reader.h"
@@ -44,8 +48,10 @@ MaybeValue Run(Request& request) {
   String name;
   List<v8::Value> arguments;
   if (!Read(first, &name) || !Read(second, &arguments)) return {};
-  return CallPart(kind == protocol::kLoad ? "modules" : "isolate", name,
-                  arguments);
+  if (kind == protocol::kLoad) return CallPart("modules", name, arguments);
+  if (kind == protocol::kUseHandle) return CallPart("handles", name, arguments);
+  handles::Disable();
+  return CallPart("isolate", name, arguments);
 }
 
 }  // namespace
@@ -53,6 +59,7 @@ MaybeValue Run(Request& request) {
 Message BeginCall(Request&& request) {
   const uint16_t kind = request.frame.kind;
   if (kind == protocol::kStopWorkers) {
+    debugger::Forget();
     if (request.frame.argument != 0) {
       CompileForClones();
       CollectForClones();
@@ -60,7 +67,13 @@ Message BeginCall(Request&& request) {
     workers::Rest();
     return EncodeTag(protocol::kReturned);
   }
-  const bool discard = request.frame.argument != 0;
+  if (kind == protocol::kInspect) {
+    debugger::Serve(request.frame.argument);
+    RunJobs();
+    return Stopping() ? Message() : EncodeTag(protocol::kReturned);
+  }
+  const auto delivery =
+      static_cast<Delivery>(std::min<uint64_t>(request.frame.argument, 2));
   Value value;
   bool returned = false;
   {
@@ -77,15 +90,15 @@ Message BeginCall(Request&& request) {
   const bool promised = returned && Is(value, &promise);
   if (promised) MarkAsHandled(promise);
   RunJobs();
+  handles::ExchangeAfterJobs();
   if (Stopping()) return {};
   if (promised && promise->State() == v8::Promise::kPending) {
-    AwaitResult(Turn::Call(), promise, discard);
+    AwaitResult(Turn::Call(), promise, delivery);
     return {};
   }
   Message outcome = !returned  ? EncodeThrown(value)
-                    : promised ? EncodeSettled(promise, discard)
-                    : discard  ? EncodeTag(protocol::kReturned)
-                               : EncodeReturned(value);
+                    : promised ? EncodeSettled(promise, delivery)
+                               : EncodeReturned(value, delivery);
   // A getter of the result may have queued some.
   if (value->IsObject()) RunJobs();
   return outcome;

@@ -6,6 +6,7 @@
 
 #include "engine/clone.h"
 #include "engine/code-cache.h"
+#include "engine/handles/handles.h"
 #include "engine/host.h"
 #include "engine/reader.h"
 #include "engine/shapes.h"
@@ -238,8 +239,14 @@ MaybeValue ValueReader::ReadLeaf(uint8_t tag) {
 
 MaybeValue ValueReader::ReadHandle() {
   const uint32_t number = TakeNumber();
-  if (handles_.IsEmpty()) return NewHostFunction(number);
-  return ElementOf(handles_, number)->ToObject(context_);
+  if (!handles_.IsEmpty())
+    return ElementOf(handles_, number)->ToObject(context_);
+  if (number != static_cast<uint32_t>(protocol::Service::kHandle)) {
+    return NewHostFunction(number);
+  }
+  Value description;
+  if (!Read(&description)) return {};
+  return handles::Receive(description);
 }
 
 MaybeValue ValueReader::ReadBuffer() {

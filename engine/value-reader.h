@@ -1,5 +1,5 @@
-// Reads values as protocol/schema.ts describes. It runs no script, and checks
-// every size, because JavaScript can give it bytes too.
+// Reads values as protocol/schema.ts describes. It runs none of the script, and
+// checks every size, because JavaScript can give it bytes too.
 #ifndef DONKY_ENGINE_VALUE_READER_H_
 #define DONKY_ENGINE_VALUE_READER_H_
 

@@ -17,6 +17,13 @@ using Step = v8::Array::CallbackResult;
 constexpr auto kEnumerableStrings =
     static_cast<v8::PropertyFilter>(v8::ONLY_ENUMERABLE | v8::SKIP_SYMBOLS);
 
+struct Writing {
+  Writing() { ++handles::writers; }
+  Writing(const Writing&) = delete;
+  Writing& operator=(const Writing&) = delete;
+  ~Writing() { --handles::writers; }
+};
+
 // `visit` must run no script. It returns whether to go on.
 template <typename Visit>
 bool Iterate(v8::Local<v8::Context> context, v8::Local<v8::Array> array,
@@ -174,6 +181,7 @@ bool ValueWriter::RefuseIfWeb(Object object) {
 }
 
 bool ValueWriter::WriteRoot(Value value, std::string_view name) {
+  const Writing writing;
   return Write(value) || ThrowRefusal(name);
 }
 
@@ -187,6 +195,7 @@ bool ValueWriter::Write(Value value) {
 }
 
 bool ValueWriter::WriteArguments(const CallInfo& info) {
+  const Writing writing;
   PutByte(protocol::kArray);
   PutNumber(static_cast<size_t>(info.Length()));
   for (int i = 0; i < info.Length(); ++i) {
@@ -255,6 +264,17 @@ bool ValueWriter::WriteObject(Object object) {
   return WriteBuiltIn(object);
 }
 
+// Empty if `object` is to be copied.
+std::optional<bool> ValueWriter::WriteIfHandle(Object object) {
+  Value description;
+  if (!handles::Send(object, sending_, &description)) return false;
+  if (description.IsEmpty()) return std::nullopt;
+  if (!description->IsArray()) return Refuse(object, description);
+  PutByte(protocol::kHandle);
+  PutNumber(static_cast<size_t>(protocol::Service::kHandle));
+  return Write(description);
+}
+
 bool ValueWriter::WriteBuiltIn(Object object) {
   if (v8::Local<v8::ArrayBufferView> view; Is(object, &view)) {
     return WriteView(view);
@@ -284,6 +304,7 @@ bool ValueWriter::WriteBuiltIn(Object object) {
     PutByte(protocol::kBoxed);
     return Write(inside);
   }
+  if (const auto written = WriteIfHandle(object)) return *written;
   // Only process.env has an interceptor. V8 refuses the rest by name, except a
   // few such as Object.prototype.
   return (object->HasNamedLookupInterceptor() || AskV8(object)) &&
@@ -311,6 +332,7 @@ bool ValueWriter::WriteOrdinary(Object object) {
   const shapes::Layout layout = shapes::LayoutOf(object);
   // An object with a plain layout inherits only from Object.prototype.
   if (layout.shape.empty()) {
+    if (const auto written = WriteIfHandle(object)) return *written;
     return RefuseIfWeb(object) && WriteByKeys(object, layout.wanted);
   }
   const Shape shape = PutShape(layout.shape);
@@ -579,12 +601,15 @@ bool ValueWriter::WriteError(Object error) {
 bool ValueWriter::WriteErrorField(Object error, String key, bool as_text) {
   const v8::TryCatch ignored(isolate_);
   const uint32_t start = Offset();
+  // Whoever handles an error expects only data in it.
+  const auto sending = std::exchange(sending_, handles::Sending::kData);
   Value value;
-  if (!Stopping() && error->Get(context_, key).ToLocal(&value) &&
+  const bool written =
+      !Stopping() && error->Get(context_, key).ToLocal(&value) &&
       (!as_text || value->ToString(context_).ToLocal(&value)) && Write(key) &&
-      Write(value)) {
-    return true;
-  }
+      Write(value);
+  sending_ = sending;
+  if (written) return true;
   refusal_.clear();
   discarded_ += message_.size - start;
   message_.size = start;

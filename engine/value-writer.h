@@ -1,6 +1,7 @@
 // Writes values as protocol/schema.ts describes. It copies what structured
 // clone does, and also an error's name and those of its fields that can be
-// copied. It refuses web objects, which a copy would empty.
+// copied. It refuses web objects, which a copy would empty. Functions and
+// streams cross as handles.
 #ifndef DONKY_ENGINE_VALUE_WRITER_H_
 #define DONKY_ENGINE_VALUE_WRITER_H_
 
@@ -8,6 +9,7 @@
 #include <deque>
 #include <vector>
 
+#include "engine/handles/handles.h"
 #include "engine/value-format.h"
 #include "engine/values.h"
 #include "engine/web-objects.h"
@@ -41,7 +43,8 @@ class ValueWriter {
  public:
   // values.h explains `handles`. Only the isolated-vm layer has them, and its
   // copies and its errors are V8's own, as in isolated-vm.
-  explicit ValueWriter(v8::Local<v8::Array> handles = {}) : handles_(handles) {}
+  explicit ValueWriter(v8::Local<v8::Array> handles) : handles_(handles) {}
+  explicit ValueWriter(handles::Sending sending) : sending_(sending) {}
 
   // These run getters. They fail by throwing, because the turn is stopping, or
   // because the message is too large. In a DataCloneError, the path to what was
@@ -90,6 +93,7 @@ class ValueWriter {
   bool WritePrimitive(Value value);
   bool WriteBigInt(v8::Local<v8::BigInt> number);
   bool WriteObject(Object object);
+  std::optional<bool> WriteIfHandle(Object object);
   bool WriteBuiltIn(Object object);
   bool WriteField(Value value);
   bool WriteOrdinary(Object object);
@@ -109,6 +113,7 @@ class ValueWriter {
   v8::Isolate* isolate_ = v8::Isolate::GetCurrent();
   v8::Local<v8::Context> context_ = isolate_->GetCurrentContext();
   Array handles_;
+  handles::Sending sending_ = handles::Sending::kData;
   Message message_;
   size_t capacity_ = 0;
   // The bytes of fields that were begun, and could not be copied.

@@ -12,6 +12,9 @@
 namespace donky {
 namespace {
 
+// How many are in progress.
+uint32_t decodes = 0;
+
 v8::Eternal<v8::Function> object_keys;
 uintptr_t stack_limit = 0;
 
@@ -26,8 +29,9 @@ v8::Local<v8::Private> HandleMark() {
 }
 
 // Empty if copying has thrown.
-std::optional<Message> EncodeOutcome(protocol::Outcome tag, Value value) {
-  ValueWriter writer;
+std::optional<Message> EncodeOutcome(protocol::Outcome tag, Value value,
+                                     handles::Sending sending) {
+  ValueWriter writer(sending);
   writer.WriteInt32(tag);
   if (writer.WriteRoot(value, tag == protocol::kThrew ? "thrown" : "result")) {
     return writer.Finish();
@@ -142,19 +146,28 @@ std::optional<Message> Encode(uint32_t tag, Value value,
   return std::nullopt;
 }
 
+bool IsDecoding() { return decodes != 0; }
+
 bool Decode(Bytes message, Value* first, Value* second,
             v8::Local<v8::Array> handles) {
   ValueReader reader(message, handles);
-  return reader.Read(first) && reader.Read(second);
+  decodes++;
+  const bool read = reader.Read(first) && reader.Read(second);
+  decodes--;
+  return read;
 }
 
 bool DecodeCall(Bytes message, std::string* name, Arguments* arguments) {
   ValueReader reader(message);
-  return reader.ReadName(name) && reader.ReadArguments(arguments);
+  decodes++;
+  const bool read = reader.ReadName(name) && reader.ReadArguments(arguments);
+  decodes--;
+  return read;
 }
 
 std::optional<Message> EncodeArguments(const CallInfo& info) {
-  ValueWriter writer;
+  handles::ExchangeIfDue();
+  ValueWriter writer(handles::Sending::kArguments);
   writer.WriteInt32(0);
   if (writer.WriteArguments(info)) return writer.Finish();
   if (writer.too_large()) {
@@ -175,11 +188,15 @@ bool IsReturned(const Message& outcome) {
   return outcome.size >= 2 && BytesOf(outcome)[1] == 2 * protocol::kReturned;
 }
 
-Message EncodeReturned(Value value) {
+Message EncodeReturned(Value value, Delivery delivery) {
+  if (delivery == Delivery::kDiscard) return EncodeTag(protocol::kReturned);
+  const auto sending = delivery == Delivery::kWithFunctions
+                           ? handles::Sending::kResultWithFunctions
+                           : handles::Sending::kResult;
   Value failure;
   {
     const v8::TryCatch caught(v8::Isolate::GetCurrent());
-    if (auto outcome = EncodeOutcome(protocol::kReturned, value)) {
+    if (auto outcome = EncodeOutcome(protocol::kReturned, value, sending)) {
       return std::move(*outcome);
     }
     failure = caught.Exception();
@@ -191,7 +208,8 @@ Message EncodeThrown(Value thrown) {
   // Copying may throw something else, which may not be copied either.
   for (int attempt = 0; attempt < 2 && !Stopping(); ++attempt) {
     const v8::TryCatch caught(v8::Isolate::GetCurrent());
-    if (auto outcome = EncodeOutcome(protocol::kThrew, thrown)) {
+    if (auto outcome =
+            EncodeOutcome(protocol::kThrew, thrown, handles::Sending::kData)) {
       return std::move(*outcome);
     }
     thrown = caught.Exception();

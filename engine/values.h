@@ -67,6 +67,8 @@ std::optional<Message> Encode(uint32_t tag, Value value,
                               v8::Local<v8::Array> handles = {});
 bool Decode(Bytes message, Value* first, Value* second,
             v8::Local<v8::Array> handles = {});
+// Whether a message is being read, which the channel's next use may overwrite.
+bool IsDecoding();
 // A call's arguments. A few need no allocation.
 class Arguments {
  public:
@@ -98,9 +100,12 @@ bool DecodeCall(Bytes message, std::string* name, Arguments* arguments);
 // The message is 0 and an array.
 std::optional<Message> EncodeArguments(const CallInfo& info);
 
+// What a caller wants of a call's value. A request's argument says it.
+enum class Delivery : uint8_t { kCopy, kDiscard, kWithFunctions };
+
 // These never throw. What cannot be copied becomes an error that says so.
 Message EncodeTag(protocol::Outcome tag);
-Message EncodeReturned(Value value);
+Message EncodeReturned(Value value, Delivery delivery = Delivery::kCopy);
 Message EncodeThrown(Value thrown);
 bool IsReturned(const Message& outcome);
 

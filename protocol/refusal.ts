@@ -59,7 +59,8 @@ export function hiddenState(className: string): string {
 }
 
 /** `reason` is one or more sentences. `root` names the whole value. */
-export function withPath(reason: string, root: string, steps: Step[]): string {
-  const text = reason.length > 300 ? `${reason.slice(0, 200)}...${reason.slice(-40)}` : reason;
+export function withPath(reason: string, root: string, steps: Step[], hint = ''): string {
+  const text =
+    (reason.length > 300 ? `${reason.slice(0, 200)}...${reason.slice(-40)}` : reason) + hint;
   return steps.length === 0 ? text : `${text} It is at ${pathOf(root, steps)}`;
 }

@@ -88,6 +88,11 @@ void OnInterrupt(v8::Isolate* /*isolate*/, void* /*data*/) {
   // The inspector runs scripts of its own, and is not ready for a command then.
   if (!has_commands || (current != nullptr && current->kind != "evaluate"))
     return;
+  // The answer would overwrite the message.
+  if (IsDecoding()) {
+    target->RequestInterruptFromSignalHandler(OnInterrupt);
+    return;
+  }
   has_commands = false;
   while (const auto command = AskForCommand("interrupt")) CarryOut(*command);
 }

@@ -5,6 +5,8 @@ import { findPath } from './clone/path';
 import { checkTransfer, copyOf, transfer } from './clone/web';
 import { domError, isObject, requireArguments, toDictionary, toSequence } from './shared/idl';
 
+const FUNCTION_HINT = ' The option `functions: true` lets a result hold functions.';
+
 const cloneError = (message: string): Error => domError('DataCloneError', message);
 
 export function toTransferList(given: unknown): object[] {
@@ -72,7 +74,8 @@ export function newRefusal(root: string, refusal: [unknown, unknown, ...Step[]])
     thrown instanceof Error
       ? thrown.message
       : hiddenState(engine.webClassOf(value as object) ?? '');
-  return cloneError(withPath(reason, root, steps.reverse()));
+  const hint = typeof value === 'function' && root === 'result' ? FUNCTION_HINT : '';
+  return cloneError(withPath(reason, root, steps.reverse(), hint));
 }
 
 /** Likewise: what a DOMException has only as getters. */

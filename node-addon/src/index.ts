@@ -15,7 +15,10 @@ export type {
   SyscallArgument,
   Verdict,
 } from './domain/filter';
+export { type Exposed, expose } from './handles/expose';
+export type { ScriptFunction } from './handles/script-function';
 export type { FetchOptions, SendRequest, SiteFetchOptions } from './http/options';
+export type { InspectOptions, Inspector, WaitOptions } from './inspector/options';
 export type { Isolation } from './addon/isolation';
 export { CodeCache, type CodeCacheOptions } from './modules/code-cache';
 export { type NpmResolverOptions, npmResolver } from './modules/npm-resolver';

@@ -10,13 +10,15 @@ export const RECORD_BYTES = 512;
  */
 export class Account {
   used = 0;
+  /** The part of that which is for handles. No waiting frees it, so it does not make the account full. */
+  held = 0;
   /** Called when a release leaves room in an account that was full. */
   onRoom: (() => void) | undefined;
 
   constructor(readonly limit: number) {}
 
   get full(): boolean {
-    return this.used > this.limit / 4;
+    return this.used - this.held > this.limit / 4;
   }
 
   /** Whether `bytes` more would stay within the limit. */
@@ -25,6 +27,12 @@ export class Account {
   }
 
   charge(bytes: number): void {
+    this.used += bytes;
+  }
+
+  /** Negative `bytes` are given back. */
+  hold(bytes: number): void {
+    this.held += bytes;
     this.used += bytes;
   }
 

@@ -1,18 +1,18 @@
 // Runs host functions for a tenant, and charges its account for what their promises hold.
 import { SLICE_MS, now } from '../base/clock';
 import { Queue } from '../base/queue';
-import { Flag, MAX_ARGUMENTS, Outcome, ReplyKind, RequestKind, Service } from '../protocol/schema';
-import { Encoder, encodeInto } from '../values/encode';
-import { thrownOutcome } from '../values/outcome';
+import { Flag, MAX_ARGUMENTS, ReplyKind, RequestKind, Service } from '../protocol/schema';
 import { MalformedMessage } from '../values/reader';
 import { type Account, RECORD_BYTES } from './account';
-import { type Message, callBuffer } from './binding';
-import type { Call, Request, Result } from './call';
+import { type Answer, type Exporter, type Steps, stepsOf } from './answer';
+import type { Call, Request } from './call';
 import type { Calls, ChannelHost } from './calls';
 import { runFor } from './current';
 import { exited, timeout } from './failures';
 import { type Contents, resultOf } from './reading';
 import type { Reply } from './wire';
+
+export { type Steps, answerOf, stepsOf } from './answer';
 
 interface Sender {
   post(call: Call, request: Request): void;
@@ -20,8 +20,11 @@ interface Sender {
   wake(): void;
 }
 
-/** Encodes until the time `until`, and returns the message once it is whole. */
-export type Steps = (until: number) => Uint8Array | undefined;
+/** Without it, the results of host functions have no handles. */
+interface ExportingHost extends ChannelHost {
+  /** `args` are the function's, if they held handles. */
+  newExporter?(call: Call, args: unknown[] | undefined): Exporter;
+}
 
 const MAX_PROMISES = 1024;
 /** For the lines that a clean-up turn logs. */
@@ -36,36 +39,6 @@ function isThenable(value: unknown): value is PromiseLike<unknown> {
   return typeof (value as Partial<PromiseLike<unknown>> | undefined)?.then === 'function';
 }
 
-function messageOf(result: Result): Message {
-  if ('error' in result) return thrownOutcome(result.error);
-  try {
-    // An empty message is `undefined`.
-    if (result.value === undefined) return 0;
-    return encodeInto(callBuffer().piece, Outcome.returned, result.value);
-  } catch (error) {
-    return thrownOutcome(error);
-  }
-}
-
-/** For what `serve` has returned, in one go. */
-export function answerOf(result: Result | number): Request {
-  const message = typeof result === 'number' ? 0 : messageOf(result);
-  return { kind: RequestKind.answer, argument: 0, message };
-}
-
-export function stepsOf(result: Result): Steps {
-  let encoder: Encoder | undefined;
-  return (until) => {
-    if ('error' in result) return thrownOutcome(result.error);
-    try {
-      encoder ??= new Encoder(Outcome.returned, result.value);
-      return encoder.step(until) ? encoder.message : undefined;
-    } catch (error) {
-      return thrownOutcome(error);
-    }
-  };
-}
-
 export class Invocations {
   readonly #settled = new Queue<[Call, number, Steps]>();
   /** The end of the slice in which promises that settle are encoded at once. */
@@ -75,7 +48,7 @@ export class Invocations {
 
   constructor(
     private readonly calls: Calls,
-    private readonly host: ChannelHost,
+    private readonly host: ExportingHost,
     private readonly sender: () => Sender,
   ) {}
 
@@ -96,13 +69,14 @@ export class Invocations {
   }
 
   /** Returns the answer to a frame from a turn, or the flags of an answer that has no message. */
-  serve(reply: Reply, contents: Contents, turn: Call): Result | number {
+  serve(reply: Reply, contents: Contents, turn: Call): Answer | number {
     const { kind, argument, promise } = reply;
     const call = this.#ownerOf(reply, turn);
     if (call === this.calls.cleanUp) {
       // It has no time of the host's, but for a few lines.
       call.deadline = Math.min(call.deadline, now() + CLEAN_UP_LOG_MS);
-      if (kind !== ReplyKind.invoke || argument !== Service.console) {
+      const logs = argument === Service.console || argument === Service.inspect;
+      if (kind !== ReplyKind.invoke || !logs) {
         this.calls.stop(call, timeout(false));
         return 0;
       }
@@ -128,9 +102,10 @@ export class Invocations {
       const value = scope
         ? scope.runInAsyncScope(runFor<Call>, undefined, fn, args, call)
         : runFor(fn, args, call);
-      if (!isThenable(value)) return { value };
+      const given = contents.hasHandles ? (args as unknown[]) : undefined;
+      if (!isThenable(value)) return this.#answerOf(value, call, given);
       fn.isAsync = true;
-      this.#await(call, promise, value, contents.cost + RECORD_BYTES);
+      this.#await(call, promise, value, contents.cost + RECORD_BYTES, given);
       return Flag.promised;
     } catch (error) {
       return { error };
@@ -151,6 +126,11 @@ export class Invocations {
     return true;
   }
 
+  #answerOf(value: unknown, call: Call, args: unknown[] | undefined): Answer {
+    const isObject = typeof value === 'object' ? value !== null : typeof value === 'function';
+    return isObject ? { value, exporter: this.host.newExporter?.(call, args) } : { value };
+  }
+
   #ownerOf({ call }: Reply, turn: Call): Call {
     return call === turn.id ? turn : (this.calls.open.get(call) ?? turn);
   }
@@ -160,17 +140,26 @@ export class Invocations {
   }
 
   /** The function may hold its arguments until its promise settles, even after the call has ended. */
-  #await(call: Call, promise: number, value: PromiseLike<unknown>, bytes: number): void {
+  #await(
+    call: Call,
+    promise: number,
+    value: PromiseLike<unknown>,
+    bytes: number,
+    args: unknown[] | undefined,
+  ): void {
     const { account } = this.host;
     // Only a function's first promise can come when the account is full.
     const over = !account.fits(0);
     account.charge(bytes);
     call.promises++;
-    const settle = (result: Result): void => {
+    const settle = (result: Answer): void => {
       forgotten.unregister(settle);
       account.release(bytes);
       call.promises--;
-      if (call.ended) return;
+      if (call.ended) {
+        if ('value' in result) result.exporter?.discard(result.value as object);
+        return;
+      }
       this.#settled.push([call, promise, stepsOf(result)]);
       const waits = this.#settled.size > 1;
       if (waits || !this.#encode((this.#until ??= now() + SLICE_MS))) this.sender().wake();
@@ -178,7 +167,7 @@ export class Invocations {
     forgotten.register(settle, [new WeakRef(account), bytes], settle);
     Promise.resolve(value).then(
       (value) => {
-        settle({ value });
+        settle(this.#answerOf(value, call, args));
       },
       (error: unknown) => {
         settle({ error });

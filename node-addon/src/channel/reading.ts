@@ -4,7 +4,7 @@ import { Outcome, ReplyKind } from '../protocol/schema';
 import { Decoder } from '../values/decode';
 import { FLAT_COST, readFlat } from '../values/flat';
 import { failureOf } from '../values/outcome';
-import { MalformedMessage } from '../values/reader';
+import { MalformedMessage, malformed } from '../values/reader';
 import { callBuffer } from './binding';
 import type { Call, Result } from './call';
 import type { ChannelHost } from './calls';
@@ -17,7 +17,18 @@ const LEAST_MS = 50;
 const ARGUMENTS_FACTOR = 8;
 
 /** A reply's values, and an upper estimate of their size in the host's heap; or why there are none. */
-export type Contents = { values: unknown[]; cost: number } | { error: unknown };
+export type Contents =
+  { values: unknown[]; cost: number; hasHandles?: boolean } | { error: unknown };
+
+/** Makes the stand-ins in one message. */
+export interface Importer {
+  receive(description: unknown): object;
+}
+
+/** Without it, a tenant's messages have no handles. */
+export interface ImportingHost extends ChannelHost {
+  newImporter?(call: Call, isResult: boolean): Importer;
+}
 
 /** Decodes until the time `until`, and returns the contents once whole. Throws only MalformedMessage. */
 export type Reading = (until: number) => Contents | undefined;
@@ -27,12 +38,17 @@ export function flatContentsOf({ bytes, size }: Reply): Contents | undefined {
   return values && { values, cost: FLAT_COST };
 }
 
-export function readingOf(
-  { kind, bytes, size }: Reply,
-  { deadline }: Call,
-  { account }: ChannelHost,
-): Reading {
-  const options = kind === ReplyKind.invoke ? { limit: ARGUMENTS_FACTOR * account.limit } : {};
+export function readingOf({ kind, bytes, size }: Reply, call: Call, host: ImportingHost): Reading {
+  const { deadline } = call;
+  const isInvoke = kind === ReplyKind.invoke;
+  let importer: Importer | undefined;
+  const receive = (description: unknown): object => {
+    // What is thrown is only data.
+    if (kind === ReplyKind.uncaught || decoder.values[0] !== Outcome.returned) malformed();
+    importer ??= host.newImporter?.(call, !isInvoke) ?? malformed();
+    return importer.receive(description);
+  };
+  const options = { receive, limit: isInvoke ? ARGUMENTS_FACTOR * host.account.limit : undefined };
   let decoder = new Decoder(bytes, 0, size, options);
   let limit: number | undefined;
   return (until) => {

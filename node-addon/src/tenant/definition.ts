@@ -1,10 +1,11 @@
 // What a tenant is given after its start, because no base image or snapshot has it: its globals,
 // `fetch`, Node's globals, its time zone and its locale. engine/define.cc is the other side.
 import { inspect } from 'node:util';
-import type { Request } from '../channel/call';
+import type { CallRequest } from '../handles/requests';
+import { Sending } from '../handles/sending';
 import { Refusal, RequestKind } from '../protocol/schema';
-import type { ExportFunction } from '../values/encode';
 import { encodeGlobals } from '../values/globals';
+import type { Host } from './host';
 import type { Settings } from './settings';
 
 /** What it needs to know of a clone's snapshot. */
@@ -14,7 +15,7 @@ interface Origin {
   readonly unhidden: Set<string>;
 }
 
-export interface Definition extends Request {
+export interface Definition extends CallRequest {
   /** The names that the engine is asked to check. */
   doubtful: readonly string[];
 }
@@ -27,7 +28,7 @@ export function definitionOf(
   settings: Settings,
   globals: object | undefined,
   origin: Origin | undefined,
-  exportFunction: ExportFunction,
+  host: Host,
 ): Definition | undefined {
   const base = origin?.settings;
   const addFetch = settings.fetch !== undefined && base?.fetch === undefined;
@@ -45,11 +46,31 @@ export function definitionOf(
     [addFetch, zone, locale, node, doubtful],
     globals ?? {},
     'globals',
-    exportFunction,
+    (fn, holder) => host.export(fn, holder),
+    { describe: (value) => new Sending(host).describeExposed(value) },
   );
+  host.keepHandles();
   // It is kept for resets, and a small one is a view of a pool that it would keep too.
   const message = bytes.length < Buffer.poolSize ? new Uint8Array(bytes) : bytes;
   return { kind: RequestKind.define, argument: 0, message, doubtful };
+}
+
+/** For `define()`. Its functions are handles, so they end with a reset, or once they are forgotten. */
+export function laterDefinitionOf(globals: object, host: Host): Definition {
+  const doubtful = Object.keys(globals).filter((name) => IDENTIFIER.test(name));
+  const sending = new Sending(host);
+  const describe = (value: object, holder: unknown) =>
+    typeof value === 'function'
+      ? sending.describeGrant({ value, holder, methods: undefined })
+      : sending.describeExposed(value);
+  try {
+    const first = [false, undefined, undefined, undefined, doubtful];
+    const message = encodeGlobals(first, globals, 'globals', undefined, { describe });
+    return { kind: RequestKind.define, argument: 0, message, doubtful, sending };
+  } catch (error) {
+    sending.abandon();
+    throw error;
+  }
 }
 
 /** Throws if the engine has refused `definition`. Its answer is hostile. */
@@ -66,7 +87,7 @@ export function checkAnswer(answer: unknown, definition: Definition, origin?: Or
   if (refusal === Refusal.unknownLocale) throw new RangeError(`Tenants have no locale ${name}`);
   throw new TypeError(
     refusal === Refusal.hidden
-      ? `globals cannot define ${name}: a let, const or class in the snapshot would hide it`
+      ? `globals cannot define ${name}: a let, const or class ${origin ? 'in the snapshot' : "of the script's"} would hide it`
       : `globals cannot define ${name}: that global is read-only, or the global object is frozen`,
   );
 }

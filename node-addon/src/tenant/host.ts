@@ -1,7 +1,7 @@
 // What a tenant can reach of the host: its functions, and the handler for what it leaves uncaught.
 import { types } from 'node:util';
 import { Account } from '../channel/account';
-import type { Result } from '../channel/call';
+import type { Call, Result } from '../channel/call';
 import type { ChannelHost, HostFunction } from '../channel/calls';
 import {
   LEVELS,
@@ -14,15 +14,23 @@ import {
 import type { SharedBuffer } from '../domain/shared-buffer';
 import type { DonkyError } from '../base/errors';
 import { HandleTable } from '../base/handle-table';
+import type { Engine } from '../channel/engine';
+import type { SavedExports } from '../handles/exports';
+import { Handles, type Owner } from '../handles/handles';
+import { Receiving } from '../handles/receiving';
+import { Sending } from '../handles/sending';
+import { FIRST_METHOD } from '../protocol/handles';
 import type { FetchOptions } from '../http/options';
 import { httpServices } from '../http/services';
 import type { HttpStream } from '../http/stream';
 import { undici } from '../http/client';
+import type { Debuggee } from '../inspector/debuggee';
 import type { Prepare } from '../modules/code-cache';
 import { ModuleServer } from '../modules/server';
 import type { ModuleResolver } from '../modules/source';
 import { Service } from '../protocol/schema';
 import type { HostFunction as UserFunction } from '../values/encode';
+import { cloneError } from '../values/format';
 import { MalformedMessage } from '../values/reader';
 
 export interface HostSettings {
@@ -41,13 +49,18 @@ type Export = readonly [UserFunction, holder: unknown];
 export interface SavedHost {
   readonly exports: readonly Export[];
   readonly lastStream: number;
+  readonly handles: SavedExports;
 }
 
 export type Shares = ReadonlyMap<SharedBuffer, 'read' | 'write'>;
 
 const SERVICES = Object.keys(Service).length;
 const NO_SHARES: Shares = new Map();
-const NOTHING_SAVED: SavedHost = { exports: [], lastStream: 0 };
+const NOTHING_SAVED: SavedHost = {
+  exports: [],
+  lastStream: 0,
+  handles: { grants: new Map(), last: 0 },
+};
 
 /** A host may have thousands of idle tenants, so each part is made when it is first used. */
 export class Host implements ChannelHost {
@@ -55,24 +68,71 @@ export class Host implements ChannelHost {
   readonly printer: Printer;
   /** The tenant's shared buffers, which must not be collected while it may run. */
   shares = NO_SHARES;
+  /** Set once the tenant has had an inspector. */
+  debuggee: Debuggee | undefined;
   readonly #settings: HostSettings;
   readonly #saved: SavedHost;
   readonly #exports: Export[] = [];
   /** By number, those that the tenant has asked for. */
   readonly #functions: (HostFunction | undefined)[] = [];
   #streams: HandleTable<HttpStream> | undefined;
+  #handles: Handles | undefined;
+  /** What the tenant has of the host's after a reset. */
+  #firstHandles: SavedExports;
+  readonly #owner: Owner | undefined;
 
-  constructor(settings: HostSettings, memoryLimit: number, saved = NOTHING_SAVED) {
+  /** Without an `owner`, no function or stream can cross. */
+  constructor(settings: HostSettings, memoryLimit: number, saved = NOTHING_SAVED, owner?: Owner) {
     this.account = new Account(memoryLimit);
     this.printer = new Printer(settings.console);
     this.#settings = settings;
     this.#saved = saved;
+    this.#firstHandles = saved.handles;
+    this.#owner = owner;
     // Loading it would take a good part of the first request's time limit.
     if (settings.fetch?.allowedOrigins.length) undici();
   }
 
   get streams(): HandleTable<HttpStream> {
     return (this.#streams ??= new HandleTable(this.#saved.lastStream));
+  }
+
+  get handles(): Handles {
+    if (!this.#owner) throw cloneError('No function or stream can cross here.');
+    return (this.#handles ??= new Handles(this.#owner, this, this.#firstHandles));
+  }
+
+  get handlesIfAny(): Handles | undefined {
+    return this.#owner && this.#firstHandles.grants.size > 0 ? this.handles : this.#handles;
+  }
+
+  newImporter(call: Call, isResult: boolean): Receiving {
+    return new Receiving(this, call, isResult);
+  }
+
+  newExporter(call: Call, args: unknown[] | undefined): Sending {
+    return new Sending(this, call, args);
+  }
+
+  /** What the host has exposed so far will outlive a reset. */
+  keepHandles(): void {
+    if (this.#handles) this.#firstHandles = this.#handles.exports.save();
+  }
+
+  /** `end` says what has happened to the tenant. No later ticket is one of theirs. */
+  closeHandles(end: string): void {
+    const handles = this.#handles;
+    if (!handles) return;
+    this.#handles = undefined;
+    this.#firstHandles = { ...this.#firstHandles, last: handles.exports.last };
+    handles.close(end);
+  }
+
+  onEnd(engine: Engine): void {
+    this.debuggee?.onEnd();
+    // A reset may have replaced it, and a start that fails has no channel.
+    const channel = this.#owner?.channel as Owner['channel'] | undefined;
+    if (channel?.engine === engine) this.closeHandles('has ended');
   }
 
   /** Returns the number by which the tenant calls `fn`. */
@@ -85,6 +145,7 @@ export class Host implements ChannelHost {
     return {
       exports: [...exports, ...this.#exports],
       lastStream: this.#streams?.last ?? lastStream,
+      handles: this.#handles?.exports.save() ?? this.#firstHandles,
     };
   }
 
@@ -93,6 +154,7 @@ export class Host implements ChannelHost {
   }
 
   functionAt(number: number): HostFunction {
+    if (number >= FIRST_METHOD) return this.handles.exports.functionAt(number);
     const fn = this.#functions[number] ?? this.#make(number);
     if (!fn) throw new MalformedMessage();
     return fn;
@@ -142,7 +204,7 @@ export class Host implements ChannelHost {
     const modules = new ModuleServer(resolver, prepare);
     const http = httpServices(this.streams, this.account, fetch);
     const services: Record<
-      Exclude<keyof typeof Service, 'exit' | 'handle' | 'inspect' | 'loadMap' | 'timeLeft'>,
+      Exclude<keyof typeof Service, 'exit' | 'loadMap' | 'timeLeft'>,
       HostFunction['run']
     > = {
       console: ([level, line, unfinished]) => {
@@ -155,6 +217,8 @@ export class Host implements ChannelHost {
       loadMany: (args, call) => modules.loadMany(args, this.account, call),
       load: (args, call) => modules.load(args, this.account, call),
       readModule: (args) => modules.read(args),
+      handle: (args) => this.handles.exchange(args),
+      inspect: (args, call) => this.debuggee?.serve(args, call),
       ...http,
     };
     for (const [name, run] of Object.entries(services)) {

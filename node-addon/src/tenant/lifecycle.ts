@@ -3,13 +3,16 @@
 import { canClone } from '../addon/isolation';
 import { DonkyError } from '../base/errors';
 import type { SnapshotHandle } from '../channel/binding';
-import type { Request } from '../channel/call';
+import type { CallConfig, Request } from '../channel/call';
 import { COLLECT_AND_STOP_WORKERS, Channel, STOP_WORKERS, UNTIMED } from '../channel/channel';
 import { Engine, freeSnapshot } from '../channel/engine';
 import { grant } from '../domain/shared-buffer';
-import { type Definition, checkAnswer, definitionOf } from './definition';
+import type { Owner } from '../handles/handles';
+import { runSync } from '../handles/requests';
+import { type Definition, checkAnswer, definitionOf, laterDefinitionOf } from './definition';
 import { Host, type SavedHost, type Shares } from './host';
-import type { Settings } from './settings';
+import type { CallOptions } from './options';
+import { type Settings, callConfigOf } from './settings';
 import { type Snapshot, handleOf, newSnapshot } from './snapshot';
 
 /** With `later`, it yields promises. */
@@ -68,8 +71,9 @@ function* saving<T>(
   }
 }
 
-export class Lifecycle {
+export class Lifecycle implements Owner {
   channel!: Channel;
+  calls = 0;
   readonly host: Host;
   #definition: Definition | undefined;
   /** The buffers that it had at its own checkpoint, if it has taken one. */
@@ -81,10 +85,20 @@ export class Lifecycle {
     globals: object | undefined,
     private origin: Origin | undefined,
   ) {
-    const host = (this.host = new Host(settings, settings.engine.memoryLimit, origin?.host));
-    this.#definition = definitionOf(settings, globals, origin, (fn, holder) =>
-      host.export(fn, holder),
-    );
+    this.host = new Host(settings, settings.engine.memoryLimit, origin?.host, this);
+    this.#definition = definitionOf(settings, globals, origin, this.host);
+  }
+
+  configOf(options?: CallOptions): CallConfig {
+    const { defaults } = this.settings;
+    return options ? callConfigOf(options, defaults) : defaults;
+  }
+
+  /** Adds globals, as a script would. */
+  define(globals: object): void {
+    this.channel.throwIfEnded();
+    const definition = laterDefinitionOf(globals, this.host);
+    checkAnswer(runSync(this.channel, definition, this.configOf()), definition);
   }
 
   /** Whether `snapshot()` and `rebase()` can work. A snapshot holds no shared buffer. */
@@ -114,14 +128,27 @@ export class Lifecycle {
   *checkpoint(later: boolean): Steps {
     const { channel } = this;
     this.#throwIfBusy('checkpoint');
-    yield* saving(channel, STOP_WORKERS, later, () => channel.engine.change('checkpoint', later));
+    yield* this.#undebugged(
+      saving(channel, STOP_WORKERS, later, () => channel.engine.change('checkpoint', later)),
+    );
     this.#checkpoint = this.host.shares;
+    this.host.keepHandles();
   }
 
   *reset(later: boolean): Steps {
+    // This throws for a host function, which must not cost the debugger its sessions.
+    if (this.channel.serving) yield this.channel.quiesce('reset', later);
+    yield* this.#undebugged(this.#reset(later));
+  }
+
+  *#reset(later: boolean): Steps {
     const { channel } = this;
     const { engine } = channel;
-    yield channel.quiesce('reset', later);
+    const rest = channel.quiesce('reset', later);
+    // At once, so that a pool's last borrower can make no further call.
+    this.host.closeHandles('has been reset');
+    yield rest;
+    this.host.closeHandles('has been reset');
     const shares = this.#checkpoint ?? new Map<never, never>();
     for (const buffer of this.host.shares.keys()) {
       if (!buffer.disposed) grant(buffer, engine.domain, shares.get(buffer) ?? 'none');
@@ -150,6 +177,17 @@ export class Lifecycle {
     channel.throwIfEnded();
     if (!this.clonable) throw notClonable(engine);
     this.#throwIfBusy('snapshot');
+    const rejoin = this.host.debuggee?.leave();
+    try {
+      return this.#snapshot();
+    } finally {
+      rejoin?.();
+    }
+  }
+
+  #snapshot(): Snapshot {
+    const { channel } = this;
+    const { engine } = channel;
     const { handle, unfinished } = channel.snapshot(COLLECT_AND_STOP_WORKERS);
     if (unfinished.length === 0) return this.#publish(handle);
     // It is dropped in a clone that nobody sees, which is then saved in its turn.
@@ -172,12 +210,28 @@ export class Lifecycle {
    * whose memory further clones can share. If this fails, the tenant may have ended.
    */
   *rebase(): Steps<Snapshot> {
-    const { channel } = this;
     this.#throwIfBusy('checkpoint');
+    return yield* this.#undebugged(this.#rebase());
+  }
+
+  /** No debugger's session outlasts `steps` in the engine, so each begins again after them. */
+  *#undebugged<T>(steps: Steps<T>): Steps<T> {
+    const rejoin = this.host.debuggee?.leave();
+    try {
+      return yield* steps;
+    } finally {
+      rejoin?.();
+    }
+  }
+
+  *#rebase(): Steps<Snapshot> {
+    const { channel } = this;
     const handle = yield* saving(channel, COLLECT_AND_STOP_WORKERS, true, () =>
       channel.engine.snapshot(true),
     );
     const snapshot = this.#publish(handle);
+    this.host.keepHandles();
+    this.host.closeHandles('has been reset');
     this.origin = origins.get(handle);
     this.settings = this.origin?.settings ?? this.settings;
     this.#definition = this.#checkpoint = undefined;

@@ -2,12 +2,14 @@
 // a timer, a promise that nobody awaited. So a borrower never holds the tenant itself. It holds a
 // stand-in, which is cut off from the tenant when the loan ends.
 import { DonkyError } from '../base/errors';
+import type { InspectOptions, Inspector } from '../inspector/options';
 import type { TenantStats } from './stats';
 import { Tenant } from './tenant';
 
 const ASYNC = ['eval', 'call', 'import', 'evalModule'] as const;
 const SYNC = [
   ...ASYNC.map((name) => `${name}Sync` as const),
+  'define',
   'share',
   'snapshot',
   'checkpoint',
@@ -22,13 +24,18 @@ export async function lend<T>(
 ): Promise<T> {
   /** The tenant, and after the loan its last counts. */
   let held: Tenant | TenantStats = tenant;
-  const forward = (name: (typeof ASYNC | typeof SYNC)[number], args: unknown[]): unknown => {
+  const forward = (
+    name: (typeof ASYNC | typeof SYNC)[number] | 'inspect',
+    args: unknown[],
+  ): unknown => {
     if (!(held instanceof Tenant)) {
       throw new DonkyError('ERR_DONKY_DISPOSED', 'The tenant has been returned to its pool');
     }
     if (name === 'checkpoint') onCheckpoint?.();
     return (held[name] as (...args: unknown[]) => unknown).apply(held, args);
   };
+  /** The borrower's debuggers must not see the next borrower. */
+  const inspectors: Inspector[] = [];
   const methods: Record<string, unknown> = {
     // It passes `instanceof Tenant`, but has none of a Tenant's private fields for a method to use.
     __proto__: Tenant.prototype,
@@ -36,6 +43,12 @@ export async function lend<T>(
       return !(held instanceof Tenant) || held.disposed;
     },
     stats: () => (held instanceof Tenant ? held.stats() : { ...held }),
+    async inspect(options?: InspectOptions) {
+      const inspector = await (forward('inspect', [options]) as Promise<Inspector>);
+      if (held instanceof Tenant) inspectors.push(inspector);
+      else inspector.close();
+      return inspector;
+    },
     dispose() {
       if (held instanceof Tenant) held.dispose();
     },
@@ -46,5 +59,6 @@ export async function lend<T>(
     return await use({ __proto__: methods, isolation: tenant.isolation } as unknown as Tenant);
   } finally {
     held = tenant.stats();
+    for (const inspector of inspectors) inspector.close();
   }
 }

@@ -14,12 +14,13 @@ import {
   SHARE_RULES,
   type ShareOptions,
 } from './options';
-import { callBuffer } from '../channel/binding';
 import type { Request } from '../channel/call';
 import { MAX_ARGUMENTS, RequestKind } from '../protocol/schema';
 import { SharedBuffer } from '../domain/shared-buffer';
+import { type CallRequest, requestOf } from '../handles/requests';
+import type { Holder } from '../handles/sending';
 import { replRequest } from './repl';
-import { encode, encodeInto } from '../values/encode';
+import { encode } from '../values/encode';
 
 const PAGE_SIZE = 4096;
 const DOTTED_NAME = /^(?:[\p{ID_Start}$_][\p{ID_Continue}$]*(?:\.(?!$)|$))+$/u;
@@ -51,8 +52,9 @@ export function evalRequest(source: string, options: EvalOptions = {}, prepare?:
 export function callRequest(
   name: string,
   args: readonly unknown[],
-  options?: CallOptions,
-): Request {
+  options: CallOptions | undefined,
+  host: Holder,
+): CallRequest {
   if (name !== checkedName) check('The name', name, NAME);
   checkedName = name;
   if (!Array.isArray(args)) throw new TypeError('The arguments must be an array');
@@ -61,11 +63,7 @@ export function callRequest(
   // A getter of the array must not run while the call buffer is being written.
   const list = new Array<unknown>(args.length);
   for (let i = 0; i < list.length; i++) list[i] = args[i];
-  return {
-    kind: RequestKind.call,
-    argument: 0,
-    message: encodeInto(callBuffer().piece, name, list),
-  };
+  return requestOf(RequestKind.call, name, list, host);
 }
 
 export function importRequest(specifier: string, options?: ImportOptions): Request {

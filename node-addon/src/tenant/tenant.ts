@@ -1,6 +1,9 @@
 import type { Isolation } from '../addon/isolation';
 import type { CallConfig, Request } from '../channel/call';
 import type { Channel } from '../channel/channel';
+import { type CallRequest, run, runSync } from '../handles/requests';
+import type * as Inspect from '../inspector/inspect';
+import type { InspectOptions, Inspector } from '../inspector/options';
 import type { Host } from './host';
 import { Lifecycle, originOf, runLater, runNow } from './lifecycle';
 import type { StartWorker } from '../modules/compiler';
@@ -15,7 +18,7 @@ import {
   moduleRequest,
   shareRequest,
 } from './requests';
-import { checkOptions } from '../base/check';
+import { check, checkOptions } from '../base/check';
 import {
   type CallOptions,
   ENGINE,
@@ -30,7 +33,7 @@ import { RequestKind } from '../protocol/schema';
 import { type SharedBuffer, grant } from '../domain/shared-buffer';
 import type { TenantStats } from './stats';
 import { encode } from '../values/encode';
-import { callConfigOf, settingsOf } from './settings';
+import { settingsOf } from './settings';
 import type { Snapshot } from './snapshot';
 
 export { ENGINE };
@@ -39,6 +42,7 @@ export { ENGINE };
 export const LOAD = Symbol('load');
 export const RUN = Symbol('run');
 export const HOST = Symbol('host');
+export const LIFECYCLE = Symbol('lifecycle');
 export const START = Symbol('start');
 export const CHECKPOINT = Symbol('checkpoint');
 export const REBASE = Symbol('rebase');
@@ -75,7 +79,6 @@ export class Tenant {
   readonly #host: Host;
   readonly #lifecycle: Lifecycle;
   readonly #prepare: Prepare | undefined;
-  #calls = 0;
 
   constructor(options: TenantOptions = {}) {
     checkOptions(options, TENANT_RULES);
@@ -107,12 +110,12 @@ export class Tenant {
   /** Calls one of the tenant's functions, such as `add` or `lib.add`, with copies of `args`. */
   async call(name: string, args: readonly unknown[] = [], options?: CallOptions): Promise<unknown> {
     const config = this.#config(options);
-    return this.#run(callRequest(name, args, options), config);
+    return this.#run(callRequest(name, args, options, this.#host), config);
   }
 
   callSync(name: string, args: readonly unknown[] = [], options?: CallOptions): unknown {
     const config = this.#config(options);
-    return this.#runSync(callRequest(name, args, options), config);
+    return this.#runSync(callRequest(name, args, options, this.#host), config);
   }
 
   /** Imports a module through the `modules` resolver. With `as`, that global gets its exports. */
@@ -131,6 +134,15 @@ export class Tenant {
 
   evalModuleSync(source: string, options?: ModuleOptions): void {
     this.#runSync(moduleRequest(source, options, this.#prepare), this.#config(options));
+  }
+
+  /**
+   * Adds globals, by the rules of the option `globals`. As with those that a script makes, a reset
+   * removes them unless a checkpoint has them.
+   */
+  define(globals: Record<string, unknown>): void {
+    check('globals', globals, TENANT_RULES.globals);
+    this.#lifecycle.define(globals);
   }
 
   /**
@@ -164,13 +176,19 @@ export class Tenant {
     runNow(this.#lifecycle.reset(false));
   }
 
+  /** Listens for debuggers, such as Chrome's DevTools and VS Code, on this machine. */
+  inspect(options?: InspectOptions): Promise<Inspector> {
+    // eslint-disable-next-line @typescript-eslint/no-require-imports -- most hosts need never load it
+    return (require('../inspector/inspect') as typeof Inspect).inspect(this.#lifecycle, options);
+  }
+
   /** From the monitor's own count. It works after the tenant has ended, too. */
   stats(): TenantStats {
     return {
       ...this.#channel.engine.counts(),
       hostMemoryBytes: this.#host.account.used,
       memoryLimitBytes: this.#host.account.limit,
-      calls: this.#calls,
+      calls: this.#lifecycle.calls,
     };
   }
 
@@ -184,30 +202,45 @@ export class Tenant {
   }
 
   /** @internal Calls an export of engine/runtime/modules.ts. Functions in `args` run in the host. */
-  [LOAD](name: string, args: unknown[], timeoutMs?: number): Promise<unknown> {
+  [LOAD](
+    name: string,
+    args: unknown[],
+    timeoutMs?: number,
+    signal?: AbortSignal,
+  ): Promise<unknown> {
     const message = encode(name, args, { exportFunction: this.#host.export.bind(this.#host) });
-    return this.#run({ kind: RequestKind.load, argument: 0, message }, this.#config({ timeoutMs }));
+    return this.#run(
+      { kind: RequestKind.load, argument: 0, message },
+      this.#config({ timeoutMs, signal }),
+    );
   }
 
   /** @internal Runs `source` as Node runs a program, to its end. Gives any `process.exitCode`. */
   async [RUN](source: string, filename: string, format: ModuleFormat): Promise<unknown> {
-    const end = now() + this.#defaults.timeoutMs;
-    const run = (request: Request, untilIdle: boolean): Promise<unknown> =>
+    // A debugger's pauses do not count.
+    const time = (): number => now() - this.#channel.stoppedMs;
+    const end = time() + this.#defaults.timeoutMs;
+    const step = (request: Request, untilIdle: boolean): Promise<unknown> =>
       this.#run(
         request,
-        this.#config({ untilIdle, timeoutMs: Math.max(end - now(), LEAST_EXIT_MS) }),
+        this.#config({ untilIdle, timeoutMs: Math.max(end - time(), LEAST_EXIT_MS) }),
       );
     await this.#run(
       moduleRequest(source, { filename, format }, this.#prepare, 'main'),
       this.#config({ untilIdle: true }),
     );
-    await run(loadRequest('finishProgram', [false], true), true);
-    return run(loadRequest('finishProgram', [true], false), false);
+    await step(loadRequest('finishProgram', [false], true), true);
+    return step(loadRequest('finishProgram', [true], false), false);
   }
 
   /** @internal */
   get [HOST](): Host {
     return this.#host;
+  }
+
+  /** @internal */
+  get [LIFECYCLE](): Lifecycle {
+    return this.#lifecycle;
   }
 
   /** @internal As the constructor, `checkpoint()` and `reset()`, but the event loop goes on. */
@@ -246,17 +279,17 @@ export class Tenant {
     return this.#lifecycle.channel;
   }
 
-  #run(request: Request, config: CallConfig): Promise<unknown> {
-    this.#calls++;
-    return this.#channel.call(request, config);
+  #run(request: CallRequest, config: CallConfig): Promise<unknown> {
+    this.#lifecycle.calls++;
+    return run(this.#channel, request, config);
   }
 
-  #runSync(request: Request, config: CallConfig, allowPending?: boolean): unknown {
-    this.#calls++;
-    return this.#channel.callSync(request, config, allowPending);
+  #runSync(request: CallRequest, config: CallConfig, allowPending?: boolean): unknown {
+    this.#lifecycle.calls++;
+    return runSync(this.#channel, request, config, allowPending);
   }
 
   #config(options?: CallOptions): CallConfig {
-    return options ? callConfigOf(options, this.#defaults) : this.#defaults;
+    return options ? this.#lifecycle.configOf(options) : this.#defaults;
   }
 }

@@ -97,6 +97,21 @@ export function addToError(error: Error, key: string, value: unknown, enumerable
   }
 }
 
+/** Whether the language, Node or a common library calls a method of this name without being asked. */
+export function isSpecial(key: string): boolean {
+  return key in Object.prototype || key === 'then' || key === 'toJSON' || key === 'inspect';
+}
+
+/** Refuses a script's function in a place where the host would call it by accident. */
+export function checkMethod(target: object, key: string, value: unknown): void {
+  if (typeof value !== 'function') return;
+  if (!(Array.isArray(target) ? !format.isIndex(key) : isSpecial(key))) return;
+  const place = isSpecial(key) ? `the property '${key}'` : "an array's named property";
+  throw cloneError(
+    `A function could not be cloned as ${place}, because the host would call it by accident.`,
+  );
+}
+
 export function addProperty(target: object, key: string, value: unknown): void {
   if (Array.isArray(target)) {
     if (key === 'length' || (format.isIndex(key) && Number(key) >= target.length)) malformed();

@@ -1,11 +1,12 @@
-// Turns a tenant's message into values. Every byte of it is hostile. It yields only data.
+// Turns a tenant's message into values. Every byte of it is hostile. It yields only data, and
+// the stand-ins that its options make.
 //
 // It recurses. When a step's time is up, #value() returns PAUSED, and each loop on the stack leaves
 // a job that carries on from where the loop was. The next step runs the outermost job. When that
 // asks for its value again, #value() runs the next job, and so the stack is rebuilt.
 import { getHeapStatistics } from 'node:v8';
 import { now } from '../base/clock';
-import { MAX_SHAPE_KEYS, SHAPE_SLOTS, SHARED_TAG, Tag } from '../protocol/schema';
+import { MAX_SHAPE_KEYS, SHAPE_SLOTS, SHARED_TAG, Service, Tag } from '../protocol/schema';
 import * as build from './builders';
 import * as format from './format';
 import { MB, limitError } from './format';
@@ -14,8 +15,10 @@ import { END, HOLE, Reader, malformed } from './reader';
 export interface DecodeOptions {
   /** Returns what a handle stands for. Without it, a message has no handles. */
   importObject?: ((handle: number) => unknown) | undefined;
+  /** Returns the stand-in for a description. See protocol/handles.ts. */
+  receive?: ((description: unknown) => object) | undefined;
   /** The most that `cost` may reach. */
-  limit?: number;
+  limit?: number | undefined;
 }
 
 /** The most bytes that each takes in the heap of a V8 with 8-byte pointers. */
@@ -46,8 +49,8 @@ const NO_OPTIONS: DecodeOptions = {};
 type Fields = Record<string, unknown>;
 /** The offset of an object's tag, if a reference names it. */
 type Id = number | undefined;
-/** `inherited` is whether Object.prototype has one of the keys. */
-type Shape = Readonly<{ keys: string[]; inherited: boolean }>;
+/** `special` is whether one of the keys is. */
+type Shape = Readonly<{ keys: string[]; special: boolean }>;
 type Entries = 'properties' | 'map' | 'set' | 'hidden' | 'error';
 
 /** `message` must not change until the last step. The values share no memory with it. */
@@ -55,6 +58,7 @@ export class Decoder {
   values: unknown[] = [];
   /** An upper estimate of the host's memory that `values` hold, in bytes. */
   cost = 0;
+  hasHandles = false;
   readonly #in: Reader;
   #until = 0;
   /** Work is bytes read and bytes spent. */
@@ -207,8 +211,13 @@ export class Decoder {
         const buffer = new ArrayBuffer(this.#size(0, Infinity, false));
         return this.#buffer(new Uint8Array(this.#add(id, buffer)), 0);
       }
-      case Tag.handle:
-        return this.#add(id, (this.options.importObject ?? malformed)(input.varint()));
+      case Tag.handle: {
+        const { importObject = malformed, receive } = this.options;
+        const number = input.varint();
+        if (!receive || number !== Service.handle) return this.#add(id, importObject(number));
+        this.hasHandles = true;
+        return this.#wrapper(id, receive, depth);
+      }
       default:
         return malformed();
     }
@@ -248,18 +257,19 @@ export class Decoder {
     if (slot >= SHAPE_SLOTS || count > MAX_SHAPE_KEYS) malformed();
     while (keys.length < count) keys.push(input.key(this.#size(Cost.key, 127)));
     if (keys.some(format.mayBeIndex)) malformed();
-    const inherited = keys.some((key) => key in Object.prototype);
-    return ((this.#shapes ??= [])[slot] = { keys, inherited });
+    return ((this.#shapes ??= [])[slot] = { keys, special: keys.some(build.isSpecial) });
   }
 
   #fields(object: Fields, shape: Shape, i: number, depth: number): unknown {
-    for (const { keys, inherited } = shape; i < keys.length; i++) {
+    for (const { keys, special } = shape; i < keys.length; i++) {
       const value = this.#value(depth);
       if (typeof value === 'symbol') {
         if (value === PAUSED) return this.#pause(this.#fields, object, shape, i, depth);
         this.#spend(value === HOLE ? Cost.key * keys.length : malformed());
-      } else if (inherited) build.define(object, keys[i] ?? '', value);
-      else object[keys[i] ?? ''] = value;
+      } else if (special) {
+        if (this.hasHandles) build.checkMethod(object, keys[i] ?? '', value);
+        build.define(object, keys[i] ?? '', value);
+      } else object[keys[i] ?? ''] = value;
     }
     return object;
   }
@@ -311,8 +321,11 @@ export class Decoder {
     if (kind === 'map') (target as Map<unknown, unknown>).set(key, value);
     else if (kind === 'set') (target as Set<unknown>).add(key);
     else if (typeof key !== 'string') malformed();
-    else if (kind === 'properties') build.addProperty(target, key, value);
-    else build.addToError(target as Error, key, value, kind === 'error');
+    else if (kind === 'properties') {
+      if (this.hasHandles) build.checkMethod(target, key, value);
+      build.addProperty(target, key, value);
+    } else if (!this.hasHandles || typeof value !== 'function')
+      build.addToError(target as Error, key, value, kind === 'error');
     if (started === 0 || now() - started < SLOW_INSERTION_MS * (1 + length / 8192)) return;
     this.#nextCheck = 0;
     if (++this.#slowInsertions > 1000 + this.cost / 65536)

@@ -7,7 +7,7 @@
 import { inspect, types } from 'node:util';
 import { now } from '../base/clock';
 import { type Step, hiddenState, withPath } from '../protocol/refusal';
-import { MAX_SHAPE_KEYS, SHAPE_SLOTS, SHARED_TAG, Tag } from '../protocol/schema';
+import { MAX_SHAPE_KEYS, SHAPE_SLOTS, SHARED_TAG, Service, Tag } from '../protocol/schema';
 import { CompiledCode } from './compiled-code';
 import { FLAT_SIZE, writeFlat } from './flat';
 import * as format from './format';
@@ -21,9 +21,16 @@ export type HostFunction = (...args: unknown[]) => unknown;
 /** Returns the handle by which the tenant calls `fn`, with `holder` as its `this`. */
 export type ExportFunction = (fn: HostFunction, holder: unknown) => number;
 
+/** For functions, streams and exposed objects. See protocol/handles.ts. */
+export interface Describer {
+  /** Gives the description of a handle, or the reason for a refusal, or nothing for plain data. */
+  describe(value: object, holder: unknown): unknown[] | string | undefined;
+}
+
 interface EncodeOptions {
+  handles?: Describer | undefined;
   /** Without it, a function cannot be copied. */
-  exportFunction?: ExportFunction;
+  exportFunction?: ExportFunction | undefined;
   /** Returns a number for an object that should cross as a handle. */
   exportObject?: (object: object) => number | undefined;
   /** The value is another tenant's, so its errors hold nothing of the host's and stay whole. */
@@ -177,15 +184,29 @@ export class Encoder {
     else if (typeof value === 'bigint') this.#bigint(value);
     else if (typeof value === 'symbol')
       throw this.#refusal(`${String(value)} could not be cloned.`, depth);
-    else if (this.options.exportFunction) {
-      const self = types.isMap(holder) || types.isSet(holder) ? undefined : holder;
-      out.tagged(Tag.handle, this.options.exportFunction(value as HostFunction, self));
-    } else {
+    else this.#function(value as HostFunction, depth, holder);
+  }
+
+  #function(fn: HostFunction, depth: number, holder: unknown): void {
+    const { exportFunction } = this.options;
+    const self = types.isMap(holder) || types.isSet(holder) ? undefined : holder;
+    if (exportFunction) this.out.tagged(Tag.handle, exportFunction(fn, self));
+    else if (!this.#handle(fn, depth, self)) {
       throw this.#refusal(
-        'A function could not be cloned. Only the functions in `globals` reach a tenant.',
+        'A function could not be cloned. Wrap it in expose() to let the tenant call it.',
         depth,
       );
     }
+  }
+
+  /** Returns whether `value` crosses as a handle. */
+  #handle(value: object, depth: number, holder?: unknown): boolean {
+    const description = this.options.handles?.describe(value, holder);
+    if (description === undefined) return false;
+    if (typeof description === 'string') throw this.#refusal(description, depth);
+    this.out.tagged(Tag.handle, Service.handle);
+    this.#object(description, 2);
+    return true;
   }
 
   #string(text: string): void {
@@ -246,6 +267,7 @@ export class Encoder {
       return;
     }
     if (depth > format.MAX_DEPTH) throw format.tooDeep();
+    if (this.#handle(object, depth - 1)) return;
     const handle = this.options.exportObject?.(object);
     if (handle !== undefined) {
       out.tagged(Tag.handle, handle);
@@ -406,10 +428,15 @@ export function encode(first: unknown, second: unknown, options = NO_OPTIONS): B
  * writes to `target` afresh after the last getter has run, so a getter may use `target` too. If
  * `first` is a name, `second` is an array of arguments that has no getter of its own.
  */
-export function encodeInto(target: Buffer, first: unknown, second: unknown): number | Uint8Array {
+export function encodeInto(
+  target: Buffer,
+  first: unknown,
+  second: unknown,
+  options = NO_OPTIONS,
+): number | Uint8Array {
   const size = target.length >= FLAT_SIZE ? writeFlat(target, first, second) : 0;
   if (size > 0) return size;
-  const encoder = new Encoder(first, second);
+  const encoder = new Encoder(first, second, options);
   encoder.step(Infinity);
   const { out } = encoder;
   if (out.size > target.length) return out.finish();

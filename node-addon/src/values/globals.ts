@@ -2,7 +2,7 @@
 // instance would lose its methods and bring all its fields, such as a database client's password. So
 // instances are refused.
 import { types } from 'node:util';
-import { type ExportFunction, encode } from './encode';
+import { type Describer, type ExportFunction, encode } from './encode';
 import { opaqueTagOf } from './hidden-state';
 import { isError } from './host-errors';
 
@@ -17,7 +17,7 @@ const BUILT_INS = [
 ];
 
 /** By its shape, because `vm` and test runners have an `Object.prototype` for each context. */
-function isObjectPrototype(object: object): boolean {
+export function isObjectPrototype(object: object): boolean {
   return Reflect.getPrototypeOf(object) === null && Object.hasOwn(object, 'isPrototypeOf');
 }
 
@@ -56,7 +56,8 @@ export function encodeGlobals(
   first: unknown,
   globals: object,
   name: string,
-  exportFunction: ExportFunction,
+  exportFunction: ExportFunction | undefined,
+  handles?: Describer,
 ): Buffer {
   const refuseInstance = (object: object): undefined => {
     if (!isInstance(object)) return;
@@ -65,9 +66,10 @@ export function encodeGlobals(
     throw new TypeError(
       `${pathTo(object, globals, name)} is an instance of ${kind}, and a copy would have all its ` +
         'fields and none of its methods. Give a plain object of the functions and data that the ' +
-        'tenant needs.',
+        `tenant needs${handles ? ', or wrap it in expose()' : ''}.`,
     );
   };
   refuseInstance(globals);
-  return encode(first, { ...globals }, { exportFunction, exportObject: refuseInstance, name });
+  const options = { exportFunction, exportObject: refuseInstance, handles, name };
+  return encode(first, { ...globals }, options);
 }

@@ -138,8 +138,10 @@ napi_value AskToYield(napi_env env, napi_callback_info info) {
 }
 
 napi_value IsOverTurnLimit(napi_env env, napi_callback_info info) {
-  const auto [handle] = Arguments<1>(env, info);
-  return FromNumber(env, ToChannel(env, handle).IsOverTurnLimit() ? 1 : 0);
+  const auto [handle, ms] = Arguments<2>(env, info);
+  const bool over =
+      ToChannel(env, handle).IsOverTurnLimit(Nanoseconds(env, ms));
+  return FromNumber(env, over ? 1 : 0);
 }
 
 napi_value Next(napi_env env, napi_callback_info info) {

@@ -19,6 +19,10 @@ constexpr auto kUnclaimedTime = 20s;
 // Only a thread that waits for a process sees it being killed or stopped.
 constexpr auto kDetachedTime = 100ms;
 constexpr auto kPollInterval = 100ms;
+// Reading a domain's CPU time may take a system call.
+constexpr auto kMeteringInterval = 1ms;
+// More than an honest engine begins after it has been asked to yield.
+constexpr uint32_t kMaxLateTurns = 16;
 
 }  // namespace
 
@@ -45,28 +49,27 @@ void Channel::Close(uint64_t call, bool interrupt) {
   Enforce(Clock::now());
 }
 
-bool Channel::IsOverTurnLimit() {
+// A turn that keeps calling the host may be held whenever the watcher looks.
+bool Channel::IsOverTurnLimit(uint64_t limit_ns) {
   const Lock lock(mutex_);
-  return turn_ && turn_->over && turn_->count == shared().turn_count;
+  const Time now = Clock::now();
+  if (now < next_metering_)
+    return turn_ && turn_->over && turn_->count == shared().turn_count;
+  next_metering_ = now + kMeteringInterval;
+  return MeterTurn(limit_ns);
 }
 
 void Channel::Check() {
   const Lock lock(mutex_);
   const Time now = Clock::now();
   Expire(now);
-  // A turn that keeps calling the host may be held whenever the watcher looks.
-  // The owner then stops it.
-  const auto named = calls_.find(shared().turn);
-  const bool overrun =
-      MeterTurn(run_.turn_limit_ns != 0 || named == calls_.end()
-                    ? run_.turn_limit_ns
-                    : named->second.turn_limit_ns);
   if (state_ == State::kDetached) {
     const donky_call_state call = donky_call_poll(domain_);
     if (call == DONKY_CALL_NEEDS_THREAD || now - run_.began > kDetachedTime)
       HandToThread();
   } else if (state_ == State::kBlocking) {
-    if (overrun || IsOverBudget()) donky_call_cancel(domain_, &cancellation_);
+    if (MeterTurn(run_.turn_limit_ns) || IsOverBudget())
+      donky_call_cancel(domain_, &cancellation_);
     if (run_.polled && now - run_.began > kPollInterval) {
       run_.began = now;
       donky_domain_signal(donky_domain_id(domain_), protocol::kPollSignal,
@@ -107,15 +110,23 @@ void Channel::Enforce(Time now) {
   const bool spent = IsOverBudget();
   const uint64_t call = run_.stopping ? 0 : shared().turn.load();
   const uint32_t count = shared().turn_count;
-  const bool overrun = turn_ && turn_->over && turn_->count == count;
-  if (call != 0 && !spent && !overrun && calls_.contains(call)) {
+  // A lasting call has no deadline, so nothing else would end the host's wait.
+  if (std::exchange(last_count_, count) != count && late_turns_ &&
+      ++*late_turns_ > kMaxLateTurns) {
+    donky_domain_end(domain_, DONKY_FAULT,
+                     "broke the protocol, and would not yield");
+  }
+  const auto open = call != 0 ? calls_.find(call) : calls_.end();
+  const bool overrun =
+      open != calls_.end() && MeterTurn(open->second.turn_limit_ns);
+  if (open != calls_.end() && !spent && !overrun) {
     run_.unclaimed = std::nullopt;
     return;
   }
   if (call != 0 || spent) shared().yield = Yield::kBeforeNextTurn;
   // The call's next turn has a limit of its own.
   if (call != 0 && shared().turn == call &&
-      (!overrun || shared().turn_count == count)) {
+      (!overrun || shared().turn_count == turn_->count)) {
     // Its caller hears when it is known whether the tenant lives.
     std::erase(expired_, call);
     run_.cancelled = call;

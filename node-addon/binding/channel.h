@@ -80,8 +80,8 @@ class Channel final : public Watched,
              protocol::Yield yield);
   void AskToYield();
 
-  // Whether the latest turn has been seen to run past its limit.
-  bool IsOverTurnLimit();
+  // Whether the held engine's latest turn has run past `limit_ns`.
+  bool IsOverTurnLimit(uint64_t limit_ns);
 
   // The doorbell rings when there is something more.
   Event Next(Packet* reply);
@@ -155,7 +155,8 @@ class Channel final : public Watched,
   const uint64_t grace_ns_;
   const size_t first_memory_ = donky_domain_memory(domain_);
   size_t last_memory_ = first_memory_;
-  // It changes only in a reset, and in CloseRings().
+  // It changes only in a reset, and in CloseRings(). A reset unmaps it, so the
+  // watcher may use it only while the engine is running.
   void* shared_ = donky_domain_shared(domain_);
   std::atomic<bool> closed_ = false;
   // Cleared only while the engine is held.
@@ -180,6 +181,11 @@ class Channel final : public Watched,
   Time alarm_ GUARDED_BY(mutex_) = Time::max();
 
   std::optional<MeteredTurn> turn_ GUARDED_BY(mutex_);
+  Time next_metering_ GUARDED_BY(mutex_);
+  uint32_t last_count_ GUARDED_BY(mutex_) = 0;
+  // Once the engine has been asked to yield, how many new turns it has been
+  // seen in.
+  std::optional<uint32_t> late_turns_ GUARDED_BY(mutex_);
 
   // The dcall in progress.
   struct {

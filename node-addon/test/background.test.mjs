@@ -154,6 +154,13 @@ onEachBackend(({ create, isolation }) => {
     }
   });
 
+  it('reports process.exit() in a timer, with its status', async () => {
+    const { promise, resolve } = deferred();
+    const { tenant } = plugin({ nodeCompat: true, onUnhandledRejection: resolve });
+    await tenant.eval('void setTimeout(process.exit, 1, 5)');
+    assert.equal((await promise).exitCode, 5);
+  });
+
   it('keeps no record of a call whose work has finished', async () => {
     const { tenant } = plugin();
     await Promise.all(Array.from({ length: 200 }, () => tenant.eval('setTimeout(tick, 1)')));

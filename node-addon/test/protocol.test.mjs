@@ -64,6 +64,16 @@ onEachBackend(({ create }) => {
     });
   }
 
+  it('ends an engine that claims new turns of lasting work, and never yields', async () => {
+    const tenant = rogue({ background: true, turnLimitMs: 50, onUnhandledRejection() {} });
+    assert.equal(await tenant.eval('endless turns'), 42);
+    assertFails(
+      () => tenant.evalSync('behave', { timeoutMs: Infinity }),
+      'ERR_DONKY_DISPOSED',
+      BROKEN,
+    );
+  });
+
   for (const [misdeed, what] of Object.entries({
     unclaimed: 'names no call',
     borrowed: 'names a call that is not open',

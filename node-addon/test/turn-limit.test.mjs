@@ -84,6 +84,16 @@ onEachBackend(({ create }) => {
     await assertRejects(tenant.eval('for (;;);', { timeoutMs: 50 }), 'ERR_DONKY_TIMEOUT', late);
   });
 
+  it('is not metered while a reset has its memory', async () => {
+    const tenant = limited();
+    tenant.evalSync(BURN);
+    tenant.checkpoint();
+    for (let i = 0; i < (EMULATED ? 5 : 150); i++) {
+      tenant.reset();
+      assert.equal(await tenant.eval('burn(3), 1'), 1);
+    }
+  });
+
   it('reports a turn that nobody waits for', async () => {
     const { promise, resolve } = deferred();
     const tenant = limited({ onUnhandledRejection: resolve });

@@ -2,18 +2,19 @@
 // starts it whenever it is held and has something to do: go on with an answer, drop a stopped call,
 // clean up, or take turns.
 import { type Failure, Status } from '../addon/binding';
+import { onAbort } from '../base/abort';
 import { SLICE_MS, now } from '../base/clock';
 import { Flag, ReplyKind, RequestKind, Yield } from '../protocol/schema';
 import { MalformedMessage } from '../values/reader';
 import type { Message } from './binding';
-import type { Call, Request } from './call';
-import type { Calls, ChannelHost, Stop } from './calls';
+import type { Call, CallConfig, Request } from './call';
+import type { Calls, ChannelHost } from './calls';
 import * as doorbell from './doorbell';
 import type { Engine } from './engine';
-import { timeout } from './failures';
+import { tenantError, timeout } from './failures';
 import { type Invocations, type Steps, stepsOf } from './invocations';
-import { WHERE } from './place';
 import { type Contents, type Reading, flatContentsOf, readingOf, resultOf } from './reading';
+import { type Step, Stopping } from './stopping';
 import type { Reply, Wire } from './wire';
 
 /** Beyond this many open calls, synchronous calls do some of their work, or a loop would pile it up. */
@@ -24,8 +25,13 @@ const FREE_WAIT_MS = 2000;
 /** A worker cannot be terminated during a wait in the addon. */
 const LONGEST_WAIT_MS = 100;
 const CONGESTION_WAIT_MS = 5;
-/** A clean-up turn is bounded by CPU time, so that a busy machine does not cut it short. */
-const CLEAN_UP = { timeoutMs: 30_000, mostCpuMs: 250 };
+
+const turns = (least: number): Step => ({
+  kind: RequestKind.run,
+  call: 0,
+  argument: least,
+  flags: 0,
+});
 
 export class Background implements doorbell.Attended {
   readonly id: number;
@@ -38,12 +44,7 @@ export class Background implements doorbell.Attended {
   #reading: { reading: Reading; reply: Reply; call: Call } | undefined;
   /** What a turn waits for. */
   #answer: { turn: Call; flags: number; message: Message | Steps } | undefined;
-  /** The stop that the engine is carrying out. */
-  #stop: Stop | undefined;
-  /** The call that asks where a stopped script was. */
-  #where: Call | undefined;
-  /** The domain's CPU time at which that call, or a clean-up turn, is stopped. */
-  #ownLimitMs = Infinity;
+  readonly #stopping: Stopping;
   /** The engine is taking turns of scripts, or is in the middle of one. */
   #takingTurns = false;
   /** The turn that gets no answer for now, and what starts the clocks again. */
@@ -68,6 +69,7 @@ export class Background implements doorbell.Attended {
     private readonly host: ChannelHost,
   ) {
     this.id = engine.id;
+    this.#stopping = new Stopping(engine, calls);
   }
 
   get atRest(): boolean {
@@ -98,6 +100,22 @@ export class Background implements doorbell.Attended {
       this.#endSuspension();
       this.advance();
     };
+  }
+
+  /** Throws if the tenant can take no call now. */
+  newCall(config: CallConfig, time: number): Call {
+    this.calls.throwIfEnded();
+    if (this.paused) throw tenantError('ERR_DONKY_BUSY', 'is being saved or reset');
+    const { signal } = config;
+    signal?.throwIfAborted();
+    const call = this.calls.create(config, time);
+    if (signal) this.#listen(call, signal);
+    return call;
+  }
+
+  stop(call: Call, reason: unknown): void {
+    this.calls.stop(call, reason, { spares: true });
+    this.advance();
   }
 
   post(call: Call, request: Request): void {
@@ -172,13 +190,13 @@ export class Background implements doorbell.Attended {
     let last = now();
     if (catchingUp) {
       this.#blockers++;
-      if (this.#wanted || this.#due <= last) this.#start(RequestKind.run, 0, CATCH_UP_TURNS);
+      if (this.#wanted || this.#due <= last) this.#start(turns(CATCH_UP_TURNS));
       this.#work(last + SLICE_MS);
       this.#blockers--;
     }
     const deadline = (): number => {
       const time = now();
-      const free = catchingUp || this.#isStopping || this.calls.cleanUp !== undefined;
+      const free = catchingUp || this.#stopping.active || this.calls.cleanUp !== undefined;
       if (free) call.deadline = Math.min(call.deadline + time - last, latest);
       last = time;
       return call.deadline;
@@ -204,7 +222,7 @@ export class Background implements doorbell.Attended {
     // The doorbell passes no alarm on to a channel that is not open.
     if (!isOpen) this.#due = Infinity;
     // Timers that a call has left do not keep Node alive, but lasting ones and what the host has sent do.
-    const owed = this.#posted || this.#isStopping || this.#onRest !== undefined;
+    const owed = this.#posted || this.#stopping.active || this.#onRest !== undefined;
     const holding = calls.awaited > 0 || calls.withTimers > 0 || (owed && !this.atRest);
     if (holding !== this.#holding) doorbell.hold(holding ? 1 : -1);
     this.#holding = holding;
@@ -214,8 +232,10 @@ export class Background implements doorbell.Attended {
     }
   }
 
-  get #isStopping(): boolean {
-    return this.#stop !== undefined || this.#where?.ended === false;
+  #listen(call: Call, signal: AbortSignal): void {
+    call.unlisten = onAbort(signal, () => {
+      this.stop(call, signal.reason);
+    });
   }
 
   #endSuspension(): void {
@@ -237,26 +257,13 @@ export class Background implements doorbell.Attended {
         this.wakeIn(CONGESTION_WAIT_MS);
       } else {
         this.#answer = undefined;
-        this.#start(RequestKind.answer, turn.id, 0, message, flags);
+        this.#start({ kind: RequestKind.answer, call: turn.id, argument: 0, flags }, message);
       }
       return;
     }
-    const stop = calls.stops.first;
-    if (stop?.where?.ended === false && stop.where !== this.#where) {
-      this.#where = stop.where;
-      this.#ownLimitMs = this.engine.cpuMs + WHERE.cpuMs;
-      this.#start(RequestKind.where, stop.where.id, stop.id);
-      return;
-    }
-    if (stop) {
-      this.#stop = calls.stops.shift();
-      this.#start(
-        RequestKind.stop,
-        stop.id,
-        Number(stop.posted),
-        0,
-        stop.lasting ? Flag.lasting : 0,
-      );
+    const step = this.#stopping.next();
+    if (step) {
+      this.#start(step);
       return;
     }
     const { orphans } = calls;
@@ -265,30 +272,22 @@ export class Background implements doorbell.Attended {
     if (this.engine.overBudget) {
       calls.stopAll(() => timeout(true), true);
       this.advance();
-    } else if (orphans) this.#cleanUp();
-    else this.#start(RequestKind.run, 0, 1);
+    } else this.#start(orphans ? this.#stopping.cleanUp() : turns(1));
   }
 
-  #cleanUp(): void {
-    const { cpuMs, cpuLimitMs, options } = this.engine;
-    const call = (this.calls.cleanUp = this.calls.create(CLEAN_UP, now()));
-    call.awaited = false;
-    this.#ownLimitMs = Math.min(
-      cpuLimitMs,
-      cpuMs + Math.min(options.graceMs / 2, CLEAN_UP.mostCpuMs),
-    );
-    this.calls.add(call, CLEAN_UP.timeoutMs);
-    this.#start(RequestKind.cleanUp, call.id, 0);
-  }
-
-  #start(kind: number, call: number, argument: number, message: Message = 0, flags = 0): void {
-    const { stops, orphans, cleanUp } = this.calls;
+  #start({ kind, call, argument, flags }: Step, message: Message = 0): void {
+    const { stops, orphans } = this.calls;
     const soon = this.#blockers > 0 ? Yield.soon : Yield.never;
     const wish = stops.size > 0 || orphans ? Yield.beforeNextTurn : soon;
-    const isOwn = cleanUp !== undefined || this.#where?.ended === false;
-    const cpuLimitMs = isOwn ? this.#ownLimitMs : this.engine.cpuLimitMs;
-    this.#takingTurns = !isOwn && kind !== RequestKind.stop;
-    this.wire.start({ kind, argument, message }, flags, call, cpuLimitMs, wish);
+    const { cpuLimitMs } = this.#stopping;
+    this.#takingTurns = cpuLimitMs === undefined;
+    this.wire.start(
+      { kind, argument, message },
+      flags,
+      call,
+      cpuLimitMs ?? this.engine.cpuLimitMs,
+      wish,
+    );
     this.#running = true;
     doorbell.activate(this);
   }
@@ -347,9 +346,9 @@ export class Background implements doorbell.Attended {
   #fail(failure: Failure, id: number): void {
     const { open, stops } = this.calls;
     // If no turn had begun, the first caller was waiting for this run.
-    const unclaimed = id === 0 && !this.#stop;
+    const unclaimed = id === 0 && !this.#stopping.stop;
     this.#running = this.#takingTurns = false;
-    this.#stop = undefined;
+    this.#stopping.stop = undefined;
     // The engine was cut off before it could say what else it has to do.
     this.#wanted = true;
     const stopped = failure.status === Status.timeout;
@@ -364,7 +363,7 @@ export class Background implements doorbell.Attended {
     const { calls } = this;
     const { kind, direct, delayMs } = reply;
     const isResult = kind === (direct ? ReplyKind.return : ReplyKind.result);
-    const stop = direct ? this.#stop : undefined;
+    const stop = direct ? this.#stopping.stop : undefined;
     if (!isResult && (stop ?? !direct)) throw new MalformedMessage();
     if (direct) this.#running = false;
     if (direct && isResult) {
@@ -378,7 +377,7 @@ export class Background implements doorbell.Attended {
     }
     const call = calls.open.get(isResult ? reply.call : turnId);
     if (stop) {
-      this.#stop = undefined;
+      this.#stopping.stop = undefined;
       calls.finishStop(stop, reply);
     } else if (!call) {
       if (!isResult) calls.stops.push({ id: turnId, posted: false, final: true });

@@ -35,7 +35,7 @@ export interface FrameBinding {
   /** Returns a ChannelEvent. */
   next(channel: ChannelHandle): number | Failure;
   askToYield(channel: ChannelHandle): void;
-  isOverTurnLimit(channel: ChannelHandle): 0 | 1;
+  isOverTurnLimit(channel: ChannelHandle, limitMs: number): 0 | 1;
 }
 
 interface ChannelBinding extends FrameBinding {

@@ -90,6 +90,10 @@ export class Calls {
     this.clocks = new Clocks(wire);
   }
 
+  throwIfEnded(): void {
+    if (this.end) throw tenantError('ERR_DONKY_DISPOSED', this.end.later);
+  }
+
   create(config: CallConfig, time: number): Call {
     return new Call(++this.lastId, config, time + config.timeoutMs);
   }
@@ -158,6 +162,8 @@ export class Calls {
     const cause = !heard && reason instanceof DonkyError ? reason : undefined;
     const stop: Stop = { id, posted, cause, final: isCleanUp || final === true, where };
     if (!this.end) this.stops.push(stop);
+    // Even if nothing is lost, the script has asked for something.
+    if (cause?.code === 'ERR_DONKY_EXIT') this.host.reportFailure(cause);
     if (lasting) {
       stop.lasting = call;
       call.halted = true;

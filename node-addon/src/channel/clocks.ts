@@ -27,8 +27,8 @@ export class Clocks {
     this.#left?.delete(call);
   }
 
-  isOverTurnLimit(call: Call): boolean {
-    return call.turnLimitMs < Infinity && !this.#left && this.wire.isOverTurnLimit();
+  isOverTurnLimit({ turnLimitMs }: Call): boolean {
+    return turnLimitMs < Infinity && !this.#left && this.wire.isOverTurnLimit(turnLimitMs);
   }
 
   /** They run again once every function that this has returned has been called. */

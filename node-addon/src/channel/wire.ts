@@ -69,8 +69,8 @@ export class Wire {
     this.#native.open(this.#engine.handle, call, timeoutMs, turnLimitMs);
   }
 
-  isOverTurnLimit(): boolean {
-    return this.#native.isOverTurnLimit(this.#engine.handle) === 1;
+  isOverTurnLimit(limitMs: number): boolean {
+    return this.#native.isOverTurnLimit(this.#engine.handle, limitMs) === 1;
   }
 
   close(call: number, interrupt: boolean): void {

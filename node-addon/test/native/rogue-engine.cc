@@ -69,6 +69,11 @@ Frame Misbehave(uint64_t call, std::string_view script) {
   if (is("unclaimed")) Memory().turn = 0;
   if (is("borrowed")) Memory().turn = call + 1000;
   if (is("unclaimed") || is("borrowed")) Spin();
+  if (is("endless turns")) {
+    Post({.kind = kResult, .call = call}, kFortyTwo);
+    donky_notify();
+    for (;;) ++Memory().turn_count;
+  }
   while (is("flood")) {
     Post({.kind = kResult, .call = call + 1}, kFortyTwo);
     donky_notify();

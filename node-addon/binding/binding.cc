@@ -40,6 +40,7 @@ NAPI_MODULE_INIT() {
   donky::ExportChannels(env, exports);
   donky::ExportLifecycle(env, exports);
   donky::ExportBuffers(env, exports);
+  donky::ExportWeakTables(env, exports);
   donky::ExportDomains(env, exports);
   donky::ExportInspector(env, exports);
   return exports;

@@ -13,6 +13,9 @@ void ExportBuffers(napi_env env, napi_value exports);
 // And this those of `InspectorBinding` in src/inspector.
 void ExportInspector(napi_env env, napi_value exports);
 
+// For src/handles/weak-table.ts.
+void ExportWeakTables(napi_env env, napi_value exports);
+
 }  // namespace donky
 
 #endif  // DONKY_NODE_ADDON_BINDING_BINDING_H_

@@ -10,7 +10,7 @@ export const RECORD_BYTES = 512;
  */
 export class Account {
   used = 0;
-  /** The part of that which is for handles. No waiting frees it, so it does not make the account full. */
+  /** The part of that which is for handles. No waiting frees it, so it has bounds of its own. */
   held = 0;
   /** Called when a release leaves room in an account that was full. */
   onRoom: (() => void) | undefined;
@@ -23,7 +23,7 @@ export class Account {
 
   /** Whether `bytes` more would stay within the limit. */
   fits(bytes: number): boolean {
-    return this.used + bytes <= this.limit;
+    return this.used - this.held + bytes <= this.limit;
   }
 
   charge(bytes: number): void {

@@ -2,31 +2,32 @@
 import { DonkyError } from '../base/errors';
 import type { Account } from '../channel/account';
 
-/** Upper estimates of the host's memory for each. */
-export const Bytes = { ticket: 16, function: 512, method: 32, stream: 4096 } as const;
+/** Estimates of the host's memory for each. */
+export const Bytes = { ticket: 16, function: 512, method: 32, call: 3072, stream: 4096 } as const;
 
 export class Budget {
+  #used = 0;
+
+  /** `excess` ends the message of the error. */
   constructor(
     private readonly account: Account,
-    private readonly makeRoom: () => void,
+    private readonly limit: number,
+    private readonly excess: string,
+    private readonly makeRoom?: () => void,
   ) {}
 
-  /** Throws if the handles have taken half of the account. */
-  take(bytes: number): void {
-    const { account } = this;
-    if (account.held >= account.limit / 2) this.makeRoom();
-    if (account.held >= account.limit / 2) {
-      throw new DonkyError(
-        'ERR_DONKY_LIMIT',
-        'The functions and streams that have crossed, with the calls that wait for them, take ' +
-          "half of the tenant's memoryMb in the host. Dispose of those that are no longer needed.",
-      );
+  /** Throws if `times` the limit has been reached. */
+  take(bytes: number, times = 1): void {
+    if (this.#used >= times * this.limit) this.makeRoom?.();
+    if (this.#used >= times * this.limit) {
+      throw new DonkyError('ERR_DONKY_LIMIT', `For its memoryMb, the tenant has ${this.excess}`);
     }
-    account.hold(bytes);
+    this.adjust(bytes);
   }
 
   /** Negative `bytes` are given back. */
   adjust(bytes: number): void {
+    this.#used += bytes;
     this.account.hold(bytes);
   }
 }

@@ -24,7 +24,8 @@ export interface Owner {
 const soon = setImmediate;
 
 export class Handles {
-  readonly budget: Budget;
+  /** For the calls to the script's functions that have yet to finish. */
+  readonly calls: Budget;
   readonly exports: Exports;
   readonly imports: Imports;
   /** Once it is closed: what has happened to the tenant. */
@@ -39,12 +40,15 @@ export class Handles {
     host: { readonly account: Account; report(result: Result): void },
     saved: SavedExports,
   ) {
-    this.budget = new Budget(host.account, () => {
+    const { account } = host;
+    this.calls = new Budget(account, account.limit, 'too many unfinished calls to its functions');
+    const excess = 'too many handles. Dispose of those that are no longer needed.';
+    const budget = new Budget(account, account.limit / 2, excess, () => {
       this.imports.makeRoom();
       this.#askForExchange();
     });
-    this.exports = new Exports(this.budget, saved, this.#askForExchange);
-    this.imports = new Imports(this.budget, this.#askForExchange);
+    this.exports = new Exports(budget, saved, this.#askForExchange);
+    this.imports = new Imports(budget, this.#askForExchange);
     this.report = (error) => {
       host.report({ error });
     };

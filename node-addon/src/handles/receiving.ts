@@ -1,5 +1,4 @@
 // Makes the stand-ins for the handles in one message from a tenant, and calls the tenant for them.
-import { RECORD_BYTES } from '../channel/account';
 import type { Call, CallConfig } from '../channel/call';
 import type { Importer } from '../channel/reading';
 import { Kind } from '../protocol/handles';
@@ -16,6 +15,9 @@ import type { Import } from './imports';
 import { type CallRequest, requestOf, run, runSync } from './requests';
 import { type Target, newScriptFunction } from './script-function';
 import { type Holder, type Origin, streamOrigins } from './sending';
+
+/** Calls that no host function makes are most likely the host's own doing, and get this much more room. */
+const HOST_BURST = 4;
 
 /** A function or a stream in the tenant. */
 class Remote implements Target, Origin {
@@ -60,9 +62,9 @@ class Remote implements Target, Origin {
 
   /** A script can have the host call it without end, as by emitting its own event, so each call counts. */
   async send(name: string, args: unknown[], config: CallConfig): Promise<unknown> {
-    const { owner, imports, budget } = this.handles;
-    let bytes = 4 * RECORD_BYTES;
-    if (name === 'call') budget.take(bytes);
+    const { owner, imports, calls: budget } = this.handles;
+    let bytes: number = Bytes.call;
+    if (name === 'call') budget.take(bytes, owner.channel.serving ? 1 : HOST_BURST);
     else budget.adjust(bytes);
     const done = imports.use(this.record);
     try {

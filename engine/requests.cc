@@ -12,6 +12,7 @@
 #include "engine/jobs.h"
 #include "engine/parts.h"
 #include "engine/reader.h"
+#include "engine/repl/repl.h"
 #include "engine/shared-buffer.h"
 #include "engine/stop.h"
 #include "engine/workers.h"
@@ -25,7 +26,7 @@ MaybeValue Eval(Value text, Value details) {
       !ReadElements(details, &source.name, &source.cache)) {
     return {};
   }
-  return RunScript(source);
+  return repl::BeforeScript() ? RunScript(source) : MaybeValue();
 }
 
 MaybeValue Run(Request& request) {

@@ -45,7 +45,7 @@ onEachBackend(({ create, isolation }) => {
     // Every pair of first arguments.
     const calls = random.map(([, , ...rest], i) => [i % count, Math.floor(i / count), ...rest]);
     // These take no arguments or a boolean, and are slow.
-    const slow = ['newContext', 'takeCollected'];
+    const slow = ['newContext', 'takeCollected', 'takeForgotten'];
     for (const name of names) {
       tenant.callSync('attempt', [name, slow.includes(name) ? calls.slice(0, count) : calls]);
     }

@@ -5,7 +5,16 @@ import { Service } from '../../../protocol/schema';
 import type { AbortSignal } from '../events';
 import { abortWith, fieldsOf, takeData } from './body';
 import { getField, hasField, withDefault, withoutField } from './fields';
-import { HostSource, cancel, headBodyOf, read, toSend, write, writeChunks } from './frames';
+import {
+  HostSource,
+  cancel,
+  headBodyOf,
+  newResponseSource,
+  read,
+  toSend,
+  write,
+  writeChunks,
+} from './frames';
 import { CLIENT, type Options } from './options';
 import { Request, optionsOf, signalOf } from './request';
 import { REDIRECTS, type Response, newResponse } from './response';
@@ -104,8 +113,7 @@ function exchange(request: Outgoing, signal: AbortSignal | undefined): Promise<I
     if (body !== null && !isWhole(body)) writeChunks(handle, body, wanted).catch(stop);
     const [status, statusText, fields, rest] = (await read(handle)) as ResponseHead;
     if (typeof rest === 'number') {
-      source = new HostSource(handle, rest, limit);
-      source.onDone = unlisten;
+      source = newResponseSource(handle, rest, limit, unlisten);
     } else {
       unlisten();
     }

@@ -22,6 +22,25 @@ const closed = engine.hostFunction(Service.closed) as (handle: number) => Promis
 /** What the bodies that are being read ahead have taken, together. */
 let readAhead = { bytes: 0 };
 
+let forgotten: FinalizationRegistry<number> | undefined;
+
+/** Lasting work keeps its connections, even one whose body the script has dropped half read. */
+export function newResponseSource(
+  handle: number,
+  size: number,
+  limit: number,
+  onDone: () => void,
+): HostSource {
+  const source = new HostSource(handle, size, limit);
+  const registry = (forgotten ??= new FinalizationRegistry(cancel));
+  registry.register(source, handle, source);
+  source.onDone = () => {
+    registry.unregister(source);
+    onDone();
+  };
+  return source;
+}
+
 /** A body that the host has yet to send. */
 export class HostSource extends Source {
   /** Called when the host has no more to send. It may be called again. */

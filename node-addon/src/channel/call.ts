@@ -22,6 +22,8 @@ export interface CallConfig {
   /** Makes its timers and host promises outlive it, with this much CPU time for each turn. */
   lastingLimitMs?: number | undefined;
   functions?: boolean | undefined;
+  /** See `Call.feedsStream`. */
+  feedsStream?: boolean | undefined;
 }
 
 export class Call {
@@ -34,6 +36,11 @@ export class Call {
   /** Its lasting work has timers that keep Node alive. */
   hasTimers = false;
   turnLimitMs: number;
+  /** It has made or read a stream of the script's, which later calls will go on reading. */
+  feedsStream: boolean;
+  /** Set while it stays open only for its connections. It is called when the last has closed. */
+  onReleased: (() => void) | undefined;
+  #connections = 0;
   /** The engine may find it in the ring. */
   posted = false;
   /** The account counts it, because only the tenant's work keeps it. */
@@ -60,11 +67,17 @@ export class Call {
     public deadline: number,
   ) {
     this.turnLimitMs = config.turnLimitMs ?? Infinity;
+    this.feedsStream = config.feedsStream === true;
   }
 
   /** Whether its timers and host promises outlive it. */
   get lasting(): boolean {
     return this.config.lastingLimitMs !== undefined;
+  }
+
+  /** Whether it must stay open when the script has finished, or its connections would close. */
+  get retained(): boolean {
+    return this.#connections > 0 && (this.lasting || this.feedsStream);
   }
 
   /** The most that its present turn may still take. */
@@ -87,6 +100,16 @@ export class Call {
   onEnd(listener: () => void): () => void {
     const listeners = (this.#listeners ??= new Set()).add(listener);
     return () => listeners.delete(listener);
+  }
+
+  /** For a connection that closes when the call ends. Returns the function for when it has closed. */
+  addConnection(close: () => void): () => void {
+    const unlisten = this.onEnd(close);
+    this.#connections++;
+    return () => {
+      unlisten();
+      if (--this.#connections === 0) this.onReleased?.();
+    };
   }
 
   /** For a lasting call. The work that goes on gets a new signal. */

@@ -86,6 +86,8 @@ export class Calls {
     private readonly engine: Engine,
     private readonly wire: Wire,
     private readonly host: ChannelHost,
+    /** For a call that ends when nothing has asked the channel for anything. */
+    private readonly onChange: () => void,
   ) {
     this.clocks = new Clocks(wire);
   }
@@ -113,7 +115,7 @@ export class Calls {
     if (call.lasting && !call.ended) this.#setHasTimers(call, (reply.flags & Flag.timers) !== 0);
     const idle = done || (reply.flags & Flag.idle) !== 0;
     if (call.result && (idle || !call.config.untilIdle || 'error' in call.result)) {
-      this.tell(call, call.result, done);
+      this.tell(call, call.result, done && !call.retained);
     } else if (result && !call.awaited && 'error' in result) {
       process.nextTick(() => {
         this.host.report(result);
@@ -122,8 +124,8 @@ export class Calls {
     if (!done || call.ended) return;
     if (call.awaited) throw new MalformedMessage();
     if (call !== this.cleanUp) this.dropped(reply, lossOf(reply));
-    this.#close(call, false);
-    call.end();
+    if (call.retained) this.#finishLater(call);
+    else this.#finish(call);
   }
 
   /** For a reply that says that a call is done. */
@@ -288,6 +290,19 @@ export class Calls {
       this.timeOut(call, overrun(), true, true);
     }
     return call.stopped;
+  }
+
+  #finish(call: Call): void {
+    this.#close(call, false);
+    call.end();
+  }
+
+  #finishLater(call: Call): void {
+    call.onReleased = () => {
+      if (call.ended) return;
+      this.#finish(call);
+      this.onChange();
+    };
   }
 
   #setHasTimers(call: Call, hasTimers: boolean): void {

@@ -30,7 +30,9 @@ export class Channel {
     host: ChannelHost,
     wire = new Wire(engine, host.account),
   ) {
-    const calls = (this.#calls = new Calls(engine, wire, host));
+    const calls = (this.#calls = new Calls(engine, wire, host, () => {
+      this.#background.advance();
+    }));
     const invocations = new Invocations(calls, host, () => this.#background);
     this.#background = new Background(engine, wire, calls, invocations, host);
     this.#foreground = new Foreground(engine, wire, calls, invocations, host, this.#background);

@@ -33,11 +33,11 @@ export function httpServices(
           const stream = new Fetch(origins, hook, account);
           const handle = streams.add(stream);
           resolve([handle, account.limit / 4]);
-          const unlisten = call.onEnd(() => {
+          const release = call.addConnection(() => {
             stream.cancel();
           });
           await stream.closed();
-          unlisten();
+          release();
           streams.delete(handle);
           await stream.released();
         });

@@ -16,6 +16,7 @@
 #include "engine/parts.h"
 #include "engine/process.h"
 #include "engine/reader.h"
+#include "engine/shared-buffer.h"
 #include "engine/stop.h"
 #include "engine/timers.h"
 #include "engine/uncaught.h"
@@ -165,6 +166,8 @@ constexpr NativeEntry kNatives[] = {
     {"watch", Native<contexts::Watch>},
     {"takeCollected", Native<contexts::TakeCollected>},
     {"heapStatistics", Native<contexts::HeapStatistics>},
+    {"onMeta", Native<contexts::OnMeta>},
+    {"attachRegion", Native<AttachRegion>},
     {"isProxy", Native<IsProxy>},
     {"isPromise", Native<IsPromise>},
 };

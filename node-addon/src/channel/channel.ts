@@ -146,6 +146,12 @@ export class Channel {
     return this.#calls.clocks.stoppedMs;
   }
 
+  /** For a call whose turn waits for the host. */
+  setDeadline(call: Call, deadline: number): void {
+    call.deadline = deadline;
+    if (call.scope) this.#calls.clocks.set(call, deadline - now());
+  }
+
   /** No deadline or turn limit runs until the returned function is called. */
   stopClocks(): () => void {
     const { clocks, open, serving } = this.#calls;

@@ -11,6 +11,11 @@ export function whereRequest({ id }: Call): Request {
   return { kind: RequestKind.where, argument: id, message: 0 };
 }
 
+const places = new WeakMap<Error, string>();
+
+/** The script's frames alone, if `error` has any. */
+export const placeOf = (error: Error): string | undefined => places.get(error);
+
 /** Puts the script's frames, which are hostile, above the host's. */
 export function addPlace(error: Error, answer: Result | undefined): void {
   const frames = answer && 'value' in answer ? answer.value : undefined;
@@ -18,5 +23,6 @@ export function addPlace(error: Error, answer: Result | undefined): void {
   const head = `${error.name}: ${error.message}`;
   // The copy keeps none of a longer string.
   const bounded = Buffer.from(frames.slice(0, MAX_LENGTH)).toString();
+  places.set(error, bounded);
   error.stack = head + bounded + (error.stack?.slice(head.length) ?? '');
 }

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "engine/debugger/debugger.h"
 #include "engine/host.h"
 #include "engine/stop.h"
 #include "engine/turn.h"
@@ -47,7 +48,10 @@ void OnUncaught(v8::Local<v8::Function> hook) {
 bool HasUncaughtHooks() { return !hooks.empty(); }
 
 bool OfferUncaught(Value thrown) {
-  return RunHooks("error", thrown, v8::Undefined(v8::Isolate::GetCurrent()));
+  const bool handled =
+      RunHooks("error", thrown, v8::Undefined(v8::Isolate::GetCurrent()));
+  if (!handled) debugger::ShowUncaught(thrown);
+  return handled;
 }
 
 void HandleUncaught(Value thrown) {
@@ -56,6 +60,7 @@ void HandleUncaught(Value thrown) {
 
 void HandleRejection(v8::Local<v8::Promise> promise) {
   if (!RunHooks("rejection", promise->Result(), promise)) {
+    debugger::ShowUncaught(promise->Result());
     ReportUncaught(promise->Result());
   }
 }

@@ -1,37 +1,12 @@
 #include "engine/compile.h"
 
-#include <string>
-#include <tuple>
-
+#include "engine/errors/syntax.h"
 #include "engine/reader.h"
-#include "engine/stop.h"
 
 namespace donky {
 namespace {
 
 using Compiler = v8::ScriptCompiler;
-
-// A syntax error has no frame in the script, so it is given one.
-void AddPosition(const v8::TryCatch& caught, String filename) {
-  const v8::Local<v8::Context> context = CurrentContext();
-  const v8::Local<v8::Message> message = caught.Message();
-  const Value thrown = caught.Exception();
-  v8::Local<v8::Object> error;
-  if (message.IsEmpty() || !thrown->IsNativeError() || !Is(thrown, &error)) {
-    return;
-  }
-  const v8::TryCatch ignored(v8::Isolate::GetCurrent());
-  String text;
-  if (!Read(error->Get(context, Text("message")), &text)) return;
-  // A script can change the error's `name` and `toString`, but not this name.
-  const std::string stack =
-      Utf8(error->GetConstructorName()) + ": " + Utf8(text) + "\n    at " +
-      Utf8(filename) + ":" +
-      std::to_string(message->GetLineNumber(context).FromMaybe(0)) + ":" +
-      std::to_string(message->GetStartColumn() + 1);
-  if (stack.size() > v8::String::kMaxLength) return;
-  std::ignore = error->Set(context, Text("stack"), Text(stack));
-}
 
 // If the cache is of another version, V8 ignores it and compiles the text.
 template <typename Action>
@@ -49,7 +24,7 @@ auto Compile(const Source& source, bool is_module, Action action) {
   const auto code = action(&input, cache.empty() ? Compiler::kNoCompileOptions
                                                  : Compiler::kConsumeCodeCache);
   if (code.IsEmpty()) {
-    if (!Stopping()) AddPosition(caught, source.name);
+    AddPosition(caught);
     caught.ReThrow();
   }
   return code;

@@ -21,15 +21,27 @@ struct Invocation {
   Message arguments;
 };
 
+struct Pending {
+  v8::Global<v8::Promise::Resolver> resolver;
+  v8::Global<v8::FixedArray> caller;
+
+  HostPromise Get() const {
+    v8::Isolate* isolate = v8::Isolate::GetCurrent();
+    return {resolver.Get(isolate)->GetPromise(), caller.Get(isolate)};
+  }
+};
+
 struct Answer {
   enum : uint8_t { kReturned, kThrew, kPromised, kRefused, kStopped } kind;
   Value value;
 };
 
 constexpr auto kConsole = static_cast<uint32_t>(protocol::Service::kConsole);
+constexpr auto kLastService =
+    static_cast<uint32_t>(protocol::Service::kTimeLeft);
 
 uint64_t last_promise = 0;
-std::map<Key, v8::Global<v8::Promise::Resolver>> promises;
+std::map<Key, Pending> promises;
 // What the host had no room for. It waits here, in the tenant's own memory.
 std::map<Key, Invocation> backlog;
 
@@ -93,10 +105,12 @@ void Settle(const Key& key, const Answer& answer) {
   if (answer.kind != Answer::kReturned && answer.kind != Answer::kThrew) return;
   const auto entry = promises.extract(key);
   if (entry.empty()) return;
-  const Resolver resolver = entry.mapped().Get(v8::Isolate::GetCurrent());
+  const Resolver resolver =
+      entry.mapped().resolver.Get(v8::Isolate::GetCurrent());
   if (answer.kind == Answer::kReturned) {
     Fulfil(resolver, answer.value);
   } else {
+    PlaceRejection(entry.mapped().Get(), answer.value);
     std::ignore = resolver->Reject(CurrentContext(), answer.value);
   }
 }
@@ -125,7 +139,10 @@ void CallHostFunction(const CallInfo& info) {
   } else if (outcome != Answer::kStopped &&
              v8::Promise::Resolver::New(CurrentContext()).ToLocal(&resolver)) {
     Turn::StartWork();
-    promises[key].Reset(isolate, resolver);
+    Pending& pending = promises[key];
+    pending.resolver.Reset(isolate, resolver);
+    // The runtime awaits its services, and makes its own errors.
+    if (function > kLastService) pending.caller.Reset(isolate, CallerFrame());
     if (outcome == Answer::kRefused) backlog[key] = std::move(invocation);
     info.GetReturnValue().Set(resolver->GetPromise());
   }
@@ -165,16 +182,22 @@ void SettleHostPromise(Request request) {
 
 bool HasHostPromises(CallId call) { return !RangeOf(promises, call).empty(); }
 
+std::vector<HostPromise> HostPromisesOf(CallId call, size_t most) {
+  std::vector<HostPromise> found;
+  for (const auto& [key, pending] : RangeOf(promises, call)) {
+    if (found.size() == most) break;
+    found.push_back(pending.Get());
+  }
+  return found;
+}
+
 uint64_t DropHostPromises(CallId call) {
   uint64_t lost = 0;
   const auto dropped = RangeOf(promises, call);
-  for (auto& [key, resolver] : dropped) {
-    v8::Isolate* isolate = v8::Isolate::GetCurrent();
-    const v8::HandleScope handles(isolate);
-    if (backlog.erase(key) != 0 ||
-        resolver.Get(isolate)->GetPromise()->HasHandler())
-      ++lost;
-    AddOrphan(std::move(resolver));
+  for (auto& [key, pending] : dropped) {
+    const v8::HandleScope handles(v8::Isolate::GetCurrent());
+    if (backlog.erase(key) != 0 || pending.Get().promise->HasHandler()) ++lost;
+    AddOrphan(std::move(pending.resolver));
   }
   promises.erase(dropped.begin(), dropped.end());
   return lost;

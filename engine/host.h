@@ -2,6 +2,9 @@
 #ifndef DONKY_ENGINE_HOST_H_
 #define DONKY_ENGINE_HOST_H_
 
+#include <vector>
+
+#include "engine/errors/awaits.h"
 #include "engine/turn.h"
 #include "engine/values.h"
 
@@ -13,6 +16,8 @@ v8::MaybeLocal<v8::Function> NewHostFunction(double number);
 void SettleHostPromise(Request request);
 
 bool HasHostPromises(CallId call);
+// The oldest of them.
+std::vector<HostPromise> HostPromisesOf(CallId call, size_t most);
 
 // Returns how many were lost: those that the host has not been asked for, and
 // those whose result the script was waiting for.

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "engine/errors/syntax.h"
 #include "engine/jobs.h"
 #include "engine/parts.h"
 #include "engine/stop.h"
@@ -60,9 +61,14 @@ v8::MaybeLocal<v8::Module> Resolve(v8::Local<v8::Context> /*context*/,
 bool Link(Module root, const Graph& graph) {
   if (root->GetStatus() != v8::Module::kUninstantiated) return true;
   const Graph* outer = std::exchange(linking, &graph);
+  v8::TryCatch caught(v8::Isolate::GetCurrent());
   const bool linked =
       root->InstantiateModule(CurrentContext(), Resolve).IsJust();
   linking = outer;
+  if (!linked) {
+    AddPosition(caught);
+    caught.ReThrow();
+  }
   return linked;
 }
 

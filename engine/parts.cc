@@ -33,6 +33,7 @@ struct Part {
 
 v8::Global<v8::Context> tenant_context;
 v8::Global<v8::Context> private_context;
+bool is_isolate_layer = false;
 
 // Runs a part in the current context, and returns its exports.
 MaybeValue Run(std::string_view name, std::span<const char> text,
@@ -83,6 +84,8 @@ void InstallParts() {
   tenant_context.Reset(v8::Isolate::GetCurrent(), CurrentContext());
 }
 
+bool IsIsolateLayer() { return is_isolate_layer; }
+
 MaybeValue ExportOf(std::string_view part, Value name) {
   return ExportIn(tenant_context, sealed_parts, part, name);
 }
@@ -103,6 +106,7 @@ MaybeValue PrivateExportOf(std::string_view part, Value name) {
 
 MaybeValue CallPart(std::string_view part, Value name,
                     std::span<Value> arguments) {
+  if (part == "isolate") is_isolate_layer = true;
   v8::Local<v8::Function> function;
   if (!Read(ExportOf(part, name), &function)) return {};
   return function->Call(CurrentContext(),

@@ -11,6 +11,9 @@ namespace donky {
 // Call it once, in the context where the sealed parts will run.
 void InstallParts();
 
+// Whether the host drives this tenant through the isolated-vm layer.
+bool IsIsolateLayer();
+
 // These may throw.
 MaybeValue ExportOf(std::string_view part, Value name);
 MaybeValue PrivateExportOf(std::string_view part, Value name);

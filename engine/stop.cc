@@ -45,9 +45,10 @@ void StopScript() {
   stopping = true;
   if (target->IsExecutionTerminating()) return;
   // V8 looks for a termination whenever it enters a function.
+  v8::ScriptOrigin origin(Text("donky:stop"));
   v8::Local<v8::Script> script;
   const bool compiled =
-      v8::Script::Compile(CurrentContext(), Text("(() => {})()"))
+      v8::Script::Compile(CurrentContext(), Text("(() => {})()"), &origin)
           .ToLocal(&script);
   if (!compiled) return;
   target->TerminateExecution();

@@ -8,6 +8,10 @@
 //
 //   loadMany(specifiers, referrer, kind)  gives the name and `load`'s answer for the first few
 //
+// A source map takes one call in place of the first two. `readModule(handle, true)` ends it early:
+//
+//   loadMap(specifier, referrer, mayWait)  gives the name and `load`'s answer, or else nothing
+//
 // Each call is a short piece of work, so the host's event loop runs between two of them, even while
 // the script waits in `require`.
 
@@ -19,6 +23,7 @@ export interface SourceUnit<Cache> {
   typescript: boolean;
   jsx: boolean;
   cache?: Cache;
+  lineOffset?: number;
 }
 
 /** With `byFolder`, the answer depends on the referrer's folder alone, so the engine may keep it. */

@@ -12,7 +12,10 @@ namespace donky {
 // the call's work is dropped.
 String Where(CallId call);
 
-void ForgetStop();
+// Lets go of the frames of the call's stopped turn, and of all that they hold.
+void ForgetStop(CallId call = 0);
+
+// Call it once, before any script runs.
 void InstallStacks();
 
 }  // namespace donky

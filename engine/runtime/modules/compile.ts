@@ -9,7 +9,8 @@ const MODULE_SYNTAX =
   /import statement outside|token 'export'|'import\.meta' outside|^await is only/;
 
 /** `jsx` is the JSON of the compiler options that apply to a file with JSX. */
-export function sourceOf({ name, source, format, typescript }: Unit, jsx?: string): string {
+export function sourceOf(unit: Unit, jsx?: string): string {
+  const { name, source, format, typescript, lineOffset = 0 } = unit;
   if (!typescript && jsx === undefined) return source;
   const result = callPrivate(
     'typescript',
@@ -22,8 +23,15 @@ export function sourceOf({ name, source, format, typescript }: Unit, jsx?: strin
   if (typeof result === 'string') return result;
   const [message, line, column] = result;
   const failure = new SyntaxError(message);
-  failure.stack = `${String(failure)}\n    at ${[name, line, column].join(':')}`;
+  failure.stack = `${String(failure)}\n    at ${[name, line + lineOffset, column].join(':')}`;
   throw failure;
+}
+
+const offsetsOf = ({ lineOffset = 0 }: Unit): Offsets => [lineOffset, 0];
+
+export function runScript(unit: Unit): unknown {
+  const source = sourceOf(unit, unit.jsx ? '[]' : undefined);
+  return engine.runScript(unit.name, source, unit.cache, offsetsOf(unit));
 }
 
 /** Calls `compile` with the unit's format, or else with the first that fits its syntax. */
@@ -56,7 +64,7 @@ export function compile(unit: Unit, jsx?: string): Entry {
   const source = sourceOf(unit, jsx);
   return withFormat<Entry>(unit, (format) =>
     format === 'module'
-      ? { name, source, record: engine.compileModule(name, source, cache) }
-      : { name, source, body: engine.compileCommonJs(name, source, cache) },
+      ? { name, source, record: engine.compileModule(name, source, cache, offsetsOf(unit)) }
+      : { name, source, body: engine.compileCommonJs(name, source, cache, offsetsOf(unit)) },
   );
 }

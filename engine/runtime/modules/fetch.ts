@@ -14,8 +14,19 @@ const services = {
   read: engine.hostFunction(Service.readModule),
 };
 
+/** The comment that names a map in another file. It is among a text's last lines. */
+const MAP_COMMENT = /\/\/[#@] sourceMappingURL=(?!data:)(\S+)/;
+const MAP_COMMENT_REACH = 1024;
+
+let resolverIsAsync = false;
+
+function noted(answer: unknown): unknown {
+  resolverIsAsync ||= answer instanceof Promise;
+  return answer;
+}
+
 export function* resolve(specifier: string, referrer: string, kind: Kind): Steps<Resolved> {
-  return (yield services.resolve(specifier, referrer, kind)) as Resolved;
+  return (yield noted(services.resolve(specifier, referrer, kind))) as Resolved;
 }
 
 /** Two questions with the same key have the same answer, from a resolver that goes by folders. */
@@ -26,7 +37,16 @@ export function keyOf(specifier: string, referrer: string, kind: Kind): string {
 }
 
 export function* load([name, proof]: Resolved): Steps<Unit> {
-  return yield* unitOf(yield services.load(name, proof));
+  const unit = yield* unitOf(yield noted(services.load(name, proof)));
+  yield* loadMapAhead(unit);
+  return unit;
+}
+
+/** Any other map is loaded when a stack needs it. */
+function* loadMapAhead({ name, source, format }: Unit): Steps<void> {
+  if (!resolverIsAsync || format === 'json') return;
+  const url = MAP_COMMENT.exec(source.slice(-MAP_COMMENT_REACH))?.[1];
+  if (url !== undefined) yield* engine.use('stacks', 'readMapAhead')(name, url);
 }
 
 export function* loadMany(specifiers: string[], referrer: string, kind: Kind): Steps<Loaded[]> {

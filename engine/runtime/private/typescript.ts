@@ -1,7 +1,8 @@
-// TypeScript and JSX to JavaScript, line for line, with no type checks.
+// TypeScript and JSX to JavaScript, with no type checks.
 import stripComments from 'strip-json-comments';
-import { type Options, type Transform, transform } from 'sucrase';
+import type { Options, Transform } from 'sucrase';
 import { parse } from 'sucrase/dist/esm/parser/index.js';
+import { transformInPlace } from '../typescript/transform';
 
 const NAMESPACE = /\b(?:namespace|module)[ \t]+[^\s{]+\s*\{/;
 const VALUES = ['class', 'const', 'enum', 'function', 'let', 'var'];
@@ -80,6 +81,7 @@ export function transpile(
   toCommonJs: boolean,
   typescript: boolean,
   jsx: string | undefined,
+  keepUnusedImports = false,
 ): string | [message: string, line: number, column: number] {
   const wanted = { typescript, jsx: jsx !== undefined, imports: toCommonJs };
   const options = jsx === undefined ? {} : jsxOptionsFor(source, jsx);
@@ -89,13 +91,14 @@ export function transpile(
     /^\s*(?:module\.)?exports\b/m.test(source) &&
     !/^\s*(?:import|export)\b/m.test(source);
   try {
-    const { code } = transform(source, {
+    const code = transformInPlace(source, {
       ...options,
       transforms: (Object.keys(wanted) as (keyof typeof wanted & Transform)[]).filter(
         (name) => wanted[name],
       ),
       disableESTransforms: true,
       preserveDynamicImport: true,
+      keepUnusedImports,
     });
     if (typescript) refuseValuesInNamespaces(source, wanted.jsx);
     return code;

@@ -11,9 +11,9 @@ export interface Lifetime {
  * needs synchronously. The tenant gets a handle, and calls the host with it for each further step.
  */
 export class StepTable<Step, Result> {
-  readonly #open = new HandleTable<() => IteratorResult<Step, Result>>();
+  readonly #open = new HandleTable<{ next(): IteratorResult<Step, Result>; close(): void }>();
 
-  /** `onClose` runs once: when the steps return or throw, or else when `call` ends. */
+  /** `onClose` runs once: when the steps return or throw, at `close`, or else when `call` ends. */
   open(steps: Iterator<Step, Result>, call: Lifetime, onClose: () => void): number {
     const close = (): void => {
       if (!this.#open.get(handle)) return;
@@ -21,22 +21,27 @@ export class StepTable<Step, Result> {
       stopListening?.();
       onClose();
     };
-    const handle = this.#open.add(() => {
+    const next = (): IteratorResult<Step, Result> => {
       let step;
       try {
         return (step = steps.next());
       } finally {
         if (step?.done !== false) close();
       }
-    });
+    };
+    const handle = this.#open.add({ next, close });
     const stopListening = call.ended ? undefined : call.onEnd(close);
     if (call.ended) close();
     return handle;
   }
 
   step(handle: unknown): IteratorResult<Step, Result> {
-    const next = this.#open.get(handle);
-    if (!next) throw new Error('The call that started this work has ended.');
-    return next();
+    const work = this.#open.get(handle);
+    if (!work) throw new Error('The call that started this work has ended.');
+    return work.next();
+  }
+
+  close(handle: unknown): void {
+    this.#open.get(handle)?.close();
   }
 }

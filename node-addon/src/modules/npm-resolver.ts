@@ -48,6 +48,7 @@ const PACKAGE = /^(?:@[^/]+\/)?[^/]+/;
 /** In the order in which they are tried. Node's come first. */
 const EXTENSIONS = ['.js', '.json', '.mjs', '.cjs', '.ts', '.tsx', '.mts', '.cts', '.jsx'];
 const LOADABLE = [...EXTENSIONS, '.wasm'];
+const MAPS = ['.map', '.json'];
 /** Node's codes for the library's messages. */
 const CODES = Object.entries({
   ERR_PACKAGE_PATH_NOT_EXPORTED: /^".*" is not exported under /s,
@@ -151,7 +152,10 @@ export function partialResolver(
     const current = (search = searchOf(folder, whole));
     let real: string | undefined, failure: string | undefined;
     try {
-      const path = current.plainFile(specifier, from) ?? pathOf(specifier, from, kind, nodeBuilds);
+      const path =
+        kind === 'map'
+          ? posix.resolve(from, specifier)
+          : (current.plainFile(specifier, from) ?? pathOf(specifier, from, kind, nodeBuilds));
       if (path === false) return SWITCHED_OFF;
       real = folder.stat(path.replaceAll('\0', ''), current)?.real;
     } catch (error) {
@@ -163,7 +167,8 @@ export function partialResolver(
     } finally {
       search = undefined;
     }
-    if (real && LOADABLE.includes(posix.extname(real))) return real.slice(1);
+    if (real && (kind === 'map' ? MAPS : LOADABLE).includes(posix.extname(real)))
+      return real.slice(1);
     if (real) throw refused('ERR_UNKNOWN_FILE_EXTENSION', specifier, referrer, NOT_LOADABLE);
     const [code] = CODES.find(([, pattern]) => pattern.test(failure ?? '')) ?? [];
     if (code && failure) throw refused(code, specifier, referrer, failure);
@@ -191,7 +196,8 @@ export function partialResolver(
 
 /**
  * Resolves as Node does, within `root`. A module's name is its path from there. A tenant can read
- * every JavaScript, TypeScript, JSON and WebAssembly file under `root`, and nothing else.
+ * every JavaScript, TypeScript, JSON and WebAssembly file under `root`, and nothing else. Its stacks
+ * follow the source maps there.
  */
 export function npmResolver(root: string, options?: NpmResolverOptions): ModuleResolver {
   checkOptions(options, RULES);

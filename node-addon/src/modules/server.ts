@@ -9,7 +9,9 @@ import { HashedText, type Prepare, withCode } from './code-cache';
 import { together } from './search';
 import {
   FORMATS,
+  type ModuleFormat,
   type ModuleResolver,
+  type ModuleSource,
   PIECE_LENGTH,
   type Pieces,
   type Unit,
@@ -21,16 +23,24 @@ import {
   withoutMark,
 } from './source';
 
+type Kind = Parameters<NonNullable<ModuleResolver['resolve']>>[2];
+
 const MAX_NAME_LENGTH = 4096;
 
 function isName(value: unknown): value is string {
   return typeof value === 'string' && value.length <= MAX_NAME_LENGTH;
 }
 
+const isThenable = <T>(value: T | PromiseLike<T>): value is PromiseLike<T> =>
+  typeof (value as Partial<PromiseLike<T>> | undefined)?.then === 'function';
+
+const nothing = (): undefined => undefined;
+
+const kindOf = (given: unknown): Kind => (given === 'require' ? given : 'import');
+
 /** Stays synchronous if `value` is, because `require` cannot wait. */
 function after<T, U>(value: T | PromiseLike<T>, next: (value: T) => U): U | PromiseLike<U> {
-  const thenable = value as PromiseLike<T> | undefined;
-  return typeof thenable?.then === 'function' ? thenable.then(next) : next(value as T);
+  return isThenable(value) ? value.then(next) : next(value);
 }
 
 /** The time that it takes tells nothing of the right proof. */
@@ -55,7 +65,7 @@ export class ModuleServer {
   }
 
   resolve([specifier, referrer, kind]: unknown[]): Resolved | PromiseLike<Resolved> {
-    return after(this.#resolve(specifier, referrer, kind), (name): Resolved => [
+    return after(this.#resolve(specifier, referrer, kindOf(kind)), (name): Resolved => [
       name,
       this.#sign(name),
       this.#isStock,
@@ -72,7 +82,7 @@ export class ModuleServer {
       if (loaded.length >= Math.min(specifiers.length, MAX_BATCH) || room <= 0) return loaded;
       if (loaded.length > 0 && now() > until) return loaded;
       try {
-        const name = this.#resolve(specifiers[loaded.length], referrer, kind) as string;
+        const name = this.#resolve(specifiers[loaded.length], referrer, kindOf(kind)) as string;
         return after(this.#load(name, account, call), (answer) => {
           loaded.push([name, answer]);
           room -= typeof answer === 'number' ? room : (answer as Unit).source.length;
@@ -95,8 +105,30 @@ export class ModuleServer {
     return this.#load(name, account, call);
   }
 
-  read([handle]: unknown[]): unknown {
-    return this.#transfers.step(handle).value;
+  /** A stack does without a map that cannot be had, so this gives no reason. */
+  loadMap([specifier, referrer, mayWait]: unknown[], account: Account, call: Lifetime): unknown {
+    const next = <T>(value: T | PromiseLike<T>, use: (value: T) => unknown): unknown => {
+      if (!isThenable(value)) return use(value);
+      const later = Promise.resolve(value).then(mayWait === true ? use : nothing);
+      const quiet = later.catch(nothing);
+      return mayWait === true ? quiet : undefined;
+    };
+    try {
+      return next(this.#resolve(specifier, referrer, 'map'), (name) =>
+        next(this.#resolver?.load(name), (result) => [
+          name,
+          this.#answer(name, result, account, call, 'json'),
+        ]),
+      );
+    } catch {
+      return undefined;
+    }
+  }
+
+  read([handle, enough]: unknown[]): unknown {
+    if (enough !== true) return this.#transfers.step(handle).value;
+    this.#transfers.close(handle);
+    return undefined;
   }
 
   get #isStock(): boolean {
@@ -104,7 +136,7 @@ export class ModuleServer {
     return byFolder.has(this.#resolver?.resolve ?? join);
   }
 
-  #resolve(specifier: unknown, referrer: unknown, kind: unknown): string | PromiseLike<string> {
+  #resolve(specifier: unknown, referrer: unknown, kind: Kind): string | PromiseLike<string> {
     if (!isName(specifier) || !isName(referrer)) {
       throw new TypeError("A module's name must be a string of at most 4096 characters");
     }
@@ -113,7 +145,7 @@ export class ModuleServer {
       throw new Error(`Cannot import '${specifier}': the host has given this tenant no modules`);
     }
     const found = resolver.resolve
-      ? resolver.resolve(specifier, referrer, kind === 'require' ? kind : 'import')
+      ? resolver.resolve(specifier, referrer, kind)
       : join(specifier, referrer);
     return after(found, (name) => {
       if (typeof name !== 'string') throw notFound(specifier, referrer);
@@ -122,23 +154,31 @@ export class ModuleServer {
   }
 
   #load(name: string, account: Account, call: Lifetime): unknown {
-    return after(this.#resolver?.load(name), (result) => {
-      if (!result && result !== '') throw notFound(name);
-      const loaded = typeof result === 'string' ? { source: result } : result;
-      const [pieces, { format = formatOf(name) }] = [piecesOf(loaded), loaded];
-      if (!pieces || !FORMATS.includes(format)) {
-        throw new TypeError(
-          `The resolver gave neither a string nor { source, format } for '${name}'`,
-        );
-      }
-      if (pieces.length <= PIECE_LENGTH)
-        return withCode(unitOf(name, loaded.source, format), this.#prepare);
-      const bytes = 2 * pieces.length;
-      if (!account.fits(bytes)) throw new RangeError(`'${name}' is too large for this tenant`);
-      account.charge(bytes);
-      return this.#transfers.open(this.#send(unitOf(name, '', format), pieces), call, () => {
-        account.release(bytes);
-      });
+    return after(this.#resolver?.load(name), (result) => this.#answer(name, result, account, call));
+  }
+
+  #answer(
+    name: string,
+    result: string | ModuleSource | undefined,
+    account: Account,
+    call: Lifetime,
+    as?: ModuleFormat,
+  ): unknown {
+    if (!result && result !== '') throw notFound(name);
+    const loaded = typeof result === 'string' ? { source: result } : result;
+    const [pieces, format] = [piecesOf(loaded), as ?? loaded.format ?? formatOf(name)];
+    if (!pieces || !FORMATS.includes(format)) {
+      throw new TypeError(
+        `The resolver gave neither a string nor { source, format } for '${name}'`,
+      );
+    }
+    if (pieces.length <= PIECE_LENGTH)
+      return withCode(unitOf(name, loaded.source, format), this.#prepare);
+    const bytes = 2 * pieces.length;
+    if (!account.fits(bytes)) throw new RangeError(`'${name}' is too large for this tenant`);
+    account.charge(bytes);
+    return this.#transfers.open(this.#send(unitOf(name, '', format), pieces), call, () => {
+      account.release(bytes);
     });
   }
 

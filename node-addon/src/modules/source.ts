@@ -18,12 +18,13 @@ export interface ModuleSource {
 export interface ModuleResolver {
   /**
    * Returns the module's one name. By default, a specifier that starts with `./` or `../` is joined
-   * to the folder of `referrer`, and any other is the name itself.
+   * to the folder of `referrer`, and any other is the name itself. 'map' is for the source map that
+   * a module names.
    */
   resolve?(
     specifier: string,
     referrer: string,
-    kind: 'import' | 'require',
+    kind: 'import' | 'require' | 'map',
   ): string | PromiseLike<string>;
   /** Gets only names that `resolve` has returned. Undefined means that there is no such module. */
   load(

@@ -1,5 +1,6 @@
 // Where a tenant's text goes in the host.
 import { DonkyError } from '../base/errors';
+import { scriptFramesOf } from '../base/script-frames';
 import { describe } from '../values/describe';
 
 export const LEVELS = ['log', 'info', 'debug', 'warn', 'error'] as const;
@@ -47,8 +48,9 @@ export function printable(text: string, maxEscapes = text.length): string {
 
 /** Describes what a tenant threw, with its cause and its fields. */
 export function describeThrown(thrown: unknown): string {
-  // The host's stack would say nothing of the script.
-  if (thrown instanceof DonkyError) return `${thrown.name}: ${thrown.message}`;
+  // The host's own frames would say nothing of the script.
+  if (thrown instanceof DonkyError)
+    return `${thrown.name}: ${thrown.message}${scriptFramesOf(thrown)}`;
   return describe(thrown, MAX_LINE_LENGTH);
 }
 

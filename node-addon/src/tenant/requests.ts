@@ -1,6 +1,6 @@
 // Checks the arguments of a Tenant's methods, and turns them into requests.
 import { type Prepare, withCode } from '../modules/code-cache';
-import { formatOf, unitOf } from '../modules/source';
+import { type Unit, formatOf, unitOf } from '../modules/source';
 import { TEXT, check, checkOptions } from '../base/check';
 import {
   CALL_RULES,
@@ -32,6 +32,9 @@ const NAME = {
 
 let checkedName = 'name';
 
+const withOffset = (unit: Unit, lineOffset: number | undefined): Unit =>
+  lineOffset ? { ...unit, lineOffset } : unit;
+
 /** Calls an export of engine/runtime/modules.ts. */
 export function loadRequest(action: string, args: unknown[], discard: boolean): Request {
   return { kind: RequestKind.load, argument: Number(discard), message: encode(action, args) };
@@ -40,11 +43,14 @@ export function loadRequest(action: string, args: unknown[], discard: boolean): 
 export function evalRequest(source: string, options: EvalOptions = {}, prepare?: Prepare): Request {
   check('The source', source, TEXT);
   checkOptions(options, EVAL_RULES);
-  const { filename = '<eval>', discardResult = false } = options;
+  const { filename = '<eval>', discardResult = false, lineOffset } = options;
   if (options.repl) return replRequest(source, options);
   const unit = withCode(unitOf(filename, source, 'script'), prepare);
-  if (unit.typescript || unit.jsx) return loadRequest('runScript', [unit], discardResult);
-  const message = encode(unit.source, [filename, unit.cache]);
+  if (unit.typescript || unit.jsx)
+    return loadRequest('runScript', [withOffset(unit, lineOffset)], discardResult);
+  const details: unknown[] = [filename, unit.cache];
+  if (lineOffset) details.push([lineOffset, 0]);
+  const message = encode(unit.source, details);
   return { kind: RequestKind.eval, argument: Number(discardResult), message };
 }
 
@@ -80,8 +86,9 @@ export function moduleRequest(
 ): Request {
   check('The source', source, TEXT);
   checkOptions(options, MODULE_RULES);
-  const { filename, format = formatOf(filename ?? ''), as } = options;
-  const unit = withCode(unitOf(filename ?? '<module>', source, format), prepare);
+  const { filename, format = formatOf(filename ?? ''), as, lineOffset } = options;
+  const plain = withCode(unitOf(filename ?? '<module>', source, format), prepare);
+  const unit = withOffset(plain, lineOffset);
   return loadRequest('runModule', [unit, filename === undefined ? undefined : role, as], true);
 }
 

@@ -1,0 +1,102 @@
+// The source maps of a tenant's scripts. engine/errors/stacks.cc asks about a frame when its stack is
+// first read, and remembers the answer.
+import { type Steps, atOnce } from '../../protocol/linker';
+import { Service } from '../../protocol/schema';
+import { type PrivateObject, callPrivate } from './shared/private';
+import { type Budget, type Read, readMap } from './stacks/read';
+
+/** What a map had when it proved too large. It is tried again with twice as much of either. */
+interface Shortage {
+  bytes: number;
+  ms: number;
+  task: number;
+}
+
+/** The collector may take a map back, so that it never holds memory which the script needs. */
+type Known = WeakRef<PrivateObject> | Shortage | 'none';
+
+const MAX_KNOWN = 256;
+/** For the pieces of a map on their way in. */
+const RESERVE_BYTES = 256 * 1024;
+
+const timeLeft = engine.hostFunction(Service.timeLeft) as () => number;
+/** By V8's number for the script, the oldest first. */
+const known = new Map<number, Known>();
+/** By the module's name and the map's URL. These cannot be read again when they are needed. */
+const readAhead = new Map<string, PrivateObject | undefined>();
+let bytesAhead = 0;
+/** The time that maps have taken in the present turn. */
+let spent = { task: -1, ms: 0 };
+
+function budgetNow(): Budget & Shortage {
+  const task = engine.taskCount();
+  if (spent.task !== task) spent = { task, ms: 0 };
+  const ms = timeLeft() / 3 - spent.ms;
+  return { bytes: (engine.freeMemory() - RESERVE_BYTES) / 2, ms, task, until: engine.now() + ms };
+}
+
+function remember(script: number, what: Known): void {
+  if (known.size >= MAX_KNOWN) known.delete(known.keys().next().value as number);
+  // A script that did not compile has no number.
+  if (script !== 0) known.set(script, what);
+}
+
+function mapOf(script: number, name: string, url: string): PrivateObject | Shortage | 'none' {
+  const key = url.startsWith('data:') ? '' : `${name} ${url}`;
+  if (readAhead.has(key)) return readAhead.get(key) ?? 'none';
+  const before = known.get(script);
+  if (before === 'none') return before;
+  const kept = before instanceof WeakRef ? before.deref() : undefined;
+  if (kept) return kept;
+  const short = before instanceof WeakRef ? undefined : before;
+  if (short?.task === engine.taskCount()) return short;
+  const budget = budgetNow();
+  if (short && budget.bytes <= 2 * short.bytes && budget.ms <= 2 * short.ms) {
+    short.task = budget.task;
+    return short;
+  }
+  const start = engine.now();
+  const read = atOnce(readMap(name, url, budget, false));
+  spent.ms += engine.now() - start;
+  if (typeof read === 'object') {
+    remember(script, new WeakRef(read.map));
+    return read.map;
+  }
+  remember(script, read === 'none' ? read : budget);
+  return read === 'none' ? read : budget;
+}
+
+/**
+ * The frame's original location and function name, if it has them, or undefined if the map cannot be
+ * read now. `places` has three numbers each for the frame, its function and its caller.
+ */
+export function originOf(
+  script: number,
+  scriptName: unknown,
+  source: string,
+  given: string | true,
+  functionName: unknown,
+  places: number[],
+): [location?: string, name?: string | undefined] | undefined {
+  const url = given === true ? callPrivate('source-maps', 'mapUrlIn', source) : given;
+  const map = url ? mapOf(script, typeof scriptName === 'string' ? scriptName : '', url) : 'none';
+  if (map === 'none') return [];
+  if (Object.hasOwn(map, 'task')) return undefined;
+  const json = `[[${[0, 3, 6].map((at) => places.slice(at, at + 3).join()).join('],[')}]]`;
+  const name = typeof functionName === 'string' ? functionName : '';
+  return callPrivate('source-maps', 'mapFrame', map as PrivateObject, source, name, json);
+}
+
+/** A stack cannot wait for an asynchronous resolver, so the map of its module is read with the module. */
+export function* readMapAhead(name: string, url: string): Steps<void> {
+  if (readAhead.has(`${name} ${url}`) || engine.freeMemory() < 4 * RESERVE_BYTES) return;
+  const { bytes, until } = budgetNow();
+  const read: Read | string = yield* readMap(
+    name,
+    url,
+    { bytes: bytes / 4 - bytesAhead, until },
+    true,
+  );
+  readAhead.set(`${name} ${url}`, typeof read === 'object' ? read.map : undefined);
+  if (typeof read === 'object') bytesAhead += read.bytes;
+}

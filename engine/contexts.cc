@@ -1,8 +1,11 @@
 #include "engine/contexts.h"
 
+#include <map>
+#include <tuple>
 #include <vector>
 
 #include "engine/jobs.h"
+#include "engine/reader.h"
 #include "engine/stop.h"
 
 namespace donky::contexts {
@@ -18,6 +21,32 @@ std::vector<double> collected;
 void OnCollected(const v8::WeakCallbackInfo<Watched>& info) {
   const std::unique_ptr<Watched> watched(info.GetParameter());
   collected.push_back(watched->number);
+}
+
+// Both are weak. The runtime keeps the function with the module's handle.
+struct MetaHook {
+  v8::Global<v8::Module> module;
+  v8::Global<v8::Function> initialize;
+};
+
+// By the module's hash.
+std::multimap<int, MetaHook>& MetaHooks() {
+  static auto* hooks = new std::multimap<int, MetaHook>;
+  return *hooks;
+}
+
+void InitializeMeta(v8::Local<v8::Context> context,
+                    v8::Local<v8::Module> module, v8::Local<v8::Object> meta) {
+  v8::Isolate* isolate = v8::Isolate::GetCurrent();
+  auto [each, end] = MetaHooks().equal_range(module->GetIdentityHash());
+  for (; each != end; ++each) {
+    const MetaHook& hook = each->second;
+    if (hook.module != module || hook.initialize.IsEmpty()) continue;
+    Value argument = meta;
+    std::ignore = hook.initialize.Get(isolate)->Call(
+        context, v8::Undefined(isolate), 1, &argument);
+    return;
+  }
 }
 
 v8::Local<v8::Array> ArrayOf(std::span<const double> numbers) {
@@ -82,6 +111,35 @@ Value HeapStatistics() {
       heap.malloced_memory(),     heap.peak_malloced_memory(),
       heap.does_zap_garbage(),    heap.external_memory()};
   return ArrayOf(std::vector<double>(std::begin(sizes), std::end(sizes)));
+}
+
+void OnMeta(modules::Record record, v8::Local<v8::Function> initialize) {
+  static size_t sweep_at = 0;
+  v8::Isolate* isolate = v8::Isolate::GetCurrent();
+  if (MetaHooks().size() >= sweep_at) {
+    std::erase_if(MetaHooks(), [](const auto& each) {
+      return each.second.module.IsEmpty();
+    });
+    sweep_at = 2 * MetaHooks().size();
+  }
+  MetaHook& hook =
+      MetaHooks().emplace(record.module->GetIdentityHash(), MetaHook())->second;
+  hook.module.Reset(isolate, record.module);
+  hook.initialize.Reset(isolate, initialize);
+  hook.module.SetWeak();
+  hook.initialize.SetWeak();
+  isolate->SetHostInitializeImportMetaObjectCallback(InitializeMeta);
+}
+
+bool IsSpecialBuffer(v8::Local<v8::Object> object) {
+  Value inside = object;
+  if (v8::Local<v8::ArrayBufferView> view; Is(object, &view)) {
+    inside = view->Buffer();
+  }
+  v8::Local<v8::ArrayBuffer> buffer;
+  return inside->IsSharedArrayBuffer() ||
+         (Is(inside, &buffer) && buffer->IsResizableByUserJavaScript() &&
+          !buffer->WasDetached());
 }
 
 }  // namespace donky::contexts

@@ -3,6 +3,7 @@
 #ifndef DONKY_ENGINE_CONTEXTS_H_
 #define DONKY_ENGINE_CONTEXTS_H_
 
+#include "engine/modules.h"
 #include "engine/values.h"
 
 namespace donky::contexts {
@@ -14,6 +15,11 @@ MaybeValue Deserialize(v8::Local<v8::ArrayBufferView> view,
 void Watch(v8::Local<v8::Object> object, double number);
 Value TakeCollected(bool collect_now);
 Value HeapStatistics();
+void OnMeta(modules::Record record, v8::Local<v8::Function> initialize);
+
+// Whether it is a shared or a resizable buffer, or a view of one. Serialize()
+// leaves those to its caller, as it does handles.
+bool IsSpecialBuffer(v8::Local<v8::Object> object);
 
 }  // namespace donky::contexts
 

@@ -28,22 +28,35 @@ void* Attach(donky_id region, size_t size) {
 
 }  // namespace
 
-v8::MaybeLocal<v8::Value> ShareRegion(donky_id region, Value name,
-                                      Value lengths) {
+MaybeValue AttachRegion(double region, double size, double length) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
-  String key;
-  double size = 0;
-  double length = 0;
-  if (!Read(name, &key) || !ReadElements(lengths, &size, &length)) return {};
-  void* data = Attach(region, static_cast<size_t>(size));
+  constexpr double kMost = 0x1p32;
+  const bool sane = region > 0 && region < 0x1p53 && length > 0 &&
+                    length <= size && size <= kMost;
+  void* data =
+      sane ? Attach(static_cast<donky_id>(region), static_cast<size_t>(size))
+           : nullptr;
   if (data == nullptr) {
     ThrowRangeError("The tenant has no room for this shared buffer.");
     return {};
   }
-  const Value buffer = v8::SharedArrayBuffer::New(
+  return v8::SharedArrayBuffer::New(
       isolate, v8::SharedArrayBuffer::NewBackingStore(
                    data, static_cast<size_t>(length),
                    v8::BackingStore::EmptyDeleter, nullptr));
+}
+
+v8::MaybeLocal<v8::Value> ShareRegion(donky_id region, Value name,
+                                      Value lengths) {
+  String key;
+  double size = 0;
+  double length = 0;
+  Value buffer;
+  if (!Read(name, &key) || !ReadElements(lengths, &size, &length) ||
+      !AttachRegion(static_cast<double>(region), size, length)
+           .ToLocal(&buffer)) {
+    return {};
+  }
   const v8::Local<v8::Context> context = CurrentContext();
   const v8::Local<v8::Object> global = context->Global();
   // A `var` can only be set, and a setter on a prototype must not run.
@@ -52,7 +65,7 @@ v8::MaybeLocal<v8::Value> ShareRegion(donky_id region, Value name,
           ? global->Set(context, key, buffer)
           : global->CreateDataProperty(context, key, buffer);
   if (done.IsNothing()) return {};
-  return v8::Undefined(isolate);
+  return v8::Undefined(v8::Isolate::GetCurrent());
 }
 
 }  // namespace donky

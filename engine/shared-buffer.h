@@ -6,6 +6,9 @@
 
 namespace donky {
 
+// The first `length` bytes of a region of `size`. May throw.
+MaybeValue AttachRegion(double region, double size, double length);
+
 // Serves protocol::kShare. May throw.
 v8::MaybeLocal<v8::Value> ShareRegion(donky_id region, Value name,
                                       Value lengths);

@@ -89,6 +89,16 @@ export class Channel {
     this.#background.post(call, request);
   }
 
+  /** Gives the work that a call has left at least `timeoutMs` from now. Returns whether it has any. */
+  renew(id: number, timeoutMs: number): boolean {
+    const call = this.#calls.open.get(id);
+    if (call && !call.awaited && call.deadline < now() + timeoutMs) {
+      call.deadline = now() + timeoutMs;
+      this.#calls.clocks.set(call, timeoutMs);
+    }
+    return call !== undefined;
+  }
+
   /** As its signal would. */
   stop(call: Call, reason: unknown): void {
     this.#background.stop(call, reason);

@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <ranges>
-#include <string>
 
 #include "engine/built-ins.h"
 #include "engine/clone.h"
@@ -41,31 +40,6 @@ v8::MaybeLocal<v8::Promise> Then(v8::Local<v8::Promise> promise,
   return promise->Then(CurrentContext(), on_value, on_thrown);
 }
 
-String Frames() {
-  constexpr int kMaxFrames = 12;
-  v8::Isolate* isolate = v8::Isolate::GetCurrent();
-  const auto stack = v8::StackTrace::CurrentStackTrace(isolate, kMaxFrames);
-  // No name is long enough to make the text too long for a string.
-  const auto text = [](String name) {
-    return name.IsEmpty() ? "" : Utf8(name).substr(0, 4096);
-  };
-  std::string lines;
-  const auto count = static_cast<uint32_t>(stack->GetFrameCount());
-  for (uint32_t i = 0; i < count; ++i) {
-    const v8::Local<v8::StackFrame> frame = stack->GetFrame(isolate, i);
-    const std::string file = text(frame->GetScriptName());
-    if (file.starts_with("donky:")) continue;
-    const std::string function = text(frame->GetFunctionName());
-    lines += "\n    at ";
-    if (!function.empty()) lines += function + " (";
-    lines += file.empty() ? "<anonymous>" : file;
-    lines += ":" + std::to_string(frame->GetLineNumber());
-    lines += ":" + std::to_string(frame->GetColumn());
-    if (!function.empty()) lines += ")";
-  }
-  return Text(lines);
-}
-
 // In steps of 0.1 ms, so that it is a poor tool for timing caches.
 double Now() { return std::floor(Seconds() * 1e4) / 10; }
 
@@ -75,8 +49,9 @@ MaybeValue Run(String name, String text, Cache cache, Offsets offsets) {
   return RunScript({name, text, cache, offsets});
 }
 
-v8::MaybeLocal<v8::Function> CommonJs(String name, String text, Cache cache) {
-  return CompileCommonJs({name, text, cache});
+v8::MaybeLocal<v8::Function> CommonJs(String name, String text, Cache cache,
+                                      Offsets offsets) {
+  return CompileCommonJs({name, text, cache, offsets});
 }
 
 v8::MaybeLocal<v8::Function> Closure(String name, String text, Cache cache,
@@ -111,7 +86,6 @@ constexpr NativeEntry kNatives[] = {
     {"share", Native<built_ins::Share>},
     {"global", Native<SealedGlobal>},
     {"then", Native<Then>},
-    {"frames", Native<Frames>},
     {"hostFunction", Native<NewHostFunction>},
     {"report", Native<HandleUncaught>},
     {"offerUncaught", Native<OfferUncaught>},

@@ -215,7 +215,7 @@ Reply Dispatch(Request&& request) {
     case protocol::kStop:
       if (frame.argument != 0 && frame.call > last_posted)
         withdrawn.insert(frame.call);
-      ForgetStop();
+      ForgetStop(frame.call);
       if ((frame.flags & protocol::kLasting) != 0) return {Detach(frame.call)};
       EndHooks(frame.call, true);
       return {Drop(frame.call)};

@@ -144,7 +144,12 @@ interface Natives {
   writeQuery(names: string[], values: string[]): string;
 
   runScript(name: string, source: string, cache: Cache, offsets?: Offsets): unknown;
-  compileCommonJs(name: string, source: string, cache: Cache): (...args: unknown[]) => unknown;
+  compileCommonJs(
+    name: string,
+    source: string,
+    cache: Cache,
+    offsets?: Offsets,
+  ): (...args: unknown[]) => unknown;
   compileModule(name: string, source: string, cache: Cache, offsets?: Offsets): ModuleRecord;
   cacheOf(name: string, source: string, format: string): Uint8Array;
   /** V8 calls `run` when it evaluates the module, for a value for each name. */

@@ -171,7 +171,7 @@ export class Calls {
       call.halted = true;
       this.wire.close(id, true);
       this.tell(call, { error: reason });
-      if (!call.scope) this.add(call, Infinity);
+      if (!call.scope && !call.ended) this.add(call, Infinity);
       if (awaited) call.abort(reason);
     } else {
       this.#close(call, true);

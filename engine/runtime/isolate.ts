@@ -1,11 +1,9 @@
 // The guest's side of `donky/isolated-vm`. It lives in the engine's first context, and scripts run
 // in others.
-import { LocalTarget } from '../../protocol/isolated-vm/local-target';
 import type { Completion } from '../../protocol/isolated-vm/transferable';
 import type { Wire } from '../../protocol/isolated-vm/peer';
 import { host } from './isolate/host';
-import { OPERATIONS, local } from './isolate/operations';
-import { FIRST } from './isolate/realm';
+import { operate } from './isolate/operations';
 
 function run(released: Wire, name: string, id: number, wires: Wire[]): Completion {
   if (name === 'settle') {
@@ -13,10 +11,9 @@ function run(released: Wire, name: string, id: number, wires: Wire[]): Completio
     return { value: undefined };
   }
   const args = wires.map((wire) => host.fromWire(wire));
-  const target = id === 0 ? new LocalTarget(FIRST, undefined) : local(host.targetAt(id));
+  const target = id === 0 ? host.isolate : host.targetAt(id);
   host.forget(released);
-  const operation = OPERATIONS[name];
-  return operation ? FIRST.attempt(() => operation(target, args)) : target.sync({ name, args });
+  return operate(target, { name, args });
 }
 
 export function perform(released: Wire, name: string, id: number, ...wires: Wire[]): Wire {

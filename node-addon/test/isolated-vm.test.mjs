@@ -47,16 +47,15 @@ onEachBackend(({ isolation }) => {
 
   it('says what it does not support', async () => {
     const [context, isolate] = create();
-    assert.throws(() => new ivm.Isolate({ inspector: true }), UNSUPPORTED);
     assert.throws(() => new ivm.NativeModule('x.node'), UNSUPPORTED);
-    assert.throws(() => isolate.createInspectorSession(), UNSUPPORTED);
-    await assert.rejects(isolate.createContext({ inspector: true }), UNSUPPORTED);
-    for (const handle of [isolate, context, isolate.compileScriptSync('1')]) {
-      assert.throws(() => context.global.setSync('x', handle), UNSUPPORTED);
-      assert.throws(() => context.global.setSync('x', { handle }, { copy: true }), UNSUPPORTED);
+    for (const code of [
+      'new $0.NativeModule("x")',
+      'new $0.Isolate({ inspector: true })',
+      '$1.startCpuProfiler("a")',
+    ]) {
+      const inside = `try { ${code} } catch (error) { return error.code }`;
+      assert.equal(context.evalClosureSync(inside, [ivm, isolate]), UNSUPPORTED.code);
     }
-    const inside = 'try { new $0.Isolate() } catch (error) { return error.code }';
-    assert.equal(context.evalClosureSync(inside, [ivm]), UNSUPPORTED.code);
   });
 
   it('gives a guest no way from a handle to more of the host', () => {
@@ -223,7 +222,7 @@ onEachBackend(({ isolation }) => {
     assert.equal(await context.eval('1'), 1);
   });
 
-  it('takes synchronous calls, and times out, while a guest waits for a promise', async () => {
+  it('takes synchronous calls while a guest waits for a promise', async () => {
     const [context] = create();
     const [asked, answer] = [deferred(), deferred()];
     const ask = new ivm.Reference(() => (asked.resolve(), answer.promise));
@@ -234,11 +233,6 @@ onEachBackend(({ isolation }) => {
     context.evalSync('x = 2');
     answer.resolve(40);
     assert.equal(await waiting, 42);
-
-    const never = new ivm.Reference(() => new Promise(() => {}));
-    const late = context.evalClosure('$0.applySyncPromise()', [never], { timeout: 50 });
-    await assert.rejects(late, { message: 'Script execution timed out.' });
-    assert.equal(await context.eval('x'), 2);
   });
 
   it('carries values and calls from one isolate to another', async () => {

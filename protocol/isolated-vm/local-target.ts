@@ -6,7 +6,7 @@ import type { Operation, Completion, Transferable, Target } from './transferable
 export type AnyFunction = (...args: never[]) => unknown;
 
 /** What becomes of a value that is not transferable, when no option says. */
-export type Fallback = 'throw' | 'undefined' | 'reference' | 'copy';
+export type Fallback = 'throw' | 'undefined' | 'reference' | 'inheriting' | 'copy';
 
 /** An operation's result, and how it should cross. */
 export interface Unpacked {
@@ -85,7 +85,11 @@ export class LocalTarget implements Target {
         return { value: this.value, transfer: Transfer.copy };
       case 'get': {
         const value = this.#get(keyOf(first), third === true);
-        return { value, transfer: Number(second), fallback: 'reference' };
+        return {
+          value,
+          transfer: Number(second),
+          fallback: this.inherit ? 'inheriting' : 'reference',
+        };
       }
       case 'set':
         this.#set(keyOf(first), realm.unpack(second));
@@ -111,18 +115,16 @@ export class LocalTarget implements Target {
   #object(): object {
     const { value } = this;
     if (typeof value !== 'object' || !value) throw new TypeError('Reference is not an object');
-    return this.#withoutProxy(value);
-  }
-
-  #withoutProxy(object: object): object {
-    if (this.realm.isProxy(object)) throw new TypeError('Object is or has proxy');
-    return object;
+    for (let each: object | null = value; each; each = Reflect.getPrototypeOf(each)) {
+      if (this.realm.isProxy(each)) throw new TypeError('Object is or has proxy');
+    }
+    return value;
   }
 
   #get(key: string | number, accessors: boolean): unknown {
     for (let holder: object | null = this.#object(); holder;) {
       const property: TypedPropertyDescriptor<unknown> | undefined =
-        Object.getOwnPropertyDescriptor(this.#withoutProxy(holder), key);
+        Object.getOwnPropertyDescriptor(holder, key);
       if (property && 'value' in property) return property.value;
       if (property) {
         if (!accessors) throw new TypeError('Property is getter');

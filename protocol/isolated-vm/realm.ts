@@ -1,4 +1,5 @@
 // A place where values live: the host, or one context of a guest. It turns them into transferables and back.
+import { bufferOf, isArrayBuffer } from './buffers';
 import { type AnyFunction, type Fallback, LocalTarget } from './local-target';
 import { Transfer } from './options';
 import {
@@ -18,6 +19,11 @@ import {
 const NOT_AN_ERROR =
   'An object was thrown from supplied code within isolated-vm, but that object was not an instance of `Error`.';
 
+const NONE: ArrayBuffer[] = [];
+
+const isBuffer = (value: unknown): boolean =>
+  isArrayBuffer(ArrayBuffer.isView(value) ? bufferOf(value) : value);
+
 const textOr = (value: unknown, otherwise: string): string =>
   typeof value === 'string' ? value : otherwise;
 
@@ -29,10 +35,12 @@ export function copyFailure(value: unknown, error: unknown): unknown {
 }
 
 export abstract class Realm {
-  protected abstract serialize(value: unknown): Serialized;
-  abstract deserialize(serialized: Serialized): unknown;
-  protected abstract newError(text: ErrorText): unknown;
-  protected abstract newFunction(run: (args: unknown[]) => unknown): object;
+  /** It detaches those that are `moved`. */
+  protected abstract serialize(value: unknown, moved: ArrayBuffer[]): Serialized;
+  /** With `take`, it may leave the copy without its buffers. */
+  abstract deserialize(serialized: Serialized, take?: boolean): unknown;
+  protected abstract newError(text: ErrorText, origin?: object): unknown;
+  abstract newFunction(run: (args: unknown[], receiver?: unknown) => unknown): object;
   protected abstract newPromise(
     start: (resolve: (value: unknown) => void, reject: (reason: unknown) => void) => void,
   ): Promise<unknown>;
@@ -49,6 +57,13 @@ export abstract class Realm {
   abstract isProxy(value: unknown): boolean;
   /** Runs `job` later, in order. */
   abstract defer(job: () => void): void;
+  /** Whether `isolate` is the one that this realm is in. */
+  abstract isOwn(isolate: Target): boolean;
+  /** As an argument for compiling. */
+  abstract packCache(cache: Serialized): Transferable;
+  /** What the program holds in place of `inside`. */
+  abstract wrapperOf(inside: object): object;
+  abstract onCollected(object: object, callback: () => void): void;
 
   pack(
     value: unknown,
@@ -66,6 +81,7 @@ export abstract class Realm {
     if (typeof value === 'function') return this.packFunction(value as AnyFunction, 'sync');
     if (fallback === 'undefined') return undefined;
     if (fallback === 'throw') throw new TypeError('A non-transferable value was passed');
+    if (fallback === 'inheriting') return this.#packReference(value, true);
     return this.pack(value, Transfer[fallback], fallback, copy);
   }
 
@@ -86,9 +102,12 @@ export abstract class Realm {
     return Array.from({ length: values.length }, (_, i) => this.pack(values[i], transfer));
   }
 
-  copy(value: unknown): Serialized {
+  copy(value: unknown, moved = NONE): Serialized {
     try {
-      return this.serialize(value);
+      const serialized = this.serialize(value, moved);
+      if (moved.length > 0) serialized.movable = true;
+      else this.finishCopy(serialized, value);
+      return serialized;
     } catch (error) {
       throw copyFailure(value, error);
     }
@@ -129,8 +148,10 @@ export abstract class Realm {
     if (isPrimitive(thrown)) return thrown;
     try {
       const { name, message, stack } = thrown as Record<string, unknown>;
-      if (typeof message === 'string') {
-        return { name: textOr(name, 'Error'), message, stack: textOr(stack, '') };
+      if (message !== undefined || stack !== undefined) {
+        // eslint-disable-next-line @typescript-eslint/no-base-to-string -- as isolated-vm does
+        const text = message === undefined ? '' : String(message);
+        return { name: textOr(name, 'Error'), message: text, stack: textOr(stack, '') };
       }
     } catch {
       // A getter threw in its turn.
@@ -138,17 +159,18 @@ export abstract class Realm {
     return { name: 'Error', message: NOT_AN_ERROR };
   }
 
-  resultOf(completion: Completion): unknown {
+  resultOf(completion: Completion, origin?: object): unknown {
     if ('value' in completion) return this.unpack(completion.value);
-    throw isPrimitive(completion.thrown) ? completion.thrown : this.newError(completion.thrown);
+    const { thrown } = completion;
+    throw isPrimitive(thrown) ? thrown : this.newError(thrown, origin);
   }
 
   /** If `foreign`, the other side made it, and its rejection is never one that nobody handled. */
-  promiseOf(completion: Promise<Completion>, foreign = false): Promise<unknown> {
+  promiseOf(completion: Promise<Completion>, foreign = false, origin?: object): Promise<unknown> {
     const promise = this.newPromise((resolve, reject) => {
       void completion.then((settled) => {
         try {
-          resolve(this.resultOf(settled));
+          resolve(this.resultOf(settled, origin));
         } catch (thrown) {
           reject(thrown);
         }
@@ -158,25 +180,63 @@ export abstract class Realm {
     return promise;
   }
 
+  /** For a promise of the library's own. */
+  adoptPromise(promise: Promise<unknown>): Promise<unknown> {
+    return this.newPromise((resolve, reject) => void promise.then(resolve, reject));
+  }
+
+  /** Awaits a value of the program's, which never sees the library's own promises. */
+  async settled<T>(value: unknown, convert: (value: unknown) => T): Promise<T> {
+    const [result] = await new Promise<[unknown]>((resolve, reject) => {
+      this.observe(
+        value,
+        (given) => {
+          resolve([given]);
+        },
+        reject,
+      );
+    });
+    return convert(result);
+  }
+
   markAsHandled(promise: unknown): void {
     const ignore = (): void => undefined;
     this.observe(promise, ignore, ignore);
   }
 
-  /** What `prepare` throws is thrown, rejected with or dropped, as the operation's own would be. */
-  perform(mode: Mode, prepare: () => [Target, Operation]): unknown {
+  /**
+   * What `prepare` throws is thrown, rejected with or dropped, as the operation's own would be. If it is
+   * `traced`, a rejection has the caller's frames, which take too long to note for a plain call.
+   */
+  perform(mode: Mode, prepare: () => [Target, Operation], traced = false): unknown {
     if (mode === 'sync') {
       const [target, operation] = prepare();
-      return this.resultOf(target.sync(operation));
+      return this.resultOf(this.route(target, operation).sync(operation));
     }
     try {
       const [target, operation] = prepare();
-      const completion = target.async(operation);
-      return mode === 'async' ? this.promiseOf(completion) : undefined;
+      const completion = this.route(target, operation).async(operation);
+      if (mode === 'ignored') return undefined;
+      return this.promiseOf(completion, false, traced ? this.trace() : undefined);
     } catch (thrown) {
       if (mode === 'ignored') throw thrown;
       return this.rejected(thrown);
     }
+  }
+
+  /** A buffer or a view by itself can be transferred in, and is copied at the size that it now has. */
+  protected finishCopy(serialized: Serialized, value: unknown): void {
+    if (!isBuffer(value)) return;
+    serialized.movable = true;
+    for (const handle of serialized.nested) if ('maxLength' in handle) handle.maxLength = undefined;
+  }
+
+  /** What should carry out `operation`. */
+  protected abstract route(target: Target, operation: Operation): Pick<Target, 'sync' | 'async'>;
+
+  /** The caller's frames, for `newError`. */
+  protected trace(): object | undefined {
+    return undefined;
   }
 
   protected rejected(thrown: unknown): Promise<unknown> {
@@ -185,8 +245,8 @@ export abstract class Realm {
     });
   }
 
-  #packReference(value: unknown): Handle {
-    return { kind: 'reference', target: new LocalTarget(this, value) };
+  #packReference(value: unknown, inherit = false): Handle {
+    return { kind: 'reference', target: new LocalTarget(this, value, inherit) };
   }
 
   #packPromise(promise: unknown, transfer: number): Handle {

@@ -10,9 +10,6 @@ import {
 import { type Mode, type Operation, type Target, makeTransferable } from './transferable';
 import type { Realm } from './realm';
 
-/* eslint-disable @typescript-eslint/no-explicit-any, @typescript-eslint/no-unsafe-return --
-   what crosses has no type, and programs for isolated-vm expect `any` */
-
 type Key = string | number;
 type GetOptions = TransferOptions & { accessors?: boolean | undefined };
 
@@ -22,11 +19,11 @@ export class Received<T> {
 }
 
 /** A pointer to a value in any isolate. */
-export class BaseReference<T = any> {
+export class BaseReference {
   readonly #realm: Realm;
   #held: Target | undefined;
 
-  constructor(realm: Realm, value: T, options?: { unsafeInherit?: boolean }) {
+  constructor(realm: Realm, value: unknown, options?: { unsafeInherit?: boolean }) {
     this.#realm = realm;
     this.#held =
       value instanceof Received
@@ -40,10 +37,10 @@ export class BaseReference<T = any> {
     return this.#target.type;
   }
 
-  deref(options?: ReleaseOptions): T {
+  deref(options?: ReleaseOptions): unknown {
     const value = this.#target.deref();
     if (options?.release) this.release();
-    return value as T;
+    return value;
   }
 
   derefInto(options?: ReleaseOptions): object {
@@ -64,23 +61,23 @@ export class BaseReference<T = any> {
     this.#held = undefined;
   }
 
-  copy(): Promise<T> {
+  copy(): unknown {
     return this.#perform('async', () => ({ name: 'copy', args: [] }));
   }
 
-  copySync(): T {
+  copySync(): unknown {
     return this.#perform('sync', () => ({ name: 'copy', args: [] }));
   }
 
-  get(key: Key, options?: GetOptions): Promise<any> {
+  get(key: Key, options?: GetOptions): unknown {
     return this.#get('async', key, options);
   }
 
-  getSync(key: Key, options?: GetOptions): any {
+  getSync(key: Key, options?: GetOptions): unknown {
     return this.#get('sync', key, options);
   }
 
-  set(key: Key, value: unknown, options?: TransferOptions): Promise<void> {
+  set(key: Key, value: unknown, options?: TransferOptions): unknown {
     return this.#set('async', key, value, options);
   }
 
@@ -92,7 +89,7 @@ export class BaseReference<T = any> {
     this.#set('sync', key, value, options);
   }
 
-  delete(key: Key): Promise<void> {
+  delete(key: Key): unknown {
     return this.#delete('async', key);
   }
 
@@ -104,7 +101,7 @@ export class BaseReference<T = any> {
     this.#delete('sync', key);
   }
 
-  apply(receiver?: unknown, args?: readonly unknown[], options?: CallOptions): Promise<any> {
+  apply(receiver?: unknown, args?: readonly unknown[], options?: CallOptions): unknown {
     return this.#perform('async', () => this.#application(receiver, args, options));
   }
 
@@ -112,12 +109,12 @@ export class BaseReference<T = any> {
     this.#perform('ignored', () => this.#application(receiver, args, options));
   }
 
-  applySync(receiver?: unknown, args?: readonly unknown[], options?: CallOptions): any {
+  applySync(receiver?: unknown, args?: readonly unknown[], options?: CallOptions): unknown {
     return this.#perform('sync', () => this.#application(receiver, args, options));
   }
 
   /** For a guest in an asynchronous call. It blocks the guest until the host's promise settles. */
-  applySyncPromise(receiver?: unknown, args?: readonly unknown[], options?: CallOptions): any {
+  applySyncPromise(receiver?: unknown, args?: readonly unknown[], options?: CallOptions): unknown {
     const target = this.#target;
     if (!target.wait) throw new Error('This function may not be called from the default thread');
     const operation = this.#application(receiver, args, options, Transfer.promise);
@@ -129,25 +126,25 @@ export class BaseReference<T = any> {
     return this.#held;
   }
 
-  #perform(mode: Mode, prepare: () => Operation): any {
+  #perform(mode: Mode, prepare: () => Operation): unknown {
     return this.#realm.perform(mode, () => [this.#target, prepare()]);
   }
 
-  #get(mode: Mode, key: Key, options: GetOptions | undefined): any {
+  #get(mode: Mode, key: Key, options: GetOptions | undefined): unknown {
     return this.#perform(mode, () => ({
       name: 'get',
       args: [keyOf(key), transferOf(options), options?.accessors === true],
     }));
   }
 
-  #set(mode: Mode, key: Key, value: unknown, options: TransferOptions | undefined): any {
+  #set(mode: Mode, key: Key, value: unknown, options: TransferOptions | undefined): unknown {
     return this.#perform(mode, () => ({
       name: 'set',
       args: [keyOf(key), this.#realm.pack(value, transferOf(options))],
     }));
   }
 
-  #delete(mode: Mode, key: Key): any {
+  #delete(mode: Mode, key: Key): unknown {
     return this.#perform(mode, () => ({ name: 'delete', args: [keyOf(key)] }));
   }
 

@@ -13,14 +13,37 @@ export interface Serialized {
   nested: Handle[];
   /** The guest that wrote the bytes. */
   author?: object;
+  /** It has buffers that `transferIn` takes. */
+  movable?: boolean;
+  /** A function that throws once they have been taken, and takes them if it is given true. */
+  owner?: Target | undefined;
 }
+
+/** `memory` is a shared buffer. */
+export const RESOURCE_KINDS = ['isolate', 'context', 'script', 'module', 'memory'] as const;
+
+export type Fact = Primitive | Uint8Array;
+
+/** `facts` are what its holder can know without asking. */
+export interface ResourceHandle {
+  kind: (typeof RESOURCE_KINDS)[number];
+  target: Target;
+  facts: Fact[];
+}
+
+/** What the holder of a number may do with its target. */
+export type Role = ResourceHandle['kind'] | 'value';
 
 export type Handle =
   | { kind: 'copy' | 'external'; serialized: Serialized }
   | { kind: 'reference' | 'dereference'; target: Target }
   | { kind: 'callback'; target: Target; mode: Mode; name: string; length: number }
   | { kind: 'promise'; completion: Promise<Completion> }
-  | { kind: 'library' }
+  | ResourceHandle
+  // These two are only inside a copy. See buffers.ts.
+  | { kind: 'buffer'; bytes: Uint8Array; maxLength: number | undefined }
+  | { kind: 'view'; buffer: number; type: string; offset: number; length: number | undefined }
+  | { kind: 'library' | 'lib' }
   // A code cache, on its way from the host to the engine.
   | { kind: 'code'; code: object };
 
@@ -32,6 +55,8 @@ export interface ErrorText {
   stack?: string | undefined;
   /** For Donky's own failures. */
   code?: string | undefined;
+  /** The stack has only guests' frames, so a guest may see it. */
+  fromGuest?: boolean;
 }
 
 export type Completion = { value: Transferable } | { thrown: Primitive | ErrorText };
@@ -45,6 +70,8 @@ export interface Operation {
 /** A value that stays where it is. Its methods never throw or reject. */
 export interface Target {
   readonly type: string;
+  /** The same for all of one isolate's. A guest cannot tell other isolates apart, so the host does. */
+  readonly home?: object;
   sync(operation: Operation): Completion;
   async(operation: Operation): Promise<Completion>;
   /** Blocks until the promise that the operation gives has settled. */

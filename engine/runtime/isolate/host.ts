@@ -1,12 +1,12 @@
 // The host as a guest sees it.
 import { ISOLATE_FUNCTION } from '../../../protocol/schema';
 import {
+  type Role,
   type Serialized,
   type Operation,
   type Completion,
   type Transferable,
   type Target,
-  isPrimitive,
 } from '../../../protocol/isolated-vm/transferable';
 import { Peer, type Wire, expect, listOf } from '../../../protocol/isolated-vm/peer';
 
@@ -16,23 +16,26 @@ const HANDLES_BETWEEN_COLLECTIONS = 4096;
 
 const callHost = engine.hostFunction(ISOLATE_FUNCTION);
 
-class HostTarget implements Target {
+export class HostTarget implements Target {
+  #holders = 0;
+
+  /** One that is `prompt` is given up at its last release, and any other when it is collected. */
   constructor(
     readonly id: number,
     readonly type: string,
+    readonly prompt = false,
   ) {}
 
   sync(operation: Operation): Completion {
-    return host.completionFromWire(this.#send('sync', operation));
+    return host.completionFromWire(host.operate('sync', this.id, operation));
   }
 
   async(operation: Operation): Promise<Completion> {
-    const promised = host.fromWire(this.#send('async', operation));
-    return (promised as { completion: Promise<Completion> }).completion;
+    return host.promised(host.operate('async', this.id, operation));
   }
 
   wait(operation: Operation): Completion {
-    return host.completionFromWire(this.#send('wait', operation));
+    return host.completionFromWire(host.operate('wait', this.id, operation));
   }
 
   deref(): never {
@@ -40,24 +43,39 @@ class HostTarget implements Target {
   }
 
   retain(): void {
-    // The host hears when it has been collected.
+    this.#holders++;
   }
 
   release(): void {
-    // As above.
-  }
-
-  #send(action: string, { name, timeout, args }: Operation): Wire {
-    return host.send(action, this.id, name, timeout, ...args.map((arg) => host.toWire(arg)));
+    if (--this.#holders === 0 && this.prompt) host.released.push(this.id);
   }
 }
 
 class Host extends Peer {
   /** This side's values that the host has. */
   readonly #targets = new Map<unknown, Target>();
+  readonly isolate = new HostTarget(0, 'object');
+  /** The host's numbers that this side has given up. */
+  readonly released: number[] = [];
+  /** By a negative number, what to do when an object has been collected. */
+  readonly #watchers = new Map<number, () => void>();
   #lastId = 0;
   #handles = 0;
   #threshold = HANDLES_BETWEEN_COLLECTIONS;
+
+  /** `target` is one of the host's numbers, or a handle to one of this side's values. */
+  operate(action: string, target: Wire, { name, timeout, args }: Operation): Wire {
+    return this.send(action, target, name, timeout, ...args.map((arg) => this.toWire(arg)));
+  }
+
+  promised(wire: Wire): Promise<Completion> {
+    return (this.fromWire(wire) as { completion: Promise<Completion> }).completion;
+  }
+
+  watch(object: object, callback: () => void): void {
+    this.#watchers.set(-++this.#lastId, callback);
+    engine.watch(object, -this.#lastId);
+  }
 
   /** The host does long work in steps, and wants a call for each. */
   send(...wires: Wire[]): Wire {
@@ -71,10 +89,17 @@ class Host extends Peer {
 
   takeReleased(): number[] {
     const crowded = this.#handles > this.#threshold;
-    const released = engine.takeCollected(crowded);
+    let released = engine.takeCollected(crowded);
+    if (this.#watchers.size > 0) {
+      for (const id of released) {
+        this.#watchers.get(id)?.();
+        this.#watchers.delete(id);
+      }
+      released = released.filter((id) => id > 0);
+    }
     this.#handles -= released.length;
     if (crowded) this.#threshold = this.#handles + HANDLES_BETWEEN_COLLECTIONS;
-    return released;
+    return this.released.length > 0 ? released.concat(this.released.splice(0)) : released;
   }
 
   targetAt(id: unknown): Target {
@@ -93,22 +118,19 @@ class Host extends Peer {
     return { kind: 'code', code: wire[1] as CodeCache };
   }
 
-  override completionToWire(completion: Completion): Wire[] {
-    if ('value' in completion || isPrimitive(completion.thrown))
-      return super.completionToWire(completion);
-    const stack = completion.thrown.stack?.replace(
-      /\n {4}at (?:.*\()?donky:(?:isolate|operations):.*/g,
-      '',
-    );
-    return super.completionToWire({ thrown: { ...completion.thrown, stack } });
+  protected codeOf(given: unknown): string | undefined {
+    return given as string | undefined;
   }
 
-  /** The host sends an error's code in place of its stack. */
-  override completionFromWire(wire: Wire): Completion {
-    const completion = super.completionFromWire(wire);
-    if ('value' in completion || isPrimitive(completion.thrown)) return completion;
-    const { name, message, stack } = completion.thrown;
-    return { thrown: { name, message, code: stack === '' ? undefined : stack } };
+  /** The host never calls a guest to ask. */
+  protected ownerToWire(owner: Target | undefined): Wire {
+    return owner instanceof HostTarget
+      ? this.toWire({ kind: 'reference', target: owner })
+      : undefined;
+  }
+
+  protected ownerFromWire(owner: Target): Target {
+    return owner;
   }
 
   protected addTarget(target: Target): number {
@@ -116,8 +138,8 @@ class Host extends Peer {
     return this.#lastId;
   }
 
-  protected newTarget(id: number, type: string): Target {
-    const target = new HostTarget(id, type);
+  protected newTarget(id: number, type: string, role: Role): Target {
+    const target = new HostTarget(id, type, role !== 'value');
     engine.watch(target, id);
     this.#handles++;
     return target;

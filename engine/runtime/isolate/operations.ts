@@ -1,8 +1,17 @@
-// What Isolate, Context, Script and Module ask of the guest. The host has checked the arguments.
+// What Isolate, Context, Script and Module ask of this isolate, from the host or from inside.
+import { STATISTICS, unsupported } from '../../../protocol/isolated-vm/isolate';
 import { type AnyFunction, LocalTarget } from '../../../protocol/isolated-vm/local-target';
 import { Transfer } from '../../../protocol/isolated-vm/options';
-import type { Transferable, Target } from '../../../protocol/isolated-vm/transferable';
 import { expect } from '../../../protocol/isolated-vm/peer';
+import {
+  type Completion,
+  type Fact,
+  type Operation,
+  type Target,
+  type Transferable,
+  isPrimitive,
+} from '../../../protocol/isolated-vm/transferable';
+import { host } from './host';
 import { FIRST, GuestRealm } from './realm';
 
 type Source = [code: string, filename: string, line: number, column: number];
@@ -11,26 +20,32 @@ interface Module {
   record: ModuleRecord;
   /** Once it has been instantiated. */
   realm?: GuestRealm;
+  /** Only this keeps it alive. */
+  meta?: (meta: object) => unknown;
 }
+
+const FOREIGN = 'The module belongs to another isolate';
 
 const realms = new WeakMap<object, GuestRealm>();
 /** A snapshot's scripts, and a context that has run them and that the host has yet to ask for. */
 const preloaded: Source[] = [];
 let spare: GuestRealm | undefined;
-
-export function local(target: Target): LocalTarget {
-  expect(target instanceof LocalTarget);
-  return target;
-}
+let lastModule = 0;
 
 function realmOf({ realm }: LocalTarget): GuestRealm {
   expect(realm instanceof GuestRealm);
   return realm;
 }
 
-const targetIn = (transferable: Transferable): Target =>
-  (transferable as { target: Target }).target;
-const targetOf = (transferable: Transferable): LocalTarget => local(targetIn(transferable));
+/** An argument that must be a handle of that kind, to something in this isolate. */
+function local(argument: Transferable, kind: string, otherwise: string): LocalTarget {
+  const isOwn = !isPrimitive(argument) && argument.kind === kind && 'target' in argument;
+  if (isOwn && argument.target instanceof LocalTarget) return argument.target;
+  throw new Error(otherwise);
+}
+
+const realmIn = (context: Transferable): GuestRealm =>
+  realmOf(local(context, 'context', 'Invalid context'));
 const moduleOf = (target: LocalTarget): Module => target.value as Module;
 
 /** isolated-vm puts a syntax error's position in its message, where the engine has it as a frame. */
@@ -45,15 +60,6 @@ function compiling<T>(filename: string, compile: () => T): T {
     if (!position || !position.startsWith(filename) || position.includes('\n')) throw thrown;
     throw new SyntaxError(`${String(message)} [${position}]`);
   }
-}
-
-/** A copy of `facts`, which holds a reference to `value`. */
-function made(realm: GuestRealm, value: unknown, facts: object = {}): Transferable {
-  const wrapper = FIRST.newToken(() => ({
-    kind: 'reference',
-    target: new LocalTarget(realm, value),
-  }));
-  return FIRST.pack({ wrapper, ...facts }, Transfer.copy);
 }
 
 function run(realm: GuestRealm, [code, name, ...offsets]: Source): unknown {
@@ -72,15 +78,33 @@ function newRealm(): GuestRealm {
   return realm;
 }
 
-/** Compiles the source, which V8 then finds in its own cache. */
-function check(format: string, [given, produce, ...source]: Transferable[]): object {
+/**
+ * Compiles the source, which V8 then finds in its own cache. Returns whether a cache was rejected, and
+ * a new one. V8 trusts a cache's bytes, so any but the host's is rejected unread.
+ */
+function check(format: string, [given, produce, , ...source]: Transferable[]): Fact[] {
   const [code, name, ...offsets] = source as Source;
-  const cache = (given as { code: CodeCache } | undefined)?.code;
+  const cache = !isPrimitive(given) && given.kind === 'code' ? given.code : undefined;
   const accepted = compiling(name, () => engine.precompile(name, code, cache, offsets, format));
-  return {
-    rejected: cache && !accepted,
-    cache: produce && !accepted ? engine.cacheOf(name, code, format) : undefined,
-  };
+  return [
+    given === undefined ? undefined : !accepted,
+    produce && !accepted ? engine.cacheOf(name, code, format) : undefined,
+  ];
+}
+
+function namespaceOf(module: LocalTarget): Transferable {
+  const { record, realm } = moduleOf(module);
+  if (!realm) throw new Error('Module has not been instantiated.');
+  return realm.pack(engine.namespace(record), Transfer.reference);
+}
+
+/** What `import()` gives, for what the importer has answered. */
+function imported(answer: Completion): Completion {
+  if ('thrown' in answer) return answer;
+  return FIRST.attempt(() => ({
+    ...(namespaceOf(local(answer.value, 'module', FOREIGN)) as { target: Target }),
+    kind: 'dereference',
+  }));
 }
 
 function hookImports(importer: Target | undefined): void {
@@ -93,11 +117,15 @@ function hookImports(importer: Target | undefined): void {
       specifier,
       typeof referrer === 'string' ? referrer : '',
     ];
-    return realm.promiseOf(importer.async({ name: 'apply', args }));
+    const called = importer.async({ name: 'apply', args });
+    const answer = called.then((first) =>
+      'value' in first ? (first.value as { completion: Promise<Completion> }).completion : first,
+    );
+    return realm.promiseOf(answer.then(imported));
   });
 }
 
-export const OPERATIONS: Partial<
+const OPERATIONS: Partial<
   Record<string, (target: LocalTarget, args: Transferable[]) => Transferable>
 > = {
   /** The arguments after the warm-up script are the four parts of each Source. */
@@ -109,11 +137,14 @@ export const OPERATIONS: Partial<
     return undefined;
   },
 
-  createContext(_, [importer]) {
-    hookImports(importer === undefined ? undefined : targetIn(importer));
+  /** Only the host gives an importer, which is the same for every context. */
+  createContext(_, [inspector, importer]) {
+    if (inspector && importer === undefined) throw unsupported('the inspector inside an isolate');
+    if (importer !== undefined) hookImports((importer as { target?: Target } | null)?.target);
     const realm = spare ?? newRealm();
     spare = undefined;
-    return made(realm, realm.global);
+    if (inspector) engine.showContext(realm.global);
+    return { kind: 'context', target: new LocalTarget(realm, realm.global), facts: [] };
   },
 
   eval: (context, [transfer, ...source]) => evaluate(realmOf(context), transfer, source as Source),
@@ -133,24 +164,36 @@ export const OPERATIONS: Partial<
     return realm.pack(realm.apply(fn, realm.global, values), Number(transfer));
   },
 
-  compileScript: (_, args) => made(FIRST, args.slice(2), check('script', args)),
+  compileScript: (_, args) => ({
+    kind: 'script',
+    facts: check('script', args),
+    target: new LocalTarget(FIRST, args.slice(3)),
+  }),
 
   run: (script, [transfer, context]) =>
-    evaluate(realmOf(targetOf(context)), transfer, script.value as Source),
+    evaluate(realmIn(context), transfer, script.value as Source),
 
   compileModule(_, args) {
-    const facts = check('module', args);
-    const [code, name, ...offsets] = args.slice(2) as Source;
+    const cache = check('module', args);
+    const [code, name, ...offsets] = args.slice(3) as Source;
     const record = engine.compileModule(name, code, undefined, offsets);
-    return made(FIRST, { record }, { ...facts, specifiers: engine.requests(record) });
+    const module: Module = { record };
+    if (args[2] !== undefined) {
+      const meta = local(args[2], 'reference', '`meta` callback must belong to entered isolate');
+      engine.onMeta(record, (module.meta = meta.value as () => unknown));
+    }
+    const facts = [...cache, ++lastModule, false, ...engine.requests(record)];
+    return { kind: 'module', target: new LocalTarget(FIRST, module), facts };
   },
 
   instantiate(root, [context, ...lists]) {
-    const realm = realmOf(targetOf(context));
+    const realm = realmIn(context);
     const graph: Module[][] = [];
     for (let i = 0; i < lists.length;) {
-      const list = lists.slice(i + 1, (i += 1 + Number(lists[i])));
-      graph.push(list.map((each) => moduleOf(targetOf(each))));
+      const length = Number(lists[i]);
+      expect(length > 0);
+      const list = lists.slice(i + 1, (i += 1 + length));
+      graph.push(list.map((each) => moduleOf(local(each, 'module', FOREIGN))));
     }
     const records = graph.map((list) => list.map(({ record }) => record));
     realm.native('instantiate')(moduleOf(root).record, records);
@@ -159,7 +202,8 @@ export const OPERATIONS: Partial<
   },
 
   evaluate(module, [promised]) {
-    const { record, realm = FIRST } = moduleOf(module);
+    const { record, realm } = moduleOf(module);
+    if (!realm) throw new Error('Module is uninstantiated');
     try {
       const finished = realm.native('evaluate')(record, false);
       return promised ? realm.pack(finished, Transfer.promise) : undefined;
@@ -169,10 +213,25 @@ export const OPERATIONS: Partial<
     }
   },
 
-  namespace(module) {
-    const { record, realm = FIRST } = moduleOf(module);
-    return realm.pack(engine.namespace(record), Transfer.reference);
-  },
+  namespace: namespaceOf,
 
-  statistics: () => FIRST.pack(engine.heapStatistics(), Transfer.copy),
+  statistics() {
+    const numbers = engine.heapStatistics();
+    return FIRST.pack(
+      Object.fromEntries(STATISTICS.map((name, i) => [name, numbers[i]])),
+      Transfer.copy,
+    );
+  },
 };
+
+const ISOLATE = new LocalTarget(FIRST, undefined);
+
+/** Runs `operation` now, on this isolate or on something in it. */
+export function operate(target: Target, operation: Operation): Completion {
+  const own = target === host.isolate ? ISOLATE : target;
+  expect(own instanceof LocalTarget);
+  const run = OPERATIONS[operation.name];
+  return run ? FIRST.attempt(() => run(own, operation.args)) : own.sync(operation);
+}
+
+GuestRealm.operate = operate;

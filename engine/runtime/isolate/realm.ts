@@ -1,22 +1,35 @@
 // One context. What its scripts see is made from its own built-ins, taken before any script ran.
 import {
-  BaseExternalCopy,
-  type CallbackOptions,
-  makeCallback,
-} from '../../../protocol/isolated-vm/copies';
+  type Constructors,
+  VIEW_TYPES,
+  bufferOf,
+  isArrayBuffer,
+  newBuffer,
+  packBuffer,
+  packView,
+  unpacker,
+} from '../../../protocol/isolated-vm/buffers';
+import { type AnyFunction, LocalTarget } from '../../../protocol/isolated-vm/local-target';
+import { Realm } from '../../../protocol/isolated-vm/realm';
 import {
-  type Handle,
-  type Serialized,
+  type Completion,
   type ErrorText,
+  type Handle,
+  type Operation,
+  type Primitive,
+  type ResourceHandle,
+  type Serialized,
+  type Target,
+  type Transferable,
   handleOf,
+  isPrimitive,
   makeTransferable,
 } from '../../../protocol/isolated-vm/transferable';
-import type { AnyFunction } from '../../../protocol/isolated-vm/local-target';
-import { Realm } from '../../../protocol/isolated-vm/realm';
-import { Received, BaseReference } from '../../../protocol/isolated-vm/reference';
+import { host } from './host';
+import { Library } from './library';
+import { OwnTarget } from './own-target';
 
 type Global = typeof globalThis;
-type Kind = 'Reference' | 'ExternalCopy' | 'Callback';
 type Handler = (value: unknown) => void;
 type Wrap = (
   run: (args: unknown[], receiver: unknown) => unknown,
@@ -37,25 +50,32 @@ const WRAPPER = `'use strict';
   }`;
 
 const ERRORS = ['Error', 'RangeError', 'ReferenceError', 'SyntaxError', 'TypeError'] as const;
-const CLASSES = { Reference: BaseReference, ExternalCopy: BaseExternalCopy, Callback: Object };
+const BUFFER_TYPES = ['ArrayBuffer', ...VIEW_TYPES];
+const OWN_FRAME = /\n {4}at (?:.*\()?donky:(?:isolate|operations):.*/g;
 
-/** The object behind each handle that a script holds. */
-const insides = new WeakMap<object, object>();
+/** For each buffer that the host has shared. */
+const memories = new WeakMap<object, ResourceHandle>();
 
 export class GuestRealm extends Realm {
+  /** It is operations.ts's, which needs this file. */
+  static operate: (target: Target, operation: Operation) => Completion;
+
+  readonly objectPrototype: object;
+  readonly #types: Constructors;
   readonly #errors: Map<string, ErrorConstructor>;
-  readonly #objectPrototype: object;
   readonly #Promise: PromiseConstructor;
   readonly #resolve: AnyFunction;
   readonly #apply: typeof Reflect.apply;
   readonly #natives = new Map<string, unknown>();
   #wrap: Wrap | undefined;
-  #library: Record<Kind, { prototype: object }> | undefined;
+  readonly #library = new Library(this);
 
   constructor(readonly global: Global) {
     super();
     this.#errors = new Map(ERRORS.map((name) => [name, global[name]]));
-    this.#objectPrototype = global.Object.prototype;
+    this.objectPrototype = global.Object.prototype;
+    this.#types = {};
+    for (const name of BUFFER_TYPES) this.#types[name] = (global as Constructors)[name];
     this.#Promise = global.Promise;
     // eslint-disable-next-line @typescript-eslint/unbound-method -- it is given its receiver
     this.#resolve = global.Promise.resolve;
@@ -69,14 +89,15 @@ export class GuestRealm extends Realm {
   }
 
   deserialize({ bytes, nested }: Serialized): unknown {
+    const valueAt = unpacker(nested, (handle) => this.unpack(handle), this.#types);
     return this.native('deserialize')(
       bytes,
-      nested.map((handle) => this.unpack(handle)),
+      nested.map((_, i) => valueAt(i)),
     );
   }
 
   newToken(handle: () => Handle): object {
-    const token = Object.create(this.#objectPrototype) as object;
+    const token = Object.create(this.objectPrototype) as object;
     engine.markAsHandle(token);
     makeTransferable(token, handle);
     return token;
@@ -94,26 +115,77 @@ export class GuestRealm extends Realm {
     void Promise.resolve().then(job);
   }
 
+  isOwn(isolate: Target): boolean {
+    return isolate === host.isolate;
+  }
+
+  packCache(): Transferable {
+    return true;
+  }
+
+  wrapperOf(inside: object): object {
+    return this.#library.wrapperOf(inside);
+  }
+
+  onCollected(object: object, callback: () => void): void {
+    host.watch(object, callback);
+  }
+
+  override describe(thrown: unknown): Primitive | ErrorText {
+    const text = super.describe(thrown);
+    if (isPrimitive(text)) return text;
+    const code = thrown instanceof Error ? (thrown as { code?: string }).code : undefined;
+    return { ...text, stack: text.stack?.replace(OWN_FRAME, ''), code, fromGuest: true };
+  }
+
   override rejected(thrown: unknown): Promise<unknown> {
     return super.rejected(this.#adopt(thrown));
   }
 
-  protected serialize(value: unknown): Serialized {
-    const wrappers: object[] = [];
-    const bytes = engine.serialize(value, wrappers);
-    return { bytes, nested: wrappers.flatMap((wrapper) => handleOf(wrapper) ?? []) };
+  protected route(target: Target, operation: Operation): Target | OwnTarget {
+    return OwnTarget.for(target, operation, GuestRealm.operate);
   }
 
-  protected newError({ name, message, code }: ErrorText): Error {
+  protected serialize(value: unknown, moved: ArrayBuffer[]): Serialized {
+    const objects: object[] = [];
+    const bytes = engine.serialize(value, objects);
+    const nested: Handle[] = [];
+    let places: Map<object, number> | undefined;
+    // A view adds its buffer to `objects`.
+    for (const object of objects) {
+      if (ArrayBuffer.isView(object)) {
+        const buffer = bufferOf(object);
+        places ??= new Map(objects.map((each, i) => [each, i]));
+        if (!places.has(buffer)) places.set(buffer, objects.push(buffer) - 1);
+        nested.push(packView(object, places.get(buffer) ?? 0));
+      } else {
+        const handle = handleOf(object) ?? this.#packBuffer(object);
+        if ('target' in handle) handle.target.retain();
+        nested.push(handle);
+      }
+    }
+    try {
+      for (const buffer of moved) ArrayBuffer.prototype.transfer.call(buffer, 0);
+    } catch {
+      throw new Error('Array buffer is invalid');
+    }
+    return { bytes, nested };
+  }
+
+  protected newError({ name, message, stack, code }: ErrorText): Error {
     const type = this.#errors.get(name);
     const error = new (type ?? this.#errors.get('Error') ?? Error)(message);
     const field = (value: string): PropertyDescriptor => ({ value, writable: true });
     if (!type) Object.defineProperty(error, 'name', field(name));
     if (code !== undefined) Object.defineProperty(error, 'code', field(code));
+    if (stack) {
+      const chained = `${stack}\n    at (<isolated-vm boundary>)${engine.frames()}`;
+      Object.defineProperty(error, 'stack', { ...field(chained), configurable: true });
+    }
     return error;
   }
 
-  protected newFunction(run: (args: unknown[], receiver: unknown) => unknown): object {
+  newFunction(run: (args: unknown[], receiver: unknown) => unknown): object {
     this.#wrap ??= this.native('compileFunction')(
       'donky:isolate',
       WRAPPER,
@@ -143,14 +215,8 @@ export class GuestRealm extends Realm {
   }
 
   protected newWrapper(handle: Handle): object {
-    if ('target' in handle) {
-      return this.#present('Reference', new BaseReference(this, new Received(handle.target)));
-    }
-    if (!('serialized' in handle)) return this.#classes();
-    return this.#present(
-      'ExternalCopy',
-      new BaseExternalCopy(this, new Received(handle.serialized)),
-    );
+    if (handle.kind === 'buffer') return newBuffer(handle, this.#types);
+    return handle.kind === 'memory' ? this.#unpackMemory(handle) : this.#library.present(handle);
   }
 
   protected observe(value: unknown, onValue: Handler, onThrown: Handler): void {
@@ -167,54 +233,28 @@ export class GuestRealm extends Realm {
     return this.newError({ name, message, code });
   }
 
-  #present(kind: Kind, inside: object): object {
-    const wrapper = this.newToken(() => handleOf(inside) ?? { kind: 'library' });
-    insides.set(wrapper, inside);
-    return Object.setPrototypeOf(wrapper, this.#classes()[kind].prototype) as object;
+  #packBuffer(buffer: object): Handle {
+    if (isArrayBuffer(buffer)) return packBuffer(buffer);
+    return (
+      memories.get(buffer) ?? { kind: 'memory', target: new LocalTarget(this, buffer), facts: [] }
+    );
   }
 
-  #construct(kind: Kind, value: unknown, options: unknown): object {
-    if (kind === 'Reference') return new BaseReference(this, value, options as undefined);
-    if (kind === 'ExternalCopy') return new BaseExternalCopy(this, value);
-    const inside = {};
-    makeCallback(this, inside, value, options as CallbackOptions);
-    return inside;
-  }
-
-  #classOf(kind: Kind): object {
-    const type = this.newFunction(([value, options]) =>
-      this.#present(kind, this.#construct(kind, value, options)),
-    ) as { prototype: object };
-    const members = kind === 'Callback' ? {} : (CLASSES[kind].prototype as object);
-    for (const [name, member] of Object.entries(Object.getOwnPropertyDescriptors(members))) {
-      const { get, value: own } = member as { get?: AnyFunction; value: AnyFunction };
-      const method = this.newFunction((args, wrapper) =>
-        Reflect.apply(get ?? own, insides.get(wrapper as object), args),
-      ) as () => unknown;
-      const value = name === 'constructor' ? type : method;
-      Object.defineProperty(type.prototype, name, get ? { get: method } : { value });
+  /** Another SharedArrayBuffer, of this context's, for the same memory. */
+  #unpackMemory(handle: ResourceHandle): object {
+    if (handle.target instanceof LocalTarget) {
+      const refuse = (reason: string): Error => new TypeError(reason);
+      return this.native('clone')(
+        handle.target.value,
+        [],
+        () => 0,
+        () => [],
+        refuse,
+      ) as object;
     }
-    return Object.defineProperty(type, 'name', { value: kind });
-  }
-
-  #classes(): Record<Kind, { prototype: object }> {
-    if (this.#library) return this.#library;
-    const refuse = this.newFunction(() => {
-      const message = 'Donky does not support isolates or native modules inside an isolate';
-      throw Object.assign(new Error(message), { code: 'ERR_DONKY_UNSUPPORTED' });
-    });
-    const library = {
-      ...Object.fromEntries(
-        Object.keys(CLASSES).map((kind) => [kind, this.#classOf(kind as Kind)]),
-      ),
-      Isolate: refuse,
-      NativeModule: refuse,
-    };
-    makeTransferable(library, () => ({ kind: 'library' }));
-    return (this.#library = Object.setPrototypeOf(library, this.#objectPrototype) as Record<
-      Kind,
-      { prototype: object }
-    >);
+    const buffer = this.native('attachRegion')(...(handle.facts as [number, number, number]));
+    memories.set(buffer, handle);
+    return buffer;
   }
 }
 

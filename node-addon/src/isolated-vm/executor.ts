@@ -13,22 +13,34 @@ import {
   type Transferable,
   isPrimitive,
 } from '../protocol/isolated-vm/transferable';
-import { HOST, type Work } from './host-realm';
+import type { Work } from './host-copies';
+import { HOST } from './host-realm';
 import { ENTRY_BYTES, Lease } from './lease';
 
 /** A result below this size is decoded in one step. */
 const SMALL_BYTES = 64 * 1024;
 
-function sizeOf(value: Transferable): number {
+/** For the mappings of a resizable buffer. */
+const RESIZABLE_BYTES = 64 * 1024;
+
+function sizeOf(value: Transferable | Uint8Array): number {
+  if (value instanceof Uint8Array) return value.buffer.byteLength;
   if (typeof value === 'string') return 2 * value.length;
   if (typeof value === 'bigint') return value.toString(16).length;
   if (isPrimitive(value)) return 8;
   if (value.kind === 'callback') return ENTRY_BYTES + sizeOf(value.name);
+  if ('facts' in value) return ENTRY_BYTES + sizeOfAll(value.facts);
+  if (value.kind === 'buffer') {
+    // It is held as it came, and as a buffer.
+    return (
+      2 * sizeOf(value.bytes) + (value.maxLength === undefined ? ENTRY_BYTES : RESIZABLE_BYTES)
+    );
+  }
   if (!('serialized' in value)) return ENTRY_BYTES;
   return value.serialized.bytes.buffer.byteLength + sizeOfAll(value.serialized.nested);
 }
 
-export function sizeOfAll(values: Transferable[]): number {
+export function sizeOfAll(values: (Transferable | Uint8Array)[]): number {
   return values.reduce<number>((sum, value) => sum + sizeOf(value), 0);
 }
 

@@ -1,5 +1,6 @@
 // The guest's values that the host holds, of which it has only numbers.
 import type { Completion, Operation, Target } from '../protocol/isolated-vm/transferable';
+import type { Link } from './link';
 
 /** It leads to nothing else, so that the guest can be collected. */
 export class HeldNumbers {
@@ -24,7 +25,9 @@ export class HeldNumbers {
   }
 }
 
-interface Owner {
+/** A guest, as the things in it see it. */
+export interface Home {
+  readonly link: Link;
   readonly held: HeldNumbers;
   sync(operation: Operation, id: number): Completion;
   async(operation: Operation, id: number): Promise<Completion>;
@@ -39,7 +42,7 @@ export class GuestTarget implements Target {
   #freed = false;
 
   constructor(
-    readonly guest: Owner,
+    readonly home: Home,
     readonly id: number,
     readonly type: string,
   ) {
@@ -47,11 +50,11 @@ export class GuestTarget implements Target {
   }
 
   sync(operation: Operation): Completion {
-    return this.guest.sync(operation, this.id);
+    return this.home.sync(operation, this.id);
   }
 
   async(operation: Operation): Promise<Completion> {
-    return this.guest.async(operation, this.id);
+    return this.home.async(operation, this.id);
   }
 
   deref(): never {
@@ -66,12 +69,12 @@ export class GuestTarget implements Target {
   release(): void {
     if (--this.#holders > 0) return;
     this.#freed = collected.unregister(this);
-    this.guest.held.release(this.id);
+    this.home.held.release(this.id);
   }
 
   #enter(): void {
     this.#freed = false;
-    this.guest.held.add(this.id);
-    collected.register(this, [this.guest.held, this.id], this);
+    this.home.held.add(this.id);
+    collected.register(this, [this.home.held, this.id], this);
   }
 }

@@ -1,40 +1,59 @@
 // A guest as the host sees it: the handles that each side has, and the guest's calls to the host.
 import { SLICE_MS, now } from '../base/clock';
+import { DonkyError } from '../base/errors';
 import { HandleTable } from '../base/handle-table';
 import { StepTable } from '../base/step-table';
 import type { SnapshotHandle } from '../channel/binding';
 import type { Call } from '../channel/call';
+import type { SharedBuffer } from '../domain/shared-buffer';
+import { Ownership } from '../protocol/isolated-vm/copies';
 import { LocalTarget } from '../protocol/isolated-vm/local-target';
+import { Transfer } from '../protocol/isolated-vm/options';
 import { Peer, type Wire, expect, listOf } from '../protocol/isolated-vm/peer';
 import {
   type Completion,
+  type Handle,
   type Operation,
+  type Role,
   type Serialized,
   type Target,
+  type Transferable,
   isPrimitive,
 } from '../protocol/isolated-vm/transferable';
-import { Executor, sizeOfAll, sizeOfCompletion } from './executor';
+import { Executor, sizeOfCompletion } from './executor';
 import { GuestTarget, HeldNumbers } from './guest-target';
-import { HOST, type Work } from './host-realm';
+import { type Work, rewrite } from './host-copies';
+import { HOST } from './host-realm';
+import { IsolateTarget } from './isolate-target';
 import { ENTRY_BYTES, Lease } from './lease';
-import { type Job, Link, type Listener } from './link';
+import { type Job, Link, type LinkOptions, type Listener } from './link';
+import { OPERATIONS, OWN_OPERATIONS, holding, relayAsync, relaySync } from './relay';
 
 /** For one of the guest's own values, of which the host has only a number. */
 const NUMBER_BYTES = 64;
-/** The other operations are for the host alone. */
-const OPERATIONS: unknown[] = ['copy', 'get', 'set', 'delete', 'apply', 'call', 'spread'];
+const MAKING: unknown[] = ['createIsolate', 'createSnapshot'];
 const ABANDONED: Completion = { thrown: { name: 'Error', message: 'Promise was abandoned' } };
 
 type RejectionHandler = ((reason: unknown) => void) | undefined;
 type Answer = [done: boolean, resultOrHandle: Wire];
 
+export interface GuestOptions extends LinkOptions {
+  onUnhandledRejection?: RejectionHandler;
+  /** For a snapshot's scripts. */
+  timeout?: number;
+}
+
 export class Guest extends Peer implements Listener {
+  /** Makes an isolate or a snapshot for a guest. That needs this file, so isolate.ts sets it. */
+  static make: (maker: Guest, operation: Operation, deadline: number) => Handle;
+
+  readonly isolate = new IsolateTarget(this);
   readonly link: Link;
   readonly held = new HeldNumbers();
   readonly #onRejection: RejectionHandler;
   readonly #executor: Executor;
   /** The host's values that the guest has. */
-  #targets = new HandleTable<{ target: Target; release: () => void }>();
+  #targets = new HandleTable<{ target: Target; role: Role; release: () => void }>();
   readonly #unfinished = new StepTable<Promise<unknown> | undefined, Completion>();
   /** In promises that settled before they arrived. */
   #earlyBytes = 0;
@@ -42,16 +61,21 @@ export class Guest extends Peer implements Listener {
   #recordBytes = 0;
   /** The least that the account has held since the guest was last asked to collect its handles. */
   #leastBytes = 0;
+  /** Whether it has been given the library, or an Isolate, which leads to its class. */
+  #mayMake = false;
 
-  constructor(
-    memoryLimit: number,
-    options: { onUnhandledRejection?: RejectionHandler },
-    snapshot?: SnapshotHandle,
-  ) {
+  constructor(memoryLimit: number, options: GuestOptions, snapshot?: SnapshotHandle) {
     super();
     this.#onRejection = options.onUnhandledRejection;
     this.link = new Link(memoryLimit, options, this, snapshot);
     this.#executor = new Executor(this.link.account, this.#check);
+    this.link.family.count();
+    if (options.maker && !this.link.alive) {
+      throw new DonkyError(
+        'ERR_DONKY_MEMORY_LIMIT',
+        "Another isolate would exceed this one's memory limit",
+      );
+    }
   }
 
   /** Without an `id`, the operation is the isolate's. */
@@ -63,23 +87,38 @@ export class Guest extends Peer implements Listener {
     return this.#executor.deliver(await this.link.async(this.#job(operation, id)));
   }
 
-  override completionToWire(completion: Completion): Wire[] {
-    if ('value' in completion || isPrimitive(completion.thrown)) {
-      return super.completionToWire(completion);
+  override toWire(transferable: Transferable): Wire {
+    if (isPrimitive(transferable)) return transferable;
+    const { kind } = transferable;
+    if (kind === 'library' || kind === 'isolate') this.#mayMake = true;
+    if (kind === 'memory' && transferable.facts.length > 0) {
+      this.link.share(transferable.target.deref() as SharedBuffer);
     }
-    // The host's stack stays the host's.
-    const { name, message, code } = completion.thrown;
-    return [false, [name, message, code]];
+    return super.toWire(transferable);
+  }
+
+  /** For an isolate that this guest has made: a handler that calls the guest's `target`. */
+  rejectionHandler(target: Target): (reason: unknown) => void {
+    expect(target.home === this);
+    return (reason) => {
+      const args = [HOST.pack(reason, Transfer.copy)];
+      void relayAsync(this, target, { name: 'call', args }, Infinity);
+      this.#check();
+    };
   }
 
   serve([released, action, id, ...rest]: unknown[], call: Call): Wire {
     let answer: Answer;
     try {
-      answer = action === 'step' ? this.#step(id) : this.#begin(action, id, rest, call);
+      answer =
+        action === 'step'
+          ? this.link.away(() => this.#step(id))
+          : this.#begin(action, id, rest, call);
     } finally {
       // This very call may be the last use of one.
       this.#forget(released);
     }
+    this.link.family.count();
     // The guest frees a handle only by collecting it, and cannot see what that costs the host.
     const { used, limit } = this.link.account;
     const crowded = used > (this.#leastBytes + limit) / 2;
@@ -113,31 +152,50 @@ export class Guest extends Peer implements Listener {
   onEnd(): void {
     for (const promise of this.awaited.values()) promise.settle(ABANDONED);
     this.awaited.clear();
+    const entries = this.#targets.values();
     this.#targets = new HandleTable();
+    for (const { target, role } of entries) if (role !== 'value') target.release();
   }
 
-  targetAt(id: unknown): Target {
+  /** A context is also a reference to its global object. */
+  targetAt(id: unknown, role: Role = 'value'): Target {
     const entry = this.#targets.get(id);
-    expect(entry);
+    expect(entry && (entry.role === role || (entry.role === 'context' && role === 'value')));
     return entry.target;
   }
 
-  protected addTarget(target: Target): number {
+  protected addTarget(target: Target, role: Role): number {
     const lease = new Lease(this.link.account);
     lease.hold(this.#executor.leaseOf(target));
-    return this.#targets.add({ target, release: lease.retain() });
+    return this.#targets.add({ target, role, release: lease.retain() });
   }
 
-  protected newTarget(id: number, type: string): Target {
+  protected newTarget(id: number, type: string, role: Role): Target {
+    // Only the host has these.
+    expect(role !== 'isolate' && role !== 'memory');
     return new GuestTarget(this, id, type);
   }
 
   protected idOf(target: Target): number | undefined {
-    return target instanceof GuestTarget && target.guest === this ? target.id : undefined;
+    return target instanceof GuestTarget && target.home === this ? target.id : undefined;
   }
 
   protected bytesFor(serialized: Serialized): Serialized {
-    return serialized.author && serialized.author !== this ? HOST.rewrite(serialized) : serialized;
+    return serialized.author && serialized.author !== this ? rewrite(serialized) : serialized;
+  }
+
+  /** A guest cannot pass for one of Donky's own failures. */
+  protected codeOf(): undefined {
+    return undefined;
+  }
+
+  protected ownerToWire(owner: Target | undefined): Wire {
+    return owner && this.toWire({ kind: 'reference', target: owner });
+  }
+
+  protected ownerFromWire(owner: Target): Target {
+    expect(owner instanceof Ownership);
+    return owner;
   }
 
   protected sendSettlement(id: number, completion: Promise<Completion>): void {
@@ -168,11 +226,15 @@ export class Guest extends Peer implements Listener {
       if (!this.settle(id, completion)) this.#earlyBytes += sizeOfCompletion(completion);
       return [true, undefined];
     }
-    const target = this.targetAt(id);
+    if (action === 'limit' || action === 'unlimit') return [true, this.#limit(action, id, call)];
     const [name, given, ...wires] = rest;
-    expect(typeof name === 'string' && OPERATIONS.includes(name));
+    const target = this.#targetFor(id, name);
     const timeout = typeof given === 'number' && given > 0 ? given : undefined;
-    const operation = { name, timeout, args: wires.map((wire) => this.fromWire(wire)) };
+    const operation = {
+      name: name as string,
+      timeout,
+      args: wires.map((wire) => this.fromWire(wire)),
+    };
     if (action === 'wait' && (this.link.blocking || !(target instanceof LocalTarget))) {
       throw new Error('This function may not be called from the default thread');
     }
@@ -180,28 +242,64 @@ export class Guest extends Peer implements Listener {
       return [true, this.#relay(action, target, operation, call.deadline)];
     const [work, lease] = this.#executor.prepare(target, operation);
     if (action === 'async') {
-      return [
-        true,
-        this.toWire({ kind: 'promise', completion: this.#executor.enqueue(work, lease) }),
-      ];
+      const completion = this.#executor.enqueue(work, lease);
+      void completion.then(holding(operation.args));
+      return [true, this.toWire({ kind: 'promise', completion })];
     }
-    return this.#step(
-      this.#unfinished.open(action === 'wait' ? awaiting(work) : work, call, lease.retain()),
+    const handle = this.#unfinished.open(
+      action === 'wait' ? awaiting(work) : work,
+      call,
+      lease.retain(),
     );
+    return this.link.away(() => this.#step(handle));
   }
 
-  /** For a value of another guest's. */
+  /** `id` is a number in the table, 0 for the guest's isolate, or a handle to one of its own values. */
+  #targetFor(id: unknown, name: unknown): Target {
+    if (id === 0) {
+      expect(MAKING.includes(name) ? this.#mayMake : OPERATIONS.isolate.includes(name));
+      return this.isolate;
+    }
+    if (typeof id === 'number') {
+      const entry = this.#targets.get(id);
+      expect(entry && OPERATIONS[entry.role].includes(name));
+      return entry.target;
+    }
+    const handle = this.fromWire(id);
+    expect(!isPrimitive(handle) && handle.kind === 'reference' && handle.target.home === this);
+    expect(OWN_OPERATIONS.includes(name));
+    return handle.target;
+  }
+
+  /** Returns false if the guest should ask for a nested call instead. */
+  #limit(action: string, timeout: unknown, call: Call): boolean {
+    if (this.link.blocking) return false;
+    if (action === 'unlimit') this.link.unlimit(call);
+    else {
+      expect(typeof timeout === 'number' && timeout > 0 && timeout < 2 ** 31);
+      this.link.limit(call, timeout);
+    }
+    return true;
+  }
+
   #relay(action: unknown, target: Target, operation: Operation, deadline: number): Wire {
+    if (MAKING.includes(operation.name)) {
+      return this.completionToWire(HOST.attempt(() => Guest.make(this, operation, deadline)));
+    }
     if (action === 'async') {
-      const completion = target.async(operation);
-      void completion.then(new Lease(this.link.account, sizeOfAll(operation.args)).retain());
-      return this.toWire({ kind: 'promise', completion });
+      return this.toWire({
+        kind: 'promise',
+        completion: relayAsync(this, target, operation, deadline),
+      });
     }
-    if (!this.link.blocking) {
-      throw new Error('In an asynchronous call, an isolate cannot call another synchronously');
+    const release = holding(operation.args);
+    target.retain();
+    try {
+      return this.completionToWire(relaySync(this, target, operation, deadline));
+    } finally {
+      target.release();
+      release();
     }
-    const timeout = Math.min(operation.timeout ?? Infinity, deadline - now());
-    return this.completionToWire(target.sync({ ...operation, timeout }));
   }
 
   #step(handle: unknown): Answer {
@@ -215,7 +313,10 @@ export class Guest extends Peer implements Listener {
 
   #forget(ids: Wire): void {
     for (const id of listOf(ids)) {
-      this.#targets.get(id)?.release();
+      const entry = this.#targets.get(id);
+      entry?.release();
+      // The host's collector frees the others, which copies and promises may hold uncounted.
+      if (entry && entry.role !== 'value') entry.target.release();
       this.#targets.delete(id as number);
     }
     this.#check();

@@ -1,101 +1,86 @@
-// The host's own realm, and the handles that users make in it.
+// The host's own realm.
 import { setImmediate } from 'node:timers';
 import { types } from 'node:util';
-import { SLICE_MS, now } from '../base/clock';
-import { Decoder } from '../values/decode';
-import { Encoder } from '../values/encode';
-import { ERROR_TYPES } from '../values/format';
-import { messageOf, withoutFrames } from '../values/host-errors';
-import { MalformedMessage } from '../values/reader';
+import { SharedBuffer } from '../domain/shared-buffer';
+import { maxLengthOf, newBuffer } from '../protocol/isolated-vm/buffers';
+import { type AnyFunction, LocalTarget, type Unpacked } from '../protocol/isolated-vm/local-target';
+import { Realm, copyFailure } from '../protocol/isolated-vm/realm';
 import {
-  BaseExternalCopy,
-  type CallbackOptions,
-  makeCallback,
-} from '../protocol/isolated-vm/copies';
-import {
-  type Handle,
-  type Serialized,
   type ErrorText,
+  type Handle,
   type Primitive,
+  type Serialized,
+  type Target,
   type Transferable,
-  handleOf,
   isPrimitive,
   makeTransferable,
 } from '../protocol/isolated-vm/transferable';
-import type { AnyFunction, Unpacked } from '../protocol/isolated-vm/local-target';
-import { Realm, copyFailure } from '../protocol/isolated-vm/realm';
-import { Received, BaseReference } from '../protocol/isolated-vm/reference';
 import { atOnce } from '../protocol/linker';
+import { CompiledCode } from '../values/compiled-code';
+import { ERROR_TYPES } from '../values/format';
+import { messageOf, withoutFrames } from '../values/host-errors';
+import { NO_BYTES, type Work, move, reading, writing } from './host-copies';
 import type { Lease } from './lease';
-
-/* eslint-disable @typescript-eslint/no-explicit-any -- programs for isolated-vm expect `any` */
-
-/** It yields after each step, and perhaps a promise that its next step waits for. */
-export type Work<T> = Generator<Promise<unknown> | undefined, T>;
 
 type Handler = (given: unknown) => void;
 
-const NO_BYTES = new Uint8Array(0);
+const PAGE_SIZE = 4096;
 const ERRORS = new Map([...ERROR_TYPES.values()].map((type) => [type.name, type]));
 
-/** Reads a copy, with `convert`'s result in place of each handle. It charges what it makes to `lease`. */
-function* reading(
-  { bytes, nested }: Serialized,
-  convert: (handle: Handle) => unknown,
-  lease?: Lease,
-): Work<unknown> {
-  const used = new Set<Handle>();
-  const importObject = (index: number): unknown => {
-    const handle = nested[index];
-    // Many copies of one large value would take few bytes to ask for.
-    if (!handle || used.has(handle)) throw new MalformedMessage();
-    used.add(handle);
-    return convert(handle);
-  };
-  const message = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-  const limit = lease?.account.limit ?? Infinity;
-  const decoder = new Decoder(message, 0, message.length, { importObject, limit });
-  try {
-    for (let done = false; !done; yield) {
-      const { cost } = decoder;
-      done = decoder.step(now() + SLICE_MS);
-      lease?.add(decoder.cost - cost);
-    }
-  } catch (error) {
-    if (error instanceof MalformedMessage) throw new TypeError('The isolate sent a malformed copy');
-    throw error;
-  }
-  return decoder.values[1];
-}
+const collected = new FinalizationRegistry<() => void>((callback) => {
+  callback();
+});
 
-function* writing(value: unknown, relayed = false): Work<Serialized> {
-  const nested: Handle[] = [];
-  const exportObject = (object: object): number | undefined => {
-    const handle = handleOf(object);
-    if (handle && 'target' in handle) handle.target.retain();
-    return handle && nested.push(handle) - 1;
-  };
-  const encoder = new Encoder(0, value, { exportObject, relayed, isolatedVm: true });
-  while (!encoder.step(now() + SLICE_MS)) yield;
-  const { message } = encoder;
-  // Out of Node's pool, all of which it would keep alive.
-  return { bytes: message.length < Buffer.poolSize ? new Uint8Array(message) : message, nested };
-}
+/** For a copy of a view of part of a buffer. An isolate gets that part alone, and the host gets this. */
+export const wholeViews = new WeakMap<Serialized, ArrayBufferView>();
 
 /** For each copy that has been decoded ahead, what its one use returns or throws. */
 const decoded = new WeakMap<Serialized, () => unknown>();
 
-class HostRealm extends Realm {
-  library: object = {};
+/** The memory of a buffer that was moved into a copy. */
+function taken(handle: Handle): ArrayBuffer | undefined {
+  if (handle.kind !== 'buffer') return undefined;
+  const { bytes, maxLength } = handle;
+  const buffer = bytes.buffer as ArrayBuffer;
+  const isSame = bytes.length === buffer.byteLength && maxLength === maxLengthOf(buffer);
+  return isSame ? move(buffer) : undefined;
+}
 
-  protected serialize(value: unknown): Serialized {
-    return atOnce(writing(value));
+class HostRealm extends Realm {
+  /** Gives one of the library's objects for a handle. The classes need this file, so api.ts sets it. */
+  present!: (handle: Handle) => object;
+
+  protected serialize(value: unknown, moved: ArrayBuffer[]): Serialized {
+    return atOnce(writing(value, this.#packMemory, moved));
   }
 
-  deserialize(serialized: Serialized): unknown {
+  deserialize(serialized: Serialized, take = false): unknown {
     const ready = decoded.get(serialized);
     decoded.delete(serialized);
-    return ready ? ready() : atOnce(reading(serialized, (handle) => this.unpack(handle)));
+    if (ready) return ready();
+    const whole = wholeViews.get(serialized);
+    if (whole) return structuredClone(whole);
+    return atOnce(reading(serialized, (handle) => (take && taken(handle)) || this.unpack(handle)));
+  }
+
+  isOwn(): boolean {
+    return false;
+  }
+
+  packCache(cache: Serialized): Transferable {
+    const bytes = this.deserialize(cache);
+    if (!types.isArrayBuffer(bytes)) {
+      throw new TypeError('`cachedData` must be an ExternalCopy[ArrayBuffer]');
+    }
+    return { kind: 'code', code: new CompiledCode(new Uint8Array(bytes)) };
+  }
+
+  wrapperOf(inside: object): object {
+    return inside;
+  }
+
+  onCollected(object: object, callback: () => void): void {
+    collected.register(object, callback);
   }
 
   /** Makes the next `unpack` of `value` quick. */
@@ -118,17 +103,12 @@ class HostRealm extends Realm {
     const packed = this.pack(value, transfer, fallback, () => copy);
     try {
       const copies = !isPrimitive(packed) && 'serialized' in packed && packed.serialized === copy;
-      if (copies) Object.assign(copy, yield* writing(value));
+      if (copies)
+        this.finishCopy(Object.assign(copy, yield* writing(value, this.#packMemory)), value);
     } catch (error) {
       throw copyFailure(value, error);
     }
     return packed;
-  }
-
-  /** One guest's bytes never reach another's V8. */
-  rewrite(serialized: Serialized): Serialized {
-    const value = atOnce(reading(serialized, (handle) => this.newToken(() => handle)));
-    return atOnce(writing(value, true));
   }
 
   override describe(thrown: unknown): Primitive | ErrorText {
@@ -142,15 +122,34 @@ class HostRealm extends Realm {
     }
   }
 
-  protected newError({ name, message, stack, code }: ErrorText): Error {
+  protected newError(
+    { name, message, stack, code }: ErrorText,
+    origin?: { stack?: string },
+  ): Error {
     const error = new (ERRORS.get(name) ?? Error)(message);
-    if (error.name !== name) error.name = name;
-    const frames = error.stack?.slice(`${error.constructor.name}: ${message}`.length) ?? '';
-    if (stack) error.stack = `${stack}\n    at (<isolated-vm boundary>)${frames}`;
+    if (error.name !== name)
+      Object.defineProperty(error, 'name', { value: name, writable: true, configurable: true });
+    const head = `${error.constructor.name}: ${message}`;
+    // A program may have made stacks into something else.
+    const own: unknown = (origin ?? error).stack;
+    if (typeof own === 'string' && (stack || origin)) {
+      const frames = own.slice(origin ? 'Error'.length : head.length);
+      error.stack = stack ? `${stack}\n    at (<isolated-vm boundary>)${frames}` : head + frames;
+    }
     return code === undefined ? error : Object.assign(error, { code });
   }
 
-  protected newFunction(run: (args: unknown[]) => unknown): object {
+  protected override trace(): object {
+    const origin = {};
+    Error.captureStackTrace(origin);
+    return origin;
+  }
+
+  protected route(target: Target): Target {
+    return target;
+  }
+
+  newFunction(run: (args: unknown[]) => unknown): object {
     return (...args: unknown[]) => run(args);
   }
 
@@ -159,10 +158,10 @@ class HostRealm extends Realm {
   }
 
   protected newWrapper(handle: Handle): object {
-    if ('target' in handle) return new Reference(new Received(handle.target));
-    return 'serialized' in handle
-      ? new ExternalCopy(new Received(handle.serialized))
-      : this.library;
+    if (handle.kind === 'buffer') return newBuffer(handle, globalThis);
+    if (handle.kind !== 'memory') return this.present(handle);
+    const memory = handle.target.deref() as object;
+    return memory instanceof SharedBuffer ? memory : structuredClone(memory);
   }
 
   protected observe(value: unknown, onValue: Handler, onThrown: Handler): void {
@@ -189,48 +188,15 @@ class HostRealm extends Realm {
   defer(job: () => void): void {
     setImmediate(job);
   }
+
+  /** Only a SharedBuffer has what a guest needs to find it: its region, and two sizes. */
+  readonly #packMemory = (memory: object): Handle => {
+    const target = new LocalTarget(this, memory);
+    if (!(memory instanceof SharedBuffer)) return { kind: 'memory', target, facts: [] };
+    const { length } = memory.bytes;
+    const facts = [Number(memory.id), Math.ceil(length / PAGE_SIZE) * PAGE_SIZE, length];
+    return { kind: 'memory', target, facts };
+  };
 }
 
 export const HOST = new HostRealm();
-
-/** A pointer to a value in the host or in an isolate. */
-export class Reference<T = any> extends BaseReference<T> {
-  constructor(value: T, options?: { unsafeInherit?: boolean }) {
-    super(HOST, value, options);
-  }
-}
-
-export interface ExternalCopyOptions {
-  transferList?: readonly unknown[] | undefined;
-  transferOut?: boolean | undefined;
-}
-
-let externalSize = 0;
-const externals = new FinalizationRegistry<number>((size) => (externalSize -= size));
-
-/** A value that is kept outside every isolate. */
-export class ExternalCopy<T = any> extends BaseExternalCopy<T> {
-  /** The bytes in all that have not been collected. */
-  static get totalExternalSize(): number {
-    return externalSize;
-  }
-
-  constructor(value: T, options?: ExternalCopyOptions) {
-    super(HOST, value);
-    const { serialized } = handleOf(this) as { serialized: Serialized };
-    externalSize += serialized.bytes.length;
-    externals.register(serialized, serialized.bytes.length);
-    const own = ArrayBuffer.isView(value) ? value.buffer : value;
-    const moved = [...(options?.transferList ?? []), ...(options?.transferOut ? [own] : [])];
-    const transfer = [...new Set(moved)].filter((each) => types.isArrayBuffer(each));
-    if (transfer.length > 0) structuredClone(undefined, { transfer });
-  }
-}
-
-/** Arrives in an isolate as a plain function, whose arguments and result are copied. */
-// eslint-disable-next-line @typescript-eslint/no-extraneous-class -- isolated-vm's has no methods
-export class Callback<T extends AnyFunction = AnyFunction> {
-  constructor(fn: T, options?: CallbackOptions) {
-    makeCallback(HOST, this, fn, options);
-  }
-}

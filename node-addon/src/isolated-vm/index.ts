@@ -2,7 +2,6 @@
 import '../addon/location';
 import * as library from './api';
 import { makeTransferable } from '../protocol/isolated-vm/transferable';
-import { HOST } from './host-realm';
 
 export * from './api';
 export default library;
@@ -12,6 +11,5 @@ export function markAsLibrary(exported: object): void {
   makeTransferable(exported, () => ({ kind: 'library' }));
 }
 
-HOST.library = library;
 markAsLibrary(library);
 markAsLibrary(module.exports as object);

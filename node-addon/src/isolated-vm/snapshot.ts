@@ -5,42 +5,39 @@ import { types } from 'node:util';
 import { canClone, resolveIsolation } from '../addon/isolation';
 import type { SnapshotHandle } from '../channel/binding';
 import { freeSnapshot } from '../channel/engine';
-import { type Serialized, handleOf } from '../protocol/isolated-vm/transferable';
+import { scriptsOf } from '../protocol/isolated-vm/resource';
+import type { Handle, Serialized, Transferable } from '../protocol/isolated-vm/transferable';
 import { defaultIsolation } from '../tenant/options';
-import { Guest } from './guest';
-import { ExternalCopy, HOST } from './host-realm';
-import { type ScriptOrigin, sourceOf } from './resource';
-
-export interface SnapshotScriptInfo extends ScriptOrigin {
-  code: string;
-}
-
-type Options = ConstructorParameters<typeof Guest>[1];
+import { Guest, type GuestOptions } from './guest';
+import { HOST } from './host-realm';
+import { SCRIPTS_TIMEOUT_MS } from './isolate-target';
 
 const MAGIC = 'donky snapshot 1\n';
-/** isolated-vm would hang for ever. */
-export const SCRIPTS_TIMEOUT_MS = 60_000;
 /** How many memory limits a snapshot is kept ready for. */
 const MAX_SAVED = 4;
+
+/** A saved domain is in no guest's account, so a guest's isolates run the scripts each time. */
+const clones = ({ maker }: GuestOptions): boolean =>
+  !maker && canClone(resolveIsolation(defaultIsolation()));
 
 class Recipe {
   /** By memory limit. The oldest is first. */
   readonly #saved = new Map<number, SnapshotHandle>();
-  readonly #scripts: ReturnType<typeof sourceOf>[];
-  readonly #warmUp: string | undefined;
+  readonly #scripts: object[] = [];
+  readonly #parts: Transferable[];
 
-  /** It checks both, which may be anything. */
-  constructor(scripts: unknown, warmUp: unknown) {
-    if (!Array.isArray(scripts)) throw new TypeError('`scripts` must be an array');
-    if (warmUp !== undefined && typeof warmUp !== 'string') {
-      throw new TypeError('The warm-up script must be a string');
+  /** It checks what `scriptsOf` gave, which may be anything if that ran in a guest. */
+  constructor([warmUp, ...parts]: Transferable[]) {
+    for (let i = 0; i < parts.length; i += 4) {
+      const [code, filename, lineOffset, columnOffset] = parts.slice(i, i + 4);
+      this.#scripts.push({
+        code,
+        filename,
+        lineOffset: Number(lineOffset),
+        columnOffset: Number(columnOffset),
+      });
     }
-    this.#warmUp = warmUp;
-    this.#scripts = Array.from(scripts as (Partial<SnapshotScriptInfo> | undefined)[], (script) => {
-      const code = script?.code;
-      if (typeof code !== 'string') throw new TypeError('`code` property is required');
-      return sourceOf(code, script);
-    });
+    this.#parts = scriptsOf(this.#scripts, warmUp);
   }
 
   static parse(bytes: ArrayBuffer): Recipe {
@@ -48,7 +45,7 @@ class Recipe {
       const text = Buffer.from(bytes).toString();
       if (text.startsWith(MAGIC)) {
         const { scripts, warmUp } = JSON.parse(text.slice(MAGIC.length)) as Record<string, unknown>;
-        return new Recipe(scripts, warmUp);
+        return new Recipe(scriptsOf(scripts, warmUp));
       }
     } catch {
       // It has been cut short, or changed.
@@ -57,34 +54,27 @@ class Recipe {
   }
 
   toBytes(): ArrayBuffer {
-    const scripts = this.#scripts.map(([code, filename, lineOffset, columnOffset]) => {
-      return { code, filename, lineOffset, columnOffset };
-    });
-    const text = MAGIC + JSON.stringify({ scripts, warmUp: this.#warmUp });
+    const text = MAGIC + JSON.stringify({ scripts: this.#scripts, warmUp: this.#parts[0] });
     return new TextEncoder().encode(text).buffer;
   }
 
   /** Throws what the scripts or the warm-up throw. */
-  check(memoryLimit: number): void {
-    if (this.#clones) this.#savedFor(memoryLimit);
-    else this.#run(memoryLimit, {}, this.#warmUp).link.dispose();
+  check(memoryLimit: number, options: GuestOptions): void {
+    if (clones(options)) this.#savedFor(memoryLimit);
+    else this.#run(memoryLimit, options, true).link.dispose();
   }
 
   /** Each context that the guest makes has what the scripts define. */
-  start(memoryLimit: number, options: Options): Guest {
-    return this.#clones
+  start(memoryLimit: number, options: GuestOptions): Guest {
+    return clones(options)
       ? new Guest(memoryLimit, options, this.#savedFor(memoryLimit))
-      : this.#run(memoryLimit, options, undefined);
-  }
-
-  get #clones(): boolean {
-    return canClone(resolveIsolation(defaultIsolation()));
+      : this.#run(memoryLimit, options, false);
   }
 
   #savedFor(memoryLimit: number): SnapshotHandle {
     let handle = this.#saved.get(memoryLimit);
     if (handle) return handle;
-    const { link } = this.#run(memoryLimit, {}, this.#warmUp);
+    const { link } = this.#run(memoryLimit, {}, true);
     try {
       handle = link.snapshot();
     } finally {
@@ -99,11 +89,16 @@ class Recipe {
     return handle;
   }
 
-  #run(memoryLimit: number, options: Options, warmUp: string | undefined): Guest {
+  #run(memoryLimit: number, options: GuestOptions, warmsUp: boolean): Guest {
+    // The host's thread would wait for them.
+    if (options.maker?.blocking === false) {
+      throw new Error("In an asynchronous call, an isolate cannot run a snapshot's scripts");
+    }
     const guest = new Guest(memoryLimit, options);
     try {
-      const args = [warmUp, ...this.#scripts.flat()];
-      HOST.resultOf(guest.sync({ name: 'preload', args, timeout: SCRIPTS_TIMEOUT_MS }));
+      const args = warmsUp ? this.#parts : this.#parts.with(0, undefined);
+      const timeout = Math.min(options.timeout ?? Infinity, SCRIPTS_TIMEOUT_MS);
+      HOST.resultOf(guest.sync({ name: 'preload', args, timeout }));
     } catch (error) {
       guest.link.dispose();
       throw error;
@@ -115,37 +110,36 @@ class Recipe {
 /** By the contents of the ExternalCopy, so each goes when that is released and collected. */
 const recipes = new WeakMap<Serialized, Recipe>();
 
-const contentsOf = (copy: ExternalCopy): Serialized =>
-  (handleOf(copy) as { serialized: Serialized }).serialized;
-
-/** @internal It tries the scripts under the `usual` memory limit, and if need be under the `most`. */
+/** `parts` are from `scriptsOf`. It tries the scripts under each of the memory `limits`, until they fit. */
 export function createSnapshot(
-  scripts: unknown,
-  warmUp: unknown,
-  limits: { usual: number; most: number },
-): ExternalCopy<ArrayBuffer> {
-  const recipe = new Recipe(scripts, warmUp ?? undefined);
-  try {
-    recipe.check(limits.usual);
-  } catch (error) {
-    if ((error as { code?: unknown } | null)?.code !== 'ERR_DONKY_MEMORY_LIMIT') throw error;
-    recipe.check(limits.most);
+  parts: Transferable[],
+  limits: number[],
+  options: GuestOptions,
+): Handle {
+  const recipe = new Recipe(parts);
+  for (const limit of limits) {
+    try {
+      recipe.check(limit, options);
+      break;
+    } catch (error) {
+      const isFull = (error as { code?: unknown } | null)?.code === 'ERR_DONKY_MEMORY_LIMIT';
+      if (!isFull || limit === limits.at(-1)) throw error;
+    }
   }
-  const copy = new ExternalCopy(recipe.toBytes());
-  recipes.set(contentsOf(copy), recipe);
-  return copy;
+  const serialized = HOST.copy(recipe.toBytes());
+  recipes.set(serialized, recipe);
+  return { kind: 'external', serialized };
 }
 
-/** @internal */
-export function startFrom(snapshot: unknown, memoryLimit: number, options: Options): Guest {
-  const wrong = '`snapshot` must be an ExternalCopy to ArrayBuffer';
-  if (!(snapshot instanceof ExternalCopy)) throw new TypeError(wrong);
-  const contents = contentsOf(snapshot);
-  let recipe = recipes.get(contents);
+export function startFrom(snapshot: Handle, memoryLimit: number, options: GuestOptions): Guest {
+  const { serialized } = snapshot as { serialized: Serialized };
+  let recipe = recipes.get(serialized);
   if (!recipe) {
-    const bytes: unknown = snapshot.copy();
-    if (!types.isArrayBuffer(bytes)) throw new TypeError(wrong);
-    recipes.set(contents, (recipe = Recipe.parse(bytes)));
+    const bytes = HOST.deserialize(serialized);
+    if (!types.isArrayBuffer(bytes)) {
+      throw new TypeError('`snapshot` must be an ExternalCopy to ArrayBuffer');
+    }
+    recipes.set(serialized, (recipe = Recipe.parse(bytes)));
   }
   return recipe.start(memoryLimit, options);
 }

@@ -1,13 +1,13 @@
 // What the host and V8 ask of the loader.
 import { type Steps, atOnce } from '../../protocol/linker';
 import { checkAttributes } from './modules/attributes';
-import { sourceOf, withFormat } from './modules/compile';
+import { runScript as run, sourceOf, withFormat } from './modules/compile';
 import { type Entry, entries, isEs, main } from './modules/entry';
 import { isNotFound } from './modules/errors';
 import { evaluate } from './modules/evaluate';
 import { exportKeys } from './modules/export-names';
 import { type Unit, load, resolve } from './modules/fetch';
-import { link } from './modules/link';
+import { commonJs, link } from './modules/link';
 import { compileUnit, find } from './modules/registry';
 
 export { initializeMeta, moduleApi } from './modules/meta';
@@ -32,18 +32,32 @@ function* findWhole(specifier: string, referrer = '', attributes: string[] = [])
   }
 }
 
-/** For `import()`. Code from `eval` has no name to be the referrer. */
-export function importModule(
+/** Code from `eval` has no name to be the referrer. */
+export function importRecord(
   specifier: string,
   referrer: unknown,
   attributes: string[],
-): Promise<unknown> {
+): Promise<ModuleRecord> {
   function* finding(): Steps<Entry> {
     // The importer runs to its end first.
     yield Promise.resolve();
     return yield* findWhole(specifier, typeof referrer === 'string' ? referrer : '', attributes);
   }
-  return evaluate(finding()).then((record) => engine.namespace(record));
+  return evaluate(finding());
+}
+
+/** For `import()`. */
+export const importModule = (...args: Parameters<typeof importRecord>): Promise<unknown> =>
+  importRecord(...args).then((record) => engine.namespace(record));
+
+export const requireFrom = (referrer: string): object => commonJs.requireFrom(referrer);
+
+let hasRepl = false;
+
+/** Calls an export of repl.ts. */
+export function repl(name: keyof Parts['repl'], ...args: unknown[]): unknown {
+  hasRepl = true;
+  return (engine.use('repl', name) as (...args: unknown[]) => unknown)(...args);
 }
 
 export async function importAs(specifier: string, as: string | undefined): Promise<void> {
@@ -88,7 +102,8 @@ export const respond: Parts['http']['respond'] = (handle, method, url, fields, b
   responder(handle, method, url, fields, body);
 
 export function runScript(unit: Unit): unknown {
-  return engine.runScript(unit.name, sourceOf(unit, unit.jsx ? '[]' : undefined), unit.cache);
+  if (hasRepl) repl('guardAll');
+  return run(unit);
 }
 
 /** Compiles the one text that the host's resolver has, and runs nothing of it. */

@@ -6,7 +6,8 @@ import { encode } from '../values/encode';
 import type { EvalOptions } from './options';
 
 export function replRequest(source: string, options: EvalOptions): Request {
-  const { filename = '<repl>', discardResult = false } = options;
-  const message = encode('runRepl', [unitOf(filename, source, 'script')]);
+  const { filename = '<repl>', lineOffset, discardResult = false } = options;
+  const unit = { ...unitOf(filename, source, 'script'), lineOffset };
+  const message = encode('repl', ['evaluate', unit]);
   return { kind: RequestKind.load, argument: Number(discardResult), message };
 }

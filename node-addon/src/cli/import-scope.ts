@@ -19,6 +19,18 @@ function isInPackages(path: string, folder: string): boolean {
   return !rest.startsWith('.') || rest.includes('/node_modules/');
 }
 
+function rootOf(path: string, given: string | undefined): string {
+  if (given !== undefined && !existsSync(given)) throw new Error(`There is no folder ${given}`);
+  return given === undefined ? projectOf(path) : realpathSync(given);
+}
+
+function scopeOf(root: string, filename: string, isWhole: boolean, hasFolder: boolean) {
+  const folder = join('/', dirname(filename), '/');
+  const isVisible = (each: string): boolean =>
+    isWhole || (hasFolder && `${each}/`.startsWith(folder)) || isInPackages(each, folder);
+  return { root, filename, isVisible };
+}
+
 /**
  * `given` is the folder of `--root`. Returns the `root` that modules are named from, the program's
  * `filename` there, and `isVisible`, which takes a path that starts with '/' for `root`.
@@ -27,12 +39,21 @@ export function importScopeOf(file: string, given: string | undefined) {
   // A pipe has no real path. It is named as if in the working folder, which is not its own.
   const isFile = statSync(file).isFile();
   const path = isFile ? realpathSync(file) : resolve(basename(file));
-  if (given !== undefined && !existsSync(given)) throw new Error(`There is no folder ${given}`);
-  const root = given === undefined ? projectOf(path) : realpathSync(given);
+  const root = rootOf(path, given);
   const filename = relative(root, path);
   if (filename.startsWith('../')) throw new Error(`${file} is outside ${root}`);
-  const folder = join('/', dirname(filename), '/');
-  const isVisible = (each: string): boolean =>
-    given !== undefined || (isFile && `${each}/`.startsWith(folder)) || isInPackages(each, folder);
-  return { root, filename, isVisible };
+  return scopeOf(root, filename, given !== undefined, isFile);
+}
+
+/** The same for `donky repl`. What is `typed` is as a file in the working folder, and the rest as a pipe. */
+export function replScopeOf(given: string | undefined, typed: boolean) {
+  const path = resolve('<repl>');
+  const root = rootOf(path, given);
+  const filename = relative(root, path);
+  return scopeOf(
+    root,
+    filename.startsWith('../') ? '<repl>' : filename,
+    given !== undefined,
+    typed,
+  );
 }

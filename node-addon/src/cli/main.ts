@@ -4,10 +4,13 @@ import { parseArgs } from 'node:util';
 import { printable } from '../tenant/console';
 import { DonkyError } from '../base/errors';
 import { diagnose, formatReport } from './doctor';
+import { repl } from './repl';
 import { RUN_USAGE, parseRun } from './run-flags';
 import { SERVE_USAGE, parseServe } from './serve-flags';
+import { TENANT_FLAGS, readTenantFlags } from './tenant-flags';
 
 const USAGE = `Usage: donky run [options] FILE [-- ARGS]  Run JavaScript or TypeScript in a tenant
+       donky repl [options]                Try them line by line, with the options of run
        donky serve [options] DIR           Serve each subfolder over HTTP, as a tenant
        donky doctor [--json]               Say what this machine can enforce, and why
        donky --version
@@ -38,6 +41,11 @@ function parse([command, ...args]: string[]): () => number | Promise<number> {
     };
   }
   if (command === 'serve') return parseServe(args);
+  if (command === 'repl') {
+    const { values } = parseArgs({ args, options: TENANT_FLAGS });
+    const [options, settings] = readTenantFlags(values, []);
+    return () => repl(options, settings);
+  }
   if (command === 'run') return parseRun(args);
   throw new Error(command === undefined ? 'No command was given' : `Unknown command '${command}'`);
 }

@@ -2,7 +2,7 @@
 import { writeSync } from 'node:fs';
 import { constants } from 'node:os';
 import { DonkyError } from '../base/errors';
-import { scriptFramesOf } from '../base/script-frames';
+import { placeOf } from '../channel/place';
 import { type Level, WRITE_START, describeThrown, printable } from '../tenant/console';
 
 const NOT_FOUND: unknown[] = ['ERR_MODULE_NOT_FOUND', 'MODULE_NOT_FOUND'];
@@ -41,7 +41,7 @@ export const STANDARD_STREAMS = {
 /** `root` is the folder of `--root`, if there is one. */
 export function printFailure(thrown: unknown, root: string | undefined): void {
   if (thrown instanceof DonkyError)
-    error(`donky: ${thrown.message} (${thrown.code})${scriptFramesOf(thrown)}`);
+    error(`donky: ${thrown.message} (${thrown.code})${placeOf(thrown) ?? ''}`);
   else error(`Uncaught ${describeThrown(thrown)}`);
   const isMissing = thrown instanceof Error && 'code' in thrown && NOT_FOUND.includes(thrown.code);
   if (isMissing && root === undefined) error(SCOPE_HINT);

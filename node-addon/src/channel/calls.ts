@@ -188,20 +188,11 @@ export class Calls {
     if (call.stopped) return;
     const { deliver, awaited } = call;
     const quiet = reports && !awaited && call !== this.cleanUp;
-    const announce = (): void => {
-      if (deliver) deliver({ error });
-      else if (quiet) this.host.reportFailure(error);
-    };
     let where: Call | undefined;
     if (locates && !this.end && (deliver ?? quiet)) {
-      const asking = (where = this.create(WHERE, now()));
-      asking.onEnd(() => {
-        addPlace(error, asking.result);
-        announce();
-      });
-      this.add(asking, WHERE.timeoutMs);
+      where = this.#askWhere(error, deliver);
       call.deliver &&= () => undefined;
-    } else if (quiet) announce();
+    } else if (quiet) this.host.reportFailure(error);
     call.timeout = error;
     this.stop(call, error, { quiet, spares: !this.engine.overBudget, where });
   }
@@ -290,6 +281,24 @@ export class Calls {
       this.timeOut(call, overrun(), true, true);
     }
     return call.stopped;
+  }
+
+  /** However that call ends, `error` is then delivered, or else reported. */
+  #askWhere(error: DonkyError, deliver: Call['deliver']): Call {
+    const where = this.create(WHERE, now());
+    const announce = (answer: Result | undefined): void => {
+      addPlace(error, answer);
+      if (deliver) deliver({ error });
+      else this.host.reportFailure(error);
+    };
+    // It keeps Node alive, and the tenant busy, only for a caller that is waiting.
+    if (deliver) where.deliver = announce;
+    else
+      where.onEnd(() => {
+        announce(where.result);
+      });
+    this.add(where, WHERE.timeoutMs);
+    return where;
   }
 
   #finish(call: Call): void {

@@ -72,6 +72,8 @@ onOneBackend(({ create }) => {
       'const a = 1; a++',
       'const a = 1, b = 2, c = 3; [a<b>(c), a < b > (0), Math.max(a<b, c>(a))]',
       'const a = 0, b = 1, c = 2; a ? (b) : d => c; var type = 1, as = 2; type\nas',
+      'a = 1, b = 2, c = 3; a<b>(c)',
+      'module = 1; globalThis.module',
       'Promise.resolve(1)',
       '{ let a = 1; a }',
       '{ 1 }',
@@ -177,6 +179,7 @@ onOneBackend(({ create }) => {
       '{ a: 1, b: ^] }',
       'let a = 1; if (a) { ^import "lib" }',
       'foo(^',
+      'function cut(a)^',
       'function f() { ^await 1 }',
     ]) {
       const lines = marked.slice(0, marked.indexOf('^')).split('\n');

@@ -55,6 +55,7 @@ function meansTypes(javascript: Parsed, typescript: Parsed): boolean {
   return [...javascript.mentions].some(([name, offsets]) => {
     if (offsets.length <= (typescript.mentions.get(name)?.length ?? 0)) return false;
     if (javascript.variables.has(name)) return imported.includes(name) && /^[A-Z]/.test(name);
+    if (javascript.assigned.has(name)) return false;
     const type = typeOfGlobal(name);
     return (
       type === 'undefined' || type === 'function' || (type === 'object' && /^[A-Z]/.test(name))
@@ -76,7 +77,9 @@ export function compileInput(
   const source = input.replace(/^#!/, '//');
   const plain = parse(source);
   let chosen = plain;
-  if ('message' in plain || typescript || TYPE_ARGUMENTS.test(source)) {
+  // TypeScript would take a function that has no body yet for an overload, and drop it.
+  const lacksBody = 'message' in plain && plain.incomplete && source.trimEnd().endsWith(')');
+  if (!lacksBody && ('message' in plain || typescript || TYPE_ARGUMENTS.test(source))) {
     const typed = parseTypeScript(source, jsx);
     if ('message' in typed) chosen = 'message' in plain ? further(plain, typed) : plain;
     else if ('message' in plain || typescript || meansTypes(plain, typed)) chosen = typed;

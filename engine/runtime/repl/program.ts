@@ -118,7 +118,7 @@ export function rewrite(
   }
 
   const isFree = (name: string): boolean =>
-    mentions.has(name) && ![names, vars, lexicals].some((each) => each.has(name));
+    mentions.has(name) && ![names, vars, lexicals, parsed.assigned].some((each) => each.has(name));
   const given = offered.filter(isFree);
   const head = [
     `${parsed.awaits ? 'async ' : ''}${HOOKS}=>{`,

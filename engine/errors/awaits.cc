@@ -1,9 +1,12 @@
 #include "engine/errors/awaits.h"
 
+#include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "engine/calls.h"
 #include "engine/host.h"
+#include "engine/platform.h"
 #include "engine/reader.h"
 #include "engine/stop.h"
 
@@ -13,9 +16,23 @@ namespace {
 namespace sites = v8::call_sites;
 
 constexpr int kMaxFrames = 200;
-// V8 asks after every 1,024 objects. The young ones come first.
-constexpr int kMaxSearchSteps = 2048;
 constexpr size_t kMaxCandidates = 1024;
+
+// A step of a search is 1,024 objects, and the young ones come first. When many
+// calls time out together, the later searches are short.
+constexpr double kMaxSteps = 2048;
+constexpr double kMinSteps = 64;
+constexpr double kStepsPerSecond = 4096;
+double steps_owed = 0;
+double last_search = 0;
+
+double StepsAllowed() {
+  const double now = Seconds();
+  const double repaid =
+      (now - std::exchange(last_search, now)) * kStepsPerSecond;
+  steps_owed = std::clamp(steps_owed - repaid, 0.0, kMaxSteps - kMinSteps);
+  return kMaxSteps - steps_owed;
+}
 
 // The best of the promises that it is offered: one that leads to the call's
 // result, and then one with many frames.
@@ -59,7 +76,8 @@ void OfferAwaited(CallId call, Choice* choice) {
     return Is(claim, &number) && number == static_cast<double>(call);
   };
   std::vector<std::pair<v8::Global<v8::Promise>, v8::Global<v8::Value>>> found;
-  int steps = 0;
+  const double allowed = StepsAllowed();
+  double steps = 0;
   sites::ForEachAwaited(
       [&](v8::Local<v8::Promise> promise, v8::Local<v8::Data> data) {
         const Value claim = ValueOf(data);
@@ -69,9 +87,10 @@ void OfferAwaited(CallId call, Choice* choice) {
                              v8::Global<v8::Value>(isolate, claim));
       },
       [&] {
-        return ++steps < kMaxSearchSteps && found.size() < kMaxCandidates &&
+        return ++steps < allowed && found.size() < kMaxCandidates &&
                !Stopping();
       });
+  steps_owed += steps;
   for (const auto& [promise, claim] : found) {
     v8::Local<v8::Array> pair;
     if (!Is(claim.Get(isolate), &pair) || is_call(ElementOf(pair, 0)))
@@ -104,7 +123,7 @@ sites::List WaitingFrames(CallId call, int limit) {
   Choice choice(call, limit);
   for (const HostPromise& each : HostPromisesOf(call, kMaxCandidates))
     choice.Offer(each);
-  if (!choice.reaches_goal() && IsOpen(call)) OfferAwaited(call, &choice);
+  if (!choice.reaches_goal() && AwaitsResult(call)) OfferAwaited(call, &choice);
   return choice.Frames();
 }
 

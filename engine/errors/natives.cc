@@ -14,7 +14,8 @@ v8::MaybeLocal<v8::String> Frames() {
   return v8::call_sites::Format(frames);
 }
 
-double FreeMemory() {
+double FreeMemory(bool collect) {
+  if (collect) v8::Isolate::GetCurrent()->LowMemoryNotification();
   size_t free = 0;
   for (size_t step = size_t{1} << 32; step >= size_t{64} * 1024; step /= 2) {
     if (HasRoomFor(free + step)) free += step;

@@ -6,6 +6,7 @@
 
 #include "allocators/budget.h"
 #include "engine/errors/moved.h"
+#include "engine/jobs.h"
 #include "engine/parts.h"
 #include "engine/reader.h"
 #include "engine/stop.h"
@@ -35,6 +36,8 @@ size_t cache_bytes = 0;
 // Reading a map calls the host, which may call the tenant.
 bool in_map = false;
 uint32_t shortages = 0;
+// The script whose map was last too large, and TaskCount() at the time.
+std::pair<int, uint64_t> too_large;
 
 std::string TextOf(Value value, std::string_view otherwise = "") {
   String text;
@@ -45,7 +48,9 @@ std::string TextOf(Value value, std::string_view otherwise = "") {
 // Returns whether the answer is final. It may not be, for lack of memory, time
 // or stack.
 bool ApplySourceMap(const Site& site, Mapped* mapped) {
-  if (in_map || Stopping() || Turn::Depth() == 0 || !CanSpare(kDecoderBytes))
+  const std::pair attempt(site.script_id, TaskCount());
+  if (in_map || attempt == too_large || Stopping() || Turn::Depth() == 0 ||
+      !CanSpare(kDecoderBytes))
     return false;
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   const v8::TryCatch ignored(isolate);
@@ -68,10 +73,10 @@ bool ApplySourceMap(const Site& site, Mapped* mapped) {
   Value origin;
   Value location;
   Value function;
-  if (!answer.ToLocal(&origin) || Stopping() ||
-      !ReadElements(origin, &location, &function)) {
+  if (!answer.ToLocal(&origin) || Stopping()) return false;
+  if (origin->IsUndefined() && site.script_id != 0) too_large = attempt;
+  if (origin->IsUndefined() || !ReadElements(origin, &location, &function))
     return false;
-  }
   *mapped = {TextOf(location, mapped->location), TextOf(function)};
   return true;
 }

@@ -18,6 +18,8 @@ type Known = WeakRef<PrivateObject> | Shortage | 'none';
 const MAX_KNOWN = 256;
 /** For the pieces of a map on their way in. */
 const RESERVE_BYTES = 256 * 1024;
+/** Garbage is collected for a map's sake only with this much time in hand. */
+const COLLECTION_MS = 500;
 
 const timeLeft = engine.hostFunction(Service.timeLeft) as () => number;
 /** By V8's number for the script, the oldest first. */
@@ -28,11 +30,14 @@ let bytesAhead = 0;
 /** The time that maps have taken in the present turn. */
 let spent = { task: -1, ms: 0 };
 
+const shareOfMemory = (collect: boolean): number =>
+  (engine.freeMemory(collect) - RESERVE_BYTES) / 2;
+
 function budgetNow(): Budget & Shortage {
   const task = engine.taskCount();
   if (spent.task !== task) spent = { task, ms: 0 };
   const ms = timeLeft() / 3 - spent.ms;
-  return { bytes: (engine.freeMemory() - RESERVE_BYTES) / 2, ms, task, until: engine.now() + ms };
+  return { bytes: shareOfMemory(false), ms, task, until: engine.now() + ms };
 }
 
 function remember(script: number, what: Known): void {
@@ -56,6 +61,11 @@ function mapOf(script: number, name: string, url: string): PrivateObject | Short
     return short;
   }
   const start = engine.now();
+  budget.enlarge = () => {
+    budget.enlarge = undefined;
+    if (budget.until - engine.now() < COLLECTION_MS) return;
+    budget.bytes = Math.max(budget.bytes, shareOfMemory(true));
+  };
   const read = atOnce(readMap(name, url, budget, false));
   spent.ms += engine.now() - start;
   if (typeof read === 'object') {
@@ -89,7 +99,7 @@ export function originOf(
 
 /** A stack cannot wait for an asynchronous resolver, so the map of its module is read with the module. */
 export function* readMapAhead(name: string, url: string): Steps<void> {
-  if (readAhead.has(`${name} ${url}`) || engine.freeMemory() < 4 * RESERVE_BYTES) return;
+  if (readAhead.has(`${name} ${url}`) || engine.freeMemory(false) < 4 * RESERVE_BYTES) return;
   const { bytes, until } = budgetNow();
   const read: Read | string = yield* readMap(
     name,

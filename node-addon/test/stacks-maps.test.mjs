@@ -98,6 +98,14 @@ onEachBackend(({ create, isolation }) => {
     }
   });
 
+  test('a map is read as any JSON is', async () => {
+    const mappings = MAP.mappings.replaceAll('A', '\\u0041');
+    const fields = { ...MAP, names: [...MAP.names, 'mappings', 'sourcesContent'], mappings: '@' };
+    const text = JSON.stringify(fields, null, 2).replace('"@"', `"${mappings}"`);
+    const source = withMap(CODE, `)]}'\n${text.replaceAll('\n', '\r\n')}`);
+    assert.deepEqual(await top(() => create().eval(source)), framesIn('shop.ts'));
+  });
+
   test('an index map', async () => {
     const other = { version: 3, sources: ['other.ts'], names: [], mappings: 'AAAA;AACA' };
     const sections = [

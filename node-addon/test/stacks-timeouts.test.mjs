@@ -93,6 +93,11 @@ onEachBackend(({ create }) => {
     });
   }
 
+  test('waiting for a timer in a synchronous call', async () => {
+    const source = '(async () => { ready();\n await new Promise((r) => setTimeout(r, 1e8)); })()';
+    assert.deepEqual(await placeOf(source, { run: 'evalSync' }), ['async a.js:2:2']);
+  });
+
   test("waiting at a module's top level, and for a promise that is returned", async () => {
     const source = 'ready();\n await new Promise((resolve) => setTimeout(resolve, 1e8));';
     assert.deepEqual(await placeOf(source, { run: 'evalModule' }), ['async a.js:2:2']);

@@ -52,6 +52,18 @@ onEachBackend(({ create }) => {
     assert.deepEqual(tenant.callSync('caller'), ['a.ts']);
   });
 
+  test("util.getCallSites gives the names of the script's functions", () => {
+    const source = `const get = () => process.getBuiltinModule('util').getCallSites();
+      class A { constructor() { this.sites = this.method(); } method() { return get(); } }
+      new A().sites.map((site) => [site.functionName, site.scriptName, site.lineNumber].join())`;
+    assert.deepEqual(create({ nodeCompat: true }).evalSync(source, { filename: 'a.js' }), [
+      'get,a.js,1',
+      'method,a.js,2',
+      'A,a.js,2',
+      ',a.js,3',
+    ]);
+  });
+
   test('a hidden frame still keeps the functions below it from a script', () => {
     const source = `Error.prepareStackTrace = (_, sites) => sites.map((s) => typeof s.getFunction());
       let seen;

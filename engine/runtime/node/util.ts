@@ -15,14 +15,16 @@ export function parseEnv(text: string): Record<string, string> {
   return Object.fromEntries(pairs) as Record<string, string>;
 }
 
-const FRAME = /^ {4}at (?:(.*?) \()?(.*):(\d+):(\d+)\)?$/gm;
+const FRAME = /^ {4}at (?!async )(?:(.*?) \()?(?:eval at .*\), )?(.*):(\d+):(\d+)\)?$/gm;
+/** What a stack adds to a function's name. */
+const DECORATION = /^new |^[\w$]+\.(?:<anonymous>$)?| \[as .*/g;
 
 function getCallSites(count: unknown = 10): object[] {
   const most = typeof count === 'object' ? 10 : count;
   lib('internal/validators').validateInteger(most, 'frameCount', 1, 200);
   return [...engine.frames().matchAll(FRAME)].slice(0, most as number).map((match) => {
-    const [, functionName = '', scriptName, line, at] = match;
-    const column = Number(at);
+    const [, name = '', scriptName, line, at] = match;
+    const [functionName, column] = [name.replace(DECORATION, ''), Number(at)];
     return { functionName, scriptName, lineNumber: Number(line), column, columnNumber: column };
   });
 }

@@ -17,8 +17,9 @@ export interface SourceMap {
   marked: number;
 }
 
-interface IndexMap {
-  sections?: { offset: { line: number; column: number }; map: IndexMap }[];
+interface ParsedMap extends Omit<PlainMap, 'mappings'> {
+  mappings?: number;
+  sections?: { offset: { line: number; column: number }; map: ParsedMap }[];
 }
 
 /** Its sources are relative to `url`. */
@@ -54,16 +55,21 @@ export function inlinePiece(url: string, at: number): [piece: string, next: numb
   return [engine.readUtf8(bytes), isLast ? url.length : start + (bytes.length / 3) * 4];
 }
 
-function addSections(to: SourceMap, map: IndexMap, line: number, column: number, depth = 0): void {
+function addSections(to: SourceMap, map: ParsedMap, line: number, column: number, depth = 0): void {
   if (depth > MAX_NESTING || !Number.isInteger(line) || !Number.isInteger(column)) {
     throw new SyntaxError('A section is damaged.');
   }
   if (!map.sections) {
-    const { mappings, sources } = map as Partial<PlainMap>;
-    if (typeof mappings !== 'string' || !Array.isArray(sources)) {
+    const index = map.mappings ?? -1;
+    let mappings = to.text.mappings[index];
+    if (typeof mappings !== 'string' || !Array.isArray(map.sources)) {
       throw new SyntaxError('It is not a source map.');
     }
-    to.sections.push([line, column, new Section(map as PlainMap, to.url)]);
+    // No two sections share one, so the work stays in proportion to the text.
+    to.text.mappings[index] = '';
+    // Some programs write JSON with `/` or `+` escaped.
+    if (mappings.includes('\\')) mappings = JSON.parse(`"${mappings}"`) as string;
+    to.sections.push([line, column, new Section({ ...map, mappings }, to.url)]);
     return;
   }
   for (const { offset, map: inner } of map.sections) {
@@ -73,7 +79,7 @@ function addSections(to: SourceMap, map: IndexMap, line: number, column: number,
 }
 
 export function parseMap(map: SourceMap): void {
-  addSections(map, map.text.parse() as IndexMap, 0, 0);
+  addSections(map, map.text.parse() as ParsedMap, 0, 0);
 }
 
 /** Returns whether it must be called again before the map can be used. */

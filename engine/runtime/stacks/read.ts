@@ -9,6 +9,8 @@ export interface Budget {
   bytes: number;
   /** By `engine.now()`. */
   until: number;
+  /** Tries to make `bytes` larger. */
+  enlarge?: (() => void) | undefined;
 }
 
 export interface Read {
@@ -57,8 +59,10 @@ export function* readMap(
   mayWait: boolean,
 ): Steps<Read | 'over budget' | 'none'> {
   let bytes = 0;
-  const fits = (): boolean =>
-    bytes <= budget.bytes && engine.now() + bytes / BYTES_IN_MS < budget.until;
+  const fits = (): boolean => {
+    if (bytes > budget.bytes) budget.enlarge?.();
+    return bytes <= budget.bytes && engine.now() + bytes / BYTES_IN_MS < budget.until;
+  };
   if (budget.until - engine.now() < LEAST_MS) return 'over budget';
   let pieces = inline(url);
   let name = script;

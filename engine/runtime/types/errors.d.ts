@@ -7,8 +7,8 @@ interface PrivateParts {
 }
 
 interface Natives {
-  /** About how many bytes the tenant can still take. */
-  freeMemory(): number;
+  /** About how many bytes the tenant can still take. With `collect`, garbage is collected first. */
+  freeMemory(collect: boolean): number;
 }
 
 declare module 'sucrase/dist/esm/TokenProcessor.js' {

@@ -1,6 +1,6 @@
 // Where a tenant's text goes in the host.
 import { DonkyError } from '../base/errors';
-import { scriptFramesOf } from '../base/script-frames';
+import { placeOf } from '../channel/place';
 import { describe } from '../values/describe';
 
 export const LEVELS = ['log', 'info', 'debug', 'warn', 'error'] as const;
@@ -50,7 +50,7 @@ export function printable(text: string, maxEscapes = text.length): string {
 export function describeThrown(thrown: unknown): string {
   // The host's own frames would say nothing of the script.
   if (thrown instanceof DonkyError)
-    return `${thrown.name}: ${thrown.message}${scriptFramesOf(thrown)}`;
+    return `${thrown.name}: ${thrown.message}${placeOf(thrown) ?? ''}`;
   return describe(thrown, MAX_LINE_LENGTH);
 }
 

@@ -13,7 +13,7 @@ namespace donky {
 String Where(CallId call);
 
 // Lets go of the frames of the call's stopped turn, and of all that they hold.
-void ForgetStop(CallId call = 0);
+void ForgetStop(CallId call);
 
 // Call it once, before any script runs.
 void InstallStacks();

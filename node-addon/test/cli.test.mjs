@@ -97,8 +97,10 @@ it('says where a script went wrong', (context) => {
 });
 
 it('applies its limits', (context) => {
+  const late = run(context, 'for (;;);', '--timeout-ms', '50');
+  // The script has a place only if it had begun.
   assert.deepEqual(
-    run(context, 'for (;;);', '--timeout-ms', '50'),
+    { ...late, stderr: late.stderr.replace('    at Object.<anonymous> (a.js:1:1)\n', '') },
     failure('donky: The tenant ran past its time limit (ERR_DONKY_TIMEOUT)'),
   );
   assert.deepEqual(

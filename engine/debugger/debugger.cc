@@ -30,6 +30,7 @@ const Command* current = nullptr;
 const Command* aborted = nullptr;
 
 void CarryOut(const Command& command);
+void OnSignal(int signal);
 void Handle(int signal);
 
 Inspector& TheInspector() {
@@ -77,6 +78,8 @@ void CarryOut(const Command& command) {
     Perform(command);
     current = outer;
   }
+  // An interrupt may have come at the wrong time.
+  if (has_commands) OnSignal(protocol::kCommandSignal);
   if (aborted != &command) return;
   aborted = nullptr;
   EndStop();
@@ -115,6 +118,11 @@ void Handle(int signal) {
 
 }  // namespace
 
+// Our patch to V8 calls this. What an evaluation throws is the client's answer.
+extern "C" bool v8_embedder_only_reports() {
+  return current == nullptr || current->kind != "evaluate";
+}
+
 void Install() {
   target = v8::Isolate::GetCurrent();
   tenant_context.Set(target, CurrentContext());
@@ -134,6 +142,10 @@ void Forget() {
   delete std::exchange(inspector, nullptr);
   DropUnsent();
   base_url = {};
+}
+
+void SetLinking(bool linking) {
+  if (inspector != nullptr) inspector->SetLinking(linking);
 }
 
 void ShowUncaught(Value thrown) {

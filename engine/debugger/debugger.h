@@ -16,6 +16,10 @@ void Serve(uint64_t command);
 // Ends every session and profile, for a domain that is about to be saved.
 void Forget();
 
+// V8 calls a module's function in order to link it. That is not yet its first
+// statement, so a break on start waits until `linking` is false again.
+void SetLinking(bool linking);
+
 // Shows the clients what nothing has caught.
 void ShowUncaught(Value thrown);
 

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "engine/calls.h"
+#include "engine/debugger/script-url.h"
 #include "engine/platform.h"
 #include "engine/reader.h"
 #include "engine/stop.h"
@@ -54,7 +55,7 @@ class Inspector::Session final : public v8_inspector::V8Inspector::Channel {
   }
 
   void sendNotification(std::unique_ptr<StringBuffer> json) override {
-    if (owner_->Passes(JsonOf(*json))) Send(number_, JsonOf(*json));
+    owner_->Notify(number_, JsonOf(*json));
   }
 
   void flushProtocolNotifications() override {}
@@ -109,7 +110,16 @@ void Inspector::Dispatch(uint32_t session, std::string_view json) {
 }
 
 void Inspector::BreakOnStart(uint32_t session) {
-  if (const auto found = sessions_.find(session); found != sessions_.end()) {
+  starter_ = session;
+  SetLinking(false);
+}
+
+void Inspector::SetLinking(bool linking) {
+  const auto found = sessions_.find(starter_);
+  if (found == sessions_.end()) return;
+  if (linking) {
+    found->second->v8().cancelPauseOnNextStatement();
+  } else {
     found->second->v8().schedulePauseOnNextStatement(ViewOf("Break on start"),
                                                      ViewOf("{}"));
   }
@@ -121,14 +131,42 @@ void Inspector::ShowUncaught(Value thrown) {
   const v8::TryCatch ignored(isolate);
   const v8::Local<v8::Context> context = ensureDefaultContextInGroup(kGroup);
   if (context.IsEmpty()) return;
+  // V8 shows the value only if its script is marked as shared between origins.
+  // So this names one that is, and the client goes by the URL and the stack.
+  if (shared_script_.IsEmpty()) {
+    v8::ScriptCompiler::Source source(
+        Text(""), v8::ScriptOrigin(Text("donky:uncaught"), 0, 0, true));
+    v8::Local<v8::UnboundScript> script;
+    if (!v8::ScriptCompiler::CompileUnboundScript(isolate, &source)
+             .ToLocal(&script)) {
+      return;
+    }
+    shared_script_.Reset(isolate, script);
+    shared_field_ = R"("scriptId":")" + std::to_string(script->GetId()) + "\",";
+  }
   const v8::Local<v8::Message> message =
       v8::Exception::CreateMessage(isolate, thrown);
+  String name;
+  const std::string url = Is(message->GetScriptResourceName(), &name)
+                              ? UrlOf(Utf8(name), base_url_)
+                              : "";
   v8_->exceptionThrown(
-      context, ViewOf("Uncaught"), thrown, ViewOf("Uncaught"), {},
+      context, ViewOf("Uncaught"), thrown, {}, ViewOf(url),
       static_cast<unsigned>(message->GetLineNumber(context).FromMaybe(0)),
       static_cast<unsigned>(message->GetStartColumn() + 1),
       v8_->createStackTrace(message->GetStackTrace()),
-      message->GetScriptOrigin().ScriptId());
+      shared_script_.Get(isolate)->GetId());
+}
+
+void Inspector::Notify(uint32_t session, std::string_view json) {
+  if (json.starts_with(R"({"method":"Runtime.exceptionThrown")")) {
+    std::string edited(json);
+    const size_t at = edited.find(shared_field_);
+    if (at != std::string::npos) edited.erase(at, shared_field_.size());
+    Send(session, edited);
+  } else if (Passes(json)) {
+    Send(session, json);
+  }
 }
 
 // V8 announces a pause before it asks for one, and the host may refuse.
@@ -141,6 +179,7 @@ bool Inspector::Passes(std::string_view json) {
 }
 
 void Inspector::runMessageLoopOnPause(int /*group*/) {
+  starter_ = 0;
   passed_over_ = !std::exchange(may_pause_, std::nullopt).value_or(false);
   if (passed_over_) return;
   for (resumed_ = false; !resumed_;) {
@@ -188,26 +227,6 @@ std::unique_ptr<StringBuffer> Inspector::resourceNameToUrl(
   const std::string utf8 = Utf8(text);
   const std::string url = UrlOf(utf8, base_url_);
   return url == utf8 ? nullptr : StringBuffer::create(ViewOf(url));
-}
-
-std::string UrlOf(std::string_view name, std::string_view base_url) {
-  // These are no files: `<eval>`, and what has a scheme.
-  if (base_url.empty() || name.empty() || name[0] == '<' ||
-      name.find(':') < name.find('/')) {
-    return std::string(name);
-  }
-  std::string url(base_url);
-  for (const char each : name.substr(name[0] == '/' ? 1 : 0)) {
-    const auto byte = static_cast<uint8_t>(each);
-    if (byte > ' ' && byte < 0x7f &&
-        std::string_view(R"("#%<>?\`{})").find(each) == std::string::npos) {
-      url += each;
-    } else {
-      constexpr char kDigits[] = "0123456789ABCDEF";
-      url += {'%', kDigits[byte / 16], kDigits[byte % 16]};
-    }
-  }
-  return url;
 }
 
 }  // namespace donky::debugger

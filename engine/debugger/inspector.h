@@ -27,11 +27,13 @@ class Inspector final : public v8_inspector::V8InspectorClient {
 
   void Dispatch(uint32_t session, std::string_view json);
   void BreakOnStart(uint32_t session);
+  void SetLinking(bool linking);
   void ShowUncaught(Value thrown);
 
  private:
   class Session;
 
+  void Notify(uint32_t session, std::string_view json);
   // Whether the clients should have this event.
   bool Passes(std::string_view json);
 
@@ -49,16 +51,17 @@ class Inspector final : public v8_inspector::V8InspectorClient {
   std::vector<v8::Global<v8::Context>> contexts_;
   std::map<uint32_t, std::shared_ptr<Session>> sessions_;
   std::string base_url_;
+  // For ShowUncaught(): a script, and how an event names it.
+  v8::Global<v8::UnboundScript> shared_script_;
+  std::string shared_field_;
+  // The session that waits for the first statement, or 0.
+  uint32_t starter_ = 0;
   // The host's word on the pause that is beginning.
   std::optional<bool> may_pause_;
   // The clients have not heard of the latest pause.
   bool passed_over_ = false;
   bool resumed_ = false;
 };
-
-// The URL under which a client knows a script. It is its name if `base_url` is
-// empty.
-std::string UrlOf(std::string_view name, std::string_view base_url);
 
 }  // namespace donky::debugger
 

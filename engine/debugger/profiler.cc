@@ -6,9 +6,10 @@
 #include <vector>
 
 #include "donky/guest.h"
-#include "engine/debugger/inspector.h"
+#include "engine/debugger/script-url.h"
 #include "engine/platform.h"
 #include "engine/turn.h"
+#include "engine/values.h"
 #include "v8-profiler.h"
 
 // A script can start V8's own profiler with console.profile(), which would end

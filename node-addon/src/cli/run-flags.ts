@@ -1,13 +1,16 @@
 // The command line of `donky run`.
 import { parseArgs } from 'node:util';
+import { INSPECT_USAGE, takeInspectFlags } from './inspect-flags';
 import { run } from './run';
 import { TENANT_FLAGS, TENANT_USAGE, readTenantFlags } from './tenant-flags';
 
 export const RUN_USAGE = `Options of run:
-${TENANT_USAGE}`;
+${TENANT_USAGE}
+${INSPECT_USAGE}`;
 
 /** Returns the work to do. What it throws is a mistake in usage. */
-export function parseRun(args: string[]): () => Promise<number> {
+export function parseRun(all: string[]): () => Promise<number> {
+  const [inspect, args] = takeInspectFlags(all);
   const { values, positionals, tokens } = parseArgs({
     args,
     tokens: true,
@@ -19,5 +22,5 @@ export function parseRun(args: string[]): () => Promise<number> {
   const early = tokens.filter(({ kind, index }) => kind === 'positional' && index < end);
   if (file === undefined || early.length > 1) throw new Error('run takes one file');
   const [options, settings] = readTenantFlags(values, extra);
-  return () => run(file, options, settings);
+  return () => run(file, options, settings, inspect);
 }

@@ -4,6 +4,7 @@ import { CodeCache } from '../modules/code-cache';
 import { type Rule, TEXT, wholeNumber } from '../base/check';
 import { HANDLER_RULES, SITE_RULES } from '../serve/config';
 import { TEXT_FLAG, optionsOf, valueOf } from './flags';
+import { takeInspectFlags } from './inspect-flags';
 import { type ListenOptions, serve } from './serve';
 
 export const SERVE_USAGE = `Options of serve:
@@ -16,7 +17,7 @@ export const SERVE_USAGE = `Options of serve:
   --drain-delay-ms N   after SIGTERM, go on accepting for this long (default: 0)
   --drain-timeout-ms N and then wait this long for requests to finish (default: 30000)
   --quiet              do not log each request
-  --isolation NAME, --cache-dir DIR
+  --isolation NAME, --cache-dir DIR, --inspect[=PORT], --inspect-brk[=PORT], --no-discovery
                        as for run
   --memory-mb N, --timeout-ms N, --concurrency N, --max-queue N, --max-body-mb N,
   --time-zone NAME, --locale TAG, --no-node-compat
@@ -35,7 +36,8 @@ const LISTEN_DEFAULTS = { host: '127.0.0.1', drainDelayMs: 0, drainTimeoutMs: 30
 const FLAGS = `port admin-port host domain total-memory-mb idle-ms drain-delay-ms drain-timeout-ms
   isolation memory-mb timeout-ms concurrency max-queue max-body-mb time-zone locale`.split(/\s+/);
 
-export function parseServe(args: string[]): () => Promise<number> {
+export function parseServe(all: string[]): () => Promise<number> {
+  const [inspect, args] = takeInspectFlags(all);
   const { values, positionals } = parseArgs({
     args,
     allowPositionals: true,
@@ -62,6 +64,6 @@ export function parseServe(args: string[]): () => Promise<number> {
   const cache = values['cache-dir'];
   return () => {
     const codeCache = cache === undefined ? undefined : new CodeCache({ directory: cache });
-    return serve(directory, { ...options, codeCache }, at);
+    return serve(directory, { ...options, codeCache }, at, inspect);
   };
 }

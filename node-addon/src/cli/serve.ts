@@ -5,8 +5,10 @@ import { type AddressInfo, Server as NetServer } from 'node:net';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { HandlerOptions } from '../serve/config';
 import { refuse } from '../serve/exchange';
-import { type Handler, createHandler } from '../serve/handler';
+import { type Handler, startHandler } from '../serve/handler';
+import type * as Inspecting from '../serve/inspection';
 import { logTo, printRecord } from '../serve/log';
+import { printable } from '../tenant/console';
 
 export interface ListenOptions {
   host: string;
@@ -57,16 +59,28 @@ async function drain(server: Server): Promise<void> {
   clearInterval(timer);
 }
 
+function listenForDebuggers(options: Inspecting.InspectionOptions): Promise<Inspecting.Inspection> {
+  // eslint-disable-next-line @typescript-eslint/no-require-imports -- most servers need never load it
+  const { Inspection } = require('../serve/inspection') as typeof Inspecting;
+  // The address is a secret, so it stays out of the log.
+  return Inspection.open(options, (name, url) => {
+    console.error(printable(`Debugger listening on ${url} for ${name}`));
+  });
+}
+
 /** Returns the exit status, after SIGTERM or SIGINT. */
 export async function serve(
   directory: string,
   options: HandlerOptions,
   at: ListenOptions,
+  inspect: Inspecting.InspectionOptions | undefined,
 ): Promise<number> {
   const log = logTo(printRecord);
   // The server outlives the reader of its log.
   process.stdout.on('error', () => undefined);
-  const handler = createHandler(directory, options);
+  const inspection = inspect && (await listenForDebuggers(inspect));
+  const handler = startHandler(directory, options, inspection);
+  inspection?.refresh();
   let ready = true;
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (request, response) => {
     if (!ready) response.setHeader('connection', 'close');
@@ -87,6 +101,8 @@ export async function serve(
     await Promise.race(signals);
 
     ready = false;
+    // A paused request would never finish.
+    inspection?.close();
     log('info', 'draining', {});
     await sleep(at.drainDelayMs);
     const drained = await Promise.race([
@@ -100,6 +116,7 @@ export async function serve(
     await options.codeCache?.flush();
     return drained ? 0 : 1;
   } finally {
+    inspection?.close();
     handler.close();
     for (const each of [server, admin]) each.close().closeAllConnections();
   }

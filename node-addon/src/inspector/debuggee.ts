@@ -177,7 +177,10 @@ export class Debuggee {
     const peers = [...this.#peers.keys()].filter(({ pauses }) => pauses);
     const { blocking } = this.channel();
     if (blocking) for (const peer of peers) peer.onPassedOver();
-    if (blocking || peers.length === 0) return undefined;
+    if (blocking || peers.length === 0) {
+      if (this.#hold?.paused) this.#hold.release();
+      return undefined;
+    }
     const hold = this.#holdFor(turn);
     hold.paused = true;
     return hold;

@@ -21,9 +21,6 @@ const WAIT_RULES: Record<keyof WaitOptions, Rule> = {
   signal: CALL_RULES.signal,
 };
 
-/** For the package's own layers. */
-export const TARGET = Symbol('target');
-
 /** With `root`, debuggers that attach from now on get URLs in that folder. */
 export function debuggeeOf(lifecycle: Lifecycle, root: string | undefined): Debuggee {
   const { host, settings } = lifecycle;
@@ -32,10 +29,14 @@ export function debuggeeOf(lifecycle: Lifecycle, root: string | undefined): Debu
   return host.debuggee;
 }
 
-export async function inspect(
+export async function inspect(lifecycle: Lifecycle, options?: InspectOptions): Promise<Inspector> {
+  return (await listen(lifecycle, options)).inspector;
+}
+
+export async function listen(
   lifecycle: Lifecycle,
   options: InspectOptions = {},
-): Promise<Inspector & { [TARGET]: Target }> {
+): Promise<{ inspector: Inspector; target: Target }> {
   checkOptions(options, RULES);
   const { port = 0, name = 'tenant', root, discovery = true } = options;
   lifecycle.channel.throwIfEnded();
@@ -59,16 +60,15 @@ export async function inspect(
     close();
     throw error;
   }
-  const url = server.urlOf(target);
-  return {
-    url,
-    port: Number(/:(\d+)\//.exec(url)?.[1]),
+  const inspector: Inspector = {
+    url: server.urlOf(target),
+    port: server.port,
     async waitForDebugger(options = {}) {
       checkOptions(options, WAIT_RULES);
       await server.holding(target.waitForDebugger(options.breakOnStart ?? false, options.signal));
     },
     close,
     [Symbol.dispose]: close,
-    [TARGET]: target,
   };
+  return { inspector, target };
 }

@@ -11,6 +11,9 @@ export interface ClientRequest {
 /** No client uses it, and its answers are passed on to none. */
 export const OWN_ID = -(2 ** 31);
 
+/** V8 reads a little more, and does not say which request was too deep. */
+const MAX_DEPTH = 200;
+
 /** These run no script. The rest of `Runtime` may run a getter. */
 const PASSIVE =
   /^(Profiler\.|Schema\.|\w+\.(en|dis)able$|Runtime\.(runIfWaiting|getHeapUsage|getIsolateId|release|discard|set))/;
@@ -24,6 +27,11 @@ export const REFUSED = new Set([
   'HeapProfiler.startTrackingHeapObjects',
   'HeapProfiler.stopTrackingHeapObjects',
 ]);
+
+function isDeeper(value: unknown, levels: number): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  return levels === 0 || Object.values(value).some((each) => isDeeper(each, levels - 1));
+}
 
 /** Gives the answer for a message that is not a request. */
 export function parseRequest(text: string): ClientRequest | string {
@@ -40,8 +48,8 @@ export function parseRequest(text: string): ClientRequest | string {
   if (typeof method !== 'string') {
     return errorOf(id, "Message must have string 'method' property", -32600);
   }
-  if (typeof (params ?? {}) !== 'object') {
-    return errorOf(id, "Message may have object 'params' property", -32600);
+  if (typeof (params ?? {}) !== 'object' || isDeeper(params, MAX_DEPTH)) {
+    return errorOf(id, "'params' must be an object of at most 200 levels", -32600);
   }
   return { id, method, params: { ...(params as object) } };
 }

@@ -68,6 +68,10 @@ export class InspectorServer {
     return server;
   }
 
+  get port(): number {
+    return this.#port;
+  }
+
   urlOf({ id }: Target): string {
     return `ws://${HOST}:${String(this.#port)}/${id}`;
   }

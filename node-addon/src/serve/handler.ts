@@ -12,6 +12,7 @@ import { undici } from '../http/client';
 import { defaultIsolation } from '../tenant/options';
 import { HANDLER_RULES, type HandlerOptions } from './config';
 import { Exchange, refuse } from './exchange';
+import type { Inspection } from './inspection';
 import { logTo, printRecord } from './log';
 import { Metrics } from './metrics';
 import { type Route, routeOf } from './route';
@@ -36,6 +37,15 @@ const CLIENT_GONE = 499;
 
 /** Each subfolder of `directory` is a tenant, whose entry has `export default { fetch }`. */
 export function createHandler(directory: string, options: HandlerOptions = {}): Handler {
+  return startHandler(directory, options, undefined);
+}
+
+/** @internal */
+export function startHandler(
+  directory: string,
+  options: HandlerOptions,
+  inspection: Inspection | undefined,
+): Handler {
   check('The directory', directory, TEXT);
   checkOptions(options, HANDLER_RULES);
   if (!statSync(directory, { throwIfNoEntry: false })?.isDirectory()) {
@@ -46,7 +56,12 @@ export function createHandler(directory: string, options: HandlerOptions = {}): 
   const isolation = resolveIsolation(options.isolation ?? defaultIsolation());
   const log = logTo(options.log ?? printRecord);
   const metrics = new Metrics(() => sites.loads());
-  const sites: Sites = new Sites(resolve(directory), options, { isolation, metrics, log });
+  const sites: Sites = new Sites(resolve(directory), options, {
+    isolation,
+    metrics,
+    log,
+    inspection,
+  });
   let closed = false;
   undici();
 

@@ -6,6 +6,7 @@ import { Member, type StopReason } from '../tenant/pool';
 import { START, Tenant } from '../tenant/tenant';
 import { Dispatcher } from './dispatcher';
 import type { Exchange } from './exchange';
+import type { SiteTarget } from './inspection';
 import type { RateLimitedLog } from './log';
 import type { Source } from './version';
 
@@ -21,12 +22,18 @@ export class Instance extends Member {
     private readonly source: Source,
     private readonly log: RateLimitedLog,
     private readonly tellSite: (reason: StopReason) => void,
+    private readonly target: SiteTarget | undefined,
   ) {
     super(pool, source.config.fresh ? 'fresh' : source.config.concurrency);
   }
 
+  /** Whether a debugger is looking at it. */
+  get debugged(): boolean {
+    return this.target?.active === true && this.target.tenant === this.tenant;
+  }
+
   get idle(): boolean {
-    return this.state === 'ready' && this.jobs === 0;
+    return this.state === 'ready' && this.jobs === 0 && !this.debugged;
   }
 
   /** The requests that it is serving. */
@@ -68,6 +75,9 @@ export class Instance extends Member {
         this.stopIfDead();
       },
     });
+    this.target?.show(tenant);
+    // An evaluation may end it, with no request to notice.
+    this.target?.debuggee?.endListeners.add(this.stopIfDead.bind(this));
     this.#dispatcher = new Dispatcher(tenant, this.source.config, {
       onFailure: (error) => {
         if (this.state !== 'stopped') this.log.writeError(error);
@@ -83,6 +93,7 @@ export class Instance extends Member {
 
   /** For a tenant that is not a clone. */
   async load(): Promise<void> {
+    await this.target?.beforeLoad();
     await this.#dispatcher?.install(this.source.entry);
   }
 

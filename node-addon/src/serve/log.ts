@@ -1,6 +1,7 @@
 // The server's records. A tenant's text is only ever the value of `message`.
 import { now } from '../base/clock';
 import { DonkyError } from '../base/errors';
+import { placeOf } from '../channel/place';
 import { describeThrown, printable } from '../tenant/console';
 
 export interface LogRecord {
@@ -68,6 +69,8 @@ export class RateLimitedLog {
 
   writeError(error: unknown): void {
     const code = error instanceof DonkyError ? error.code : undefined;
-    this.write('error', 'error', code ? (error as Error).message : describeThrown(error), { code });
+    const message =
+      error instanceof DonkyError ? error.message + (placeOf(error) ?? '') : describeThrown(error);
+    this.write('error', 'error', message, { code });
   }
 }

@@ -6,6 +6,7 @@ import { Pool, type StopReason, ownTurn } from '../tenant/pool';
 import { Template } from '../tenant/template';
 import type { SiteConfig } from './config';
 import type { Exchange } from './exchange';
+import type { Inspection, SiteTarget } from './inspection';
 import { Instance } from './instance';
 import { type Log, RateLimitedLog } from './log';
 import type { MemoryBudget } from './memory-budget';
@@ -19,6 +20,7 @@ export interface SiteServices {
   budget: MemoryBudget;
   metrics: Metrics;
   log: Log;
+  inspection: Inspection | undefined;
 }
 
 interface Queued {
@@ -38,6 +40,7 @@ const RETRY_MS = { least: 500, most: 30_000 };
 export class Site {
   readonly #log: Log;
   readonly #tenantLog: RateLimitedLog;
+  readonly #target: SiteTarget | undefined;
   readonly #pool = new Pool<Instance, Queued>((queued, instance) => {
     if (!this.#expire(queued)) instance.serve(queued.exchange);
   }, this.#grow.bind(this));
@@ -65,6 +68,7 @@ export class Site {
       services.log(level, event, { tenant: name, ...fields });
     };
     this.#tenantLog = new RateLimitedLog(this.#log);
+    this.#target = services.inspection?.targetOf(name);
   }
 
   /** Whether forgetting it would lose nothing. */
@@ -110,6 +114,13 @@ export class Site {
     }
   }
 
+  /** A debugger sees one instance, so the site has just that one while a debugger is attached. */
+  prepareForDebugger(): void {
+    if (!this.#target?.attached || this.#closed) return;
+    for (const instance of this.#ready()) if (!instance.debugged) instance.retire();
+    if (this.#pool.members.size === 0) this.#grow();
+  }
+
   close(): void {
     this.#closed = true;
     this.#refuseAll(503);
@@ -128,7 +139,9 @@ export class Site {
   }
 
   /** Ends a request that has waited too long. Returns whether the request is over. */
-  #expire({ exchange, arrival, leastMs }: Queued): boolean {
+  #expire(queued: Queued): boolean {
+    if (this.#target?.active) queued.arrival = now();
+    const { exchange, arrival, leastMs } = queued;
     const late = now() > arrival + Math.max(this.#limits.timeoutMs, leastMs);
     if (late) exchange.fail(503);
     return late || exchange.over;
@@ -143,7 +156,7 @@ export class Site {
     if (this.#working) return;
     const { length } = this.#ready();
     const config = this.#source?.config;
-    if (length >= (config?.fresh ? config.concurrency : 1)) return;
+    if (length >= (config?.fresh && !this.#target?.active ? config.concurrency : 1)) return;
     const reload = length === 0 && !this.#template?.saved;
     if (now() >= this.#retryAt) void this.#work(this.#start(reload), false);
     else if (length === 0) this.#refuseAll(503);
@@ -190,9 +203,15 @@ export class Site {
     const began = now();
     try {
       const source = (reload ? undefined : this.#source) ?? this.#read();
-      const instance: Instance = new Instance(this.#pool, source, this.#tenantLog, (reason) => {
-        this.#stopped(instance, reason);
-      });
+      const instance: Instance = new Instance(
+        this.#pool,
+        source,
+        this.#tenantLog,
+        (reason) => {
+          this.#stopped(instance, reason);
+        },
+        this.#target,
+      );
       await instance.start(
         (this.#template ??= this.#newTemplate(source)),
         (snapshot) => budget.admit(instance, { ...tenantOptions, snapshot }),
@@ -203,6 +222,7 @@ export class Site {
       metrics.starts.inc({ tenant: this.name, result: 'ok' });
       this.#log('info', 'start', { ms: Math.round(now() - began) });
       for (const each of reload ? old : []) each.retire();
+      this.prepareForDebugger();
       [this.#failures, this.#retryAt] = [0, -Infinity];
     } catch (error) {
       if (reload) this.#source = undefined;
@@ -239,9 +259,13 @@ export class Site {
   #stopped(instance: Instance, reason: StopReason): void {
     this.services.budget.instances.delete(instance);
     if (reason !== 'died' && this.#pool.members.size === 0) this.#dropTemplate();
+    if (this.#target && this.#target.tenant === instance.tenant) {
+      this.#target.show(this.#ready()[0]?.tenant);
+    }
     if (reason === 'failed') return;
     if (reason === 'died' || instance.jobs > 0) this.#diedAt = now();
     this.services.metrics.stops.inc({ tenant: this.name, reason });
     this.#log(reason === 'died' ? 'warn' : 'info', 'stop', { reason });
+    if (reason === 'died') this.prepareForDebugger();
   }
 }

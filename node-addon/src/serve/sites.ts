@@ -32,7 +32,10 @@ export class Sites {
   constructor(
     root: string,
     options: HandlerOptions,
-    { isolation, ...rest }: { isolation: Isolation } & Pick<SiteServices, 'metrics' | 'log'>,
+    {
+      isolation,
+      ...rest
+    }: { isolation: Isolation } & Pick<SiteServices, 'metrics' | 'log' | 'inspection'>,
   ) {
     const { defaults, codeCache, totalMemoryMb, idleMs = 60_000 } = options;
     const maxBytes = totalMemoryMb ? totalMemoryMb * 2 ** 20 : defaultTotalMemory();
@@ -42,6 +45,13 @@ export class Sites {
     this.#fetch = options.fetch;
     this.#services = { ...rest, defaults, tenantOptions, budget };
     this.#listed = new Set(readdirSync(root));
+    if (rest.inspection) {
+      rest.inspection.sites = {
+        root,
+        names: () => [...this.#listed].filter((name) => this.#isSite(name)),
+        onAttach: (name) => this.find(name)?.prepareForDebugger(),
+      };
+    }
     // The first resolver loads a library, which would hold up the first request's neighbours.
     npmResolver(root);
     this.#sweeper = setInterval(this.#sweep.bind(this), SWEEP_MS).unref();
@@ -58,7 +68,7 @@ export class Sites {
     const known = this.#sites.get(name);
     if (known ?? !this.#listed.has(name)) return known;
     const path = join(this.#root, name);
-    if (!SITE_NAME.test(name) || !isSite(path)) {
+    if (!this.#isSite(name)) {
       // It is not looked at again until the next listing.
       this.#listed.delete(name);
       return undefined;
@@ -78,6 +88,10 @@ export class Sites {
     clearInterval(this.#sweeper);
     this.#watcher?.close();
     for (const site of this.#sites.values()) site.close();
+  }
+
+  #isSite(name: string): boolean {
+    return SITE_NAME.test(name) && isSite(join(this.#root, name));
   }
 
   #sweep(): void {

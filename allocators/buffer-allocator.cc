@@ -28,6 +28,12 @@ BufferAllocator::BufferAllocator() {
 }
 
 void* BufferAllocator::Allocate(size_t size) {
+  void* data = Find(size);
+  if (data != nullptr) bytes_ += size;
+  return data;
+}
+
+void* BufferAllocator::Find(size_t size) {
   if (size >= kLargeBuffer) {
     if (!HasRoomFor(size)) return nullptr;
     if (void* cached = large_.Allocate(size)) return cached;
@@ -48,6 +54,7 @@ void* BufferAllocator::Allocate(size_t size) {
 
 void BufferAllocator::Free(void* data, size_t size) {
   if (data == nullptr) return;
+  bytes_ -= size;
   if (large_.Holds(data, size) != 0) {
     large_.Release(data, size);
     return;

@@ -2,6 +2,7 @@
 #ifndef DONKY_ALLOCATORS_BUFFER_ALLOCATOR_H_
 #define DONKY_ALLOCATORS_BUFFER_ALLOCATOR_H_
 
+#include <atomic>
 #include <memory>
 
 #include "allocators/page-cache.h"
@@ -23,7 +24,13 @@ class BufferAllocator final : public v8::ArrayBuffer::Allocator {
     return pool_->GetPageAllocator();
   }
 
+  // In the buffers that have not been freed.
+  size_t bytes() const { return bytes_; }
+
  private:
+  void* Find(size_t size);
+
+  std::atomic<size_t> bytes_ = 0;
   // For small buffers. It stays charged for the holes between them, so large
   // ones get pages of their own.
   std::unique_ptr<Allocator> pool_{NewDefaultAllocator()};

@@ -1,9 +1,12 @@
 #include "engine/contexts.h"
 
+#include <algorithm>
 #include <map>
 #include <tuple>
 #include <vector>
 
+#include "allocators/buffer-allocator.h"
+#include "donky/guest.h"
 #include "engine/jobs.h"
 #include "engine/reader.h"
 #include "engine/stop.h"
@@ -104,12 +107,20 @@ Value TakeCollected(bool collect_now) {
 Value HeapStatistics() {
   v8::HeapStatistics heap;
   v8::Isolate::GetCurrent()->GetHeapStatistics(&heap);
+  // V8's own count has the runtime's source in it, and no SharedArrayBuffer.
+  const auto* buffers = static_cast<BufferAllocator*>(
+      v8::Isolate::GetCurrent()->GetArrayBufferAllocator());
+  // V8's limit is never reached: the engine and the collector need room too.
+  constexpr size_t kEngineBytes = size_t{8} << 20;
+  const size_t limit = std::min<size_t>(
+      heap.heap_size_limit(), (donky_memory_limit() - kEngineBytes) / 20 * 19);
+  const size_t available = limit - std::min(limit, heap.used_heap_size());
   const size_t sizes[] = {
       heap.total_heap_size(),     heap.total_heap_size_executable(),
-      heap.total_physical_size(), heap.total_available_size(),
-      heap.used_heap_size(),      heap.heap_size_limit(),
+      heap.total_physical_size(), available,
+      heap.used_heap_size(),      limit,
       heap.malloced_memory(),     heap.peak_malloced_memory(),
-      heap.does_zap_garbage(),    heap.external_memory()};
+      heap.does_zap_garbage(),    buffers->bytes()};
   return ArrayOf(std::vector<double>(std::begin(sizes), std::end(sizes)));
 }
 

@@ -72,12 +72,11 @@ export class BaseExternalCopy {
 
   constructor(realm: Realm, value: unknown, options?: ExternalCopyOptions) {
     const serialized =
-      value instanceof Received
-        ? (value.content as Serialized)
-        : realm.copy(
-            value,
-            options ? buffersToMove(value, options.transferOut, options.transferList) : undefined,
-          );
+      (Received.contentOf(value) as Serialized | undefined) ??
+      realm.copy(
+        value,
+        options ? buffersToMove(value, options.transferOut, options.transferList) : undefined,
+      );
     this.#realm = realm;
     this.#held = serialized;
     this.#size = sizeOf(realm, serialized);

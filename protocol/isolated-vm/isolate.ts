@@ -164,10 +164,13 @@ export class BaseIsolate {
   }
 
   #createContext(mode: Mode, options: ContextOptions | undefined): unknown {
-    return this.#resource.perform(mode, () => ({
-      name: 'createContext',
-      args: [Boolean(options?.inspector)],
-    }));
+    return this.#resource.perform(mode, (isolate) => {
+      const inspector = Boolean(options?.inspector);
+      if (inspector && this.#resource.realm.isOwn(isolate)) {
+        throw unsupported('the inspector inside an isolate');
+      }
+      return { name: 'createContext', args: [inspector] };
+    });
   }
 
   #compile(name: string, code: unknown, options: CompileOptions | undefined): Operation {

@@ -14,8 +14,17 @@ type Key = string | number;
 type GetOptions = TransferOptions & { accessors?: boolean | undefined };
 
 /** In place of a constructor's value, for a handle to what has arrived. */
-export class Received<T> {
-  constructor(readonly content: T) {}
+export class Received {
+  readonly #content: unknown;
+
+  constructor(content: unknown) {
+    this.#content = content;
+  }
+
+  /** Undefined for any other value. Unlike `instanceof`, it runs no trap of a proxy's. */
+  static contentOf(value: unknown): unknown {
+    return typeof value === 'object' && value && #content in value ? value.#content : undefined;
+  }
 }
 
 /** A pointer to a value in any isolate. */
@@ -26,9 +35,8 @@ export class BaseReference {
   constructor(realm: Realm, value: unknown, options?: { unsafeInherit?: boolean }) {
     this.#realm = realm;
     this.#held =
-      value instanceof Received
-        ? (value.content as Target)
-        : new LocalTarget(realm, value, options?.unsafeInherit === true);
+      (Received.contentOf(value) as Target | undefined) ??
+      new LocalTarget(realm, value, options?.unsafeInherit === true);
     this.#held.retain();
     makeTransferable(this, () => ({ kind: 'reference', target: this.#target }));
   }

@@ -140,7 +140,7 @@ export class Library {
     if (known) return known;
     const type = this.#realm.newFunction(([value, options], receiver) => {
       if (!Object.prototype.isPrototypeOf.call(type.prototype, receiver as object)) {
-        throw new TypeError(`${kind} must be called with \`new\``);
+        throw new TypeError(`\`${kind}\` must be called with \`new\``);
       }
       return this.#construct(kind, value, options);
     }) as { prototype: object };

@@ -1,5 +1,5 @@
 // What Isolate, Context, Script and Module ask of this isolate, from the host or from inside.
-import { STATISTICS, unsupported } from '../../../protocol/isolated-vm/isolate';
+import { STATISTICS } from '../../../protocol/isolated-vm/isolate';
 import { type AnyFunction, LocalTarget } from '../../../protocol/isolated-vm/local-target';
 import { Transfer } from '../../../protocol/isolated-vm/options';
 import { expect } from '../../../protocol/isolated-vm/peer';
@@ -139,7 +139,6 @@ const OPERATIONS: Partial<
 
   /** Only the host gives an importer, which is the same for every context. */
   createContext(_, [inspector, importer]) {
-    if (inspector && importer === undefined) throw unsupported('the inspector inside an isolate');
     if (importer !== undefined) hookImports((importer as { target?: Target } | null)?.target);
     const realm = spare ?? newRealm();
     spare = undefined;
@@ -215,8 +214,10 @@ const OPERATIONS: Partial<
 
   namespace: namespaceOf,
 
-  statistics() {
+  /** The host asks for text, because a copy takes a buffer that the next statistics would count. */
+  statistics(_, [asText]) {
     const numbers = engine.heapStatistics();
+    if (asText) return numbers.join();
     return FIRST.pack(
       Object.fromEntries(STATISTICS.map((name, i) => [name, numbers[i]])),
       Transfer.copy,

@@ -134,8 +134,7 @@ export class GuestRealm extends Realm {
   override describe(thrown: unknown): Primitive | ErrorText {
     const text = super.describe(thrown);
     if (isPrimitive(text)) return text;
-    const code = thrown instanceof Error ? (thrown as { code?: string }).code : undefined;
-    return { ...text, stack: text.stack?.replace(OWN_FRAME, ''), code, fromGuest: true };
+    return { ...text, stack: text.stack?.replace(OWN_FRAME, ''), fromGuest: true };
   }
 
   override rejected(thrown: unknown): Promise<unknown> {

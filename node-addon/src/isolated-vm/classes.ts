@@ -25,8 +25,9 @@ export function unsupported(what: string): DonkyError {
 }
 
 function handleIn(given: unknown, name: string): ResourceHandle {
-  if (!(given instanceof Received)) throw new TypeError(`${name} constructor is private`);
-  return given.content as ResourceHandle;
+  const handle = Received.contentOf(given);
+  if (!handle) throw new TypeError(`${name} constructor is private`);
+  return handle as ResourceHandle;
 }
 
 export class Reference extends BaseReference {

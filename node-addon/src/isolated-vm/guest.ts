@@ -5,7 +5,7 @@ import { HandleTable } from '../base/handle-table';
 import { StepTable } from '../base/step-table';
 import type { SnapshotHandle } from '../channel/binding';
 import type { Call } from '../channel/call';
-import type { SharedBuffer } from '../domain/shared-buffer';
+import { SharedBuffer } from '../domain/shared-buffer';
 import { Ownership } from '../protocol/isolated-vm/copies';
 import { LocalTarget } from '../protocol/isolated-vm/local-target';
 import { Transfer } from '../protocol/isolated-vm/options';
@@ -91,10 +91,11 @@ export class Guest extends Peer implements Listener {
     if (isPrimitive(transferable)) return transferable;
     const { kind } = transferable;
     if (kind === 'library' || kind === 'isolate') this.#mayMake = true;
-    if (kind === 'memory' && transferable.facts.length > 0) {
-      this.link.share(transferable.target.deref() as SharedBuffer);
-    }
-    return super.toWire(transferable);
+    if (kind !== 'memory') return super.toWire(transferable);
+    // It may have come from a guest, with any facts.
+    const memory = transferable.target.deref();
+    const facts = memory instanceof SharedBuffer ? this.link.share(memory) : [];
+    return super.toWire({ ...transferable, facts });
   }
 
   /** For an isolate that this guest has made: a handler that calls the guest's `target`. */

@@ -130,5 +130,20 @@ export function rewrite(serialized: Serialized): Serialized {
     return tokens[index];
   };
   const value = atOnce(decoding(serialized, tokenAt));
-  return { bytes: atOnce(encoding(value, (object) => places.get(object), true)), nested };
+  const buffers = new Map<ArrayBufferLike, number>();
+  const exportObject = (object: object): number | undefined => {
+    if (!ArrayBuffer.isView(object))
+      return places.get(object) ?? buffers.get(object as ArrayBuffer);
+    // The encoder would keep back the bytes around it.
+    const buffer = object.buffer as ArrayBuffer;
+    if (!buffers.has(buffer)) {
+      if (object.byteLength === buffer.byteLength) return undefined;
+      buffers.set(
+        buffer,
+        nested.push({ kind: 'buffer', bytes: new Uint8Array(buffer), maxLength: undefined }) - 1,
+      );
+    }
+    return nested.push(packView(object, buffers.get(buffer) ?? 0)) - 1;
+  };
+  return { bytes: atOnce(encoding(value, exportObject, true)), nested };
 }

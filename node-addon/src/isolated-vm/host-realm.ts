@@ -1,6 +1,7 @@
 // The host's own realm.
 import { setImmediate } from 'node:timers';
 import { types } from 'node:util';
+import { DonkyError } from '../base/errors';
 import { SharedBuffer } from '../domain/shared-buffer';
 import { maxLengthOf, newBuffer } from '../protocol/isolated-vm/buffers';
 import { type AnyFunction, LocalTarget, type Unpacked } from '../protocol/isolated-vm/local-target';
@@ -24,7 +25,7 @@ import type { Lease } from './lease';
 
 type Handler = (given: unknown) => void;
 
-const PAGE_SIZE = 4096;
+const OWN_FRAME = /\n {4}at .*[\\/]dist[\\/](?:protocol[\\/])?isolated-vm[\\/].*/g;
 const ERRORS = new Map([...ERROR_TYPES.values()].map((type) => [type.name, type]));
 
 const collected = new FinalizationRegistry<() => void>((callback) => {
@@ -115,7 +116,8 @@ class HostRealm extends Realm {
     const text = super.describe(thrown);
     if (isPrimitive(text)) return withoutFrames(text) as Primitive;
     try {
-      return 'stack' in text ? { ...text, message: messageOf(thrown as object) } : text;
+      const code = thrown instanceof DonkyError ? thrown.code : undefined;
+      return 'stack' in text ? { ...text, message: messageOf(thrown as object), code } : text;
     } catch {
       // A getter threw in its turn.
       return { name: text.name, message: '' };
@@ -133,7 +135,7 @@ class HostRealm extends Realm {
     // A program may have made stacks into something else.
     const own: unknown = (origin ?? error).stack;
     if (typeof own === 'string' && (stack || origin)) {
-      const frames = own.slice(origin ? 'Error'.length : head.length);
+      const frames = own.slice(origin ? 'Error'.length : head.length).replace(OWN_FRAME, '');
       error.stack = stack ? `${stack}\n    at (<isolated-vm boundary>)${frames}` : head + frames;
     }
     return code === undefined ? error : Object.assign(error, { code });
@@ -189,14 +191,11 @@ class HostRealm extends Realm {
     setImmediate(job);
   }
 
-  /** Only a SharedBuffer has what a guest needs to find it: its region, and two sizes. */
-  readonly #packMemory = (memory: object): Handle => {
-    const target = new LocalTarget(this, memory);
-    if (!(memory instanceof SharedBuffer)) return { kind: 'memory', target, facts: [] };
-    const { length } = memory.bytes;
-    const facts = [Number(memory.id), Math.ceil(length / PAGE_SIZE) * PAGE_SIZE, length];
-    return { kind: 'memory', target, facts };
-  };
+  readonly #packMemory = (memory: object): Handle => ({
+    kind: 'memory',
+    target: new LocalTarget(this, memory),
+    facts: [],
+  });
 }
 
 export const HOST = new HostRealm();

@@ -9,8 +9,9 @@ import {
   type Transferable,
   isPrimitive,
 } from '../protocol/isolated-vm/transferable';
-import type { Home } from './guest-target';
+import { GuestTarget, type Home } from './guest-target';
 import { HOST } from './host-realm';
+import { DURING } from './link';
 
 /** isolated-vm would hang for ever. */
 export const SCRIPTS_TIMEOUT_MS = 60_000;
@@ -24,6 +25,9 @@ const MADE: Partial<Record<string, string>> = {
   compileScript: 'script',
   compileModule: 'module',
 };
+
+const isDisposal = (completion: Completion): boolean =>
+  'thrown' in completion && !isPrimitive(completion.thrown) && completion.thrown.message === DURING;
 
 const nanoseconds = (ms: number): bigint => BigInt(Math.round(ms * 1e6));
 
@@ -48,7 +52,13 @@ export class IsolateTarget implements Target {
     const { name } = operation;
     if (name !== 'statistics' && !MADE[name]) return this.sync(operation);
     if (this.#lacksInspector(operation)) return NO_INSPECTOR;
-    return this.#check(name, await this.home.async(this.#complete(operation), 0));
+    const { home } = this;
+    const completion = await home.async(this.#complete(operation), 0);
+    if (name === 'createContext' && isDisposal(completion)) {
+      // In isolated-vm `dispose` interrupts only scripts, so the context is made, and is of no use.
+      return { value: { kind: 'context', target: new GuestTarget(home, 0, 'object'), facts: [] } };
+    }
+    return this.#check(name, completion);
   }
 
   deref(): never {
@@ -80,6 +90,7 @@ export class IsolateTarget implements Target {
 
   #complete(operation: Operation): Operation {
     const { name, args, timeout = Infinity } = operation;
+    if (name === 'statistics') return { name, args: [true], timeout: operation.timeout };
     if (name !== 'createContext') return operation;
     return {
       name,
@@ -94,11 +105,9 @@ export class IsolateTarget implements Target {
     const { value } = completion;
     return HOST.attempt(() => {
       if (name === 'statistics') {
-        const given = Object(HOST.unpack(value)) as Record<string, unknown>;
-        const entries = STATISTICS.map((key) => [
-          key,
-          typeof given[key] === 'number' ? given[key] : 0,
-        ]);
+        expect(typeof value === 'string');
+        const numbers = value.split(',', STATISTICS.length);
+        const entries = STATISTICS.map((key, i) => [key, Number(numbers[i]) || 0]);
         return HOST.pack(Object.fromEntries(entries), Transfer.copy);
       }
       expect(!isPrimitive(value) && 'facts' in value && value.kind === MADE[name]);

@@ -61,7 +61,8 @@ function make(maker: Guest, { name, args }: Operation, deadline: number): Handle
 Guest.make = make;
 
 function create(options: unknown): ResourceHandle {
-  if (options instanceof Received) return options.content as ResourceHandle;
+  const received = Received.contentOf(options);
+  if (received) return received as ResourceHandle;
   const config = configOf(HOST, options);
   const onUnhandledRejection = config.onUnhandledRejection as GuestOptions['onUnhandledRejection'];
   return start(config, bytesFor(config.memoryLimit), {

@@ -52,12 +52,13 @@ export interface LinkOptions {
 // eslint-disable-next-line @typescript-eslint/no-require-imports -- it is loaded on first use
 export const inspecting = () => require('./inspector') as typeof import('./inspector');
 
+const PAGE_SIZE = 4096;
 const NO_CLOCKS: Clock[] = [];
 /** How deep a guest's own timeouts can nest. */
 const MAX_LIMITS = 512;
 const DISPOSED = { name: 'Error', message: 'Isolate is disposed', code: 'ERR_DONKY_DISPOSED' };
 
-const DURING = 'Isolate was disposed during execution';
+export const DURING = 'Isolate was disposed during execution';
 const FULL = {
   name: 'Error',
   message: `${DURING} due to memory limit`,
@@ -272,10 +273,12 @@ export class Link implements ChannelHost {
     this.#channel.setDeadline(call, call.deadline + (this.#limits?.pop() ?? 0));
   }
 
-  /** The guest can then read and write it. */
-  share(buffer: SharedBuffer): void {
+  /** The guest can then read and write it. Returns its region, that region's size, and its length. */
+  share(buffer: SharedBuffer): number[] {
     grant(buffer, this.#channel.engine.domain, 'write');
     (this.#shared ??= new Set()).add(buffer);
+    const { length } = buffer.bytes;
+    return [Number(buffer.id), Math.ceil(length / PAGE_SIZE) * PAGE_SIZE, length];
   }
 
   /** For an isolate that has had only synchronous operations, and has been given no handle. */

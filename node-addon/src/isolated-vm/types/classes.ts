@@ -112,7 +112,7 @@ export type CompileModuleOptions = ScriptInfo & {
 
 /** A V8 Isolate in its own memory-protection domain. DONKY_ISOLATION chooses the backend. */
 export declare class Isolate {
-  private readonly isolate: undefined;
+  private readonly _isolateBrand: undefined;
   constructor(options?: IsolateOptions);
   /**
    * For the option `snapshot`: each context of such an isolate has what `scripts` define. `warmUp`
@@ -148,7 +148,7 @@ type Closure = O.ContextEvalClosureOptions;
 
 /** A global scope, with its own built-in objects. */
 export declare class Context {
-  private readonly context: undefined;
+  private readonly _contextBrand: undefined;
   private constructor();
   readonly global: Reference<Record<PropertyKey, any>>;
   eval<Options extends O.ContextEvalOptions>(
@@ -182,7 +182,7 @@ export declare class Context {
 
 /** Compiled code, which runs in any context of its isolate. */
 export declare class Script {
-  private readonly script: undefined;
+  private readonly _scriptBrand: undefined;
   private constructor();
   readonly cachedData?: ExternalCopy<ArrayBuffer>;
   readonly cachedDataRejected?: boolean;
@@ -202,7 +202,7 @@ type Resolver<Answer> = (specifier: string, referrer: Module) => Answer;
 
 /** An ES module. */
 export declare class Module {
-  private readonly module: undefined;
+  private readonly _moduleBrand: undefined;
   private constructor();
   readonly cachedData?: ExternalCopy<ArrayBuffer>;
   readonly cachedDataRejected?: boolean;
@@ -236,7 +236,7 @@ type Applied<Options extends Apply, Fn> = ResultTypeBidirectionalSync<
 
 /** A pointer to a value in the host or in an isolate. */
 export declare class Reference<T = any> {
-  private readonly reference: T;
+  private readonly _referenceBrand: T;
   /** With `unsafeInherit`, `get` follows prototypes, which lead to `Function` and so to everything. */
   constructor(value: T, options?: { unsafeInherit?: boolean });
   /** As the operator, but `null` is 'null', and a symbol is 'object'. */
@@ -299,7 +299,7 @@ export declare class Reference<T = any> {
 
 /** A value that is kept outside every isolate. */
 export declare class ExternalCopy<T = any> {
-  private readonly externalCopy: T;
+  private readonly _externalCopyBrand: T;
   constructor(value: T, options?: O.ExternalCopyOptions);
   /** The bytes of those that have been neither released nor collected. */
   static readonly totalExternalSize: number;
@@ -311,25 +311,25 @@ export declare class ExternalCopy<T = any> {
 
 /** What `derefInto` gives. It can be passed once. */
 export declare class Dereference<T> {
-  private readonly dereference: T;
+  private readonly _dereferenceBrand: T;
   private constructor();
 }
 
 /** What `copyInto` gives. It can be passed once. */
 export declare class Copy<T> {
-  private readonly copied: T;
+  private readonly _copiedBrand: T;
   private constructor();
 }
 
 /** Arrives in an isolate as a plain function, whose arguments and result are copied. */
 export declare class Callback<T extends (...args: any[]) => any = any> {
-  private readonly callback: T;
+  private readonly _callbackBrand: T;
   constructor(fn: T, options?: O.CallbackOptions);
 }
 
 /** Its constructor throws, because no native code of the host's can enter a domain. */
 export declare class NativeModule {
-  private readonly nativeModule: undefined;
+  private readonly _nativeModuleBrand: undefined;
   constructor(filename: string);
   create(context: Context): Promise<Reference>;
   createSync(context: Context): Reference;

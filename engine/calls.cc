@@ -139,6 +139,13 @@ void ExtendDeadlines(double seconds) {
   for (auto& [id, call] : open_calls) call.deadline += seconds;
 }
 
+void RenewDeadline(CallId call, double seconds) {
+  const auto found = open_calls.find(call);
+  if (found == open_calls.end()) return;
+  double& deadline = found->second.deadline;
+  deadline = std::fmax(deadline, Seconds() + seconds);
+}
+
 protocol::Frame Drop(CallId call) {
   open_calls.erase(call);
   cut_short.erase(call);

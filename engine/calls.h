@@ -49,6 +49,9 @@ protocol::Frame Detach(CallId call);
 // For the time in which the host has stopped the calls' clocks.
 void ExtendDeadlines(double seconds);
 
+// As the host has done: the call has at least `seconds` from now.
+void RenewDeadline(CallId call, double seconds);
+
 // Forgets the call, and says what was lost. It runs no script.
 protocol::Frame Drop(CallId call);
 

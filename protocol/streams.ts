@@ -163,6 +163,11 @@ export function streamArguments(source: RemoteSource) {
 export class RemoteIterator implements AsyncIterableIterator<unknown> {
   readonly #source: RemoteSource;
 
+  static {
+    // By this tag, whatever would copy one refuses it.
+    Object.defineProperty(this.prototype, Symbol.toStringTag, { value: 'AsyncIterator' });
+  }
+
   constructor(source: RemoteSource) {
     this.#source = source;
   }

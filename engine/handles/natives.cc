@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "engine/calls.h"
 #include "engine/handles/handles.h"
 #include "engine/host.h"
 #include "engine/reader.h"
@@ -50,9 +51,16 @@ Value TakeForgotten(bool collect_now) {
 
 void WantExchange() { handles::exchange_is_due = true; }
 
+CallId CallAt(double number) {
+  return number >= 0 && number < 0x1p53 ? static_cast<CallId>(number) : 0;
+}
+
+void RenewCall(double number, double ms) {
+  RenewDeadline(CallAt(number), ms / 1000);
+}
+
 bool MayBeUnsent(double number, bool is_result) {
-  if (!(number >= 0 && number < 0x1p53)) return false;
-  const auto call = static_cast<CallId>(number);
+  const CallId call = CallAt(number);
   if (handles::writers != 0) return true;
   // A result may wait for jobs and timers, and arguments for room in the host.
   return is_result ? call == Turn::Call() || Turn::IsNested()
@@ -63,6 +71,7 @@ constexpr NativeEntry kNatives[] = {
     {"standIn", Native<StandIn>},
     {"takeForgotten", Native<TakeForgotten>},
     {"wantExchange", Native<WantExchange>},
+    {"renewCall", Native<RenewCall>},
     {"mayBeUnsent", Native<MayBeUnsent>},
 };
 

@@ -44,10 +44,11 @@ export function exchange(): void {
   const pressed = exported.isPressed(imported.collect);
   let audits = pressed || exported.wantsAudit();
   for (let again = true, first = true; again; first = audits = false) {
-    const [released, doubtful, held] = askHost(imported.forgotten(), pressed && first, audits);
+    const forgotten = imported.forgotten();
+    const [released, doubtful, held] = askHost(forgotten, pressed && first, audits);
     exported.release(released);
     if (held) exported.audit(held);
-    again = imported.confirm(doubtful);
+    again = imported.confirm(forgotten, doubtful);
   }
   if (pressed) exported.relieve(imported.collect);
 }

@@ -5,11 +5,14 @@ import { createInterface } from 'node:readline';
 import { PassThrough, Readable, Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { it } from 'node:test';
-import { setImmediate as nextTurn } from 'node:timers/promises';
-import { assertRejects, deferred, onEachBackend, until } from './support.mjs';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { EMULATED, assertRejects, deferred, onEachBackend, until } from './support.mjs';
 
 const COLLECT =
   'var collect = async (source) => { const all = []; for await (const item of source) all.push(item); return all };';
+
+/** A deadline that must pass, and that a read must not miss. */
+const SHORT_MS = EMULATED ? 10_000 : 1500;
 
 /** Endless sources of each kind, which note how far they were read, and their end. */
 const SOURCES = {
@@ -76,12 +79,12 @@ onEachBackend(({ create }) => {
     it(`closes the host's ${kind} when its reader is stopped, reset or ended`, async () => {
       const first = 'source[Symbol.asyncIterator]().next()';
       const endings = {
-        stop: (tenant) =>
-          tenant
-            .eval(`(async () => { for await (const n of source) for (;;); })()`, {
-              turnLimitMs: 200,
-            })
-            .catch(() => {}),
+        stop: (tenant) => {
+          const controller = new AbortController();
+          tenant.define({ stop: () => void setImmediate(() => controller.abort()) });
+          const source = '(async () => { for await (const n of source) for (stop(); ; ); })()';
+          return tenant.eval(source, { signal: controller.signal }).catch(() => {});
+        },
         reset: (tenant) => tenant.eval(first).then(() => tenant.reset()),
         dispose: (tenant) => tenant.eval(first).then(() => tenant.dispose()),
         crash: (tenant) =>
@@ -242,7 +245,8 @@ onEachBackend(({ create }) => {
     tenant.evalSync(
       'var closed = 0; async function* slow() { try { yield 1; await never() } finally { closed++ } }',
     );
-    const late = tenant.callSync('slow', [], { timeoutMs: 1000 });
+    await tenant.callSync('slow').return();
+    const late = tenant.callSync('slow', [], { timeoutMs: SHORT_MS });
     await late.next();
     await assertRejects(late.next(), 'ERR_DONKY_TIMEOUT');
     const controller = new AbortController();
@@ -251,6 +255,49 @@ onEachBackend(({ create }) => {
     controller.abort();
     await assert.rejects(aborted.next(), { name: 'AbortError' });
     await until(() => tenant.evalSync('closed') === 2);
+  });
+
+  it('keeps the work that feeds a stream for as long as the host reads it', async () => {
+    const timeoutMs = SHORT_MS;
+    async function* slow() {
+      for (;;) yield await sleep(10);
+    }
+    const tenant = create({ globals: { slow } });
+    tenant.evalSync('new TransformStream(); slow().return()', { discardResult: true });
+    const sources = [
+      'ReadableStream.from(slow()).pipeThrough(new TransformStream())',
+      `new ReadableStream({
+        start(controller) { this.timer = setInterval(() => controller.enqueue(), 10) },
+        cancel() { clearInterval(this.timer) },
+      })`,
+    ];
+    const readPastDeadlines = async (source) => {
+      const stream = await tenant.eval(source, { timeoutMs });
+      const end = performance.now() + 1.5 * timeoutMs;
+      for await (const chunk of stream) if (performance.now() > end) return chunk ?? 'read';
+    };
+    assert.deepEqual(await Promise.all(sources.map(readPastDeadlines)), ['read', 'read']);
+  });
+
+  it("lets a stopped call go on reading the host's stream in the background", async () => {
+    const input = new PassThrough({ objectMode: true });
+    const [began, got] = [deferred(), deferred()];
+    const tenant = create({
+      background: true,
+      globals: { began: began.resolve, got: got.resolve },
+    });
+    tenant.evalSync(
+      'async function use(source) { for await (const n of source) (n ? got : began)(n) }',
+    );
+    const controller = new AbortController();
+    const call = tenant.call('use', [input], { signal: controller.signal });
+    input.write(0);
+    await began.promise;
+    await tenant.eval('0');
+    controller.abort();
+    await assert.rejects(call, { name: 'AbortError' });
+    input.end(1);
+    assert.equal(await got.promise, 1);
   });
 
   it("fails a tenant's stream at a reset, and lets it be cancelled", async () => {
@@ -263,18 +310,19 @@ onEachBackend(({ create }) => {
 
   it('leaves no stream locked and no handle behind when a message does not arrive', async () => {
     const gate = deferred();
+    const controller = new AbortController();
     const logs = Array.from({ length: 4 }, () => ({ read: 0 }));
     const streams = logs.map(SOURCES.stream);
     const globals = {
       take() {},
       broken: () => [streams[1], Symbol()],
-      late: () => gate.promise.then(() => ({ body: streams[3] })),
+      late: () => (controller.abort(), gate.promise).then(() => ({ body: streams[3] })),
     };
     const tenant = create({ globals });
     await assert.rejects(tenant.call('take', [streams[0], Symbol()]), { name: 'DataCloneError' });
     assert.throws(() => tenant.evalSync('broken()'), { name: 'DataCloneError' });
     await assert.rejects(tenant.call('take', [streams[2]], { signal: AbortSignal.abort() }));
-    await assertRejects(tenant.eval('late()', { timeoutMs: 1000 }), 'ERR_DONKY_TIMEOUT');
+    await assert.rejects(tenant.eval('late()', { signal: controller.signal }));
     gate.resolve();
     await until(() => logs.slice(1).every(({ closed }) => closed));
     await nextTurn();

@@ -40,7 +40,6 @@ onEachBackend(({ create }) => {
     const globals = {
       add: (fn) => set.add(fn),
       put: (name, fn) => map.set(name, fn),
-      later: (fn) => setTimeout(() => fn(), 1e6).unref(),
       clear: (event) => emitter.removeAllListeners(event),
       list: () => set,
     };
@@ -269,6 +268,21 @@ onEachBackend(({ create }) => {
       const begun = open();
       Promise.all(all).then(({ length }) => [begun, length])`;
     assert.deepEqual(await tenant.eval(source), [1024, 6000]);
+  });
+
+  it('never makes the call of an async generator wait for room', async () => {
+    const gate = deferred();
+    async function* numbers() {}
+    const tenant = create({
+      globals: { wait: () => gate.promise, numbers },
+      onUnhandledRejection() {},
+    });
+    tenant.define({ exposed: expose({ numbers }) });
+    const source =
+      'for (let i = 0; i < 1100; i++) wait(); [typeof numbers().next, typeof exposed.numbers().next]';
+    assert.deepEqual(await tenant.eval(source), ['function', 'function']);
+    gate.resolve();
+    await tenant.eval('wait()');
   });
 
   it('adds globals later, by the rules of the option', async () => {

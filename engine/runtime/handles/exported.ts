@@ -100,7 +100,9 @@ export function call(...args: unknown[]): unknown {
   return Reflect.apply(value as () => unknown, undefined, args);
 }
 
-export async function read(ticket: number): Promise<Chunk> {
+/** The host has given `ms` more to the calls whose work may feed the stream. */
+export async function read(ticket: number, ms: number, ...feeders: number[]): Promise<Chunk> {
+  for (const feeder of feeders) engine.renewCall(feeder, ms);
   const reading = readingOf(entryAt(ticket));
   let chunk: Chunk = [];
   try {

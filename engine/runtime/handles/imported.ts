@@ -23,12 +23,12 @@ const standIns = new WeakMap<object, { ticket: number; source: RemoteSource | un
 /** A call that waits for room in the host keeps its stand-in. */
 const callees = new WeakMap<object, object>();
 /** The tickets that the host has yet to get back. */
-let returning: number[] = [];
+const returning = new Set<number>();
 let weight = 0;
 let nextCollection = WEIGHT_BETWEEN_COLLECTIONS;
 
 export function giveBack(ticket: number): void {
-  returning.push(ticket);
+  returning.add(ticket);
   engine.wantExchange();
 }
 
@@ -127,18 +127,17 @@ export function collect(): void {
   sweep(true);
 }
 
-/** The tickets to give back. */
+/** The tickets to give back. They stay until `confirm`, because the turn may be stopped first. */
 export function forgotten(): number[] {
   sweep(weight > nextCollection);
-  // Another exchange would begin inside this one.
+  // `remove` has asked for an exchange, which would begin inside this one.
   for (const ticket of engine.takeForgotten(false)) remove(ticket);
-  const tickets = returning;
-  returning = [];
-  return tickets;
+  return [...returning];
 }
 
-/** Takes the tickets that the host is unsure of. Returns whether there are any to give back. */
-export function confirm(doubtful: number[]): boolean {
-  for (const ticket of doubtful) if (!entries.has(ticket)) returning.push(ticket);
-  return returning.length > 0;
+/** For when the host has taken `given`. Returns whether any of its `doubtful` ones must go back too. */
+export function confirm(given: number[], doubtful: number[]): boolean {
+  for (const ticket of given) returning.delete(ticket);
+  for (const ticket of doubtful) if (!entries.has(ticket)) returning.add(ticket);
+  return returning.size > 0;
 }

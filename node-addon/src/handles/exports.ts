@@ -1,5 +1,4 @@
 // What the host keeps under the tickets that it has given to one tenant.
-import { onAbort } from '../base/abort';
 import { HandleTable } from '../base/handle-table';
 import type { Call } from '../channel/call';
 import type { HostFunction } from '../channel/calls';
@@ -112,23 +111,18 @@ export class Exports {
     if (entry.reader === call) return;
     entry.unfollow?.();
     entry.reader = call;
-    if (call.ended) {
-      this.conclude(entry, true);
-      return;
+    if (call.ended) this.conclude(entry, true);
+    else {
+      entry.unfollow = call.onEnd(() => {
+        this.conclude(entry, call.signal.aborted);
+      });
     }
-    const listeners = [
-      call.onEnd(this.conclude.bind(this, entry, false)),
-      onAbort(call.signal, this.conclude.bind(this, entry, true)),
-    ];
-    entry.unfollow = () => {
-      for (const unlisten of listeners) unlisten();
-    };
   }
 
   /** For when the call has ended. If it was `stopped`, no `finally` of the script's has run. */
-  conclude(entry: Export, stopped: boolean): void {
+  conclude(entry: Export, stopped: boolean, scriptGoesOn = false): void {
     if (!this.#find(entry.ticket)) return;
-    if (entry.unpin ?? (entry.stream && stopped)) this.remove(entry.ticket);
+    if (entry.unpin ?? (entry.stream && stopped && !scriptGoesOn)) this.remove(entry.ticket);
     else this.#doubtful.add(entry.ticket);
     if (stopped) this.onDoubt();
   }

@@ -22,6 +22,10 @@ const MAX_WRAPPERS = 16;
 export const isRevoked = ({ wrappers }: Grant): boolean =>
   wrappers?.every(({ disposed }) => disposed) ?? false;
 
+/** An async generator returns its iterator at once. */
+export const returnsPromises = (fn: unknown): boolean =>
+  types.isAsyncFunction(fn) && !types.isGeneratorFunction(fn);
+
 export const revoked = (): Error => gone('host has disposed of this function or object');
 
 /** The grant for `exposed`, which is `known` if the tenant should see no difference. */
@@ -31,7 +35,7 @@ export function grantOf(exposed: Exposed, known: Grant | undefined): Grant {
     return { value, methods, wrappers: [exposed] };
   }
   const others = known.wrappers.filter((each) => each !== exposed && !each.disposed);
-  known.wrappers = [exposed, ...others.slice(0, MAX_WRAPPERS)];
+  known.wrappers = [exposed, ...others.slice(0, MAX_WRAPPERS - 1)];
   return known;
 }
 
@@ -47,5 +51,5 @@ export function methodOf(grant: Grant, index: number): HostFunction | undefined 
     // A builder may have `then`, and must not be run for having returned itself.
     return result === value ? (grant.wrappers?.find(({ disposed }) => !disposed) ?? value) : result;
   };
-  return { run, isAsync: types.isAsyncFunction(find()) };
+  return { run, isAsync: returnsPromises(find()) };
 }

@@ -42,7 +42,7 @@ export function run(channel: Channel, request: CallRequest, config: CallConfig):
   if (sending) {
     result.then(
       () => {
-        sending.conclude(false);
+        sending.conclude();
       },
       (error: unknown) => {
         sending.fail(error, config);
@@ -60,7 +60,7 @@ export function runSync(
 ): unknown {
   try {
     const result = channel.callSync(asking(request, config), config, allowPending);
-    request.sending?.conclude(false);
+    request.sending?.conclude();
     return result;
   } catch (error) {
     request.sending?.fail(error, config);

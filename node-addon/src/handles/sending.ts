@@ -86,7 +86,8 @@ export class Sending implements Exporter {
       return grant && this.describeGrant(grant);
     }
     if (value.disposed) throw gone('exposed function or object has been disposed');
-    return this.describeGrant(grantOf(value, known?.get(contentsOf(value).value)));
+    const exposed = value as Exposed;
+    return this.describeGrant(grantOf(exposed, known?.get(contentsOf(exposed).value)));
   }
 
   describeGrant(grant: Grant): Description {
@@ -107,26 +108,32 @@ export class Sending implements Exporter {
     this.#sent = undefined;
   }
 
+  /** It looks only where tools put their streams: in the result, and in a plain object's fields. */
   discard(result: object): void {
-    const fields = Object.getPrototypeOf(result) === Object.prototype ? result : {};
-    cancelSoon({
-      async cancel() {
-        const inside = Object.values(Object.getOwnPropertyDescriptors(fields));
-        const values = [result, ...inside.map(({ value }) => value as unknown)];
-        const streams = values.map(Object).filter(isIterable);
-        await Promise.all(streams.map(async (stream) => readingOf(stream).cancel()));
-      },
-    });
+    const cancel = async (): Promise<void> => {
+      if (this.withholds(result, false)) return;
+      const fields = Object.getPrototypeOf(result) === Object.prototype ? result : {};
+      const inside = Object.values(Object.getOwnPropertyDescriptors(fields));
+      const values = [result, ...inside.map(({ value }) => Object(value) as object)];
+      await Promise.all(values.filter(isIterable).map(async (each) => readingOf(each).cancel()));
+    };
+    cancelSoon({ cancel });
   }
 
   /** For a call's arguments, once the call has failed. */
-  fail(error: unknown, { signal }: CallConfig): void {
-    this.conclude(error instanceof DonkyError || signal?.aborted === true);
+  fail(error: unknown, { signal, lastingLimitMs }: CallConfig): void {
+    const stopped = error instanceof DonkyError || signal?.aborted === true;
+    this.conclude(stopped, lastingLimitMs !== undefined);
   }
 
-  conclude(stopped: boolean): void {
-    const { handles, entries = [] } = this.#sent ?? {};
-    for (const entry of entries) if (!entry.reader) handles?.exports.conclude(entry, stopped);
+  conclude(stopped = false, scriptGoesOn = false): void {
+    if (!this.#sent) return;
+    const { exports, owner } = this.#sent.handles;
+    const hasEnded = stopped && !owner.channel.engine.alive;
+    for (const entry of this.#sent.entries) {
+      if (hasEnded) exports.remove(entry.ticket);
+      else if (!entry.reader) exports.conclude(entry, stopped, scriptGoesOn);
+    }
   }
 
   #describeFunction(fn: object): Description | string | undefined {

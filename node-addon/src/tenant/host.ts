@@ -1,5 +1,4 @@
 // What a tenant can reach of the host: its functions, and the handler for what it leaves uncaught.
-import { types } from 'node:util';
 import { Account } from '../channel/account';
 import type { Call, Result } from '../channel/call';
 import type { ChannelHost, HostFunction } from '../channel/calls';
@@ -16,6 +15,7 @@ import type { DonkyError } from '../base/errors';
 import { HandleTable } from '../base/handle-table';
 import type { Engine } from '../channel/engine';
 import type { SavedExports } from '../handles/exports';
+import { returnsPromises } from '../handles/grants';
 import { Handles, type Owner } from '../handles/handles';
 import { Receiving } from '../handles/receiving';
 import { Sending } from '../handles/sending';
@@ -131,7 +131,7 @@ export class Host implements ChannelHost {
   onEnd(engine: Engine): void {
     this.debuggee?.onEnd();
     // A reset may have replaced it, and a start that fails has no channel.
-    const channel = this.#owner?.channel as Owner['channel'] | undefined;
+    const channel = this.#owner?.channel;
     if (channel?.engine === engine) this.closeHandles('has ended');
   }
 
@@ -192,7 +192,7 @@ export class Host implements ChannelHost {
     if (found) {
       const [fn, holder] = found;
       const run = (args: unknown[]): unknown => Reflect.apply(fn, holder, args);
-      this.#functions[number] = { run, isAsync: types.isAsyncFunction(fn) };
+      this.#functions[number] = { run, isAsync: returnsPromises(fn) };
     } else if (index < 0 && !this.#functions[Service.console]) {
       this.#makeServices();
     }

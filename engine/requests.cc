@@ -23,7 +23,7 @@ namespace {
 MaybeValue Eval(Value text, Value details) {
   Source source;
   if (!Read(text, &source.text) ||
-      !ReadElements(details, &source.name, &source.cache)) {
+      !ReadElements(details, &source.name, &source.cache, &source.offsets)) {
     return {};
   }
   return repl::BeforeScript() ? RunScript(source) : MaybeValue();

@@ -239,8 +239,7 @@ MaybeValue ValueReader::ReadLeaf(uint8_t tag) {
 
 MaybeValue ValueReader::ReadHandle() {
   const uint32_t number = TakeNumber();
-  if (!handles_.IsEmpty())
-    return ElementOf(handles_, number)->ToObject(context_);
+  if (!handles_.IsEmpty()) return ElementOf(handles_, number);
   if (number != static_cast<uint32_t>(protocol::Service::kHandle)) {
     return NewHostFunction(number);
   }

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "engine/clone.h"
+#include "engine/contexts.h"
 #include "engine/parts.h"
 #include "engine/reader.h"
 #include "engine/shapes.h"
@@ -253,7 +254,8 @@ bool ValueWriter::WriteObject(Object object) {
   }
   if (!HasStackRoom()) return false;
   const v8::HandleScope scope(isolate_);
-  if (!handles_.IsEmpty() && IsHandle(object)) {
+  if (!handles_.IsEmpty() &&
+      (IsHandle(object) || contexts::IsSpecialBuffer(object))) {
     const uint32_t index = handles_->Length();
     PutByte(protocol::kHandle);
     PutNumber(index);

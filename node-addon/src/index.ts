@@ -43,15 +43,6 @@ export { Tenant } from './tenant/tenant';
 export type { Word, Words } from './domain/words';
 
 // So that the package can be installed under the name `isolated-vm`.
-export {
-  Callback,
-  Context,
-  ExternalCopy,
-  Isolate,
-  Module,
-  NativeModule,
-  Reference,
-  Script,
-} from './isolated-vm';
+export * from './isolated-vm/api';
 export * as default from './index';
 markAsLibrary(module.exports as object);

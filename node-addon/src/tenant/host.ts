@@ -203,10 +203,7 @@ export class Host implements ChannelHost {
     const { modules: resolver, prepare, fetch } = this.#settings;
     const modules = new ModuleServer(resolver, prepare);
     const http = httpServices(this.streams, this.account, fetch);
-    const services: Record<
-      Exclude<keyof typeof Service, 'exit' | 'loadMap' | 'timeLeft'>,
-      HostFunction['run']
-    > = {
+    const services: Record<Exclude<keyof typeof Service, 'exit'>, HostFunction['run']> = {
       console: ([level, line, unfinished]) => {
         if (!LEVELS.includes(level as Level) || typeof line !== 'string') {
           throw new TypeError('console was given something other than a line of text');
@@ -219,6 +216,8 @@ export class Host implements ChannelHost {
       readModule: (args) => modules.read(args),
       handle: (args) => this.handles.exchange(args),
       inspect: (args, call) => this.debuggee?.serve(args, call),
+      loadMap: (args, call) => modules.loadMap(args, this.account, call),
+      timeLeft: (_, call) => call.timeLeftMs,
       ...http,
     };
     for (const [name, run] of Object.entries(services)) {

@@ -9,10 +9,6 @@ const [MAX_VALUES, MAX_ITEMS, MAX_DEPTH, MAX_TEXT] = [1000, 100, 5, 4096];
 const MAX_CHARACTERS = 32_768;
 const OPTIONS = { depth: null, maxArrayLength: MAX_ITEMS + 1, maxStringLength: MAX_TEXT };
 
-/** The lines of a stack that are in Donky's own part of the tenant. */
-const RUNTIME_FRAMES =
-  /\n {4}at (?:[^\n(]{0,99} \(|async )?donky:.*|\n {4}at [\w.]{1,99} \(<anonymous>\)/g;
-
 const literal = (text: string): object => ({ [inspect.custom]: () => text });
 
 class Pruner {
@@ -91,7 +87,7 @@ class Pruner {
     const [name, message] = [error.name.slice(0, MAX_TEXT), error.message.slice(0, most)];
     const stack = error.stack?.slice(0, most);
     const text = stack ? withMessage(stack, name, message) : `${name}: ${message}`;
-    const head = (maxText ? text.slice(0, maxText) : this.#cut(text)).replace(RUNTIME_FRAMES, '');
+    const head = maxText ? text.slice(0, maxText) : this.#cut(text);
     // Node's own code for errors takes quadratic time over some stacks, so it gets one frame.
     const standIn = Object.defineProperties(new Error(), Object.getOwnPropertyDescriptors(fields));
     standIn.stack = 'E\n    at';

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "engine/debugger/debugger.h"
 #include "engine/errors/syntax.h"
 #include "engine/jobs.h"
 #include "engine/parts.h"
@@ -62,8 +63,10 @@ bool Link(Module root, const Graph& graph) {
   if (root->GetStatus() != v8::Module::kUninstantiated) return true;
   const Graph* outer = std::exchange(linking, &graph);
   v8::TryCatch caught(v8::Isolate::GetCurrent());
+  debugger::SetLinking(true);
   const bool linked =
       root->InstantiateModule(CurrentContext(), Resolve).IsJust();
+  debugger::SetLinking(false);
   linking = outer;
   if (!linked) {
     AddPosition(caught);

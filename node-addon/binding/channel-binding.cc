@@ -144,6 +144,18 @@ napi_value IsOverTurnLimit(napi_env env, napi_callback_info info) {
   return FromNumber(env, over ? 1 : 0);
 }
 
+napi_value ExcuseWaits(napi_env env, napi_callback_info info) {
+  const auto [handle] = Arguments<1>(env, info);
+  ToChannel(env, handle).ExcuseWaits();
+  return nullptr;
+}
+
+napi_value TakeExcusedNs(napi_env env, napi_callback_info info) {
+  const auto [handle] = Arguments<1>(env, info);
+  const std::chrono::nanoseconds wait = ToChannel(env, handle).TakeExcused();
+  return FromNumber(env, static_cast<uint64_t>(wait.count()));
+}
+
 napi_value Next(napi_env env, napi_callback_info info) {
   const auto [handle] = Arguments<1>(env, info);
   Channel& channel = ToChannel(env, handle);
@@ -208,6 +220,8 @@ void ExportChannels(napi_env env, napi_value exports) {
       {.utf8name = "start", .method = Start},
       {.utf8name = "askToYield", .method = AskToYield},
       {.utf8name = "isOverTurnLimit", .method = IsOverTurnLimit},
+      {.utf8name = "excuseWaits", .method = ExcuseWaits},
+      {.utf8name = "takeExcusedNs", .method = TakeExcusedNs},
       {.utf8name = "next", .method = Next},
       {.utf8name = "openDoorbell", .method = OpenDoorbell},
       {.utf8name = "awaitDoorbell", .method = AwaitDoorbell},

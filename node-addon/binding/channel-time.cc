@@ -59,9 +59,45 @@ bool Channel::IsOverTurnLimit(uint64_t limit_ns) {
   return MeterTurn(limit_ns);
 }
 
+void Channel::ExcuseWaits() {
+  const Lock lock(mutex_);
+  if (!excused_) excused_.emplace();
+}
+
+Clock::duration Channel::TakeExcused() {
+  const Lock lock(mutex_);
+  return excused_ ? std::exchange(*excused_, {}) : Clock::duration();
+}
+
+bool Channel::IsExcused(Time now) {
+  if (!excused_ || run_.waiting_since) return run_.waiting_since.has_value();
+  const bool waits = state_ == State::kReturned ||
+                     (state_ == State::kDetached &&
+                      donky_call_poll(domain_) == DONKY_CALL_RETURNED);
+  if (waits) run_.waiting_since = now;
+  return waits;
+}
+
+void Channel::PostponeDeadlines() {
+  const std::optional<Time> since = std::exchange(run_.waiting_since, {});
+  if (!since || !excused_) return;
+  const Clock::duration wait = Clock::now() - *since;
+  *excused_ += wait;
+  deadlines_.clear();
+  for (auto& [call, open] : calls_) {
+    if (open.deadline != Time::max()) open.deadline += wait;
+    deadlines_.emplace(open.deadline, call);
+  }
+  if (!deadlines_.empty()) SetAlarm(deadlines_.begin()->first);
+}
+
 void Channel::Check() {
   const Lock lock(mutex_);
   const Time now = Clock::now();
+  if (IsExcused(now)) {
+    SetAlarm(Time::max());
+    return;
+  }
   Expire(now);
   if (state_ == State::kDetached) {
     const donky_call_state call = donky_call_poll(domain_);

@@ -231,6 +231,7 @@ bool Channel::BeginRound() {
 Channel::Event Channel::TakeReturn(Packet* reply) {
   // The watcher may have found that the domain has ended since.
   if (state_ == State::kOnThread) return {};
+  PostponeDeadlines();
   const bool adopt = std::exchange(state_, State::kHeld) == State::kDetached;
   Event event{ChannelEvent::kDirectFrame,
               run_.cancelled != 0 ? run_.cancelled : shared().turn.load(),

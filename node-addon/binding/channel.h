@@ -83,6 +83,12 @@ class Channel final : public Watched,
   // Whether the held engine's latest turn has run past `limit_ns`.
   bool IsOverTurnLimit(uint64_t limit_ns);
 
+  // From now on, no call expires between the end of a dcall and the owner's
+  // taking its reply. So a busy event loop costs the engine at most a tick.
+  void ExcuseWaits();
+  // How much later that has made the deadlines, since this was last asked.
+  Clock::duration TakeExcused();
+
   // The doorbell rings when there is something more.
   Event Next(Packet* reply);
 
@@ -145,6 +151,8 @@ class Channel final : public Watched,
   bool BeginRound() REQUIRES(mutex_);
   Event TakeReturn(Packet* reply) REQUIRES(mutex_);
   void SetAlarm(Time time) REQUIRES(mutex_);
+  bool IsExcused(Time now) REQUIRES(mutex_);
+  void PostponeDeadlines() REQUIRES(mutex_);
   void Expire(Time now) REQUIRES(mutex_);
   void Enforce(Time now) REQUIRES(mutex_);
   bool MeterTurn(uint64_t limit_ns) REQUIRES(mutex_);
@@ -180,6 +188,9 @@ class Channel final : public Watched,
   std::deque<uint64_t> expired_ GUARDED_BY(mutex_);
   Time alarm_ GUARDED_BY(mutex_) = Time::max();
 
+  // Empty unless waits are excused.
+  std::optional<Clock::duration> excused_ GUARDED_BY(mutex_);
+
   std::optional<MeteredTurn> turn_ GUARDED_BY(mutex_);
   Time next_metering_ GUARDED_BY(mutex_);
   uint32_t last_count_ GUARDED_BY(mutex_) = 0;
@@ -199,6 +210,8 @@ class Channel final : public Watched,
     // The call whose turn has been cancelled.
     uint64_t cancelled;
     std::optional<Unclaimed> unclaimed;
+    // When it was first seen to have ended, if waits are excused.
+    std::optional<Time> waiting_since;
     // The request, and then the reply.
     donky_words words;
     std::optional<donky_error> error;

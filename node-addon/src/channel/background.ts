@@ -323,6 +323,8 @@ export class Background implements doorbell.Attended {
     } else {
       const event = this.wire.next();
       if (event === undefined) return false;
+      const excusedMs = this.engine.takeExcusedMs();
+      if (excusedMs > 0) for (const call of this.calls.open.values()) call.deadline += excusedMs;
       if (event === 'expiry') this.#expire(this.wire.turn);
       else if (event === 'piece') return true;
       else if ('status' in event) this.#fail(event, this.wire.turn);

@@ -46,6 +46,8 @@ interface ChannelBinding extends FrameBinding {
   snapshot: Slow<[ChannelHandle], SnapshotHandle>;
   freeSnapshot(snapshot: SnapshotHandle): void;
   dispose: Slow<[ChannelHandle], 0>;
+  excuseWaits(channel: ChannelHandle): void;
+  takeExcusedNs(channel: ChannelHandle): number;
   closeRings(channel: ChannelHandle): void;
   /** It is valid only while `channel` is reachable. */
   domainOf(channel: ChannelHandle): DomainHandle;

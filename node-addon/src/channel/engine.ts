@@ -56,6 +56,7 @@ export class Engine {
   /** The domain's CPU time at its last reset. */
   #cpuBaseMs = 0;
   #ending = false;
+  #excusesWaits = false;
 
   constructor(
     readonly options: EngineOptions,
@@ -88,6 +89,17 @@ export class Engine {
   counts(): Omit<Counts, 'cpuNs'> & { cpuMs: number } {
     const { cpuNs, ...counts } = binding().stats(this.domain);
     return { ...counts, cpuMs: cpuNs / NS_PER_MS - this.#cpuBaseMs };
+  }
+
+  /** From now on, the time in which a reply waits for the event loop counts against no deadline. */
+  excuseWaits(): void {
+    if (!this.#excusesWaits) callBuffer().native.excuseWaits(this.handle);
+    this.#excusesWaits = true;
+  }
+
+  /** How much later that has made the addon's deadlines, since this was last asked. */
+  takeExcusedMs(): number {
+    return this.#excusesWaits ? callBuffer().native.takeExcusedNs(this.handle) / NS_PER_MS : 0;
   }
 
   /** Starts the CPU budget, and leaves all the time so far out of the count. */

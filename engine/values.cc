@@ -201,7 +201,11 @@ Message EncodeReturned(Value value, Delivery delivery) {
     }
     failure = caught.Exception();
   }
-  return EncodeThrown(failure);
+  Message outcome = EncodeThrown(failure);
+  if (uint8_t& tag = outcome.bytes.get()[1]; tag == 2 * protocol::kThrew) {
+    tag = 2 * protocol::kUncopyable;
+  }
+  return outcome;
 }
 
 Message EncodeThrown(Value thrown) {

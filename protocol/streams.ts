@@ -15,7 +15,7 @@ export interface Reading extends Source {
   unlock(): void;
 }
 
-export interface WebStream {
+interface WebStream {
   readonly locked: boolean;
   getReader(): {
     read(): Promise<{ done: boolean; value?: unknown }>;
@@ -36,7 +36,7 @@ const ignore = (): undefined => undefined;
 const chunkOf = ({ done, value }: { done?: boolean; value?: unknown }): Chunk =>
   done ? [] : [value];
 
-export function readStream(stream: WebStream): Reading {
+function readStream(stream: WebStream): Reading {
   const reader = stream.getReader();
   return {
     read: async () => chunkOf(await reader.read()),
@@ -51,7 +51,7 @@ export function readStream(stream: WebStream): Reading {
   };
 }
 
-export function readIterable(iterable: AsyncIterable<unknown>): Reading {
+function readIterable(iterable: AsyncIterable<unknown>): Reading {
   const iterator = iterable[Symbol.asyncIterator]();
   const { on, off, pipe, destroy } = iterable as unknown as Record<string, unknown>;
   const isNodes = [on, off, pipe, destroy].every((method) => typeof method === 'function');
@@ -70,6 +70,12 @@ export function readIterable(iterable: AsyncIterable<unknown>): Reading {
     },
   };
 }
+
+export const isWebStream = (source: object): source is WebStream =>
+  typeof (source as Partial<WebStream>).getReader === 'function';
+
+export const readingOf = (source: AsyncIterable<unknown>): Reading =>
+  isWebStream(source) ? readStream(source) : readIterable(source);
 
 /** For a caller that is in the middle of something, and does not wait for the outcome. */
 export function cancelSoon(source: Pick<Source, 'cancel'>): void {

@@ -1,7 +1,7 @@
 // The tenant's side of protocol/handles.ts: what the codec and the host's requests call.
 import { type Description, Kind, type Report, type Response } from '../../protocol/handles';
 import { Service } from '../../protocol/schema';
-import { LOCKED, type WebStream } from '../../protocol/streams';
+import { LOCKED, isWebStream } from '../../protocol/streams';
 import * as exported from './handles/exported';
 import * as imported from './handles/imported';
 
@@ -18,8 +18,15 @@ export function send(
 ): Description | Error | undefined {
   const add = (kind: number): number => exported.add(kind, value, call, isResult);
   const isFunction = typeof value === 'function';
-  const isStream = !isFunction && engine.webClassOf(value) === 'ReadableStream';
-  if (isStream && (value as WebStream).locked) return new Error(LOCKED);
+  const isIterable =
+    !isFunction && typeof (value as AsyncIterable<unknown>)[Symbol.asyncIterator] === 'function';
+  const isStream = isIterable && isWebStream(value);
+  try {
+    if (isStream && value.locked) return new Error(LOCKED);
+  } catch {
+    // It only inherits from the class.
+    return undefined;
+  }
   const original = imported.ticketOf(value);
   // The new ticket keeps the stand-in until the host has read the message.
   if (original !== undefined) return [Kind.original, add(Kind.original), original];
@@ -28,7 +35,7 @@ export function send(
     const ticket = add(Kind.function);
     return [Kind.function, ticket, exported.identityOf(value, ticket)];
   }
-  if (typeof (value as AsyncIterable<unknown>)[Symbol.asyncIterator] !== 'function') return;
+  if (!isIterable) return undefined;
   const kind = isStream ? Kind.stream : Kind.iterator;
   const ticket = add(kind);
   return [kind, ticket, ticket];

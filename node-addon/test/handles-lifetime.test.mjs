@@ -105,9 +105,11 @@ onOneBackend(({ create }) => {
     tenant.evalSync(
       'var closed = 0; async function* numbers() { try { yield 1 } finally { closed++ } }',
     );
+    tenant.evalSync('globalThis.kept = numbers()');
     await tenant.callSync('numbers').next();
     tenant.evalSync('new ReadableStream({ cancel() { closed++ } })');
     await until(() => (collect(), tenant.evalSync('closed') === 2));
+    assert.equal((await tenant.eval('kept.next()')).value, 1);
   });
 
   it('keeps a tenant for as long as the host holds a handle of it', async () => {

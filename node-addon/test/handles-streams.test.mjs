@@ -6,6 +6,7 @@ import { PassThrough, Readable, Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { it } from 'node:test';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { currentSignal } from '../../dist/index.js';
 import { EMULATED, assertRejects, deferred, onEachBackend, until } from './support.mjs';
 
 const COLLECT =
@@ -81,7 +82,9 @@ onEachBackend(({ create }) => {
       const endings = {
         stop: (tenant) => {
           const controller = new AbortController();
-          tenant.define({ stop: () => void setImmediate(() => controller.abort()) });
+          tenant.define({
+            stop: () => void (currentSignal(), setImmediate(() => controller.abort())),
+          });
           const source = '(async () => { for await (const n of source) for (stop(); ; ); })()';
           return tenant.eval(source, { signal: controller.signal }).catch(() => {});
         },
@@ -101,7 +104,8 @@ onEachBackend(({ create }) => {
         await end(tenant);
         await until(() => log.closed);
         assert.ok(!source.locked);
-        await until(() => tenant.stats().hostMemoryBytes === 0);
+        // A stream counts as 4 KiB.
+        await until(() => tenant.stats().hostMemoryBytes < 4096);
       }
     });
 
@@ -114,6 +118,10 @@ onEachBackend(({ create }) => {
       assert.equal(tenant.evalSync('echo(own) === own'), true);
       assert.equal((await source[Symbol.asyncIterator]().next()).value, 0);
       assert.equal(log.closed, undefined);
+      // An assignment that is the last expression must not cost the script its stream.
+      tenant.define({ open: () => make({ read: 5 }) });
+      await tenant.eval('globalThis.kept = open()');
+      assert.equal((await tenant.eval('kept[Symbol.asyncIterator]().next()')).value, 5);
     });
   }
 

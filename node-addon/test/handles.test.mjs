@@ -59,6 +59,13 @@ onEachBackend(({ create }) => {
     await assert.rejects(fail('awaited'), { message: 'awaited' });
     await fail('caught').catch(() => {});
     await Promise.allSettled([fail('settled')]);
+    for (const result of ['new URL("a:b")', '() => {}', '({ then: 1, toJSON() {} })']) {
+      const unwanted = tenant
+        .evalSync(`() => ${result}`, FUNCTIONS)
+        .with({ functions: result.includes('then') });
+      unwanted();
+      await assert.rejects(unwanted(), { name: 'DataCloneError' });
+    }
     fail('ignored');
     fail('then').then(() => {});
     fail('finally').finally(() => {});
@@ -71,6 +78,7 @@ onEachBackend(({ create }) => {
     await until(() => heard.length === 5);
     tenant.dispose();
     fail('late');
+    fail('later');
     await until(() => heard.length === 6);
     await nextTurn();
     assert.deepEqual(heard.slice(0, 4), ['ignored', 'then', 'finally', 'ERR_DONKY_TIMEOUT']);
@@ -239,6 +247,18 @@ onEachBackend(({ create }) => {
     }
     assert.throws(() => create({ globals: { query: new Query() } }), /expose\(\)/);
     assert.throws(() => expose(1), TypeError);
+  });
+
+  it('copies no exposed object that a script has had the host keep', () => {
+    let kept;
+    const globals = { set: (value) => void (kept = value), get: () => ({ kept }) };
+    const [first, second] = [create({ globals }), create({ globals })];
+    first.define({ db: expose({ password: 1 }) });
+    assert.equal(first.evalSync('set(db); get().kept === db'), true);
+    first.reset();
+    for (const tenant of [first, second]) {
+      assert.throws(() => tenant.evalSync('get()'), refusal(/expose\(\).* result\.kept$/));
+    }
   });
 
   it('lets either side dispose of what is exposed', async () => {

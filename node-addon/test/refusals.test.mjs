@@ -12,7 +12,7 @@ const HIDDEN = `new URL('http://a/'); new URLSearchParams('a'); new URLSearchPar
   new Headers(); new Headers().entries(); new Request('http://a/'); new Response('a'); new FormData()
   new Blob([]); new File([], 'a'); new AbortController(); AbortSignal.abort(); new Event('a')
   new CustomEvent('a'); new EventTarget(); new TextEncoder(); new TextDecoder(); crypto; crypto.subtle
-  performance; new ReadableStream(); new ReadableStream().getReader(); new WritableStream()
+  performance; new ReadableStream().getReader(); new WritableStream()
   new TransformStream(); new CompressionStream('gzip'); new TextEncoderStream()
   new (class extends URL { own = 1 })('http://a/'); new (class extends EventTarget {})()
   new (class extends Headers { get [Symbol.toStringTag]() { return 'Mine' } })()

@@ -1,22 +1,16 @@
 // The script's functions and streams that the host has.
 import { Kind } from '../../../protocol/handles';
-import {
-  type Chunk,
-  type Reading,
-  type WebStream,
-  cancelSoon,
-  readIterable,
-  readStream,
-} from '../../../protocol/streams';
+import { type Chunk, type Reading, cancelSoon, readingOf } from '../../../protocol/streams';
 
 interface Entry {
-  readonly kind: number;
   readonly value: object;
   /** The message that it was sent in. */
   readonly call: number;
   readonly isResult: boolean;
   /** A stream is not locked until the host uses it, so a message that is lost leaves it as it was. */
   reading: Reading | undefined;
+  /** Whether to cancel it even if the host gives it back unread. */
+  cancelsUnread: boolean;
 }
 
 const SENT_BETWEEN_EXCHANGES = 256;
@@ -43,7 +37,11 @@ function setCrowdedAt(): void {
 }
 
 export function add(kind: number, value: object, call: number, isResult: boolean): number {
-  entries.set(++lastTicket, { kind, value, call, isResult, reading: undefined });
+  // After `rows = generate()` as its last expression, a script expects to use `rows` itself.
+  const cancelsUnread =
+    kind === Kind.stream ||
+    (kind === Kind.iterator && Reflect.get(value, Symbol.toStringTag) !== 'AsyncGenerator');
+  entries.set(++lastTicket, { value, call, isResult, reading: undefined, cancelsUnread });
   if (crowdedAt === 0) setCrowdedAt();
   // A function weighs little in the host, and may hold much here.
   crowded ||= heap()[0] > crowdedAt;
@@ -78,21 +76,15 @@ function entryAt(ticket: number): Entry {
   return entry;
 }
 
-const isStream = ({ kind }: Entry): boolean => kind === Kind.stream || kind === Kind.iterator;
-
-/** For one that the host has sent back. A stream is then the host's no longer. */
+/** For one that the host has sent back. */
 export function original(ticket: number): object {
   const entry = entryAt(ticket);
-  if (isStream(entry)) entries.delete(ticket);
+  entry.cancelsUnread = false;
   return entry.value;
 }
 
-function readingOf(entry: Entry): Reading {
-  return (entry.reading ??=
-    entry.kind === Kind.stream
-      ? readStream(entry.value as WebStream)
-      : readIterable(entry.value as AsyncIterable<unknown>));
-}
+const open = (entry: Entry): Reading =>
+  (entry.reading ??= readingOf(entry.value as AsyncIterable<unknown>));
 
 /** The ticket comes last, so that an error can give the place of an argument. */
 export function call(...args: unknown[]): unknown {
@@ -103,7 +95,7 @@ export function call(...args: unknown[]): unknown {
 /** The host has given `ms` more to the calls whose work may feed the stream. */
 export async function read(ticket: number, ms: number, ...feeders: number[]): Promise<Chunk> {
   for (const feeder of feeders) engine.renewCall(feeder, ms);
-  const reading = readingOf(entryAt(ticket));
+  const reading = open(entryAt(ticket));
   let chunk: Chunk = [];
   try {
     return (chunk = await reading.read());
@@ -115,14 +107,14 @@ export async function read(ticket: number, ms: number, ...feeders: number[]): Pr
 export async function cancel(ticket: number, reason?: unknown): Promise<void> {
   const entry = entries.get(ticket);
   entries.delete(ticket);
-  if (entry) await readingOf(entry).cancel(reason);
+  if (entry) await open(entry).cancel(reason);
 }
 
 export function release(tickets: number[]): void {
   for (const ticket of tickets) {
     const entry = entries.get(ticket);
     entries.delete(ticket);
-    if (entry && isStream(entry)) cancelSoon({ cancel: () => readingOf(entry).cancel() });
+    if (entry?.reading ?? entry?.cancelsUnread) cancelSoon({ cancel: () => open(entry).cancel() });
   }
 }
 

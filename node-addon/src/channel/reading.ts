@@ -3,7 +3,7 @@ import { now } from '../base/clock';
 import { Outcome, ReplyKind } from '../protocol/schema';
 import { Decoder } from '../values/decode';
 import { FLAT_COST, readFlat } from '../values/flat';
-import { failureOf } from '../values/outcome';
+import { failureOf, resultFailures } from '../values/outcome';
 import { MalformedMessage, malformed } from '../values/reader';
 import { callBuffer } from './binding';
 import type { Call, Result } from './call';
@@ -62,6 +62,7 @@ export function readingOf({ kind, bytes, size }: Reply, call: Call, host: Import
       return now() < limit ? undefined : { error: slowCopy() };
     } catch (error) {
       if (error instanceof MalformedMessage) throw error;
+      if (!isInvoke && decoder.values[0] === Outcome.returned) resultFailures.add(error as Error);
       return { error };
     }
   };

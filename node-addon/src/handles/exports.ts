@@ -1,17 +1,24 @@
 // What the host keeps under the tickets that it has given to one tenant.
+import { onAbort } from '../base/abort';
 import { HandleTable } from '../base/handle-table';
 import type { Call } from '../channel/call';
 import type { HostFunction } from '../channel/calls';
 import { CANCEL, FIRST_METHOD, MAX_METHODS, READ } from '../protocol/handles';
-import { type Chunk, type Reading, cancelSoon } from '../protocol/streams';
+import { type Chunk, type Reading, cancelSoon, readingOf } from '../protocol/streams';
 import { malformed } from '../values/reader';
 import { type Budget, Bytes, gone } from './budget';
-import { type Grant, isRevoked, methodOf, revoked } from './grants';
+import { type Grant, isRevoked, methodOf, noteReturned, revoked } from './grants';
+
+interface Stream {
+  readonly value: AsyncIterable<unknown>;
+  /** Undefined if the tenant has sent it back unread. Whichever side then reads it first has it. */
+  reading: Reading | undefined;
+}
 
 /** It has one of the three. */
 export interface Contents {
   readonly grant?: Grant;
-  readonly stream?: { readonly value: object; readonly reading: Reading };
+  readonly stream?: Stream;
   /** For a stand-in that is going back to the tenant. */
   readonly unpin?: () => void;
 }
@@ -90,19 +97,22 @@ export class Exports {
 
   /** `ticket` is hostile. A stream is cancelled, unless it is to be left as it is. */
   remove(ticket: unknown, cancels = true): void {
-    const stream = this.#take(ticket)?.stream;
-    if (!stream) return;
-    if (!cancels) stream.reading.unlock();
-    else cancelSoon(stream.reading);
+    const reading = this.#take(ticket)?.stream?.reading;
+    if (reading && cancels) cancelSoon(reading);
+    else reading?.unlock();
   }
 
-  /** For a ticket that the tenant has sent back. A stream is then the tenant's no longer. */
+  /** For a ticket that the tenant has sent back. */
   original(ticket: number): object {
     const { grant, stream } = this.#find(ticket) ?? {};
-    if (stream) this.remove(ticket, false);
-    if (stream) return stream.value;
+    if (stream) {
+      stream.reading?.unlock();
+      stream.reading = undefined;
+      return stream.value;
+    }
     if (!grant || isRevoked(grant)) throw revoked();
     if (!this.known?.has(grant.value)) (this.known ??= new WeakMap()).set(grant.value, grant);
+    noteReturned(grant.value);
     return grant.value;
   }
 
@@ -111,12 +121,14 @@ export class Exports {
     if (entry.reader === call) return;
     entry.unfollow?.();
     entry.reader = call;
+    const onEnd = (): void => {
+      const { signal } = call;
+      this.conclude(entry, signal.aborted);
+      // A signal that a host function has taken is aborted only after this.
+      if (!signal.aborted) entry.unfollow = onAbort(signal, this.conclude.bind(this, entry, true));
+    };
     if (call.ended) this.conclude(entry, true);
-    else {
-      entry.unfollow = call.onEnd(() => {
-        this.conclude(entry, call.signal.aborted);
-      });
-    }
+    else entry.unfollow = call.onEnd(onEnd);
   }
 
   /** For when the call has ended. If it was `stopped`, no `finally` of the script's has run. */
@@ -173,7 +185,7 @@ export class Exports {
       this.follow(entry, call);
       let chunk: Chunk = [];
       try {
-        return (chunk = await stream.reading.read());
+        return (chunk = await (stream.reading ??= readingOf(stream.value)).read());
       } finally {
         if (chunk.length === 0) this.remove(ticket, false);
       }
@@ -181,7 +193,8 @@ export class Exports {
     if (index === READ) return { run: read, isAsync: true };
     if (index !== CANCEL) return undefined;
     return {
-      run: ([reason]) => this.#take(ticket) && stream.reading.cancel(reason),
+      run: ([reason]) =>
+        this.#take(ticket) && (stream.reading ?? readingOf(stream.value)).cancel(reason),
       neverWaits: true,
     };
   }

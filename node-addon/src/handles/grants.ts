@@ -19,6 +19,12 @@ export interface Grant {
 /** A loop may wrap one object afresh each time. */
 const MAX_WRAPPERS = 16;
 
+/** Exposed objects that scripts have put in values. The host may pass those on, but never the fields. */
+let returned: WeakSet<object> | undefined;
+
+export const noteReturned = (value: object): unknown => (returned ??= new WeakSet()).add(value);
+export const wasReturned = (value: object): boolean => returned?.has(value) ?? false;
+
 export const isRevoked = ({ wrappers }: Grant): boolean =>
   wrappers?.every(({ disposed }) => disposed) ?? false;
 

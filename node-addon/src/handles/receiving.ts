@@ -9,6 +9,9 @@ import { Remote, newSource } from './remote';
 import { newScriptFunction } from './script-function';
 import { type Holder, streamOrigins } from './sending';
 
+// Host loads this file when the first handle crosses, for both classes.
+export { Handles } from './handles';
+
 export class Receiving implements Importer {
   /** By ticket, as text. A large message is decoded from its start a second time. */
   readonly #made = new Map<string, object>();

@@ -1,11 +1,13 @@
 // Calls a function, or reads a stream, that is in a tenant.
 import { checkOptions } from '../base/check';
+import { DonkyError } from '../base/errors';
 import type { CallConfig } from '../channel/call';
 import { RequestKind } from '../protocol/schema';
 import { type Chunk, RemoteSource } from '../protocol/streams';
 import { CALL_RULES, type CallOptions } from '../tenant/options';
 import { cloneError } from '../values/format';
 import { standInFor } from '../values/host-errors';
+import { resultFailures } from '../values/outcome';
 import { Bytes, gone } from './budget';
 import type { Handles } from './handles';
 import type { Import } from './imports';
@@ -21,6 +23,7 @@ const MAX_FEEDERS = 16;
 export class Remote implements Target, Origin {
   /** It is set as soon as there is a stand-in. */
   record!: Import;
+  #saidGone = false;
 
   constructor(readonly handles: Handles) {}
 
@@ -28,8 +31,15 @@ export class Remote implements Target, Origin {
     return this.record.closed;
   }
 
-  get report(): (error: unknown) => void {
-    return this.handles.report;
+  report(error: unknown): void {
+    // Nobody wanted the result.
+    if (resultFailures.has(error as object)) return;
+    if (this.disposed && error instanceof DonkyError && error.code === 'ERR_DONKY_DISPOSED') {
+      // A listener that has been left behind would say so at every event.
+      if (this.#saidGone) return;
+      this.#saidGone = true;
+    }
+    this.handles.report(error);
   }
 
   check(options: CallOptions): void {

@@ -29,7 +29,8 @@ export interface Target {
   /** Throws for a wrong option. */
   check(options: CallOptions): void;
   dispose(): void;
-  readonly report: (error: unknown) => void;
+  /** For a failure that nothing has handled. */
+  report(error: unknown): void;
 }
 
 /** Its instance is the function that it is given, with the subclass's members. */
@@ -56,7 +57,7 @@ class StandIn extends Callable {
 
   constructor(target: Target, options?: CallOptions, first?: StandIn) {
     super(function (this: unknown, ...args: unknown[]) {
-      const promise = watched(target.call(args, options), target.report);
+      const promise = watched(target.call(args, options), target.report.bind(target));
       // An EventTarget throws a listener's rejection as the process's uncaught exception.
       return this instanceof EventTarget ? undefined : promise;
     });

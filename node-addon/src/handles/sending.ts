@@ -3,19 +3,11 @@ import { DonkyError } from '../base/errors';
 import type { Exporter } from '../channel/answer';
 import type { Call, CallConfig } from '../channel/call';
 import { type Description, Kind } from '../protocol/handles';
-import {
-  LOCKED,
-  type Reading,
-  type RemoteSource,
-  type WebStream,
-  cancelSoon,
-  readIterable,
-  readStream,
-} from '../protocol/streams';
+import { LOCKED, type RemoteSource, cancelSoon, isWebStream, readingOf } from '../protocol/streams';
 import { gone } from './budget';
 import { Exposed, contentsOf } from './expose';
 import type { Contents, Export } from './exports';
-import { type Grant, grantOf } from './grants';
+import { type Grant, grantOf, wasReturned } from './grants';
 import type { Handles } from './handles';
 import type { Import } from './imports';
 import { holdsCallbacks, isEmitterOf } from './registration';
@@ -38,11 +30,8 @@ export const streamOrigins = new WeakMap<object, Origin & { source: RemoteSource
 const isIterable = (value: object): value is AsyncIterable<unknown> =>
   typeof (value as Partial<AsyncIterable<unknown>>)[Symbol.asyncIterator] === 'function';
 
-const isWebStream = (value: object): value is WebStream =>
-  typeof (value as Partial<WebStream>).getReader === 'function';
-
-const readingOf = (value: AsyncIterable<unknown>): Reading =>
-  isWebStream(value) ? readStream(value) : readIterable(value);
+const NOT_EXPOSED =
+  'An exposed object that a script has sent back could not be cloned. Wrap it in expose() again.';
 
 export class Sending implements Exporter {
   #sent: { handles: Handles; entries: Export[] } | undefined;
@@ -79,11 +68,12 @@ export class Sending implements Exporter {
   }
 
   /** For what `expose` has wrapped, now or earlier. */
-  describeExposed(value: object): Description | undefined {
+  describeExposed(value: object): Description | string | undefined {
     const known = this.holder.handlesIfAny?.exports.known;
     if (!(value instanceof Exposed)) {
       const grant = known?.get(value);
-      return grant && this.describeGrant(grant);
+      if (grant) return this.describeGrant(grant);
+      return wasReturned(value) ? NOT_EXPOSED : undefined;
     }
     if (value.disposed) throw gone('exposed function or object has been disposed');
     const exposed = value as Exposed;

@@ -16,8 +16,8 @@ import { HandleTable } from '../base/handle-table';
 import type { Engine } from '../channel/engine';
 import type { SavedExports } from '../handles/exports';
 import { returnsPromises } from '../handles/grants';
-import { Handles, type Owner } from '../handles/handles';
-import { Receiving } from '../handles/receiving';
+import type { Handles, Owner } from '../handles/handles';
+import type * as Lazy from '../handles/receiving';
 import { Sending } from '../handles/sending';
 import { FIRST_METHOD } from '../protocol/handles';
 import type { FetchOptions } from '../http/options';
@@ -53,6 +53,11 @@ export interface SavedHost {
 }
 
 export type Shares = ReadonlyMap<SharedBuffer, 'read' | 'write'>;
+
+// eslint-disable-next-line @typescript-eslint/no-require-imports -- most hosts need never load it
+const load = () => require('../handles/receiving') as typeof Lazy;
+let loaded: typeof Lazy | undefined;
+const lazy = () => (loaded ??= load());
 
 const SERVICES = Object.keys(Service).length;
 const NO_SHARES: Shares = new Map();
@@ -99,15 +104,15 @@ export class Host implements ChannelHost {
 
   get handles(): Handles {
     if (!this.#owner) throw cloneError('No function or stream can cross here.');
-    return (this.#handles ??= new Handles(this.#owner, this, this.#firstHandles));
+    return (this.#handles ??= new (lazy().Handles)(this.#owner, this, this.#firstHandles));
   }
 
   get handlesIfAny(): Handles | undefined {
     return this.#owner && this.#firstHandles.grants.size > 0 ? this.handles : this.#handles;
   }
 
-  newImporter(call: Call, isResult: boolean): Receiving {
-    return new Receiving(this, call, isResult);
+  newImporter(call: Call, isResult: boolean): Lazy.Receiving {
+    return new (lazy().Receiving)(this, call, isResult);
   }
 
   newExporter(call: Call, args: unknown[] | undefined): Sending {

@@ -14,9 +14,7 @@ import { Host, type SavedHost, type Shares } from './host';
 import type { CallOptions } from './options';
 import { type Settings, callConfigOf } from './settings';
 import { type Snapshot, handleOf, newSnapshot } from './snapshot';
-
-/** With `later`, it yields promises. */
-type Steps<T = void> = Generator<unknown, T, unknown>;
+import type { Steps } from './steps';
 
 /** The host's half of a snapshot. Nothing in it leads to the tenant that was saved. */
 export interface Origin {
@@ -31,20 +29,6 @@ export interface Origin {
 const origins = new WeakMap<SnapshotHandle, Origin>();
 
 export const originOf = (snapshot: Snapshot): Origin | undefined => origins.get(handleOf(snapshot));
-
-export function runNow<T>(steps: Steps<T>): T {
-  let step = steps.next();
-  while (!step.done) step = steps.next(step.value);
-  return step.value;
-}
-
-export async function runLater<T>(steps: Steps<T>): Promise<T> {
-  let step = steps.next();
-  while (!step.done) {
-    step = await Promise.resolve(step.value).then(steps.next.bind(steps), steps.throw.bind(steps));
-  }
-  return step.value;
-}
 
 function send(channel: Channel, request: Request, later: boolean): unknown {
   return later ? channel.call(request, UNTIMED) : channel.callSync(request, UNTIMED);

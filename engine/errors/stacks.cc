@@ -24,8 +24,10 @@ struct Mapped {
   std::string function;
 };
 
-// For the private context, and the parts that read source maps.
-constexpr size_t kDecoderBytes = size_t{768} * 1024;
+// The private context and the parts that read source maps take half of the
+// first. The second is for when they have been loaded.
+constexpr size_t kFirstMapBytes = size_t{2816} * 1024;
+constexpr size_t kLaterMapBytes = size_t{1024} * 1024;
 constexpr size_t kMaxCacheBytes = size_t{128} * 1024;
 constexpr size_t kEntryBytes = 128;
 
@@ -35,6 +37,7 @@ std::map<std::tuple<int, int, int>, Mapped> cache;
 size_t cache_bytes = 0;
 // Reading a map calls the host, which may call the tenant.
 bool in_map = false;
+bool has_decoder = false;
 uint32_t shortages = 0;
 // The script whose map was last too large, and TaskCount() at the time.
 std::pair<int, uint64_t> too_large;
@@ -50,7 +53,7 @@ std::string TextOf(Value value, std::string_view otherwise = "") {
 bool ApplySourceMap(const Site& site, Mapped* mapped) {
   const std::pair attempt(site.script_id, TaskCount());
   if (in_map || attempt == too_large || Stopping() || Turn::Depth() == 0 ||
-      !CanSpare(kDecoderBytes))
+      !CanSpare(has_decoder ? kLaterMapBytes : kFirstMapBytes))
     return false;
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   const v8::TryCatch ignored(isolate);
@@ -77,6 +80,7 @@ bool ApplySourceMap(const Site& site, Mapped* mapped) {
   if (origin->IsUndefined() && site.script_id != 0) too_large = attempt;
   if (origin->IsUndefined() || !ReadElements(origin, &location, &function))
     return false;
+  has_decoder |= location->IsString();
   *mapped = {TextOf(location, mapped->location), TextOf(function)};
   return true;
 }

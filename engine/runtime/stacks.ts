@@ -5,19 +5,25 @@ import { Service } from '../../protocol/schema';
 import { type PrivateObject, callPrivate } from './shared/private';
 import { type Budget, type Read, readMap } from './stacks/read';
 
-/** What a map had when it proved too large. It is tried again with twice as much of either. */
+/** What a map had when it proved too large. After a few tries, it waits for twice as much of either. */
 interface Shortage {
   bytes: number;
   ms: number;
   task: number;
+  tries: number;
 }
 
 /** The collector may take a map back, so that it never holds memory which the script needs. */
 type Known = WeakRef<PrivateObject> | Shortage | 'none';
 
 const MAX_KNOWN = 256;
+const MAX_TRIES = 3;
+/** With a smaller share of time, not even the decoder could be loaded. */
+const LEAST_MS = 5;
 /** For the pieces of a map on their way in. */
 const RESERVE_BYTES = 256 * 1024;
+/** As in engine/errors/stacks.cc. */
+const DECODER_BYTES = 2816 * 1024;
 /** Garbage is collected for a map's sake only with this much time in hand. */
 const COLLECTION_MS = 500;
 
@@ -37,7 +43,7 @@ function budgetNow(): Budget & Shortage {
   const task = engine.taskCount();
   if (spent.task !== task) spent = { task, ms: 0 };
   const ms = timeLeft() / 3 - spent.ms;
-  return { bytes: shareOfMemory(false), ms, task, until: engine.now() + ms };
+  return { bytes: shareOfMemory(false), ms, task, tries: 1, until: engine.now() + ms };
 }
 
 function remember(script: number, what: Known): void {
@@ -56,9 +62,12 @@ function mapOf(script: number, name: string, url: string): PrivateObject | Short
   const short = before instanceof WeakRef ? undefined : before;
   if (short?.task === engine.taskCount()) return short;
   const budget = budgetNow();
-  if (short && budget.bytes <= 2 * short.bytes && budget.ms <= 2 * short.ms) {
+  if (budget.ms < LEAST_MS) return budget;
+  if (short) {
+    const isAmple = budget.bytes > 2 * short.bytes || budget.ms > 2 * short.ms;
     short.task = budget.task;
-    return short;
+    if (short.tries >= MAX_TRIES && !isAmple) return short;
+    budget.tries += short.tries;
   }
   const start = engine.now();
   budget.enlarge = () => {
@@ -99,7 +108,7 @@ export function originOf(
 
 /** A stack cannot wait for an asynchronous resolver, so the map of its module is read with the module. */
 export function* readMapAhead(name: string, url: string): Steps<void> {
-  if (readAhead.has(`${name} ${url}`) || engine.freeMemory(false) < 4 * RESERVE_BYTES) return;
+  if (readAhead.has(`${name} ${url}`) || engine.freeMemory(false) < DECODER_BYTES) return;
   const { bytes, until } = budgetNow();
   const read: Read | string = yield* readMap(
     name,

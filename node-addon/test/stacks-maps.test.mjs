@@ -8,7 +8,15 @@ import { transformSync } from 'esbuild';
 import { CodeCache, npmResolver } from '../../dist/index.js';
 import { assertSealed } from './sealed/support.mjs';
 import { at, failureOf, framesOf, thrownFrames, withMap } from './stacks-support.mjs';
-import { MB, ROOT, deferred, onEachBackend, runNode, temporaryFolder } from './support.mjs';
+import {
+  EMULATED,
+  MB,
+  ROOT,
+  deferred,
+  onEachBackend,
+  runNode,
+  temporaryFolder,
+} from './support.mjs';
 
 const SOURCE = `interface Order { total: number }
 function checkOrder(order: Order): void {
@@ -262,12 +270,33 @@ onEachBackend(({ create, isolation }) => {
     }
   });
 
-  test('a map that would take too long does not turn an error into a timeout', async () => {
-    const map = JSON.stringify({ ...MAP, sourcesContent: ['x'.repeat(60 * MB)] });
-    let reads = 0;
-    const tenant = create({ memoryMb: 256, modules: { load: () => (reads++, map) } });
-    const error = await failureOf(() => tenant.eval(beside('a.map'), { turnLimitMs: 300 }));
-    assert.deepEqual([error.message, reads], ['négatif', 1]);
+  test('a tenant that is nearly full does without the map, and lives', async () => {
+    let [mapped, compiled] = [0, 0];
+    for (let arrays = 0; compiled < 5; arrays += 12) {
+      const tenant = create({ memoryMb: 16 });
+      tenant.evalSync(`function run() { ${INLINE} }`, { filename: 'a.js' });
+      tenant.evalSync(`var kept = Array.from({ length: ${arrays} }, () => Array(8000).fill(1))`);
+      const error = await failureOf(() => tenant.call('run'));
+      assert.equal(error.message, 'négatif');
+      if (error.stack.includes('shop.ts')) mapped++;
+      else compiled++;
+      tenant.dispose();
+    }
+    assert.ok(mapped > 0);
+  });
+
+  test("a long map is given up when a third of the call's time has gone", async () => {
+    const timeoutMs = EMULATED ? 15_000 : 1500;
+    const map = JSON.stringify({ ...MAP, sourcesContent: ['x'.repeat(MB)] });
+    const load = () => {
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, timeoutMs / 3);
+      return map;
+    };
+    const tenant = create({ modules: { load } });
+    const run = (options) =>
+      top(() => tenant.eval(beside('a.map'), { filename: 'a.js', ...options }));
+    isUnmapped(await run({ timeoutMs }), 'a.js');
+    assert.deepEqual(await run(), framesIn('shop.ts'));
   });
 
   test('a stack that is read with the call stack full is still a stack', () => {

@@ -93,6 +93,12 @@ onEachBackend(({ create }) => {
     });
   }
 
+  test('in a loop over an async generator', async () => {
+    const source = `async function* count() { for (;;) yield 1; }
+      (async () => { ready(); for await (const item of count()); })()`;
+    for (let i = 0; i < 4; i++) assert.match((await placeOf(source)).join(), /a\.js:[12]:/);
+  });
+
   test('waiting for a timer in a synchronous call', async () => {
     const source = '(async () => { ready();\n await new Promise((r) => setTimeout(r, 1e8)); })()';
     assert.deepEqual(await placeOf(source, { run: 'evalSync' }), ['async a.js:2:2']);

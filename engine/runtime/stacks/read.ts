@@ -18,8 +18,8 @@ export interface Read {
   bytes: number;
 }
 
-/** With less, not even the decoder could be loaded. */
-const LEAST_MS = 3;
+/** This much takes too little time to matter, and a busy machine should not lose it its map. */
+const SHORT_LENGTH = 128 * 1024;
 /** JSON.parse cannot be interrupted. A slow machine takes about a millisecond for this much. */
 const BYTES_IN_MS = 1_000_000;
 
@@ -58,12 +58,13 @@ export function* readMap(
   budget: Budget,
   mayWait: boolean,
 ): Steps<Read | 'over budget' | 'none'> {
-  let bytes = 0;
+  let [bytes, length] = [0, 0];
+  const isLate = (ms: number): boolean =>
+    length > SHORT_LENGTH && engine.now() + ms >= budget.until;
   const fits = (): boolean => {
     if (bytes > budget.bytes) budget.enlarge?.();
-    return bytes <= budget.bytes && engine.now() + bytes / BYTES_IN_MS < budget.until;
+    return bytes <= budget.bytes && !isLate(bytes / BYTES_IN_MS);
   };
-  if (budget.until - engine.now() < LEAST_MS) return 'over budget';
   let pieces = inline(url);
   let name = script;
   try {
@@ -78,11 +79,12 @@ export function* readMap(
     const map = callPrivate('source-maps', 'newMap', name);
     for (const piece of pieces) {
       bytes = callPrivate('source-maps', 'addMapText', map, piece);
+      length += piece.length;
       if (!fits()) return 'over budget';
     }
     callPrivate('source-maps', 'parseMap', map);
     while (callPrivate('source-maps', 'markMap', map)) {
-      if (engine.now() >= budget.until) return 'over budget';
+      if (isLate(0)) return 'over budget';
     }
     return { map, bytes };
   } catch (error) {

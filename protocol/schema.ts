@@ -112,7 +112,7 @@ export const Outcome = {
   returned: 0,
   threw: 1,
   tooLarge: 3,
-  /** Nor could the error that copying threw be copied. */
+  /** The result could not be copied, and a second value is why. With none, nor could that error. */
   uncopyable: 4,
 } as const;
 

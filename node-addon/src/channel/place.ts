@@ -3,7 +3,8 @@
 import { RequestKind } from '../protocol/schema';
 import type { Call, CallConfig, Request, Result } from './call';
 
-export const WHERE = { timeoutMs: 2000, cpuMs: 250 } satisfies CallConfig & { cpuMs: number };
+/** A source map takes at most a third of that turn. */
+export const WHERE = { timeoutMs: 2000, turnLimitMs: 600 } satisfies CallConfig;
 
 const MAX_LENGTH = 16_384;
 

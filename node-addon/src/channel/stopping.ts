@@ -47,7 +47,7 @@ export class Stopping {
     const { id, where, posted, lasting } = stop;
     if (where?.ended === false && where !== this.#where) {
       this.#where = where;
-      this.#cpuLimitMs = this.engine.cpuMs + WHERE.cpuMs;
+      this.#cpuLimitMs = this.engine.cpuMs + WHERE.turnLimitMs;
       return { kind: RequestKind.where, call: where.id, argument: id, flags: 0 };
     }
     this.#where = undefined;

@@ -71,6 +71,12 @@ function readIterable(iterable: AsyncIterable<unknown>): Reading {
   };
 }
 
+/** Node's hashes and ciphers are streams too, but whoever sends one has forgotten to finish it. */
+export function isIterable(value: object): value is AsyncIterable<unknown> {
+  if (typeof (value as AsyncIterable<unknown>)[Symbol.asyncIterator] !== 'function') return false;
+  return !('_transform' in value && ('digest' in value || 'setAutoPadding' in value));
+}
+
 export const isWebStream = (source: object): source is WebStream =>
   typeof (source as Partial<WebStream>).getReader === 'function';
 

@@ -1,7 +1,7 @@
 // The tenant's side of protocol/handles.ts: what the codec and the host's requests call.
 import { type Description, Kind, type Report, type Response } from '../../protocol/handles';
 import { Service } from '../../protocol/schema';
-import { LOCKED, isWebStream } from '../../protocol/streams';
+import { LOCKED, isIterable, isWebStream } from '../../protocol/streams';
 import * as exported from './handles/exported';
 import * as imported from './handles/imported';
 
@@ -18,9 +18,8 @@ export function send(
 ): Description | Error | undefined {
   const add = (kind: number): number => exported.add(kind, value, call, isResult);
   const isFunction = typeof value === 'function';
-  const isIterable =
-    !isFunction && typeof (value as AsyncIterable<unknown>)[Symbol.asyncIterator] === 'function';
-  const isStream = isIterable && isWebStream(value);
+  const isSource = !isFunction && isIterable(value);
+  const isStream = isSource && isWebStream(value);
   try {
     if (isStream && value.locked) return new Error(LOCKED);
   } catch {
@@ -35,7 +34,7 @@ export function send(
     const ticket = add(Kind.function);
     return [Kind.function, ticket, exported.identityOf(value, ticket)];
   }
-  if (!isIterable) return undefined;
+  if (!isSource) return undefined;
   const kind = isStream ? Kind.stream : Kind.iterator;
   const ticket = add(kind);
   return [kind, ticket, ticket];

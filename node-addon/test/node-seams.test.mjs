@@ -20,7 +20,6 @@ onOneBackend(({ create }) => {
       'require("crypto").createECDH("prime256v1")',
       'new (require("util").MIMEType)("a/b")',
       'new (require("async_hooks").AsyncLocalStorage)',
-      'new (require("stream").Readable)',
       'new (require("stream").Writable)',
     ]) {
       const refusal = { name: 'DataCloneError', message: /^#<\w+> .* It is at result\.a/ };

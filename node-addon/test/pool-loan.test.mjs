@@ -17,6 +17,7 @@ const USES = {
   importSync: ['a'],
   evalModule: ['user'],
   evalModuleSync: ['user'],
+  define: [{ more: 1 }],
   snapshot: [],
   share: ['data', new SharedBuffer(8)],
   reset: [],
@@ -47,7 +48,7 @@ onOneBackend(({ isolation }) => {
   it('lends a tenant with every member', async (context) => {
     assert.deepEqual(
       Object.getOwnPropertyNames(Tenant.prototype).sort(),
-      [...Object.keys(USES), 'constructor', 'dispose', 'disposed', 'stats'].sort(),
+      [...Object.keys(USES), 'constructor', 'dispose', 'disposed', 'inspect', 'stats'].sort(),
     );
     await poolOf(context, { globals: { user: 1 } }).run(async (tenant) => {
       assert.deepEqual(

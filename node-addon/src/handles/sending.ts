@@ -3,7 +3,14 @@ import { DonkyError } from '../base/errors';
 import type { Exporter } from '../channel/answer';
 import type { Call, CallConfig } from '../channel/call';
 import { type Description, Kind } from '../protocol/handles';
-import { LOCKED, type RemoteSource, cancelSoon, isWebStream, readingOf } from '../protocol/streams';
+import {
+  LOCKED,
+  type RemoteSource,
+  cancelSoon,
+  isIterable,
+  isWebStream,
+  readingOf,
+} from '../protocol/streams';
 import { gone } from './budget';
 import { Exposed, contentsOf } from './expose';
 import type { Contents, Export } from './exports';
@@ -26,9 +33,6 @@ export interface Origin {
 }
 
 export const streamOrigins = new WeakMap<object, Origin & { source: RemoteSource }>();
-
-const isIterable = (value: object): value is AsyncIterable<unknown> =>
-  typeof (value as Partial<AsyncIterable<unknown>>)[Symbol.asyncIterator] === 'function';
 
 const NOT_EXPOSED =
   'An exposed object that a script has sent back could not be cloned. Wrap it in expose() again.';

@@ -108,9 +108,10 @@ export function unpacker(
   types: Constructors,
   memoryOf = (buffer: unknown): unknown => buffer,
 ): (index: number) => unknown {
-  const values = new Map<number, unknown>();
+  let values: Map<number, unknown> | undefined;
   const valueAt = (index: number): unknown => {
     const handle = nested[index];
+    values ??= new Map();
     if (!handle || values.has(index)) return values.get(index);
     const value =
       handle.kind === 'view'

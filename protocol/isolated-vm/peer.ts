@@ -50,6 +50,8 @@ interface Awaited {
 export abstract class Peer {
   /** The other side's promises. One may settle before it has arrived. */
   protected readonly awaited = new Map<number, Awaited>();
+  /** Whether the other side has the library, or an Isolate, which leads to its class. */
+  protected hasLibrary = true;
   #lastPromise = 0;
   /** In the value that is being read. */
   #resizable = 0;
@@ -236,6 +238,7 @@ export abstract class Peer {
         return { kind, buffer: first, type: second as string, offset: mode, length: name };
       case 'library':
       case 'lib':
+        expect(kind === 'lib' || this.hasLibrary);
         return { kind };
       case 'reference':
       case 'dereference':
@@ -249,7 +252,7 @@ export abstract class Peer {
         return { kind, completion: this.#promiseAt(first, 'arrived').completion };
       default: {
         const role = RESOURCE_KINDS.find((each) => each === kind);
-        expect(role);
+        expect(role && (role !== 'isolate' || this.hasLibrary));
         if (role === 'isolate' && first === 0)
           return { kind: role, target: this.isolate, facts: [] };
         const facts = Array.from(list.slice(3), (each): Fact =>

@@ -182,3 +182,14 @@ export class Executor {
     }
   }
 }
+
+/** For `applySyncPromise`: goes on until the promise that `work` gives has settled. */
+export function* awaiting(work: Work<Completion>): Work<Completion> {
+  const first = yield* work;
+  if (!('value' in first) || isPrimitive(first.value) || first.value.kind !== 'promise')
+    return first;
+  let result = undefined as Completion | undefined;
+  const settled = first.value.completion.then((completion) => (result = completion));
+  while (!result) yield settled;
+  return result;
+}

@@ -20,14 +20,14 @@ import {
   type Transferable,
   isPrimitive,
 } from '../protocol/isolated-vm/transferable';
-import { Executor, sizeOfCompletion } from './executor';
+import { Executor, awaiting, sizeOfCompletion } from './executor';
 import { GuestTarget, HeldNumbers } from './guest-target';
-import { type Work, rewrite } from './host-copies';
+import { rewrite } from './host-copies';
 import { HOST } from './host-realm';
 import { IsolateTarget } from './isolate-target';
 import { ENTRY_BYTES, Lease } from './lease';
 import { type Job, Link, type LinkOptions, type Listener } from './link';
-import { OPERATIONS, OWN_OPERATIONS, holding, relayAsync, relaySync } from './relay';
+import { OPERATIONS, OWN_OPERATIONS, holding, limit, relayAsync, relaySync } from './relay';
 
 /** For one of the guest's own values, of which the host has only a number. */
 const NUMBER_BYTES = 64;
@@ -61,8 +61,7 @@ export class Guest extends Peer implements Listener {
   #recordBytes = 0;
   /** The least that the account has held since the guest was last asked to collect its handles. */
   #leastBytes = 0;
-  /** Whether it has been given the library, or an Isolate, which leads to its class. */
-  #mayMake = false;
+  protected override hasLibrary = false;
 
   constructor(memoryLimit: number, options: GuestOptions, snapshot?: SnapshotHandle) {
     super();
@@ -90,7 +89,7 @@ export class Guest extends Peer implements Listener {
   override toWire(transferable: Transferable): Wire {
     if (isPrimitive(transferable)) return transferable;
     const { kind } = transferable;
-    if (kind === 'library' || kind === 'isolate') this.#mayMake = true;
+    if (kind === 'library' || kind === 'isolate') this.hasLibrary = true;
     if (kind !== 'memory') return super.toWire(transferable);
     // It may have come from a guest, with any facts.
     const memory = transferable.target.deref();
@@ -113,7 +112,7 @@ export class Guest extends Peer implements Listener {
     try {
       answer =
         action === 'step'
-          ? this.link.away(() => this.#step(id))
+          ? this.link.timing.away(() => this.#step(id, call))
           : this.#begin(action, id, rest, call);
     } finally {
       // This very call may be the last use of one.
@@ -121,8 +120,8 @@ export class Guest extends Peer implements Listener {
     }
     this.link.family.count();
     // The guest frees a handle only by collecting it, and cannot see what that costs the host.
-    const { used, limit } = this.link.account;
-    const crowded = used > (this.#leastBytes + limit) / 2;
+    const { used, limit: most } = this.link.account;
+    const crowded = used > (this.#leastBytes + most) / 2;
     if (crowded || used < this.#leastBytes) this.#leastBytes = used;
     return [...answer, crowded];
   }
@@ -227,7 +226,7 @@ export class Guest extends Peer implements Listener {
       if (!this.settle(id, completion)) this.#earlyBytes += sizeOfCompletion(completion);
       return [true, undefined];
     }
-    if (action === 'limit' || action === 'unlimit') return [true, this.#limit(action, id, call)];
+    if (action === 'limit' || action === 'unlimit') return [true, limit(this, action, id, call)];
     const [name, given, ...wires] = rest;
     const target = this.#targetFor(id, name);
     const timeout = typeof given === 'number' && given > 0 ? given : undefined;
@@ -252,13 +251,13 @@ export class Guest extends Peer implements Listener {
       call,
       lease.retain(),
     );
-    return this.link.away(() => this.#step(handle));
+    return this.link.timing.away(() => this.#step(handle, call));
   }
 
   /** `id` is a number in the table, 0 for the guest's isolate, or a handle to one of its own values. */
   #targetFor(id: unknown, name: unknown): Target {
     if (id === 0) {
-      expect(MAKING.includes(name) ? this.#mayMake : OPERATIONS.isolate.includes(name));
+      expect(MAKING.includes(name) ? this.hasLibrary : OPERATIONS.isolate.includes(name));
       return this.isolate;
     }
     if (typeof id === 'number') {
@@ -272,17 +271,6 @@ export class Guest extends Peer implements Listener {
     return handle.target;
   }
 
-  /** Returns false if the guest should ask for a nested call instead. */
-  #limit(action: string, timeout: unknown, call: Call): boolean {
-    if (this.link.blocking) return false;
-    if (action === 'unlimit') this.link.unlimit(call);
-    else {
-      expect(typeof timeout === 'number' && timeout > 0 && timeout < 2 ** 31);
-      this.link.limit(call, timeout);
-    }
-    return true;
-  }
-
   #relay(action: unknown, target: Target, operation: Operation, deadline: number): Wire {
     if (MAKING.includes(operation.name)) {
       return this.completionToWire(HOST.attempt(() => Guest.make(this, operation, deadline)));
@@ -293,21 +281,14 @@ export class Guest extends Peer implements Listener {
         completion: relayAsync(this, target, operation, deadline),
       });
     }
-    const release = holding(operation.args);
-    target.retain();
-    try {
-      return this.completionToWire(relaySync(this, target, operation, deadline));
-    } finally {
-      target.release();
-      release();
-    }
+    return this.completionToWire(relaySync(this, target, operation, deadline));
   }
 
-  #step(handle: unknown): Answer {
+  #step(handle: unknown, call: Call): Answer {
     for (const until = now() + SLICE_MS; ;) {
       const { done, value } = this.#unfinished.step(handle);
       if (done) return [true, this.completionToWire(value)];
-      if (value) this.link.park(value);
+      if (value) this.link.park(call, value);
       if (value || now() >= until) return [false, handle];
     }
   }
@@ -332,15 +313,4 @@ export class Guest extends Peer implements Listener {
     this.#recordBytes = bytes;
     if (!account.fits(0)) this.link.overflow();
   };
-}
-
-/** For `applySyncPromise`: goes on until the promise that `work` gives has settled. */
-function* awaiting(work: Work<Completion>): Work<Completion> {
-  const first = yield* work;
-  if (!('value' in first) || isPrimitive(first.value) || first.value.kind !== 'promise')
-    return first;
-  let result = undefined as Completion | undefined;
-  const settled = first.value.completion.then((completion) => (result = completion));
-  while (!result) yield settled;
-  return result;
 }

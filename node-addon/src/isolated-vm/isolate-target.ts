@@ -9,9 +9,9 @@ import {
   type Transferable,
   isPrimitive,
 } from '../protocol/isolated-vm/transferable';
+import { INTERRUPTED } from './failures';
 import { GuestTarget, type Home } from './guest-target';
 import { HOST } from './host-realm';
-import { DURING } from './link';
 
 /** isolated-vm would hang for ever. */
 export const SCRIPTS_TIMEOUT_MS = 60_000;
@@ -27,7 +27,9 @@ const MADE: Partial<Record<string, string>> = {
 };
 
 const isDisposal = (completion: Completion): boolean =>
-  'thrown' in completion && !isPrimitive(completion.thrown) && completion.thrown.message === DURING;
+  'thrown' in completion &&
+  !isPrimitive(completion.thrown) &&
+  completion.thrown.message === INTERRUPTED.message;
 
 const nanoseconds = (ms: number): bigint => BigInt(Math.round(ms * 1e6));
 

@@ -18,7 +18,7 @@ import {
 } from '../protocol/isolated-vm/transferable';
 import { Guest, type GuestOptions } from './guest';
 import { HOST } from './host-realm';
-import { type IsolateTarget, NO_INSPECTOR } from './isolate-target';
+import { IsolateTarget, NO_INSPECTOR } from './isolate-target';
 import { inspecting } from './link';
 import { createSnapshot, startFrom } from './snapshot';
 
@@ -73,7 +73,9 @@ function create(options: unknown): ResourceHandle {
 
 function living(isolate: Isolate): IsolateTarget {
   if (isolate.isDisposed) throw new Error('Isolate is disposed');
-  return (handleOf(isolate) as ResourceHandle).target as IsolateTarget;
+  const { target } = handleOf(isolate) as ResourceHandle;
+  expect(target instanceof IsolateTarget);
+  return target;
 }
 
 function titleOf(title: unknown): string {

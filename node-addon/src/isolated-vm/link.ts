@@ -9,7 +9,6 @@ import { Account } from '../channel/account';
 import type { ChannelHost, HostFunction } from '../channel/calls';
 import { Channel, STOP_WORKERS, UNTIMED } from '../channel/channel';
 import { Engine } from '../channel/engine';
-import { placeOf } from '../channel/place';
 import { DonkyError } from '../base/errors';
 import { resolveIsolation } from '../addon/isolation';
 import { ENGINE, defaultIsolation, engineOf } from '../tenant/options';
@@ -19,12 +18,13 @@ import { type SharedBuffer, grant } from '../domain/shared-buffer';
 import type { Debuggee } from '../inspector/debuggee';
 import { encode } from '../values/encode';
 import { MalformedMessage } from '../values/reader';
-import type { ErrorText, Completion } from '../protocol/isolated-vm/transferable';
+import type { Completion } from '../protocol/isolated-vm/transferable';
 import type { Wire } from '../protocol/isolated-vm/peer';
-import { Clock, startAll, stopAll } from './clock';
+import { DISPOSED, FULL, TIMED_OUT, failureOf } from './failures';
 import { Family } from './family';
 import { HOST } from './host-realm';
 import { hostLocaleRequest } from './locale';
+import { Clock, Timing } from './timing';
 
 export interface Job {
   timeout: number | undefined;
@@ -53,41 +53,21 @@ export interface LinkOptions {
 export const inspecting = () => require('./inspector') as typeof import('./inspector');
 
 const PAGE_SIZE = 4096;
-const NO_CLOCKS: Clock[] = [];
-/** How deep a guest's own timeouts can nest. */
-const MAX_LIMITS = 512;
-const DISPOSED = { name: 'Error', message: 'Isolate is disposed', code: 'ERR_DONKY_DISPOSED' };
 
-export const DURING = 'Isolate was disposed during execution';
-const FULL = {
-  name: 'Error',
-  message: `${DURING} due to memory limit`,
-  code: 'ERR_DONKY_MEMORY_LIMIT',
-};
-
-/** In isolated-vm's words, which programs look for. None is a RangeError. */
-function failureOf(error: DonkyError, alive: boolean): ErrorText {
-  const { code } = error;
-  let { message } = error;
-  if (code === 'ERR_DONKY_TIMEOUT') message = 'Script execution timed out.';
-  else if (code === 'ERR_DONKY_MEMORY_LIMIT') message = FULL.message;
-  else if (code === 'ERR_DONKY_DISPOSED') message = DURING;
-  else if (!alive) message = `${DURING}: ${message}`;
-  const place = placeOf(error);
-  return {
-    name: 'Error',
-    message,
-    code,
-    stack: place && `Error: ${message}${place}`,
-    fromGuest: true,
-  };
+/** A guest that makes a synchronous call of another. */
+interface Caller {
+  clocks: readonly Clock[];
+  deadline: number;
 }
+
+const THE_HOST: Caller = { clocks: [], deadline: Infinity };
 
 export class Link implements ChannelHost {
   readonly account: Account;
   readonly #channel: Channel;
   readonly #listener: Listener;
   readonly family: Family;
+  readonly timing: Timing;
   readonly #oneAtATime: Semaphore;
   #waiting = 0;
   /** How many operations are in progress, and how many of those are synchronous. */
@@ -97,13 +77,9 @@ export class Link implements ChannelHost {
   /** While an operation is in progress, this is less by the time at which that began. */
   #wallMs = 0;
   /** Set while the guest waits for the host, with what should run meanwhile. */
-  #parked: { visitor?: (() => void) | undefined; clocks: Clock[] } | undefined;
-  /** Of the timed calls that wait for this guest: its own, and those of guests that have called it. */
-  #clocks = NO_CLOCKS;
-  /** Whether the host is at work for the guest, with those clocks stopped. */
-  #away = false;
-  /** For each `limit` in the asynchronous operation, how much later the deadline was without it. */
-  #limits: number[] | undefined;
+  #parked: { visitor?: (() => void) | undefined; clock: Clock } | undefined;
+  /** Of the next synchronous operation. */
+  #caller = THE_HOST;
   /** Collecting one would take it from the guest. */
   #shared: Set<SharedBuffer> | undefined;
 
@@ -111,17 +87,9 @@ export class Link implements ChannelHost {
 
   readonly #entry: HostFunction = {
     run: (args, call) => {
-      const visitor = this.#parked?.visitor;
-      if (this.#parked) this.#parked.visitor = undefined;
-      visitor?.();
-      if (call.deadline === Infinity) return this.#listener.serve(args, call);
-      const outer = this.#clocks;
-      this.#clocks = [...outer, new Clock(this.#channel, call)];
-      try {
-        return this.#listener.serve(args, call);
-      } finally {
-        this.#clocks = outer;
-      }
+      this.#parked?.clock.start();
+      if (call.deadline === Infinity) return this.#serve(args, call);
+      return this.timing.serve(call, () => this.#serve(args, call));
     },
   };
 
@@ -147,13 +115,14 @@ export class Link implements ChannelHost {
     this.account = new Account(memoryLimit);
     this.#channel = new Channel(engine, this);
     this.#listener = listener;
+    this.timing = new Timing(this.#channel);
+    this.family = new Family(this, maker?.family);
+    this.#oneAtATime = maker?.family.turns ?? new Semaphore(1);
     const request = hostLocaleRequest(snapshot !== undefined);
     if (request && this.#channel.callSync(request, UNTIMED) !== undefined) {
       this.#channel.dispose();
       throw new RangeError("Isolates do not have this process's time zone or locale");
     }
-    this.family = new Family(this, maker?.family);
-    this.#oneAtATime = maker?.family.turns ?? new Semaphore(1);
   }
 
   get alive(): boolean {
@@ -186,25 +155,33 @@ export class Link implements ChannelHost {
     return (this.#debuggee ??= inspecting().newDebuggee(this.#channel, this.account));
   }
 
+  /** The channel asks just before it would answer, so the clock stops only while the guest is held. */
   get congested(): boolean {
+    this.#parked?.clock.stop();
     return this.#parked !== undefined;
   }
 
   sync(job: Job): Completion {
+    const { clocks, deadline } = this.#caller;
+    this.#caller = THE_HOST;
     let completion = undefined as Completion | undefined;
-    const run = (): void => {
-      completion = this.#runSync(job);
-    };
+    const run = (): Completion =>
+      (completion =
+        clocks.length + this.timing.clocks.length === 0
+          ? this.#runSync(job)
+          : this.timing.run(clocks, () => this.#runSync(job)));
+    const isLate = (): boolean => deadline < Infinity && now() >= deadline;
     // The guest gets an answer now, and may not come back.
-    if (this.#parked) startAll(this.#parked.clocks);
+    this.#parked?.clock.start();
     // Its timeout starts when it does. A guest that waits for the host lets it in.
     this.#channel.serveUntil(() => {
       if (this.#parked && !completion) this.#parked.visitor = run;
-      return completion !== undefined || this.#channel.debugging;
+      return completion !== undefined || this.#channel.debugging || isLate();
     });
     if (this.#parked) this.#parked.visitor = undefined;
-    if (completion) this.#channel.poll();
-    return completion ?? this.#runSync(job);
+    if (!completion && !isLate()) return run();
+    this.#channel.poll();
+    return completion ?? { thrown: TIMED_OUT };
   }
 
   async async(job: Job): Promise<Completion> {
@@ -213,64 +190,39 @@ export class Link implements ChannelHost {
       // Its timeout must not start while a synchronous call has the isolate.
       if (this.blocking) await Promise.resolve();
       this.#waiting--;
+      if (job.timeout !== undefined) this.#channel.engine.excuseWaits();
       if (!this.alive) return { thrown: DISPOSED };
       try {
         return this.#conclude(await this.#channel.call(...this.#begin(job)), false);
       } catch (error) {
         return this.#fail(error);
       } finally {
-        this.#parked = this.#limits = undefined;
+        this.#parked = undefined;
+        this.timing.dropLimits();
         this.#end();
       }
     });
   }
 
-  /** For the host's part of a guest's call. It takes none of the guest's time. */
-  away<T>(work: () => T): T {
-    const clocks = this.#clocks;
-    if (clocks.length === 0) return work();
-    stopAll(clocks);
-    this.#away = true;
-    try {
-      return work();
-    } finally {
-      this.#away = false;
-      if (this.#parked?.clocks !== clocks) startAll(clocks);
-    }
-  }
-
-  /** Within `away`. Holds back the answer to the guest's present call until `event`. */
-  park(event: Promise<unknown>): void {
-    const parked = (this.#parked = { clocks: this.#clocks });
+  /** Holds back the answer to the guest's present call until `event`. */
+  park(call: Call, event: Promise<unknown>): void {
+    const parked = (this.#parked = { clock: new Clock(this.#channel, call) });
     void event.then(() => {
       if (this.#parked !== parked) return;
       this.#parked = undefined;
-      startAll(parked.clocks);
+      parked.clock.start();
       this.#channel.poll();
     });
   }
 
-  /** While `work` has this guest wait for the host, `caller`'s clocks stop too. */
-  onBehalfOf<T>(caller: Link, work: () => T): T {
-    const outer = this.#clocks;
-    if (caller !== this) this.#clocks = [...outer, ...caller.#clocks];
+  /** For the synchronous operation in `work`. The caller's clocks stop with this guest's, and it waits only until `deadline`. */
+  onBehalfOf<T>(caller: Link, deadline: number, work: () => T): T {
+    this.#caller = { clocks: [...caller.timing.clocks], deadline };
     try {
       return work();
     } finally {
-      this.#clocks = outer;
+      this.#caller = THE_HOST;
     }
-  }
-
-  /** Brings the deadline of an asynchronous operation forward, until `unlimit`. */
-  limit(call: Call, timeout: number): void {
-    const deadline = Math.min(call.deadline, now() + timeout);
-    if ((this.#limits ??= []).length >= MAX_LIMITS) throw new Error('Timeouts are nested too deep');
-    this.#limits.push(call.deadline - deadline);
-    this.#channel.setDeadline(call, deadline);
-  }
-
-  unlimit(call: Call): void {
-    this.#channel.setDeadline(call, call.deadline + (this.#limits?.pop() ?? 0));
   }
 
   /** The guest can then read and write it. Returns its region, that region's size, and its length. */
@@ -317,16 +269,19 @@ export class Link implements ChannelHost {
     this.#debuggee?.onEnd();
     this.#shared = undefined;
     this.#listener.onEnd();
-    (this.family as Family | undefined)?.end();
+    this.family.end();
+  }
+
+  #serve(args: unknown[], call: Call): Wire {
+    const visitor = this.#parked?.visitor;
+    if (this.#parked) this.#parked.visitor = undefined;
+    visitor?.();
+    return this.#listener.serve(args, call);
   }
 
   #runSync(job: Job): Completion {
     if (!this.alive) return { thrown: DISPOSED };
     const nested = this.serving;
-    // The host's function calls back, and the guest's time runs again.
-    const away = this.#away;
-    this.#away = false;
-    if (away) startAll(this.#clocks);
     this.#syncDepth++;
     try {
       return this.#conclude(this.#channel.callSync(...this.#begin(job)), nested);
@@ -334,8 +289,6 @@ export class Link implements ChannelHost {
       return this.#fail(error);
     } finally {
       this.#syncDepth--;
-      this.#away = away;
-      if (away) stopAll(this.#clocks);
       this.#end();
     }
   }

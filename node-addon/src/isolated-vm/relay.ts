@@ -1,5 +1,6 @@
 // A guest's operations on what is in an isolate: another's, or its own, for the sake of a timeout.
 import { now } from '../base/clock';
+import type { Call } from '../channel/call';
 import { STATES } from '../protocol/isolated-vm/isolate';
 import { expect } from '../protocol/isolated-vm/peer';
 import {
@@ -53,6 +54,14 @@ function checkHomes({ home }: Target, { name, args }: Operation): void {
   }
 }
 
+/** A guest's other clocks are no finer than this, so that they are poor tools for timing caches. */
+const TICK_NS = 100_000n;
+
+function coarsened(completion: Completion): Completion {
+  if (!('value' in completion) || typeof completion.value !== 'bigint') return completion;
+  return { value: completion.value - (completion.value % TICK_NS) };
+}
+
 function within(operation: Operation, deadline: number): Operation {
   const timeout = Math.min(operation.timeout ?? Infinity, deadline - now());
   return timeout < Infinity ? { ...operation, timeout } : operation;
@@ -65,14 +74,32 @@ export function relaySync(
   operation: Operation,
   deadline: number,
 ): Completion {
-  if (STATES.includes(operation.name)) return target.sync(operation);
+  if (STATES.includes(operation.name)) return coarsened(target.sync(operation));
   if (!from.link.blocking) {
     // The host's thread would have to wait for it.
     throw new Error('In an asynchronous call, an isolate cannot call another synchronously');
   }
   checkHomes(target, operation);
   const { link } = target.home as Home;
-  return link.onBehalfOf(from.link, () => target.sync(within(operation, deadline)));
+  const release = holding(operation.args);
+  target.retain();
+  try {
+    return link.onBehalfOf(from.link, deadline, () => target.sync(within(operation, deadline)));
+  } finally {
+    target.release();
+    release();
+  }
+}
+
+/** For a guest's own `timeout` in an asynchronous operation. Returns false if it should ask for a nested call instead. */
+export function limit({ link }: Home, action: string, timeout: unknown, call: Call): boolean {
+  if (link.blocking) return false;
+  if (action === 'unlimit') link.timing.unlimit(call);
+  else {
+    expect(typeof timeout === 'number' && timeout > 0 && timeout < 2 ** 31);
+    link.timing.limit(call, timeout);
+  }
+  return true;
 }
 
 /** In the guest's own isolate, or one that it has made, it gets the time that is left until `deadline`. */

@@ -1,9 +1,13 @@
-// Runs programs.mjs on the library whose path is given, and prints what each step did, as JSON.
+// Runs the programs*.mjs on the library whose path is given, and prints what each step did, as JSON.
 import { createRequire } from 'node:module';
 import { inspect, types } from 'node:util';
-import { programs } from './programs.mjs';
+import { programs as buffers } from './programs-buffers.mjs';
+import { programs as inside } from './programs-inside.mjs';
+import { programs as time } from './programs-time.mjs';
+import { programs as basic } from './programs.mjs';
 
 const ivm = createRequire(import.meta.url)(process.argv[2]);
+const programs = { ...basic, ...inside, ...buffers, ...time };
 
 function show(value) {
   if (value instanceof ivm.Reference) return `a reference to a ${value.typeof}`;

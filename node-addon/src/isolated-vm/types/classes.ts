@@ -1,7 +1,6 @@
 // What users see of the classes. A program that compiles with isolated-vm's types compiles with these.
 // This file has no code: api.ts gives these types to the classes that do the work.
-/* eslint-disable @typescript-eslint/no-explicit-any, @typescript-eslint/consistent-type-definitions,
-   @typescript-eslint/no-unnecessary-type-parameters, @typescript-eslint/no-invalid-void-type,
+/* eslint-disable @typescript-eslint/no-explicit-any, @typescript-eslint/no-invalid-void-type,
    @typescript-eslint/no-empty-object-type -- programs for isolated-vm rely on each of these */
 import type * as O from './options';
 

@@ -1,6 +1,5 @@
 // isolated-vm's option types, and the types that follow from them, under its names.
-/* eslint-disable @typescript-eslint/no-explicit-any, @typescript-eslint/consistent-type-definitions --
-   programs for isolated-vm rely on `any`, and on the index signature that only an alias has */
+/* eslint-disable @typescript-eslint/no-explicit-any -- programs for isolated-vm rely on it */
 
 /** At most one of `Keys` is given. */
 type OneOf<Keys extends string, All extends string = Keys> = Keys extends unknown

@@ -21,7 +21,6 @@ v8::Eternal<v8::Context> tenant_context;
 Inspector* inspector = nullptr;
 // Whether the isolated-vm layer chooses the contexts that clients see.
 bool has_guests = false;
-std::string base_url;
 
 std::atomic<bool> has_commands = false;
 // The innermost command in progress.
@@ -45,7 +44,7 @@ void Perform(const Command& command) {
   if (kind == "hideContext") {
     has_guests = true;
   } else if (kind == "connect") {
-    TheInspector().Connect(session, base_url = text);
+    TheInspector().Connect(session, text);
   } else if (kind == "disconnect") {
     if (inspector != nullptr) inspector->Disconnect(session);
     DropProfile(session);
@@ -56,12 +55,10 @@ void Perform(const Command& command) {
   } else if (kind == "takeHeapSnapshot") {
     TakeHeapSnapshot(command);
   } else if (kind == "startProfile") {
-    // It hides the runtime's frames.
-    TheInspector();
     Handle(protocol::kSampleSignal);
     StartProfile(session, strtol(text.c_str(), nullptr, 10));
   } else if (kind == "stopProfile") {
-    StopProfile(command, base_url);
+    StopProfile(command, TheInspector().base_url());
   }
 }
 
@@ -134,14 +131,16 @@ void Serve(uint64_t command) {
   Flush();
   if (const auto taken = AskForCommand("take", static_cast<uint32_t>(command)))
     CarryOut(*taken);
+  if (inspector != nullptr && !has_guests && !inspector->HasSessions())
+    Forget();
 }
 
 void Forget() {
   if (inspector == nullptr) return;
   DropProfiles();
-  delete std::exchange(inspector, nullptr);
+  const v8::HandleScope handles(target);
+  inspector->Rest();
   DropUnsent();
-  base_url = {};
 }
 
 void SetLinking(bool linking) {

@@ -8,14 +8,8 @@
 #include "engine/reader.h"
 #include "engine/stop.h"
 
-// Our patch to V8 defines the first, and calls the second.
+// Our patch to V8 defines it.
 extern "C" void v8_adopt_scripts(v8::Isolate* isolate, int context_id);
-
-// The runtime's frames and scopes hold the natives.
-extern "C" bool v8_hides_script(v8::Local<v8::String> name) {
-  const std::string text = donky::Utf8(name);
-  return text.starts_with("donky:") || text.starts_with("node:");
-}
 
 namespace donky::debugger {
 namespace {
@@ -26,6 +20,10 @@ using v8_inspector::StringView;
 constexpr int kGroup = 1;
 // The ID that V8 gives it.
 constexpr int kFirstContext = 1;
+// The number of a session that has no client.
+constexpr uint32_t kNobody = 0;
+
+bool hiding = false;
 
 StringView ViewOf(std::string_view text) {
   return {reinterpret_cast<const uint8_t*>(text.data()), text.size()};
@@ -37,7 +35,19 @@ std::string_view JsonOf(const StringBuffer& message) {
   return {reinterpret_cast<const char*>(view.characters8()), view.length()};
 }
 
+void Hide() {
+  if (std::exchange(hiding, true)) return;
+  v8_adopt_scripts(v8::Isolate::GetCurrent(), kFirstContext);
+}
+
 }  // namespace
+
+// Our patch to V8 calls this. The runtime's frames and scopes hold the natives.
+extern "C" bool v8_hides_script(String name) {
+  if (!hiding) return false;
+  const std::string text = Utf8(name);
+  return text.starts_with("donky:") || text.starts_with("node:");
+}
 
 class Inspector::Session final : public v8_inspector::V8Inspector::Channel {
  public:
@@ -51,7 +61,7 @@ class Inspector::Session final : public v8_inspector::V8Inspector::Channel {
   v8_inspector::V8InspectorSession& v8() { return *v8_; }
 
   void sendResponse(int /*id*/, std::unique_ptr<StringBuffer> json) override {
-    Send(number_, JsonOf(*json));
+    if (number_ != kNobody) Send(number_, JsonOf(*json));
   }
 
   void sendNotification(std::unique_ptr<StringBuffer> json) override {
@@ -69,13 +79,19 @@ class Inspector::Session final : public v8_inspector::V8Inspector::Channel {
 Inspector::Inspector(void (*carry_out)(const Command&))
     : carry_out_(carry_out),
       v8_(v8_inspector::V8Inspector::create(v8::Isolate::GetCurrent(), this)) {
-  v8_adopt_scripts(v8::Isolate::GetCurrent(), kFirstContext);
+  Hide();
 }
 
-Inspector::~Inspector() {
+void Inspector::Rest() {
+  if (!hiding) return;
   sessions_.clear();
-  v8_ = nullptr;
+  Session(this, kNobody)
+      .v8()
+      .dispatchProtocolMessage(
+          ViewOf(R"({"id":1,"method":"Runtime.discardConsoleEntries"})"));
   v8_adopt_scripts(v8::Isolate::GetCurrent(), 0);
+  hiding = false;
+  base_url_ = {};
 }
 
 void Inspector::AddContext(v8::Local<v8::Context> context) {
@@ -85,13 +101,16 @@ void Inspector::AddContext(v8::Local<v8::Context> context) {
   v8_inspector::V8ContextInfo info(context, kGroup, ViewOf("Donky"));
   info.auxData = ViewOf(R"({"isDefault":true})");
   // V8 reads `console`, which may be a getter, and this may be an interrupt.
+  // There a script would be a fatal error, where this makes it an exception.
   const v8::TryCatch ignored(isolate);
+  const v8::Isolate::AllowJavascriptExecutionScope not_fatal(isolate);
   const v8::Isolate::DisallowJavascriptExecutionScope no_scripts(
       isolate, v8::Isolate::DisallowJavascriptExecutionScope::THROW_ON_FAILURE);
   v8_->contextCreated(info);
 }
 
 void Inspector::Connect(uint32_t session, std::string base_url) {
+  Hide();
   base_url_ = std::move(base_url);
   sessions_[session] = std::make_shared<Session>(this, session);
 }
@@ -189,6 +208,8 @@ void Inspector::runMessageLoopOnPause(int /*group*/) {
     carry_out_(*command);
     ExtendDeadlines(Seconds() - start);
   }
+  // A client that attached meanwhile has been told of this pause.
+  may_pause_.reset();
   TellOfResuming();
 }
 

@@ -16,13 +16,18 @@ class Inspector final : public v8_inspector::V8InspectorClient {
  public:
   // `carry_out` is for the commands that come while a script is paused.
   explicit Inspector(void (*carry_out)(const Command&));
-  ~Inspector() override;
+
+  // Functions that V8 has given to scripts need it for good, so it is never
+  // destroyed. This ends its sessions, empties its console and stops hiding the
+  // runtime, until the next Connect().
+  void Rest();
 
   // Clients see only the contexts that have been added.
   void AddContext(v8::Local<v8::Context> context);
 
   void Connect(uint32_t session, std::string base_url);
   void Disconnect(uint32_t session);
+  const std::string& base_url() const { return base_url_; }
   bool HasSessions() const { return !sessions_.empty(); }
 
   void Dispatch(uint32_t session, std::string_view json);

@@ -1,24 +1,22 @@
 #include "engine/debugger/profiler.h"
 
-#include <algorithm>
 #include <atomic>
 #include <map>
 #include <vector>
 
-#include "donky/guest.h"
-#include "engine/debugger/script-url.h"
-#include "engine/platform.h"
+#include "engine/debugger/profile.h"
 #include "engine/turn.h"
 #include "engine/values.h"
 #include "v8-profiler.h"
 
 // A script can start V8's own profiler with console.profile(), which would end
 // the tenant. The linker sends that here.
-// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+// NOLINTBEGIN(*-reserved-identifier,readability-identifier-naming)
 extern "C" v8::CpuProfilingStatus
 __wrap__ZN2v811CpuProfiler14StartProfilingENS_5LocalINS_6StringEEENS_19CpuProfilingOptionsENSt3__110unique_ptrINS_24DiscardedSamplesDelegateENS5_14default_deleteIS7_EEEE() {
   return v8::CpuProfilingStatus::kErrorTooManyProfilers;
 }
+// NOLINTEND(*-reserved-identifier,readability-identifier-naming)
 
 namespace donky::debugger {
 namespace {
@@ -26,113 +24,17 @@ namespace {
 constexpr int kMaxFrames = 255;
 constexpr size_t kMaxNameLength = 1024;
 
-struct Frame {
-  int script = 0;
-  // Where its function begins, counted from 0.
-  int line = -1;
-  int column = -1;
-  std::string name;
-  std::string file;
-
-  auto operator<=>(const Frame&) const = default;
-};
-
 struct Tick {
   int64_t time_us;
-  // 0 between turns.
-  CallId call;
+  // Empty between turns.
+  std::optional<uint32_t> turn;
   bool collecting;
 };
 
-int64_t Microseconds() { return static_cast<int64_t>(Seconds() * 1e6); }
-
-class Profile {
- public:
-  explicit Profile(int64_t interval_us) : interval_us_(interval_us) {}
-
-  // `stack` begins with the outermost frame. `line` counts from 1.
-  void Add(int64_t time_us, std::span<const Frame> stack, int line) {
-    // Its text takes a few times as much.
-    if (size_ > donky_memory_limit() / 32 || time_us < last_us_) return;
-    uint32_t index = 0;
-    for (const Frame& frame : stack) {
-      const auto [child, added] = nodes_[index].children.try_emplace(
-          frame, static_cast<uint32_t>(nodes_.size()));
-      index = child->second;
-      if (!added) continue;
-      nodes_.push_back({&child->first});
-      size_ += 256 + frame.name.size() + frame.file.size();
-    }
-    nodes_[index].hits++;
-    if (line > 0) nodes_[index].lines[line]++;
-    samples_.emplace_back(index, time_us - std::exchange(last_us_, time_us));
-    size_ += sizeof samples_[0];
-  }
-
-  // A signal waits while the engine is at rest, so the rest began long before.
-  void AddRest(int64_t until_us) {
-    const Frame idle{.name = "(idle)"};
-    Add(std::min(last_us_ + interval_us_, until_us), {&idle, 1}, 0);
-  }
-
-  std::string Json(std::string_view base_url) const {
-    using std::to_string;
-    std::string json = R"({"profile":{"nodes":)";
-    AppendList(&json, nodes_, [&](const Node& node) {
-      const Frame& frame = *node.frame;
-      json += R"({"id":)" + to_string(&node - nodes_.data() + 1) +
-              R"(,"callFrame":{"functionName":)";
-      AppendQuoted(&json, frame.name);
-      json += R"(,"scriptId":")" + to_string(frame.script) + R"(","url":)";
-      AppendQuoted(&json, UrlOf(frame.file, base_url));
-      json += R"(,"lineNumber":)" + to_string(frame.line) +
-              R"(,"columnNumber":)" + to_string(frame.column) +
-              R"(},"hitCount":)" + to_string(node.hits) + R"(,"children":)";
-      AppendList(&json, node.children,
-                 [&](const auto& each) { json += to_string(each.second + 1); });
-      json += R"(,"positionTicks":)";
-      AppendList(&json, node.lines, [&](const auto& each) {
-        json += R"({"line":)" + to_string(each.first) + R"(,"ticks":)" +
-                to_string(each.second) + "}";
-      });
-      json += "}";
-    });
-    json += R"(,"startTime":)" + to_string(start_us_) + R"(,"endTime":)" +
-            to_string(std::max(last_us_, Microseconds())) + R"(,"samples":)";
-    AppendList(&json, samples_,
-               [&](const auto& each) { json += to_string(each.first + 1); });
-    json += R"(,"timeDeltas":)";
-    AppendList(&json, samples_,
-               [&](const auto& each) { json += to_string(each.second); });
-    return json += "}}";
-  }
-
- private:
-  struct Node {
-    const Frame* frame;
-    std::map<Frame, uint32_t> children;
-    std::map<int, uint32_t> lines;
-    uint32_t hits = 0;
-  };
-
-  static void AppendList(std::string* json, const auto& items, auto append) {
-    *json += '[';
-    for (const auto& item : items) {
-      if (json->back() != '[') *json += ',';
-      append(item);
-    }
-    *json += ']';
-  }
-
-  const int64_t interval_us_;
-  const int64_t start_us_ = Microseconds();
-  int64_t last_us_ = start_us_;
-  size_t size_ = 0;
-  const Frame root_{.name = "(root)"};
-  std::vector<Node> nodes_{{&root_}};
-  // A node, and the time since the sample before.
-  std::vector<std::pair<uint32_t, int64_t>> samples_;
-};
+std::optional<uint32_t> CurrentTurn() {
+  if (Turn::Depth() == 0) return std::nullopt;
+  return Shared().turn_count.load(std::memory_order_relaxed);
+}
 
 // The signal's handler writes it, on the thread that reads it.
 struct Ticks {
@@ -181,9 +83,9 @@ void Record(std::span<const Frame> stack, int line) {
   const Frame collector{.name = "(garbage collector)"};
   for (; ticks->read != ticks->written; ++ticks->read) {
     const Tick tick = ticks->ring[ticks->read % ticks->ring.size()];
-    const bool here = Turn::Depth() != 0 && tick.call == Turn::Call();
+    const bool here = tick.turn == CurrentTurn();
     for (auto& [session, profile] : profiles) {
-      if (tick.call == 0) {
+      if (!tick.turn) {
         profile.AddRest(tick.time_us);
       } else if (tick.collecting) {
         profile.Add(tick.time_us, {&collector, 1}, 0);
@@ -243,7 +145,7 @@ bool NoteTick() {
   if (!profiling) return false;
   if (ticks->written - ticks->read < ticks->ring.size()) {
     ticks->ring[ticks->written % ticks->ring.size()] = {
-        Microseconds(), Turn::Depth() != 0 ? Turn::Call() : 0, collecting};
+        Microseconds(), CurrentTurn(), collecting};
     ++ticks->written;
   }
   return true;

@@ -8,7 +8,7 @@ import { it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import CDP from 'chrome-remote-interface';
-import { connect, pauseIn } from './inspector-support.mjs';
+import { LIMIT_MS, connect, pauseIn } from './inspector-support.mjs';
 import { ask, writeFiles } from './serving.mjs';
 import { ROOT, runNode, temporaryFolder, until } from './support.mjs';
 
@@ -30,7 +30,7 @@ function start(context, files, args) {
 
 it('runs a program from its first statement, with no time lost', async (context) => {
   const files = { 'a.ts': '// A comment.\nconst n: number = 1;\nconsole.log(n, process.argv[2]);' };
-  const flags = ['--inspect-brk=127.0.0.1:0', '--timeout-ms=1000'];
+  const flags = ['--inspect-brk=127.0.0.1:0', `--timeout-ms=${LIMIT_MS}`];
   const run = start(context, files, ['run', ...flags, 'a.ts', '--', '--inspect']);
   const client = await connect(
     context,
@@ -38,7 +38,7 @@ it('runs a program from its first statement, with no time lost', async (context)
   );
   const pause = await client.pausedBy(client.Runtime.runIfWaitingForDebugger);
   assert.equal(pause.at, `${run.base}/a.ts:2`);
-  await sleep(1000);
+  await sleep(LIMIT_MS);
   await Promise.all([client.Runtime.executionContextDestroyed(), client.Debugger.resume()]);
   assert.equal(await client.evaluate('1 + 1'), 2);
   await client.close();
@@ -84,7 +84,7 @@ for (const fresh of [false, true]) {
   it(`keeps a paused site, and its breakpoints (fresh: ${fresh})`, async (context) => {
     const { ws, get, base, cwd, child, exit } = await serve(context, '--inspect=0', {
       fresh,
-      timeoutMs: 500,
+      timeoutMs: LIMIT_MS,
     });
     const listed = await CDP.List({ host: '127.0.0.1', port: new URL(ws).port });
     assert.deepEqual(listed.map(({ title }) => title).sort(), ['a', 'b']);
@@ -94,7 +94,7 @@ for (const fresh of [false, true]) {
     const first = await pauseIn(client, () => get('a'));
     const second = get('a');
     assert.equal(await get('b'), 'b1');
-    await sleep(800);
+    await sleep(LIMIT_MS + 300);
     assert.equal((await client.pausedBy(Debugger.resume)).at, `${base}/a/index.js:3`);
     await Debugger.resume();
     assert.deepEqual([await first.result, await second], ['a1', fresh ? 'a1' : 'a2']);

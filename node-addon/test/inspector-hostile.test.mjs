@@ -7,7 +7,7 @@ import fc from 'fast-check';
 import { WebSocket } from 'ws';
 import { Service } from '../../dist/protocol/schema.js';
 import { ENGINE } from '../../dist/tenant/tenant.js';
-import { attach } from './inspector-support.mjs';
+import { LIMIT_MS, attach } from './inspector-support.mjs';
 import { MB, ROOT, assertRejects, onOneBackend, sized, until } from './support.mjs';
 
 const REQUESTS = ['send', 'piece', 'forget', 'take', 'interrupt', 'pause', 'wait', 'resume'];
@@ -39,8 +39,8 @@ onOneBackend(({ create }) => {
     await assertRejects(spin, 'ERR_DONKY_TIMEOUT');
     // The control: now it can.
     let ended = false;
-    const held = assertRejects(hang(800), 'ERR_DONKY_TIMEOUT').finally(() => (ended = true));
-    await assert.rejects(create().eval('new Promise(() => {})', { timeoutMs: 1200 }));
+    const held = assertRejects(hang(LIMIT_MS), 'ERR_DONKY_TIMEOUT').finally(() => (ended = true));
+    await assert.rejects(create().eval('new Promise(() => {})', { timeoutMs: LIMIT_MS + 200 }));
     assert.equal(ended, false);
     await client.close();
     await held;

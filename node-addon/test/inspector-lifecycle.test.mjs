@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { it } from 'node:test';
 import { TenantPool } from '../../dist/index.js';
-import { attach, connect, pauseIn } from './inspector-support.mjs';
+import { LIMIT_MS, attach, connect, pauseIn } from './inspector-support.mjs';
 import {
   ROOT,
   assertFails,
@@ -14,15 +14,16 @@ import {
   runNode,
 } from './support.mjs';
 
-const SPIN = '{ const end = Date.now() + 100; while (Date.now() < end); }';
+const SPIN = `for (const end = Date.now() + 400; Date.now() < end; );`;
 
 onEachBackend(({ create }) => {
   it('stops the clocks of a paused tenant, and of no other', async (context) => {
     const [tenant, other] = [create(), create()];
     const client = await attach(context, tenant);
-    const limit = { timeoutMs: 1500 };
+    const limit = { timeoutMs: LIMIT_MS };
     // The timer is due after the deadline that the call began with.
-    const source = 'debugger; new Promise((resolve) => setTimeout(resolve, 1, "late"))';
+    const source = `const sleep = () => new Promise((resolve) => setTimeout(resolve, 1, 'late'));
+      sleep().then(() => { debugger; }).then(sleep)`;
     const pause = await pauseIn(client, () => tenant.eval(source, limit));
     const queued = tenant.eval('"queued"', limit);
     assertFails(() => tenant.evalSync('1'), 'ERR_DONKY_BUSY');
@@ -31,9 +32,7 @@ onEachBackend(({ create }) => {
     assert.equal(other.evalSync('1'), 1);
     await client.Debugger.resume();
     assert.deepEqual([await pause.result, await queued], ['late', 'queued']);
-    const again = await pauseIn(client, () =>
-      tenant.eval('debugger; for (;;);', { timeoutMs: 300 }),
-    );
+    const again = await pauseIn(client, () => tenant.eval('debugger; for (;;);', limit));
     await client.Debugger.resume();
     await assertRejects(again.result, 'ERR_DONKY_TIMEOUT');
   });
@@ -63,12 +62,12 @@ onEachBackend(({ create }) => {
 
 onOneBackend(({ create, isolation }) => {
   it('does not count a pause against the limit for a turn', async (context) => {
-    const tenant = create({ background: true, turnLimitMs: 60 });
+    const tenant = create({ background: true, turnLimitMs: LIMIT_MS / 5 });
     const client = await attach(context, tenant);
     const pause = await client.pausedBy(() =>
       tenant.eval('setTimeout(() => { debugger; globalThis.ticked = true })'),
     );
-    await pause.evaluate(SPIN);
+    for (let ms = 0; ms < LIMIT_MS / 3; ms += 400) await pause.evaluate(SPIN);
     await client.Debugger.resume();
     assert.equal(await tenant.eval('ticked'), true);
   });
@@ -96,6 +95,18 @@ onOneBackend(({ create, isolation }) => {
     assert.equal(tenant.evalSync('2'), 2);
     await tenant.eval('0');
     assert.equal(tenant.stats().hostMemoryBytes, 0);
+  });
+
+  it('runs what a client has left behind', async (context) => {
+    const tenant = create();
+    const client = await attach(context, tenant);
+    await client.Runtime.addBinding({ name: 'bound' });
+    const left = client.evaluate('new Promise((r) => (settle = r))', { awaitPromise: true });
+    await client.evaluate('1');
+    tenant.checkpoint();
+    await assert.rejects(left, /was saved/);
+    await client.close();
+    assert.match(await tenant.eval('settle(1); bound("a"); "alive"'), /alive/);
   });
 
   it("ends a pause at the call's signal", async (context) => {

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { attach, pauseIn } from './inspector-support.mjs';
+import { LIMIT_MS, attach, pauseIn } from './inspector-support.mjs';
 import { MB, onEachBackend, onOneBackend } from './support.mjs';
 
 const HOT = `function outer() { return hot(); }
@@ -70,8 +70,8 @@ onOneBackend(({ create }) => {
     await client.HeapProfiler.addHeapSnapshotChunk();
     client._ws._socket.pause();
     while (tenant.stats().hostMemoryBytes < MB) await nextTurn();
-    const queued = tenant.eval('all.length', { timeoutMs: 1000 });
-    await assert.rejects(create().eval('new Promise(() => {})', { timeoutMs: 1000 }));
+    const queued = tenant.eval('all.length', { timeoutMs: LIMIT_MS });
+    await assert.rejects(create().eval('new Promise(() => {})', { timeoutMs: LIMIT_MS }));
     assert.ok(tenant.stats().hostMemoryBytes < 2 * MB);
     client._ws._socket.resume();
     assert.equal(countCustomers(await taken), 40_000);

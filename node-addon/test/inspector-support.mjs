@@ -1,6 +1,10 @@
 // A real client of the DevTools protocol, for the inspector's tests.
 import assert from 'node:assert/strict';
 import CDP from 'chrome-remote-interface';
+import { EMULATED } from './support.mjs';
+
+/** A limit that a test waits out in a pause, and that a short script must not reach. */
+export const LIMIT_MS = EMULATED ? 15_000 : 1000;
 
 /** Connects to an address that a test's own server has given. `scripts` has the URLs by ID. */
 export async function connect(context, url) {

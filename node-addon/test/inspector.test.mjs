@@ -15,6 +15,9 @@ function twice(n) {
   return 2 * n;
 }`;
 
+/** V8 reads `console` when it attaches, which must run no script. */
+const GETTER = `Object.defineProperty(globalThis, 'console', { get: () => (go = false) })`;
+
 onEachBackend(({ create }) => {
   it('stops at a breakpoint in code that was loaded earlier, and steps', async (context) => {
     const tenant = create();
@@ -42,7 +45,9 @@ onEachBackend(({ create }) => {
     let started;
     const spinning = new Promise((resolve) => (started = resolve));
     const tenant = create({ globals: { started: () => void started() } });
-    const result = tenant.eval('var go = true; started();\nwhile (go);\n7', { filename: 'a.js' });
+    const result = tenant.eval(`${GETTER}; var go = true; started();\nwhile (go);\n7`, {
+      filename: 'a.js',
+    });
     await spinning;
     const client = await attach(context, tenant);
     const pause = await client.pausedBy(client.Debugger.pause);

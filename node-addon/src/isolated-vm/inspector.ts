@@ -48,7 +48,7 @@ export class InspectorSession {
     return this.#onNotification;
   }
 
-  set onNotification(listener: (message: string) => void) {
+  set onNotification(listener: ((message: string) => void) | undefined) {
     this.#open();
     checkListener(listener);
     this.#onNotification = listener;
@@ -59,7 +59,7 @@ export class InspectorSession {
     return this.#onResponse;
   }
 
-  set onResponse(listener: (id: number, message: string) => void) {
+  set onResponse(listener: ((id: number, message: string) => void) | undefined) {
     this.#open();
     checkListener(listener);
     this.#onResponse = listener;

@@ -210,7 +210,12 @@ void Inspector::runMessageLoopOnPause(int /*group*/) {
   }
   // A client that attached meanwhile has been told of this pause.
   may_pause_.reset();
-  TellOfResuming();
+  quitMessageLoopOnPause();
+}
+
+// The host hears of it before the client does, and takes calls again.
+void Inspector::quitMessageLoopOnPause() {
+  if (!std::exchange(resumed_, true)) TellOfResuming();
 }
 
 v8::Local<v8::Context> Inspector::ensureDefaultContextInGroup(int /*group*/) {

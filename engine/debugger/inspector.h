@@ -43,7 +43,7 @@ class Inspector final : public v8_inspector::V8InspectorClient {
   bool Passes(std::string_view json);
 
   void runMessageLoopOnPause(int group) override;
-  void quitMessageLoopOnPause() override { resumed_ = true; }
+  void quitMessageLoopOnPause() override;
   v8::Local<v8::Context> ensureDefaultContextInGroup(int group) override;
   bool isInspectableHeapObject(v8::Local<v8::Object> object) override;
   double currentTimeMS() override;
@@ -65,7 +65,7 @@ class Inspector final : public v8_inspector::V8InspectorClient {
   std::optional<bool> may_pause_;
   // The clients have not heard of the latest pause.
   bool passed_over_ = false;
-  bool resumed_ = false;
+  bool resumed_ = true;
 };
 
 }  // namespace donky::debugger

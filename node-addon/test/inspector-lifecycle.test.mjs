@@ -97,6 +97,21 @@ onOneBackend(({ create, isolation }) => {
     assert.equal(tenant.stats().hostMemoryBytes, 0);
   });
 
+  it('is free by the time that a client has its answer', async (context) => {
+    const tenant = create();
+    const client = await attach(context, tenant);
+    for (let round = 0; round < 10; round++) {
+      const { result } = await pauseIn(client, () => tenant.eval('debugger'));
+      await client.Debugger.resume();
+      tenant.evalSync('0');
+      await result;
+      await client.evaluate('0');
+      tenant.checkpoint();
+    }
+    await client.HeapProfiler.takeHeapSnapshot();
+    assert.equal(tenant.evalSync('1'), 1);
+  });
+
   it('runs what a client has left behind', async (context) => {
     const tenant = create();
     const client = await attach(context, tenant);

@@ -36,8 +36,10 @@ export class Debuggee {
   /** The engine is being saved or reset. */
   #away = false;
   #hold: Hold | undefined;
-  /** The turn of a client's own evaluation. */
-  #evaluation: Call | undefined;
+  /** The call of a client's own evaluation or heap snapshot. */
+  #own: Call | undefined;
+  /** Its response waits for its end, so that whoever gets an answer finds the tenant free. */
+  #withheld: (() => void) | undefined;
   /** Any turn that the engine is in before it has taken this letter is stopped. */
   #termination: Letter | undefined;
   readonly #sampled = new Set<Peer>();
@@ -48,7 +50,7 @@ export class Debuggee {
     readonly account: Account,
     defaults: CallConfig,
   ) {
-    this.#mailbox = new Mailbox(channel, account, defaults);
+    this.#mailbox = new Mailbox(channel, account, defaults, this.#passOn.bind(this));
   }
 
   /** Whether a script is paused, or a heap snapshot is being taken. */
@@ -129,6 +131,7 @@ export class Debuggee {
   /** The arguments are hostile. */
   serve([request, number, bytes]: unknown[], turn: Call): Command | boolean | undefined {
     if (this.#away) return undefined;
+    this.#passOn();
     // A lasting call may have been stopped unheard.
     if (this.#hold && this.#hold.turn !== turn) this.#hold.release();
     const asked = request as InspectRequest;
@@ -138,7 +141,7 @@ export class Debuggee {
     if (asked === 'wait') return this.#wait(turn);
     if (asked === 'resume') this.#hold?.release();
     else if (asked === 'forget') for (const { outbox } of this.#peers.keys()) outbox.takePieces();
-    else if (types.isArrayBuffer(bytes)) this.#receive(number, bytes, asked === 'send');
+    else if (types.isArrayBuffer(bytes)) this.#receive(number, bytes, asked === 'send', turn);
     return undefined;
   }
 
@@ -152,7 +155,7 @@ export class Debuggee {
   #take(number: unknown, turn: Call): Command | undefined {
     const letter = this.#mailbox.take(number);
     if (letter === this.#termination) this.#termination = undefined;
-    if (letter?.command[0] === 'evaluate') this.#evaluation = turn;
+    if (letter?.priority === 'turn') this.#own = turn;
     // The calls behind it should not time out meanwhile.
     if (letter?.command[0] === 'takeHeapSnapshot' && !this.channel().blocking) {
       this.#holdFor(turn).work(UNTIMED.timeoutMs);
@@ -167,7 +170,7 @@ export class Debuggee {
       return ['abort', 0, ''];
     }
     if (hold) return undefined;
-    if (!this.#termination) return this.#mailbox.takeFor(turn === this.#evaluation)?.command;
+    if (!this.#termination) return this.#mailbox.takeFor(turn === this.#own)?.command;
     this.#termination = undefined;
     this.#stop(turn);
     return undefined;
@@ -196,14 +199,25 @@ export class Debuggee {
     return letter?.command ?? ['none', 0, ''];
   }
 
-  #receive(session: unknown, bytes: ArrayBuffer, last: boolean): void {
+  #receive(session: unknown, bytes: ArrayBuffer, last: boolean, turn: Call): void {
     const peer = [...this.#peers].find(([, number]) => number === session)?.[0];
     if (!peer?.outbox.addPiece(bytes) || !last) return;
-    peer.receive(peer.outbox.takePieces());
+    this.#withheld = () => {
+      if (this.#peers.has(peer)) peer.receive(peer.outbox.takePieces());
+    };
+    if (turn !== this.#own || !turn.awaited || this.#hold?.paused || !peer.outbox.hasResponse) {
+      this.#passOn();
+    }
     const { caughtUp } = peer.outbox;
     if (!caughtUp || this.channel().blocking) return;
     this.#hold?.excuse(caughtUp);
     void caughtUp.then(this.channel().suspend());
+  }
+
+  #passOn(): void {
+    const withheld = this.#withheld;
+    this.#withheld = undefined;
+    withheld?.();
   }
 
   #stop(turn: Call): void {
@@ -227,9 +241,10 @@ export class Debuggee {
   }
 
   #clear(): void {
+    this.#passOn();
     this.#hold?.release();
     this.#mailbox.clear();
-    this.#termination = this.#evaluation = undefined;
+    this.#termination = this.#own = undefined;
     for (const peer of this.#sampled) this.sample(peer, undefined);
   }
 }

@@ -38,6 +38,8 @@ export class Mailbox {
     private readonly channel: () => Channel,
     private readonly account: Account,
     private readonly defaults: CallConfig,
+    /** The call of a letter that waits for a `turn` is over. */
+    private readonly onSettled: () => void,
   ) {}
 
   /** Returns false if the account has no room. What ends a session always fits. */
@@ -99,6 +101,7 @@ export class Mailbox {
   #call(channel: Channel, number: number, letter: Letter): void {
     const request = { kind: RequestKind.inspect, argument: number, message: 0 };
     const fail = (error: unknown): void => {
+      this.onSettled();
       this.take(number);
       letter.onFailure?.((error as Error).message);
     };
@@ -109,7 +112,8 @@ export class Mailbox {
       if (letter.priority !== 'turn' && !channel.engine.overBudget) {
         channel.notify(request, UNTIMED);
       } else {
-        channel.call(request, letter.command[0] === 'evaluate' ? evaluation : UNTIMED).catch(fail);
+        const config = letter.command[0] === 'evaluate' ? evaluation : UNTIMED;
+        channel.call(request, config).then(this.onSettled, fail);
       }
     } catch (error) {
       fail(error);

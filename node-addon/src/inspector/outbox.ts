@@ -40,6 +40,11 @@ export class Outbox {
     return true;
   }
 
+  /** Whether the pieces are of a response, and not of an event. */
+  get hasResponse(): boolean {
+    return this.#pieces[0]?.toString('latin1', 0, 6) === '{"id":';
+  }
+
   takePieces(): string {
     this.#account?.release(this.#pieceBytes);
     this.#pieceBytes = 0;

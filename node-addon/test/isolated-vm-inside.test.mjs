@@ -87,6 +87,10 @@ onEachBackend(({ isolation }) => {
     const back = () => context.evalSync('for (;;);');
     assert.throws(() => context.evalClosureSync('$0()', [back], { timeout: 50 }), TIMED_OUT);
     await assert.rejects(context.evalClosure('$0()', [back], { timeout: 50 }), TIMED_OUT);
+    await assert.rejects(
+      context.evalClosure('for (;;) $0()', [() => {}], { timeout: 20 }),
+      TIMED_OUT,
+    );
     const wait = new ivm.Reference(async () => {});
     const loop = context.evalClosure('for (;;) $0.applySyncPromise()', [wait], { timeout: 20 });
     await assert.rejects(loop, TIMED_OUT);

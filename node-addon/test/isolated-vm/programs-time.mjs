@@ -30,7 +30,6 @@ export const programs = {
           [new ivm.Reference(() => sleep(50))],
           { timeout: 30 },
         ),
-      () => context.evalClosure('for (;;) $0()', [() => {}], { timeout: 30 }),
       () => context.evalClosureSync('for (;;) $0()', [() => {}], { timeout: 30 }),
     ];
   },

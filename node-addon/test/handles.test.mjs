@@ -343,9 +343,10 @@ onEachBackend(({ create }) => {
     const use = `async () => {
       const iterator = numbers();
       const { value } = await iterator.next();
-      await iterator.return();
-      return \`\${await apply((n) => object().twice(n))} \${value} \${typeof stream()}\`;
+      const relayed = await first(iterator);
+      await numbers().return();
+      return \`\${await apply((n) => object().twice(n))} \${value} \${relayed} \${await first(stream())}\`;
     }`;
-    assert.equal(await assertSealed(create, ['handles'], use, { globals }), '40 1 object');
+    assert.equal(await assertSealed(create, ['handles'], use, { globals }), '40 1 2 3');
   });
 });

@@ -62,7 +62,7 @@ export class Handles {
       if (typeof ticket !== 'number') break;
       exports.remove(ticket);
     }
-    if (pressed) imports.makeRoom();
+    if (pressed) imports.makeRoom(true);
     this.#hasNews = false;
     return [imports.takeReleased(), exports.takeDoubtful(), audits ? imports.tickets() : undefined];
   }

@@ -29,6 +29,8 @@ export class Imports {
   readonly #standIns = new WeakTable();
   #released: number[] = [];
   #nextSweep = LEAST_TO_SWEEP;
+  /** Since the last sweep. */
+  #added = 0;
   #watching = false;
 
   /** `onRelease` is told that there are tickets to give back. */
@@ -50,6 +52,7 @@ export class Imports {
     const [key, slot] = [keyOf(identity), this.#standIns.add(standIn)];
     const record = { ticket, key, slot, bytes, closed: false, uses: 0 };
     this.#all.add(record);
+    this.#added++;
     this.#byKey.set(key, record);
     this.#watch();
     return record;
@@ -83,13 +86,16 @@ export class Imports {
   /** Closes those that have been collected. Returns whether that was a good part of them. */
   sweep(): boolean {
     const { size } = this.#all;
+    this.#added = 0;
     for (const record of this.#all) if (!this.#standIns.get(record.slot)) this.close(record);
     this.#nextSweep = this.#all.size + Math.max(this.#all.size >> 2, LEAST_TO_SWEEP);
     return size - this.#all.size > size / 8;
   }
 
-  /** For when the tenant or its account is short of room. */
-  makeRoom(): void {
+  /** For when the account is short of room, or the tenant is. Any one function may be what fills that. */
+  makeRoom(needsAll = false): void {
+    // Node may have collected enough by itself.
+    if (!needsAll && this.#added > this.#all.size / 16 && this.sweep()) return;
     if (this.#all.size > 0) this.#standIns.collect(() => this.sweep());
   }
 

@@ -183,6 +183,7 @@ Reply CleanUp(CallId call) {
 
 Reply Locate(const Frame& frame) {
   const Turn turn(frame.call);
+  if (!Turn::IsNested()) CountTurn();
   const CallId outer = Shared().turn.exchange(frame.call);
   Message place = EncodeReturned(Where(frame.argument));
   Shared().turn = outer;

@@ -35,3 +35,6 @@ export type RequestHead = [
   ...Timeouts,
 ];
 export type ResponseHead = [status: number, statusText: string, fields: Fields, body: HeadBody];
+
+/** For one tenant's `fetch`. Further requests wait. */
+export const MAX_CONNECTIONS = 32;

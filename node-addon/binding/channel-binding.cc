@@ -61,12 +61,12 @@ uint64_t Nanoseconds(napi_env env, napi_value value) {
 }
 
 napi_value Open(napi_env env, napi_callback_info info) {
-  const auto [handle, call, ms, turn_ms] = Arguments<4>(env, info);
+  const auto [handle, call, ms, turn_cpu_ms, turn_ms] = Arguments<5>(env, info);
   const std::chrono::nanoseconds timeout(Nanoseconds(env, ms));
   ToChannel(env, handle)
       .Open(ToNumber(env, call),
             timeout.count() == 0 ? Time::max() : Clock::now() + timeout,
-            Nanoseconds(env, turn_ms));
+            {Nanoseconds(env, turn_cpu_ms), Nanoseconds(env, turn_ms)});
   return nullptr;
 }
 
@@ -137,11 +137,9 @@ napi_value AskToYield(napi_env env, napi_callback_info info) {
   return nullptr;
 }
 
-napi_value IsOverTurnLimit(napi_env env, napi_callback_info info) {
-  const auto [handle, ms] = Arguments<2>(env, info);
-  const bool over =
-      ToChannel(env, handle).IsOverTurnLimit(Nanoseconds(env, ms));
-  return FromNumber(env, over ? 1 : 0);
+napi_value TurnCpuNs(napi_env env, napi_callback_info info) {
+  const auto [handle] = Arguments<1>(env, info);
+  return FromNumber(env, ToChannel(env, handle).TurnCpuNs());
 }
 
 napi_value ExcuseWaits(napi_env env, napi_callback_info info) {
@@ -219,7 +217,7 @@ void ExportChannels(napi_env env, napi_value exports) {
       {.utf8name = "runInWorker", .method = Run<true>},
       {.utf8name = "start", .method = Start},
       {.utf8name = "askToYield", .method = AskToYield},
-      {.utf8name = "isOverTurnLimit", .method = IsOverTurnLimit},
+      {.utf8name = "turnCpuNs", .method = TurnCpuNs},
       {.utf8name = "excuseWaits", .method = ExcuseWaits},
       {.utf8name = "takeExcusedNs", .method = TakeExcusedNs},
       {.utf8name = "next", .method = Next},

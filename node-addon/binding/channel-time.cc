@@ -26,16 +26,16 @@ constexpr uint32_t kMaxLateTurns = 16;
 
 }  // namespace
 
-void Channel::Open(uint64_t call, Time deadline, uint64_t turn_limit_ns) {
+void Channel::Open(uint64_t call, Time deadline, TurnLimits limits) {
   const Lock lock(mutex_);
   const auto [entry, added] = calls_.try_emplace(call);
   if (!added) {
     deadlines_.erase({entry->second.deadline, call});
     // What the turn has used while it had no limit does not count.
-    if (entry->second.turn_limit_ns == 0 && call != 0 && call == shared().turn)
+    if (entry->second.limits.cpu_ns == 0 && call != 0 && call == shared().turn)
       turn_ = std::nullopt;
   }
-  entry->second = {deadline, turn_limit_ns};
+  entry->second = {deadline, limits};
   deadlines_.emplace(deadline, call);
   SetAlarm(std::min(alarm_, deadline));
 }
@@ -50,13 +50,15 @@ void Channel::Close(uint64_t call, bool interrupt) {
 }
 
 // A turn that keeps calling the host may be held whenever the watcher looks.
-bool Channel::IsOverTurnLimit(uint64_t limit_ns) {
+uint64_t Channel::TurnCpuNs() {
   const Lock lock(mutex_);
   const Time now = Clock::now();
   if (now < next_metering_)
-    return turn_ && turn_->over && turn_->count == shared().turn_count;
+    return turn_ && turn_->count == shared().turn_count ? turn_->cpu_ns : 0;
   next_metering_ = now + kMeteringInterval;
-  return MeterTurn(limit_ns);
+  const auto open = calls_.find(shared().turn);
+  return MeterTurn(open == calls_.end() ? 0 : open->second.limits.timeout_ns,
+                   now);
 }
 
 void Channel::ExcuseWaits() {
@@ -104,7 +106,7 @@ void Channel::Check() {
     if (call == DONKY_CALL_NEEDS_THREAD || now - run_.began > kDetachedTime)
       HandToThread();
   } else if (state_ == State::kBlocking) {
-    if (MeterTurn(run_.turn_limit_ns) || IsOverBudget())
+    if (Overruns({run_.turn_limit_ns}, now) || IsOverBudget())
       donky_call_cancel(domain_, &cancellation_);
     if (run_.polled && now - run_.began > kPollInterval) {
       run_.began = now;
@@ -154,7 +156,7 @@ void Channel::Enforce(Time now) {
   }
   const auto open = call != 0 ? calls_.find(call) : calls_.end();
   const bool overrun =
-      open != calls_.end() && MeterTurn(open->second.turn_limit_ns);
+      open != calls_.end() && Overruns(open->second.limits, now);
   if (open != calls_.end() && !spent && !overrun) {
     run_.unclaimed = std::nullopt;
     return;
@@ -184,12 +186,20 @@ void Channel::Enforce(Time now) {
 }
 
 // It counts from the first look, so a turn is stopped up to two ticks late.
-bool Channel::MeterTurn(uint64_t limit_ns) {
-  if (limit_ns == 0) return false;
+uint64_t Channel::MeterTurn(uint64_t timeout_ns, Time now) {
   const uint64_t cpu_ns = donky_domain_stats(domain_).cpu_ns;
   const uint32_t count = shared().turn_count;
-  if (!turn_ || turn_->count != count) turn_ = {count, cpu_ns};
-  return turn_->over = cpu_ns - turn_->first_cpu_ns >= limit_ns;
+  if (!turn_ || turn_->count != count) turn_ = {count, cpu_ns, now};
+  const bool late =
+      turn_->cpu_ns == UINT64_MAX ||
+      (timeout_ns != 0 &&
+       now - turn_->first_seen >= std::chrono::nanoseconds(timeout_ns));
+  return turn_->cpu_ns = late ? UINT64_MAX : cpu_ns - turn_->first_cpu_ns;
+}
+
+bool Channel::Overruns(TurnLimits limits, Time now) {
+  return limits.cpu_ns != 0 &&
+         MeterTurn(limits.timeout_ns, now) >= limits.cpu_ns;
 }
 
 bool Channel::IsOverBudget() const {

@@ -75,8 +75,9 @@ void Channel::Start(const Packet& request, uint64_t cpu_limit_ns, Yield yield) {
   // An expired call must be dropped before the engine could give it a turn.
   shared().yield = expired_.empty() ? yield : Yield::kBeforeNextTurn;
   shared().listening.store(1, std::memory_order_relaxed);
-  if (request.frame.kind == protocol::kRun || yield == Yield::kNever)
-    late_turns_.reset();
+  const bool midway = request.frame.kind == protocol::kAnswer ||
+                      request.frame.kind == protocol::kPiece;
+  if (!midway || yield == Yield::kNever) late_turns_.reset();
   if (yield != Yield::kNever) late_turns_ = late_turns_.value_or(0);
   // The stopped turn's name must not get this dcall cancelled too.
   if (request.frame.kind == protocol::kWhere) shared().turn = 0;

@@ -54,6 +54,12 @@ class Channel final : public Watched,
     uint64_t turn_ns;
   };
 
+  // For each turn of a call: its CPU time, and how long it may last. 0 is none.
+  struct TurnLimits {
+    uint64_t cpu_ns;
+    uint64_t timeout_ns;
+  };
+
   Channel(donky_domain* domain, std::shared_ptr<Loop> loop, uint64_t grace_ns)
       : domain_(domain), loop_(std::move(loop)), grace_ns_(grace_ns) {}
   ~Channel();
@@ -61,9 +67,8 @@ class Channel final : public Watched,
   donky_domain* domain() const { return domain_; }
 
   // Lets the turns of `call` run until `deadline`, and then Next() tells of it.
-  // Each turn has `turn_limit_ns` of CPU time, unless that is 0. For call 0 it
-  // is only an alarm.
-  void Open(uint64_t call, Time deadline, uint64_t turn_limit_ns);
+  // For call 0 it is only an alarm.
+  void Open(uint64_t call, Time deadline, TurnLimits limits);
   // With `interrupt`, a turn of the call is stopped, and no other turn begins.
   void Close(uint64_t call, bool interrupt);
 
@@ -80,8 +85,9 @@ class Channel final : public Watched,
              protocol::Yield yield);
   void AskToYield();
 
-  // Whether the held engine's latest turn has run past `limit_ns`.
-  bool IsOverTurnLimit(uint64_t limit_ns);
+  // The CPU time of the held engine's latest turn, since it was first looked
+  // at. It is UINT64_MAX once the turn has lasted too long.
+  uint64_t TurnCpuNs();
 
   // From now on, no call expires between the end of a dcall and the owner's
   // taking its reply. So a busy event loop costs the engine at most a tick.
@@ -120,14 +126,15 @@ class Channel final : public Watched,
 
   struct OpenCall {
     Time deadline;
-    uint64_t turn_limit_ns;
+    TurnLimits limits;
   };
 
   // A turn that has a limit. It may take many dcalls.
   struct MeteredTurn {
     uint32_t count;
     uint64_t first_cpu_ns;
-    bool over;
+    Time first_seen;
+    uint64_t cpu_ns;
   };
 
   // A spell in which the engine has run outside any turn.
@@ -155,7 +162,8 @@ class Channel final : public Watched,
   void PostponeDeadlines() REQUIRES(mutex_);
   void Expire(Time now) REQUIRES(mutex_);
   void Enforce(Time now) REQUIRES(mutex_);
-  bool MeterTurn(uint64_t limit_ns) REQUIRES(mutex_);
+  uint64_t MeterTurn(uint64_t timeout_ns, Time now) REQUIRES(mutex_);
+  bool Overruns(TurnLimits limits, Time now) REQUIRES(mutex_);
   bool IsOverBudget() const REQUIRES(mutex_);
 
   donky_domain* const domain_;

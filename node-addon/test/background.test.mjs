@@ -11,6 +11,7 @@ import {
   assertRejects,
   deferred,
   onEachBackend,
+  onOneBackend,
   runNode,
   until,
 } from './support.mjs';
@@ -154,6 +155,26 @@ onEachBackend(({ create, isolation }) => {
     }
   });
 
+  it('drops a timer that is far off as soon as the CPU budget is spent', async () => {
+    const { tenant, reports } = plugin({ cpuBudgetMs: SHORT, turnLimitMs: Infinity });
+    await tenant.eval('setInterval(tick, 3_600_000)');
+    await assertRejects(tenant.eval('for (;;);'), 'ERR_DONKY_TIMEOUT');
+    await until(() => reports.length > 0);
+    assert.match(reports[0], /CPU budget, so unfinished work was dropped: 1 timer$/);
+  });
+
+  it("lets a call lower the limit of its timers' turns, and not raise it", async () => {
+    for (const [ofTenant, turnLimitMs] of [
+      [Infinity, LIMIT],
+      [LIMIT, Infinity],
+    ]) {
+      const { tenant, reports } = plugin({ turnLimitMs: ofTenant });
+      await tenant.eval('setTimeout(() => { for (;;); }, 50)', { turnLimitMs });
+      await until(() => reports.length > 0);
+      assert.deepEqual(reports, [OVERRAN]);
+    }
+  });
+
   it('reports process.exit() in a timer, with its status', async () => {
     const { promise, resolve } = deferred();
     const { tenant } = plugin({ nodeCompat: true, onUnhandledRejection: resolve });
@@ -180,5 +201,23 @@ onEachBackend(({ create, isolation }) => {
         .eval('never().then(Date); setInterval(Date, 5).unref(); setTimeout(console.log, 100, "late"); 0');`,
     ]);
     assert.deepEqual([status, stdout], [0, 'late\n']);
+  });
+});
+
+onOneBackend(({ create }) => {
+  it('stops a turn that keeps the host busy with little CPU time of its own', async () => {
+    const [started, reports] = [deferred(), []];
+    const query = () => {
+      started.resolve();
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 100);
+    };
+    const onUnhandledRejection = (error) => reports.push(error.message);
+    const options = { background: true, timeoutMs: Infinity, turnLimitMs: 2000 };
+    const tenant = create({ ...options, globals: { query }, onUnhandledRejection });
+    await tenant.eval('setTimeout(() => { for (;;) query(); })');
+    await started.promise;
+    assert.equal(tenant.evalSync('1'), 1);
+    await until(() => reports.length > 0);
+    assert.deepEqual(reports, [OVERRAN]);
   });
 });

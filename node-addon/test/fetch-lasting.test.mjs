@@ -39,19 +39,27 @@ onOneBackend(({ create }) => {
     'a reset': (tenant) => tenant.reset(),
     'the end of the tenant': (tenant) => tenant.dispose(),
     'a cancellation': (tenant) => tenant.eval('reader.cancel()'),
-    async 'a collection'(tenant, open) {
-      const litter = 'reader = Array.from({ length: 20 }, () => new ArrayBuffer(2 ** 22)).length';
-      while (open.size > 0) await tenant.eval(litter);
-    },
   })) {
     it(`closes it at ${end}`, async (context) => {
       const { tenant, open } = await streaming(context, { background: true });
       await tenant.eval(BEGIN);
-      await action(tenant, open);
+      await action(tenant);
       await until(() => open.size === 0);
       await isIdle(tenant);
     });
   }
+
+  it('closes an abandoned response for a request that waits, and none that is being read', async (context) => {
+    const { tenant, send } = await streaming(context, { background: true });
+    await tenant.eval('fetch(origin).then((response) => void (globalThis.text = response.text()))');
+    await tenant.eval('fetch(origin).then((response) => void (globalThis.kept = response))');
+    for (let i = 0; i < 34; i++) {
+      assert.equal(await tenant.eval('fetch(origin).then(({ status }) => status)'), 200);
+    }
+    send('b');
+    assert.equal(await tenant.eval('text'), 'ab');
+    await assert.rejects(tenant.eval('kept.text()'), /another request needed its connection/);
+  });
 
   for (const [what, script] of Object.entries({
     'a body': 'fetch(origin).then(({ body }) => body.pipeThrough(new TextDecoderStream()))',

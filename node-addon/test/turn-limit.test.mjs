@@ -67,6 +67,30 @@ onEachBackend(({ create }) => {
     }
   });
 
+  it("counts a nested call's own limit from its start", () => {
+    const nest = (script, turnLimitMs) => tenant.evalSync(script, { turnLimitMs });
+    const tenant = limited({ globals: { nest } });
+    tenant.evalSync(BURN);
+    const long = { turnLimitMs: 600_000 };
+    assert.equal(tenant.evalSync(`burn(${3 * LIMIT}); nest('burn(20), 7')`, long), 7);
+    assert.throws(() => tenant.evalSync("nest('for (;;);', 1)", long), OVERRAN);
+  });
+
+  it('says where a turn was, however long it has run', async () => {
+    const tenant = limited({ turnLimitMs: 700 });
+    const [script, stack] = ['(function spin() { for (;;); })()', /\n +at spin \(/];
+    await assertRejects(tenant.eval(script), 'ERR_DONKY_TIMEOUT', { stack });
+  });
+
+  it('lives through many timeouts of nested synchronous calls', async () => {
+    const tenant = create({ globals: { nest: () => tenant.evalSync('for (;;);') } });
+    for (let i = 0; i < (EMULATED ? 3 : 60); i++) {
+      assertFails(() => tenant.evalSync('nest()', { timeoutMs: 15 }), 'ERR_DONKY_TIMEOUT');
+      block(12);
+    }
+    assert.equal(await tenant.eval('1'), 1);
+  });
+
   it("takes a call's own limit in place of the tenant's", async () => {
     const tenant = limited();
     tenant.evalSync(BURN);

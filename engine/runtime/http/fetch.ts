@@ -5,16 +5,7 @@ import { Service } from '../../../protocol/schema';
 import type { AbortSignal } from '../events';
 import { abortWith, fieldsOf, takeData } from './body';
 import { getField, hasField, withDefault, withoutField } from './fields';
-import {
-  HostSource,
-  cancel,
-  headBodyOf,
-  newResponseSource,
-  read,
-  toSend,
-  write,
-  writeChunks,
-} from './frames';
+import { HostSource, cancel, headBodyOf, read, toSend, write, writeChunks } from './frames';
 import { CLIENT, type Options } from './options';
 import { Request, optionsOf, signalOf } from './request';
 import { REDIRECTS, type Response, newResponse } from './response';
@@ -47,7 +38,7 @@ export type Incoming = [status: number, statusText: string, fields: Fields, Whol
 
 /** Waits for a connection. `limit` is the size of the largest body that may be read whole. */
 const connect = engine.hostFunction(Service.fetch) as () => Promise<
-  [handle: number, limit: number]
+  [handle: number, limit: number, lasting: boolean]
 >;
 
 /** What a call must wait for, if a reset will drop all that it leaves. */
@@ -76,6 +67,9 @@ function withDefaults({ url, fields, options }: Outgoing): Fields {
   return withDefault(fields, 'accept-encoding', hasField(fields, 'range') ? 'identity' : codings);
 }
 
+/** Whether a connection has been given to lasting work. */
+let lasts = false;
+
 /** Sends one request, and settles with the head of its response. */
 function exchange(request: Outgoing, signal: AbortSignal | undefined): Promise<Incoming> {
   signal?.throwIfAborted();
@@ -99,7 +93,10 @@ function exchange(request: Outgoing, signal: AbortSignal | undefined): Promise<I
     if (body !== null && !isWhole(body) && body.byteCount === Infinity) {
       body = await withDeclaredSize(body, request.fields);
     }
-    const [given, limit] = await connect();
+    const connecting = connect();
+    if (lasts) engine.use('connections', 'makeRoom')(connecting);
+    const [given, limit, lasting] = await connecting;
+    lasts ||= lasting;
     handle = given;
     if (stopped) throw signal?.reason;
     const url = withoutFragment(request.url);
@@ -113,7 +110,8 @@ function exchange(request: Outgoing, signal: AbortSignal | undefined): Promise<I
     if (body !== null && !isWhole(body)) writeChunks(handle, body, wanted).catch(stop);
     const [status, statusText, fields, rest] = (await read(handle)) as ResponseHead;
     if (typeof rest === 'number') {
-      source = newResponseSource(handle, rest, limit, unlisten);
+      source = new HostSource(handle, rest, limit);
+      source.onDone = lasting ? engine.use('connections', 'keep')(source, unlisten) : unlisten;
     } else {
       unlisten();
     }

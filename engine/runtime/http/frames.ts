@@ -22,29 +22,13 @@ const closed = engine.hostFunction(Service.closed) as (handle: number) => Promis
 /** What the bodies that are being read ahead have taken, together. */
 let readAhead = { bytes: 0 };
 
-let forgotten: FinalizationRegistry<number> | undefined;
-
-/** Lasting work keeps its connections, even one whose body the script has dropped half read. */
-export function newResponseSource(
-  handle: number,
-  size: number,
-  limit: number,
-  onDone: () => void,
-): HostSource {
-  const source = new HostSource(handle, size, limit);
-  const registry = (forgotten ??= new FinalizationRegistry(cancel));
-  registry.register(source, handle, source);
-  source.onDone = () => {
-    registry.unregister(source);
-    onDone();
-  };
-  return source;
-}
-
 /** A body that the host has yet to send. */
 export class HostSource extends Source {
   /** Called when the host has no more to send. It may be called again. */
   onDone: (() => void) | undefined;
+  /** When a chunk last came, and how many reads of the script's are waiting. */
+  lastChunkTime = 0;
+  readers = 0;
   readonly #handle: number;
   /** Chunks that were asked of the host before the script asked for them. */
   readonly #early = new Map<number, Promise<Bytes | null>>();
@@ -61,7 +45,9 @@ export class HostSource extends Source {
     const index = this.#count++;
     const next = this.#early.get(index) ?? this.#read();
     this.#early.delete(index);
+    this.readers++;
     const chunk = await next;
+    this.readers--;
     if (this.#failure) throw this.#failure.reason;
     return this.#cancelled ? null : chunk;
   }
@@ -104,6 +90,7 @@ export class HostSource extends Source {
   async #read(): Promise<Bytes | null> {
     try {
       const chunk = this.#cancelled ? null : await read(this.#handle);
+      this.lastChunkTime = engine.now();
       if (chunk) return chunk as Bytes;
     } catch (reason) {
       if (!this.#cancelled) this.#failure = { reason };

@@ -1,5 +1,6 @@
 interface Parts {
   blob: typeof import('../blob');
+  connections: typeof import('../connections');
   'encoding-streams': typeof import('../encoding-streams');
   dispatcher: typeof import('../dispatcher');
   'form-data': typeof import('../form-data');

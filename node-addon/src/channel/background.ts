@@ -268,11 +268,12 @@ export class Background implements doorbell.Attended {
     }
     const { orphans } = calls;
     calls.orphans = false;
-    if (!orphans && (!this.#wanted || calls.open.size === 0 || this.#blockers > 0)) return;
+    if (!orphans && (calls.open.size === 0 || this.#blockers > 0)) return;
     if (this.engine.overBudget) {
       calls.stopAll(() => timeout(true), true);
       this.advance();
-    } else this.#start(orphans ? this.#stopping.cleanUp() : turns(1));
+    } else if (orphans) this.#start(this.#stopping.cleanUp());
+    else if (this.#wanted) this.#start(turns(1));
   }
 
   #start({ kind, call, argument, flags }: Step, message: Message = 0): void {

@@ -25,7 +25,13 @@ interface Slow<Args extends unknown[], Result> {
 }
 
 export interface FrameBinding {
-  open(channel: ChannelHandle, call: number, timeoutMs: number, turnLimitMs: number): void;
+  open(
+    channel: ChannelHandle,
+    call: number,
+    timeoutMs: number,
+    turnLimitMs: number,
+    turnTimeoutMs: number,
+  ): void;
   close(channel: ChannelHandle, call: number, interrupt: number): void;
   /** The next four take the frame in the call buffer, and `run` and `next` leave one there. */
   post(channel: ChannelHandle): 0 | 1;
@@ -35,7 +41,7 @@ export interface FrameBinding {
   /** Returns a ChannelEvent. */
   next(channel: ChannelHandle): number | Failure;
   askToYield(channel: ChannelHandle): void;
-  isOverTurnLimit(channel: ChannelHandle, limitMs: number): 0 | 1;
+  turnCpuNs(channel: ChannelHandle): number;
 }
 
 interface ChannelBinding extends FrameBinding {

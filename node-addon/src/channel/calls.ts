@@ -189,7 +189,7 @@ export class Calls {
     const { deliver, awaited } = call;
     const quiet = reports && !awaited && call !== this.cleanUp;
     let where: Call | undefined;
-    if (locates && !this.end && (deliver ?? quiet)) {
+    if (locates && call.config !== WHERE && !this.end && (deliver ?? quiet)) {
       where = this.#askWhere(error, deliver);
       call.deliver &&= () => undefined;
     } else if (quiet) this.host.reportFailure(error);

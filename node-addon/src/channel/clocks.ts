@@ -3,6 +3,14 @@ import { now } from '../base/clock';
 import type { Call } from './call';
 import type { Wire } from './wire';
 
+const LEAST_TURN_TIMEOUT_MS = 5000;
+
+/** Lasting work has no deadline, and a turn can keep the host busy with little CPU time of its own. */
+function turnTimeoutOf({ lasting, awaited, turnLimitMs, config: { timeoutMs } }: Call): number {
+  if (awaited || !lasting) return Infinity;
+  return Math.max(LEAST_TURN_TIMEOUT_MS, 2 * turnLimitMs, timeoutMs < Infinity ? timeoutMs : 0);
+}
+
 export class Clocks {
   /** The spells that have ended, together. */
   stoppedMs = 0;
@@ -19,7 +27,7 @@ export class Clocks {
     this.#left?.set(call, timeoutMs);
     if (!running) call.deadline = Infinity;
     if (!call.scope || call.stopped) return;
-    if (running) this.wire.open(call.id, timeoutMs, call.turnLimitMs);
+    if (running) this.wire.open(call.id, timeoutMs, call.turnLimitMs, turnTimeoutOf(call));
     else this.wire.open(call.id, Infinity);
   }
 
@@ -28,7 +36,7 @@ export class Clocks {
   }
 
   isOverTurnLimit({ turnLimitMs }: Call): boolean {
-    return turnLimitMs < Infinity && !this.#left && this.wire.isOverTurnLimit(turnLimitMs);
+    return turnLimitMs < Infinity && !this.#left && this.wire.turnCpuMs() >= turnLimitMs;
   }
 
   /** They run again once every function that this has returned has been called. */

@@ -66,7 +66,10 @@ export class Foreground {
     const call = background.newCall(config, time);
     if (calls.serving) {
       call.deadline = Math.min(call.deadline, calls.serving.deadline);
-      call.turnLimitMs = Math.min(call.turnLimitMs, calls.serving.turnLimitMs);
+      // It is part of the outer turn, so its own limit counts from here.
+      const own =
+        config.turnLimitMs === undefined ? Infinity : this.wire.turnCpuMs() + config.turnLimitMs;
+      call.turnLimitMs = Math.min(own, calls.serving.turnLimitMs);
       if (calls.depth >= MAX_DEPTH) calls.stop(call, tooDeep(MAX_DEPTH));
     } else if (!background.idle) {
       request = { ...request, message: callBuffer().keep(request.message) };
@@ -96,7 +99,7 @@ export class Foreground {
       calls.depth = depth;
       // Anything else is that the stack is full. The engine abandons the turn.
       if (error instanceof MalformedMessage) calls.breach();
-      else calls.stop(call, error, { spares: true });
+      else calls.stop(call, error, { spares: !call.halted });
       calls.mustStop(call);
     } finally {
       this.#conversations--;
@@ -145,10 +148,18 @@ export class Foreground {
   #locate(call: Call, error: Error): void {
     const time = now();
     const where = this.calls.create(WHERE, time);
-    this.engine.uncounted(() => {
-      const reply = this.#send(where, whereRequest(call), 0, this.calls.depth, time);
-      this.#converse(where, reply, false);
-    });
+    const { cpuLimitMs } = this.engine;
+    // It has a limit of its own, and the budget may be what stopped the script.
+    this.engine.cpuLimitMs = Infinity;
+    try {
+      this.#converse(
+        where,
+        this.#send(where, whereRequest(call), 0, this.calls.depth, time),
+        false,
+      );
+    } finally {
+      this.engine.cpuLimitMs = cpuLimitMs;
+    }
     addPlace(error, where.result);
   }
 }

@@ -65,12 +65,13 @@ export class Wire {
   }
 
   /** The addon lets the call's turns run until `timeoutMs` has passed. For call 0 it is an alarm. */
-  open(call: number, timeoutMs: number, turnLimitMs = Infinity): void {
-    this.#native.open(this.#engine.handle, call, timeoutMs, turnLimitMs);
+  open(call: number, timeoutMs: number, turnLimitMs = Infinity, turnTimeoutMs = Infinity): void {
+    this.#native.open(this.#engine.handle, call, timeoutMs, turnLimitMs, turnTimeoutMs);
   }
 
-  isOverTurnLimit(limitMs: number): boolean {
-    return this.#native.isOverTurnLimit(this.#engine.handle, limitMs) === 1;
+  /** What the held engine's latest turn has used. It is above any limit once the turn has lasted too long. */
+  turnCpuMs(): number {
+    return this.#native.turnCpuNs(this.#engine.handle) / 1e6;
   }
 
   close(call: number, interrupt: boolean): void {

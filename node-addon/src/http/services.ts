@@ -3,13 +3,12 @@ import type { HandleTable } from '../base/handle-table';
 import { Semaphore } from '../base/semaphore';
 import type { Account } from '../channel/account';
 import type { Call } from '../channel/call';
+import { MAX_CONNECTIONS } from '../protocol/http';
 import { Fetch } from './fetch';
 import { Hook } from './hook';
 import type { FetchOptions } from './options';
 import { Origins } from './origins';
 import { type HttpStream, OVER } from './stream';
-
-const MAX_CONNECTIONS = 32;
 
 /** The arguments are hostile. */
 export function httpServices(
@@ -22,7 +21,7 @@ export function httpServices(
     options?.onRequest && new Hook(options.onRequest, origins, { bytes: 0, limit: account.limit });
   const connections = new Semaphore(MAX_CONNECTIONS);
   return {
-    /** Waits for a connection. Gives its handle, and the size of the largest body to read whole. */
+    /** Waits for a connection. Gives its handle, the size of the largest body to read whole, and whether it outlives its call. */
     fetch: (_: unknown[], call: Call) =>
       new Promise((resolve) => {
         void connections.hold(async () => {
@@ -32,7 +31,7 @@ export function httpServices(
           }
           const stream = new Fetch(origins, hook, account);
           const handle = streams.add(stream);
-          resolve([handle, account.limit / 4]);
+          resolve([handle, account.limit / 4, call.lasting]);
           const release = call.addConnection(() => {
             stream.cancel();
           });

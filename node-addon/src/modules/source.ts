@@ -90,8 +90,13 @@ export function formatOf(name: string): ModuleFormat {
 /** V8 takes a byte-order mark for a space, and then refuses a shebang after it. */
 export const withoutMark = (text: string): string => (text[0] === '\ufeff' ? text.slice(1) : text);
 
+const TYPESCRIPT = ['.ts', '.cts', '.mts', '.tsx'];
+const JSX = ['.jsx', '.tsx'];
+
 export function unitOf(name: string, source: string, format: Unit['format']): Unit {
-  const [typescript, jsx] = [/\.(?:[cm]?ts|tsx)$/.test(name), /\.[jt]sx$/.test(name)];
+  // Node aborts if it must compile a regular expression with its stack nearly full, as nested calls can have it.
+  const extension = name.slice(name.lastIndexOf('.') >>> 0);
+  const [typescript, jsx] = [TYPESCRIPT.includes(extension), JSX.includes(extension)];
   return { name, source: withoutMark(source), format, typescript, jsx };
 }
 

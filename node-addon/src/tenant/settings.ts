@@ -67,7 +67,9 @@ export function callConfigOf(options: CallOptions, defaults: CallConfig): CallCo
     signal: options.signal,
     untilIdle: options.untilIdle,
     turnLimitMs: options.turnLimitMs ?? defaults.turnLimitMs,
-    lastingLimitMs: defaults.lastingLimitMs,
+    // A call that needs a long turn does not pass that on to the timers that it leaves.
+    lastingLimitMs:
+      defaults.lastingLimitMs && Math.min(defaults.lastingLimitMs, options.turnLimitMs ?? Infinity),
     functions: options.functions,
   };
 }

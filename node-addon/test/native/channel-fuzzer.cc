@@ -74,7 +74,7 @@ class Owner : Dice {
     const uint64_t choice = Below(8);
     if (choice < 2) {
       channel_->Open(++last_call_, Clock::now() + OneOf(0, 1, 30, 30) * 1ms,
-                     CpuLimit());
+                     {CpuLimit(), CpuLimit()});
       channel_->Post(Request(protocol::kEval, last_call_));
     } else if (choice == 2) {
       channel_->Close(last_call_ - Below(3), Below(2) == 0);

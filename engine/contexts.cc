@@ -143,13 +143,16 @@ void OnMeta(modules::Record record, v8::Local<v8::Function> initialize) {
 }
 
 bool IsSpecialBuffer(v8::Local<v8::Object> object) {
+  constexpr size_t kLargeBytes = size_t{4} << 20;
   Value inside = object;
   if (v8::Local<v8::ArrayBufferView> view; Is(object, &view)) {
     inside = view->Buffer();
   }
   v8::Local<v8::ArrayBuffer> buffer;
   return inside->IsSharedArrayBuffer() ||
-         (Is(inside, &buffer) && buffer->IsResizableByUserJavaScript() &&
+         (Is(inside, &buffer) &&
+          (buffer->IsResizableByUserJavaScript() ||
+           buffer->ByteLength() >= kLargeBytes) &&
           !buffer->WasDetached());
 }
 

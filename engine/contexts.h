@@ -17,8 +17,8 @@ Value TakeCollected(bool collect_now);
 Value HeapStatistics();
 void OnMeta(modules::Record record, v8::Local<v8::Function> initialize);
 
-// Whether it is a shared or a resizable buffer, or a view of one. Serialize()
-// leaves those to its caller, as it does handles.
+// Whether it is a shared, resizable or large buffer, or a view of one.
+// Serialize() leaves those to its caller, as it does handles.
 bool IsSpecialBuffer(v8::Local<v8::Object> object);
 
 }  // namespace donky::contexts

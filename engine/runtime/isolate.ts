@@ -2,7 +2,7 @@
 // in others.
 import type { Completion } from '../../protocol/isolated-vm/transferable';
 import type { Wire } from '../../protocol/isolated-vm/peer';
-import { host } from './isolate/host';
+import { failureOf, host } from './isolate/host';
 import { operate } from './isolate/operations';
 
 function run(released: Wire, name: string, id: number, wires: Wire[]): Completion {
@@ -10,7 +10,13 @@ function run(released: Wire, name: string, id: number, wires: Wire[]): Completio
     host.settle(wires[0], host.completionFromWire(wires[1]));
     return { value: undefined };
   }
-  const args = wires.map((wire) => host.fromWire(wire));
+  let args;
+  try {
+    args = wires.map((wire) => host.fromWire(wire));
+  } catch (error) {
+    host.forget(released);
+    return failureOf(error);
+  }
   const target = id === 0 ? host.isolate : host.targetAt(id);
   host.forget(released);
   return operate(target, { name, args });

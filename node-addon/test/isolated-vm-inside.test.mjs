@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { afterEach, beforeEach, it } from 'node:test';
 import ivm, { SharedBuffer } from '../../dist/index.js';
-import { PATIENT, ROOT, deferred, onEachBackend } from './support.mjs';
+import { MB, PATIENT, ROOT, deferred, onEachBackend } from './support.mjs';
 
 const TIMED_OUT = { message: 'Script execution timed out.' };
 const copy = { result: { copy: true } };
@@ -214,6 +214,39 @@ onEachBackend(({ isolation }) => {
       () => new ivm.ExternalCopy(Buffer.from('pooled'), { transferOut: true }),
       /invalid/,
     );
+  });
+
+  it('moves a buffer that takes most of the memory limit, and survives one that does not fit', async () => {
+    const [context] = create({ memoryLimit: 32 });
+    const moved = (size) => {
+      const bytes = new Uint8Array(size).fill(1);
+      bytes[size - 1] = 2;
+      return new ivm.ExternalCopy(bytes, { transferOut: true }).copyInto({ transferIn: true });
+    };
+    const size = 18 * MB + 3;
+    const back = `$0[0] += $0 instanceof Uint8Array && $0.buffer instanceof ArrayBuffer;
+      return new ivm.ExternalCopy($0, { transferOut: true }).copyInto({ transferIn: true })`;
+    for (const bytes of [
+      context.evalClosureSync(back, [moved(size)]),
+      await context.evalClosure(back, [moved(size)]),
+    ]) {
+      assert.deepEqual([bytes.length, bytes[0], bytes.indexOf(0), bytes.at(-1)], [size, 2, -1, 2]);
+    }
+    const tooLarge = { name: 'RangeError', message: 'Array buffer allocation failed' };
+    for (const mb of [38, 50])
+      assert.throws(() => context.global.setSync('a', moved(mb * MB)), tooLarge);
+    const later = (bytes) => {
+      const code =
+        'return $0.apply(null, [], { result: { promise: true } }).then((all) => all.length)';
+      const source = new ivm.Reference(async () => moved(bytes));
+      return context.evalClosure(code, [source], { result: { promise: true } });
+    };
+    await assert.rejects(later(38 * MB), tooLarge);
+    assert.equal(await later(21 * MB), 21 * MB);
+    const [other] = create();
+    const pass = '$0.setSync("a", new Uint8Array(5 << 20).fill(3).subarray(1), { copy: true })';
+    context.evalClosureSync(pass, [other.global]);
+    assert.equal(other.evalSync('a.byteOffset + a.at(-1)'), 4);
   });
 
   it("counts a guest's buffers as its external size, and bounds its resizable ones", () => {

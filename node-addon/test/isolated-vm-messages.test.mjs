@@ -87,13 +87,41 @@ it('gives a guest the memory that its number stands for, whatever facts come wit
   });
 });
 
+it('bounds the buffers that cross in pieces, and lets a guest write only those that it sends', (context) => {
+  const size = 2 ** 22;
+  asGuest(context, ({ send, guest }) => {
+    const [, , [, [offered]]] = guest.toWire(HOST.pack(new ArrayBuffer(size), 1));
+    const opened = send('open', size);
+    const take = (id) => guest.fromWire(['copy', new Uint8Array(2), ['buffer', id]]);
+    for (const attack of [
+      () => send('write', offered, 0, new Uint8Array(1)),
+      () => take(offered),
+      () => send('read', opened, 0),
+      () => send('read', offered, size),
+      () => send('read', offered, -1),
+      () => send('write', opened, size - 1, new Uint8Array(2)),
+      () => send('write', opened, 0, { length: 1 }),
+      () => send('open', 1),
+    ]) {
+      assert.throws(attack, /not valid/, String(attack));
+    }
+    send('write', opened, size - 1, new Uint8Array([7]));
+    assert.equal(take(opened).serialized.nested[0].bytes.at(-1), 7);
+    assert.throws(() => take(opened), /not valid/);
+    send('open', 2 ** 29);
+    assert.throws(() => send('open', 2 ** 30), /allocation failed/);
+  });
+});
+
 it('answers or refuses any message, and the other isolates are as they were', async (context) => {
   const { place, object } = newVictim(context);
   let seed = 15;
   const below = (count) => ((seed = (Math.imul(seed, 1103515245) + 12345) >>> 0) % 65521) % count;
   const pick = (list) => list[below(list.length)];
   const words = (text) => text.split(' ');
-  const ACTIONS = words('sync sync sync async async wait step settle limit unlimit');
+  const ACTIONS = words(
+    'sync sync sync async async wait step settle limit unlimit open read write',
+  );
   const NAMES = words(`copy get set delete apply call spread eval closure run instantiate evaluate \
 namespace createContext compileScript compileModule statistics cpuTime createIsolate createSnapshot`);
   const KINDS =
@@ -158,7 +186,7 @@ script module memory buffer view library lib code`);
         // Anything else is a mistake of the host's own.
         assert.match(
           error.message,
-          /not valid|default thread|has ended|Invalid context|another isolate/,
+          /not valid|default thread|has ended|Invalid context|another isolate|allocation failed|already running/,
         );
         counts.refused++;
       }

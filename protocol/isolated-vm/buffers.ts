@@ -1,4 +1,4 @@
-// Buffers that are more than their bytes: shared, resizable or moved. A copy holds each of them, and
+// Buffers that are more than their bytes: shared, resizable, moved or large. A copy holds each of them, and
 // each view of one, as a handle beside its bytes.
 import type { Handle } from './transferable';
 
@@ -11,6 +11,10 @@ type Resizable = ArrayBuffer & { resize(length: number): void };
 
 /** A context's own constructors, by name. */
 export type Constructors = Partial<Record<string, unknown>>;
+
+/** From this size, a buffer crosses in pieces. engine/contexts.cc has the same size. */
+export const LARGE_BYTES = 4 * 2 ** 20;
+export const PIECE_BYTES = 2 ** 19;
 
 export const VIEW_TYPES =
   'Uint8 Int8 Uint8Clamped Int16 Uint16 Int32 Uint32 Float16 Float32 Float64 BigInt64 BigUint64'
@@ -86,6 +90,16 @@ export function packView(view: ArrayBufferView, buffer: number): ViewHandle {
 
 export function packBuffer(buffer: ArrayBuffer): BufferHandle {
   return { kind: 'buffer', bytes: new Uint8Array(buffer).slice(), maxLength: maxLengthOf(buffer) };
+}
+
+/** The memory of `handle`, if that is as its buffer should be. */
+export function memoryToTake(handle: Handle): ArrayBuffer | undefined {
+  if (handle.kind !== 'buffer') return undefined;
+  const { bytes, maxLength } = handle;
+  const buffer = bytes.buffer as ArrayBuffer;
+  return bytes.length === buffer.byteLength && maxLength === maxLengthOf(buffer)
+    ? buffer
+    : undefined;
 }
 
 export function newBuffer({ bytes, maxLength }: BufferHandle, types: Constructors): ArrayBuffer {

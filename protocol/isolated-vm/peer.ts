@@ -1,7 +1,7 @@
 // The other side, as one side sees it: transferables as plain data, and the tables behind their numbers.
 // A number means something only in the table of the side that it was sent to, so a guest can name
 // nothing that it was not given. In the host, every wire that arrives is hostile.
-import { VIEW_TYPES } from './buffers';
+import { LARGE_BYTES, VIEW_TYPES } from './buffers';
 import {
   type Fact,
   type Handle,
@@ -34,7 +34,7 @@ export function listOf(wire: Wire): unknown[] {
   return wire;
 }
 
-const isSize = (value: unknown): value is number =>
+export const isSize = (value: unknown): value is number =>
   Number.isSafeInteger(value) && (value as number) >= 0;
 
 /** A resizable buffer takes address space and mappings, however few bytes it holds. */
@@ -70,6 +70,9 @@ export abstract class Peer {
   protected abstract idOf(target: Target): number | undefined;
   protected abstract sendSettlement(id: number, completion: Promise<Completion>): void;
   protected abstract bytesFor(serialized: Serialized): Serialized;
+  /** For a large buffer. What one side's `sendPieces` returns, the other's `takePieces` is given. */
+  protected abstract sendPieces(bytes: Uint8Array): Wire;
+  protected abstract takePieces(wire: Wire): Uint8Array;
   /** For an error's code, as the other side gave it. */
   protected abstract codeOf(given: unknown): string | undefined;
   /** Undefined if the other side must keep its own account of the copy's buffers. */
@@ -104,8 +107,14 @@ export abstract class Peer {
       case 'library':
       case 'lib':
         return [transferable.kind];
-      case 'buffer':
-        return [transferable.kind, transferable.bytes.slice(), transferable.maxLength];
+      case 'buffer': {
+        const { kind, bytes, maxLength } = transferable;
+        return [
+          kind,
+          bytes.length < LARGE_BYTES ? bytes.slice() : this.sendPieces(bytes),
+          maxLength,
+        ];
+      }
       case 'view': {
         const { kind, buffer, type, offset, length } = transferable;
         return [kind, buffer, type, offset, length];
@@ -208,7 +217,10 @@ export abstract class Peer {
           if (handle.kind !== 'view') continue;
           expect(['buffer', 'memory'].includes(nested[handle.buffer]?.kind ?? ''));
         }
-        return { kind, serialized: { bytes, nested, author: this } };
+        return {
+          kind,
+          serialized: { bytes, nested, author: this, once: kind === 'copy' && depth === 0 },
+        };
       }
       case 'movable': {
         const handle = this.#handleOf(first, depth + 1);
@@ -221,8 +233,8 @@ export abstract class Peer {
         return handle;
       }
       case 'buffer': {
-        const bytes = this.#bytesOf(first);
         expect(depth > 0);
+        const bytes = first instanceof Uint8Array ? this.#bytesOf(first) : this.takePieces(first);
         if (second === undefined) return { kind, bytes, maxLength: undefined };
         expect(isSize(second) && second >= bytes.length);
         if (second > RESIZABLE.length || ++this.#resizable > RESIZABLE.count) {

@@ -117,7 +117,7 @@ export abstract class Realm {
     if (isPrimitive(transferable)) return transferable;
     switch (transferable.kind) {
       case 'copy':
-        return this.deserialize(transferable.serialized);
+        return this.deserialize(transferable.serialized, transferable.serialized.once);
       case 'dereference':
         return transferable.target.deref();
       case 'promise':

@@ -13,6 +13,8 @@ export interface Serialized {
   nested: Handle[];
   /** The guest that wrote the bytes. */
   author?: object;
+  /** It has crossed for one use, which may take its buffers. */
+  once?: boolean;
   /** It has buffers that `transferIn` takes. */
   movable?: boolean;
   /** A function that throws once they have been taken, and takes them if it is given true. */

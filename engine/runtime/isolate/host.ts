@@ -8,6 +8,7 @@ import {
   type Transferable,
   type Target,
 } from '../../../protocol/isolated-vm/transferable';
+import { PIECE_BYTES } from '../../../protocol/isolated-vm/buffers';
 import { Peer, type Wire, expect, listOf } from '../../../protocol/isolated-vm/peer';
 
 /** Handles weigh little here, and the host counts each, so this many more start a collection. The host
@@ -15,6 +16,11 @@ import { Peer, type Wire, expect, listOf } from '../../../protocol/isolated-vm/p
 const HANDLES_BETWEEN_COLLECTIONS = 4096;
 
 const callHost = engine.hostFunction(ISOLATE_FUNCTION);
+
+export function failureOf(error: unknown): Completion {
+  const { name, message } = error as Error;
+  return { thrown: { name, message } };
+}
 
 export class HostTarget implements Target {
   #holders = 0;
@@ -116,6 +122,38 @@ class Host extends Peer {
   override fromWire(wire: Wire): Transferable {
     if (!Array.isArray(wire) || wire[0] !== 'code') return super.fromWire(wire);
     return { kind: 'code', code: wire[1] as CodeCache };
+  }
+
+  /** A buffer that does not fit is what the operation throws. */
+  override completionFromWire(wire: Wire): Completion {
+    try {
+      return super.completionFromWire(wire);
+    } catch (error) {
+      return failureOf(error);
+    }
+  }
+
+  protected sendPieces(bytes: Uint8Array): Wire {
+    const id = this.send('open', bytes.length);
+    const piece = new Uint8Array(PIECE_BYTES);
+    for (let offset = 0; offset < bytes.length; offset += PIECE_BYTES) {
+      const part = bytes.subarray(offset, offset + PIECE_BYTES);
+      piece.set(part);
+      this.send('write', id, offset, piece.subarray(0, part.length));
+    }
+    return id;
+  }
+
+  protected takePieces(wire: Wire): Uint8Array {
+    const [id, length] = wire as [number, number];
+    const bytes = new Uint8Array(length);
+    for (let offset = 0; offset < length; offset += PIECE_BYTES) {
+      const piece = this.send('read', id, offset) as Uint8Array<ArrayBuffer>;
+      bytes.set(piece, offset);
+      // It is freed now, and not at the next collection.
+      piece.buffer.transfer(0);
+    }
+    return bytes;
   }
 
   protected codeOf(given: unknown): string | undefined {

@@ -4,6 +4,8 @@ import {
   VIEW_TYPES,
   bufferOf,
   isArrayBuffer,
+  maxLengthOf,
+  memoryToTake,
   newBuffer,
   packBuffer,
   packView,
@@ -51,7 +53,6 @@ const WRAPPER = `'use strict';
 
 const ERRORS = ['Error', 'RangeError', 'ReferenceError', 'SyntaxError', 'TypeError'] as const;
 const BUFFER_TYPES = ['ArrayBuffer', ...VIEW_TYPES];
-const OWN_FRAME = /\n {4}at (?:.*\()?donky:(?:isolate|operations):.*/g;
 
 /** For each buffer that the host has shared. */
 const memories = new WeakMap<object, ResourceHandle>();
@@ -66,6 +67,7 @@ export class GuestRealm extends Realm {
   readonly #Promise: PromiseConstructor;
   readonly #resolve: AnyFunction;
   readonly #apply: typeof Reflect.apply;
+  readonly #transfer: AnyFunction;
   readonly #natives = new Map<string, unknown>();
   #wrap: Wrap | undefined;
   readonly #library = new Library(this);
@@ -80,6 +82,8 @@ export class GuestRealm extends Realm {
     // eslint-disable-next-line @typescript-eslint/unbound-method -- it is given its receiver
     this.#resolve = global.Promise.resolve;
     this.#apply = global.Reflect.apply;
+    // eslint-disable-next-line @typescript-eslint/unbound-method -- it is given its receiver
+    this.#transfer = global.ArrayBuffer.prototype.transfer;
   }
 
   /** One of the engine's functions, which makes its values and errors in this context. */
@@ -88,8 +92,12 @@ export class GuestRealm extends Realm {
     return this.#natives.get(name) as (typeof engine)[N];
   }
 
-  deserialize({ bytes, nested }: Serialized): unknown {
-    const valueAt = unpacker(nested, (handle) => this.unpack(handle), this.#types);
+  deserialize({ bytes, nested }: Serialized, take?: boolean): unknown {
+    const unpack = (handle: Handle): unknown => {
+      const memory = take ? memoryToTake(handle) : undefined;
+      return memory ? this.apply(this.#transfer, memory, []) : this.unpack(handle);
+    };
+    const valueAt = unpacker(nested, unpack, this.#types);
     return this.native('deserialize')(
       bytes,
       nested.map((_, i) => valueAt(i)),
@@ -134,7 +142,7 @@ export class GuestRealm extends Realm {
   override describe(thrown: unknown): Primitive | ErrorText {
     const text = super.describe(thrown);
     if (isPrimitive(text)) return text;
-    return { ...text, stack: text.stack?.replace(OWN_FRAME, ''), fromGuest: true };
+    return { ...text, fromGuest: true };
   }
 
   override rejected(thrown: unknown): Promise<unknown> {
@@ -158,13 +166,17 @@ export class GuestRealm extends Realm {
         if (!places.has(buffer)) places.set(buffer, objects.push(buffer) - 1);
         nested.push(packView(object, places.get(buffer) ?? 0));
       } else {
-        const handle = handleOf(object) ?? this.#packBuffer(object);
+        const handle = handleOf(object) ?? this.#packBuffer(object, moved);
         if ('target' in handle) handle.target.retain();
         nested.push(handle);
       }
     }
     try {
-      for (const buffer of moved) ArrayBuffer.prototype.transfer.call(buffer, 0);
+      for (const buffer of moved) {
+        const handle = nested[objects.indexOf(buffer)];
+        const memory = ArrayBuffer.prototype.transfer.call(buffer, handle ? undefined : 0);
+        if (handle?.kind === 'buffer') handle.bytes = new Uint8Array(memory);
+      }
     } catch {
       throw new Error('Array buffer is invalid');
     }
@@ -232,7 +244,10 @@ export class GuestRealm extends Realm {
     return this.newError({ name, message, code });
   }
 
-  #packBuffer(buffer: object): Handle {
+  /** One that is `moved` gets its bytes once nothing else can fail. */
+  #packBuffer(buffer: object, moved: object[]): Handle {
+    if (moved.includes(buffer))
+      return { kind: 'buffer', bytes: new Uint8Array(0), maxLength: maxLengthOf(buffer) };
     if (isArrayBuffer(buffer)) return packBuffer(buffer);
     return (
       memories.get(buffer) ?? { kind: 'memory', target: new LocalTarget(this, buffer), facts: [] }

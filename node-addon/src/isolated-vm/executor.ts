@@ -31,10 +31,7 @@ function sizeOf(value: Transferable | Uint8Array): number {
   if (value.kind === 'callback') return ENTRY_BYTES + sizeOf(value.name);
   if ('facts' in value) return ENTRY_BYTES + sizeOfAll(value.facts);
   if (value.kind === 'buffer') {
-    // It is held as it came, and as a buffer.
-    return (
-      2 * sizeOf(value.bytes) + (value.maxLength === undefined ? ENTRY_BYTES : RESIZABLE_BYTES)
-    );
+    return sizeOf(value.bytes) + (value.maxLength === undefined ? ENTRY_BYTES : RESIZABLE_BYTES);
   }
   if (!('serialized' in value)) return ENTRY_BYTES;
   return value.serialized.bytes.buffer.byteLength + sizeOfAll(value.serialized.nested);

@@ -27,6 +27,7 @@ import { HOST } from './host-realm';
 import { IsolateTarget } from './isolate-target';
 import { ENTRY_BYTES, Lease } from './lease';
 import { type Job, Link, type LinkOptions, type Listener } from './link';
+import { Pieces } from './pieces';
 import { OPERATIONS, OWN_OPERATIONS, holding, limit, relayAsync, relaySync } from './relay';
 
 /** For one of the guest's own values, of which the host has only a number. */
@@ -52,6 +53,7 @@ export class Guest extends Peer implements Listener {
   readonly held = new HeldNumbers();
   readonly #onRejection: RejectionHandler;
   readonly #executor: Executor;
+  readonly #pieces: Pieces;
   /** The host's values that the guest has. */
   #targets = new HandleTable<{ target: Target; role: Role; release: () => void }>();
   readonly #unfinished = new StepTable<Promise<unknown> | undefined, Completion>();
@@ -68,6 +70,7 @@ export class Guest extends Peer implements Listener {
     this.#onRejection = options.onUnhandledRejection;
     this.link = new Link(memoryLimit, options, this, snapshot);
     this.#executor = new Executor(this.link.account, this.#check);
+    this.#pieces = new Pieces(this.link.account);
     this.link.family.count();
     if (options.maker && !this.link.alive) {
       throw new DonkyError(
@@ -149,6 +152,10 @@ export class Guest extends Peer implements Listener {
     return handler !== undefined;
   }
 
+  onIdle(): void {
+    this.#pieces.clear();
+  }
+
   onEnd(): void {
     for (const promise of this.awaited.values()) promise.settle(ABANDONED);
     this.awaited.clear();
@@ -184,6 +191,14 @@ export class Guest extends Peer implements Listener {
     return serialized.author && serialized.author !== this ? rewrite(serialized) : serialized;
   }
 
+  protected sendPieces(bytes: Uint8Array): Wire {
+    return [this.#pieces.offer(bytes), bytes.length];
+  }
+
+  protected takePieces(wire: Wire): Uint8Array {
+    return this.#pieces.take(wire);
+  }
+
   /** A guest cannot pass for one of Donky's own failures. */
   protected codeOf(): undefined {
     return undefined;
@@ -201,8 +216,13 @@ export class Guest extends Peer implements Listener {
   protected sendSettlement(id: number, completion: Promise<Completion>): void {
     const lease = new Lease(this.link.account);
     const send = (settled: Completion): Promise<unknown> => {
-      const toWire = (): Wire[] => [[], 'settle', 0, id, this.completionToWire(settled)];
-      lease.add(sizeOfCompletion(settled));
+      const size = sizeOfCompletion(settled);
+      const toWire = (): Wire[] => {
+        // From here the channel counts it, or `#pieces` does.
+        lease.add(-size);
+        return [[], 'settle', 0, id, this.completionToWire(settled)];
+      };
+      lease.add(size);
       this.#check();
       return this.link.async({ timeout: undefined, toWire });
     };
@@ -225,6 +245,9 @@ export class Guest extends Peer implements Listener {
       const completion = this.completionFromWire(rest[0]);
       if (!this.settle(id, completion)) this.#earlyBytes += sizeOfCompletion(completion);
       return [true, undefined];
+    }
+    if (action === 'open' || action === 'write' || action === 'read') {
+      return [true, this.#pieces.serve(action, id, rest[0], rest[1])];
     }
     if (action === 'limit' || action === 'unlimit') return [true, limit(this, action, id, call)];
     const [name, given, ...wires] = rest;

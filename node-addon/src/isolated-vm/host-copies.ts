@@ -2,7 +2,13 @@
 import { types } from 'node:util';
 import { SLICE_MS, now } from '../base/clock';
 import { SharedBuffer } from '../domain/shared-buffer';
-import { maxLengthOf, packBuffer, packView, unpacker } from '../protocol/isolated-vm/buffers';
+import {
+  LARGE_BYTES,
+  maxLengthOf,
+  packBuffer,
+  packView,
+  unpacker,
+} from '../protocol/isolated-vm/buffers';
 import { type Handle, type Serialized, handleOf } from '../protocol/isolated-vm/transferable';
 import { atOnce } from '../protocol/linker';
 import { Decoder } from '../values/decode';
@@ -96,7 +102,7 @@ export function* writing(
     !types.isArrayBuffer(buffer) ||
     moved.includes(buffer) ||
     // The bytes around a view stay the host's, unless it gives the buffer away.
-    (size === buffer.byteLength && maxLengthOf(buffer) !== undefined);
+    (size === buffer.byteLength && (size >= LARGE_BYTES || maxLengthOf(buffer) !== undefined));
   const exportObject = (object: object): number | undefined => {
     if (ArrayBuffer.isView(object)) {
       const { buffer, byteLength } = object;

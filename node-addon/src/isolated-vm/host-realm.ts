@@ -3,7 +3,7 @@ import { setImmediate } from 'node:timers';
 import { types } from 'node:util';
 import { DonkyError } from '../base/errors';
 import { SharedBuffer } from '../domain/shared-buffer';
-import { maxLengthOf, newBuffer } from '../protocol/isolated-vm/buffers';
+import { memoryToTake, newBuffer } from '../protocol/isolated-vm/buffers';
 import { type AnyFunction, LocalTarget, type Unpacked } from '../protocol/isolated-vm/local-target';
 import { Realm, copyFailure } from '../protocol/isolated-vm/realm';
 import {
@@ -38,15 +38,6 @@ export const wholeViews = new WeakMap<Serialized, ArrayBufferView>();
 /** For each copy that has been decoded ahead, what its one use returns or throws. */
 const decoded = new WeakMap<Serialized, () => unknown>();
 
-/** The memory of a buffer that was moved into a copy. */
-function taken(handle: Handle): ArrayBuffer | undefined {
-  if (handle.kind !== 'buffer') return undefined;
-  const { bytes, maxLength } = handle;
-  const buffer = bytes.buffer as ArrayBuffer;
-  const isSame = bytes.length === buffer.byteLength && maxLength === maxLengthOf(buffer);
-  return isSame ? move(buffer) : undefined;
-}
-
 class HostRealm extends Realm {
   /** Gives one of the library's objects for a handle. The classes need this file, so api.ts sets it. */
   present!: (handle: Handle) => object;
@@ -61,7 +52,7 @@ class HostRealm extends Realm {
     if (ready) return ready();
     const whole = wholeViews.get(serialized);
     if (whole) return structuredClone(whole);
-    return atOnce(reading(serialized, (handle) => (take && taken(handle)) || this.unpack(handle)));
+    return atOnce(this.#reading(serialized, take));
   }
 
   isOwn(): boolean {
@@ -90,7 +81,7 @@ class HostRealm extends Realm {
     const { serialized } = value;
     for (const handle of serialized.nested) yield* this.decodeAhead(handle, lease);
     try {
-      const result = yield* reading(serialized, (handle) => this.unpack(handle), lease);
+      const result = yield* this.#reading(serialized, serialized.once, lease);
       decoded.set(serialized, () => result);
     } catch (error) {
       decoded.set(serialized, () => {
@@ -189,6 +180,14 @@ class HostRealm extends Realm {
 
   defer(job: () => void): void {
     setImmediate(job);
+  }
+
+  #reading(serialized: Serialized, take = false, lease?: Lease): Work<unknown> {
+    const unpack = (handle: Handle): unknown => {
+      const memory = take ? memoryToTake(handle) : undefined;
+      return memory ? move(memory) : this.unpack(handle);
+    };
+    return reading(serialized, unpack, lease);
   }
 
   readonly #packMemory = (memory: object): Handle => ({

@@ -38,6 +38,8 @@ export interface Listener {
   completionOf(reply: Wire): Completion;
   /** Returns false if it should be thrown from the operation that is running. */
   onRejection(reason: unknown): boolean;
+  /** No operation is in progress. */
+  onIdle(): void;
   onEnd(): void;
 }
 
@@ -303,7 +305,9 @@ export class Link implements ChannelHost {
   }
 
   #end(): void {
-    if (--this.#depth === 0) this.#wallMs += now();
+    if (--this.#depth > 0) return;
+    this.#wallMs += now();
+    this.#listener.onIdle();
   }
 
   #conclude(reply: Wire, nested: boolean): Completion {

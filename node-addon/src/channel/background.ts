@@ -20,10 +20,6 @@ import type { Reply, Wire } from './wire';
 /** Beyond this many open calls, synchronous calls do some of their work, or a loop would pile it up. */
 const MAX_LEFTOVERS = 1024;
 const CATCH_UP_TURNS = 4;
-/** The most that a synchronous call waits for such work, or for a stop, at no cost to its own limit. */
-const FREE_WAIT_MS = 2000;
-/** A worker cannot be terminated during a wait in the addon. */
-const LONGEST_WAIT_MS = 100;
 const CONGESTION_WAIT_MS = 5;
 
 const turns = (least: number): Step => ({
@@ -38,6 +34,8 @@ export class Background implements doorbell.Attended {
   /** The monitor is using the domain, on another thread. */
   paused = false;
   active = false;
+  /** How many are waiting, on this thread, for the engine to be at rest. It starts no turn for itself. */
+  blockers = 0;
 
   #running = false;
   /** A message that is being decoded, and its call or turn. */
@@ -55,8 +53,6 @@ export class Background implements doorbell.Attended {
   #due = Infinity;
   /** The engine has yet to take something that the host has posted. */
   #posted = false;
-  /** How many are waiting, on this thread, for the engine to be at rest. */
-  #blockers = 0;
   #onRest: (() => void) | undefined;
   #isOpen = false;
   #holding = false;
@@ -83,9 +79,9 @@ export class Background implements doorbell.Attended {
     return this.atRest && !this.calls.end && !this.paused && this.calls.open.size <= MAX_LEFTOVERS;
   }
 
-  /** Whether this thread is waiting for the engine to be at rest. */
-  get blocking(): boolean {
-    return this.#blockers > 0;
+  /** Whether the engine is dealing with a stopped call, and takes no script's turn. */
+  get tidying(): boolean {
+    return this.#stopping.active || this.calls.cleanUp !== undefined;
   }
 
   get suspended(): boolean {
@@ -150,59 +146,16 @@ export class Background implements doorbell.Attended {
     });
   }
 
-  /** Blocks this thread, and serves the engine until it is at rest. It starts no further turns. */
-  serveUntil(done: () => boolean, deadline = (): number => Infinity): void {
-    this.#blockers++;
-    try {
-      while (
-        !this.calls.serving &&
-        !this.atRest &&
-        !this.suspended &&
-        !done() &&
-        now() < deadline()
-      ) {
-        this.wire.askToYield();
-        if (this.#work(now() + SLICE_MS) && this.#running) {
-          doorbell.awaitRing(Math.min(deadline() - now(), LONGEST_WAIT_MS));
-        }
-      }
-    } finally {
-      this.#blockers--;
-    }
+  /** For a thread that is blocked. Returns whether there is nothing to do before the doorbell rings. */
+  serveBlocked(): boolean {
+    this.wire.askToYield();
+    return this.#work(now() + SLICE_MS) && this.#running;
   }
 
-  /** Waits for the engine to be at rest, and starts no turn of its own until `action` has returned. */
-  betweenTurns<T>(action: () => T): T {
-    this.#blockers++;
-    try {
-      this.serveUntil(() => false);
-      return action();
-    } finally {
-      this.#blockers--;
-      this.advance();
-    }
-  }
-
-  /** Returns whether the engine has come to rest before the deadline of `call`. */
-  makeWay(call: Call): boolean {
-    const catchingUp = this.atRest;
-    const latest = call.deadline + FREE_WAIT_MS;
-    let last = now();
-    if (catchingUp) {
-      this.#blockers++;
-      if (this.#wanted || this.#due <= last) this.#start(turns(CATCH_UP_TURNS));
-      this.#work(last + SLICE_MS);
-      this.#blockers--;
-    }
-    const deadline = (): number => {
-      const time = now();
-      const free = catchingUp || this.#stopping.active || this.calls.cleanUp !== undefined;
-      if (free) call.deadline = Math.min(call.deadline + time - last, latest);
-      last = time;
-      return call.deadline;
-    };
-    this.serveUntil(() => call.ended, deadline);
-    return this.atRest;
+  /** For a thread that is blocked, and an engine at rest. It lets left-over work take a few turns. */
+  catchUp(time: number): void {
+    if (this.#wanted || this.#due <= time) this.#start(turns(CATCH_UP_TURNS));
+    this.#work(time + SLICE_MS);
   }
 
   /** Gives the held engine what it should do next, and keeps what waits for it alive. */
@@ -253,7 +206,7 @@ export class Background implements doorbell.Attended {
     } else if (answer) {
       const { turn, flags, message } = answer;
       if (typeof message === 'function' || this.#suspension) return;
-      if (this.#blockers === 0 && this.host.congested) {
+      if (this.blockers === 0 && this.host.congested) {
         this.wakeIn(CONGESTION_WAIT_MS);
       } else {
         this.#answer = undefined;
@@ -268,7 +221,7 @@ export class Background implements doorbell.Attended {
     }
     const { orphans } = calls;
     calls.orphans = false;
-    if (!orphans && (calls.open.size === 0 || this.#blockers > 0)) return;
+    if (!orphans && (calls.open.size === 0 || this.blockers > 0)) return;
     if (this.engine.overBudget) {
       calls.stopAll(() => timeout(true), true);
       this.advance();
@@ -278,7 +231,7 @@ export class Background implements doorbell.Attended {
 
   #start({ kind, call, argument, flags }: Step, message: Message = 0): void {
     const { stops, orphans } = this.calls;
-    const soon = this.#blockers > 0 ? Yield.soon : Yield.never;
+    const soon = this.blockers > 0 ? Yield.soon : Yield.never;
     const wish = stops.size > 0 || orphans ? Yield.beforeNextTurn : soon;
     const { cpuLimitMs } = this.#stopping;
     this.#takingTurns = cpuLimitMs === undefined;

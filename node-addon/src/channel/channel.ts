@@ -5,6 +5,7 @@ import { DonkyError } from '../base/errors';
 import { RequestKind } from '../protocol/schema';
 import { Background } from './background';
 import type { SnapshotHandle } from './binding';
+import { holdingBack, serveUntil } from './blocking';
 import type { Call, CallConfig, Request } from './call';
 import { Calls, type ChannelHost } from './calls';
 import type { Engine } from './engine';
@@ -55,7 +56,7 @@ export class Channel {
 
   /** Whether this thread cannot go on before the turn that is running has ended. */
   get blocking(): boolean {
-    return this.#foreground.active || this.#background.blocking;
+    return this.#foreground.active || this.#background.blockers > 0;
   }
 
   /** The number of the latest call. Set it before the first call into a clone. */
@@ -133,10 +134,14 @@ export class Channel {
       this.callSync(prepare, UNTIMED);
       return this.engine.snapshot(false) as SnapshotHandle;
     };
-    return this.#background.betweenTurns(() => ({
-      handle: this.engine.uncounted(save),
-      unfinished: [...this.#calls.open.keys()],
-    }));
+    try {
+      return holdingBack(this.#background, () => {
+        this.serveUntil(() => false);
+        return { handle: this.engine.uncounted(save), unfinished: [...this.#calls.open.keys()] };
+      });
+    } finally {
+      this.#background.advance();
+    }
   }
 
   /** Has a clone drop what its snapshot's `unfinished` calls had left, before any other turn. */
@@ -180,7 +185,7 @@ export class Channel {
 
   /** Serves the turn in the background, if there is one, until it ends or `done` says so. */
   serveUntil(done: () => boolean): void {
-    this.#background.serveUntil(done);
+    serveUntil(this.#background, this.#calls, done);
   }
 
   /** For when the host is no longer congested. */

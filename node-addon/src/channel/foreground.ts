@@ -6,6 +6,7 @@ import { readFlat } from '../values/flat';
 import { MalformedMessage } from '../values/reader';
 import type { Background } from './background';
 import { callBuffer } from './binding';
+import { makeWay } from './blocking';
 import { Call, type CallConfig, type Request } from './call';
 import type { Calls, ChannelHost } from './calls';
 import type { Engine } from './engine';
@@ -73,7 +74,7 @@ export class Foreground {
       if (calls.depth >= MAX_DEPTH) calls.stop(call, tooDeep(MAX_DEPTH));
     } else if (!background.idle) {
       request = { ...request, message: callBuffer().keep(request.message) };
-      if (!background.makeWay(call)) calls.stop(call, timeout(false));
+      if (!makeWay(background, calls, call)) calls.stop(call, timeout(false));
       time = now();
     }
     const reply = calls.mustStop(call, time)

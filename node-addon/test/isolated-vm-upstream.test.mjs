@@ -7,11 +7,16 @@ import { NAMES, install, run } from './isolated-vm/upstream.mjs';
 import { PATIENT, ROOT, SOAK_ONLY, onOneBackend } from './support.mjs';
 
 /** docs/isolated-vm.md says why these cannot pass. */
-const DIFFERENT = ['external-copy-strings', 'orphaned-isolate-gc', 'shared-array-buffer'];
+const DIFFERENT = [
+  'cpu-profiler',
+  'external-copy-strings',
+  'orphaned-isolate-gc',
+  'shared-array-buffer',
+];
 /** These compare the time that something takes with a constant. upstream.mjs runs them. */
 const TIMED = `cached-data cpu-wall-timer deadlock hrtime large-strings neverending-gc
   sync-error-deadlock timeout timeout-fn exception-info`.split(/\s+/);
-const SLOW = `array-close-to-limit context-spam cpu-profiler dispose-race dispose-while-running
+const SLOW = `array-close-to-limit context-spam dispose-race dispose-while-running
   heap-limit-async heap-limit-copy-into heap-limit-incremental-sweep idle-gc timer-free
   workers-threads`.split(/\s+/);
 

@@ -67,6 +67,8 @@ export interface Operation {
   name: string;
   args: Transferable[];
   timeout?: number | undefined;
+  /** A guest has asked the host for it, and gets its result. */
+  relayed?: boolean;
 }
 
 /** A value that stays where it is. Its methods never throw or reject. */

@@ -52,3 +52,6 @@ HOST.present = (handle) => {
   if ('serialized' in handle) return new classes.ExternalCopy(new Received(handle.serialized));
   return handle.kind === 'lib' ? classes.lib : (module.exports as object);
 };
+
+// A guest that has the library can get a reference to this object.
+Object.freeze(module.exports);

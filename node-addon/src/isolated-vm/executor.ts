@@ -4,6 +4,7 @@ import { setImmediate } from 'node:timers/promises';
 import { types } from 'node:util';
 import { SLICE_MS, now } from '../base/clock';
 import type { Account } from '../channel/account';
+import { SharedBuffer } from '../domain/shared-buffer';
 import { LocalTarget, type Unpacked } from '../protocol/isolated-vm/local-target';
 import { Transfer } from '../protocol/isolated-vm/options';
 import {
@@ -22,6 +23,10 @@ const SMALL_BYTES = 64 * 1024;
 
 /** For the mappings of a resizable buffer. */
 const RESIZABLE_BYTES = 64 * 1024;
+
+/** A guest that has the memory can get a reference to its object, whose fields and methods are the host's. */
+const isSharedBuffer = (value: unknown): boolean =>
+  !types.isProxy(value) && value instanceof SharedBuffer;
 
 function sizeOf(value: Transferable | Uint8Array): number {
   if (value instanceof Uint8Array) return value.buffer.byteLength;
@@ -81,7 +86,7 @@ export class Executor {
       new Lease(this.#account),
     ];
     running.hold(copies);
-    for (const arg of operation.args) this.expect(arg, copies);
+    for (const arg of operation.args) this.#expectArgument(arg, copies);
     // Through a handle among the arguments, the host may keep what the guest has written there.
     const own = this.leaseOf(target);
     for (const lease of operation.args.flatMap(targetsIn).map((each) => this.leaseOf(each))) {
@@ -114,20 +119,31 @@ export class Executor {
 
   /**
    * A guest's result reaches the host after the tasks that the guest queued first, and with its copy
-   * decoded. With `lease` it is the argument of a host function, and is charged to that.
+   * decoded. That takes the copy's buffers, so one that is `relayed` to a guest is left as it is.
    */
-  deliver(completion: Completion, lease?: Lease): Completion | Promise<Completion> {
+  deliver(completion: Completion, relayed = false): Completion | Promise<Completion> {
     const size = sizeOfCompletion(completion);
-    lease?.add(size);
-    if (!lease && this.#queued === 0 && size < SMALL_BYTES) return completion;
-    const work = HOST.decodeAhead('value' in completion ? completion.value : undefined, lease);
-    return this.enqueue(work, new Lease(this.#account, lease ? size : 0)).then(() => completion);
+    if (this.#queued === 0 && (relayed || size < SMALL_BYTES)) return completion;
+    const work = HOST.decodeAhead('value' in completion && !relayed ? completion.value : undefined);
+    return this.enqueue(work, new Lease(this.#account, relayed ? size : 0)).then(() => completion);
   }
 
   /** If `value` is a promise of the guest's, its result will come through `deliver`. */
-  expect(value: Transferable, lease?: Lease): void {
+  expect(value: Transferable, relayed?: boolean): void {
     if (isPrimitive(value) || value.kind !== 'promise') return;
-    value.completion = value.completion.then((settled) => this.deliver(settled, lease));
+    value.completion = value.completion.then((settled) => this.deliver(settled, relayed));
+  }
+
+  /** As `expect`, for an argument of a host function. The result is charged to `lease`. */
+  #expectArgument(value: Transferable, lease: Lease): void {
+    if (isPrimitive(value) || value.kind !== 'promise') return;
+    value.completion = value.completion.then(async (settled) => {
+      const size = sizeOfCompletion(settled);
+      lease.add(size);
+      const work = HOST.decodeAhead('value' in settled ? settled.value : undefined, lease);
+      await this.enqueue(work, new Lease(this.#account, size));
+      return settled;
+    });
   }
 
   *#run(
@@ -140,6 +156,9 @@ export class Executor {
     for (const arg of args) yield* HOST.decodeAhead(arg, copies);
     let result: Unpacked;
     try {
+      if (name !== 'copy' && isSharedBuffer(target.value)) {
+        throw new TypeError('A reference to a SharedBuffer can only be copied');
+      }
       result = target.run(operation);
       if (result.transfer & Transfer.promise) result.value = Promise.resolve(result.value);
     } catch (thrown) {

@@ -1,39 +1,29 @@
-// A guest as the host sees it: the handles that each side has, and the guest's calls to the host.
+// A guest as the host sees it: the host's operations on it, and its calls to the host.
 import { SLICE_MS, now } from '../base/clock';
 import { DonkyError } from '../base/errors';
-import { HandleTable } from '../base/handle-table';
 import { StepTable } from '../base/step-table';
 import type { SnapshotHandle } from '../channel/binding';
 import type { Call } from '../channel/call';
-import { SharedBuffer } from '../domain/shared-buffer';
-import { Ownership } from '../protocol/isolated-vm/copies';
 import { LocalTarget } from '../protocol/isolated-vm/local-target';
 import { Transfer } from '../protocol/isolated-vm/options';
-import { Peer, type Wire, expect, listOf } from '../protocol/isolated-vm/peer';
+import { type Wire, expect } from '../protocol/isolated-vm/peer';
 import {
   type Completion,
   type Handle,
   type Operation,
-  type Role,
-  type Serialized,
   type Target,
-  type Transferable,
   isPrimitive,
 } from '../protocol/isolated-vm/transferable';
-import { Executor, awaiting, sizeOfCompletion } from './executor';
-import { GuestTarget, HeldNumbers } from './guest-target';
-import { rewrite } from './host-copies';
+import { Executor, awaiting } from './executor';
+import { GuestPeer } from './guest-peer';
 import { HOST } from './host-realm';
 import { IsolateTarget } from './isolate-target';
-import { ENTRY_BYTES, Lease } from './lease';
 import { type Job, Link, type LinkOptions, type Listener } from './link';
 import { Pieces } from './pieces';
 import { OPERATIONS, OWN_OPERATIONS, holding, limit, relayAsync, relaySync } from './relay';
+import { withoutJobs } from './unread';
 
-/** For one of the guest's own values, of which the host has only a number. */
-const NUMBER_BYTES = 64;
 const MAKING: unknown[] = ['createIsolate', 'createSnapshot'];
-const ABANDONED: Completion = { thrown: { name: 'Error', message: 'Promise was abandoned' } };
 
 type RejectionHandler = ((reason: unknown) => void) | undefined;
 type Answer = [done: boolean, resultOrHandle: Wire];
@@ -44,33 +34,25 @@ export interface GuestOptions extends LinkOptions {
   timeout?: number;
 }
 
-export class Guest extends Peer implements Listener {
+export class Guest extends GuestPeer implements Listener {
   /** Makes an isolate or a snapshot for a guest. That needs this file, so isolate.ts sets it. */
   static make: (maker: Guest, operation: Operation, deadline: number) => Handle;
 
   readonly isolate = new IsolateTarget(this);
   readonly link: Link;
-  readonly held = new HeldNumbers();
   readonly #onRejection: RejectionHandler;
-  readonly #executor: Executor;
-  readonly #pieces: Pieces;
-  /** The host's values that the guest has. */
-  #targets = new HandleTable<{ target: Target; role: Role; release: () => void }>();
+  protected readonly executor: Executor;
+  protected readonly pieces: Pieces;
   readonly #unfinished = new StepTable<Promise<unknown> | undefined, Completion>();
-  /** In promises that settled before they arrived. */
-  #earlyBytes = 0;
-  /** What `#check` last charged. */
-  #recordBytes = 0;
   /** The least that the account has held since the guest was last asked to collect its handles. */
   #leastBytes = 0;
-  protected override hasLibrary = false;
 
   constructor(memoryLimit: number, options: GuestOptions, snapshot?: SnapshotHandle) {
     super();
     this.#onRejection = options.onUnhandledRejection;
     this.link = new Link(memoryLimit, options, this, snapshot);
-    this.#executor = new Executor(this.link.account, this.#check);
-    this.#pieces = new Pieces(this.link.account);
+    this.executor = new Executor(this.link.account, this.check);
+    this.pieces = new Pieces(this.link.account);
     this.link.family.count();
     if (options.maker && !this.link.alive) {
       throw new DonkyError(
@@ -82,35 +64,33 @@ export class Guest extends Peer implements Listener {
 
   /** Without an `id`, the operation is the isolate's. */
   sync(operation: Operation, id = 0): Completion {
-    return this.link.sync(this.#job(operation, id));
+    const completion = withoutJobs(() => this.link.sync(this.#job(operation, id)));
+    if ('value' in completion) this.executor.expect(completion.value, operation.relayed);
+    return completion;
   }
 
   async async(operation: Operation, id = 0): Promise<Completion> {
-    return this.#executor.deliver(await this.link.async(this.#job(operation, id)));
-  }
-
-  override toWire(transferable: Transferable): Wire {
-    if (isPrimitive(transferable)) return transferable;
-    const { kind } = transferable;
-    if (kind === 'library' || kind === 'isolate') this.hasLibrary = true;
-    if (kind !== 'memory') return super.toWire(transferable);
-    // It may have come from a guest, with any facts.
-    const memory = transferable.target.deref();
-    const facts = memory instanceof SharedBuffer ? this.link.share(memory) : [];
-    return super.toWire({ ...transferable, facts });
+    const completion = await this.link.async(this.#job(operation, id));
+    if ('value' in completion) this.executor.expect(completion.value, operation.relayed);
+    return this.executor.deliver(completion, operation.relayed);
   }
 
   /** For an isolate that this guest has made: a handler that calls the guest's `target`. */
   rejectionHandler(target: Target): (reason: unknown) => void {
     expect(target.home === this);
+    // Or the first call would release it.
+    target.retain();
     return (reason) => {
       const args = [HOST.pack(reason, Transfer.copy)];
-      void relayAsync(this, target, { name: 'call', args }, Infinity);
-      this.#check();
+      void relayAsync(this, target, { name: 'call', args, relayed: true }, Infinity);
+      this.check();
     };
   }
 
   serve([released, action, id, ...rest]: unknown[], call: Call): Wire {
+    // Before it can make another isolate grow too.
+    this.link.family.count();
+    if (!this.link.alive) return undefined;
     let answer: Answer;
     try {
       answer =
@@ -119,7 +99,7 @@ export class Guest extends Peer implements Listener {
           : this.#begin(action, id, rest, call);
     } finally {
       // This very call may be the last use of one.
-      this.#forget(released);
+      this.forget(released);
     }
     this.link.family.count();
     // The guest frees a handle only by collecting it, and cannot see what that costs the host.
@@ -127,19 +107,6 @@ export class Guest extends Peer implements Listener {
     const crowded = used > (this.#leastBytes + most) / 2;
     if (crowded || used < this.#leastBytes) this.#leastBytes = used;
     return [...answer, crowded];
-  }
-
-  completionOf(reply: Wire): Completion {
-    const [released, wire] = listOf(reply);
-    const completion = this.completionFromWire(wire);
-    if ('value' in completion) this.#executor.expect(completion.value);
-    if (this.#earlyBytes > 0 && !this.link.serving) {
-      // They would have arrived by the end of the turn.
-      for (const [id, promise] of this.awaited) if (!promise.arrived) this.awaited.delete(id);
-      this.#earlyBytes = 0;
-    }
-    this.#forget(released);
-    return completion;
   }
 
   onRejection(reason: unknown): boolean {
@@ -150,83 +117,6 @@ export class Guest extends Peer implements Listener {
       // As isolated-vm documents.
     }
     return handler !== undefined;
-  }
-
-  onIdle(): void {
-    this.#pieces.clear();
-  }
-
-  onEnd(): void {
-    for (const promise of this.awaited.values()) promise.settle(ABANDONED);
-    this.awaited.clear();
-    const entries = this.#targets.values();
-    this.#targets = new HandleTable();
-    for (const { target, role } of entries) if (role !== 'value') target.release();
-  }
-
-  /** A context is also a reference to its global object. */
-  targetAt(id: unknown, role: Role = 'value'): Target {
-    const entry = this.#targets.get(id);
-    expect(entry && (entry.role === role || (entry.role === 'context' && role === 'value')));
-    return entry.target;
-  }
-
-  protected addTarget(target: Target, role: Role): number {
-    const lease = new Lease(this.link.account);
-    lease.hold(this.#executor.leaseOf(target));
-    return this.#targets.add({ target, role, release: lease.retain() });
-  }
-
-  protected newTarget(id: number, type: string, role: Role): Target {
-    // Only the host has these.
-    expect(role !== 'isolate' && role !== 'memory');
-    return new GuestTarget(this, id, type);
-  }
-
-  protected idOf(target: Target): number | undefined {
-    return target instanceof GuestTarget && target.home === this ? target.id : undefined;
-  }
-
-  protected bytesFor(serialized: Serialized): Serialized {
-    return serialized.author && serialized.author !== this ? rewrite(serialized) : serialized;
-  }
-
-  protected sendPieces(bytes: Uint8Array): Wire {
-    return [this.#pieces.offer(bytes), bytes.length];
-  }
-
-  protected takePieces(wire: Wire): Uint8Array {
-    return this.#pieces.take(wire);
-  }
-
-  /** A guest cannot pass for one of Donky's own failures. */
-  protected codeOf(): undefined {
-    return undefined;
-  }
-
-  protected ownerToWire(owner: Target | undefined): Wire {
-    return owner && this.toWire({ kind: 'reference', target: owner });
-  }
-
-  protected ownerFromWire(owner: Target): Target {
-    expect(owner instanceof Ownership);
-    return owner;
-  }
-
-  protected sendSettlement(id: number, completion: Promise<Completion>): void {
-    const lease = new Lease(this.link.account);
-    const send = (settled: Completion): Promise<unknown> => {
-      const size = sizeOfCompletion(settled);
-      const toWire = (): Wire[] => {
-        // From here the channel counts it, or `#pieces` does.
-        lease.add(-size);
-        return [[], 'settle', 0, id, this.completionToWire(settled)];
-      };
-      lease.add(size);
-      this.#check();
-      return this.link.async({ timeout: undefined, toWire });
-    };
-    void completion.then(send).then(lease.retain());
   }
 
   #job({ name, args, timeout }: Operation, id: number): Job {
@@ -242,12 +132,11 @@ export class Guest extends Peer implements Listener {
 
   #begin(action: unknown, id: unknown, rest: unknown[], call: Call): Answer {
     if (action === 'settle') {
-      const completion = this.completionFromWire(rest[0]);
-      if (!this.settle(id, completion)) this.#earlyBytes += sizeOfCompletion(completion);
+      this.takeSettlement(id, rest[0]);
       return [true, undefined];
     }
     if (action === 'open' || action === 'write' || action === 'read') {
-      return [true, this.#pieces.serve(action, id, rest[0], rest[1])];
+      return [true, this.pieces.serve(action, id, rest[0], rest[1])];
     }
     if (action === 'limit' || action === 'unlimit') return [true, limit(this, action, id, call)];
     const [name, given, ...wires] = rest;
@@ -256,6 +145,7 @@ export class Guest extends Peer implements Listener {
     const operation = {
       name: name as string,
       timeout,
+      relayed: true,
       args: wires.map((wire) => this.fromWire(wire)),
     };
     if (action === 'wait' && (this.link.blocking || !(target instanceof LocalTarget))) {
@@ -263,9 +153,9 @@ export class Guest extends Peer implements Listener {
     }
     if (!(target instanceof LocalTarget))
       return [true, this.#relay(action, target, operation, call.deadline)];
-    const [work, lease] = this.#executor.prepare(target, operation);
+    const [work, lease] = this.executor.prepare(target, operation);
     if (action === 'async') {
-      const completion = this.#executor.enqueue(work, lease);
+      const completion = this.executor.enqueue(work, lease);
       void completion.then(holding(operation.args));
       return [true, this.toWire({ kind: 'promise', completion })];
     }
@@ -284,9 +174,9 @@ export class Guest extends Peer implements Listener {
       return this.isolate;
     }
     if (typeof id === 'number') {
-      const entry = this.#targets.get(id);
-      expect(entry && OPERATIONS[entry.role].includes(name));
-      return entry.target;
+      const { target, role } = this.entryAt(id);
+      expect(OPERATIONS[role].includes(name));
+      return target;
     }
     const handle = this.fromWire(id);
     expect(!isPrimitive(handle) && handle.kind === 'reference' && handle.target.home === this);
@@ -315,25 +205,4 @@ export class Guest extends Peer implements Listener {
       if (value || now() >= until) return [false, handle];
     }
   }
-
-  #forget(ids: Wire): void {
-    for (const id of listOf(ids)) {
-      const entry = this.#targets.get(id);
-      entry?.release();
-      // The host's collector frees the others, which copies and promises may hold uncounted.
-      if (entry && entry.role !== 'value') entry.target.release();
-      this.#targets.delete(id as number);
-    }
-    this.#check();
-  }
-
-  readonly #check = (): void => {
-    const { account } = this.link;
-    const numbers = this.held.count + this.held.released.size;
-    const bytes = this.awaited.size * ENTRY_BYTES + numbers * NUMBER_BYTES + this.#earlyBytes;
-    account.charge(bytes);
-    account.release(this.#recordBytes);
-    this.#recordBytes = bytes;
-    if (!account.fits(0)) this.link.overflow();
-  };
 }

@@ -17,9 +17,9 @@ import {
   isPrimitive,
 } from '../protocol/isolated-vm/transferable';
 import { Guest, type GuestOptions } from './guest';
+import { inspecting } from './guest-domain';
 import { HOST } from './host-realm';
 import { IsolateTarget, NO_INSPECTOR } from './isolate-target';
-import { inspecting } from './link';
 import { createSnapshot, startFrom } from './snapshot';
 
 const ENGINE_MB = 8;

@@ -1,27 +1,21 @@
-// One isolate's channel, with isolated-vm's rules for it. Each operation is a call of one turn.
+// Runs one isolate's operations, by isolated-vm's rules. Each is a call of one turn.
 //
 // The channel owns every deadline, but counts it from when a call is made, and isolated-vm's `timeout`
 // counts from when the operation starts to run. So an operation becomes a call only when it can run.
 import { now } from '../base/clock';
+import { DonkyError } from '../base/errors';
+import { Semaphore } from '../base/semaphore';
 import type { SnapshotHandle } from '../channel/binding';
 import type { Call, Result } from '../channel/call';
-import { Account } from '../channel/account';
-import type { ChannelHost, HostFunction } from '../channel/calls';
-import { Channel, STOP_WORKERS, UNTIMED } from '../channel/channel';
-import { Engine } from '../channel/engine';
-import { DonkyError } from '../base/errors';
-import { resolveIsolation } from '../addon/isolation';
-import { ENGINE, defaultIsolation, engineOf } from '../tenant/options';
-import { ISOLATE_FUNCTION, RequestKind, Service } from '../protocol/schema';
-import { Semaphore } from '../base/semaphore';
-import { type SharedBuffer, grant } from '../domain/shared-buffer';
-import type { Debuggee } from '../inspector/debuggee';
-import { encode } from '../values/encode';
-import { MalformedMessage } from '../values/reader';
-import type { Completion } from '../protocol/isolated-vm/transferable';
+import type { HostFunction } from '../channel/calls';
+import { type Channel, UNTIMED } from '../channel/channel';
 import type { Wire } from '../protocol/isolated-vm/peer';
+import type { Completion } from '../protocol/isolated-vm/transferable';
+import { RequestKind } from '../protocol/schema';
+import { encode } from '../values/encode';
 import { DISPOSED, FULL, TIMED_OUT, failureOf } from './failures';
 import { Family } from './family';
+import { GuestDomain } from './guest-domain';
 import { HOST } from './host-realm';
 import { hostLocaleRequest } from './locale';
 import { Clock, Timing } from './timing';
@@ -50,12 +44,6 @@ export interface LinkOptions {
   given?: object | undefined;
 }
 
-/** Few programs need it. */
-// eslint-disable-next-line @typescript-eslint/no-require-imports -- it is loaded on first use
-export const inspecting = () => require('./inspector') as typeof import('./inspector');
-
-const PAGE_SIZE = 4096;
-
 /** A guest that makes a synchronous call of another. */
 interface Caller {
   clocks: readonly Clock[];
@@ -64,9 +52,7 @@ interface Caller {
 
 const THE_HOST: Caller = { clocks: [], deadline: Infinity };
 
-export class Link implements ChannelHost {
-  readonly account: Account;
-  readonly #channel: Channel;
+export class Link extends GuestDomain {
   readonly #listener: Listener;
   readonly family: Family;
   readonly timing: Timing;
@@ -82,12 +68,8 @@ export class Link implements ChannelHost {
   #parked: { visitor?: (() => void) | undefined; clock: Clock } | undefined;
   /** Of the next synchronous operation. */
   #caller = THE_HOST;
-  /** Collecting one would take it from the guest. */
-  #shared: Set<SharedBuffer> | undefined;
 
-  #debuggee: Debuggee | undefined;
-
-  readonly #entry: HostFunction = {
+  protected readonly entry: HostFunction = {
     run: (args, call) => {
       this.#parked?.clock.start();
       if (call.deadline === Infinity) return this.#serve(args, call);
@@ -101,34 +83,16 @@ export class Link implements ChannelHost {
     listener: Listener,
     snapshot?: SnapshotHandle,
   ) {
-    const path = maker ? maker.#channel.engine.options.path : engineOf(given ?? {})[ENGINE];
-    const isolation = maker
-      ? maker.#channel.engine.options.isolation
-      : resolveIsolation(defaultIsolation());
-    const engine = new Engine({
-      path,
-      isolation,
-      memoryLimit,
-      graceMs: 1000,
-      cpuBudgetMs: Infinity,
-      snapshot,
-    });
-    engine.restartCpuCount();
-    this.account = new Account(memoryLimit);
-    this.#channel = new Channel(engine, this);
+    super(memoryLimit, maker, given, snapshot);
     this.#listener = listener;
-    this.timing = new Timing(this.#channel);
+    this.timing = new Timing(this.channel);
     this.family = new Family(this, maker?.family);
     this.#oneAtATime = maker?.family.turns ?? new Semaphore(1);
     const request = hostLocaleRequest(snapshot !== undefined);
-    if (request && this.#channel.callSync(request, UNTIMED) !== undefined) {
-      this.#channel.dispose();
+    if (request && this.channel.callSync(request, UNTIMED) !== undefined) {
+      this.dispose();
       throw new RangeError("Isolates do not have this process's time zone or locale");
     }
-  }
-
-  get alive(): boolean {
-    return this.#channel.engine.alive;
   }
 
   /** Whether the guest runs on the host's thread. */
@@ -136,25 +100,8 @@ export class Link implements ChannelHost {
     return this.#syncDepth > 0;
   }
 
-  /** Whether the guest is in the middle of a call to the host. */
-  get serving(): boolean {
-    return this.#channel.serving;
-  }
-
-  get cpuMs(): number {
-    return this.#channel.engine.counts().cpuMs;
-  }
-
-  get memoryBytes(): number {
-    return this.#channel.engine.counts().memoryBytes;
-  }
-
   get wallMs(): number {
     return this.#wallMs + (this.#depth > 0 ? now() : 0);
-  }
-
-  get debuggee(): Debuggee {
-    return (this.#debuggee ??= inspecting().newDebuggee(this.#channel, this.account));
   }
 
   /** The channel asks just before it would answer, so the clock stops only while the guest is held. */
@@ -176,13 +123,13 @@ export class Link implements ChannelHost {
     // The guest gets an answer now, and may not come back.
     this.#parked?.clock.start();
     // Its timeout starts when it does. A guest that waits for the host lets it in.
-    this.#channel.serveUntil(() => {
+    this.channel.serveUntil(() => {
       if (this.#parked && !completion) this.#parked.visitor = run;
-      return completion !== undefined || this.#channel.debugging || isLate();
+      return completion !== undefined || this.channel.debugging || isLate();
     });
     if (this.#parked) this.#parked.visitor = undefined;
     if (!completion && !isLate()) return run();
-    this.#channel.poll();
+    this.channel.poll();
     return completion ?? { thrown: TIMED_OUT };
   }
 
@@ -192,10 +139,10 @@ export class Link implements ChannelHost {
       // Its timeout must not start while a synchronous call has the isolate.
       if (this.blocking) await Promise.resolve();
       this.#waiting--;
-      if (job.timeout !== undefined) this.#channel.engine.excuseWaits();
       if (!this.alive) return { thrown: DISPOSED };
+      if (job.timeout !== undefined) this.channel.engine.excuseWaits();
       try {
-        return this.#conclude(await this.#channel.call(...this.#begin(job)), false);
+        return this.#conclude(await this.channel.call(...this.#begin(job)), false);
       } catch (error) {
         return this.#fail(error);
       } finally {
@@ -208,12 +155,12 @@ export class Link implements ChannelHost {
 
   /** Holds back the answer to the guest's present call until `event`. */
   park(call: Call, event: Promise<unknown>): void {
-    const parked = (this.#parked = { clock: new Clock(this.#channel, call) });
+    const parked = (this.#parked = { clock: new Clock(this.channel, call) });
     void event.then(() => {
       if (this.#parked !== parked) return;
       this.#parked = undefined;
       parked.clock.start();
-      this.#channel.poll();
+      this.channel.poll();
     });
   }
 
@@ -227,37 +174,6 @@ export class Link implements ChannelHost {
     }
   }
 
-  /** The guest can then read and write it. Returns its region, that region's size, and its length. */
-  share(buffer: SharedBuffer): number[] {
-    grant(buffer, this.#channel.engine.domain, 'write');
-    (this.#shared ??= new Set()).add(buffer);
-    const { length } = buffer.bytes;
-    return [Number(buffer.id), Math.ceil(length / PAGE_SIZE) * PAGE_SIZE, length];
-  }
-
-  /** For an isolate that has had only synchronous operations, and has been given no handle. */
-  snapshot(): SnapshotHandle {
-    // A collection would empty V8's cache of compiled scripts, which further contexts use.
-    return this.#channel.snapshot(STOP_WORKERS).handle;
-  }
-
-  dispose(): void {
-    this.#channel.dispose();
-    this.onEnd();
-  }
-
-  overflow(): void {
-    this.#channel.overflow('what the host holds for it');
-    this.onEnd();
-  }
-
-  functionAt(number: number): HostFunction {
-    if (number === ISOLATE_FUNCTION) return this.#entry;
-    const debuggee = this.#debuggee;
-    if (number !== Service.inspect || !debuggee) throw new MalformedMessage();
-    return { run: (args, call) => debuggee.serve(args, call) };
-  }
-
   report(result: Result): void {
     const reason = 'error' in result ? result.error : undefined;
     if (!this.#listener.onRejection(reason)) this.#stray ??= { thrown: HOST.describe(reason) };
@@ -267,9 +183,8 @@ export class Link implements ChannelHost {
     if (!this.alive) this.onEnd();
   }
 
-  onEnd(): void {
-    this.#debuggee?.onEnd();
-    this.#shared = undefined;
+  override onEnd(): void {
+    super.onEnd();
     this.#listener.onEnd();
     this.family.end();
   }
@@ -286,7 +201,7 @@ export class Link implements ChannelHost {
     const nested = this.serving;
     this.#syncDepth++;
     try {
-      return this.#conclude(this.#channel.callSync(...this.#begin(job)), nested);
+      return this.#conclude(this.channel.callSync(...this.#begin(job)), nested);
     } catch (error) {
       return this.#fail(error);
     } finally {
@@ -322,6 +237,7 @@ export class Link implements ChannelHost {
 
   #fail(error: unknown): Completion {
     this.#stray = undefined;
+    this.family.count();
     this.reportFailure();
     const ours = error instanceof DonkyError;
     return { thrown: ours ? failureOf(error, this.alive) : HOST.describe(error) };

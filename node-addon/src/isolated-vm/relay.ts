@@ -11,7 +11,7 @@ import {
   type Transferable,
   isPrimitive,
 } from '../protocol/isolated-vm/transferable';
-import { sizeOfAll } from './executor';
+import { sizeOfAll, sizeOfCompletion } from './executor';
 import type { Home } from './guest-target';
 import { Lease } from './lease';
 
@@ -114,6 +114,12 @@ export function relayAsync(
   const release = holding(operation.args);
   const lease = new Lease(from.link.account, sizeOfAll(operation.args));
   const letGo = lease.retain();
+  for (const arg of operation.args) {
+    if (isPrimitive(arg) || arg.kind !== 'promise') continue;
+    void arg.completion.then((settled) => {
+      lease.add(sizeOfCompletion(settled));
+    });
+  }
   target.retain();
   return target.async(isOwn ? within(operation, deadline) : operation).then((completion) => {
     target.release();

@@ -7,12 +7,18 @@ import type { SnapshotHandle } from '../channel/binding';
 import { freeSnapshot } from '../channel/engine';
 import { scriptsOf } from '../protocol/isolated-vm/resource';
 import type { Handle, Serialized, Transferable } from '../protocol/isolated-vm/transferable';
+import { atOnce } from '../protocol/linker';
 import { defaultIsolation } from '../tenant/options';
 import { Guest, type GuestOptions } from './guest';
+import { reading } from './host-copies';
 import { HOST } from './host-realm';
 import { SCRIPTS_TIMEOUT_MS } from './isolate-target';
+import { Lease } from './lease';
 
-const MAGIC = 'donky snapshot 1\n';
+const MAGIC = 'donky snapshot 1';
+const MAX_SCRIPTS = 16_000;
+/** The warm-up script, and the four parts of each source. */
+const MAX_PARTS = 1 + 4 * MAX_SCRIPTS;
 /** How many memory limits a snapshot is kept ready for. */
 const MAX_SAVED = 4;
 
@@ -20,42 +26,51 @@ const MAX_SAVED = 4;
 const clones = ({ maker }: GuestOptions): boolean =>
   !maker && canClone(resolveIsolation(defaultIsolation()));
 
+/** The host's thread waits while the scripts are read and run. */
+function checkMaker({ maker }: GuestOptions): void {
+  if (maker?.blocking === false) {
+    throw new Error("In an asynchronous call, an isolate cannot run a snapshot's scripts");
+  }
+}
+
 class Recipe {
   /** By memory limit. The oldest is first. */
   readonly #saved = new Map<number, SnapshotHandle>();
-  readonly #scripts: object[] = [];
   readonly #parts: Transferable[];
 
   /** It checks what `scriptsOf` gave, which may be anything if that ran in a guest. */
-  constructor([warmUp, ...parts]: Transferable[]) {
-    for (let i = 0; i < parts.length; i += 4) {
-      const [code, filename, lineOffset, columnOffset] = parts.slice(i, i + 4);
-      this.#scripts.push({
-        code,
-        filename,
-        lineOffset: Number(lineOffset),
-        columnOffset: Number(columnOffset),
-      });
+  constructor([warmUp, ...parts]: unknown[]) {
+    if (parts.length >= MAX_PARTS) {
+      throw new TypeError(`A snapshot can have ${String(MAX_SCRIPTS)} scripts`);
     }
-    this.#parts = scriptsOf(this.#scripts, warmUp);
+    const scripts = [];
+    for (let i = 0; i < parts.length; i += 4) {
+      const [code, filename, line, column] = parts.slice(i, i + 4);
+      scripts.push({ code, filename, lineOffset: Number(line), columnOffset: Number(column) });
+    }
+    this.#parts = scriptsOf(scripts, warmUp);
   }
 
+  /** A guest may have written `bytes`, and JSON's objects take many times the memory of their text. */
   static parse(bytes: ArrayBuffer): Recipe {
     try {
-      const text = Buffer.from(bytes).toString();
-      if (text.startsWith(MAGIC)) {
-        const { scripts, warmUp } = JSON.parse(text.slice(MAGIC.length)) as Record<string, unknown>;
-        return new Recipe(scriptsOf(scripts, warmUp));
+      const [magic, ...lines] = Buffer.from(bytes)
+        .toString()
+        .split('\n', MAX_PARTS + 3);
+      const isWhole = magic === MAGIC && lines.pop() === 'end' && lines.length % 4 === 1;
+      if (isWhole && lines.every((line) => /^["\dn-]/.test(line))) {
+        return new Recipe(lines.map((line) => JSON.parse(line) as unknown));
       }
     } catch {
-      // It has been cut short, or changed.
+      // It has been changed.
     }
     throw new TypeError("`snapshot` is damaged, or is not from Donky's `createSnapshot`");
   }
 
+  /** Each part is a line of JSON. */
   toBytes(): ArrayBuffer {
-    const text = MAGIC + JSON.stringify({ scripts: this.#scripts, warmUp: this.#parts[0] });
-    return new TextEncoder().encode(text).buffer;
+    const lines = this.#parts.map((part) => JSON.stringify(part ?? null));
+    return new TextEncoder().encode([MAGIC, ...lines, 'end'].join('\n')).buffer;
   }
 
   /** Throws what the scripts or the warm-up throw. */
@@ -90,10 +105,6 @@ class Recipe {
   }
 
   #run(memoryLimit: number, options: GuestOptions, warmsUp: boolean): Guest {
-    // The host's thread would wait for them.
-    if (options.maker?.blocking === false) {
-      throw new Error("In an asynchronous call, an isolate cannot run a snapshot's scripts");
-    }
     const guest = new Guest(memoryLimit, options);
     try {
       const args = warmsUp ? this.#parts : this.#parts.with(0, undefined);
@@ -116,6 +127,7 @@ export function createSnapshot(
   limits: number[],
   options: GuestOptions,
 ): Handle {
+  checkMaker(options);
   const recipe = new Recipe(parts);
   for (const limit of limits) {
     try {
@@ -132,10 +144,15 @@ export function createSnapshot(
 }
 
 export function startFrom(snapshot: Handle, memoryLimit: number, options: GuestOptions): Guest {
+  checkMaker(options);
   const { serialized } = snapshot as { serialized: Serialized };
   let recipe = recipes.get(serialized);
   if (!recipe) {
-    const bytes = HOST.deserialize(serialized);
+    const lease = options.maker && new Lease(options.maker.account);
+    // A guest's copy of anything else could take far more memory than it has.
+    const bytes =
+      serialized.nested.every(({ kind }) => kind === 'buffer') &&
+      atOnce(reading(serialized, (handle) => HOST.unpack(handle), lease));
     if (!types.isArrayBuffer(bytes)) {
       throw new TypeError('`snapshot` must be an ExternalCopy to ArrayBuffer');
     }

@@ -209,6 +209,37 @@ export const programs = {
       },
     ),
   ],
+  'one isolate asks another, or itself, for later results': (scene) =>
+    inAsync(
+      scene,
+      [scene.context],
+      async (ivm, own) => {
+        const sizes = [];
+        for (const context of [own, await new ivm.Isolate().createContext()]) {
+          const options = { copy: true, timeout: 60_000 };
+          sizes.push((await context.eval('new Uint8Array(5 << 20)', options)).length);
+          const code = 'Promise.resolve([new ArrayBuffer(5 << 20)])';
+          sizes.push((await context.eval(code, { ...options, promise: true }))[0].byteLength);
+        }
+        return sizes;
+      },
+      async (ivm) => {
+        let heard;
+        const isolate = new ivm.Isolate({ onUnhandledRejection: (reason) => heard(reason) });
+        const [context, reasons] = [await isolate.createContext(), []];
+        for (let i = 0; i < 3; i++) {
+          const reason = new Promise((resolve) => (heard = resolve));
+          await context.eval(`Promise.reject(${i}), 0`);
+          reasons.push(await reason);
+          await context.eval('0');
+        }
+        return reasons;
+      },
+      async (ivm) => {
+        const script = await new ivm.Isolate().compileScript('1');
+        return script.run(await new ivm.Isolate().createContext()).catch(({ message }) => message);
+      },
+    ),
   'what is frozen': (scene) => {
     const frozen = (ivm, isolate, context) =>
       [

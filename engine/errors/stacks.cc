@@ -6,6 +6,7 @@
 
 #include "allocators/budget.h"
 #include "engine/errors/moved.h"
+#include "engine/errors/script-name.h"
 #include "engine/jobs.h"
 #include "engine/parts.h"
 #include "engine/reader.h"
@@ -50,7 +51,7 @@ std::string TextOf(Value value, std::string_view otherwise = "") {
 
 // Returns whether the answer is final. It may not be, for lack of memory, time
 // or stack.
-bool ApplySourceMap(const Site& site, Mapped* mapped) {
+bool ApplySourceMap(const Site& site, String compiled_name, Mapped* mapped) {
   const std::pair attempt(site.script_id, TaskCount());
   if (in_map || attempt == too_large || Stopping() || Turn::Depth() == 0 ||
       !CanSpare(has_decoder ? kLaterMapBytes : kFirstMapBytes))
@@ -64,8 +65,10 @@ bool ApplySourceMap(const Site& site, Mapped* mapped) {
     for (const int number : {place.position, line, place.column})
       numbers.push_back(v8::Integer::New(isolate, number));
   }
+  if (compiled_name.IsEmpty()) compiled_name = CompiledNameOf(site.script_id);
   Value arguments[] = {v8::Integer::New(isolate, site.script_id),
                        site.script_name,
+                       compiled_name,
                        site.source,
                        site.source_map_url,
                        site.function_name,
@@ -85,7 +88,7 @@ bool ApplySourceMap(const Site& site, Mapped* mapped) {
   return true;
 }
 
-Mapped Map(Site site) {
+Mapped Map(Site site, String compiled_name = {}) {
   const std::tuple key(site.script_id, site.place.position,
                        site.caller.position);
   if (const auto found = cache.find(key); found != cache.end())
@@ -97,7 +100,7 @@ Mapped Map(Site site) {
                 std::to_string(site.place.column + 1)};
   const bool has_map =
       site.source_map_url->IsString() || site.source_map_url->IsTrue();
-  if (has_map && !ApplySourceMap(site, &mapped)) return mapped;
+  if (has_map && !ApplySourceMap(site, compiled_name, &mapped)) return mapped;
   const size_t bytes =
       kEntryBytes + mapped.location.size() + mapped.function.size();
   if (cache_bytes + bytes > kMaxCacheBytes) {
@@ -145,7 +148,9 @@ v8::MaybeLocal<v8::String> MappedFrame(const Site& site) {
   return Text(text.substr(0, name_end) + " (" + location + ")");
 }
 
-std::string LocationOf(const Site& site) { return Map(site).location; }
+std::string LocationOf(const Site& site, String compiled_name) {
+  return Map(site, compiled_name).location;
+}
 
 bool CanSpare(size_t bytes) {
   // Garbage may be in the way. If it is not, look ever less often.

@@ -15,7 +15,8 @@ v8::MaybeLocal<v8::String> MappedFrame(const v8::call_sites::Site& site);
 
 // The file, line and column of a site, as a stack shows them. For a script that
 // has not compiled, `source_map_url` is `true` if the text may name a map.
-std::string LocationOf(const v8::call_sites::Site& site);
+// `compiled_name` is the referrer for that map.
+std::string LocationOf(const v8::call_sites::Site& site, String compiled_name);
 
 // Whether the tenant can spare that many bytes for a better stack.
 bool CanSpare(size_t bytes);

@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "engine/errors/moved.h"
+#include "engine/errors/script-name.h"
 #include "engine/errors/stacks.h"
 #include "engine/parts.h"
 #include "engine/reader.h"
@@ -15,14 +16,15 @@ namespace {
 Value StackOf(Value fields) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   String head;
+  String compiled_name;
   v8::call_sites::Site site{.function_name = v8::Undefined(isolate)};
-  if (!ReadElements(fields, &head, &site.script_name, &site.source,
-                    &site.source_map_url, &site.line_offset, &site.place.line,
-                    &site.place.column)) {
+  if (!ReadElements(fields, &head, &site.script_name, &compiled_name,
+                    &site.source, &site.source_map_url, &site.line_offset,
+                    &site.place.line, &site.place.column)) {
     return v8::Undefined(isolate);
   }
-  const String stack =
-      v8::String::Concat(isolate, head, Text("\n    at " + LocationOf(site)));
+  const String stack = v8::String::Concat(
+      isolate, head, Text("\n    at " + LocationOf(site, compiled_name)));
   return stack.IsEmpty() ? head : stack;
 }
 
@@ -63,8 +65,13 @@ void AddPosition(const v8::TryCatch& caught) {
   const int line = message->GetLineNumber(context).FromMaybe(0) - 1 - offset;
   const bool has_map =
       !IsIsolateLayer() && Mentions(source, "sourceMappingURL=");
+  const String compiled_name =
+      has_map && Mentions(source, "sourceURL=")
+          ? CompiledNameOf(message->GetScriptOrigin().ScriptId())
+          : name;
   Value fields[] = {head,
                     name,
+                    compiled_name,
                     source,
                     v8::Boolean::New(isolate, has_map),
                     v8::Integer::New(isolate, offset),

@@ -3,7 +3,7 @@
 import { type Steps, atOnce } from '../../protocol/linker';
 import { Service } from '../../protocol/schema';
 import { type PrivateObject, callPrivate } from './shared/private';
-import { type Budget, type Read, readMap } from './stacks/read';
+import { type Budget, type Names, type Read, readMap } from './stacks/read';
 
 /** What a map had when it proved too large. After a few tries, it waits for twice as much of either. */
 interface Shortage {
@@ -52,8 +52,8 @@ function remember(script: number, what: Known): void {
   if (script !== 0) known.set(script, what);
 }
 
-function mapOf(script: number, name: string, url: string): PrivateObject | Shortage | 'none' {
-  const key = url.startsWith('data:') ? '' : `${name} ${url}`;
+function mapOf(script: number, names: Names, url: string): PrivateObject | Shortage | 'none' {
+  const key = url.startsWith('data:') ? '' : `${names.compiled} ${url}`;
   if (readAhead.has(key)) return readAhead.get(key) ?? 'none';
   const before = known.get(script);
   if (before === 'none') return before;
@@ -75,7 +75,7 @@ function mapOf(script: number, name: string, url: string): PrivateObject | Short
     if (budget.until - engine.now() < COLLECTION_MS) return;
     budget.bytes = Math.max(budget.bytes, shareOfMemory(true));
   };
-  const read = atOnce(readMap(name, url, budget, false));
+  const read = atOnce(readMap(names, url, budget, false));
   spent.ms += engine.now() - start;
   if (typeof read === 'object') {
     remember(script, new WeakRef(read.map));
@@ -92,13 +92,15 @@ function mapOf(script: number, name: string, url: string): PrivateObject | Short
 export function originOf(
   script: number,
   scriptName: unknown,
+  compiled: string,
   source: string,
   given: string | true,
   functionName: unknown,
   places: number[],
 ): [location?: string, name?: string | undefined] | undefined {
   const url = given === true ? callPrivate('source-maps', 'mapUrlIn', source) : given;
-  const map = url ? mapOf(script, typeof scriptName === 'string' ? scriptName : '', url) : 'none';
+  const shown = typeof scriptName === 'string' ? scriptName : '';
+  const map = url ? mapOf(script, { shown, compiled }, url) : 'none';
   if (map === 'none') return [];
   if (Object.hasOwn(map, 'task')) return undefined;
   const json = `[[${[0, 3, 6].map((at) => places.slice(at, at + 3).join()).join('],[')}]]`;
@@ -111,7 +113,7 @@ export function* readMapAhead(name: string, url: string): Steps<void> {
   if (readAhead.has(`${name} ${url}`) || engine.freeMemory(false) < DECODER_BYTES) return;
   const { bytes, until } = budgetNow();
   const read: Read | string = yield* readMap(
-    name,
+    { shown: name, compiled: name },
     url,
     { bytes: bytes / 4 - bytesAhead, until },
     true,

@@ -13,6 +13,12 @@ export interface Budget {
   enlarge?: (() => void) | undefined;
 }
 
+/** A script chooses the name that is `shown`, with a sourceURL comment. So the host is told the other. */
+export interface Names {
+  shown: string;
+  compiled: string;
+}
+
 export interface Read {
   map: PrivateObject;
   bytes: number;
@@ -53,7 +59,7 @@ function* inline(url: string): Generator<string> {
  * the host is asked, and `mayWait` is false, it answers at once.
  */
 export function* readMap(
-  script: string,
+  { shown, compiled }: Names,
   url: string,
   budget: Budget,
   mayWait: boolean,
@@ -66,11 +72,11 @@ export function* readMap(
     return bytes <= budget.bytes && !isLate(bytes / BYTES_IN_MS);
   };
   let pieces = inline(url);
-  let name = script;
+  let name = shown;
   try {
     if (url.slice(0, 5).toLowerCase() !== 'data:') {
       const given = url.startsWith('/') || url.includes(':') ? url : `./${url}`;
-      const { specifier = given, referrer = script } = asLocation(given, script, true) ?? {};
+      const { specifier = given, referrer = compiled } = asLocation(given, compiled, true) ?? {};
       const found = (yield loadMap(specifier, referrer, mayWait)) as [string, unknown] | undefined;
       if (!found) return 'none';
       name = found[0];

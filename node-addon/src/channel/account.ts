@@ -10,7 +10,7 @@ export const RECORD_BYTES = 512;
  */
 export class Account {
   used = 0;
-  /** The part of that which is for handles. No waiting frees it, so it has bounds of its own. */
+  /** The part of that which no waiting frees, such as handles. It has bounds of its own. */
   held = 0;
   /** Called when a release leaves room in an account that was full. */
   onRoom: (() => void) | undefined;

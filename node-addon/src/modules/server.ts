@@ -3,7 +3,7 @@ import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
 import { posix } from 'node:path';
 import { SLICE_MS, now } from '../base/clock';
 import { type Lifetime, StepTable } from '../base/step-table';
-import type { Account } from '../channel/account';
+import { type Account, RECORD_BYTES } from '../channel/account';
 import { type Loaded, MAX_BATCH, type Resolved } from '../protocol/modules';
 import { HashedText, type Prepare, withCode } from './code-cache';
 import { together } from './search';
@@ -26,6 +26,9 @@ import {
 type Kind = Parameters<NonNullable<ModuleResolver['resolve']>>[2];
 
 const MAX_NAME_LENGTH = 4096;
+/** The resolver's promises for maps that no stack could wait for, until they settle. */
+const MAX_DROPPED = 16;
+const DROPPED_BYTES = RECORD_BYTES + 4 * MAX_NAME_LENGTH;
 
 function isName(value: unknown): value is string {
   return typeof value === 'string' && value.length <= MAX_NAME_LENGTH;
@@ -58,6 +61,7 @@ export class ModuleServer {
   readonly #prepare: Prepare | undefined;
   readonly #transfers = new StepTable<string, object>();
   #secret: Buffer | undefined;
+  #dropped = 0;
 
   constructor(resolver: ModuleResolver | undefined, prepare?: Prepare) {
     this.#resolver = resolver;
@@ -107,11 +111,12 @@ export class ModuleServer {
 
   /** A stack does without a map that cannot be had, so this gives no reason. */
   loadMap([specifier, referrer, mayWait]: unknown[], account: Account, call: Lifetime): unknown {
+    if (mayWait !== true && this.#dropped >= MAX_DROPPED) return undefined;
     const next = <T>(value: T | PromiseLike<T>, use: (value: T) => unknown): unknown => {
       if (!isThenable(value)) return use(value);
-      const later = Promise.resolve(value).then(mayWait === true ? use : nothing);
-      const quiet = later.catch(nothing);
-      return mayWait === true ? quiet : undefined;
+      if (mayWait === true) return Promise.resolve(value).then(use).catch(nothing);
+      this.#drop(value, account);
+      return undefined;
     };
     try {
       return next(this.#resolve(specifier, referrer, 'map'), (name) =>
@@ -134,6 +139,17 @@ export class ModuleServer {
   get #isStock(): boolean {
     // eslint-disable-next-line @typescript-eslint/unbound-method -- it is not called
     return byFolder.has(this.#resolver?.resolve ?? join);
+  }
+
+  /** The engine never hears of this promise, so the channel does not count it. */
+  #drop(promise: PromiseLike<unknown>, account: Account): void {
+    const settle = (): void => {
+      this.#dropped--;
+      account.hold(-DROPPED_BYTES);
+    };
+    Promise.resolve(promise).then(settle, settle);
+    this.#dropped++;
+    account.hold(DROPPED_BYTES);
   }
 
   #resolve(specifier: unknown, referrer: unknown, kind: Kind): string | PromiseLike<string> {

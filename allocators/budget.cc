@@ -42,6 +42,7 @@ size_t HeapCeiling() {
 thread_local v8::Isolate* watched = nullptr;
 std::atomic<bool> collecting = false;
 bool requested = false;
+std::atomic<bool> refused = false;
 
 // Bytes in malloc's holes, which are charged but can be used again. It is exact
 // after a collection, and then errs low.
@@ -56,7 +57,9 @@ size_t Charged() {
 }
 
 bool Fits(size_t size, size_t ceiling) {
-  return size <= ceiling && Charged() <= ceiling - size;
+  if (size <= ceiling && Charged() <= ceiling - size) return true;
+  refused = true;
+  return false;
 }
 
 // To mark many long arrays of small objects, V8 lists millions of them at once.
@@ -193,6 +196,8 @@ bool HeapMayGrow(size_t size) {
 bool HasRoomFor(size_t size) {
   return Fits(size, HeapCeiling() - SemiSpaceSize());
 }
+
+bool TakeRefusal() { return refused.exchange(false); }
 
 }  // namespace donky
 

@@ -22,6 +22,9 @@ bool HeapMayGrow(size_t size);
 // Whether `size` more bytes of buffers would leave the heap room to grow.
 bool HasRoomFor(size_t size);
 
+// Whether either of those has said no since this was last called.
+bool TakeRefusal();
+
 }  // namespace donky
 
 #endif  // DONKY_ALLOCATORS_BUDGET_H_

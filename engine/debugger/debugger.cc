@@ -5,6 +5,8 @@
 #include <atomic>
 #include <tuple>
 
+#include "allocators/budget.h"
+#include "donky/guest.h"
 #include "engine/built-ins.h"
 #include "engine/debugger/heap-snapshot.h"
 #include "engine/debugger/inspector.h"
@@ -32,9 +34,27 @@ void CarryOut(const Command& command);
 void OnSignal(int signal);
 void Handle(int signal);
 
+// The inspector runs scripts of its own, and is not ready for a command then.
+bool InspectorIsBusy() {
+  return current != nullptr && current->kind != "evaluate";
+}
+
+// What a script has logged must not take the memory that it needs. When an
+// allocation is refused, V8 collects garbage and tries again.
+void BeforeCollection(v8::Isolate* /*isolate*/, v8::GCType /*type*/,
+                      v8::GCCallbackFlags /*flags*/) {
+  if (InspectorIsBusy()) return;
+  const bool has_room = HasRoomFor(donky_memory_limit() / 4);
+  if (TakeRefusal() || !has_room) inspector->DiscardConsole();
+}
+
 Inspector& TheInspector() {
   if (inspector != nullptr) return *inspector;
   inspector = new Inspector(CarryOut);
+  TakeRefusal();  // It is out of date.
+  target->AddGCPrologueCallback(
+      BeforeCollection, static_cast<v8::GCType>(v8::kGCTypeScavenge |
+                                                v8::kGCTypeMarkSweepCompact));
   if (!has_guests) inspector->AddContext(tenant_context.Get(target));
   return *inspector;
 }
@@ -85,9 +105,7 @@ void CarryOut(const Command& command) {
 
 void OnInterrupt(v8::Isolate* /*isolate*/, void* /*data*/) {
   TakeSamples();
-  // The inspector runs scripts of its own, and is not ready for a command then.
-  if (!has_commands || (current != nullptr && current->kind != "evaluate"))
-    return;
+  if (!has_commands || InspectorIsBusy()) return;
   // The answer would overwrite the message.
   if (IsDecoding()) {
     target->RequestInterruptFromSignalHandler(OnInterrupt);

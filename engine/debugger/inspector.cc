@@ -23,6 +23,9 @@ constexpr int kFirstContext = 1;
 // The number of a session that has no client.
 constexpr uint32_t kNobody = 0;
 
+constexpr std::string_view kDiscardConsole =
+    R"({"id":1,"method":"Runtime.discardConsoleEntries"})";
+
 bool hiding = false;
 
 StringView ViewOf(std::string_view text) {
@@ -60,8 +63,15 @@ class Inspector::Session final : public v8_inspector::V8Inspector::Channel {
 
   v8_inspector::V8InspectorSession& v8() { return *v8_; }
 
+  // For a request that is answered at once. The client gets no response.
+  void DispatchQuietly(std::string_view json) {
+    quiet_ = true;
+    v8_->dispatchProtocolMessage(ViewOf(json));
+    quiet_ = false;
+  }
+
   void sendResponse(int /*id*/, std::unique_ptr<StringBuffer> json) override {
-    if (number_ != kNobody) Send(number_, JsonOf(*json));
+    if (!quiet_) Send(number_, JsonOf(*json));
   }
 
   void sendNotification(std::unique_ptr<StringBuffer> json) override {
@@ -73,6 +83,7 @@ class Inspector::Session final : public v8_inspector::V8Inspector::Channel {
  private:
   Inspector* const owner_;
   const uint32_t number_;
+  bool quiet_ = false;
   const std::shared_ptr<v8_inspector::V8InspectorSession> v8_;
 };
 
@@ -85,10 +96,7 @@ Inspector::Inspector(void (*carry_out)(const Command&))
 void Inspector::Rest() {
   if (!hiding) return;
   sessions_.clear();
-  Session(this, kNobody)
-      .v8()
-      .dispatchProtocolMessage(
-          ViewOf(R"({"id":1,"method":"Runtime.discardConsoleEntries"})"));
+  Session(this, kNobody).DispatchQuietly(kDiscardConsole);
   v8_adopt_scripts(v8::Isolate::GetCurrent(), 0);
   hiding = false;
   base_url_ = {};
@@ -175,6 +183,12 @@ void Inspector::ShowUncaught(Value thrown) {
       static_cast<unsigned>(message->GetStartColumn() + 1),
       v8_->createStackTrace(message->GetStackTrace()),
       shared_script_.Get(isolate)->GetId());
+}
+
+void Inspector::DiscardConsole() {
+  // The end of a new session would stop the others' heap profiles.
+  if (HasSessions())
+    sessions_.begin()->second->DispatchQuietly(kDiscardConsole);
 }
 
 void Inspector::Notify(uint32_t session, std::string_view json) {

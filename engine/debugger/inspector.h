@@ -34,6 +34,9 @@ class Inspector final : public v8_inspector::V8InspectorClient {
   void BreakOnStart(uint32_t session);
   void SetLinking(bool linking);
   void ShowUncaught(Value thrown);
+  // Frees V8's stored messages, and the objects that the clients' consoles
+  // refer to. It runs no script, and allocates nothing on V8's heap.
+  void DiscardConsole();
 
  private:
   class Session;

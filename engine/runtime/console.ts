@@ -76,15 +76,19 @@ const methods = {
   },
   count(label: unknown = 'default'): void {
     const name = toText(label);
-    engine.showInConsole('count', [name]);
     const count = (counts.get(name) ?? 0) + 1;
     counts.set(name, count);
-    print('log', `${name}: ${String(count)}`);
+    const line = `${name}: ${String(count)}`;
+    // V8's own counts start again when memory is short.
+    engine.showInConsole('log', [line]);
+    print('log', line);
   },
   countReset(label: unknown = 'default'): void {
     const name = toText(label);
-    engine.showInConsole('countReset', [name]);
-    if (!counts.delete(name)) print('warn', `Warning: Count for '${name}' does not exist`);
+    if (counts.delete(name)) return;
+    const warning = `Count for '${name}' does not exist`;
+    engine.showInConsole('warn', [warning]);
+    print('warn', `Warning: ${warning}`);
   },
   group(...values: unknown[]): void {
     engine.showInConsole('group', values);

@@ -71,15 +71,8 @@ export class Outbox {
     this.#catchUp();
   }
 
-  #charge(bytes: number): boolean {
-    if (this.#closed) return false;
-    const fits = this.#account?.fits(bytes) ?? true;
-    if (fits) this.#account?.charge(bytes);
-    else this.#drop("The messages for this client do not fit in the tenant's memory limit");
-    return fits;
-  }
-
-  #drop(reason: string): void {
+  /** Disconnects the client. */
+  drop(reason: string): void {
     this.close();
     // The tenant may be in the middle of a call to the host.
     queueMicrotask(() => {
@@ -87,9 +80,17 @@ export class Outbox {
     });
   }
 
+  #charge(bytes: number): boolean {
+    if (this.#closed) return false;
+    const fits = this.#account?.fits(bytes) ?? true;
+    if (fits) this.#account?.charge(bytes);
+    else this.drop("The messages for this client do not fit in the tenant's memory limit");
+    return fits;
+  }
+
   #fallBehind(): void {
     this.caughtUp ??= new Promise((end) => {
-      const timer = setTimeout(this.#drop.bind(this, 'The client has stopped reading'), STALL_MS);
+      const timer = setTimeout(this.drop.bind(this, 'The client has stopped reading'), STALL_MS);
       this.#stall = { timer, end };
     });
   }

@@ -1,11 +1,18 @@
-// A client's requests in the DevTools protocol: which may interrupt a script, and which make the settings
-// that a session keeps when its engine is replaced.
+// A client's requests in the DevTools protocol: what the host keeps of them, and which may interrupt a script.
 import type { Priority } from './mailbox';
 
 export interface ClientRequest {
   id: number;
   method: string;
-  params: Record<string, unknown>;
+  /** For V8, as JSON. Parsed, it could take many times its length. */
+  json: string;
+  /** The parameters that the host acts on. */
+  params: {
+    timeout?: number;
+    interval?: number;
+    terminateOnResume: boolean;
+    breakpointId?: string;
+  };
 }
 
 /** No client uses it, and its answers are passed on to none. */
@@ -17,9 +24,6 @@ const MAX_DEPTH = 200;
 /** These run no script. The rest of `Runtime` may run a getter. */
 const PASSIVE =
   /^(Profiler\.|Schema\.|\w+\.(en|dis)able$|Runtime\.(runIfWaiting|getHeapUsage|getIsolateId|release|discard|set))/;
-const SETTING =
-  /^(\w+\.enable|Runtime\.set\w+|Debugger\.set(AsyncCallStackDepth|BlackboxPatterns|BreakpointsActive|PauseOnExceptions|SkipAllPauses))$/;
-const BREAKPOINT = /^Debugger\.set(BreakpointByUrl|InstrumentationBreakpoint)$/;
 
 /** The first would find the runtime's own objects. */
 export const REFUSED = new Set([
@@ -35,7 +39,7 @@ function isDeeper(value: unknown, levels: number): boolean {
 
 /** Gives the answer for a message that is not a request. */
 export function parseRequest(text: string): ClientRequest | string {
-  let message: Partial<Record<keyof ClientRequest, unknown>> | null;
+  let message: Partial<Record<'id' | 'method' | 'params', unknown>> | null;
   try {
     message = JSON.parse(text) as typeof message;
   } catch {
@@ -51,7 +55,24 @@ export function parseRequest(text: string): ClientRequest | string {
   if (typeof (params ?? {}) !== 'object' || isDeeper(params, MAX_DEPTH)) {
     return errorOf(id, "'params' must be an object of at most 200 levels", -32600);
   }
-  return { id, method, params: { ...(params as object) } };
+  // V8 would need a thread for the timeout.
+  const { timeout, terminateOnResume, ...rest } = { ...(params as Record<string, unknown>) };
+  const { interval, breakpointId } = rest;
+  return {
+    id,
+    method,
+    json: JSON.stringify(rest),
+    params: {
+      ...(typeof timeout === 'number' && timeout > 0 && { timeout }),
+      ...(typeof interval === 'number' && { interval }),
+      ...(typeof breakpointId === 'string' && { breakpointId }),
+      terminateOnResume: Boolean(terminateOnResume),
+    },
+  };
+}
+
+export function textOf({ method, json }: ClientRequest, id: number): string {
+  return `{"id":${String(id)},"method":${JSON.stringify(method)},"params":${json}}`;
 }
 
 export function errorOf(id: number | undefined, message: string, code = -32000): string {
@@ -71,43 +92,4 @@ export function priorityOf(method: string): Priority {
   // V8 answers at once that it knows no other domain.
   const known = /^(Runtime|HeapProfiler)\./.test(method);
   return known && !PASSIVE.test(method) ? 'turn' : 'interrupt';
-}
-
-/** For a breakpoint's ID, from its entry in a response. */
-function keyOf(entry: string): string {
-  try {
-    return `#${(JSON.parse(`{${entry}}`) as { breakpointId: string }).breakpointId}`;
-  } catch {
-    return '#';
-  }
-}
-
-/** The requests that would make a new session like the present one. */
-export class Settings {
-  readonly #requests = new Map<string, ClientRequest>();
-
-  has(method: string): boolean {
-    return this.#requests.has(method);
-  }
-
-  values(): Iterable<ClientRequest> {
-    return this.#requests.values();
-  }
-
-  /** For a request that has succeeded. `response` is hostile. */
-  record(request: ClientRequest, response: string): void {
-    const { method, params } = request;
-    if (SETTING.test(method)) this.#requests.set(method, request);
-    else if (method === 'Debugger.removeBreakpoint') {
-      this.#requests.delete(`#${String(params.breakpointId)}`);
-    } else if (BREAKPOINT.test(method)) {
-      const id = /"breakpointId":"(?:[^"\\]|\\.)*"/.exec(response.slice(0, 2 ** 16))?.[0];
-      if (id) this.#requests.set(keyOf(id), request);
-    } else if (method.endsWith('.disable')) {
-      const domain = method.slice(0, -'disable'.length);
-      for (const [key, kept] of this.#requests) {
-        if (kept.method.startsWith(domain)) this.#requests.delete(key);
-      }
-    }
-  }
 }

@@ -2,20 +2,20 @@
 // can move to another tenant. V8 answers most requests, and this answers those that need the host.
 import type { CommandKind } from '../protocol/inspector';
 import type { Debuggee, Peer } from './debuggee';
+import { Kept } from './kept';
 import type { Priority } from './mailbox';
 import { type Client, Outbox } from './outbox';
 import {
   type ClientRequest,
   OWN_ID,
   REFUSED,
-  Settings,
   errorOf,
   idOf,
   parseRequest,
   priorityOf,
+  textOf,
 } from './requests';
 
-const MAX_PENDING = 10_000;
 /** Microseconds between a profile's samples. */
 const SAMPLING = { least: 100, usual: 1000 };
 const PASSED_OVER =
@@ -28,8 +28,7 @@ export class Session implements Peer {
   onReady: (() => void) | undefined;
   #debuggee: Debuggee | undefined;
   #connected = false;
-  readonly #pending = new Map<number, ClientRequest>();
-  readonly #settings = new Settings();
+  readonly #kept = new Kept();
   #paused = false;
   #warned = false;
   #samplingUs = SAMPLING.usual;
@@ -40,7 +39,7 @@ export class Session implements Peer {
   }
 
   get pauses(): boolean {
-    return this.#has('Debugger.enable');
+    return this.#kept.has('Debugger.enable');
   }
 
   /** Without a debuggee, requests wait. */
@@ -49,6 +48,7 @@ export class Session implements Peer {
     this.onDisconnect();
     this.#debuggee = debuggee;
     this.outbox.chargeTo(debuggee?.account);
+    this.#kept.chargeTo(debuggee?.account);
     debuggee?.add(this);
   }
 
@@ -60,11 +60,13 @@ export class Session implements Peer {
   /** For a message from the client. */
   dispatch(text: string): void {
     const request = parseRequest(text);
-    if (typeof request === 'string') this.outbox.write(request);
-    else if (this.#pending.size >= MAX_PENDING || this.#pending.has(request.id)) {
-      this.outbox.write(errorOf(request.id, 'Too many requests are waiting, or one has this ID'));
-    } else {
-      this.#pending.set(request.id, request);
+    if (typeof request === 'string') {
+      this.outbox.write(request);
+      return;
+    }
+    const refusal = this.#kept.add(request);
+    if (refusal) this.outbox.write(errorOf(request.id, refusal));
+    else {
       if (this.#connected) this.#perform(request);
       if (request.method !== 'Runtime.runIfWaitingForDebugger') return;
       this.ready = true;
@@ -82,11 +84,14 @@ export class Session implements Peer {
 
   onConnect(): void {
     this.#connected = true;
-    for (const request of this.#settings.values()) {
-      const text = JSON.stringify({ ...request, id: OWN_ID });
-      this.#debuggee?.send(this, 'dispatch', text, { priority: 'overtake' });
+    if (!this.#kept.canReplay) {
+      this.outbox.drop("This client's settings do not fit in the tenant's memory limit");
+      return;
     }
-    for (const request of [...this.#pending.values()]) this.#perform(request);
+    for (const request of this.#kept.settings) {
+      this.#debuggee?.send(this, 'dispatch', textOf(request, OWN_ID), { priority: 'overtake' });
+    }
+    for (const request of this.#kept.pending) this.#perform(request);
   }
 
   onDisconnect(): void {
@@ -95,29 +100,29 @@ export class Session implements Peer {
     this.outbox.takePieces();
     this.#profile &&= 'lost';
     // The rest can be done again.
-    for (const request of this.#pending.values()) {
+    for (const request of this.#kept.pending) {
       if (priorityOf(request.method) !== 'turn') continue;
       this.#answer(request, 'The tenant was saved, reset or ended');
     }
     if (this.#paused) this.notify('Debugger.resumed');
     this.#paused = false;
-    if (this.#has('Runtime.enable')) this.notify('Runtime.executionContextsCleared');
+    if (this.#kept.has('Runtime.enable')) this.notify('Runtime.executionContextsCleared');
   }
 
   receive(text: string): void {
     const id = idOf(text);
     if (id !== undefined) {
-      const request = this.#pending.get(id);
+      const request = this.#kept.find(id);
       if (!request) return;
-      this.#pending.delete(id);
-      if (text.startsWith(`{"id":${String(id)},"result"`)) this.#settings.record(request, text);
+      const succeeded = text.startsWith(`{"id":${String(id)},"result"`);
+      this.#kept.settle(request, succeeded ? text : undefined);
     } else if (text.startsWith('{"method":"Debugger.paused"')) this.#paused = true;
     else if (text.startsWith('{"method":"Debugger.resumed"')) this.#paused = false;
     this.outbox.write(text);
   }
 
   onPassedOver(): void {
-    if (this.#warned || !this.#has('Runtime.enable')) return;
+    if (this.#warned || !this.#kept.has('Runtime.enable')) return;
     this.#warned = true;
     this.notify('Runtime.consoleAPICalled', {
       type: 'warning',
@@ -125,11 +130,6 @@ export class Session implements Peer {
       executionContextId: 1,
       timestamp: Date.now(),
     });
-  }
-
-  #has(method: string): boolean {
-    if (this.#settings.has(method)) return true;
-    return [...this.#pending.values()].some((request) => request.method === method);
   }
 
   #perform(request: ClientRequest): void {
@@ -147,9 +147,7 @@ export class Session implements Peer {
     } else {
       if (method === 'Profiler.disable') this.#dropProfile();
       const priority = priorityOf(method);
-      // V8 would need a thread for the timeout.
-      const own = { ...params, timeout: undefined, terminateOnResume: undefined };
-      const text = JSON.stringify({ id, method, params: own });
+      const text = textOf(request, id);
       this.#send(request, priority === 'turn' ? 'evaluate' : 'dispatch', text, priority);
     }
   }
@@ -170,7 +168,9 @@ export class Session implements Peer {
       if (valid && profile !== 'recording') this.#samplingUs = Math.round(interval);
       const limits = `The interval must be ${String(SAMPLING.least)} or more, and set before the start`;
       this.#answer(request, valid && profile !== 'recording' ? undefined : limits);
-    } else if (!this.#has('Profiler.enable')) this.#answer(request, 'Profiler is not enabled');
+    } else if (!this.#kept.has('Profiler.enable')) this.#answer(request, 'Profiler is not enabled');
+    // This is answered at once, so nothing else bounds the commands that it sends.
+    else if (profile === 'recording') this.#answer(request);
     else {
       this.#profile = 'recording';
       const interval = String(this.#samplingUs);
@@ -188,8 +188,7 @@ export class Session implements Peer {
   }
 
   #send(request: ClientRequest, kind: CommandKind, text: string, priority: Priority): void {
-    const { timeout } = request.params;
-    const timeoutMs = typeof timeout === 'number' && timeout > 0 ? timeout : undefined;
+    const timeoutMs = request.params.timeout;
     const onFailure = this.#answer.bind(this, request);
     this.#debuggee?.send(this, kind, text, { priority, timeoutMs, onFailure });
   }
@@ -197,8 +196,8 @@ export class Session implements Peer {
   /** Unless it has been answered already. */
   #answer(request: ClientRequest, error?: string): void {
     const { id } = request;
-    if (this.#pending.get(id) !== request) return;
-    this.#pending.delete(id);
+    if (this.#kept.find(id) !== request) return;
+    this.#kept.settle(request);
     this.outbox.write(
       error === undefined ? JSON.stringify({ id, result: {} }) : errorOf(id, error),
     );

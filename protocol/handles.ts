@@ -14,7 +14,7 @@ export const Kind = {
   object: 1,
   stream: 2,
   iterator: 3,
-  /** A stand-in that goes back. In place of an identity it has the receiver's own ticket. */
+  /** A stand-in that goes back. A script sends no stream's. In place of an identity it has the receiver's own ticket. */
   original: 4,
 } as const;
 

@@ -26,7 +26,8 @@ export function send(
     // It only inherits from the class.
     return undefined;
   }
-  const original = imported.ticketOf(value);
+  // Where the host takes functions, it expects one that it can call.
+  const original = isFunction && withFunctions ? undefined : imported.ticketOf(value);
   // The new ticket keeps the stand-in until the host has read the message.
   if (original !== undefined) return [Kind.original, add(Kind.original), original];
   if (isFunction) {

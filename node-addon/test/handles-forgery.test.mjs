@@ -81,7 +81,7 @@ onOneBackend(({ create }) => {
       (back, method) => {
         if (!Number.isInteger(back) || !Number.isInteger(method)) return;
         const call = new Call(1, {}, Infinity);
-        // A read fails if its stream goes back meanwhile.
+        // A read fails if its ticket goes back meanwhile.
         Promise.allSettled([host.functionAt(methodNumber(ticket(back), method)).run([], call)]);
       },
       () => {

@@ -109,14 +109,15 @@ onEachBackend(({ create }) => {
       }
     });
 
-    it(`gives back the original of an unread ${kind}`, async () => {
+    it(`gives back an unread ${kind}`, async () => {
       const tenant = create({ globals: { echo: (value) => value } });
       const log = { read: 0 };
       const source = make(log);
       tenant.evalSync(`var id = (value) => value, own = (${make})({ read: 0 })`);
-      assert.equal(await tenant.call('id', [source]), source);
+      const back = await tenant.call('id', [source]);
+      assert.notEqual(back, source);
       assert.equal(tenant.evalSync('echo(own) === own'), true);
-      assert.equal((await source[Symbol.asyncIterator]().next()).value, 0);
+      assert.equal((await back[Symbol.asyncIterator]().next()).value, 0);
       assert.equal(log.closed, undefined);
       // An assignment that is the last expression must not cost the script its stream.
       tenant.define({ open: () => make({ read: 5 }) });

@@ -134,8 +134,9 @@ onEachBackend(({ create }) => {
     assert.equal(await tenant.call('same', [fn.with({ timeoutMs: 1 })]), true);
     for (const original of [() => 2, { secret: 1, method() {} }]) {
       assert.equal(tenant.callSync('same', [expose(original), expose(original)]), true);
-      assert.equal(await tenant.call('id', [expose(original)]), original);
+      assert.equal((await tenant.call('id', [expose(original)])).unwrap(), original);
     }
+    assert.equal(await (await tenant.call('id', [expose(() => 2)], FUNCTIONS))(), 2);
     const pending = [fn(), tenant.call('same', [fn])];
     fn.dispose();
     tenant.evalSync('for (let i = 0; i < 300; i++) void echo(() => {})');
@@ -157,7 +158,19 @@ onEachBackend(({ create }) => {
 
   it('puts no function where the host would call it by accident', async () => {
     const tenant = create({ globals: { take: (value) => void JSON.stringify(value) } });
-    const keys = ['then', 'toJSON', 'toString', 'valueOf', 'inspect', 'constructor', '__proto__'];
+    const keys = [
+      'then',
+      'toJSON',
+      'toString',
+      'valueOf',
+      'inspect',
+      'constructor',
+      '__proto__',
+      'handleEvent',
+      'startsWith',
+      'match',
+      'every',
+    ];
     const sources = [
       ...keys.flatMap((key) => [`{ ['${key}']: f }`, `{ 0: 0, ['${key}']: f }`]),
       '{ f, then: f }',

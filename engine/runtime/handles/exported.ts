@@ -1,6 +1,7 @@
 // The script's functions and streams that the host has.
 import { Kind } from '../../../protocol/handles';
 import { type Chunk, type Reading, cancelSoon, readingOf } from '../../../protocol/streams';
+import { isSource } from './imported';
 
 interface Entry {
   readonly value: object;
@@ -37,10 +38,12 @@ function setCrowdedAt(): void {
 }
 
 export function add(kind: number, value: object, call: number, isResult: boolean): number {
-  // After `rows = generate()` as its last expression, a script expects to use `rows` itself.
+  // After `rows = generate()` as its last expression, a script expects to use `rows` itself. So it
+  // does after `rows = hostFunction()`, whose stream is cancelled when its stand-in is collected.
   const cancelsUnread =
-    kind === Kind.stream ||
-    (kind === Kind.iterator && Reflect.get(value, Symbol.toStringTag) !== 'AsyncGenerator');
+    !isSource(value) &&
+    (kind === Kind.stream ||
+      (kind === Kind.iterator && Reflect.get(value, Symbol.toStringTag) !== 'AsyncGenerator'));
   entries.set(++lastTicket, { value, call, isResult, reading: undefined, cancelsUnread });
   if (crowdedAt === 0) setCrowdedAt();
   // A function weighs little in the host, and may hold much here.

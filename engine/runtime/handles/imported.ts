@@ -18,8 +18,9 @@ const STREAM_WEIGHT = 16;
 
 const entries = new Map<number, { identity: number; weight: number }>();
 const byIdentity = new Map<number, number>();
-/** By the object that the script has. */
-const standIns = new WeakMap<object, { ticket: number; source: RemoteSource | undefined }>();
+/** The tickets of functions and objects, by their stand-ins. */
+const exposed = new WeakMap<object, number>();
+const sources = new WeakSet();
 /** A call that waits for room in the host keeps its stand-in. */
 const callees = new WeakMap<object, object>();
 /** The tickets that the host has yet to get back. */
@@ -103,7 +104,8 @@ export function add(description: Description): object {
   const entry = { identity, weight: source ? STREAM_WEIGHT : 1 };
   entries.set(ticket, entry);
   byIdentity.set(identity, ticket);
-  standIns.set(standIn, { ticket, source });
+  if (source) sources.add(standIn);
+  else exposed.set(standIn, ticket);
   engine.markAsHandle(standIn);
   engine.standIn(ticket, source ?? standIn);
   weight += entry.weight;
@@ -111,11 +113,10 @@ export function add(description: Description): object {
   return standIn;
 }
 
-/** Undefined for anything but a stand-in, and for a stream that has been read. */
-export function ticketOf(value: object): number | undefined {
-  const standIn = standIns.get(value);
-  return standIn?.source?.used ? undefined : standIn?.ticket;
-}
+/** For the stand-in of what the host has exposed. */
+export const ticketOf = (value: object): number | undefined => exposed.get(value);
+
+export const isSource = (value: object): boolean => sources.has(value);
 
 function sweep(collectNow: boolean): void {
   for (const ticket of engine.takeForgotten(collectNow)) remove(ticket);

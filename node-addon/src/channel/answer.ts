@@ -11,7 +11,7 @@ export interface Exporter extends Describer {
   withholds(result: object, failed: boolean): boolean;
   /** For a message that could not be finished. */
   abandon(): void;
-  /** For a result that has come too late to be sent. */
+  /** For a result that will not be sent. It cancels the streams in it. */
   discard(result: object): void;
 }
 
@@ -31,6 +31,7 @@ function failureOf({ value, exporter }: Returned, error: unknown): Uint8Array {
   } catch {
     // A getter has thrown, perhaps for the second time.
   }
+  exporter?.discard(value as object);
   return thrownOutcome(error);
 }
 
@@ -52,6 +53,11 @@ function messageOf(answer: Answer): Message {
 export function answerOf(answer: Answer | number): Request {
   const message = typeof answer === 'number' ? 0 : messageOf(answer);
   return { kind: RequestKind.answer, argument: 0, message };
+}
+
+/** For an answer whose call has ended. */
+export function discard(answer: Answer): void {
+  if ('value' in answer) answer.exporter?.discard(answer.value as object);
 }
 
 export function stepsOf(answer: Answer): Steps {

@@ -96,6 +96,10 @@ export class Call {
     return (this.#controller ??= new AbortController()).signal;
   }
 
+  throwIfStopped(): void {
+    if (this.#stop) throw this.#stop.reason;
+  }
+
   /** For a call that has not ended. Returns a function that stops listening. */
   onEnd(listener: () => void): () => void {
     const listeners = (this.#listeners ??= new Set()).add(listener);

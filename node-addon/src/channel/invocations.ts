@@ -4,7 +4,7 @@ import { Queue } from '../base/queue';
 import { Flag, MAX_ARGUMENTS, ReplyKind, RequestKind, Service } from '../protocol/schema';
 import { MalformedMessage } from '../values/reader';
 import { type Account, RECORD_BYTES } from './account';
-import { type Answer, type Exporter, type Steps, stepsOf } from './answer';
+import { type Answer, type Exporter, type Steps, discard, stepsOf } from './answer';
 import type { Call, Request } from './call';
 import type { Calls, ChannelHost } from './calls';
 import { runFor } from './current';
@@ -40,7 +40,7 @@ function isThenable(value: unknown): value is PromiseLike<unknown> {
 }
 
 export class Invocations {
-  readonly #settled = new Queue<[Call, number, Steps]>();
+  readonly #settled = new Queue<[Call, number, Answer, Steps]>();
   /** The end of the slice in which promises that settle are encoded at once. */
   #until: number | undefined;
   /** A getter may call the tenant, and so come back here. */
@@ -157,10 +157,10 @@ export class Invocations {
       account.release(bytes);
       call.promises--;
       if (call.ended) {
-        if ('value' in result) result.exporter?.discard(result.value as object);
+        discard(result);
         return;
       }
-      this.#settled.push([call, promise, stepsOf(result)]);
+      this.#settled.push([call, promise, result, stepsOf(result)]);
       const waits = this.#settled.size > 1;
       if (waits || !this.#encode((this.#until ??= now() + SLICE_MS))) this.sender().wake();
     };
@@ -178,13 +178,14 @@ export class Invocations {
 
   #encode(until: number): boolean {
     for (let first; (first = this.#settled.first) && !this.#encoding;) {
-      const [call, argument, step] = first;
+      const [call, argument, answer, step] = first;
       this.#encoding = true;
       const message = call.ended ? 0 : step(until);
       this.#encoding = false;
       if (message === undefined) return false;
       this.#settled.shift();
-      if (!call.ended) this.sender().post(call, { kind: RequestKind.settle, argument, message });
+      if (call.ended) discard(answer);
+      else this.sender().post(call, { kind: RequestKind.settle, argument, message });
       if (this.#settled.size > 0 && now() >= until) return false;
     }
     return true;

@@ -4,21 +4,15 @@ import { HandleTable } from '../base/handle-table';
 import type { Call } from '../channel/call';
 import type { HostFunction } from '../channel/calls';
 import { CANCEL, FIRST_METHOD, MAX_METHODS, READ } from '../protocol/handles';
-import { type Chunk, type Reading, cancelSoon, readingOf } from '../protocol/streams';
+import { type Chunk, type Reading, cancelSoon } from '../protocol/streams';
 import { malformed } from '../values/reader';
 import { type Budget, Bytes, gone } from './budget';
-import { type Grant, isRevoked, methodOf, noteReturned, revoked } from './grants';
-
-interface Stream {
-  readonly value: AsyncIterable<unknown>;
-  /** Undefined if the tenant has sent it back unread. Whichever side then reads it first has it. */
-  reading: Reading | undefined;
-}
+import { type Grant, Returned, isRevoked, methodOf, revoked } from './grants';
 
 /** It has one of the three. */
 export interface Contents {
   readonly grant?: Grant;
-  readonly stream?: Stream;
+  readonly stream?: Reading;
   /** For a stand-in that is going back to the tenant. */
   readonly unpin?: () => void;
 }
@@ -97,23 +91,17 @@ export class Exports {
 
   /** `ticket` is hostile. A stream is cancelled, unless it is to be left as it is. */
   remove(ticket: unknown, cancels = true): void {
-    const reading = this.#take(ticket)?.stream?.reading;
+    const reading = this.#take(ticket)?.stream;
     if (reading && cancels) cancelSoon(reading);
     else reading?.unlock();
   }
 
   /** For a ticket that the tenant has sent back. */
-  original(ticket: number): object {
-    const { grant, stream } = this.#find(ticket) ?? {};
-    if (stream) {
-      stream.reading?.unlock();
-      stream.reading = undefined;
-      return stream.value;
-    }
+  wrapperOf(ticket: number): Returned {
+    const { grant } = this.#find(ticket) ?? {};
     if (!grant || isRevoked(grant)) throw revoked();
     if (!this.known?.has(grant.value)) (this.known ??= new WeakMap()).set(grant.value, grant);
-    noteReturned(grant.value);
-    return grant.value;
+    return Returned.of(grant);
   }
 
   /** For one whose message is for `call`, or a stream that `call` reads. */
@@ -185,7 +173,7 @@ export class Exports {
       this.follow(entry, call);
       let chunk: Chunk = [];
       try {
-        return (chunk = await (stream.reading ??= readingOf(stream.value)).read());
+        return (chunk = await stream.read());
       } finally {
         if (chunk.length === 0) this.remove(ticket, false);
       }
@@ -193,8 +181,7 @@ export class Exports {
     if (index === READ) return { run: read, isAsync: true };
     if (index !== CANCEL) return undefined;
     return {
-      run: ([reason]) =>
-        this.#take(ticket) && (stream.reading ?? readingOf(stream.value)).cancel(reason),
+      run: ([reason]) => this.#take(ticket) && stream.cancel(reason),
       neverWaits: true,
     };
   }

@@ -44,6 +44,11 @@ export class Exposed<T extends object = object> {
     return this.#disposed;
   }
 
+  /** What was wrapped. A script that sends an exposed object back gives the host its wrapper. */
+  unwrap(): T {
+    return this.#value;
+  }
+
   /** Takes it back from every tenant that has it. Their calls then throw. */
   dispose(): void {
     this.#disposed = true;

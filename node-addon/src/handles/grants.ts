@@ -2,7 +2,7 @@
 import { types } from 'node:util';
 import type { HostFunction } from '../channel/calls';
 import { gone } from './budget';
-import { type Exposed, contentsOf } from './expose';
+import { Exposed, contentsOf } from './expose';
 
 export interface Grant {
   readonly value: object;
@@ -19,11 +19,8 @@ export interface Grant {
 /** A loop may wrap one object afresh each time. */
 const MAX_WRAPPERS = 16;
 
-/** Exposed objects that scripts have put in values. The host may pass those on, but never the fields. */
-let returned: WeakSet<object> | undefined;
-
-export const noteReturned = (value: object): unknown => (returned ??= new WeakSet()).add(value);
-export const wasReturned = (value: object): boolean => returned?.has(value) ?? false;
+const liveWrapperOf = ({ wrappers }: Grant): Exposed | undefined =>
+  wrappers?.find(({ disposed }) => !disposed);
 
 export const isRevoked = ({ wrappers }: Grant): boolean =>
   wrappers?.every(({ disposed }) => disposed) ?? false;
@@ -33,6 +30,35 @@ export const returnsPromises = (fn: unknown): boolean =>
   types.isAsyncFunction(fn) && !types.isGeneratorFunction(fn);
 
 export const revoked = (): Error => gone('host has disposed of this function or object');
+
+/**
+ * What the host gets when a script sends an exposed object back. Host code that spreads, merges or
+ * prints a script's value would show the object's fields, and code that stores one for others would
+ * pass the first wrapper on. This one crosses only to a tenant that has been given the object.
+ */
+export class Returned extends Exposed {
+  static readonly #known = new WeakMap<Grant, Returned>();
+  readonly #grant: Grant;
+
+  static of(grant: Grant): Returned {
+    const returned = Returned.#known.get(grant) ?? new Returned(grant);
+    Returned.#known.set(grant, returned);
+    return returned;
+  }
+
+  private constructor(grant: Grant) {
+    super(grant.value);
+    this.#grant = grant;
+  }
+
+  override get disposed(): boolean {
+    return isRevoked(this.#grant);
+  }
+
+  override dispose(): void {
+    for (const wrapper of this.#grant.wrappers ?? []) wrapper.dispose();
+  }
+}
 
 /** The grant for `exposed`, which is `known` if the tenant should see no difference. */
 export function grantOf(exposed: Exposed, known: Grant | undefined): Grant {
@@ -55,7 +81,7 @@ export function methodOf(grant: Grant, index: number): HostFunction | undefined 
     if (isRevoked(grant)) throw revoked();
     const result: unknown = Reflect.apply(find(), methods ? value : holder, args);
     // A builder may have `then`, and must not be run for having returned itself.
-    return result === value ? (grant.wrappers?.find(({ disposed }) => !disposed) ?? value) : result;
+    return result === value ? (liveWrapperOf(grant) ?? value) : result;
   };
   return { run, isAsync: returnsPromises(find()) };
 }

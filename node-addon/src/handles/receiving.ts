@@ -37,7 +37,7 @@ export class Receiving implements Importer {
     const { imports, exports } = handles;
     if (kind === Kind.original) {
       imports.giveBack(ticket);
-      return exports.original(identity);
+      return exports.wrapperOf(identity);
     }
     const remote = new Remote(handles);
     if (kind === Kind.function) {
@@ -57,7 +57,7 @@ export class Receiving implements Importer {
       ? { ...this.call.config, untilIdle: false }
       : handles.owner.configOf();
     this.call.feedsStream = true;
-    const source = newSource(remote, this.call.id, { ...config, feedsStream: true });
+    const source = newSource(remote, this.call, this.isResult, { ...config, feedsStream: true });
     remote.record = imports.add(ticket, identity, Bytes.stream, source);
     const stream =
       kind === Kind.stream

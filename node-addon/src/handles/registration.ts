@@ -1,37 +1,35 @@
 // `(event, handler) => emitter.on(event, handler)` returns the emitter, though its author means to
 // return nothing. A copy would have its fields, with every tenant's handlers, and an error would come
-// after the handler had been added. So the script gets `undefined`.
-import { types } from 'node:util';
-import { isObjectPrototype } from '../values/globals';
+// after the handler had been added. So the script gets `undefined`. The same goes for `setInterval`'s
+// timer, which is linked to the host's other timers.
 import { targetOf } from './script-function';
+import { isInstance, objectsIn } from './search';
 
 interface Emitter {
   listenerCount(event: unknown): number;
+  readonly readableFlowing?: boolean | null;
 }
-
-const MAX_DEPTH = 4;
-const MAX_VALUES = 4096;
 
 /** Streams that have been used as emitters. */
 const listenedTo = new WeakSet<object>();
-
-/** A tenant makes no instance, so none of these methods is a script's. */
-function isInstance(value: object): boolean {
-  const prototype = Reflect.getPrototypeOf(value);
-  return prototype !== null && !isObjectPrototype(prototype) && !Array.isArray(value);
-}
 
 function isEmitter(value: object): value is Emitter {
   const has = (name: string): boolean => typeof Reflect.get(value, name) === 'function';
   return has('listenerCount') && has('on') && has('emit') && isInstance(value);
 }
 
-/** Whether `result` is an emitter that has only returned itself. `args` are given if they had handles. */
-export function isEmitterOf(result: object, args: unknown[] | undefined): boolean {
-  if (!args || !isEmitter(result)) return false;
+const isTimer = (value: object): boolean =>
+  ('_onTimeout' in value || '_onImmediate' in value) && isInstance(value);
+
+/** Whether `result` is only what registering a callback returns. `args` are given if they had handles. */
+export function isRegistration(result: object, args: unknown[] | undefined): boolean {
+  if (!args) return false;
+  if (!isEmitter(result)) return isTimer(result);
   if (!(Symbol.asyncIterator in result)) return true;
   // A stream is an emitter too, and one that has been made for the script must cross.
   const [event, listener] = args;
+  // Its data is going to a listener already.
+  if (result.readableFlowing && args.some((each) => typeof each === 'function')) return true;
   if (typeof listener !== 'function' || typeof event !== 'string') return false;
   if (result.listenerCount(event) > 0) listenedTo.add(result);
   return listenedTo.has(result);
@@ -41,17 +39,5 @@ export function isEmitterOf(result: object, args: unknown[] | undefined): boolea
 export function holdsCallbacks(result: object, args: unknown[] | undefined): boolean {
   if (isEmitter(result)) return !(Symbol.asyncIterator in result);
   if (!args || !isInstance(result)) return false;
-  const depths = new Map([[result, 0]]);
-  for (const [object, depth] of depths) {
-    if (targetOf(object)) return true;
-    if (depth === MAX_DEPTH || typeof object === 'function' || ArrayBuffer.isView(object)) continue;
-    const isCollection = types.isMap(object) || types.isSet(object);
-    for (const value of isCollection ? object.values() : Object.values(object)) {
-      if (depths.size === MAX_VALUES) break;
-      if (Object(value) === value && !depths.has(value as object)) {
-        depths.set(value as object, depth + 1);
-      }
-    }
-  }
-  return false;
+  return objectsIn(result, () => true).some(targetOf);
 }

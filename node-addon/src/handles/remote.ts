@@ -1,7 +1,7 @@
 // Calls a function, or reads a stream, that is in a tenant.
 import { checkOptions } from '../base/check';
 import { DonkyError } from '../base/errors';
-import type { CallConfig } from '../channel/call';
+import type { Call, CallConfig } from '../channel/call';
 import { RequestKind } from '../protocol/schema';
 import { type Chunk, RemoteSource } from '../protocol/streams';
 import { CALL_RULES, type CallOptions } from '../tenant/options';
@@ -101,13 +101,21 @@ export class Remote implements Target, Origin {
 }
 
 /**
- * `first` is the number of the call that sent the stream. A pipe or an interval that feeds the stream
- * is the work of that call, or of an earlier read, so each read renews their deadlines.
+ * A pipe or an interval that feeds the stream is the work of `sender`, or of an earlier read, so each
+ * read renews their deadlines. But a script chooses to put a stream in a host function's arguments, and
+ * must gain no time by that. There its call keeps its deadline, and the stream fails if that is stopped.
  */
-export function newSource(remote: Remote, first: number, config: CallConfig): RemoteSource {
+export function newSource(
+  remote: Remote,
+  sender: Call,
+  isResult: boolean,
+  config: CallConfig,
+): RemoteSource {
   const { timeoutMs } = config;
-  let feeders = [first];
+  let feeders = isResult ? [sender.id] : [];
+  const owner = isResult ? undefined : sender;
   const read = async (): Promise<Chunk> => {
+    owner?.throwIfStopped();
     const { channel } = remote.handles.owner;
     feeders = feeders.filter((call) => !remote.disposed && channel.renew(call, timeoutMs));
     const result = remote.send('read', [remote.record.ticket, timeoutMs, ...feeders], config);

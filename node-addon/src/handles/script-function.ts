@@ -42,6 +42,13 @@ class Callable {
 }
 Object.setPrototypeOf(Callable.prototype, Function.prototype);
 
+/** An Event cannot be copied, and leads to its target. */
+function dataOfEvent(event: unknown): unknown {
+  if (!(event instanceof Event)) return event;
+  const fields = ['type', 'detail', 'data'].filter((name) => name in event);
+  return Object.fromEntries(fields.map((name) => [name, Reflect.get(event, name)]));
+}
+
 /** The target of a ScriptFunction, and undefined for anything else. */
 export let targetOf: (value: object) => Target | undefined;
 
@@ -57,9 +64,11 @@ class StandIn extends Callable {
 
   constructor(target: Target, options?: CallOptions, first?: StandIn) {
     super(function (this: unknown, ...args: unknown[]) {
-      const promise = watched(target.call(args, options), target.report.bind(target));
-      // An EventTarget throws a listener's rejection as the process's uncaught exception.
-      return this instanceof EventTarget ? undefined : promise;
+      const report = target.report.bind(target);
+      if (!(this instanceof EventTarget)) return watched(target.call(args, options), report);
+      // It would throw a listener's rejection as the process's uncaught exception.
+      void watched(target.call(args.map(dataOfEvent), options), report);
+      return undefined;
     });
     this.#target = target;
     this.#options = options;

@@ -14,11 +14,12 @@ import {
 import { gone } from './budget';
 import { Exposed, contentsOf } from './expose';
 import type { Contents, Export } from './exports';
-import { type Grant, grantOf, wasReturned } from './grants';
+import { type Grant, Returned, grantOf } from './grants';
 import type { Handles } from './handles';
 import type { Import } from './imports';
-import { holdsCallbacks, isEmitterOf } from './registration';
+import { holdsCallbacks, isRegistration } from './registration';
 import { type Target, targetOf } from './script-function';
+import { isInstance, objectsIn } from './search';
 
 /** A tenant's Host. Most tenants never have handles. */
 export interface Holder {
@@ -35,7 +36,7 @@ export interface Origin {
 export const streamOrigins = new WeakMap<object, Origin & { source: RemoteSource }>();
 
 const NOT_EXPOSED =
-  'An exposed object that a script has sent back could not be cloned. Wrap it in expose() again.';
+  'What a script has sent back could not be cloned. Give its unwrap() to expose() to pass it on.';
 
 export class Sending implements Exporter {
   #sent: { handles: Handles; entries: Export[] } | undefined;
@@ -61,12 +62,12 @@ export class Sending implements Exporter {
     const origin = streamOrigins.get(value);
     const isOwn = origin?.handles === this.holder.handles && !origin.source.used;
     if (isOwn) return this.#sendBack(origin);
-    const stream = { value, reading: readingOf(value) };
+    const stream = readingOf(value);
     try {
       const { ticket } = this.#add({ stream });
       return [isWebStream(value) ? Kind.stream : Kind.iterator, ticket, ticket];
     } catch (error) {
-      stream.reading.unlock();
+      stream.unlock();
       throw error;
     }
   }
@@ -76,10 +77,13 @@ export class Sending implements Exporter {
     const known = this.holder.handlesIfAny?.exports.known;
     if (!(value instanceof Exposed)) {
       const grant = known?.get(value);
-      if (grant) return this.describeGrant(grant);
-      return wasReturned(value) ? NOT_EXPOSED : undefined;
+      return grant && this.describeGrant(grant);
     }
     if (value.disposed) throw gone('exposed function or object has been disposed');
+    if (value instanceof Returned) {
+      const grant = known?.get(value.unwrap());
+      return grant ? this.describeGrant(grant) : NOT_EXPOSED;
+    }
     const exposed = value as Exposed;
     return this.describeGrant(grantOf(exposed, known?.get(contentsOf(exposed).value)));
   }
@@ -92,7 +96,7 @@ export class Sending implements Exporter {
 
   withholds(result: object, failed: boolean): boolean {
     if (this.holder.handlesIfAny?.exports.known?.has(result)) return false;
-    return failed ? holdsCallbacks(result, this.args) : isEmitterOf(result, this.args);
+    return failed ? holdsCallbacks(result, this.args) : isRegistration(result, this.args);
   }
 
   /** For a message that could not be finished. Only a caller can still use its streams. */
@@ -102,14 +106,16 @@ export class Sending implements Exporter {
     this.#sent = undefined;
   }
 
-  /** It looks only where tools put their streams: in the result, and in a plain object's fields. */
+  /** It looks only where tools put their streams: in the result, and in plain objects and arrays. */
   discard(result: object): void {
+    const known = this.holder.handlesIfAny?.exports.known;
+    const isKept = (value: object): boolean =>
+      streamOrigins.has(value) || known?.has(value) === true;
     const cancel = async (): Promise<void> => {
       if (this.withholds(result, false)) return;
-      const fields = Object.getPrototypeOf(result) === Object.prototype ? result : {};
-      const inside = Object.values(Object.getOwnPropertyDescriptors(fields));
-      const values = [result, ...inside.map(({ value }) => Object(value) as object)];
-      await Promise.all(values.filter(isIterable).map(async (each) => readingOf(each).cancel()));
+      const found = objectsIn(result, (object) => !isInstance(object) && !isKept(object));
+      const streams = found.filter(isIterable).filter((each) => !isKept(each));
+      await Promise.allSettled(streams.map(async (each) => readingOf(each).cancel()));
     };
     cancelSoon({ cancel });
   }

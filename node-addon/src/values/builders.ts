@@ -97,9 +97,24 @@ export function addToError(error: Error, key: string, value: unknown, enumerable
   }
 }
 
-/** Whether the language, Node or a common library calls a method of this name without being asked. */
+/** The language, Node or a common library calls these without being asked. */
+const IMPLICIT = ['then', 'toJSON', 'inspect', 'handleEvent'];
+/** A host checks a string or an array with these, and a script's function returns a promise, which is truthy. */
+const TESTS = [
+  'startsWith',
+  'endsWith',
+  'includes',
+  'indexOf',
+  'lastIndexOf',
+  'match',
+  'every',
+  'some',
+];
+const SPECIAL = new Set([...IMPLICIT, ...TESTS]);
+
+/** Whether the host may call a method of this name without meaning to call a script. */
 export function isSpecial(key: string): boolean {
-  return key in Object.prototype || key === 'then' || key === 'toJSON' || key === 'inspect';
+  return key in Object.prototype || SPECIAL.has(key);
 }
 
 /** Refuses a script's function in a place where the host would call it by accident. */

@@ -33,12 +33,12 @@ void BeforeTermination() {
   stop_number = StopCount();
 }
 
-constexpr sites::Hooks kHooks{.hides = IsRuntimeScript,
-                              .rewrites = MayBeMapped,
-                              .rewrite = MappedFrame,
-                              .before_termination = BeforeTermination};
-
 }  // namespace
+
+constexpr sites::Hooks kStackHooks{.hides = IsRuntimeScript,
+                                   .rewrites = MayBeMapped,
+                                   .rewrite = MappedFrame,
+                                   .before_termination = BeforeTermination};
 
 String Where(CallId call) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
@@ -62,7 +62,7 @@ void ForgetStop(CallId call) {
 
 void InstallStacks() {
   unwound.Reset(v8::Isolate::GetCurrent(), sites::NewList(kFrames));
-  sites::SetHooks(&kHooks);
+  sites::SetHooks(&kStackHooks);
 }
 
 }  // namespace donky

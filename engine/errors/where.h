@@ -4,6 +4,7 @@
 
 #include "engine/turn.h"
 #include "engine/values.h"
+#include "v8-call-sites.h"
 
 namespace donky {
 
@@ -15,7 +16,9 @@ String Where(CallId call);
 // Lets go of the frames of the call's stopped turn, and of all that they hold.
 void ForgetStop(CallId call);
 
-// Call it once, before any script runs.
+extern const v8::call_sites::Hooks kStackHooks;
+
+// Gives those to V8. Call it once, before any script runs.
 void InstallStacks();
 
 }  // namespace donky

@@ -163,8 +163,9 @@ void Channel::Enforce(Time now) {
   }
   if (call != 0 || spent) shared().yield = Yield::kBeforeNextTurn;
   // The call's next turn has a limit of its own.
+  const uint32_t metered = turn_ ? turn_->count : count;
   if (call != 0 && shared().turn == call &&
-      (!overrun || shared().turn_count == turn_->count)) {
+      (!overrun || shared().turn_count == metered)) {
     // Its caller hears when it is known whether the tenant lives.
     std::erase(expired_, call);
     run_.cancelled = call;

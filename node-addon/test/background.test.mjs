@@ -113,7 +113,9 @@ onEachBackend(({ create, isolation }) => {
     assert.deepEqual(reports, Array(4).fill(OVERRAN));
   });
 
-  for (const body of ['for (;;);', "for (;;) tick('spin');", 'await 0; for (;;);']) {
+  // In the host's own process, a call to the host takes so little CPU time that this would be slow.
+  const throughHost = isolation === 'spaces' ? ["for (;;) tick('spin');"] : [];
+  for (const body of ['for (;;);', 'await 0; for (;;);', ...throughHost]) {
     it(`clears an interval whose ticks all spin: ${body}`, async () => {
       const { tenant, reports, ticksOn } = plugin();
       await tenant.eval(`setInterval(async () => { ${body} }, 5); setInterval(tick, 5)`);

@@ -9,6 +9,7 @@ import fc from 'fast-check';
 import { CodeCache, createHandler } from '../../dist/index.js';
 import ivm from '../../dist/isolated-vm/index.js';
 import { MODULES, exercise } from './sealed/exercise.mjs';
+import { WITH_FRAMES } from './sealed/support.mjs';
 import { vandal } from './sealed/vandal.mjs';
 import { ask, listen, writeFiles } from './serving.mjs';
 import { PATIENT, ROOT, onEachBackend, temporaryFolder } from './support.mjs';
@@ -37,7 +38,7 @@ const ADDITIONS = [
 ];
 
 function newContext(context) {
-  const isolate = new ivm.Isolate();
+  const isolate = new ivm.Isolate(WITH_FRAMES);
   context.after(() => isolate.dispose());
   return isolate.createContextSync();
 }
@@ -69,8 +70,9 @@ onEachBackend(({ create, isolation }) => {
     });
     return (options) => {
       const lines = [];
-      const print = (line) => lines.push(line);
+      const print = (line) => lines.push(line.replace(/\n.*\(donky:.*/g, ''));
       const tenant = create({
+        ...WITH_FRAMES,
         console: { log: print, warn: print, error: print },
         fetch: { allowedOrigins: [origin] },
         modules: {
@@ -102,6 +104,16 @@ onEachBackend(({ create, isolation }) => {
       const draws = fc.sample(fc.noBias(fc.nat(rarity - 1)), { seed, numRuns: targets.length });
       return targets.filter((_, i) => draws[i] === 0);
     });
+
+  it('trips when the runtime does touch what a script has replaced', async (context) => {
+    const { tenant, replace } = (await setUp(context))();
+    // Turning a script's object into text is the runtime's job, and uses the object's own methods.
+    tenant.evalSync('globalThis.Link = class { toString() { return "http://a/"; } }; 0');
+    replace([['Link', true, 'toString']], 'tripwire');
+    assert.equal(tenant.evalSync('String(new Link())', { filename: 'test.js' }), 'http://a/');
+    assert.throws(() => tenant.evalSync('new URL(new Link())', { filename: 'test.js' }));
+    assert.match(tenant.callSync('vandal.trips'), /toString, by .*donky:url/);
+  });
 
   it('uses nothing that a script has replaced, before or after a part loads', async (context) => {
     const start = await setUp(context);
@@ -186,7 +198,12 @@ onEachBackend(({ create, isolation }) => {
           return new Response(request.body, { headers: { echo: request.headers.get('x') } });
         } }`,
     });
-    const handler = createHandler(root, { isolation, defaults: { timeoutMs: PATIENT }, log() {} });
+    const handler = createHandler(root, {
+      ...WITH_FRAMES,
+      isolation,
+      defaults: { timeoutMs: PATIENT },
+      log() {},
+    });
     context.after(() => handler.close());
     const origin = await listen(context, handler);
     const body = 'x'.repeat(300_000);

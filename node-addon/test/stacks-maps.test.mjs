@@ -212,7 +212,9 @@ onEachBackend(({ create, isolation }) => {
     const map = JSON.stringify({ version: 3, sources: ['a.ts'], names: [], mappings: 'AACA' });
     const modules = { load: (name) => (name === 'a.map' ? map : undefined) };
     const frames = [];
-    const console = { error: (line) => frames.push(framesOf(line)[0]) };
+    const console = {
+      error: (line) => frames.push(framesOf(line).find((frame) => !frame.includes('donky:'))),
+    };
     const withEval = (options) => {
       const tenant = create(options);
       tenant.evalSync('const evaluate = eval');

@@ -34,8 +34,11 @@ function slot(prototype: object, name: PropertyKey, object: unknown): unknown {
 }
 
 export const isArrayBuffer = (value: unknown): value is ArrayBuffer =>
+  typeof value === 'object' &&
+  value !== null &&
   // Asking most objects would throw, which is slow.
-  Object.prototype.toString.call(value) === '[object ArrayBuffer]' &&
+  'byteLength' in value &&
+  !ArrayBuffer.isView(value) &&
   slot(ArrayBuffer.prototype, 'byteLength', value) !== undefined;
 
 /** Undefined unless it is resizable. */

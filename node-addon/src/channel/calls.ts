@@ -6,36 +6,14 @@ import { DonkyError } from '../base/errors';
 import { Queue } from '../base/queue';
 import { Flag } from '../protocol/schema';
 import { MalformedMessage } from '../values/reader';
-import { type Account, RECORD_BYTES } from './account';
+import { RECORD_BYTES } from './account';
 import { Call, type CallConfig, type Result } from './call';
 import { Clocks } from './clocks';
 import type { Engine } from './engine';
 import { LATE, OVERRAN, SPENT, lossOf, overrun, tenantError, timeout } from './failures';
+import type { ChannelHost } from './host';
 import { WHERE, addPlace } from './place';
 import type { Reply, Wire } from './wire';
-
-export interface HostFunction {
-  /** The arguments are hostile. */
-  run(args: unknown[], call: Call): unknown;
-  /** Whether it is known to return promises. */
-  isAsync?: boolean;
-  /** It does not wait for room in the account, because calling it is how a tenant makes room. */
-  neverWaits?: boolean;
-}
-
-/** What a tenant's turns need of the host. */
-export interface ChannelHost {
-  readonly account: Account;
-  /** While it is set, turns in the background wait for their answers. */
-  readonly congested: boolean;
-  functionAt(number: number): HostFunction;
-  /** For what a script threw and nothing caught. */
-  report(result: Result): void;
-  /** For a failure that no caller was waiting for. It must not call the tenant at once. */
-  reportFailure(error: DonkyError): void;
-  /** The engine has ended, in any way, and so have its calls. It must not call the tenant. */
-  onEnd?(engine: Engine): void;
-}
 
 /** A call that the engine has yet to drop. With a `cause`, what that loses is reported. */
 export interface Stop {

@@ -6,13 +6,12 @@ import { MalformedMessage } from '../values/reader';
 import { type Account, RECORD_BYTES } from './account';
 import { type Answer, type Exporter, type Steps, discard, stepsOf } from './answer';
 import type { Call, Request } from './call';
-import type { Calls, ChannelHost } from './calls';
+import type { Calls } from './calls';
+import type { ChannelHost } from './host';
 import { runFor } from './current';
 import { exited, timeout } from './failures';
 import { type Contents, resultOf } from './reading';
 import type { Reply } from './wire';
-
-export { type Steps, answerOf, stepsOf } from './answer';
 
 interface Sender {
   post(call: Call, request: Request): void;

@@ -7,7 +7,7 @@ import { failureOf, resultFailures } from '../values/outcome';
 import { MalformedMessage, malformed } from '../values/reader';
 import { callBuffer } from './binding';
 import type { Call, Result } from './call';
-import type { ChannelHost } from './calls';
+import type { ChannelHost } from './host';
 import { slowCopy } from './failures';
 import type { Reply } from './wire';
 

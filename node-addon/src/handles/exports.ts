@@ -2,7 +2,7 @@
 import { onAbort } from '../base/abort';
 import { HandleTable } from '../base/handle-table';
 import type { Call } from '../channel/call';
-import type { HostFunction } from '../channel/calls';
+import type { HostFunction } from '../channel/host';
 import { CANCEL, FIRST_METHOD, MAX_METHODS, READ } from '../protocol/handles';
 import { type Chunk, type Reading, cancelSoon } from '../protocol/streams';
 import { malformed } from '../values/reader';

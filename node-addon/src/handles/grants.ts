@@ -1,6 +1,6 @@
 // The host's functions and objects that one tenant has been given, and how it calls them.
 import { types } from 'node:util';
-import type { HostFunction } from '../channel/calls';
+import type { HostFunction } from '../channel/host';
 import { gone } from './budget';
 import { Exposed, contentsOf } from './expose';
 

@@ -3,7 +3,7 @@ import { resolveIsolation } from '../addon/isolation';
 import { Account } from '../channel/account';
 import type { SnapshotHandle } from '../channel/binding';
 import type { Result } from '../channel/call';
-import type { ChannelHost, HostFunction } from '../channel/calls';
+import type { ChannelHost, HostFunction } from '../channel/host';
 import { Channel, STOP_WORKERS } from '../channel/channel';
 import { Engine } from '../channel/engine';
 import { type SharedBuffer, grant } from '../domain/shared-buffer';

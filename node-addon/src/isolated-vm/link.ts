@@ -7,7 +7,7 @@ import { DonkyError } from '../base/errors';
 import { Semaphore } from '../base/semaphore';
 import type { SnapshotHandle } from '../channel/binding';
 import type { Call, Result } from '../channel/call';
-import type { HostFunction } from '../channel/calls';
+import type { HostFunction } from '../channel/host';
 import { type Channel, UNTIMED } from '../channel/channel';
 import type { Wire } from '../protocol/isolated-vm/peer';
 import type { Completion } from '../protocol/isolated-vm/transferable';

@@ -1,7 +1,7 @@
 // What a tenant can reach of the host: its functions, and the handler for what it leaves uncaught.
 import { Account } from '../channel/account';
 import type { Call, Result } from '../channel/call';
-import type { ChannelHost, HostFunction } from '../channel/calls';
+import type { ChannelHost, HostFunction } from '../channel/host';
 import {
   LEVELS,
   type Level,

@@ -1,10 +1,11 @@
-// An engine whose scripts have the natives, as the global `engine`. It also
-// has work for a background thread while it starts, and the global
-// `threadAtStart` says whether one took that.
+// An engine whose scripts have the natives, as the global `engine`, and see the
+// runtime's frames. It also has work for a background thread while it starts,
+// and the global `threadAtStart` says whether one took that.
 #include <memory>
 #include <tuple>
 
 #include "engine/engine.h"
+#include "engine/errors/where.h"
 #include "engine/natives.h"
 #include "engine/workers.h"
 
@@ -19,6 +20,9 @@ class EmptyTask final : public v8::Task {
 
 int main() {
   donky::RunEngine([] {
+    static v8::call_sites::Hooks hooks = donky::kStackHooks;
+    hooks.hides = [](std::string_view) { return false; };
+    v8::call_sites::SetHooks(&hooks);
     const v8::Local<v8::Context> context = donky::CurrentContext();
     std::ignore = context->Global()->Set(context, donky::Text("engine"),
                                          donky::Natives().ToLocalChecked());

@@ -3,8 +3,12 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import ivm from '../../../dist/isolated-vm/index.js';
+import { ENGINE } from '../../../dist/tenant/tenant.js';
 import { ROOT } from '../support.mjs';
 import { vandal } from './vandal.mjs';
+
+/** A tripwire tells the runtime from the test by its caller's frame, which the real engine hides. */
+export const WITH_FRAMES = { [ENGINE]: join(ROOT, 'out/donky-unsealed-engine') };
 
 const SYMBOLS = ['iterator', 'asyncIterator', 'hasInstance', 'isConcatSpreadable', 'match']
   .concat('replace', 'species', 'split', 'toPrimitive', 'toStringTag')
@@ -41,7 +45,7 @@ function languageGlobals() {
 export async function assertSealed(create, parts, use, options) {
   const language = languageGlobals();
   const start = () => {
-    const tenant = create(options);
+    const tenant = create({ ...WITH_FRAMES, ...options });
     const source = `const vandal = (${vandal})(${JSON.stringify(language)});`;
     tenant.evalSync(source, { filename: 'vandal.js' });
     tenant.evalSync(`const use = ${use}`, { filename: 'use.js' });

@@ -13,6 +13,7 @@ export function vandal(language) {
   const { get, ownKeys, setPrototypeOf } = Reflect;
   const { slice } = String.prototype;
   const global = globalThis;
+  delete global.engine;
   const bare = (object) => (setPrototypeOf(object, null), object);
   let trips = '';
   let probing = false;

@@ -24,7 +24,7 @@ const LOAD = 'node-addon/test/serve-load.test.mjs';
 
 // The emulated machine has no network, and none of the build's tools.
 const NOT_EMULATED =
-  /^(build|js-bench|wpt)\/|\/(cli|codec|doctor|fetch[\w-]*|host-objects|import-scope|isolated-vm-peers|libraries|modules|natives|package|repl-cli|load-failure|sdk|sealed|soak|serve[\w-]*|spaces[\w-]*|tenants|values|web)\.test/;
+  /^(build|js-bench|wpt)\/|\/(cli|codec|doctor|fetch[\w-]*|host-objects|import-scope|inspector[\w-]*|isolated-vm-peers|libraries|modules|natives|package|repl-cli|repl-debugger|load-failure|sdk|sealed|soak|serve[\w-]*|spaces[\w-]*|tenants|values|web)\.test/;
 // Nor has it npm's packages, other versions of Node, or the bundles that the tests of sealing read.
 const NEEDS_MORE_FILES = /\bfrom '(?!node:|\.|marked')[\w@/-]+';$|sealed\/support|_TEST_NODES/m;
 // What `keys` does in a way of its own. A soak emulates all the rest too.

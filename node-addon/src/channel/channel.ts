@@ -94,10 +94,8 @@ export class Channel {
   /** Gives the work that a call has left at least `timeoutMs` from now. Returns whether it has any. */
   renew(id: number, timeoutMs: number): boolean {
     const call = this.#calls.open.get(id);
-    if (call && !call.awaited && call.deadline < now() + timeoutMs) {
-      call.deadline = now() + timeoutMs;
-      this.#calls.clocks.set(call, timeoutMs);
-    }
+    const deadline = now() + timeoutMs;
+    if (call && !call.awaited && call.deadline < deadline) this.setDeadline(call, deadline);
     return call !== undefined;
   }
 
@@ -162,7 +160,7 @@ export class Channel {
     return this.#calls.clocks.stoppedMs;
   }
 
-  /** For a call whose turn waits for the host. */
+  /** For a call that is open, or whose turn waits for the host. */
   setDeadline(call: Call, deadline: number): void {
     call.deadline = deadline;
     if (call.scope) this.#calls.clocks.set(call, deadline - now());

@@ -76,7 +76,6 @@ const startWorker: StartWorker = async ({ path, memoryLimit, ...like }, modules)
 export class Tenant {
   /** The backend in use, with `auto` resolved. */
   readonly isolation: Isolation;
-  readonly #defaults: CallConfig;
   readonly #host: Host;
   readonly #lifecycle: Lifecycle;
   readonly #prepare: Prepare | undefined;
@@ -86,7 +85,6 @@ export class Tenant {
     const origin = options.snapshot && originOf(options.snapshot);
     const settings = settingsOf(options, origin?.settings, startWorker);
     this.isolation = settings.engine.isolation;
-    this.#defaults = settings.defaults;
     this.#prepare = settings.prepare;
     this.#lifecycle = new Lifecycle(settings, options.globals, origin);
     this.#host = this.#lifecycle.host;
@@ -156,7 +154,7 @@ export class Tenant {
     this.#channel.throwIfEnded();
     grant(buffer, this.#channel.engine.domain, rights);
     this.#host.shares = new Map(this.#host.shares).set(buffer, rights);
-    this.#channel.callSync(request, this.#defaults);
+    this.#channel.callSync(request, this.#config());
   }
 
   /**
@@ -220,7 +218,7 @@ export class Tenant {
   async [RUN](source: string, filename: string, format: ModuleFormat): Promise<unknown> {
     // A debugger's pauses do not count.
     const time = (): number => now() - this.#channel.stoppedMs;
-    const end = time() + this.#defaults.timeoutMs;
+    const end = time() + this.#config().timeoutMs;
     const step = (request: Request, untilIdle: boolean): Promise<unknown> =>
       this.#run(
         request,
@@ -291,6 +289,6 @@ export class Tenant {
   }
 
   #config(options?: CallOptions): CallConfig {
-    return options ? this.#lifecycle.configOf(options) : this.#defaults;
+    return this.#lifecycle.configOf(options);
   }
 }

@@ -92,7 +92,7 @@ vars = {
   # Tools that apt installs. They come from the machine's own release, Debian 12 or 13,
   # and are checked by its signatures, not by hashes here, because Debian withdraws a build that it fixes.
   "apt_build": "clang-22 lld-22 llvm-22 libc++-22-dev libc++abi-22-dev libc6-dev generate-ninja ninja-build python3 python3-pip patch xz-utils",
-  "apt_test": "googletest libclang-rt-22-dev libatomic1 qemu-system-x86 busybox cpio openssl",
+  "apt_test": "googletest libclang-rt-22-dev libatomic1 qemu-system-x86 busybox cpio openssl redis-tools",
   "apt_examples": "g++",
   "apt_bench": "wrk",
   "apt_hw": "verilator g++ make python3-pip git unzip tcl generate-ninja ninja-build googletest libstdc++-12-dev-riscv64-cross clang-22 lld-22 llvm-22 clang-tidy-22",

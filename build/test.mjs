@@ -100,6 +100,8 @@ await main(async () => {
   const nodes = (process.env.DONKY_TEST_NODES = await installPackages('build/test/nodes'));
   process.env.DONKY_TEST_PEERS = await installPackages('build/test/peers');
   process.env.DONKY_TEST_PACKAGES = await installPackages('build/test/packages');
+  const workerd = '@cloudflare/workerd-linux-64/bin/workerd';
+  process.env.DONKY_TEST_WORKERD = join(await installPackages('js-bench/peers'), workerd);
   process.env.DONKY_TEST_NGINX ||= join(await unpacked('nginx'), 'usr/sbin/nginx');
 
   const node24 = join(nodes, 'node24/bin/node');

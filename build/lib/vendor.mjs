@@ -92,6 +92,8 @@ export async function bundleLibraries(dist) {
         // Not its index, which would bring graceful-fs, and that patches the host's `fs`.
         'enhanced-resolve': 'enhanced-resolve/lib/ResolverFactory.js',
         'prom-client': 'prom-client',
+        croner: 'croner',
+        'proxy-addr': 'proxy-addr',
       },
       outdir: join(dist, 'vendor'),
       plugins: [uncache],

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { createServer, request } from 'node:http';
 import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -24,6 +24,19 @@ export function writeFiles(folder, files) {
     renameSync(`${path}.new`, path);
   }
   return folder;
+}
+
+/** Gives the site `name` its own copy of each of the project's `packages`. */
+export function copyPackages(folder, name, packages) {
+  const filter = (path) => !/\/hono\/dist\/(?:cjs|types)$/.test(path);
+  for (const each of packages) {
+    const path = join('node_modules', each);
+    cpSync(join(ROOT, path), join(folder, name, path), {
+      recursive: true,
+      dereference: true,
+      filter,
+    });
+  }
 }
 
 export async function eventually(condition) {

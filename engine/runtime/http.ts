@@ -4,3 +4,5 @@ export { Headers, HeadersIterator } from './http/headers';
 export { Request } from './http/request';
 export { Response, isResponse } from './http/response';
 export { install, respond } from './http/serve';
+export { declareSize } from './http/source';
+export { becomeSite } from './http/workers';

@@ -2,10 +2,14 @@
 // It costs nothing to receive, copy or send, and only the header that a script asks for is cut out.
 import type { Fields } from '../../../protocol/http';
 import { toText } from '../shared/idl';
+import { utf8 } from './bytes';
 import { exec, indexOf, slice, toLowerCase } from './strings';
+import { isSite } from './workers';
 
 export const NOT_TOKEN = /^$|[^\w!#$%&'*+.^`|~-]/;
 const NOT_VALUE = /^[\t ]|[\0\r\n\u0100-\uffff]|[\t ]$/;
+const NOT_PLAIN_VALUE = /^[\t ]|[\0\r\n\x80-\uffff]|[\t ]$/;
+const NOT_ASCII = /[\x80-\uffff]/;
 const TRIMMED = /[^\t\n\r ](?:.*[^\t\n\r ])?/s;
 
 export function toName(given: unknown): string {
@@ -14,12 +18,30 @@ export function toName(given: unknown): string {
   return toLowerCase(name);
 }
 
+/** In a head, each character is a byte. So it is in a script's text, but a site's text is UTF-8. */
+export function toHeadBytes(text: string): string {
+  if (!isSite || !exec(NOT_ASCII, text)) return text;
+  let bytes = '';
+  for (const byte of utf8(text)) bytes += String.fromCharCode(byte);
+  return bytes;
+}
+
+/** Bytes that are not UTF-8 are read as Latin-1, so that none is lost. */
+export function fromHeadBytes(bytes: string): string {
+  if (!isSite || !exec(NOT_ASCII, bytes)) return bytes;
+  const array = new Uint8Array(bytes.length);
+  for (let i = 0; i < array.length; i++) array[i] = bytes.charCodeAt(i);
+  const text = engine.readUtf8(array);
+  return indexOf(text, '\ufffd') < 0 || toHeadBytes(text) === bytes ? text : bytes;
+}
+
 export function toValue(given: unknown): string {
   const text = toText(given);
-  if (!exec(NOT_VALUE, text)) return text;
+  if (!exec(NOT_PLAIN_VALUE, text)) return text;
   const value = exec(TRIMMED, text)?.[0] ?? '';
-  if (exec(NOT_VALUE, value)) throw new TypeError(`"${value}" is not a header's value.`);
-  return value;
+  const bytes = toHeadBytes(value);
+  if (exec(NOT_VALUE, bytes)) throw new TypeError(`"${value}" is not a header's value.`);
+  return bytes;
 }
 
 function lineEnd(fields: Fields, start: number): number {

@@ -2,7 +2,15 @@
 // as in Node and workerd.
 import type { Fields } from '../../../protocol/http';
 import { defineInterface, isObject, requireArguments, toSequence, toText } from '../shared/idl';
-import { getField, hasField, namesIn, toName, toValue, withoutField } from './fields';
+import {
+  fromHeadBytes,
+  getField,
+  hasField,
+  namesIn,
+  toName,
+  toValue,
+  withoutField,
+} from './fields';
 import { type Pair, definePairs } from './pairs';
 
 export let fieldsIn: (headers: Headers) => Fields;
@@ -36,11 +44,13 @@ export function toFields(init: unknown): Fields {
   return fields;
 }
 
-const valueIn = (fields: Fields, name: string): string | null =>
-  getField(fields, name, name === 'cookie' ? '; ' : ', ');
+function valueIn(fields: Fields, name: string): string | null {
+  const bytes = getField(fields, name, name === 'cookie' ? '; ' : ', ');
+  return bytes === null ? null : fromHeadBytes(bytes);
+}
 
 const cookiesIn = (fields: Fields): string[] =>
-  getField(fields, 'set-cookie', '\n')?.split('\n') ?? [];
+  getField(fields, 'set-cookie', '\n')?.split('\n').map(fromHeadBytes) ?? [];
 
 /** The standard's "sort and combine". */
 function sorted(fields: Fields): Pair<string>[] {

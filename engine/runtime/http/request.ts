@@ -58,18 +58,10 @@ function toSignal(given: unknown): AbortSignal | undefined {
   return controller.signal;
 }
 
-/** `data` is a request's own body, and `inherited` is that of the request it is made from. */
-function checkUse(
-  method: string,
-  { mode, keepalive }: Options,
-  data: Data | null,
-  inherited: Data | null,
-): void {
+/** `data` is a request's own body, and not one that it takes from the request it is made from. */
+function checkUse(method: string, { mode, keepalive }: Options, data: Data | null): void {
   if (mode === 'no-cors' && !/^(?:GET|HEAD|POST)$/.test(method)) {
     throw new TypeError(`A request whose mode is 'no-cors' cannot use ${method}.`);
-  }
-  if ((data ?? inherited) !== null && (method === 'GET' || method === 'HEAD')) {
-    throw new TypeError('A GET or HEAD request cannot have a body.');
   }
   if (data !== null && !isWhole(data) && !piecesIn(data) && (keepalive || mode === 'no-cors')) {
     throw new TypeError("A body cannot be a stream with keepalive, or if mode is 'no-cors'.");
@@ -129,8 +121,19 @@ export class Request extends Body {
     }
     const inherits = base && (headers ?? null) === null;
     fillFromInit(this, inherits ? fieldsOf(base) : toFields(headers ?? []), body);
-    checkUse(this.#method, this.#options, dataOf(this), base ? dataOf(base) : null);
-    if (base && dataOf(this) === null) fill(this, fieldsOf(this), takeData(base));
+    const data = dataOf(this);
+    checkUse(this.#method, this.#options, data);
+    if (
+      (this.#method === 'GET' || this.#method === 'HEAD') &&
+      (data ?? (base ? dataOf(base) : null)) !== null
+    ) {
+      // A client may send one, and its request can be passed on.
+      const from = data === null ? base : #url in init ? init : undefined;
+      if (!from || from.#method !== this.#method) {
+        throw new TypeError('A GET or HEAD request cannot have a body.');
+      }
+    }
+    if (base && data === null) fill(this, fieldsOf(this), takeData(base));
   }
 
   get method(): string {

@@ -3,7 +3,9 @@
 import type { ReadableStream } from 'web-streams-polyfill';
 import { MAX_CHUNK } from '../../../protocol/http';
 import type { AbortSignal } from '../events';
+import { isBufferSource, toBytes } from '../shared/idl';
 import { type Bytes, join, sizeOf, utf8 } from './bytes';
+import { isSite } from './workers';
 
 export type { Bytes };
 export type Stream = ReadableStream<Uint8Array>;
@@ -98,13 +100,27 @@ export class PiecesSource extends Source {
   }
 }
 
+let sizes: WeakMap<Stream, number> | undefined;
+
+/** `stream` must fail unless it gives that many bytes. */
+export function declareSize(stream: Stream, size: number): void {
+  (sizes ??= new WeakMap()).set(stream, size);
+}
+
+function toChunk(value: unknown, takesText: boolean): Uint8Array {
+  if (value instanceof Uint8Array) return value;
+  if (typeof value === 'string' && (takesText || isSite)) return utf8(value);
+  if (isSite && isBufferSource(value)) return toBytes(value);
+  throw new TypeError("A body's chunks must be bytes.");
+}
+
 /** Its chunks are the script's own. With `takesText`, a string stands for its UTF-8. */
 export class StreamSource extends Source {
   readonly #reader;
   readonly #takesText: boolean;
 
   constructor(stream: Stream, takesText = false) {
-    super(Infinity);
+    super(sizes?.get(stream) ?? Infinity);
     this.#reader = stream.getReader();
     this.#takesText = takesText;
   }
@@ -113,8 +129,7 @@ export class StreamSource extends Source {
     for (;;) {
       const { done, value } = await this.#reader.read();
       if (done) return null;
-      const chunk: unknown = this.#takesText && typeof value === 'string' ? utf8(value) : value;
-      if (!(chunk instanceof Uint8Array)) throw new TypeError("A body's chunks must be bytes.");
+      const chunk = toChunk(value, this.#takesText);
       if (chunk.length > 0) return chunk;
     }
   }

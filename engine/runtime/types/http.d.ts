@@ -1,0 +1,3 @@
+interface Parts {
+  encoder: typeof import('../encoder');
+}

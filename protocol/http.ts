@@ -36,5 +36,11 @@ export type RequestHead = [
 ];
 export type ResponseHead = [status: number, statusText: string, fields: Fields, body: HeadBody];
 
+/**
+ * In place of a frame for `write`, these say that a request has work for `waitUntil`, and that it has no
+ * more. The first write settles after the second.
+ */
+export const Work = { begun: 0, ended: 1 } as const;
+
 /** For one tenant's `fetch`. Further requests wait. */
 export const MAX_CONNECTIONS = 32;

@@ -3,6 +3,6 @@ export { fetch } from './http/fetch';
 export { Headers, HeadersIterator } from './http/headers';
 export { Request } from './http/request';
 export { Response, isResponse } from './http/response';
-export { install, respond } from './http/serve';
 export { declareSize } from './http/source';
 export { becomeSite } from './http/workers';
+export { install, respond, scheduled } from './http/serve';

@@ -101,6 +101,9 @@ export async function serve(entry: string, env: unknown, warm: boolean): Promise
 export const respond: Parts['http']['respond'] = (handle, method, url, fields, body) =>
   responder(handle, method, url, fields, body);
 
+export const scheduled: Parts['http']['scheduled'] = (cron, scheduledTime) =>
+  engine.use('http', 'scheduled')(cron, scheduledTime);
+
 export function runScript(unit: Unit): unknown {
   if (hasRepl) repl('guardAll');
   return run(unit);

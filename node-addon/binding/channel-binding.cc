@@ -61,12 +61,14 @@ uint64_t Nanoseconds(napi_env env, napi_value value) {
 }
 
 napi_value Open(napi_env env, napi_callback_info info) {
-  const auto [handle, call, ms, turn_cpu_ms, turn_ms] = Arguments<5>(env, info);
+  const auto [handle, call, ms, turn_cpu_ms, turn_ms, cpu_ms] =
+      Arguments<6>(env, info);
   const std::chrono::nanoseconds timeout(Nanoseconds(env, ms));
   ToChannel(env, handle)
       .Open(ToNumber(env, call),
             timeout.count() == 0 ? Time::max() : Clock::now() + timeout,
-            {Nanoseconds(env, turn_cpu_ms), Nanoseconds(env, turn_ms)});
+            {Nanoseconds(env, turn_cpu_ms), Nanoseconds(env, turn_ms)},
+            Nanoseconds(env, cpu_ms));
   return nullptr;
 }
 

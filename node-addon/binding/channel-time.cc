@@ -21,12 +21,16 @@ constexpr auto kDetachedTime = 100ms;
 constexpr auto kPollInterval = 100ms;
 // Reading a domain's CPU time may take a system call.
 constexpr auto kMeteringInterval = 1ms;
+// A call is charged for whole ticks, so a short one can be charged too much.
+constexpr uint64_t kTickNs = std::chrono::nanoseconds(watcher::kTick).count();
+constexpr uint64_t kChargeErrorNs = 2 * kTickNs;
 // More than an honest engine begins after it has been asked to yield.
 constexpr uint32_t kMaxLateTurns = 16;
 
 }  // namespace
 
-void Channel::Open(uint64_t call, Time deadline, TurnLimits limits) {
+void Channel::Open(uint64_t call, Time deadline, TurnLimits limits,
+                   uint64_t cpu_ns) {
   const Lock lock(mutex_);
   const auto [entry, added] = calls_.try_emplace(call);
   if (!added) {
@@ -35,7 +39,9 @@ void Channel::Open(uint64_t call, Time deadline, TurnLimits limits) {
     if (entry->second.limits.cpu_ns == 0 && call != 0 && call == shared().turn)
       turn_ = std::nullopt;
   }
-  entry->second = {deadline, limits};
+  entry->second = {
+      deadline, limits,
+      cpu_ns != 0 ? cpu_ns + kChargeErrorNs : entry->second.cpu_ns};
   deadlines_.emplace(deadline, call);
   SetAlarm(std::min(alarm_, deadline));
 }
@@ -100,6 +106,7 @@ void Channel::Check() {
     SetAlarm(Time::max());
     return;
   }
+  ChargeRunningCall(now);
   Expire(now);
   if (state_ == State::kDetached) {
     const donky_call_state call = donky_call_poll(domain_);
@@ -125,6 +132,25 @@ void Channel::Check() {
 void Channel::SetAlarm(Time time) {
   if (time == alarm_) return;
   watcher::MoveAlarm(this, weak_from_this(), std::exchange(alarm_, time), time);
+}
+
+// Turns are too short to time one by one. As in a sampling profiler, the call
+// that is running pays for the tick, or for as much as the domain has used.
+void Channel::ChargeRunningCall(Time now) {
+  if (state_ != State::kOnThread &&
+      (state_ != State::kDetached ||
+       donky_call_poll(domain_) == DONKY_CALL_RETURNED))
+    return;
+  const auto open = calls_.find(shared().turn);
+  if (open == calls_.end()) return;
+  auto& [deadline, limits, left_ns] = open->second;
+  if (!left_ns || limits.cpu_ns == 0) return;
+  const uint64_t cpu_ns = donky_domain_stats(domain_).cpu_ns;
+  *left_ns -= std::min(
+      {cpu_ns - std::exchange(charged_cpu_ns_, cpu_ns), kTickNs, *left_ns});
+  if (*left_ns != 0) return;
+  deadlines_.erase({std::exchange(deadline, now), open->first});
+  deadlines_.emplace(now, open->first);
 }
 
 void Channel::Expire(Time now) {

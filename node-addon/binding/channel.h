@@ -67,8 +67,10 @@ class Channel final : public Watched,
   donky_domain* domain() const { return domain_; }
 
   // Lets the turns of `call` run until `deadline`, and then Next() tells of it.
-  // For call 0 it is only an alarm.
-  void Open(uint64_t call, Time deadline, TurnLimits limits);
+  // For call 0 it is only an alarm. Unless `cpu_ns` is 0, the call also expires
+  // once its later turns have used that much, if those have a limit.
+  void Open(uint64_t call, Time deadline, TurnLimits limits,
+            uint64_t cpu_ns = 0);
   // With `interrupt`, a turn of the call is stopped, and no other turn begins.
   void Close(uint64_t call, bool interrupt);
 
@@ -127,6 +129,8 @@ class Channel final : public Watched,
   struct OpenCall {
     Time deadline;
     TurnLimits limits;
+    // What is left of its CPU time, if that is limited.
+    std::optional<uint64_t> cpu_ns;
   };
 
   // A turn that has a limit. It may take many dcalls.
@@ -160,6 +164,7 @@ class Channel final : public Watched,
   void SetAlarm(Time time) REQUIRES(mutex_);
   bool IsExcused(Time now) REQUIRES(mutex_);
   void PostponeDeadlines() REQUIRES(mutex_);
+  void ChargeRunningCall(Time now) REQUIRES(mutex_);
   void Expire(Time now) REQUIRES(mutex_);
   void Enforce(Time now) REQUIRES(mutex_);
   uint64_t MeterTurn(uint64_t timeout_ns, Time now) REQUIRES(mutex_);
@@ -200,6 +205,8 @@ class Channel final : public Watched,
   std::optional<Clock::duration> excused_ GUARDED_BY(mutex_);
 
   std::optional<MeteredTurn> turn_ GUARDED_BY(mutex_);
+  // The domain's CPU time when a call was last charged.
+  uint64_t charged_cpu_ns_ GUARDED_BY(mutex_) = 0;
   Time next_metering_ GUARDED_BY(mutex_);
   uint32_t last_count_ GUARDED_BY(mutex_) = 0;
   // Once the engine has been asked to yield, how many new turns it has been

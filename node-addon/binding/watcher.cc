@@ -12,8 +12,6 @@
 namespace donky::watcher {
 namespace {
 
-constexpr std::chrono::milliseconds kTick{5};
-
 [[clang::no_destroy]] Doorbell attention;
 [[clang::no_destroy]] Mutex mutex;
 [[clang::no_destroy]] std::map<std::pair<Time, const Watched*>,

@@ -24,6 +24,8 @@ class Watched {
 
 namespace watcher {
 
+inline constexpr std::chrono::milliseconds kTick{5};
+
 // Returns the `attention` doorbell for domains, or -1 if there is no thread or
 // no pipe to be had. A ring makes every alarm up to NextTick() due.
 int Start();

@@ -85,15 +85,6 @@ it('keeps one frame each way, and charges the account until the client leaves', 
   assert.deepEqual([exchange.write(new Uint8Array(1)), account.used], [false, 0]);
 });
 
-it('cuts off a client that does not take the last of its response', async (context) => {
-  const { exchange, client } = await open(context);
-  client.on('response', (response) => response.pause().on('error', () => {}));
-  exchange.write([200, '', '', Infinity]);
-  exchange.limitSending(50);
-  while (await exchange.write(new Uint8Array(2 ** 16)));
-  assert.equal(await exchange.closed(), true);
-});
-
 it("reads every valid target as the URL standard's parser does", () => {
   const marks = [...`/a.?'~!$&(*+,;=:@[{|^\`\\`, '/', '..', '%2e', '%2E', '%2f', '%41'];
   const targets = fc.array(fc.constantFrom(...marks), { maxLength: 6 });

@@ -14,7 +14,7 @@ type Frame = RequestHead | ResponseHead | Uint8Array | null;
 export const read = engine.hostFunction(Service.read) as (handle: number) => Promise<Frame>;
 export const write = engine.hostFunction(Service.write) as (
   handle: number,
-  frame: Frame,
+  frame: Frame | number,
 ) => boolean | Promise<boolean>;
 export const cancel = engine.hostFunction(Service.cancel) as (handle: number) => void;
 const closed = engine.hostFunction(Service.closed) as (handle: number) => Promise<boolean>;

@@ -1,5 +1,5 @@
 // The tenant's half of `donky serve`. node-addon/src/serve/exchange.ts is the other.
-import { type Fields, type HeadBody, type ResponseHead } from '../../../protocol/http';
+import { type Fields, type HeadBody, type ResponseHead, Work } from '../../../protocol/http';
 import { takeData } from './body';
 import { keepAliveIn } from './fetch';
 import { HostSource, headBodyOf, toSend, write, writeChunks } from './frames';
@@ -8,11 +8,52 @@ import { Response, headOf, isSendable } from './response';
 import { type Source, type Whole, isWhole } from './source';
 
 interface Handler {
-  fetch(request: Request, env: unknown, context: object): unknown;
+  fetch?(request: Request, env: unknown, context: object): unknown;
+  scheduled?(controller: object, env: unknown, context: object): unknown;
 }
 
 /** A short response, or else nothing once the response has been written and all work is done. */
 type Answer = ResponseHead | Promise<ResponseHead | undefined>;
+
+const ignore = (): undefined => undefined;
+
+/** There is no origin server to pass a request through to. */
+const contextOf = (waitUntil: (work: unknown) => void): object => ({
+  waitUntil,
+  passThroughOnException: ignore,
+  props: {},
+});
+
+/** A request's work for `waitUntil`. The host keeps the request while there is any, whatever its result. */
+class WorkList {
+  #count = 0;
+  readonly #handle: number;
+
+  constructor(handle: number) {
+    this.#handle = handle;
+  }
+
+  add(work: unknown): void {
+    if (this.#count++ === 0) Promise.resolve(write(this.#handle, Work.begun)).catch(ignore);
+    void this.#await(work);
+  }
+
+  /** What the request would have waited for goes on. */
+  fail(error: unknown, pending: Promise<unknown>[]): never {
+    for (const work of pending) this.add(work);
+    throw error;
+  }
+
+  async #await(work: unknown): Promise<void> {
+    try {
+      await work;
+    } catch (error) {
+      engine.report(error);
+    } finally {
+      if (--this.#count === 0) void write(this.#handle, Work.ended);
+    }
+  }
+}
 
 let handler: Handler;
 let env: unknown;
@@ -21,11 +62,11 @@ let isFresh = false;
 
 /** If `fresh`, it loads what requests would otherwise load again after each reset. */
 export function install(exports: unknown, given: unknown, fresh: boolean): void {
-  const found = (exports as { default?: Partial<Handler> }).default;
-  if (typeof found?.fetch !== 'function') {
+  const found = (exports as { default?: Handler }).default;
+  if (typeof found?.fetch !== 'function' && typeof found?.scheduled !== 'function') {
     throw new TypeError('The entry needs `export default { fetch(request, env) }`.');
   }
-  handler = found as Handler;
+  handler = found;
   env = given;
   isFresh = fresh;
   if (!fresh) return;
@@ -52,10 +93,19 @@ function answer(handle: number, response: Response, pending: Promise<unknown>[])
     : send(handle, response, body, pending);
 }
 
-async function answerLater(handle: number, result: unknown, pending: Promise<unknown>[]) {
-  const response = await result;
-  if (!isSendable(response)) throw new TypeError('fetch() must return a Response.');
-  return answer(handle, response, pending);
+async function answerLater(
+  handle: number,
+  result: unknown,
+  pending: Promise<unknown>[],
+  work: WorkList,
+) {
+  try {
+    const response = await result;
+    if (!isSendable(response)) throw new TypeError('fetch() must return a Response.');
+    return await answer(handle, response, pending);
+  } catch (error) {
+    return work.fail(error, pending);
+  }
 }
 
 /** The arguments after `handle` are the request's head. */
@@ -69,17 +119,35 @@ export function respond(
   const data = typeof body === 'number' ? new HostSource(handle, body) : (body as Whole | null);
   const pending: Promise<unknown>[] = [];
   if (isFresh) keepAliveIn(pending);
-  const waitUntil = (work: unknown): void => {
-    pending.push(
-      Promise.resolve(work).catch((error: unknown) => {
-        engine.report(error);
-      }),
-    );
-  };
-  const result = handler.fetch(newIncoming({ handle, pending }, method, url, fields, data), env, {
-    waitUntil,
-  });
+  const work = new WorkList(handle);
+  if (!handler.fetch) throw new TypeError('The entry has `scheduled`, but no `fetch`.');
+  let result;
+  try {
+    const request = newIncoming({ handle, pending }, method, url, fields, data);
+    result = handler.fetch(request, env, contextOf(work.add.bind(work)));
+  } catch (error) {
+    return work.fail(error, pending);
+  }
   return isSendable(result)
     ? answer(handle, result, pending)
-    : answerLater(handle, result, pending);
+    : answerLater(handle, result, pending, work);
+}
+
+/** Settles when all its work is done. It fails if the handler does, or any of that work. */
+export async function scheduled(cron: string, scheduledTime: number): Promise<void> {
+  if (!handler.scheduled) throw new TypeError('There are crons, but the entry has no `scheduled`.');
+  const pending: Promise<unknown>[] = [];
+  if (isFresh) keepAliveIn(pending);
+  const errors: unknown[] = [];
+  const waitUntil = (work: unknown): void => {
+    pending.push(Promise.resolve(work).catch((error: unknown) => errors.push(error)));
+  };
+  try {
+    await handler.scheduled({ cron, scheduledTime, noRetry: ignore }, env, contextOf(waitUntil));
+  } catch (error) {
+    errors.unshift(error);
+  }
+  for (const work of pending) await work;
+  for (const error of errors.slice(1)) engine.report(error);
+  if (errors.length > 0) throw errors[0];
 }

@@ -294,7 +294,8 @@ export class Background implements doorbell.Attended {
     // Lasting work has no deadline, though its call had one.
     if (call && (call.awaited || !call.lasting)) {
       const isFree = !this.#takingTurns || (this.#answer?.turn ?? this.#reading?.call) === call;
-      this.calls.timeOut(call, timeout(this.engine.overBudget), isFree);
+      const error = tenantError('ERR_DONKY_TIMEOUT', this.calls.whyExpired(call));
+      this.calls.timeOut(call, error, isFree);
     }
     if (id !== 0) return;
     this.#due = Infinity;

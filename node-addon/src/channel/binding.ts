@@ -31,6 +31,7 @@ export interface FrameBinding {
     timeoutMs: number,
     turnLimitMs: number,
     turnTimeoutMs: number,
+    cpuMs: number,
   ): void;
   close(channel: ChannelHandle, call: number, interrupt: number): void;
   /** The next four take the frame in the call buffer, and `run` and `next` leave one there. */

@@ -19,6 +19,8 @@ export interface CallConfig {
   untilIdle?: boolean | undefined;
   /** CPU time for each of its turns. */
   turnLimitMs?: number | undefined;
+  /** CPU time for all its turns together. It needs a `turnLimitMs`, and an asynchronous call. */
+  cpuLimitMs?: number | undefined;
   /** Makes its timers and host promises outlive it, with this much CPU time for each turn. */
   lastingLimitMs?: number | undefined;
   functions?: boolean | undefined;

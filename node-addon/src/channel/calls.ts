@@ -10,7 +10,7 @@ import { RECORD_BYTES } from './account';
 import { Call, type CallConfig, type Result } from './call';
 import { Clocks } from './clocks';
 import type { Engine } from './engine';
-import { LATE, OVERRAN, SPENT, lossOf, overrun, tenantError, timeout } from './failures';
+import { LATE, OVERRAN, OVERSPENT, SPENT, lossOf, overrun, tenantError, timeout } from './failures';
 import type { ChannelHost } from './host';
 import { WHERE, addPlace } from './place';
 import type { Reply, Wire } from './wire';
@@ -81,7 +81,7 @@ export class Calls {
   add(call: Call, timeoutMs: number): void {
     call.scope = new AsyncResource('DonkyCall');
     this.open.set(call.id, call);
-    this.clocks.set(call, timeoutMs);
+    this.clocks.set(call, timeoutMs, call.config.cpuLimitMs);
     if (call.deliver) this.awaited++;
     else this.#keep(call);
   }
@@ -191,18 +191,20 @@ export class Calls {
     }
   }
 
+  /** The addon ends a call before its deadline only for CPU time. */
+  whyExpired(call: Call | undefined): string {
+    if (this.engine.overBudget) return SPENT;
+    return call?.config.cpuLimitMs !== undefined && now() < call.deadline ? OVERSPENT : LATE;
+  }
+
   /** For a dcall that has failed during a turn of `call`. */
   fail(call: Call | undefined, failure: Failure): void {
     const { alive, overBudget } = this.engine;
     let { message } = failure;
     const late = failure.status === Status.timeout;
     if (late) {
-      const reason = overBudget
-        ? SPENT
-        : call && this.clocks.isOverTurnLimit(call)
-          ? OVERRAN
-          : LATE;
-      message = reason + (alive ? '' : ', and did not stop');
+      const overran = !overBudget && call && this.clocks.isOverTurnLimit(call);
+      message = (overran ? OVERRAN : this.whyExpired(call)) + (alive ? '' : ', and did not stop');
     }
     const error = errorOf({ ...failure, message }, 'The call could not be made');
     if (call && late && alive) {

@@ -69,6 +69,11 @@ export class Channel {
     this.#calls.lastId = id;
   }
 
+  /** Undefined unless it is still open. */
+  get latestCall(): Call | undefined {
+    return this.#calls.open.get(this.#calls.lastId);
+  }
+
   call(request: Request, config: CallConfig): Promise<unknown> {
     return new Promise((resolve, reject) => {
       const call = this.#background.newCall(config, now());
@@ -164,6 +169,11 @@ export class Channel {
   setDeadline(call: Call, deadline: number): void {
     call.deadline = deadline;
     if (call.scope) this.#calls.clocks.set(call, deadline - now());
+  }
+
+  /** Gives `call` the whole of its `cpuLimitMs` again. */
+  renewCpuLimit(call: Call): void {
+    this.#calls.clocks.set(call, call.deadline - now(), call.config.cpuLimitMs);
   }
 
   /** No deadline or turn limit runs until the returned function is called. */

@@ -5,9 +5,10 @@ import type { Wire } from './wire';
 
 const LEAST_TURN_TIMEOUT_MS = 5000;
 
-/** Lasting work has no deadline, and a turn can keep the host busy with little CPU time of its own. */
-function turnTimeoutOf({ lasting, awaited, turnLimitMs, config: { timeoutMs } }: Call): number {
-  if (awaited || !lasting) return Infinity;
+/** For work that may have no deadline. A turn can keep the host busy with little CPU time of its own. */
+function turnTimeoutOf({ lasting, awaited, turnLimitMs, config }: Call): number {
+  const { timeoutMs, cpuLimitMs } = config;
+  if ((awaited || !lasting) && cpuLimitMs === undefined) return Infinity;
   return Math.max(LEAST_TURN_TIMEOUT_MS, 2 * turnLimitMs, timeoutMs < Infinity ? timeoutMs : 0);
 }
 
@@ -21,14 +22,17 @@ export class Clocks {
 
   constructor(private readonly wire: Wire) {}
 
-  /** From now on, `call` has `timeoutMs`, and its `turnLimitMs` for each turn. */
-  set(call: Call, timeoutMs: number): void {
+  /**
+   * From now on, `call` has `timeoutMs`, and its `turnLimitMs` for each turn. `cpuMs` replaces what
+   * is left of its `cpuLimitMs`.
+   */
+  set(call: Call, timeoutMs: number, cpuMs?: number): void {
     const running = !this.#left;
     this.#left?.set(call, timeoutMs);
     if (!running) call.deadline = Infinity;
     if (!call.scope || call.stopped) return;
-    if (running) this.wire.open(call.id, timeoutMs, call.turnLimitMs, turnTimeoutOf(call));
-    else this.wire.open(call.id, Infinity);
+    if (running) this.wire.open(call.id, timeoutMs, call.turnLimitMs, turnTimeoutOf(call), cpuMs);
+    else this.wire.open(call.id, Infinity, Infinity, Infinity, cpuMs);
   }
 
   forget(call: Call): void {

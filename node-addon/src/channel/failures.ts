@@ -4,6 +4,7 @@ import type { Reply } from './wire';
 
 export const LATE = 'ran past its time limit';
 export const OVERRAN = 'ran past its limit for one turn';
+export const OVERSPENT = 'ran past its CPU limit for one request';
 export const SPENT = 'has used up its CPU budget';
 
 export const tenantError = (code: DonkyError['code'], predicate: string): DonkyError =>

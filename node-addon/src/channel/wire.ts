@@ -65,8 +65,14 @@ export class Wire {
   }
 
   /** The addon lets the call's turns run until `timeoutMs` has passed. For call 0 it is an alarm. */
-  open(call: number, timeoutMs: number, turnLimitMs = Infinity, turnTimeoutMs = Infinity): void {
-    this.#native.open(this.#engine.handle, call, timeoutMs, turnLimitMs, turnTimeoutMs);
+  open(
+    call: number,
+    timeoutMs: number,
+    turnLimitMs = Infinity,
+    turnTimeoutMs = Infinity,
+    cpuMs = Infinity,
+  ): void {
+    this.#native.open(this.#engine.handle, call, timeoutMs, turnLimitMs, turnTimeoutMs, cpuMs);
   }
 
   /** What the held engine's latest turn has used. It is above any limit once the turn has lasted too long. */

@@ -43,7 +43,8 @@ export function httpServices(
       }),
     read: ([handle]: unknown[]) =>
       streams.get(handle)?.read() ?? Promise.reject(new TypeError(OVER)),
-    write: ([handle, frame]: unknown[]) => streams.get(handle)?.write(frame) ?? false,
+    write: ([handle, frame]: unknown[], call: Call) =>
+      streams.get(handle)?.write(frame, call) ?? false,
     cancel: ([handle]: unknown[]) => streams.get(handle)?.cancel(),
     closed: ([handle]: unknown[]) => streams.get(handle)?.closed() ?? false,
   };

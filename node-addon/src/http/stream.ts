@@ -3,6 +3,7 @@
 import { isAscii } from 'node:buffer';
 import type { Readable } from 'node:stream';
 import type { Account } from '../channel/account';
+import type { Call } from '../channel/call';
 import { MAX_CHUNK } from '../protocol/http';
 import { isChunk } from './head';
 
@@ -42,18 +43,36 @@ export abstract class HttpStream {
   /** Acts on the tenant's head. It calls `expect` if chunks are wanted. */
   protected abstract begin(head: unknown): void;
   abstract cancel(): void;
+  /** A read or a write has begun or finished. */
+  protected onProgress?(): void;
+
+  /** Whether the tenant has given a head, and chunks are still to come. */
+  get streaming(): boolean {
+    return this.#sink !== undefined;
+  }
+
+  /** Whether a read or a write is in progress. */
+  protected get waitsForPeer(): boolean {
+    return this.#failRead !== undefined || this.#finishWrite !== undefined;
+  }
 
   read(): Promise<unknown> {
     if (this.over) throw new TypeError(OVER);
     if (this.#failRead) throw new TypeError('The body is being read already');
     return new Promise((resolve, reject) => {
       this.#failRead = reject;
+      this.onProgress?.();
       this.next()
-        .finally(() => (this.#failRead = undefined))
+        .finally(() => {
+          this.#failRead = undefined;
+          this.onProgress?.();
+        })
         .then(resolve, reject);
     });
   }
 
+  /** `call` is the one that writes. */
+  write(frame: unknown, call?: Call): boolean | Promise<boolean>;
   write(frame: unknown): boolean | Promise<boolean> {
     if (this.over) return false;
     if (!this.#begun) {
@@ -75,8 +94,10 @@ export abstract class HttpStream {
     this.#owed -= frame.length;
     return new Promise((resolve) => {
       this.#finishWrite = resolve;
+      this.onProgress?.();
       sink.write(frame, (error) => {
         this.#finishWrite = undefined;
+        this.onProgress?.();
         resolve(!error);
       });
     });
@@ -88,9 +109,9 @@ export abstract class HttpStream {
   }
 
   protected expect(size: number, sink: Sink): void {
-    this.charge(MAX_CHUNK);
     this.#owed = size;
     this.#sink = sink;
+    this.onProgress?.();
   }
 
   /** Counts `bytes` against the tenant until the stream is over. */

@@ -15,8 +15,11 @@ export const CONFIG_FILE = 'donky.json';
 export interface SiteConfig {
   /** For each of its instances. */
   memoryMb: number;
-  /** For a whole request, with both its bodies. A request may wait in the queue as long again. */
+  /** How long a request may make no progress. It may wait in the queue as long again. */
   timeoutMs: number;
+  /** CPU time for one turn, and for all the turns of a request. Each is `timeoutMs` by default. */
+  turnLimitMs?: number;
+  cpuLimitMs?: number;
   /** The second argument of `fetch`. */
   env: Record<string, unknown>;
   /** Without any, the tenant has no global `fetch`. */
@@ -27,6 +30,12 @@ export interface SiteConfig {
   concurrency?: number;
   /** How many more may wait. */
   maxQueue: number;
+  /** How many long requests it has beside those, such as streams and WebSockets. 8 for each MiB by default. */
+  maxConnections?: number;
+  /** When its `scheduled()` runs, in UTC. */
+  crons: readonly string[];
+  /** The other sites that it may call, by their names in `env`. */
+  services: Record<string, string>;
   /** For the body of a request. */
   maxBodyMb: number;
   /** As for a Tenant. UTC and `en-US` by default. */
@@ -49,6 +58,12 @@ export interface HandlerOptions {
   codeCache?: CodeCache | undefined;
   /** A hook for the requests that sites make. */
   fetch?: SiteFetchOptions | undefined;
+  /** Gives each site its own `env` of host functions. */
+  bindings?: object | undefined;
+  /** Which peers are proxies: the next hop, a number of hops, or addresses and subnets. None by default. */
+  trustProxy?: boolean | number | string | readonly string[] | undefined;
+  /** Whether this handler runs the sites' crons. True by default. */
+  crons?: boolean | undefined;
   /** By default each record is a line of JSON on the standard output. */
   log?: ((record: LogRecord) => void) | undefined;
   /** Whether each request is logged. True by default. */
@@ -62,6 +77,8 @@ const DEFAULTS: SiteConfig = {
   allowedOrigins: [],
   fresh: false,
   maxQueue: 256,
+  crons: [],
+  services: {},
   maxBodyMb: 100,
   timeZone: 'UTC',
   locale: 'en-US',
@@ -74,14 +91,26 @@ export function numberRule(expected: string, least: number, most = Infinity, who
   return { type: 'number', expected, holds };
 }
 
+const DURATION = numberRule('a number of milliseconds from 1 to 86400000', 1, 86_400_000);
+const SIZE = numberRule('a whole number, 0 or more', 0, Infinity, true);
+
 export const SITE_RULES: Record<keyof SiteConfig, Rule> = {
   memoryMb: TENANT_RULES.memoryMb,
-  timeoutMs: numberRule('a number of milliseconds from 1 to 86400000', 1, 86_400_000),
+  timeoutMs: DURATION,
+  turnLimitMs: DURATION,
+  cpuLimitMs: DURATION,
   env: TENANT_RULES.globals,
   allowedOrigins: ORIGINS,
   fresh: FLAG,
   concurrency: COUNT,
-  maxQueue: numberRule('a whole number, 0 or more', 0, Infinity, true),
+  maxQueue: SIZE,
+  maxConnections: SIZE,
+  crons: { type: 'not a record', expected: 'an array of cron expressions', holds: Array.isArray },
+  services: {
+    type: 'object',
+    expected: 'an object whose values are the names of sites',
+    holds: (value: object) => Object.values(value).every((name) => typeof name === 'string'),
+  },
   maxBodyMb: numberRule('a number, 0 or more', 0),
   timeZone: TENANT_RULES.timeZone,
   locale: TENANT_RULES.locale,
@@ -109,6 +138,12 @@ export const HANDLER_RULES: Record<keyof HandlerOptions, Rule> = {
   idleMs: TENANT_RULES.timeoutMs,
   codeCache: TENANT_RULES.codeCache,
   fetch: SITE_FETCH,
+  bindings: { type: ['function', 'object'], expected: 'a function, or a module that exports one' },
+  trustProxy: {
+    type: ['boolean', 'number', 'string', 'not a record'],
+    expected: 'true, a number of hops, or addresses and subnets',
+  },
+  crons: FLAG,
   log: FUNCTION,
   logRequests: FLAG,
 };
@@ -142,5 +177,12 @@ export function readConfig(
   const own: Partial<SiteConfig> = readJson(folder, CONFIG_FILE, SITE_RULES) ?? {};
   const given = Object.entries<unknown>(defaults).filter(([, value]) => value !== undefined);
   const config = { ...DEFAULTS, ...Object.fromEntries(given), ...own };
-  return { concurrency: config.fresh ? 4 : 64, ...config, env: { ...defaults.env, ...own.env } };
+  return {
+    concurrency: config.fresh ? 4 : 64,
+    maxConnections: 8 * config.memoryMb,
+    turnLimitMs: config.timeoutMs,
+    cpuLimitMs: config.timeoutMs,
+    ...config,
+    env: { ...defaults.env, ...own.env },
+  };
 }

@@ -2,9 +2,10 @@
 // whatever comes from there is hostile.
 import { type IncomingMessage, STATUS_CODES, type ServerResponse } from 'node:http';
 import type { Account } from '../channel/account';
+import type { Call } from '../channel/call';
 import { parseHead, reserved, toFields } from '../http/head';
 import { HttpStream, takeBody } from '../http/stream';
-import { type HeadBody, MAX_CHUNK, type RequestHead } from '../protocol/http';
+import { type HeadBody, MAX_CHUNK, type RequestHead, Work } from '../protocol/http';
 
 /** These would let a tenant steer a proxy in front. */
 const PROXY_OWNED = reserved(/x-accel-(?!buffering$).*|x-sendfile/);
@@ -13,6 +14,8 @@ const PREFIX_HEADER = ['x-forwarded-prefix'];
 const REQUEST_BYTES = 4096;
 /** How long a request waits for a short body that is not in the packet with its head. */
 const BODY_WAIT_MS = 20;
+const KEEP_ALIVE_PROBE_MS = 60_000;
+const EVENT_STREAM = /\ncontent-type:text\/event-stream\b/i;
 
 /** Answers with nothing but the status. If a response has begun, cuts it off, so that it shows. */
 export function refuse(response: ServerResponse, status: number): void {
@@ -24,7 +27,7 @@ export function refuse(response: ServerResponse, status: number): void {
   response.statusCode = status;
   response.setHeader('content-type', 'text/plain');
   if (status === 429 || status === 503) response.setHeader('retry-after', 1);
-  if (status === 413) response.setHeader('connection', 'close');
+  if (status === 408 || status === 413) response.setHeader('connection', 'close');
   response.end(`${STATUS_CODES[status] ?? ''}\n`);
 }
 
@@ -46,7 +49,23 @@ function writeHead(
   }
 }
 
+/** It decides how long the request lasts. */
+export interface ExchangeListener {
+  onProgress(): void;
+  /** Returns false if the site has no room for another long request. */
+  makeLong(): boolean;
+  /** A WebSocket has a message, which gets CPU time of its own. */
+  onMessage(): void;
+  beginWork(owner: Call): Promise<boolean> | false;
+  endWork(): void;
+}
+
 export class Exchange extends HttpStream {
+  listener: ExchangeListener | undefined;
+  /** Its response may be silent for as long as the client stays. */
+  endless = false;
+  /** Set once an endless response must end, to how long it may still last. */
+  #graceMs: number | undefined;
   readonly #request: IncomingMessage;
   readonly #response: ServerResponse;
   readonly #url: string;
@@ -93,6 +112,12 @@ export class Exchange extends HttpStream {
   /** Whether the host has the whole request. */
   get arrived(): boolean {
     return this.#size === 0 || this.#request.complete;
+  }
+
+  /** Whether the client has yet to send what the tenant is reading, or to take what it has written. */
+  get waitsForClient(): boolean {
+    const { writableEnded, writableFinished } = this.#response;
+    return !this.over && (this.waitsForPeer || (writableEnded && !writableFinished));
   }
 
   /** Gives a short body the time to arrive, so that it can go in the head. Then it calls `go`. */
@@ -154,14 +179,47 @@ export class Exchange extends HttpStream {
     if (!this.over) refuse(this.#response, status);
   }
 
-  /** Cuts off a client that does not take the last of its response within `ms`. */
-  limitSending(ms: number): void {
-    const response = this.#response;
-    if (this.over || response.writableFinished) return;
-    const timer = setTimeout(() => response.destroy(), ms);
+  /** Ends the request of a client that has stalled. */
+  abandon(): void {
+    if (this.#response.headersSent) this.#response.destroy();
+    else this.fail(408);
+  }
+
+  /**
+   * For when the instance must stop. If the response is endless, or turns out to be, it ends after
+   * `graceMs`. An EventSource then connects again. It sends only GET, so others are left to finish.
+   */
+  goAway(graceMs: number): void {
+    this.#graceMs = graceMs;
+    if (!this.endless || this.#request.method !== 'GET') return;
+    const timer = setTimeout(() => this.#response.destroy(), graceMs);
     void this.closed().then(() => {
       clearTimeout(timer);
     });
+  }
+
+  override write(frame: unknown, call?: Call): boolean | Promise<boolean> {
+    if (typeof frame !== 'number' || !call) return super.write(frame);
+    if (frame === Work.begun) return this.listener?.beginWork(call) ?? false;
+    this.listener?.endWork();
+    return false;
+  }
+
+  protected override onProgress(): void {
+    this.listener?.onProgress();
+  }
+
+  /** Returns false if the site has no room for that, and the request has been refused. */
+  protected makeEndless(): boolean {
+    if (this.listener?.makeLong() === false) {
+      this.fail(503);
+      return false;
+    }
+    this.endless = true;
+    // Nothing else would notice a client that has lost its network.
+    this.#request.socket.setKeepAlive(true, KEEP_ALIVE_PROBE_MS);
+    if (this.#graceMs !== undefined) this.goAway(this.#graceMs);
+    return true;
   }
 
   protected async next(): Promise<Buffer | null> {
@@ -190,6 +248,8 @@ export class Exchange extends HttpStream {
     const length =
       isHead && size === 0 ? /\ncontent-length:(\d{1,15})(?:\n|$)/.exec(fields)?.[1] : String(size);
     if (length && size !== Infinity && !bodiless) headers.push('content-length', length);
+    const isEventStream = size === Infinity && !isHead && !bodiless && EVENT_STREAM.test(fields);
+    if (isEventStream && !this.makeEndless()) return;
     this.charge(2 * fields.length);
     writeHead(response, status, text || (STATUS_CODES[status] ?? 'unknown'), headers);
     if (isHead || bodiless) {

@@ -7,7 +7,7 @@ import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from '../base/clock';
 import { type Isolation, resolveIsolation } from '../addon/isolation';
-import { TEXT, check, checkOptions } from '../base/check';
+import { TEXT, check, checkOptions, wholeNumber } from '../base/check';
 import { undici } from '../http/client';
 import { defaultIsolation } from '../tenant/options';
 import { HANDLER_RULES, type HandlerOptions } from './config';
@@ -26,6 +26,11 @@ export interface Handler {
   readonly isolation: Isolation;
   /** In Prometheus's text format. */
   metrics(): Promise<string>;
+  /**
+   * For a server that is stopping. No further cron runs, WebSockets are closed, and event streams end
+   * after `graceMs`, which is 5,000 by default. Other requests go on.
+   */
+  drain(graceMs?: number): void;
   /** Settles when no tenant has a request or a `waitUntil` left. */
   idle(): Promise<void>;
   /** Ends every tenant. Requests in progress, and later ones, get a 503. */
@@ -102,6 +107,10 @@ export function startHandler(
   return Object.assign(handle, {
     isolation,
     metrics: () => metrics.registry.metrics(),
+    drain(graceMs = 5000) {
+      check('graceMs', graceMs, wholeNumber(0, 86_400_000));
+      sites.drain(graceMs);
+    },
     async idle() {
       while (sites.loads().some(({ active, queued }) => active + queued > 0)) await sleep(20);
     },

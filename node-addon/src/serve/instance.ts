@@ -5,10 +5,19 @@ import type { TenantOptions } from '../tenant/options';
 import { Member, type StopReason } from '../tenant/pool';
 import { START, Tenant } from '../tenant/tenant';
 import { Dispatcher } from './dispatcher';
-import type { Exchange } from './exchange';
 import type { SiteTarget } from './inspection';
+import type { Job } from './job';
 import type { RateLimitedLog } from './log';
 import type { Source } from './version';
+
+/** What an instance tells its site. */
+export interface InstanceListener {
+  onStop(instance: Instance, reason: StopReason): void;
+  onCpu(ms: number): void;
+  /** Returns whether there is room for another long request. If so, it has counted this one. */
+  enterLong(instance: Instance): boolean;
+  leaveLong(instance: Instance): void;
+}
 
 export class Instance extends Member {
   /** When it last finished a request. */
@@ -21,7 +30,7 @@ export class Instance extends Member {
     pool: ConstructorParameters<typeof Member>[0],
     private readonly source: Source,
     private readonly log: RateLimitedLog,
-    private readonly tellSite: (reason: StopReason) => void,
+    private readonly site: InstanceListener,
     private readonly target: SiteTarget | undefined,
   ) {
     super(pool, source.config.fresh ? 'fresh' : source.config.concurrency);
@@ -41,7 +50,13 @@ export class Instance extends Member {
     return this.#dispatcher?.active ?? 0;
   }
 
+  /** Whether a long request keeps all others from it. */
+  get taken(): boolean {
+    return this.longJobs > 0 && this.source.config.fresh;
+  }
+
   measure(): number {
+    if (!this.locked) this.#meter();
     const stats = !this.locked && this.tenant?.stats();
     if (stats) this.memoryBytes = stats.memoryBytes + stats.hostMemoryBytes;
     return this.memoryBytes;
@@ -83,7 +98,10 @@ export class Instance extends Member {
         if (this.state !== 'stopped') this.log.writeError(error);
         this.stopIfDead();
       },
-      onFinished: () => {
+      debugged: () => this.debugged,
+      enterLong: () => this.site.enterLong(this),
+      onFinished: (wasLong) => {
+        if (wasLong) this.site.leaveLong(this);
         this.lastUsed = now();
         void this.release();
       },
@@ -97,9 +115,19 @@ export class Instance extends Member {
     await this.#dispatcher?.install(this.source.entry);
   }
 
-  serve(exchange: Exchange): void {
+  serve(job: Job): void {
     this.jobs++;
-    this.#dispatcher?.serve(exchange);
+    this.#dispatcher?.serve(job);
+  }
+
+  /** Ends its endless responses, which may last `graceMs` more. */
+  goAway(graceMs: number): void {
+    this.#dispatcher?.goAway(graceMs);
+  }
+
+  override retire(reason?: StopReason): void {
+    if (this.state === 'ready') this.goAway(this.source.config.timeoutMs);
+    super.retire(reason);
   }
 
   /** Asking can take a system call, so a request that succeeds never does. */
@@ -110,6 +138,12 @@ export class Instance extends Member {
   protected override onStop(reason: StopReason, error: unknown): void {
     if (error) this.log.writeError(error);
     if (reason !== 'died') this.#dispatcher?.failAll(503);
-    this.tellSite(reason);
+    this.#meter();
+    this.site.onStop(this, reason);
+  }
+
+  #meter(): void {
+    const ms = this.#dispatcher?.takeCpuMs();
+    if (ms) this.site.onCpu(ms);
   }
 }

@@ -53,6 +53,7 @@ export class Metrics {
   readonly registry: Prometheus.Registry;
   readonly starts: Prometheus.Counter<'tenant' | 'result'>;
   readonly stops: Prometheus.Counter<'tenant' | 'reason'>;
+  readonly #cpu: Prometheus.Counter<'tenant'>;
   readonly #tallies = new Map<string, Tally>();
 
   constructor(loads: () => Load[]) {
@@ -78,6 +79,11 @@ export class Metrics {
     this.stops = new library.Counter(
       describe('donky_tenant_stops_total', 'Instances that have ended.', 'reason'),
     );
+    this.#cpu = new library.Counter({
+      ...describe<never>('donky_tenant_cpu_seconds_total', 'CPU time of its instances.'),
+      // Measuring the instances counts what they have used since.
+      collect: () => void loads(),
+    });
     for (const [field, name, help] of GAUGES) {
       new library.Gauge({
         ...describe<never>(name, help),
@@ -87,6 +93,10 @@ export class Metrics {
         },
       });
     }
+  }
+
+  countCpu(tenant: string, seconds: number): void {
+    this.#cpu.inc({ tenant }, seconds);
   }
 
   countRequest(tenant: string, status: number, seconds: number): void {

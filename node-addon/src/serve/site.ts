@@ -5,9 +5,9 @@ import type { TenantOptions } from '../tenant/options';
 import { Pool, type StopReason, ownTurn } from '../tenant/pool';
 import { Template } from '../tenant/template';
 import type { SiteConfig } from './config';
-import type { Exchange } from './exchange';
 import type { Inspection, SiteTarget } from './inspection';
-import { Instance } from './instance';
+import { Instance, type InstanceListener } from './instance';
+import type { Job } from './job';
 import { type Log, RateLimitedLog } from './log';
 import type { MemoryBudget } from './memory-budget';
 import type { Load, Metrics } from './metrics';
@@ -24,7 +24,7 @@ export interface SiteServices {
 }
 
 interface Queued {
-  exchange: Exchange;
+  job: Job;
   arrival: number;
   /** How long it may wait, if `timeoutMs` is less. */
   leastMs: number;
@@ -42,7 +42,7 @@ export class Site {
   readonly #tenantLog: RateLimitedLog;
   readonly #target: SiteTarget | undefined;
   readonly #pool = new Pool<Instance, Queued>((queued, instance) => {
-    if (!this.#expire(queued)) instance.serve(queued.exchange);
+    if (!this.#expire(queued)) instance.serve(queued.job);
   }, this.#grow.bind(this));
   #version: Version | undefined;
   /** What the version holds, unless it is broken. */
@@ -50,7 +50,7 @@ export class Site {
   /** It has the snapshot of that source, if one is worth keeping. */
   #template: Template | undefined;
   /** The settings of the last version that had any. The queue is trimmed when the first is read. */
-  #limits = { concurrency: 0, maxQueue: Infinity, timeoutMs: 30_000 };
+  #limits = { concurrency: 0, maxQueue: Infinity, maxConnections: 0, timeoutMs: 30_000 };
   /** Whether its files are being looked at, or an instance is starting. */
   #working = false;
   #checkedAt = -Infinity;
@@ -58,6 +58,31 @@ export class Site {
   #failures = 0;
   #retryAt = -Infinity;
   #closed = false;
+  /** The long requests of all its instances. */
+  #longJobs = 0;
+  /** Set once the server drains, to how long an endless response may still last. */
+  #graceMs: number | undefined;
+  readonly #listener: InstanceListener = {
+    onStop: this.#stopped.bind(this),
+    onCpu: (ms) => {
+      this.services.metrics.countCpu(this.name, ms / 1000);
+    },
+    enterLong: (instance) => {
+      if (this.#longJobs >= this.#limits.maxConnections) return false;
+      this.#longJobs++;
+      instance.longJobs++;
+      // The tenant may be in the middle of a call to the host.
+      queueMicrotask(this.#pool.advance.bind(this.#pool));
+      return true;
+    },
+    leaveLong: (instance) => {
+      // A fresh site may have started another in its place.
+      if (instance.taken && this.#ready().length >= this.#limits.concurrency)
+        instance.retire('idle');
+      this.#longJobs--;
+      instance.longJobs--;
+    },
+  };
 
   constructor(
     readonly name: string,
@@ -89,17 +114,17 @@ export class Site {
     };
   }
 
-  accept(exchange: Exchange): void {
+  accept(job: Job): void {
     const arrival = now();
     const age = arrival - this.#checkedAt;
     if (age > CHECK_MS && !this.#working) void this.#work(this.#refresh(), age > STALE_MS);
     const instance = this.#pool.waiting.size === 0 ? this.#pool.withRoom() : undefined;
     if (instance) {
-      instance.serve(exchange);
+      instance.serve(job);
       return;
     }
     const starting = this.#pool.paused || this.#ready().length === 0;
-    this.#pool.waiting.add({ exchange, arrival, leastMs: starting ? 10_000 : 0 });
+    this.#pool.waiting.add({ job, arrival, leastMs: starting ? 10_000 : 0 });
     this.#pool.advance();
     if (this.#pool.waiting.size > this.#queueLimit()) this.trimQueue();
   }
@@ -110,7 +135,7 @@ export class Site {
     for (const queued of this.#pool.waiting) {
       if (!this.#expire(queued) && room-- > 0) continue;
       this.#pool.waiting.delete(queued);
-      queued.exchange.fail(429);
+      queued.job.fail(429);
     }
   }
 
@@ -121,6 +146,12 @@ export class Site {
     if (this.#pool.members.size === 0) this.#grow();
   }
 
+  /** Ends its endless responses, which may last `graceMs` more. */
+  drain(graceMs: number): void {
+    this.#graceMs = graceMs;
+    for (const instance of this.#pool.members) instance.goAway(graceMs);
+  }
+
   close(): void {
     this.#closed = true;
     this.#refuseAll(503);
@@ -129,26 +160,29 @@ export class Site {
   }
 
   #ready(): Instance[] {
-    return [...this.#pool.members].filter(({ state }) => state === 'ready');
+    return [...this.#pool.members].filter(({ state, taken }) => state === 'ready' && !taken);
   }
 
   /** Beside `maxQueue`, requests may wait for an instance that is starting or being reset. */
   #queueLimit(): number {
     const { concurrency, maxQueue } = this.#limits;
-    return this.#ready().reduce((room, { active }) => room - active, concurrency) + maxQueue;
+    return (
+      this.#ready().reduce((room, { active, longJobs }) => room - active + longJobs, concurrency) +
+      maxQueue
+    );
   }
 
   /** Ends a request that has waited too long. Returns whether the request is over. */
   #expire(queued: Queued): boolean {
     if (this.#target?.active) queued.arrival = now();
-    const { exchange, arrival, leastMs } = queued;
+    const { job, arrival, leastMs } = queued;
     const late = now() > arrival + Math.max(this.#limits.timeoutMs, leastMs);
-    if (late) exchange.fail(503);
-    return late || exchange.over;
+    if (late) job.fail(503);
+    return late || job.over;
   }
 
   #refuseAll(status: number): void {
-    for (const { exchange } of this.#pool.waiting) exchange.fail(status);
+    for (const { job } of this.#pool.waiting) job.fail(status);
     this.#pool.waiting.clear();
   }
 
@@ -157,7 +191,8 @@ export class Site {
     const { length } = this.#ready();
     const config = this.#source?.config;
     if (length >= (config?.fresh && !this.#target?.active ? config.concurrency : 1)) return;
-    const reload = length === 0 && !this.#template?.saved;
+    const live = [...this.#pool.members].some(({ state }) => state === 'ready');
+    const reload = !live && !this.#template?.saved;
     if (now() >= this.#retryAt) void this.#work(this.#start(reload), false);
     else if (length === 0) this.#refuseAll(503);
   }
@@ -203,13 +238,11 @@ export class Site {
     const began = now();
     try {
       const source = (reload ? undefined : this.#source) ?? this.#read();
-      const instance: Instance = new Instance(
+      const instance = new Instance(
         this.#pool,
         source,
         this.#tenantLog,
-        (reason) => {
-          this.#stopped(instance, reason);
-        },
+        this.#listener,
         this.#target,
       );
       await instance.start(
@@ -219,6 +252,7 @@ export class Site {
       );
       instance.lastUsed = now();
       instance.measure();
+      if (this.#graceMs !== undefined) instance.goAway(this.#graceMs);
       metrics.starts.inc({ tenant: this.name, result: 'ok' });
       this.#log('info', 'start', { ms: Math.round(now() - began) });
       for (const each of reload ? old : []) each.retire();

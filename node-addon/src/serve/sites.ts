@@ -26,6 +26,7 @@ export class Sites {
   #listed: Set<string>;
   #changed = new Set<string>();
   #listing = false;
+  #graceMs: number | undefined;
   readonly #sweeper: NodeJS.Timeout;
   readonly #watcher: FSWatcher | undefined;
 
@@ -77,11 +78,17 @@ export class Sites {
     const tenantOptions = { ...this.#services.tenantOptions, fetch };
     const site = new Site(name, path, { ...this.#services, tenantOptions });
     this.#sites.set(name, site);
+    if (this.#graceMs !== undefined) site.drain(this.#graceMs);
     return site;
   }
 
   loads(): Load[] {
     return [...this.#sites.values()].map(({ load }) => load);
+  }
+
+  drain(graceMs: number): void {
+    this.#graceMs = graceMs;
+    for (const site of this.#sites.values()) site.drain(graceMs);
   }
 
   close(): void {

@@ -51,8 +51,11 @@ export class Member {
   state: 'starting' | 'ready' | 'retiring' | 'stopped' = 'starting';
   /** The owner adds each job that it runs, and `release` takes it away. */
   jobs = 0;
+  /** How many of those take none of its capacity, unless it is fresh. */
+  longJobs = 0;
   /** During a checkpoint or a reset, any question about the tenant would block until that is over. */
   protected locked = false;
+  #retiredFor: StopReason | undefined;
 
   /** `capacity` is how many jobs it takes at once. A `fresh` member takes one, and is reset after it. */
   constructor(
@@ -63,7 +66,8 @@ export class Member {
   }
 
   get hasRoom(): boolean {
-    return this.state === 'ready' && this.jobs < (this.capacity === 'fresh' ? 1 : this.capacity);
+    if (this.state !== 'ready') return false;
+    return this.capacity === 'fresh' ? this.jobs === 0 : this.jobs - this.longJobs < this.capacity;
   }
 
   /** If this rejects, the member has been stopped. */
@@ -109,8 +113,9 @@ export class Member {
     return undefined;
   }
 
-  retire(): void {
-    if (this.jobs === 0) this.stop('reload');
+  retire(reason: StopReason = 'reload'): void {
+    this.#retiredFor = reason;
+    if (this.jobs === 0) this.stop(reason);
     else if (this.state === 'ready') this.state = 'retiring';
   }
 
@@ -135,7 +140,7 @@ export class Member {
   readonly #free = (): void => {
     this.locked = false;
     this.jobs--;
-    if (this.state === 'retiring') this.retire();
+    if (this.state === 'retiring') this.retire(this.#retiredFor);
     else this.pool.advance();
   };
 }

@@ -1,0 +1,124 @@
+// How long a request may last. A short one is a call with a deadline, and needs nothing more.
+//
+// Once a request streams, or has work for `waitUntil`, its call has no deadline: the limits on CPU
+// time guard against spinning, and a timer here ends a connection that makes no progress. Ending the
+// connection, and not the call, lets the script hear of it and clean up. The call then has
+// `timeoutMs` for that.
+import { now } from '../base/clock';
+import { DonkyError } from '../base/errors';
+import type { Call } from '../channel/call';
+import type { Channel } from '../channel/channel';
+import type { Exchange, ExchangeListener } from './exchange';
+
+/** After this long, a request that streams or waits for its client is a long one. */
+export const LONG_MS = 1000;
+
+/** The instance that serves the request. */
+export interface Server {
+  readonly timeoutMs: number;
+  /** Time in a debugger is not the request's. */
+  debugged(): boolean;
+  /** Moves a request from `concurrency` to `maxConnections`, if there is room. */
+  enterLong(): boolean;
+  onFailure(error: unknown): void;
+}
+
+export class Lifetime implements ExchangeListener {
+  isLong = false;
+  /** Unset if the request was refused before its call. */
+  call: Call | undefined;
+  #stallTimer: NodeJS.Timeout | undefined;
+  #longTimer: NodeJS.Timeout | undefined;
+  /** While the script has work for `waitUntil`. */
+  #work: { done: Promise<boolean>; finish: () => void } | undefined;
+
+  constructor(
+    private readonly exchange: Exchange,
+    private readonly channel: Channel,
+    private readonly server: Server,
+  ) {}
+
+  onProgress(): void {
+    if (this.exchange.over) return;
+    if (this.#stallTimer) this.#stallTimer.refresh();
+    else this.#watch();
+    if (this.isLong || this.#longTimer) return;
+    this.#longTimer = setTimeout(() => {
+      this.#longTimer = undefined;
+      if (this.exchange.streaming || this.exchange.waitsForClient) this.makeLong();
+    }, LONG_MS);
+  }
+
+  makeLong(): boolean {
+    return (this.isLong ||= this.server.enterLong());
+  }
+
+  onMessage(): void {
+    if (this.call) this.channel.renewCpuLimit(this.call);
+  }
+
+  /** The promise keeps the script's call open, after its result too. */
+  beginWork(owner: Call): Promise<boolean> | false {
+    if (this.#work) return false;
+    this.onProgress();
+    let resolve: (value: boolean) => void;
+    const done = new Promise<boolean>((given) => (resolve = given));
+    const finish = (): void => {
+      unlisten();
+      this.#work = undefined;
+      resolve(false);
+    };
+    const unlisten = owner.onEnd(finish);
+    this.#work = { done, finish };
+    return done;
+  }
+
+  endWork(): void {
+    this.#work?.finish();
+  }
+
+  /** For when the call has given its result. Settles when the client and `waitUntil` have finished. */
+  ended(): Promise<unknown> {
+    const { exchange } = this;
+    if (exchange.waitsForClient) this.onProgress();
+    // Work can also begin later, from a timer that the call has left.
+    return this.call?.ended === false ? this.#endedWithWork() : exchange.closed();
+  }
+
+  async #endedWithWork(): Promise<void> {
+    await this.exchange.closed();
+    while (this.#work) await this.#work.done;
+  }
+
+  #watch(): void {
+    this.#stallTimer = setTimeout(this.#stalled.bind(this), this.server.timeoutMs);
+    this.#setTimeLeft(Infinity);
+    void this.exchange.closed().then(() => {
+      clearTimeout(this.#stallTimer);
+      clearTimeout(this.#longTimer);
+      this.#setTimeLeft(this.server.timeoutMs);
+    });
+  }
+
+  #stalled(): void {
+    const { exchange, call, server } = this;
+    const { endless, streaming, waitsForClient } = exchange;
+    if (server.debugged()) {
+      this.#stallTimer?.refresh();
+    } else if (waitsForClient) {
+      exchange.abandon();
+    } else if (!endless) {
+      const error = new DonkyError('ERR_DONKY_TIMEOUT', 'The tenant ran past its time limit');
+      if (call?.awaited && !streaming && !this.#work) {
+        this.#setTimeLeft(0);
+      } else {
+        exchange.fail(504);
+        server.onFailure(error);
+      }
+    }
+  }
+
+  #setTimeLeft(ms: number): void {
+    if (this.call?.ended === false) this.channel.setDeadline(this.call, now() + ms);
+  }
+}

@@ -1,8 +1,8 @@
 // Converts between Node's headers and the heads of protocol/http.ts. A tenant's head is hostile.
 import { type Fields, type HeadBody, MAX_CHUNK } from '../protocol/http';
 
-const MAX_HEAD_SIZE = 2 ** 16;
-const MAX_HEADERS = 1024;
+export const MAX_HEAD_SIZE = 2 ** 16;
+export const MAX_HEADERS = 1024;
 const NOT_IN_LINE = /[^\t\x20-\x7e\x80-\xff]/;
 const FIELDS = /^(?:\n[\da-z_!#$%&'*+.^`|~-]+:[\t\x20-\x7e\x80-\xff]*)*$/;
 /** These would let a tenant confuse a connection that others share. */

@@ -1,8 +1,10 @@
 // The server's records. A tenant's text is only ever the value of `message`.
+import { isMainThread } from 'node:worker_threads';
 import { now } from '../base/clock';
 import { DonkyError } from '../base/errors';
 import { placeOf } from '../channel/place';
 import { describeThrown, printable } from '../tenant/console';
+import { outputOf } from './line-output';
 
 export interface LogRecord {
   time: string;
@@ -16,28 +18,40 @@ export interface LogRecord {
 export type Log = (level: LogRecord['level'], event: LogRecord['event'], fields: object) => void;
 
 const MAX_MESSAGE_LENGTH = 2 ** 14;
-const MAX_BACKLOG = 16 * 2 ** 20;
+const MAX_THREAD_BACKLOG = 16 * 2 ** 20;
 /** For one tenant, in one second. */
 const MAX_LINES = 1000;
 const MAX_CHARACTERS = 2 ** 20;
 
-let unwritten = 0;
-
-/** A slow reader loses lines, and is told how many, rather than fill the server's memory. */
+/** A reader that is slow or gone loses lines, and is told how many, rather than stop the server. */
 export function printRecord(record: LogRecord): void {
-  if (process.stdout.writableLength > MAX_BACKLOG) {
-    unwritten++;
-    return;
-  }
-  const lines = unwritten;
-  unwritten = 0;
-  if (lines > 0) printRecord({ time: record.time, level: 'warn', event: 'dropped', lines });
-  process.stdout.write(`${printable(JSON.stringify(record))}\n`);
+  const line = printable(JSON.stringify(record));
+  // A thread's standard output is a message to the main thread.
+  if (isMainThread) outputOf('stdout').write(Buffer.from(`${line}\n`));
+  else if (process.stdout.writableLength < MAX_THREAD_BACKLOG) console.log(line);
+  else throw new Error('The main thread is behind');
 }
 
-export function logTo(sink: (record: LogRecord) => void): Log {
+/** A record is lost if `sink` throws or rejects. It is told how many when it next takes one. */
+export function logTo(sink: (record: LogRecord) => unknown): Log {
+  let lost = 0;
+  const send = (record: LogRecord, lines: number): void => {
+    try {
+      const result = sink(record);
+      if (result instanceof Promise) result.then(tellLoss, () => (lost += lines));
+      else tellLoss();
+    } catch {
+      lost += lines;
+    }
+  };
+  const tellLoss = (): void => {
+    if (lost === 0) return;
+    const lines = lost;
+    lost = 0;
+    send({ time: new Date().toISOString(), level: 'warn', event: 'dropped', lines }, lines);
+  };
   return (level, event, fields) => {
-    sink({ time: new Date().toISOString(), level, event, ...fields });
+    send({ time: new Date().toISOString(), level, event, ...fields }, 1);
   };
 }
 

@@ -93,6 +93,7 @@ let responder: Parts['http']['respond'];
 
 /** Makes the module `entry` the one that `respond` calls. */
 export async function serve(entry: string, env: unknown, warm: boolean): Promise<void> {
+  engine.use('http', 'becomeSite')();
   const exports = engine.namespace(await evaluate(findWhole(entry)));
   engine.use('http', 'install')(exports, env, warm);
   responder = engine.use('http', 'respond');

@@ -1,6 +1,6 @@
 // The tenant's half of `donky serve`. node-addon/src/serve/exchange.ts is the other.
 import { type Fields, type HeadBody, type ResponseHead, Work } from '../../../protocol/http';
-import { takeData } from './body';
+import { takeEncoded } from './content-encoding';
 import { keepAliveIn } from './fetch';
 import { HostSource, headBodyOf, toSend, write, writeChunks } from './frames';
 import { type Request, newIncoming } from './request';
@@ -87,7 +87,7 @@ async function send(
 }
 
 function answer(handle: number, response: Response, pending: Promise<unknown>[]): Answer {
-  const body = toSend(takeData(response));
+  const body = toSend(takeEncoded(response));
   return pending.length === 0 && (body === null || isWhole(body))
     ? headOf(response, body)
     : send(handle, response, body, pending);

@@ -8,6 +8,7 @@ import { COUNT, FLAG, FUNCTION, type Rule, check, checkOptions } from '../base/c
 import { ORIGINS, SITE_FETCH, type SiteFetchOptions } from '../http/options';
 import { TENANT_RULES } from '../tenant/options';
 import { encodeGlobals } from '../values/globals';
+import { CRONS } from './cron';
 import type { LogRecord } from './log';
 
 export const CONFIG_FILE = 'donky.json';
@@ -105,7 +106,7 @@ export const SITE_RULES: Record<keyof SiteConfig, Rule> = {
   concurrency: COUNT,
   maxQueue: SIZE,
   maxConnections: SIZE,
-  crons: { type: 'not a record', expected: 'an array of cron expressions', holds: Array.isArray },
+  crons: CRONS,
   services: {
     type: 'object',
     expected: 'an object whose values are the names of sites',

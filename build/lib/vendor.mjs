@@ -11,6 +11,13 @@ const UNDICI = `
   exports.buildConnector = require('undici/lib/core/connect.js');
   exports.badPorts = require('undici/lib/web/fetch/constants.js').badPortsSet;`;
 
+/** The server is for debuggers, and the rest for node-addon/src/websocket/framing.ts. */
+const WS = `
+  exports.WebSocketServer = require('./node_modules/ws/lib/websocket-server.js');
+  exports.Receiver = require('./node_modules/ws/lib/receiver.js');
+  exports.Sender = require('./node_modules/ws/lib/sender.js');
+  exports.kStatusCode = require('./node_modules/ws/lib/constants.js').kStatusCode;`;
+
 /**
  * Every copy of undici in a process shares two things with the others, and with whatever watches
  * them: a dispatcher, and diagnostics channels whose subscribers may add headers. The tenants' copy
@@ -106,10 +113,7 @@ export async function bundleLibraries(dist) {
     }),
     build({
       ...common,
-      stdin: {
-        contents: "exports.WebSocketServer = require('./node_modules/ws/lib/websocket-server.js');",
-        resolveDir: ROOT,
-      },
+      stdin: { contents: WS, resolveDir: ROOT },
       outfile: join(dist, 'vendor/ws.js'),
       // It would load these addons if the host's project had them.
       define: {

@@ -83,7 +83,7 @@ class Listeners {
     return Array.from(this.#lists.get(name)?.values() ?? [], ({ callback }) => callback);
   }
 
-  dispatch(event: unknown, trusted: boolean): boolean {
+  dispatch(event: unknown, trusted: boolean, failures?: unknown[]): boolean {
     const state = stateOf(event);
     if (state.dispatching) {
       throw domError('InvalidStateError', 'The event is already being dispatched.');
@@ -92,8 +92,8 @@ class Listeners {
     state.target = this.owner;
     state.dispatching = true;
     try {
-      this.#invoke(nameOfList(state.type, true), event, state);
-      this.#invoke(nameOfList(state.type, false), event, state);
+      this.#invoke(nameOfList(state.type, true), event, state, failures);
+      this.#invoke(nameOfList(state.type, false), event, state, failures);
     } finally {
       state.dispatching = state.stopped = state.stoppedAtOnce = false;
     }
@@ -106,7 +106,7 @@ class Listeners {
     });
   }
 
-  #invoke(name: string, event: unknown, state: EventState): void {
+  #invoke(name: string, event: unknown, state: EventState, failures?: unknown[]): void {
     const list = this.#lists.get(name);
     if (!list || state.stopped) return;
     for (const [key, listener] of [...list]) {
@@ -118,6 +118,7 @@ class Listeners {
       try {
         this.#call(listener.callback, key === HANDLER, event, state);
       } catch (thrown) {
+        failures?.push(thrown);
         engine.report(thrown);
       }
       state.inPassiveListener = false;
@@ -196,9 +197,9 @@ export function newGlobalTarget(): EventTarget {
   return target;
 }
 
-/** Dispatches a trusted event. Returns false if a listener cancelled it. */
-export function fire(target: EventTarget, event: Event): boolean {
-  return listenersIn(target).dispatch(event, true);
+/** Dispatches a trusted event. Returns false if a listener cancelled it. `failures` gets what any threw. */
+export function fire(target: EventTarget, event: Event, failures?: unknown[]): boolean {
+  return listenersIn(target).dispatch(event, true, failures);
 }
 
 /** `onChange` is called whenever a listener or a handler has been added or removed. */

@@ -1,9 +1,12 @@
 import type { Fields, HeadBody, ResponseHead } from '../../../protocol/http';
-import { defineInterface, toDictionary, toNumber, toText } from '../shared/idl';
+import { defineAccessor, defineInterface, toDictionary, toNumber, toText } from '../shared/idl';
+import type { WebSocket } from '../websocket';
 import { Body, cloneBody, fieldsOf, fill, fillFromInit, headersOf, includeBody } from './body';
-import { withDefault } from './fields';
+import { readEncodeBody } from './content-encoding';
+import { fromHeadBytes, toHeadBytes, withDefault } from './fields';
 import { type Headers, toFields } from './headers';
 import type { Data } from './source';
+import { isSite } from './workers';
 
 /** What only a response that the runtime has made can have. Its headers are immutable. */
 interface Origin {
@@ -17,8 +20,11 @@ export const REDIRECTS = [301, 302, 303, 307, 308];
 /** An `unsigned short`. */
 const toStatus = (given: unknown): number => toNumber(given) & 0xffff;
 
+const isBodiless = (status: number): boolean =>
+  status === 101 || status === 204 || status === 205 || status === 304;
+
 function requireBodyAllowed(status: number): void {
-  if (status === 204 || status === 205 || status === 304) {
+  if (isBodiless(status)) {
     throw new TypeError(`A response with the status ${String(status)} cannot have a body.`);
   }
 }
@@ -35,11 +41,30 @@ export let isResponse: (value: unknown) => value is Response;
 /** Whether `value` is a response that can be sent to a client. */
 export let isSendable: (value: unknown) => value is Response;
 export let headOf: (response: Response, body: HeadBody) => ResponseHead;
+export let socketOf: (response: Response) => WebSocket | null;
+
+/** For a site. Elsewhere a response has just what the standard gives it. */
+export function allowWebSockets(): void {
+  defineAccessor(Response, 'webSocket', {
+    get webSocket() {
+      return socketOf(this);
+    },
+  });
+}
+
+function toSocket(given: unknown, status: number): WebSocket {
+  if (!engine.use('websocket', 'isWebSocket')(given)) {
+    throw new TypeError('webSocket must be one end of a WebSocketPair.');
+  }
+  if (status !== 101) throw new RangeError('A response with a WebSocket must have the status 101.');
+  return given;
+}
 
 export class Response extends Body {
   #status = 200;
   #statusText = '';
   #origin: Origin | undefined;
+  #socket: WebSocket | null = null;
 
   static {
     newResponse = (status, statusText, fields, data, origin) => {
@@ -54,6 +79,7 @@ export class Response extends Body {
       typeof value === 'object' && value !== null && #status in value;
     isSendable = (value): value is Response => isResponse(value) && value.#status !== 0;
     headOf = (response, body) => [response.#status, response.#statusText, fieldsOf(response), body];
+    socketOf = (response) => response.#socket;
   }
 
   constructor(body: unknown = null, init: unknown = null) {
@@ -63,6 +89,7 @@ export class Response extends Body {
       return;
     }
     const fields = this.#readInit(init);
+    if (body === '' && isSite && isBodiless(this.#status)) body = null;
     if (body !== null) requireBodyAllowed(this.#status);
     fillFromInit(this, fields, body);
   }
@@ -93,7 +120,7 @@ export class Response extends Body {
   }
 
   get statusText(): string {
-    return this.#statusText;
+    return fromHeadBytes(this.#statusText);
   }
 
   get ok(): boolean {
@@ -117,22 +144,29 @@ export class Response extends Body {
   }
 
   clone(): Response {
+    if (this.#socket) throw new TypeError('A response with a WebSocket cannot be cloned.');
     const copy = newResponse(this.#status, this.#statusText, '', null, this.#origin);
     cloneBody(this, copy);
+    readEncodeBody(copy, this);
     return copy;
   }
 
   /** Returns the headers. */
   #readInit(init: unknown): Fields {
-    const { headers, status = 200, statusText = '' } = toDictionary(init);
+    const given = toDictionary(init);
+    const { headers, status = 200, statusText = '' } = given;
     const code = toStatus(status);
-    if (code < 200 || code > 599) throw new RangeError('status must be from 200 to 599.');
-    const text = toText(statusText);
+    // Sealed code does not see the getter that `allowWebSockets` adds.
+    const socket = isSite ? (isResponse(init) ? init.#socket : given.webSocket) : null;
+    if (socket !== null && socket !== undefined) this.#socket = toSocket(socket, code);
+    else if (code < 200 || code > 599) throw new RangeError('status must be from 200 to 599.');
+    const text = statusText === '' ? '' : toHeadBytes(toText(statusText));
     if (text !== '' && /[^\t\x20-\x7e\x80-\xff]/.test(text)) {
       throw new TypeError('statusText is not valid.');
     }
     this.#status = code;
     this.#statusText = text;
+    readEncodeBody(this, init as object);
     return headers === undefined ? '' : toFields(headers);
   }
 }

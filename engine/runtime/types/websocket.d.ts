@@ -1,0 +1,3 @@
+interface Parts {
+  websocket: typeof import('../websocket');
+}

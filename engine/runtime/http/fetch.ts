@@ -32,14 +32,16 @@ interface Outgoing {
   fields: Fields;
   data: Whole | Source | null;
   options: Options;
+  /** The site that it is for, in place of the network. */
+  site: string | undefined;
 }
 
 export type Incoming = [status: number, statusText: string, fields: Fields, Whole | Source | null];
 
 /** Waits for a connection. `limit` is the size of the largest body that may be read whole. */
-const connect = engine.hostFunction(Service.fetch) as () => Promise<
-  [handle: number, limit: number, lasting: boolean]
->;
+const connect = engine.hostFunction(Service.fetch) as (
+  site: string | undefined,
+) => Promise<[handle: number, limit: number, lasting: boolean]>;
 
 /** What a call must wait for, if a reset will drop all that it leaves. */
 let pending: Promise<unknown>[] | undefined;
@@ -93,7 +95,7 @@ function exchange(request: Outgoing, signal: AbortSignal | undefined): Promise<I
     if (body !== null && !isWhole(body) && body.byteCount === Infinity) {
       body = await withDeclaredSize(body, request.fields);
     }
-    const connecting = connect();
+    const connecting = connect(request.site);
     if (lasts) engine.use('connections', 'makeRoom')(connecting);
     const [given, limit, lasting] = await connecting;
     lasts ||= lasting;
@@ -101,7 +103,7 @@ function exchange(request: Outgoing, signal: AbortSignal | undefined): Promise<I
     if (stopped) throw signal?.reason;
     const url = withoutFragment(request.url);
     const { method, options } = request;
-    const sent = withDefaults(request);
+    const sent = request.site === undefined ? withDefaults(request) : request.fields;
     const timeouts: Timeouts =
       options.dispatcher === undefined
         ? []
@@ -177,12 +179,12 @@ async function overNetwork(
   throw new TypeError(`fetch was redirected more than ${String(MAX_REDIRECTS)} times`);
 }
 
-export async function fetch(input: unknown, init: unknown = null): Promise<Response> {
+async function send(site: string | undefined, input: unknown, init: unknown): Promise<Response> {
   const given = new Request(input, init);
   const { method, url } = given;
   const options = optionsOf(given);
   const signal = signalOf(given);
-  const request = { method, url, fields: fieldsOf(given), data: takeData(given), options };
+  const request = { method, url, fields: fieldsOf(given), data: takeData(given), options, site };
   if (signal?.aborted) {
     const { data } = request;
     // The stream is told, and nothing waits for it.
@@ -211,4 +213,16 @@ export async function fetch(input: unknown, init: unknown = null): Promise<Respo
   const response = newResponse(status, statusText, fields, data, origin);
   abortWith(response, signal);
   return response;
+}
+
+export function fetch(input: unknown, init: unknown = null): Promise<Response> {
+  return send(undefined, input, init);
+}
+
+/** Gives each object, which is somewhere in a site's `env`, a `fetch` that calls the site named with it. */
+export function bindServices(services: [object, string][]): void {
+  for (const service of services) {
+    const fetch = (input: unknown, init: unknown = null) => send(service[1], input, init);
+    (service[0] as { fetch: unknown }).fetch = fetch;
+  }
 }

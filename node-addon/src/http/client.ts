@@ -31,7 +31,7 @@ export interface Incoming {
 }
 
 type Library = Pick<typeof Undici, 'Agent' | 'Pool' | 'buildConnector'> & {
-  request: (this: Undici.Agent, options: object) => Promise<Incoming>;
+  request: (this: Undici.Dispatcher, options: object) => Promise<Incoming>;
   badPorts: Set<string>;
 };
 type Connector = Undici.buildConnector.connector;
@@ -127,7 +127,7 @@ class Pool {
 
 const pools: Partial<Record<Reach, Pool>> = {};
 
-export function send({ url, ...request }: Outgoing, reach: Reach): Promise<Incoming> {
+export function send(reach: Reach, { url, ...request }: Outgoing): Promise<Incoming> {
   const { agent, open } = (pools[reach] ??= new Pool(reach));
   return undici().request.call(agent, {
     ...request,

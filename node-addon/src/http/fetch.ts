@@ -1,25 +1,32 @@
 // The host's half of a tenant's `fetch`: one request, with no redirect. All that the tenant sends is
 // hostile.
 import { PassThrough } from 'node:stream';
+import type { Semaphore } from '../base/semaphore';
 import type { Account } from '../channel/account';
 import { MAX_CHUNK, type ResponseHead } from '../protocol/http';
 import { FetchError, type Outgoing } from './client';
-import type { Chunks } from './decode';
+import type { Chunks, Reserve } from './decode';
 import { REQUEST_OWNED, parseHead, toFields } from './head';
-import type { Hook } from './hook';
-import { type Reply, transmit } from './network';
-import type { Origins } from './origins';
+import type { Reply } from './network';
 import { HttpStream, takeBody } from './stream';
 
 /** What Node and undici buffer for one connection. */
-const CONNECTION_BYTES = 2 * MAX_CHUNK;
+export const CONNECTION_BYTES = 2 * MAX_CHUNK;
 
 /** It is made once, as taking a stack for each request would be slow. */
 const ENDED = Object.assign(new Error('The request is over'), { name: 'AbortError' });
 
+/** Where a request goes. */
+export interface Transport {
+  readonly connections: Semaphore;
+  /** What to charge for the connection. */
+  readonly bytes: number;
+  /** It throws if the request may not be sent. It adds to `work` what may outlast the reply. */
+  send(request: Outgoing, reserve: Reserve, work: Promise<unknown>[]): Promise<Reply>;
+}
+
 export class Fetch extends HttpStream {
-  readonly #origins: Origins;
-  readonly #hook: Hook | undefined;
+  readonly #transport: Transport;
   readonly #aborter = new AbortController();
   /** What the hook and undici are doing for the request. None of it rejects. */
   readonly #work: Promise<unknown>[] = [];
@@ -27,10 +34,9 @@ export class Fetch extends HttpStream {
   #reply: Promise<Reply> | undefined;
   #chunks: Chunks | undefined;
 
-  constructor(origins: Origins, hook: Hook | undefined, account: Account) {
+  constructor(transport: Transport, account: Account) {
     super();
-    this.#origins = origins;
-    this.#hook = hook;
+    this.#transport = transport;
     this.account = account;
   }
 
@@ -59,7 +65,6 @@ export class Fetch extends HttpStream {
       throw new TypeError('fetch cannot use that method');
     }
     const url = new URL(text);
-    const reach = this.#origins.reachOf(url);
     url.hash = '';
     let sent: Outgoing['body'];
     if (typeof body === 'number') {
@@ -69,16 +74,13 @@ export class Fetch extends HttpStream {
       sent = typeof body === 'string' ? Buffer.from(body) : body;
       this.charge(sent?.length ?? 0);
     }
-    this.charge(CONNECTION_BYTES + text.length + 2 * fields.length);
+    this.charge(this.#transport.bytes + text.length + 2 * fields.length);
     const [headersTimeout, bodyTimeout] = (frame as unknown[])
       .slice(4, 6)
       .map((ms) => (typeof ms === 'number' ? ms : undefined));
     const { signal } = this.#aborter;
     const request = { url, method, headers, body: sent, signal, headersTimeout, bodyTimeout };
-    // The channel is in the middle of a step, and the hook may call the tenant.
-    this.#reply = this.#hook
-      ? Promise.resolve(this.#hook).then((hook) => hook.run(request, this.#reserve, this.#work))
-      : transmit(request, reach, this.#reserve);
+    this.#reply = this.#transport.send(request, this.#reserve, this.#work);
     // The tenant hears of a failure when it reads.
     this.#work.push(this.#reply.catch(() => undefined));
   }

@@ -4,7 +4,7 @@ import { Readable } from 'node:stream';
 import { inspect } from 'node:util';
 import { MAX_CHUNK } from '../protocol/http';
 import { Backlog, type Total } from './backlog';
-import { FetchError, type Outgoing } from './client';
+import { FetchError, type Outgoing, send } from './client';
 import type { Chunks, Reserve } from './decode';
 import { REQUEST_OWNED, pairsOf, without } from './head';
 import { OF_ENCODING, type Reply, codingsOf, hasBody, transmit } from './network';
@@ -133,7 +133,7 @@ export class Hook {
       body,
       signal: aborter.signal,
     };
-    return transmit(outgoing, reach, reserve);
+    return transmit(outgoing, send.bind(undefined, reach), reserve);
   }
 
   #toReply(response: Response | undefined, { method, signal }: Outgoing, backlog: Backlog): Reply {

@@ -1,6 +1,6 @@
-// One request over the network, and its response as a tenant or the host's hook should see it.
+// One request, over the network or to another site, and its response as a tenant or the host's hook should see it.
 import type { Readable } from 'node:stream';
-import { FetchError, type Outgoing, type Reach, send } from './client';
+import { FetchError, type Incoming, type Outgoing } from './client';
 import { type Chunks, type Reserve, codingsIn, decodable, decode } from './decode';
 import { valuesOf, without } from './head';
 
@@ -42,11 +42,15 @@ async function* guarded(chunks: Chunks): Chunks {
 }
 
 /** It fails with a FetchError, and so does the reply's body. */
-export async function transmit(request: Outgoing, reach: Reach, reserve: Reserve): Promise<Reply> {
+export async function transmit(
+  request: Outgoing,
+  send: (request: Outgoing) => Promise<Incoming>,
+  reserve: Reserve,
+): Promise<Reply> {
   const sent = request.headers.map((text, i, all) =>
     i % 2 === 1 && all[i - 1] === 'accept-encoding' ? decodable(text) : text,
   );
-  const response = await send({ ...request, headers: sent }, reach).catch((error: unknown) =>
+  const response = await send({ ...request, headers: sent }).catch((error: unknown) =>
     fail('fetch failed', error),
   );
   const { statusCode: status, body: raw } = response;

@@ -21,7 +21,7 @@ import type * as Lazy from '../handles/receiving';
 import { Sending } from '../handles/sending';
 import { FIRST_METHOD } from '../protocol/handles';
 import type { FetchOptions } from '../http/options';
-import { httpServices } from '../http/services';
+import { type Peers, httpServices } from '../http/services';
 import type { HttpStream } from '../http/stream';
 import { undici } from '../http/client';
 import type { Debuggee } from '../inspector/debuggee';
@@ -75,6 +75,8 @@ export class Host implements ChannelHost {
   shares = NO_SHARES;
   /** Set once the tenant has had an inspector. */
   debuggee: Debuggee | undefined;
+  /** Set for a site that may call others. */
+  peers: Peers | undefined;
   readonly #settings: HostSettings;
   readonly #saved: SavedHost;
   readonly #exports: Export[] = [];
@@ -207,7 +209,7 @@ export class Host implements ChannelHost {
   #makeServices(): void {
     const { modules: resolver, prepare, fetch } = this.#settings;
     const modules = new ModuleServer(resolver, prepare);
-    const http = httpServices(this.streams, this.account, fetch);
+    const http = httpServices(this, fetch);
     const services: Record<Exclude<keyof typeof Service, 'exit'>, HostFunction['run']> = {
       console: ([level, line, unfinished]) => {
         if (!LEVELS.includes(level as Level) || typeof line !== 'string') {

@@ -2,6 +2,7 @@ import type { Isolation } from '../addon/isolation';
 import type { CallConfig, Request } from '../channel/call';
 import type { Channel } from '../channel/channel';
 import { type CallRequest, run, runSync } from '../handles/requests';
+import { Sending } from '../handles/sending';
 import type * as Inspect from '../inspector/inspect';
 import type { InspectOptions, Inspector } from '../inspector/options';
 import type { Host } from './host';
@@ -200,14 +201,17 @@ export class Tenant {
     this.dispose();
   }
 
-  /** @internal Calls an export of engine/runtime/modules.ts. Functions in `args` run in the host. */
+  /** @internal Calls an export of engine/runtime/modules.ts. Functions and exposed objects in `args` stay in the host. */
   [LOAD](
     name: string,
     args: unknown[],
     timeoutMs?: number,
     signal?: AbortSignal,
   ): Promise<unknown> {
-    const message = encode(name, args, { exportFunction: this.#host.export.bind(this.#host) });
+    const message = encode(name, args, {
+      exportFunction: this.#host.export.bind(this.#host),
+      handles: { describe: (value) => new Sending(this.#host).describeExposed(value) },
+    });
     return this.#run(
       { kind: RequestKind.load, argument: 0, message },
       this.#config({ timeoutMs, signal }),

@@ -33,6 +33,12 @@ export type {
   TenantOptions,
 } from './tenant/options';
 export { type PoolOptions, TenantPool } from './tenant/tenant-pool';
+export type {
+  BindingsContext,
+  BindingsFunction,
+  BindingsModule,
+  ScheduleClaim,
+} from './serve/bindings';
 export type { HandlerOptions, SiteConfig } from './serve/config';
 export { type Handler, createHandler } from './serve/handler';
 export type { LogRecord } from './serve/log';

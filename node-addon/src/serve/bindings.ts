@@ -84,7 +84,9 @@ export function bindingsOf(given: BindingsFunction | BindingsModule = {}): Bindi
   return {
     envOf: module.default ?? (() => undefined),
     claimSchedule: async (claim) => (module.claimSchedule ? module.claimSchedule(claim) : true),
-    close: async () => void (await module.close?.()),
+    close: async () => {
+      await module.close?.();
+    },
   };
 }
 

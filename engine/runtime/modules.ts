@@ -9,6 +9,7 @@ import { exportKeys } from './modules/export-names';
 import { type Unit, load, resolve } from './modules/fetch';
 import { commonJs, link } from './modules/link';
 import { compileUnit, find } from './modules/registry';
+import { installWebSockets } from './websocket/globals';
 
 export { initializeMeta, moduleApi } from './modules/meta';
 
@@ -94,6 +95,7 @@ let responder: Parts['http']['respond'];
 /** Makes the module `entry` the one that `respond` calls. */
 export async function serve(entry: string, env: unknown, warm: boolean): Promise<void> {
   engine.use('http', 'becomeSite')();
+  installWebSockets();
   const exports = engine.namespace(await evaluate(findWhole(entry)));
   engine.use('http', 'install')(exports, env, warm);
   responder = engine.use('http', 'respond');

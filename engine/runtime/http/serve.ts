@@ -4,7 +4,7 @@ import { takeEncoded } from './content-encoding';
 import { keepAliveIn } from './fetch';
 import { HostSource, headBodyOf, toSend, write, writeChunks } from './frames';
 import { type Request, newIncoming } from './request';
-import { Response, headOf, isSendable } from './response';
+import { Response, headOf, isSendable, socketOf } from './response';
 import { type Source, type Whole, isWhole } from './source';
 
 interface Handler {
@@ -87,6 +87,9 @@ async function send(
 }
 
 function answer(handle: number, response: Response, pending: Promise<unknown>[]): Answer {
+  const socket = socketOf(response);
+  if (socket)
+    return engine.use('websocket', 'connect')(handle, socket, headOf(response, null), pending);
   const body = toSend(takeEncoded(response));
   return pending.length === 0 && (body === null || isWhole(body))
     ? headOf(response, body)

@@ -59,6 +59,8 @@ export class Call {
   unlisten: (() => void) | undefined;
   /** Set once it is open. It lets host functions see their caller's AsyncLocalStorage. */
   scope: AsyncResource | undefined;
+  /** The request of a site's that it was made for. */
+  job: object | undefined;
   #stop: { reason: unknown } | undefined;
   #controller: AbortController | undefined;
   #listeners: Set<() => void> | undefined;

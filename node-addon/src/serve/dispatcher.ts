@@ -8,6 +8,7 @@ import { HOST, LIFECYCLE, LOAD, type Tenant } from '../tenant/tenant';
 import { Exchange } from './exchange';
 import { type Job, ScheduledRun } from './job';
 import { LONG_MS, Lifetime, type Server } from './lifetime';
+import { servicesIn } from './site-env';
 import type { Source } from './version';
 
 const STATUSES: Partial<Record<DonkyError['code'], number>> = {
@@ -58,7 +59,11 @@ export class Dispatcher {
     const { env, fresh, timeoutMs } = this.#config;
     try {
       // A short limit for requests should leave time to compile.
-      await this.#tenant[LOAD]('serve', [entry, env, fresh], Math.max(timeoutMs, 10_000));
+      await this.#tenant[LOAD](
+        'serve',
+        [entry, env, fresh, servicesIn(env)],
+        Math.max(timeoutMs, 10_000),
+      );
     } finally {
       // Saving the tenant gives it another engine.
       this.#untakenCpuMs = this.takeCpuMs();
@@ -115,6 +120,7 @@ export class Dispatcher {
       const request = head && loadRequest('respond', [handle, ...head], false);
       const result = request && channel.call(request, this.#callConfig);
       if (result) lifetime.call = channel.latestCall;
+      if (lifetime.call) lifetime.call.job = exchange;
       exchange.conclude(await result);
     } catch (error) {
       exchange.fail(statusOf(error));
@@ -123,6 +129,8 @@ export class Dispatcher {
       if (!aborted) this.#listener.onFailure(error);
     }
     await lifetime.ended();
+    // Its calls to other sites may go on, and must not make it long.
+    exchange.listener = undefined;
     streams.delete(handle);
     this.active--;
     this.#listener.onFinished(lifetime.isLong);

@@ -1,5 +1,5 @@
 // Globals: Headers, Request, Response
-export { fetch } from './http/fetch';
+export { bindServices, fetch } from './http/fetch';
 export { Headers, HeadersIterator } from './http/headers';
 export { Request } from './http/request';
 export { Response, allowWebSockets, isResponse } from './http/response';

@@ -93,10 +93,16 @@ export function finishProgram(last: boolean): number | undefined {
 let responder: Parts['http']['respond'];
 
 /** Makes the module `entry` the one that `respond` calls. */
-export async function serve(entry: string, env: unknown, warm: boolean): Promise<void> {
+export async function serve(
+  entry: string,
+  env: unknown,
+  warm: boolean,
+  services: [object, string][],
+): Promise<void> {
   engine.use('http', 'becomeSite')();
   installWebSockets();
   const exports = engine.namespace(await evaluate(findWhole(entry)));
+  engine.use('http', 'bindServices')(services);
   engine.use('http', 'install')(exports, env, warm);
   responder = engine.use('http', 'respond');
 }

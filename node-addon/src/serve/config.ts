@@ -7,9 +7,10 @@ import { readManifest } from '../modules/search';
 import { COUNT, FLAG, FUNCTION, type Rule, check, checkOptions } from '../base/check';
 import { ORIGINS, SITE_FETCH, type SiteFetchOptions } from '../http/options';
 import { TENANT_RULES } from '../tenant/options';
-import { encodeGlobals } from '../values/globals';
+import { BINDINGS, type BindingsFunction, type BindingsModule } from './bindings';
 import { CRONS } from './cron';
 import type { LogRecord } from './log';
+import { servicesIn } from './site-env';
 
 export const CONFIG_FILE = 'donky.json';
 
@@ -60,7 +61,7 @@ export interface HandlerOptions {
   /** A hook for the requests that sites make. */
   fetch?: SiteFetchOptions | undefined;
   /** Gives each site its own `env` of host functions. */
-  bindings?: object | undefined;
+  bindings?: BindingsFunction | BindingsModule | undefined;
   /** Which peers are proxies: the next hop, a number of hops, or addresses and subnets. None by default. */
   trustProxy?: boolean | number | string | readonly string[] | undefined;
   /** Whether this handler runs the sites' crons. True by default. */
@@ -126,7 +127,7 @@ export const HANDLER_RULES: Record<keyof HandlerOptions, Rule> = {
     holds: (value: Partial<SiteConfig>) => {
       checkOptions(value, SITE_RULES);
       // Refuses now what no site could be given later.
-      if (value.env) encodeGlobals(undefined, value.env, 'env', () => 0);
+      if (value.env) servicesIn(value.env);
       return true;
     },
   },
@@ -139,7 +140,7 @@ export const HANDLER_RULES: Record<keyof HandlerOptions, Rule> = {
   idleMs: TENANT_RULES.timeoutMs,
   codeCache: TENANT_RULES.codeCache,
   fetch: SITE_FETCH,
-  bindings: { type: ['function', 'object'], expected: 'a function, or a module that exports one' },
+  bindings: BINDINGS,
   trustProxy: {
     type: ['boolean', 'number', 'string', 'not a record'],
     expected: 'true, a number of hops, or addresses and subnets',

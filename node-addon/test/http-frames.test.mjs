@@ -7,6 +7,7 @@ import fc from 'fast-check';
 import { Account } from '../../dist/channel/account.js';
 import { parseHead, reserved } from '../../dist/http/head.js';
 import { Exchange } from '../../dist/serve/exchange.js';
+import { Clients } from '../../dist/serve/forwarded.js';
 import { targetOf } from '../../dist/serve/target.js';
 import { listen } from './serving.mjs';
 import { MB, deferred } from './support.mjs';
@@ -17,7 +18,8 @@ const NONE = reserved(/none/);
 async function open(context) {
   const [arrival, account] = [deferred(), new Account(16 * MB)];
   const url = await listen(context, (incoming, response) => {
-    arrival.resolve(new Exchange(incoming, response, { url: '', prefix: '' }, () => {}));
+    const route = { url: '', prefix: '', client: new Clients().of(incoming) };
+    arrival.resolve(new Exchange(incoming, response, route, () => {}));
   });
   const client = request(url, { method: 'POST' }).on('error', () => {});
   client.flushHeaders();
@@ -93,7 +95,7 @@ it("reads every valid target as the URL standard's parser does", () => {
   const agrees = (pieces, host, encrypted) => {
     const url = `/${pieces.join('')}`;
     const headers = { headers: { host }, rawHeaders: ['Host', host] };
-    const found = targetOf({ url, httpVersion: '1.1', socket: { encrypted }, ...headers })?.url;
+    const found = targetOf({ url, httpVersion: '1.1', ...headers }, { secure: encrypted })?.url;
     if (!found) return;
     valid++;
     const right = new URL(`${encrypted ? 'https' : 'http'}://${host}${url}`);

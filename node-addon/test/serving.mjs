@@ -9,6 +9,7 @@ import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createHandler } from '../../dist/index.js';
+import { createServerFor } from '../../dist/serve/server.js';
 import { PATIENT, ROOT, temporaryFolder } from './support.mjs';
 
 export const site = (body) => `export default { async fetch(request, env, context) { ${body} } }`;
@@ -45,8 +46,8 @@ export async function eventually(condition) {
   }
 }
 
-export async function listen(context, listener) {
-  const server = createServer(listener).listen(0, '127.0.0.1');
+export async function listen(context, listener, create = createServer) {
+  const server = create(listener).listen(0, '127.0.0.1');
   await once(server, 'listening');
   context.after(() => server.close().closeAllConnections());
   return `http://127.0.0.1:${server.address().port}`;
@@ -73,7 +74,7 @@ export function handlerFor(context, files, options) {
 
 export async function serve(context, files, options) {
   const made = handlerFor(context, files, options);
-  const url = await listen(context, made.handler);
+  const url = await listen(context, made.handler, createServerFor);
   const get = (path, given) => ask(url, path, given);
   const body = async (path, given) => (await get(path, given)).body;
   const status = async (path, given) => (await get(path, given)).status;

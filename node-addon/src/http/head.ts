@@ -74,11 +74,12 @@ export function without(headers: readonly string[], names: readonly string[]): s
   return headers.filter((_, i) => !names.includes(headers[i - (i % 2)]?.toLowerCase() ?? ''));
 }
 
-export function toFields(headers: readonly string[], omitted: readonly string[]): Fields {
+export function toFields(headers: readonly string[], omitted: RegExp | readonly string[]): Fields {
   let fields = '';
   for (let i = 0; i < headers.length; i += 2) {
     const name = headers[i]?.toLowerCase() ?? '';
-    if (!omitted.includes(name)) fields += `\n${name}:${headers[i + 1] ?? ''}`;
+    if (!(omitted instanceof RegExp ? omitted.test(name) : omitted.includes(name)))
+      fields += `\n${name}:${headers[i + 1] ?? ''}`;
   }
   return fields;
 }

@@ -121,6 +121,13 @@ export abstract class HttpStream {
     this.account.charge(bytes);
   }
 
+  /** Takes back a part of what has been charged. */
+  protected release(bytes: number): void {
+    if (this.over || !this.account) return;
+    this.#charged -= bytes;
+    this.account.release(bytes);
+  }
+
   protected close(early: boolean): void {
     this.over = true;
     this.#leftEarly = early;

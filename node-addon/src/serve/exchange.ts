@@ -5,16 +5,16 @@ import type { Account } from '../channel/account';
 import type { Call } from '../channel/call';
 import { parseHead, reserved, toFields } from '../http/head';
 import { HttpStream, takeBody } from '../http/stream';
-import { type HeadBody, MAX_CHUNK, type RequestHead, Work } from '../protocol/http';
+import { type Fields, type HeadBody, MAX_CHUNK, type RequestHead, Work } from '../protocol/http';
+import type { Client } from './forwarded';
+import { awaitShortBody, inviteBody, lingerAfter, sizeOf } from './request-body';
 
 /** These would let a tenant steer a proxy in front. */
-const PROXY_OWNED = reserved(/x-accel-(?!buffering$).*|x-sendfile/);
-const PREFIX_HEADER = ['x-forwarded-prefix'];
+export const PROXY_OWNED = reserved(/x-accel-(?!buffering$).*|x-sendfile/);
 /** Node's objects for one request, without its headers and body. */
 const REQUEST_BYTES = 4096;
-/** How long a request waits for a short body that is not in the packet with its head. */
-const BODY_WAIT_MS = 20;
 const KEEP_ALIVE_PROBE_MS = 60_000;
+const DECLARED_LENGTH = /\ncontent-length:(\d{1,15})(?:\n|$)/;
 const EVENT_STREAM = /\ncontent-type:text\/event-stream\b/i;
 
 /** Answers with nothing but the status. If a response has begun, cuts it off, so that it shows. */
@@ -28,6 +28,7 @@ export function refuse(response: ServerResponse, status: number): void {
   response.setHeader('content-type', 'text/plain');
   if (status === 429 || status === 503) response.setHeader('retry-after', 1);
   if (status === 408 || status === 413) response.setHeader('connection', 'close');
+  if (status !== 408) lingerAfter(response);
   response.end(`${STATUS_CODES[status] ?? ''}\n`);
 }
 
@@ -64,23 +65,30 @@ export class Exchange extends HttpStream {
   listener: ExchangeListener | undefined;
   /** Its response may be silent for as long as the client stays. */
   endless = false;
+  /** The request's headers, as the tenant was given them. */
+  fields: Fields = '';
+  /** The status with which the server has answered in the tenant's place. */
+  failure: number | undefined;
   /** Set once an endless response must end, to how long it may still last. */
   #graceMs: number | undefined;
   readonly #request: IncomingMessage;
   readonly #response: ServerResponse;
   readonly #url: string;
   readonly #prefix: string;
+  readonly #client: Client;
   /** Of the request's body. It is Infinity if the client has not said. */
   readonly #size: number;
   /** How many more bytes the tenant may read. */
   #readable = 0;
+  /** The most that Node holds of the body, while the tenant is not waiting for more. */
+  #buffered = 0;
   #chunks: AsyncIterator<Buffer, undefined> | undefined;
 
   /** `url` is as the tenant sees it, without `prefix`. `report` is told if the client left early. */
   constructor(
     request: IncomingMessage,
     response: ServerResponse,
-    { url, prefix }: { url: string; prefix: string },
+    { url, prefix, client }: { url: string; prefix: string; client: Client },
     report: (early: boolean) => void,
   ) {
     super();
@@ -88,14 +96,9 @@ export class Exchange extends HttpStream {
     this.#response = response;
     this.#url = url;
     this.#prefix = prefix;
-    const { method, headers, socket } = request;
-    if (method === 'GET' || method === 'HEAD') this.#size = 0;
-    else if (headers['transfer-encoding']) this.#size = Infinity;
-    else this.#size = Number(headers['content-length'] ?? 0);
-    // A response that waits behind another on its connection hears nothing itself.
-    const pipelined = !response.socket;
+    this.#client = client;
+    this.#size = sizeOf(request);
     const close = (): void => {
-      if (pipelined) socket.off('close', close);
       if (this.over) return;
       // The connection's next request is behind what the tenant has not read.
       if (request.readableLength > 0 || !this.arrived)
@@ -105,8 +108,7 @@ export class Exchange extends HttpStream {
       this.close(early);
     };
     response.on('close', close);
-    if (pipelined) socket.setMaxListeners(0).on('close', close);
-    if (socket.destroyed) close();
+    if (request.socket.destroyed) close();
   }
 
   /** Whether the host has the whole request. */
@@ -122,28 +124,14 @@ export class Exchange extends HttpStream {
 
   /** Gives a short body the time to arrive, so that it can go in the head. Then it calls `go`. */
   awaitBody(go: () => void): void {
-    const request = this.#request;
-    // Node announces a request before it parses the rest of the packet.
-    setImmediate(() => {
-      if (this.arrived || this.#size > request.readableHighWaterMark) {
-        go();
-        return;
-      }
-      const check = (late = false): void => {
-        if (!late && request.readableLength < this.#size) return;
-        clearTimeout(timer);
-        request.off('readable', check);
-        go();
-      };
-      const timer = setTimeout(check, BODY_WAIT_MS, true);
-      request.on('readable', check);
-    });
+    awaitShortBody(this.#response, this.#size, go);
   }
 
   /** The request's head, or undefined if the request is over or has been refused for its size. */
   describe(account: Account, maxBodyBytes: number): RequestHead | undefined {
     if (this.over) return undefined;
     const request = this.#request;
+    const { method = '' } = request;
     let body: HeadBody = null;
     this.account = account;
     if (this.#size > 0) {
@@ -154,13 +142,19 @@ export class Exchange extends HttpStream {
         return undefined;
       }
       this.#readable = maxBodyBytes;
-      this.charge(Math.min(size, 2 * MAX_CHUNK));
+      this.#buffered = Math.min(size, 2 * MAX_CHUNK);
+      this.charge(this.#buffered);
       body = takeBody(request, size);
+      // The client has not waited, but Node keeps the connection only if it has been invited.
+      if (typeof body !== 'number') inviteBody(this.#response);
+    } else if (method !== 'GET' && method !== 'HEAD' && 'content-length' in request.headers) {
+      body = '';
     }
-    let fields = toFields(request.rawHeaders, PREFIX_HEADER);
+    let fields = toFields(request.rawHeaders, this.#client.dropped) + this.#client.fields;
     if (this.#prefix) fields += `\nx-forwarded-prefix:${this.#prefix}`;
+    this.fields = fields;
     this.charge(REQUEST_BYTES + 2 * (this.#url.length + fields.length));
-    return [request.method ?? '', this.#url, fields, body];
+    return [method, this.#url, fields, body];
   }
 
   /** Takes the result of the tenant's call, which is a whole response unless one has been written. */
@@ -176,7 +170,9 @@ export class Exchange extends HttpStream {
   }
 
   fail(status: number): void {
-    if (!this.over) refuse(this.#response, status);
+    if (this.over) return;
+    if (!this.#response.headersSent) this.failure = status;
+    refuse(this.#response, status);
   }
 
   /** Ends the request of a client that has stalled. */
@@ -223,8 +219,13 @@ export class Exchange extends HttpStream {
   }
 
   protected async next(): Promise<Buffer | null> {
+    if (!this.#chunks) inviteBody(this.#response);
     this.#chunks ??= this.#request.iterator({ destroyOnReturn: false });
+    // So a client that stalls takes nothing from the site's other users.
+    this.release(this.#buffered);
     const { value = null } = await this.#chunks.next();
+    if (!value) this.#buffered = 0;
+    this.charge(this.#buffered);
     this.#readable -= value?.length ?? 0;
     if (this.#readable >= 0) return value;
     this.fail(413);
@@ -244,13 +245,19 @@ export class Exchange extends HttpStream {
     const size = typeof data === 'number' ? data : data.length;
     const isHead = this.#request.method === 'HEAD';
     const bodiless = status === 204 || status === 304;
+    let length = size === Infinity ? undefined : String(size);
     // A framework answers HEAD without the body that GET would have, but may give its size.
-    const length =
-      isHead && size === 0 ? /\ncontent-length:(\d{1,15})(?:\n|$)/.exec(fields)?.[1] : String(size);
-    if (length && size !== Infinity && !bodiless) headers.push('content-length', length);
+    if (isHead && status !== 205)
+      length = DECLARED_LENGTH.exec(fields)?.[1] ?? (size ? length : '');
+    if (length && !bodiless) headers.push('content-length', length);
     const isEventStream = size === Infinity && !isHead && !bodiless && EVENT_STREAM.test(fields);
     if (isEventStream && !this.makeEndless()) return;
     this.charge(2 * fields.length);
+    if (!this.arrived) {
+      // The tenant may yet read the body, and after the head it is too late to invite that.
+      if (typeof data === 'number' && !isHead) inviteBody(response);
+      lingerAfter(response);
+    }
     writeHead(response, status, text || (STATUS_CODES[status] ?? 'unknown'), headers);
     if (isHead || bodiless) {
       response.end();

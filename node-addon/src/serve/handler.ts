@@ -9,12 +9,16 @@ import { now } from '../base/clock';
 import { type Isolation, resolveIsolation } from '../addon/isolation';
 import { TEXT, check, checkOptions, wholeNumber } from '../base/check';
 import { undici } from '../http/client';
+import { MAX_HEADERS } from '../http/head';
 import { defaultIsolation } from '../tenant/options';
 import { HANDLER_RULES, type HandlerOptions } from './config';
 import { Exchange, refuse } from './exchange';
+import { Clients } from './forwarded';
 import type { Inspection } from './inspection';
 import { logTo, printRecord } from './log';
 import { Metrics } from './metrics';
+import { awaitTurn } from './pipelining';
+import { inviteBody } from './request-body';
 import { type Route, routeOf } from './route';
 import { Sites } from './sites';
 import { targetOf } from './target';
@@ -26,6 +30,8 @@ export interface Handler {
   readonly isolation: Isolation;
   /** In Prometheus's text format. */
   metrics(): Promise<string>;
+  /** @internal */
+  readonly figures: Metrics;
   /**
    * For a server that is stopping. No further cron runs, WebSockets are closed, and event streams end
    * after `graceMs`, which is 5,000 by default. Other requests go on.
@@ -56,11 +62,12 @@ export function startHandler(
   if (!statSync(directory, { throwIfNoEntry: false })?.isDirectory()) {
     throw new Error(`There is no folder ${directory}`);
   }
+  const clients = new Clients(options.trustProxy);
   const { logRequests = true } = options;
   const suffix = `.${(options.domain ?? 'localhost').toLowerCase()}`;
   const isolation = resolveIsolation(options.isolation ?? defaultIsolation());
   const log = logTo(options.log ?? printRecord);
-  const metrics = new Metrics(() => sites.loads());
+  const metrics = new Metrics(() => sites.loads(), resolve(directory));
   const sites: Sites = new Sites(resolve(directory), options, {
     isolation,
     metrics,
@@ -70,7 +77,7 @@ export function startHandler(
   let closed = false;
   undici();
 
-  function serve(route: Route, request: IncomingMessage, response: ServerResponse): void {
+  function serve(route: Route, request: IncomingMessage, response: ServerResponse): Exchange {
     const began = now();
     const tenant = route.site.name;
     const exchange = new Exchange(request, response, route, (gone) => {
@@ -87,26 +94,41 @@ export function startHandler(
         path,
         status,
         ms: Math.round(ms * 10) / 10,
+        ...(route.caller !== undefined && { caller: route.caller }),
         ...(gone && { incomplete: true }),
       });
     });
     if (closed) exchange.fail(503);
     else if (request.method === 'TRACE') exchange.fail(501);
     else route.site.accept(exchange);
+    return exchange;
   }
 
   function handle(request: IncomingMessage, response: ServerResponse, next?: () => void): void {
-    const target = targetOf(request);
+    if (!response.socket) {
+      awaitTurn(request.socket, response, handle.bind(undefined, request, response, next));
+      return;
+    }
+    if (request.rawHeaders.length > 2 * MAX_HEADERS) {
+      refuse(response, 431);
+      return;
+    }
+    const target = targetOf(request, clients.of(request));
     const route = target && routeOf(request, target, suffix, sites);
-    if (route) serve(route, request, response);
-    else if (!target) refuse(response, 400);
-    else if (next) next();
-    else refuse(response, 404);
+    if (route) {
+      serve(route, request, response);
+    } else if (target && next) {
+      inviteBody(response);
+      next();
+    } else {
+      refuse(response, target ? 404 : 400);
+    }
   }
 
   return Object.assign(handle, {
     isolation,
-    metrics: () => metrics.registry.metrics(),
+    metrics: () => metrics.text(),
+    figures: metrics,
     drain(graceMs = 5000) {
       check('graceMs', graceMs, wholeNumber(0, 86_400_000));
       sites.drain(graceMs);

@@ -1,6 +1,7 @@
 // Which tenant a request is for, and its URL as that tenant sees it. A proxy in front may allow
 // a request for one tenant and not for another, so one that proxies read in different ways is for none.
 import type { IncomingMessage } from 'node:http';
+import type { Client } from './forwarded';
 import type { Site } from './site';
 import type { Sites } from './sites';
 import type { Target } from './target';
@@ -9,6 +10,9 @@ export interface Route {
   site: Site;
   url: string;
   prefix: string;
+  client: Client;
+  /** The site that has made the request, if one has. */
+  caller?: string;
 }
 
 /** A name with a top-level domain, and not an address. */
@@ -48,7 +52,7 @@ function nameIn(path: string, prefix: string): string {
 /** Undefined if the request is for no tenant. `suffix` is the server's domain, after a dot. */
 export function routeOf(
   request: IncomingMessage,
-  { url, hostname, path }: Target,
+  { url, hostname, path, client }: Target,
   suffix: string,
   sites: Sites,
 ): Route | undefined {
@@ -57,12 +61,12 @@ export function routeOf(
   if (site ?? hostname.endsWith(suffix)) {
     // No path on one tenant's host name leads to another.
     site ??= sites.find(hostname.slice(0, -suffix.length));
-    return site && { site, url: url.origin + url.pathname + url.search, prefix: '' };
+    return site && { site, url: url.origin + url.pathname + url.search, prefix: '', client };
   }
   const end = path.indexOf('/', 1);
   const prefix = end < 0 ? path : path.slice(0, end);
   site = sites.find(nameIn(path, prefix));
   const rest = url.pathname.slice(prefix.length) || '/';
   const mount = (request as { baseUrl?: string }).baseUrl ?? '';
-  return site && { site, url: url.origin + rest + url.search, prefix: mount + prefix };
+  return site && { site, url: url.origin + rest + url.search, prefix: mount + prefix, client };
 }

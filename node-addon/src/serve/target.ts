@@ -1,7 +1,7 @@
 // Reads a request's target and Host by RFC 9112, section 3.2. The URL standard's parser is for what
 // people type, and repairs much that a proxy reads in another way, so it sees only what passes here.
 import type { IncomingMessage } from 'node:http';
-import type { TLSSocket } from 'node:tls';
+import type { Client } from './forwarded';
 
 export interface Target {
   /** With the host name below, and with the dot segments of its path resolved. */
@@ -10,6 +10,7 @@ export interface Target {
   hostname: string;
   /** As it was sent. It is empty for `OPTIONS *`. */
   path: string;
+  client: Client;
 }
 
 /** A name or an IPv6 address, and perhaps a port. No name in the DNS needs RFC 3986's other marks. */
@@ -54,8 +55,8 @@ function countHosts(rawHeaders: string[]): number {
 }
 
 /** Undefined if the request is not valid. */
-export function targetOf(request: IncomingMessage): Target | undefined {
-  const { url: text = '', method, headers, httpVersion, rawHeaders, socket } = request;
+export function targetOf(request: IncomingMessage, client: Client): Target | undefined {
+  const { url: text = '', method, headers, httpVersion, rawHeaders } = request;
   if (countHosts(rawHeaders) > 1) return undefined;
   const normal = NORMAL.test(text);
   const parts = normal || (text === '*' && method === 'OPTIONS') ? [] : TARGET.exec(text);
@@ -72,7 +73,7 @@ export function targetOf(request: IncomingMessage): Target | undefined {
   // Some proxies go by the target and some by Host, so the two must agree.
   if (!authority || authority.hostname !== host?.hostname) return undefined;
 
-  const origin = (socket as Partial<TLSSocket>).encrypted ? authority.https : authority.http;
+  const origin = client.secure ? authority.https : authority.http;
   const url = normal ? { origin, pathname: path, search: query } : new URL(origin + path + query);
-  return { url, hostname: authority.hostname, path: text === '*' ? '' : path || '/' };
+  return { url, hostname: authority.hostname, path: text === '*' ? '' : path || '/', client };
 }

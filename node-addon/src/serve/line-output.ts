@@ -141,7 +141,8 @@ export class LineOutput {
     }
     this.#first = this.#last = undefined;
     [this.#backlogBytes, this.#telling] = [0, false];
-    this.#retryAfterFailure ??= setTimeout(() => {
+    if (this.#retryAfterFailure) return;
+    this.#retryAfterFailure = setTimeout(() => {
       this.#retryAfterFailure = undefined;
       this.#tellLoss();
     }, RETRY_MS.afterFailure).unref();

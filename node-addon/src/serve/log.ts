@@ -9,7 +9,16 @@ import { outputOf } from './line-output';
 export interface LogRecord {
   time: string;
   level: 'debug' | 'info' | 'warn' | 'error';
-  event: 'request' | 'console' | 'error' | 'start' | 'stop' | 'dropped' | 'listening' | 'draining';
+  event:
+    | 'request'
+    | 'console'
+    | 'error'
+    | 'start'
+    | 'stop'
+    | 'dropped'
+    | 'listening'
+    | 'draining'
+    | 'scheduled';
   tenant?: string;
   message?: string;
   [field: string]: unknown;

@@ -18,9 +18,10 @@ export interface Tally {
   buckets: number[];
   seconds: number;
   cpuSeconds: number;
-  /** By result, and by reason. */
+  /** By result, or by reason. */
   starts: Record<string, number>;
   stops: Record<string, number>;
+  scheduled: Record<string, number>;
 }
 
 /** The upper bounds of the histogram's buckets, in seconds. */
@@ -81,6 +82,14 @@ const COUNTERS: Family<Tally>[] = [
     'Instances that have ended.',
     ({ stops }, put) => {
       putEach('reason', stops, put);
+    },
+  ],
+  [
+    'donky_scheduled_total',
+    'counter',
+    'Scheduled events that have fallen due.',
+    ({ scheduled }, put) => {
+      putEach('result', scheduled, put);
     },
   ],
 ];

@@ -53,6 +53,10 @@ export class Metrics {
     if (seconds > 0) this.#tallyOf(tenant).cpuSeconds += seconds;
   }
 
+  countScheduled(tenant: string, result: string): void {
+    addAll(this.#tallyOf(tenant).scheduled, { [result]: 1 });
+  }
+
   /** Gives what has been counted, for another process to `add`, and starts again from zero. */
   take(): [tenant: string, Tally][] {
     const taken = [...this.#tallies];
@@ -67,6 +71,7 @@ export class Metrics {
       addAll<number>(tally.buckets, more.buckets);
       addAll(tally.starts, more.starts);
       addAll(tally.stops, more.stops);
+      addAll(tally.scheduled, more.scheduled);
       tally.seconds += more.seconds;
       tally.cpuSeconds += more.cpuSeconds;
     }
@@ -98,7 +103,7 @@ export class Metrics {
     let tally = this.#tallies.get(tenant);
     if (tally) return tally;
     const [statuses, buckets] = [[0, 0, 0, 0, 0, 0], BOUNDS.map(() => 0)];
-    tally = { statuses, buckets, seconds: 0, cpuSeconds: 0, starts: {}, stops: {} };
+    tally = { statuses, buckets, seconds: 0, cpuSeconds: 0, starts: {}, stops: {}, scheduled: {} };
     this.#tallies.set(tenant, tally);
     // Nobody may ever scrape.
     void this.prune();

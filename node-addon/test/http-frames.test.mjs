@@ -73,6 +73,8 @@ it('holds a body to the size that its head gave', async (context) => {
 
 it('keeps one frame each way, and charges the account until the client leaves', async (context) => {
   const { exchange, account, client } = await open(context);
+  const before = account.used;
+  assert.ok(before > 2 ** 17 && before < MB / 4);
   const reading = assert.rejects(exchange.read(), /is over/);
   assert.throws(() => exchange.read(), /being read/);
   exchange.write([200, '', '', Infinity]);
@@ -80,7 +82,8 @@ it('keeps one frame each way, and charges the account until the client leaves', 
   const writing = exchange.write(new Uint8Array(2 ** 16));
   assert.throws(() => exchange.write(new Uint8Array(1)), /being written/);
   await writing;
-  assert.ok(account.used > 2 ** 16 && account.used < MB / 4);
+  // Node holds nothing of a body that the tenant is waiting for.
+  assert.equal(account.used, before - 2 ** 17);
   client.destroy();
   assert.equal(await exchange.closed(), true);
   await reading;

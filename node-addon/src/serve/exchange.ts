@@ -7,6 +7,7 @@ import { parseHead, reserved, toFields } from '../http/head';
 import { HttpStream, takeBody } from '../http/stream';
 import { type Fields, type HeadBody, MAX_CHUNK, type RequestHead, Work } from '../protocol/http';
 import type { Client } from './forwarded';
+import { asksForSocket, faultOf, whyNoSocket } from './handshake';
 import { awaitShortBody, inviteBody, lingerAfter, sizeOf } from './request-body';
 
 /** These would let a tenant steer a proxy in front. */
@@ -236,6 +237,10 @@ export class Exchange extends HttpStream {
     const response = this.#response;
     if (response.writableEnded || response.destroyed) return;
     const { start: status, text, fields, headers, body } = parseHead(frame, PROXY_OWNED);
+    if (status === 101) {
+      if (asksForSocket(this.#request)) this.fail(faultOf(this.#request) ?? 500);
+      throw new TypeError(whyNoSocket(this.#request));
+    }
     if (typeof status !== 'number' || !Number.isInteger(status) || status < 200 || status > 599) {
       throw new TypeError('That is not the status of a response');
     }

@@ -3,6 +3,9 @@ import { statSync } from 'node:fs';
 // eslint-disable-next-line @typescript-eslint/ban-ts-comment -- it is for the declarations
 /** @ts-ignore A program that serves nothing need not have Node's types. */
 import type { IncomingMessage, ServerResponse } from 'node:http';
+// eslint-disable-next-line @typescript-eslint/ban-ts-comment -- likewise
+/** @ts-ignore */
+import type { Duplex } from 'node:stream';
 import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from '../base/clock';
@@ -21,11 +24,15 @@ import { awaitTurn } from './pipelining';
 import { inviteBody } from './request-body';
 import { type Route, routeOf } from './route';
 import { Sites } from './sites';
+import { LastResponse, OpenSockets, SocketExchange } from './socket-exchange';
 import { targetOf } from './target';
+import { takeUpgrade } from './upgrade';
 
 export interface Handler {
   /** A valid request that is for no tenant goes to `next`, or without that gets a 404. */
   (request: IncomingMessage, response: ServerResponse, next?: () => void): void;
+  /** For the server's 'upgrade' event, which WebSockets need. `next` is as above. */
+  upgrade: (request: IncomingMessage, socket: Duplex, head: Uint8Array, next?: () => void) => void;
   /** The backend in use, with `auto` resolved. */
   readonly isolation: Isolation;
   /** In Prometheus's text format. */
@@ -74,13 +81,15 @@ export function startHandler(
     log,
     inspection,
   });
+  const sockets = new OpenSockets();
   let closed = false;
   undici();
 
   function serve(route: Route, request: IncomingMessage, response: ServerResponse): Exchange {
     const began = now();
     const tenant = route.site.name;
-    const exchange = new Exchange(request, response, route, (gone) => {
+    const Kind = response instanceof LastResponse && response.sockets ? SocketExchange : Exchange;
+    const exchange = new Kind(request, response, route, (gone) => {
       const ms = now() - began;
       const status = gone && !response.headersSent ? CLIENT_GONE : response.statusCode;
       metrics.countRequest(tenant, status, ms / 1000);
@@ -126,11 +135,17 @@ export function startHandler(
   }
 
   return Object.assign(handle, {
+    upgrade(request: IncomingMessage, socket: Duplex, head: Uint8Array, next?: () => void) {
+      const target = next && targetOf(request, clients.of(request));
+      if (target && !routeOf(request, target, suffix, sites)) next();
+      else takeUpgrade([request, socket, head], sockets, handle);
+    },
     isolation,
     metrics: () => metrics.text(),
     figures: metrics,
     drain(graceMs = 5000) {
       check('graceMs', graceMs, wholeNumber(0, 86_400_000));
+      sockets.drain();
       sites.drain(graceMs);
     },
     async idle() {
@@ -138,6 +153,7 @@ export function startHandler(
     },
     close() {
       closed = true;
+      sockets.drain();
       sites.close();
     },
   });

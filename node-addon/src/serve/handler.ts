@@ -14,6 +14,7 @@ import { TEXT, check, checkOptions, wholeNumber } from '../base/check';
 import { undici } from '../http/client';
 import { MAX_HEADERS } from '../http/head';
 import { defaultIsolation } from '../tenant/options';
+import { bindingsOf } from './bindings';
 import { HANDLER_RULES, type HandlerOptions } from './config';
 import { Exchange, refuse } from './exchange';
 import { Clients } from './forwarded';
@@ -23,6 +24,7 @@ import { Metrics } from './metrics';
 import { awaitTurn } from './pipelining';
 import { inviteBody } from './request-body';
 import { type Route, routeOf } from './route';
+import { Scheduler } from './scheduler';
 import { Sites } from './sites';
 import { LastResponse, OpenSockets, SocketExchange } from './socket-exchange';
 import { targetOf } from './target';
@@ -70,17 +72,23 @@ export function startHandler(
     throw new Error(`There is no folder ${directory}`);
   }
   const clients = new Clients(options.trustProxy);
+  const bindings = bindingsOf(options.bindings);
+  const root = resolve(directory);
   const { logRequests = true } = options;
   const suffix = `.${(options.domain ?? 'localhost').toLowerCase()}`;
   const isolation = resolveIsolation(options.isolation ?? defaultIsolation());
   const log = logTo(options.log ?? printRecord);
-  const metrics = new Metrics(() => sites.loads(), resolve(directory));
-  const sites: Sites = new Sites(resolve(directory), options, {
+  const metrics = new Metrics(() => sites.loads(), root);
+  const sites: Sites = new Sites(root, options, {
     isolation,
     metrics,
     log,
     inspection,
   });
+  const scheduler =
+    options.crons === false
+      ? undefined
+      : new Scheduler(root, options.defaults, { sites, bindings, metrics, log });
   const sockets = new OpenSockets();
   let closed = false;
   undici();
@@ -145,14 +153,17 @@ export function startHandler(
     figures: metrics,
     drain(graceMs = 5000) {
       check('graceMs', graceMs, wholeNumber(0, 86_400_000));
+      scheduler?.stop();
       sockets.drain();
       sites.drain(graceMs);
     },
     async idle() {
-      while (sites.loads().some(({ active, queued }) => active + queued > 0)) await sleep(20);
+      const busy = (): boolean => sites.loads().some(({ active, queued }) => active + queued > 0);
+      while (busy() || scheduler?.claiming) await sleep(20);
     },
     close() {
       closed = true;
+      scheduler?.stop();
       sockets.drain();
       sites.close();
     },

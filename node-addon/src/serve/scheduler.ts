@@ -11,6 +11,7 @@ import { CONFIG_FILE, type SiteConfig, readConfig } from './config';
 import { type NextTime, parseCron } from './cron';
 import { ScheduledRun } from './job';
 import type { Log } from './log';
+import type { Metrics } from './metrics';
 import type { Sites } from './sites';
 
 /** The files are read a second apart, or less often if that would take more than this share of the time. */
@@ -35,7 +36,7 @@ interface Entry {
 interface Services {
   sites: Pick<Sites, 'find'>;
   bindings: Pick<Bindings, 'claimSchedule'>;
-  metrics: { countScheduled(tenant: string, result: string): void };
+  metrics: Pick<Metrics, 'countScheduled'>;
   log: Log;
 }
 
@@ -137,7 +138,7 @@ export class Scheduler {
       const ms = Math.round(now() - began);
       metrics.countScheduled(tenant, result);
       const fields = { tenant, cron, scheduledTime, result, status, ms };
-      log(status === 200 ? 'info' : 'warn', 'scheduled' as never, fields);
+      log(status === 200 ? 'info' : 'warn', 'scheduled', fields);
     });
     // The site may have been forgotten meanwhile.
     const site = sites.find(tenant);

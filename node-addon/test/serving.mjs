@@ -82,8 +82,8 @@ export async function serve(context, files, options) {
 }
 
 /** Runs the command, and returns when it listens. */
-export async function startServer(context, args, env) {
-  const child = spawn(process.execPath, [join(ROOT, 'dist/cli/main.js'), 'serve', ...args], {
+export async function startServer(context, args, env, node = process.execPath) {
+  const child = spawn(node, [join(ROOT, 'dist/cli/main.js'), 'serve', ...args], {
     env: { ...process.env, ...env },
     stdio: ['ignore', 'pipe', 'inherit'],
   });
@@ -93,4 +93,16 @@ export async function startServer(context, args, env) {
   createInterface(child.stdout).on('line', (line) => lines.push(line));
   await eventually(() => lines.length > 0 || child.exitCode !== null);
   return { ...JSON.parse(lines[0]), child, exited, lines };
+}
+
+/** Runs `config.capnp` in `folder`, and gives the origin of its socket. */
+export async function startWorkerd(context, folder) {
+  assert.ok(process.env.DONKY_TEST_WORKERD, 'set DONKY_TEST_WORKERD to the program');
+  const args = ['serve', join(folder, 'config.capnp'), '--control-fd=3'];
+  const child = spawn(process.env.DONKY_TEST_WORKERD, args, {
+    stdio: ['ignore', 'ignore', 'ignore', 'pipe'],
+  });
+  context.after(() => child.kill('SIGKILL'));
+  const [message] = await Promise.race([once(child.stdio[3], 'data'), once(child, 'exit')]);
+  return `http://127.0.0.1:${JSON.parse(message).port}`;
 }

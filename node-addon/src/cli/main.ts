@@ -1,12 +1,12 @@
 #!/usr/bin/env node
 // The `donky` command.
 import { parseArgs } from 'node:util';
-import { printable } from '../tenant/console';
-import { DonkyError } from '../base/errors';
 import { diagnose, formatReport } from './doctor';
+import { describeFailure } from './output';
 import { repl } from './repl';
 import { RUN_USAGE, parseRun } from './run-flags';
-import { SERVE_USAGE, parseServe } from './serve-flags';
+import { serve } from './serve/command';
+import { SERVE_USAGE, readServeFlags } from './serve/flags';
 import { TENANT_FLAGS, readTenantFlags } from './tenant-flags';
 
 const USAGE = `Usage: donky run [options] FILE [-- ARGS]  Run JavaScript or TypeScript in a tenant
@@ -40,7 +40,10 @@ function parse([command, ...args]: string[]): () => number | Promise<number> {
       return print(text, report.default ? 0 : 1);
     };
   }
-  if (command === 'serve') return parseServe(args);
+  if (command === 'serve') {
+    const settings = readServeFlags(args);
+    return () => serve(settings);
+  }
   if (command === 'repl') {
     const { values } = parseArgs({ args, options: TENANT_FLAGS });
     const [options, settings] = readTenantFlags(values, []);
@@ -56,9 +59,8 @@ async function main(): Promise<number> {
     work = parse(process.argv.slice(2));
     return await work();
   } catch (error) {
-    const code = error instanceof DonkyError ? ` (${error.code})` : '';
     const hint = work ? '' : " (see 'donky --help')";
-    console.error(printable(`donky: ${(error as Error).message}${code}${hint}`));
+    console.error(describeFailure(error) + hint);
     return work ? 1 : 2;
   }
 }

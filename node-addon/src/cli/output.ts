@@ -46,3 +46,9 @@ export function printFailure(thrown: unknown, root: string | undefined): void {
   const isMissing = thrown instanceof Error && 'code' in thrown && NOT_FOUND.includes(thrown.code);
   if (isMissing && root === undefined) error(SCOPE_HINT);
 }
+
+/** For a failure of the command itself. */
+export function describeFailure(thrown: unknown): string {
+  const code = thrown instanceof DonkyError ? ` (${thrown.code})` : '';
+  return printable(`donky: ${(thrown as Error).message}${code}`);
+}

@@ -35,10 +35,8 @@ export class Metrics {
 
   constructor(
     readonly loads: () => Load[],
-    private readonly root = '',
+    private readonly root: string,
   ) {}
-
-  readonly registry = { metrics: this.text.bind(this) };
 
   countRequest(tenant: string, status: number, seconds: number): void {
     const tally = this.#tallyOf(tenant);

@@ -1,0 +1,81 @@
+// `donky serve`: the sites on one port, the orchestrator's routes on another, and draining.
+import { once } from 'node:events';
+import { type ServerResponse, createServer } from 'node:http';
+import { type AddressInfo, Server } from 'node:net';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { now } from '../../base/clock';
+import { refuse } from '../../serve/exchange';
+import { logTo, printRecord } from '../../serve/log';
+import { describeFailure } from '../output';
+import type { ServeSettings, Service } from './service';
+import { stopSignal } from './signals';
+import { SiteServer } from './site-server';
+import { STALL_MS, exit, guardStdio } from './stdio';
+
+const BACKLOG = 4096;
+
+const log = logTo(printRecord);
+
+async function listen(server: Server, host: string, port: number): Promise<string> {
+  await once(server.listen({ host, port, backlog: BACKLOG }), 'listening');
+  // Such as having no descriptor for a connection.
+  server.on('error', ({ message }) => {
+    log('error', 'error', { message });
+  });
+  const bound = server.address() as AddressInfo;
+  const address = bound.family === 'IPv6' ? `[${bound.address}]` : bound.address;
+  return `http://${address}:${String(bound.port)}`;
+}
+
+/** Closing resets the connections that the kernel holds, so those are taken first. */
+async function closePort(server: Server): Promise<void> {
+  let accepted = 0;
+  server.on('connection', () => accepted++);
+  for (let before = -1; before !== accepted && accepted < BACKLOG;) {
+    before = accepted;
+    await nextTurn();
+    await nextTurn();
+  }
+  // An HTTP server's own close() drops idle connections at once.
+  Server.prototype.close.call(server);
+}
+
+async function answerAdmin(response: ServerResponse, service: Service, draining: boolean) {
+  const path = response.req.url?.split('?', 1)[0];
+  if (path === '/metrics') {
+    response.setHeader('content-type', 'text/plain; version=0.0.4; charset=utf-8');
+    response.end(await service.metrics());
+  } else if (path === '/readyz') refuse(response, service.ready && !draining ? 200 : 503);
+  else refuse(response, path === '/healthz' ? 200 : 404);
+}
+
+/** Ends the process, after SIGTERM or SIGINT or a failure to start. */
+export async function serve(settings: ServeSettings): Promise<never> {
+  guardStdio();
+  const { host, drainDelayMs, drainTimeoutMs } = settings;
+  const stopped = stopSignal();
+  let draining = false;
+  let service: Service | undefined;
+  try {
+    const started = (service = await Promise.race([SiteServer.start(settings), stopped]));
+    if (!started) return await exit(0);
+    const admin = createServer((_, response) => void answerAdmin(response, started, draining));
+    const url = await listen(started.server, host, settings.port);
+    const adminUrl = await listen(admin, host, settings.adminPort);
+    log('info', 'listening', { url, adminUrl, isolation: started.isolation });
+    await stopped;
+
+    draining = true;
+    started.beginDrain();
+    log('info', 'draining', {});
+    await sleep(drainDelayMs);
+    const end = now() + drainTimeoutMs;
+    await closePort(started.server);
+    const drained = await started.drain(drainTimeoutMs);
+    return await exit(drained ? 0 : 1, Math.max(end - now(), STALL_MS));
+  } catch (error) {
+    console.error(describeFailure(error));
+    await service?.close();
+    return exit(1);
+  }
+}

@@ -98,7 +98,6 @@ export async function bundleLibraries(dist) {
       entryPoints: {
         // Not its index, which would bring graceful-fs, and that patches the host's `fs`.
         'enhanced-resolve': 'enhanced-resolve/lib/ResolverFactory.js',
-        'prom-client': 'prom-client',
         croner: 'croner',
         'proxy-addr': 'proxy-addr',
       },

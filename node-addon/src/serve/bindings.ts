@@ -3,6 +3,8 @@ import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { FUNCTION, type Rule, check } from '../base/check';
+import { describeThrown } from '../tenant/console';
+import type { Log } from './log';
 
 type Env = Record<string, unknown>;
 
@@ -38,7 +40,8 @@ export interface BindingsModule {
 export interface Bindings {
   envOf: BindingsFunction;
   claimSchedule(claim: ScheduleClaim): Promise<boolean>;
-  close(): Promise<void>;
+  /** It never rejects. */
+  close(log: Log): Promise<void>;
 }
 
 const EXPORTS = ['default', 'claimSchedule', 'close'] as const;
@@ -84,8 +87,12 @@ export function bindingsOf(given: BindingsFunction | BindingsModule = {}): Bindi
   return {
     envOf: module.default ?? (() => undefined),
     claimSchedule: async (claim) => (module.claimSchedule ? module.claimSchedule(claim) : true),
-    close: async () => {
-      await module.close?.();
+    async close(log) {
+      try {
+        await module.close?.();
+      } catch (error) {
+        log('error', 'error', { message: `The bindings did not close. ${describeThrown(error)}` });
+      }
     },
   };
 }

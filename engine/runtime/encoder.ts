@@ -3,6 +3,8 @@ import { Codec, Mode } from './compression/codec';
 import { type Bytes, join } from './http/bytes';
 
 const GZIP_START = [0x1f, 0x8b, 8];
+/** What Brotli makes of no bytes. It is also a semicolon. */
+const EMPTY_BROTLI = 0x3b;
 const ZLIB_SYNC_FLUSH = 2;
 const BROTLI_FLUSH = 1;
 /** Brotli's own default takes a second for each megabyte. */
@@ -23,12 +25,12 @@ function isText(bytes: Uint8Array): boolean {
 
 /** Brotli has no mark at its start, so the decoder judges. Some text would pass for its start. */
 function isBrotli(bytes: Uint8Array, isWhole: boolean): boolean {
-  if (!isWhole && isText(bytes)) return false;
+  if (isText(bytes)) return bytes.length === 1 && bytes[0] === EMPTY_BROTLI;
   const decoder = new Codec(Mode.BrotliDecode, Int32Array.of());
   const { read, written, ended, failure } = decoder.run(0, bytes, output());
   decoder.reset();
   if (failure) return false;
-  return ended ? read === bytes.length : !isWhole || (written === OUTPUT_SIZE && !isText(bytes));
+  return ended ? read === bytes.length : !isWhole || written === OUTPUT_SIZE;
 }
 
 export class Encoder {

@@ -195,7 +195,7 @@ onEachBackend(({ create, isolation }) => {
           if (request.method === 'GET') return new Response('tripped: ' + vandal.trips());
           waitUntil(Promise.resolve({}));
           request.signal.throwIfAborted();
-          return new Response(request.body, { headers: { echo: request.headers.get('x') } });
+          return new Response(request.body, { headers: { echo: request.headers.get('x'), 'content-encoding': request.headers.get('coding') } });
         } }`,
     });
     const handler = createHandler(root, {
@@ -207,8 +207,12 @@ onEachBackend(({ create, isolation }) => {
     context.after(() => handler.close());
     const origin = await listen(context, handler);
     const body = 'x'.repeat(300_000);
-    const answer = await ask(origin, '/a/', { method: 'POST', headers: { x: 'y' }, body });
-    assert.deepEqual([answer.status, answer.headers.echo, answer.body], [200, 'y', body]);
+    for (const coding of ['identity', 'gzip', 'br']) {
+      const headers = { x: '\xc3\xa9', coding };
+      const answer = await fetch(`${origin}/a/`, { method: 'POST', headers, body });
+      const got = [answer.status, answer.headers.get('echo'), await answer.text()];
+      assert.deepEqual(got, [200, headers.x, body]);
+    }
     assert.equal((await ask(origin, '/a/')).body, 'tripped: ');
   });
 

@@ -1,7 +1,6 @@
 // One end of a pair: its state, and the events that it fires. socket.ts shows it to the script.
 import { CloseCode, type Closing } from '../../../protocol/websocket';
 import type { Bytes } from '../http/bytes';
-import { KEY } from '../shared/idl';
 import { CloseEvent } from './close-event';
 import { Queue } from './queue';
 
@@ -108,7 +107,7 @@ export class End implements Peer {
   #dataOf(message: Message): unknown {
     if (typeof message === 'string') return message;
     if (this.binaryType !== 'blob') return message.buffer;
-    return new (engine.use('blob', 'Blob'))(KEY, { pieces: [message], type: '' });
+    return new (engine.use('blob', 'Blob'))([message]);
   }
 
   /** Each event has a task of its own. If one is dropped with its call, a later one catches up. */

@@ -24,15 +24,22 @@ function acceptance(handle: number, end: End): Promise<unknown> {
   });
 }
 
+/** Gives false after the last. A loop in its place would keep each message until the next came. */
+async function relayEvent(handle: number, end: End, outbox: Outbox): Promise<boolean> {
+  const event = await read(handle);
+  if (outbox.failure !== undefined) end.fail(new Error(outbox.failure));
+  if (event === null) return false;
+  if (typeof event === 'number') limitOutboxes(event);
+  else if (event === ROOM) outbox.flush();
+  else if (typeof event === 'string' || Array.isArray(event)) end.receive(event);
+  else if (event instanceof ArrayBuffer) end.receive(new Uint8Array(event));
+  else end.fail(new Error(event.error));
+  return true;
+}
+
 async function relay(handle: number, end: End, outbox: Outbox): Promise<void> {
   if (!end.accepted) await acceptance(handle, end);
-  for (let event; (event = await read(handle)) !== null;) {
-    if (outbox.failure !== undefined) end.fail(new Error(outbox.failure));
-    if (typeof event === 'number') limitOutboxes(event);
-    else if (event === ROOM) outbox.flush();
-    else if (typeof event === 'string' || Array.isArray(event)) end.receive(event);
-    else if (event instanceof ArrayBuffer) end.receive(new Uint8Array(event));
-    else end.fail(new Error(event.error));
+  while (await relayEvent(handle, end, outbox)) {
     while (outbox.memory > PAUSE_BYTES && (await outbox.waitForRoom())) outbox.flush();
   }
 }

@@ -4,7 +4,6 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { connect } from 'node:net';
 import { it } from 'node:test';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { createServerFor } from '../../dist/serve/server.js';
 import { ask, eventually, handlerFor, listen, serve, site } from './serving.mjs';
 import { MB, onOneBackend } from './support.mjs';
@@ -14,6 +13,7 @@ const APP = site(`const path = new URL(request.url).pathname.slice(1);
   console.log(path);
   if (path === 'deny') return new Response('no', { status: 401 });
   if (path === 'echo') return new Response(request.body);
+  if (path === 'fail') return new Response(request.body.pipeThrough(new TransformStream({ transform() { throw 1 } })));
   if (path === 'hang') await new Promise((resolve) => (request.signal.onabort = resolve));
   if (path === 'large') return new Response('x'.repeat(60_000));
   if (path === 'flood') return new Response(new ReadableStream({ pull: (queue) => queue.enqueue(new Uint8Array(2 ** 16)) }));
@@ -56,15 +56,16 @@ onOneBackend(({ isolation }) => {
   });
 
   it('does not invite a body that would be refused', async (context) => {
-    const { open, begun } = await start(context, { maxBodyMb: 1, concurrency: 1, maxQueue: 0 });
+    const { open, begun, handler } = await start(context, {
+      maxBodyMb: 1,
+      concurrency: 1,
+      maxQueue: 0,
+    });
     const statusOf = async (text) => (await open(text).closed).slice(9, 12);
     assert.equal(await statusOf(expecting('POST /read', MB + 1)), '413');
     assert.equal(await statusOf(expecting('POST /read', 4).replace('a.local', 'b.local')), '404');
     assert.equal(await statusOf(expecting('POST /deny', 4)), '401');
-    await eventually(
-      async () => (await statusOf(requestText('GET /', ['Connection: close']))) === '200',
-    );
-    await sleep(50);
+    await handler.idle();
     open(requestText('GET /hang'));
     await eventually(() => begun('hang'));
     assert.equal(await statusOf(expecting('POST /read', 4)), '429');
@@ -148,6 +149,14 @@ onOneBackend(({ isolation }) => {
     await upload.until(/<readab>/);
   });
 
+  it('shows an HTTP/1.0 client that a stream has failed', async (context) => {
+    const { open } = await start(context);
+    const wire = open(requestText('POST /fail HTTP/1.0', ['Content-Length: 1']));
+    await wire.until(/200 OK/);
+    wire.send('a');
+    assert.equal((await once(wire.socket, 'error'))[0].code, 'ECONNRESET');
+  });
+
   it('answers hundreds of pipelined requests in order, with room for only one', async (context) => {
     const { open } = await start(context, { concurrency: 2, maxQueue: 0 });
     const numbers = Array.from({ length: 600 }, (_, i) => i);
@@ -185,8 +194,8 @@ onOneBackend(({ isolation }) => {
     assert.equal(await body('/a/'), '<>');
   });
 
-  for (const fresh of [false, true]) {
-    it(`serves others while connections stall, with a concurrency of 1${fresh ? ', fresh' : ''}`, async (context) => {
+  it('serves others while connections stall, with a concurrency of 1, fresh or not', async (context) => {
+    const check = async (fresh) => {
       const { url, begun, status, logged } = await start(context, {
         fresh,
         concurrency: 1,
@@ -215,8 +224,9 @@ onOneBackend(({ isolation }) => {
         logged('request').filter((record) => record.status !== 200),
         [],
       );
-    });
-  }
+    };
+    await Promise.all([check(false), check(true)]);
+  });
 
   it("leaves a site's memory account to others while many uploads stall", async (context) => {
     const { open, begun, body } = await start(context, { memoryMb: 16, concurrency: 128 });

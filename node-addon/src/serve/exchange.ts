@@ -8,6 +8,7 @@ import { HttpStream, takeBody } from '../http/stream';
 import { type Fields, type HeadBody, MAX_CHUNK, type RequestHead, Work } from '../protocol/http';
 import type { Client } from './forwarded';
 import { asksForSocket, faultOf, whyNoSocket } from './handshake';
+import { cutOff, lengthOf, writeHead } from './reply';
 import { awaitShortBody, inviteBody, lingerAfter, sizeOf } from './request-body';
 
 /** These would let a tenant steer a proxy in front. */
@@ -15,14 +16,13 @@ export const PROXY_OWNED = reserved(/x-accel-(?!buffering$).*|x-sendfile/);
 /** Node's objects for one request, without its headers and body. */
 const REQUEST_BYTES = 4096;
 const KEEP_ALIVE_PROBE_MS = 60_000;
-const DECLARED_LENGTH = /\ncontent-length:(\d{1,15})(?:\n|$)/;
 const EVENT_STREAM = /\ncontent-type:text\/event-stream\b/i;
 
 /** Answers with nothing but the status. If a response has begun, cuts it off, so that it shows. */
 export function refuse(response: ServerResponse, status: number): void {
   if (response.writableEnded) return;
   if (response.headersSent) {
-    response.destroy();
+    cutOff(response);
     return;
   }
   response.statusCode = status;
@@ -31,24 +31,6 @@ export function refuse(response: ServerResponse, status: number): void {
   if (status === 408 || status === 413) response.setHeader('connection', 'close');
   if (status !== 408) lingerAfter(response);
   response.end(`${STATUS_CODES[status] ?? ''}\n`);
-}
-
-function writeHead(
-  response: ServerResponse,
-  status: number,
-  text: string,
-  headers: string[],
-): void {
-  // Node skips its table of headers if given a list. A list may lose repeated names if other code
-  // has set a header or wrapped this method, as Express and its middleware do.
-  if (Object.hasOwn(response, 'writeHead') || response.getHeaderNames().length > 0) {
-    for (let i = 0; i < headers.length; i += 2) {
-      response.appendHeader(headers[i] ?? '', headers[i + 1] ?? '');
-    }
-    response.writeHead(status, text);
-  } else {
-    response.writeHead(status, text, headers);
-  }
 }
 
 /** It decides how long the request lasts. */
@@ -178,7 +160,7 @@ export class Exchange extends HttpStream {
 
   /** Ends the request of a client that has stalled. */
   abandon(): void {
-    if (this.#response.headersSent) this.#response.destroy();
+    if (this.#response.headersSent) cutOff(this.#response);
     else this.fail(408);
   }
 
@@ -250,11 +232,8 @@ export class Exchange extends HttpStream {
     const size = typeof data === 'number' ? data : data.length;
     const isHead = this.#request.method === 'HEAD';
     const bodiless = status === 204 || status === 304;
-    let length = size === Infinity ? undefined : String(size);
-    // A framework answers HEAD without the body that GET would have, but may give its size.
-    if (isHead && status !== 205)
-      length = DECLARED_LENGTH.exec(fields)?.[1] ?? (size ? length : '');
-    if (length && !bodiless) headers.push('content-length', length);
+    const length = lengthOf(isHead, status, fields, size);
+    if (length) headers.push('content-length', length);
     const isEventStream = size === Infinity && !isHead && !bodiless && EVENT_STREAM.test(fields);
     if (isEventStream && !this.makeEndless()) return;
     this.charge(2 * fields.length);

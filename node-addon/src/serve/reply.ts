@@ -1,0 +1,46 @@
+// What Node's `ServerResponse` needs, to send a site's response as the site gave it.
+import type { ServerResponse } from 'node:http';
+import type { Fields } from '../protocol/http';
+
+const DECLARED_LENGTH = /\ncontent-length:(\d{1,15})(?:\n|$)/;
+
+/** The `Content-Length` to send, if any, for a body of `size` bytes. */
+export function lengthOf(
+  isHead: boolean,
+  status: number,
+  fields: Fields,
+  size: number,
+): string | undefined {
+  if (status === 204 || status === 304) return undefined;
+  const known = size === Infinity ? undefined : String(size);
+  if (!isHead || status === 205) return known;
+  // A framework answers HEAD without the body that GET would have, but may give its size.
+  return DECLARED_LENGTH.exec(fields)?.[1] ?? (size === 0 ? undefined : known);
+}
+
+export function writeHead(
+  response: ServerResponse,
+  status: number,
+  text: string,
+  headers: string[],
+): void {
+  // Node skips its table of headers if given a list. A list may lose repeated names if other code
+  // has set a header or wrapped this method, as Express and its middleware do.
+  if (Object.hasOwn(response, 'writeHead') || response.getHeaderNames().length > 0) {
+    for (let i = 0; i < headers.length; i += 2) {
+      response.appendHeader(headers[i] ?? '', headers[i + 1] ?? '');
+    }
+    response.writeHead(status, text);
+  } else {
+    response.writeHead(status, text, headers);
+  }
+}
+
+/** Ends a response that has begun, so that its client can tell that it is not whole. */
+export function cutOff(response: ServerResponse): void {
+  const { httpVersion, socket } = response.req;
+  // HTTP/1.0, which nginx speaks by default, has no chunks: closing is how a whole body ends.
+  const isPlainTcp = socket.remoteAddress !== undefined && !('encrypted' in socket);
+  if (httpVersion === '1.0' && isPlainTcp && !socket.destroyed) socket.resetAndDestroy();
+  response.destroy();
+}

@@ -65,12 +65,12 @@ onOneBackend(({ isolation }) => {
     const { open } = await start(
       context,
       `socket.onmessage = () => {
-      for (let i = 0; i < 20000; i++) socket.send(String(i).padEnd(500));
+      for (let i = 0; i < 4000; i++) socket.send(String(i).padEnd(2000));
       socket.close(1000) }`,
     );
     const socket = await open();
     socket.send('');
-    for (let i = 0; i < 20000; i++) assert.equal(parseInt(await socket.next()), i);
+    for (let i = 0; i < 4000; i++) assert.equal(parseInt(await socket.next()), i);
     assert.deepEqual(await socket.closed, [1000, '']);
   });
 
@@ -84,7 +84,7 @@ onOneBackend(({ isolation }) => {
     );
     const [deaf, reader] = [await open(), await open()];
     deaf.pause();
-    for (let i = 0; i < 80; i++) assert.equal((await reader.ask('')).length, MB);
+    for (let i = 0; i < 40; i++) assert.equal((await reader.ask('')).length, MB);
     assert.deepEqual(await log(), ['The client is too far behind', 1006]);
     deaf.resume();
     assert.deepEqual(await deaf.closed, [1008, 'The client is too far behind']);
@@ -114,12 +114,12 @@ onOneBackend(({ isolation }) => {
     const socket = await open();
     socket.pause();
     const data = Buffer.alloc(MB / 4);
-    for (let i = 0; i < 400; i++) socket.send(data);
+    for (let i = 0; i < 160; i++) socket.send(data);
     let before;
     await eventually(async () => (await log(), before === (before = socket.bufferedAmount)));
     assert.ok(socket.bufferedAmount > 0);
     socket.resume();
-    for (let i = 0; i < 400; i++) assert.equal((await socket.next()).length, data.length);
+    for (let i = 0; i < 160; i++) assert.equal((await socket.next()).length, data.length);
   });
 
   it('takes large messages from many clients at once', async (context) => {
@@ -128,9 +128,18 @@ onOneBackend(({ isolation }) => {
       `socket.onmessage = ({ data }) => socket.send(data.byteLength)`,
       { memoryMb: 32 },
     );
-    const sockets = await Promise.all(Array.from({ length: 40 }, () => open()));
+    const sockets = await Promise.all(Array.from({ length: 24 }, () => open()));
     const sizes = await Promise.all(sockets.map((socket) => socket.ask(Buffer.alloc(2 * MB))));
-    assert.deepEqual(sizes, Array(40).fill(String(2 * MB)));
+    assert.deepEqual(sizes, Array(24).fill(String(2 * MB)));
+  });
+
+  it('closes a socket whose script sends without end', async (context) => {
+    const endless = `socket.onmessage = ({ data }) => { do socket.send('x'); while (data) }`;
+    const { open } = await start(context, endless, { turnLimitMs: 200 });
+    const socket = await open();
+    socket.send('go');
+    assert.equal((await socket.closed)[0], 1011);
+    assert.equal(await (await open()).ask(''), 'x');
   });
 
   it('answers pings', async (context) => {

@@ -2,7 +2,7 @@
 import type { ResponseHead } from '../../../protocol/http';
 import { Service } from '../../../protocol/schema';
 import { ROOM, type SocketEvent } from '../../../protocol/websocket';
-import type { End } from './end';
+import { End } from './end';
 import { Outbox, limitOutboxes } from './outbox';
 import { type WebSocket, endOf } from './socket';
 
@@ -27,7 +27,7 @@ function acceptance(handle: number, end: End): Promise<unknown> {
 /** Gives false after the last. A loop in its place would keep each message until the next came. */
 async function relayEvent(handle: number, end: End, outbox: Outbox): Promise<boolean> {
   const event = await read(handle);
-  if (outbox.failure !== undefined) end.fail(new Error(outbox.failure));
+  if (outbox.failure) end.fail(new Error(outbox.failure[1]));
   if (event === null) return false;
   if (typeof event === 'number') limitOutboxes(event);
   else if (event === ROOM) outbox.flush();
@@ -46,11 +46,12 @@ async function relay(handle: number, end: End, outbox: Outbox): Promise<void> {
 
 async function join(handle: number, socket: WebSocket, head: ResponseHead): Promise<void> {
   const client = endOf(socket);
-  if (client.accepted || client.returned) {
-    throw new TypeError('A Response cannot have a WebSocket that has been accepted or returned.');
+  const server = client.peer;
+  if (client.accepted) throw new TypeError('Return one end of a pair, and accept only the other.');
+  if (client.returned || !(server instanceof End)) {
+    throw new TypeError('This WebSocketPair has been given to a client already.');
   }
   client.returned = true;
-  const server = client.peer as End;
   const outbox = new Outbox(handle);
   server.peer = outbox;
   const finish = (): void => {

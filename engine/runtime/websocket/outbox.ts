@@ -69,8 +69,8 @@ export class Outbox implements Peer {
   bufferedAmount = 0;
   /** What it would take if it shared nothing. */
   memory = 0;
-  /** Why it has been given up, if it has. */
-  failure: string | undefined = undefined;
+  /** Set if it has been given up. */
+  failure: Closing | undefined = undefined;
   readonly #handle: number;
   readonly #queue = new Queue<Kept>();
   /** How much of the first message the host has. */
@@ -91,18 +91,20 @@ export class Outbox implements Peer {
     while (total > limit && behind.size > 0) {
       let fullest: Outbox | undefined;
       for (const each of behind) if (each.memory > (fullest?.memory ?? -1)) fullest = each;
-      fullest?.giveUp(CloseCode.policy, 'The client is too far behind');
+      if (fullest) fullest.#giveUp(CloseCode.policy, 'The client is too far behind');
     }
   }
 
   flush(): void {
     if (this.#writing) {
       this.#writing = false;
-      this.giveUp(CloseCode.internalError, 'The script was stopped while it sent');
+      this.#giveUp(CloseCode.internalError, 'The script was stopped while it sent');
       return;
     }
     this.#writing = true;
     try {
+      // The host takes a Close frame even when it has no room, and ignores a second.
+      if (this.failure) write(this.#handle, this.failure);
       while (this.#queue.first && (this.#hasRoom ||= write(this.#handle, ASK))) {
         this.#writeFrom(this.#queue.first.frame);
       }
@@ -124,11 +126,10 @@ export class Outbox implements Peer {
     behind.delete(this);
   }
 
-  giveUp(code: number, reason: string): void {
-    this.failure ??= reason;
+  #giveUp(code: number, reason: string): void {
+    this.failure ??= [code, reason];
     this.close();
-    // The host takes a Close frame even when it has no room.
-    write(this.#handle, [code, reason]);
+    this.flush();
   }
 
   #writeFrom(frame: Message | Closing): void {

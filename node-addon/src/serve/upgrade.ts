@@ -65,9 +65,12 @@ export function takeUpgrade(
   handle: (request: IncomingMessage, response: ServerResponse) => void,
 ): void {
   const socket = request.socket as ServerSocket;
+  const leave = (): void => void socket.destroy();
   const start = (): void => {
+    socket.off('end', leave);
     // The responses to earlier requests go first.
     if (socket._httpMessage) {
+      socket.once('end', leave);
       socket._httpMessage.once('finish', () => setImmediate(start));
     } else if (!socket.writable || !socket.readable) {
       socket.destroy();

@@ -18,7 +18,7 @@ export async function usePairs() {
     return pair;
   };
   const next = (socket, type) =>
-    new Promise((resolve) => socket.addEventListener(type, resolve, { once: true }));
+    new Promise((resolve) => socket.addEventListener(type, (event) => resolve(event), { once: true }));
 
   const pair = new WebSocketPair();
   const { 0: one, 1: two } = pair;
@@ -85,7 +85,7 @@ export async function usePairs() {
   for (const data of [
     1,
     null,
-    {},
+    true,
     '',
     bytes.buffer,
     new DataView(bytes.buffer, 1),

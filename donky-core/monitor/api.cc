@@ -216,6 +216,10 @@ donky_stats donky_domain_stats(const donky_domain* domain) {
   return domain->domain->stats();
 }
 
+uint64_t donky_domain_footprint(const donky_domain* domain) {
+  return domain->domain->footprint();
+}
+
 void donky_domain_close_shared(donky_domain* domain) {
   domain->domain->CloseSharedArea();
 }

@@ -191,6 +191,8 @@ class Backend : Immovable {
   virtual std::optional<Stop> Lost() const { return std::nullopt; }
 
   virtual Nanos CpuTime() const = 0;
+  // See donky_domain_footprint(), but without the bridges. 0 if it cannot tell.
+  virtual size_t Footprint() const { return 0; }
 };
 
 // What a backend needs to start a domain. `space` and `mutex`, which guards it,

@@ -45,6 +45,15 @@ void Bridge::Close() {
   mapping_ = {};
 }
 
+size_t Bridge::ResidentBytes() const {
+  if (view_ == nullptr) return 0;
+  unsigned char pages[sizeof *view_ / kPageSize];
+  if (mincore(view_, sizeof *view_, pages) != 0) return sizeof *view_;
+  size_t bytes = 0;
+  for (const unsigned char page : pages) bytes += (page & 1U) * kPageSize;
+  return bytes;
+}
+
 bool Bridge::Wipe() {
   constexpr size_t kKept = 2 * kPageSize;
   char* bytes = reinterpret_cast<char*>(view_);

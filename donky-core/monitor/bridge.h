@@ -26,6 +26,7 @@ class Bridge : Immovable {
   void FreeAllButShared();
   // Once nothing will use it again.
   void Close();
+  size_t ResidentBytes() const;
 
   // One or the other, before each call. A reading saves the domain a message.
   void SetClock(Nanos now);

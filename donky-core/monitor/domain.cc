@@ -216,6 +216,17 @@ donky_stats Domain::stats() const {
   };
 }
 
+size_t Domain::footprint() const {
+  const Lock lock(mutex_);
+  const Backend* backend = instance_ ? instance_->memory.backend() : nullptr;
+  size_t bytes = backend && alive() ? backend->Footprint() : 0;
+  if (bytes == 0) return memory();
+  for (const auto& context : instance_->contexts) {
+    bytes += context->bridge.ResidentBytes();
+  }
+  return bytes;
+}
+
 void* Domain::shared_area() const {
   const Lock lock(mutex_);
   return shared_area_closed_ ? nullptr : first_->bridge.shared_area();

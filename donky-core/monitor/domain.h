@@ -80,6 +80,7 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   const donky_error& end_reason() const { return end_reason_; }
   donky_stats stats() const;
   size_t memory() const { return alive() ? account_->used() : 0; }
+  size_t footprint() const;
   void* shared_area() const;
   void CloseSharedArea();
 

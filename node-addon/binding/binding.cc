@@ -33,6 +33,7 @@ NAPI_MODULE_INIT() {
       {.utf8name = "openImage", .method = Bind<donky::OpenImage>},
       {.utf8name = "id", .method = Bind<donky_domain_id>},
       {.utf8name = "stats", .method = Bind<donky::Stats>},
+      {.utf8name = "footprint", .method = Bind<donky_domain_footprint>},
       {.utf8name = "isAlive", .method = Bind<donky_domain_alive>},
       {.utf8name = "end", .method = Bind<donky_domain_end>},
   };

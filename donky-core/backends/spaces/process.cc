@@ -131,6 +131,23 @@ Nanos Process::CpuTime() const {
   return cpu_time_;
 }
 
+// The kernel keeps these counts as it goes, so reading them walks no page
+// table.
+size_t Process::Footprint() const {
+  // For the process and about 50 mappings, and for a thread and its stack.
+  constexpr size_t kRecordsKiB = 28;
+  constexpr size_t kThreadKiB = 24;
+  if (pid_ == 0 || killed_) return 0;
+  std::string status = ReadText("/proc/" + std::to_string(pid_) + "/status");
+  std::ranges::replace(status, '\t', ' ');
+  const size_t pages = FieldOf(status, "RssAnon:");
+  const size_t tables = FieldOf(status, "VmPTE:");
+  // /proc may be missing, or hide the processes of other users.
+  if (tables == 0) return 0;
+  return kKiB * (pages + FieldOf(status, "VmSwap:") + tables + kRecordsKiB +
+                 kThreadKiB * FieldOf(status, "Threads:"));
+}
+
 bool Process::Run(std::span<const Order> orders, std::span<const int> files) {
   const Lock lock(mutex_);
   if (!Flush()) return false;

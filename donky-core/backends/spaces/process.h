@@ -16,7 +16,7 @@ class Process : Immovable {
   Process() = default;
   ~Process();
 
-  // These five are called with the launch's mutex held, and the rest from any
+  // These six are called with the launch's mutex held, and the rest from any
   // thread. Start() only asks for the process, so that the template works while
   // the host does. There are no orders before AwaitStart().
   bool Start(const Launch& launch, donky_error* error);
@@ -25,6 +25,7 @@ class Process : Immovable {
   void Kill();
   void AwaitEnd();
   Nanos CpuTime() const;
+  size_t Footprint() const;
 
   // Has the agent carry out the deferred orders and then `orders`, in which
   // `files` are kOrdersFile and up. It stops at the first failure, and sets

@@ -155,6 +155,7 @@ class Space final : public Backend {
   }
 
   Nanos CpuTime() const override { return process_.CpuTime(); }
+  size_t Footprint() const override { return process_.Footprint(); }
 
  private:
   bool Advise(Range range, uint64_t advice) {

@@ -148,6 +148,11 @@ const char* donky_domain_isolation(const donky_domain* domain);
 donky_stats donky_domain_stats(const donky_domain* domain);
 // The stats' `memory` alone, with no lock and no system call.
 uint64_t donky_domain_memory(const donky_domain* domain);
+// What it takes from the machine now, by the kernel's count: its private pages,
+// page tables and bridges, and an estimate of the kernel's records. The pages
+// that it shares with an image or a snapshot are not in it. A backend that has
+// no such count gives the stats' `memory`.
+uint64_t donky_domain_footprint(const donky_domain* domain);
 bool donky_domain_alive(const donky_domain* domain);
 
 // The host's view of donky_bridge_shared(): DONKY_BRIDGE_SHARED_SIZE bytes,

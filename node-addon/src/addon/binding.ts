@@ -30,6 +30,8 @@ interface Binding {
   openImage(path: string): ImageHandle | Failure;
   id(domain: DomainHandle): number;
   stats(domain: DomainHandle): Counts;
+  /** The bytes that it takes from the machine, beside the pages that it shares. */
+  footprint(domain: DomainHandle): number;
   isAlive(domain: DomainHandle): boolean;
   end(domain: DomainHandle, status: number, message: string): void;
   /** Frees the engines that were started ahead, for any thread. */

@@ -139,9 +139,7 @@ void RunEngine(void (*extend)()) {
   InstallSignalHandlers(isolate);
   debugger::Install();
   if (extend != nullptr) extend();
-  if ((donky_argument() & protocol::kPreload) != 0) {
-    Preload(platform, (donky_argument() & protocol::kPreloadNode) != 0);
-  }
+  Preload(platform, donky_argument());
   FinishMallocStart();
   FinishHeapStart();
   workers::Allow();

@@ -3,7 +3,12 @@
 #include "engine/callers.h"
 #include "engine/collect.h"
 #include "engine/compile.h"
+#include "engine/jobs.h"
 #include "engine/parts.h"
+#include "engine/process.h"
+#include "engine/reader.h"
+#include "engine/turn.h"
+#include "protocol/frame.h"
 
 namespace donky {
 namespace {
@@ -22,6 +27,36 @@ void WarmUp() {
   CallByName("Object.keys", {&copy, 1}).ToLocalChecked();
 }
 
+// An export of runtime/site-warm-up.ts, as a message would bring it.
+Value SampleValue(std::string_view name) {
+  const Message message =
+      EncodeReturned(ExportOf("site-warm-up", Text(name)).ToLocalChecked());
+  Value tag;
+  Value copy;
+  if (!Decode(BytesOf(message), &tag, &copy)) abort();
+  return copy;
+}
+
+// Does all that the host will ask of a new site, up to its first responses.
+void ServeSample(int times) {
+  for (int i = 0; i < times; ++i) {
+    const v8::HandleScope handles(v8::Isolate::GetCurrent());
+    const Turn turn(0);
+    v8::Local<v8::Object> settings;
+    if (!Is(SampleValue("settings"), &settings) ||
+        !process::Configure(settings))
+      abort();
+    Value entry = SampleValue("entry");
+    const Value served =
+        CallPart("site-warm-up", Text("serveSample"), {&entry, 1})
+            .ToLocalChecked();
+    RunJobs();
+    v8::Local<v8::Promise> promise;
+    if (!Is(served, &promise) || promise->State() != v8::Promise::kFulfilled)
+      abort();
+  }
+}
+
 }  // namespace
 
 void Rehearse() {
@@ -33,7 +68,10 @@ void Rehearse() {
   if (!Decode(BytesOf(message), &tag, &copy)) abort();
 }
 
-void Preload(Platform* platform, bool with_node) {
+void Preload(Platform* platform, uint32_t argument) {
+  const bool with_node = (argument & protocol::kPreloadNode) != 0;
+  const bool for_site = with_node && (argument & protocol::kPreload) == 0;
+  if (!with_node && (argument & protocol::kPreload) == 0) return;
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   {
     const v8::HandleScope handles(isolate);
@@ -54,8 +92,16 @@ void Preload(Platform* platform, bool with_node) {
     }
     WarmUp();
   };
+  if (for_site) {
+    // Enough for V8 to give that code feedback and compile it, which a clone
+    // would do in pages of its own. It is too few for V8 to optimise any.
+    ServeSample(20);
+    CompileForClones();
+  }
   settle();
   CollectForClones();
+  // The collection has emptied inline caches.
+  if (for_site) ServeSample(2);
   settle();
 }
 

@@ -7,8 +7,10 @@
 namespace donky {
 
 // Loads the runtime's parts, and has V8 set up what it otherwise would for a
-// first script. No script can tell that it has been done.
-void Preload(Platform* platform, bool with_node);
+// first script. No script can tell that it has been done. `argument` is the
+// domain's, which says how much to load. The image for sites also has the
+// globals that each of them is given.
+void Preload(Platform* platform, uint32_t argument);
 
 // Takes the page faults of a first script ahead of it. It is for a clone of a
 // base image, and no script can tell that it has been done.

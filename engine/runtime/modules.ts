@@ -8,10 +8,11 @@ import { evaluate } from './modules/evaluate';
 import { exportKeys } from './modules/export-names';
 import { type Unit, load, resolve } from './modules/fetch';
 import { commonJs, link } from './modules/link';
-import { compileUnit, find } from './modules/registry';
+import { addAhead, compileUnit, find } from './modules/registry';
 import { installWebSockets } from './websocket/globals';
 
 export { initializeMeta, moduleApi } from './modules/meta';
+export { forgetModules } from './modules/registry';
 
 function expose(record: ModuleRecord, as: string | undefined): void {
   if (as !== undefined) Object.assign(globalThis, { [as]: engine.namespace(record) });
@@ -90,18 +91,25 @@ export function finishProgram(last: boolean): number | undefined {
   return engine.runExitHook(last);
 }
 
+/** A site's entry may come with its text, so that the host need not be asked for that. */
+function* findEntry(entry: string | [string, Unit]): Steps<Entry> {
+  if (typeof entry === 'string') return yield* findWhole(entry);
+  yield* addAhead(...entry);
+  return yield* findWhole(entry[0]);
+}
+
 let responder: Parts['http']['respond'];
 
 /** Makes the module `entry` the one that `respond` calls. */
 export async function serve(
-  entry: string,
+  entry: string | [string, Unit],
   env: unknown,
   warm: boolean,
   services: [object, string][],
 ): Promise<void> {
   engine.use('http', 'becomeSite')();
   installWebSockets();
-  const exports = engine.namespace(await evaluate(findWhole(entry)));
+  const exports = engine.namespace(await evaluate(findEntry(entry)));
   engine.use('http', 'bindServices')(services);
   engine.use('http', 'install')(exports, env, warm);
   responder = engine.use('http', 'respond');

@@ -7,6 +7,8 @@ import { compileWasm } from './wasm';
 // What V8 says of a module's syntax outside a module.
 const MODULE_SYNTAX =
   /import statement outside|token 'export'|'import\.meta' outside|^await is only/;
+/** At the start of a line, which does not continue a string. */
+const MODULE_STATEMENT = /(?:^|[^\\\r]\r?\n)(?:export (?:default |\{)|import (?:\{|\w+ from ))/;
 
 /** `jsx` is the JSON of the compiler options that apply to a file with JSX. */
 export function sourceOf(unit: Unit, jsx?: string): string {
@@ -34,9 +36,27 @@ export function runScript(unit: Unit): unknown {
   return engine.runScript(unit.name, source, unit.cache, offsetsOf(unit));
 }
 
+/**
+ * Whether the text has a statement that only a module can have. Finding that out by compiling it as
+ * CommonJS takes a second parse and an error. A line may be in a template or a comment only if it has
+ * that construct's marks on both sides, and then this says no.
+ */
+function isSurelyModule(source: string): boolean {
+  const at = source.search(MODULE_STATEMENT);
+  if (at < 0) return false;
+  const isBetween = (open: string, close: string): boolean =>
+    source.lastIndexOf(open, at) >= 0 && source.includes(close, at);
+  return !isBetween('`', '`') && !isBetween('/*', '*/');
+}
+
 /** Calls `compile` with the unit's format, or else with the first that fits its syntax. */
-export function withFormat<T>({ format }: Unit, compile: (format: Unit['format']) => T): T {
+export function withFormat<T>(
+  { format, source, typescript, jsx }: Unit,
+  compile: (format: Unit['format']) => T,
+): T {
   if (format !== 'detect') return compile(format);
+  // TypeScript's imports may be of types alone, and JSX has text of its own.
+  if (!typescript && !jsx && isSurelyModule(source)) return compile('module');
   try {
     return compile('commonjs');
   } catch (first) {

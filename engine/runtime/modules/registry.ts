@@ -94,6 +94,17 @@ function* add(unit: Unit, suffix = ''): Steps<string> {
   return entry.name;
 }
 
+/** For a module that the stock resolver has sent unasked, as its answer for `specifier`. */
+export function* addAhead(specifier: string, unit: Unit): Steps<void> {
+  answers().set(keyOf(specifier, '', 'import'), yield* add(unit));
+}
+
+/** Leaves the registry as it is in a new tenant. */
+export function forgetModules(): void {
+  entries.clear();
+  memo = { call: 0, names: new Map() };
+}
+
 /** Loads, in few calls to the host, those of the specifiers that seem to be new files. */
 export function* loadAhead(specifiers: string[], referrer: string, kind: Kind): Steps<void> {
   if (answers().size === 0 || referrer.startsWith('data:')) return;

@@ -18,6 +18,8 @@ export interface EngineOptions {
   keyGroup?: string | undefined;
   /** Whether it is for a tenant with `nodeCompat`. That only makes such a tenant start faster. */
   forNode?: boolean | undefined;
+  /** Whether it is for a site of the server's. With `forNode`, its image has a site's globals. */
+  forSite?: boolean | undefined;
 }
 
 export interface EngineConfig {
@@ -61,7 +63,9 @@ export function configOf(options: EngineOptions): EngineConfig {
   // Only there do tenants share the result.
   const preload = isolation === 'spaces' && memoryLimit >= MEMORY_FOR_PRELOAD;
   const withNode = options.forNode && memoryLimit >= MEMORY_FOR_NODE;
-  const preloaded = preload ? PRELOAD + (withNode ? PRELOAD_NODE : 0) : 0;
+  // PRELOAD_NODE alone stands for the image for sites, which has all that the two together load.
+  const forNode = options.forSite ? PRELOAD_NODE : PRELOAD + PRELOAD_NODE;
+  const preloaded = preload ? (withNode ? forNode : PRELOAD) : 0;
   return {
     protectCode,
     codeKey,

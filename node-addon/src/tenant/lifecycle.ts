@@ -91,12 +91,13 @@ export class Lifecycle implements Owner {
     return !shared && canClone(this.settings.engine.isolation);
   }
 
-  *start(later: boolean, old?: Channel): Steps {
+  /** It takes over the engine of `spare`, which is of the same kind, at rest, and not used again. */
+  *start(later: boolean, old?: Channel, spare?: Channel): Steps {
     const options = this.settings.engine;
-    const starting = later ? Engine.start(options) : new Engine(options);
+    const starting = spare?.engine ?? (later ? Engine.start(options) : new Engine(options));
     const engine = (yield old ? old.pause(starting) : starting) as Engine;
     const channel = new Channel(engine, this.host);
-    channel.lastCall = this.origin?.lastCall ?? 0;
+    channel.lastCall = (spare ?? this.origin)?.lastCall ?? 0;
     try {
       if (this.#definition) yield* this.#define(channel, this.#definition, later);
       old?.throwIfEnded();

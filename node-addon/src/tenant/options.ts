@@ -14,6 +14,9 @@ import { NODE_COMPAT, type NodeCompatOptions } from './node-compat';
 /** The key of an option that names another engine, for the containment tests. Not public. */
 export const ENGINE = Symbol('engine');
 
+/** The key of an option that is true for a site of the server's. Not public. */
+export const FOR_SITE = Symbol('for site');
+
 export function engineOf(options: object): { [ENGINE]: string } {
   const given = (options as { [ENGINE]?: string })[ENGINE];
   return { [ENGINE]: given ?? join(NATIVE_DIRECTORY, 'donky-engine') };

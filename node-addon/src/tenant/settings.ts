@@ -11,6 +11,7 @@ import type { HostSettings } from './host';
 import {
   type CallOptions,
   ENGINE,
+  FOR_SITE,
   type TenantOptions,
   defaultIsolation,
   engineOf,
@@ -41,6 +42,7 @@ function engineKindOf(options: TenantOptions): Omit<EngineOptions, 'graceMs' | '
     protectCode: options.protectCode,
     backgroundThreads: options.backgroundThreads,
     keyGroup: options.keyGroup,
+    forSite: FOR_SITE in options,
   };
 }
 

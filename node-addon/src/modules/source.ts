@@ -32,6 +32,12 @@ export interface ModuleResolver {
   ): string | ModuleSource | undefined | PromiseLike<string | ModuleSource | undefined>;
 }
 
+/** @internal What `npmResolver` gives. It answers at once, and by the referrer's folder. */
+export interface StockResolver {
+  resolve(specifier: string, referrer: string, kind: 'import' | 'require' | 'map'): string;
+  load(name: string): ModuleSource | undefined;
+}
+
 /** The key of a property that marks a resolver whose tenants have `nodeCompat` by default. */
 export const FOR_NODE = Symbol('for Node');
 
@@ -98,6 +104,18 @@ export function unitOf(name: string, source: string, format: Unit['format']): Un
   const extension = name.slice(name.lastIndexOf('.') >>> 0);
   const [typescript, jsx] = [TYPESCRIPT.includes(extension), JSX.includes(extension)];
   return { name, source: withoutMark(source), format, typescript, jsx };
+}
+
+/** @internal The module for `specifier`, if it takes one step. Otherwise the engine asks, and hears why. */
+export function shortUnitOf(modules: StockResolver, specifier: string): Unit | undefined {
+  try {
+    const name = modules.resolve(specifier, '', 'import');
+    const loaded = modules.load(name);
+    if (!loaded || unread.has(loaded)) return undefined;
+    return unitOf(name, loaded.source, loaded.format ?? formatOf(name));
+  } catch {
+    return undefined;
+  }
 }
 
 export function notFound(specifier: string, referrer?: string, reason?: string): Error {

@@ -172,11 +172,15 @@ export function readJson(folder: Folder, name: string, rules?: Record<string, Ru
 }
 
 /** @internal */
-export function readConfig(
-  folder: Folder,
+export function readConfig(folder: Folder, defaults?: Partial<SiteConfig>): Required<SiteConfig> {
+  return withDefaults(readJson(folder, CONFIG_FILE, SITE_RULES) ?? {}, defaults);
+}
+
+/** @internal */
+export function withDefaults(
+  own: Partial<SiteConfig>,
   defaults: Partial<SiteConfig> = {},
 ): Required<SiteConfig> {
-  const own: Partial<SiteConfig> = readJson(folder, CONFIG_FILE, SITE_RULES) ?? {};
   const given = Object.entries<unknown>(defaults).filter(([, value]) => value !== undefined);
   const config = { ...DEFAULTS, ...Object.fromEntries(given), ...own };
   return {

@@ -3,6 +3,7 @@ import { DonkyError } from '../base/errors';
 import type { CallConfig } from '../channel/call';
 import type { Channel } from '../channel/channel';
 import type { Engine } from '../channel/engine';
+import type { Unit } from '../modules/source';
 import { loadRequest } from '../tenant/requests';
 import { HOST, LIFECYCLE, LOAD, type Tenant } from '../tenant/tenant';
 import { Exchange } from './exchange';
@@ -55,7 +56,7 @@ export class Dispatcher {
   }
 
   /** Loads the module that answers the requests. */
-  async install(entry: string): Promise<void> {
+  async install(entry: string | [specifier: string, Unit]): Promise<void> {
     const { env, fresh, timeoutMs } = this.#config;
     try {
       // A short limit for requests should leave time to compile.

@@ -1,305 +1,239 @@
-// One tenant's folder: its queue of requests, and the starting and replacing of its instances.
-import { setTimeout as sleep } from 'node:timers/promises';
+// One tenant's folder: it queues the requests, and has instances started and the files looked at.
 import { now } from '../base/clock';
-import type { TenantOptions } from '../tenant/options';
-import { Pool, type StopReason, ownTurn } from '../tenant/pool';
-import { Template } from '../tenant/template';
-import type { SiteConfig } from './config';
+import { inSlices } from '../base/slices';
+import type { StopReason } from '../tenant/pool';
+import { Deployment, type DeploymentSite, HOLD_MS } from './deployment';
 import type { Inspection, SiteTarget } from './inspection';
 import { Instance, type InstanceListener } from './instance';
 import type { Job } from './job';
 import { type Log, RateLimitedLog } from './log';
-import type { MemoryBudget } from './memory-budget';
 import type { Load, Metrics } from './metrics';
-import { type Source, Version, isSite } from './version';
+import type { ReleaseServices } from './release';
+import { SiteQueue } from './site-queue';
+import type { Source } from './version';
 
 /** What all the sites of a server share. */
-export interface SiteServices {
-  tenantOptions: TenantOptions;
-  defaults: Partial<SiteConfig> | undefined;
-  budget: MemoryBudget;
+export interface SiteServices extends ReleaseServices {
   metrics: Metrics;
   log: Log;
   inspection: Inspection | undefined;
-}
-
-interface Queued {
-  job: Job;
-  arrival: number;
-  /** How long it may wait, if `timeoutMs` is less. */
-  leastMs: number;
+  /** The sites that the next sweep must visit. */
+  pending: Set<Site>;
 }
 
 /** A request has the files looked at if they were last this long ago, and waits for that if longer. */
 const CHECK_MS = 500;
 const STALE_MS = 1000;
-/** So that a tenant that always dies, or never starts, cannot keep the server busy. */
-const RESTART_MS = 100;
-const RETRY_MS = { least: 500, most: 30_000 };
+/** A sweep has them looked at after this long, or less often if that would take more than this share. */
+const VISIT = { leastMs: 200, share: 0.02, mostMs: 10_000 };
 
-export class Site {
-  readonly #log: Log;
+export class Site implements DeploymentSite, InstanceListener {
+  diedAt = -Infinity;
   readonly #tenantLog: RateLimitedLog;
   readonly #target: SiteTarget | undefined;
-  readonly #pool = new Pool<Instance, Queued>((queued, instance) => {
-    if (!this.#expire(queued)) instance.serve(queued.job);
-  }, this.#grow.bind(this));
-  #version: Version | undefined;
-  /** What the version holds, unless it is broken. */
-  #source: Source | undefined;
-  /** It has the snapshot of that source, if one is worth keeping. */
-  #template: Template | undefined;
-  /** The settings of the last version that had any. The queue is trimmed when the first is read. */
-  #limits = { concurrency: 0, maxQueue: Infinity, maxConnections: 0, timeoutMs: 30_000 };
-  /** Whether its files are being looked at, or an instance is starting. */
-  #working = false;
+  readonly #queue: SiteQueue;
+  readonly #deployment: Deployment = new Deployment(this);
+  #checking = false;
   #checkedAt = -Infinity;
-  #diedAt = -Infinity;
-  #failures = 0;
-  #retryAt = -Infinity;
+  #visitAt = -Infinity;
+  #hold: NodeJS.Timeout | undefined;
   #closed = false;
   /** The long requests of all its instances. */
   #longJobs = 0;
   /** Set once the server drains, to how long an endless response may still last. */
   #graceMs: number | undefined;
-  readonly #listener: InstanceListener = {
-    onStop: this.#stopped.bind(this),
-    onCpu: (ms) => {
-      this.services.metrics.countCpu(this.name, ms / 1000);
-    },
-    enterLong: (instance) => {
-      if (this.#longJobs >= this.#limits.maxConnections) return false;
-      this.#longJobs++;
-      instance.longJobs++;
-      // The tenant may be in the middle of a call to the host.
-      queueMicrotask(this.#pool.advance.bind(this.#pool));
-      return true;
-    },
-    leaveLong: (instance) => {
-      // A fresh site may have started another in its place.
-      if (instance.taken && this.#ready().length >= this.#limits.concurrency)
-        instance.retire('idle');
-      this.#longJobs--;
-      instance.longJobs--;
-    },
-  };
 
   constructor(
     readonly name: string,
-    private readonly path: string,
-    private readonly services: SiteServices,
+    readonly path: string,
+    readonly services: SiteServices,
   ) {
-    this.#log = (level, event, fields) => {
-      services.log(level, event, { tenant: name, ...fields });
-    };
-    this.#tenantLog = new RateLimitedLog(this.#log);
+    this.#tenantLog = new RateLimitedLog(this.#log.bind(this));
     this.#target = services.inspection?.targetOf(name);
+    this.#queue = new SiteQueue(this.#grow.bind(this), this.#target);
   }
 
   /** Whether forgetting it would lose nothing. */
   get unused(): boolean {
-    const { members, waiting } = this.#pool;
-    const failing = now() < this.#retryAt + RETRY_MS.most;
-    return members.size + waiting.size === 0 && !this.#working && !failing;
+    const { members, waiting } = this.#queue.pool;
+    return members.size + waiting.size === 0 && !this.#checking && this.#deployment.unused;
+  }
+
+  get live(): boolean {
+    for (const { state } of this.#queue.pool.members) if (state === 'ready') return true;
+    return false;
   }
 
   get load(): Load {
-    const all = [...this.#pool.members];
+    const all = [...this.#queue.pool.members];
+    for (const instance of all) if (!instance.resting) instance.meter();
     return {
       tenant: this.name,
       instances: all.length,
-      memoryBytes: all.reduce((sum, instance) => sum + instance.measure(), 0),
+      memoryBytes: all.reduce((sum, { memoryBytes }) => sum + memoryBytes, 0),
       active: all.reduce((sum, { active }) => sum + active, 0),
-      queued: this.#pool.waiting.size,
+      queued: this.#queue.pool.waiting.size,
     };
   }
 
   accept(job: Job): void {
-    const arrival = now();
-    const age = arrival - this.#checkedAt;
-    if (age > CHECK_MS && !this.#working) void this.#work(this.#refresh(), age > STALE_MS);
-    const instance = this.#pool.waiting.size === 0 ? this.#pool.withRoom() : undefined;
-    if (instance) {
-      instance.serve(job);
-      return;
-    }
-    const starting = this.#pool.paused || this.#ready().length === 0;
-    this.#pool.waiting.add({ job, arrival, leastMs: starting ? 10_000 : 0 });
-    this.#pool.advance();
-    if (this.#pool.waiting.size > this.#queueLimit()) this.trimQueue();
+    const { members, waiting } = this.#queue.pool;
+    const age = now() - this.#checkedAt;
+    if (age > CHECK_MS || members.size + waiting.size === 0) this.#check(age > STALE_MS);
+    if (this.#queue.add(job)) this.services.pending.add(this);
   }
 
-  /** Removes the requests whose clients have left, that have waited too long, or that do not fit. */
-  trimQueue(): void {
-    let room = this.#queueLimit();
-    for (const queued of this.#pool.waiting) {
-      if (!this.#expire(queued) && room-- > 0) continue;
-      this.#pool.waiting.delete(queued);
-      queued.job.fail(429);
-    }
+  /** For a sweep. With `urgent`, the folder is known to have changed. */
+  visit(urgent = false): void {
+    const { pool } = this.#queue;
+    if (urgent || now() >= this.#visitAt) this.#check(false);
+    if (pool.waiting.size > 0) this.#queue.trim();
+    if (pool.waiting.size > 0) return;
+    this.services.pending.delete(this);
+    for (const release of this.#deployment.releases) if (!release.running) release.dropSnapshot();
   }
 
   /** A debugger sees one instance, so the site has just that one while a debugger is attached. */
   prepareForDebugger(): void {
     if (!this.#target?.attached || this.#closed) return;
-    for (const instance of this.#ready()) if (!instance.debugged) instance.retire();
-    if (this.#pool.members.size === 0) this.#grow();
+    for (const instance of this.#queue.ready()) if (!instance.debugged) instance.retire();
+    if (this.#queue.pool.members.size > 0) return;
+    this.#check(false);
+    this.#grow();
   }
 
   /** Ends its endless responses, which may last `graceMs` more. */
   drain(graceMs: number): void {
     this.#graceMs = graceMs;
-    for (const instance of this.#pool.members) instance.goAway(graceMs);
+    for (const instance of this.#queue.pool.members) instance.goAway(graceMs);
   }
 
   close(): void {
     this.#closed = true;
-    this.#refuseAll(503);
-    for (const instance of this.#pool.members) instance.stop('closed');
-    this.#dropTemplate();
+    this.#queue.refuseAll(503);
+    for (const instance of this.#queue.pool.members) instance.stop('closed');
+    this.#deployment.close();
   }
 
-  #ready(): Instance[] {
-    return [...this.#pool.members].filter(({ state, taken }) => state === 'ready' && !taken);
+  // For its deployment.
+
+  newInstance(source: Source): Instance {
+    return new Instance(this.#queue.pool, source, this.#tenantLog, this, this.#target);
   }
 
-  /** Beside `maxQueue`, requests may wait for an instance that is starting or being reset. */
-  #queueLimit(): number {
-    const { concurrency, maxQueue } = this.#limits;
-    return (
-      this.#ready().reduce((room, { active, longJobs }) => room - active + longJobs, concurrency) +
-      maxQueue
-    );
+  updateLimits(): void {
+    this.#queue.limits = this.#deployment.config ?? this.#queue.limits;
+    this.#queue.trim();
   }
 
-  /** Ends a request that has waited too long. Returns whether the request is over. */
-  #expire(queued: Queued): boolean {
-    if (this.#target?.active) queued.arrival = now();
-    const { job, arrival, leastMs } = queued;
-    const late = now() > arrival + Math.max(this.#limits.timeoutMs, leastMs);
-    if (late) job.fail(503);
-    return late || job.over;
+  async track(start: Promise<Instance | undefined>): Promise<void> {
+    const { starts } = this.services.metrics;
+    const began = now();
+    try {
+      const instance = await start;
+      if (instance) {
+        if (this.#graceMs !== undefined) instance.goAway(this.#graceMs);
+        this.prepareForDebugger();
+        this.advance();
+        // A long request may have left the instance that this one was to replace.
+        if (this.#queue.ready().length > this.#queue.limits.concurrency) instance.retire('idle');
+        starts.inc({ tenant: this.name, result: 'ok' });
+        this.#log('info', 'start', { ms: Math.round(now() - began) });
+        return;
+      }
+    } catch (error) {
+      starts.inc({ tenant: this.name, result: 'failed' });
+      this.#tenantLog.writeError(error);
+    }
+    this.advance();
   }
 
-  #refuseAll(status: number): void {
-    for (const { job } of this.#pool.waiting) job.fail(status);
-    this.#pool.waiting.clear();
+  /** Ends any hold, and runs what waits. */
+  advance(): void {
+    clearTimeout(this.#hold);
+    this.#queue.pool.paused = false;
+    this.#queue.pool.advance();
+  }
+
+  // For its instances.
+
+  onCpu(ms: number): void {
+    this.services.metrics.countCpu(this.name, ms / 1000);
+  }
+
+  onWake(instance: Instance): void {
+    this.services.budget.wake(instance);
+  }
+
+  enterLong(instance: Instance): boolean {
+    const { pool, limits } = this.#queue;
+    if (this.#longJobs >= limits.maxConnections) return false;
+    this.#longJobs++;
+    instance.longJobs++;
+    // The tenant may be in the middle of a call to the host.
+    queueMicrotask(pool.advance.bind(pool));
+    return true;
+  }
+
+  leaveLong(instance: Instance): void {
+    // A fresh site may have started another in its place.
+    const replaced = this.#queue.ready().length >= this.#queue.limits.concurrency;
+    if (instance.taken && replaced) instance.retire('idle');
+    this.#longJobs--;
+    instance.longJobs--;
+  }
+
+  onStop(instance: Instance, reason: StopReason): void {
+    this.services.budget.remove(instance);
+    if (this.#target && this.#target.tenant === instance.tenant) {
+      this.#target.show(this.#queue.ready()[0]?.tenant);
+    }
+    if (reason === 'failed') return;
+    if (reason === 'died' || instance.jobs > 0) this.diedAt = now();
+    this.services.metrics.stops.inc({ tenant: this.name, reason });
+    this.#log(reason === 'died' ? 'warn' : 'info', 'stop', { reason });
+    if (reason !== 'died') return;
+    this.services.pending.add(this);
+    this.prepareForDebugger();
+  }
+
+  #log(...[level, event, fields]: Parameters<Log>): void {
+    this.services.log(level, event, { tenant: this.name, ...fields });
   }
 
   #grow(): undefined {
-    if (this.#working) return;
-    const { length } = this.#ready();
-    const config = this.#source?.config;
+    if (this.#queue.pool.paused || this.#checking) return;
+    const { length } = this.#queue.ready();
+    const { config } = this.#deployment;
     if (length >= (config?.fresh && !this.#target?.active ? config.concurrency : 1)) return;
-    const live = [...this.#pool.members].some(({ state }) => state === 'ready');
-    const reload = !live && !this.#template?.saved;
-    if (now() >= this.#retryAt) void this.#work(this.#start(reload), false);
-    else if (length === 0) this.#refuseAll(503);
+    const coming = !this.#closed && this.#deployment.grow();
+    if (!coming && length === 0) this.#queue.refuseAll(this.#deployment.gone ? 404 : 503);
   }
 
-  async #work(action: Promise<void>, pause: boolean): Promise<void> {
-    this.#working = true;
-    this.#pool.paused = pause;
-    await action;
-    this.#working = this.#pool.paused = false;
-    this.#pool.advance();
-  }
-
-  async #refresh(): Promise<void> {
-    const changed = !this.#version || (await this.#version.changed());
-    if (changed) this.#failures = 0;
-    if (changed || (!this.#source && now() >= this.#retryAt)) {
-      // If the new version is slow to load, the old one serves meanwhile.
-      const resume = setTimeout(() => {
-        this.#pool.paused = false;
-        this.#pool.advance();
-      }, STALE_MS);
-      await this.#start(true);
-      clearTimeout(resume);
-    }
-    this.#checkedAt = now();
-  }
-
-  /** With `reload`, it reads the folder again. The old instances serve until the new one is ready. */
-  async #start(reload: boolean): Promise<void> {
-    const { budget, metrics, tenantOptions } = this.services;
-    const pause = this.#diedAt + RESTART_MS - now();
-    if (pause > 0) await sleep(pause);
-    await ownTurn();
-    if (this.#closed) return;
-    const old = [...this.#pool.members];
-    if (!isSite(this.path)) {
-      this.#version = this.#source = undefined;
-      this.#dropTemplate();
-      for (const instance of old) instance.retire();
-      this.#refuseAll(404);
-      return;
-    }
+  /** With `hold`, what serves may be long out of date, so requests wait a moment for what is found. */
+  #check(hold: boolean): void {
+    if (this.#checking || this.#closed) return;
     const began = now();
-    try {
-      const source = (reload ? undefined : this.#source) ?? this.#read();
-      const instance = new Instance(
-        this.#pool,
-        source,
-        this.#tenantLog,
-        this.#listener,
-        this.#target,
-      );
-      await instance.start(
-        (this.#template ??= this.#newTemplate(source)),
-        (snapshot) => budget.admit(instance, { ...tenantOptions, snapshot }),
-        () => instance.load(),
-      );
-      instance.lastUsed = now();
-      instance.measure();
-      if (this.#graceMs !== undefined) instance.goAway(this.#graceMs);
-      metrics.starts.inc({ tenant: this.name, result: 'ok' });
-      this.#log('info', 'start', { ms: Math.round(now() - began) });
-      for (const each of reload ? old : []) each.retire();
-      this.prepareForDebugger();
-      [this.#failures, this.#retryAt] = [0, -Infinity];
-    } catch (error) {
-      if (reload) this.#source = undefined;
-      this.#retryAt = now() + Math.min(RETRY_MS.least * 2 ** this.#failures++, RETRY_MS.most);
-      metrics.starts.inc({ tenant: this.name, result: 'failed' });
-      this.#tenantLog.writeError(error);
+    const { deploying } = this.#deployment;
+    const steps = this.#deployment.check();
+    const finish = (): void => {
+      this.#checking = false;
+      this.#checkedAt = now();
+      const pause = Math.max((this.#checkedAt - began) / VISIT.share, VISIT.leastMs);
+      this.#visitAt = this.#checkedAt + Math.min(pause, VISIT.mostMs);
+      if (hold && !deploying && this.#deployment.deploying) {
+        this.#queue.pool.paused = true;
+        this.#hold = setTimeout(this.advance.bind(this), HOLD_MS);
+      } else {
+        this.advance();
+      }
+    };
+    this.#checking = true;
+    if (steps.next().done) {
+      finish();
+    } else {
+      this.#queue.pool.paused = hold;
+      void inSlices(steps).then(finish);
     }
-  }
-
-  /**
-   * A site that is not fresh has one instance, and a snapshot would only add to its memory. It needs
-   * further ones only if they die, so it is saved from its first death on.
-   */
-  #newTemplate({ config }: Source): Template {
-    if (config.fresh) return new Template('always');
-    return new Template(this.#diedAt === -Infinity ? 'never' : 'if idle');
-  }
-
-  #dropTemplate(): void {
-    this.#template?.dispose();
-    this.#template = undefined;
-  }
-
-  #read(): Source {
-    this.#dropTemplate();
-    this.#source = undefined;
-    this.#version = new Version(this.path);
-    this.#source = this.#version.read(this.services.defaults);
-    this.#limits = this.#source.config;
-    this.trimQueue();
-    return this.#source;
-  }
-
-  #stopped(instance: Instance, reason: StopReason): void {
-    this.services.budget.instances.delete(instance);
-    if (reason !== 'died' && this.#pool.members.size === 0) this.#dropTemplate();
-    if (this.#target && this.#target.tenant === instance.tenant) {
-      this.#target.show(this.#ready()[0]?.tenant);
-    }
-    if (reason === 'failed') return;
-    if (reason === 'died' || instance.jobs > 0) this.#diedAt = now();
-    this.services.metrics.stops.inc({ tenant: this.name, reason });
-    this.#log(reason === 'died' ? 'warn' : 'info', 'stop', { reason });
-    if (reason === 'died') this.prepareForDebugger();
   }
 }

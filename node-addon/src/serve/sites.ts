@@ -1,82 +1,79 @@
-// The sites in the server's folder, by name. A client chooses the names that are looked up, so a
-// look-up goes to a list of the subfolders that is kept in memory, and a miss leaves no trace.
-import { type FSWatcher, readdirSync, watch } from 'node:fs';
-import { readdir } from 'node:fs/promises';
+// The sites in the server's folder, by name, and the sweep that looks after them.
 import { join } from 'node:path';
 import type { Isolation } from '../addon/isolation';
+import { Rotation } from '../base/rotation';
+import { inSlices } from '../base/slices';
 import { type SiteFetchOptions, fetchOfSite } from '../http/options';
 import { npmResolver } from '../modules/npm-resolver';
 import { engineOf } from '../tenant/options';
-import { type HandlerOptions, defaultTotalMemory } from './config';
-import { MemoryBudget } from './memory-budget';
+import { type HandlerOptions, defaultTotalMemory, withDefaults } from './config';
+import { Listing } from './listing';
+import { MemoryBudget, SHARED_BUDGET, type SharedBudget } from './memory-budget';
 import type { Load } from './metrics';
 import { Site, type SiteServices } from './site';
-import { isSite } from './version';
+import { Spares } from './spares';
 
 const SWEEP_MS = 250;
-/** A folder's own name, and not a hidden one. */
-const SITE_NAME = /^(?!node_modules$)[^.\\][^\\]*$/;
+/** The sites that one sweep visits in turn, beside those that are pending. */
+const VISITS = 32;
 
 export class Sites {
+  /** Settles when a first request would find all that can be made ahead. */
+  readonly ready: Promise<void>;
   readonly #root: string;
   readonly #services: SiteServices;
   readonly #fetch: SiteFetchOptions | undefined;
   readonly #sites = new Map<string, Site>();
-  /** What the folder held at its last listing, and what has changed since that listing began. */
-  #listed: Set<string>;
-  #changed = new Set<string>();
-  #listing = false;
+  readonly #visits = new Rotation(this.#sites);
+  readonly #listing: Listing;
+  #sweeping = false;
   #graceMs: number | undefined;
   readonly #sweeper: NodeJS.Timeout;
-  readonly #watcher: FSWatcher | undefined;
 
   constructor(
     root: string,
-    options: HandlerOptions,
+    options: HandlerOptions & { [SHARED_BUDGET]?: SharedBudget },
     {
       isolation,
       ...rest
-    }: { isolation: Isolation } & Pick<SiteServices, 'metrics' | 'log' | 'inspection'>,
+    }: { isolation: Isolation } & Pick<SiteServices, 'metrics' | 'log' | 'inspection' | 'bind'>,
   ) {
     const { defaults, codeCache, totalMemoryMb, idleMs = 60_000 } = options;
     const maxBytes = totalMemoryMb ? totalMemoryMb * 2 ** 20 : defaultTotalMemory();
-    const budget = new MemoryBudget(maxBytes, idleMs);
+    const budget = new MemoryBudget(maxBytes, idleMs, options[SHARED_BUDGET]);
     const tenantOptions = { isolation, codeCache, ...engineOf(options) };
     this.#root = root;
     this.#fetch = options.fetch;
-    this.#services = { ...rest, defaults, tenantOptions, budget };
-    this.#listed = new Set(readdirSync(root));
+    const spares = new Spares(tenantOptions, withDefaults({}, defaults));
+    this.#services = { ...rest, defaults, tenantOptions, budget, spares, pending: new Set() };
+    this.#listing = new Listing(root, (name) => {
+      const site = this.#sites.get(name);
+      if (site) this.#visit(site, true);
+    });
     if (rest.inspection) {
       rest.inspection.sites = {
         root,
-        names: () => [...this.#listed].filter((name) => this.#isSite(name)),
+        names: () => this.#listing.names(),
         onAttach: (name) => this.find(name)?.prepareForDebugger(),
       };
     }
     // The first resolver loads a library, which would hold up the first request's neighbours.
     npmResolver(root);
-    this.#sweeper = setInterval(this.#sweep.bind(this), SWEEP_MS).unref();
-    try {
-      this.#watcher = watch(root, { persistent: false }, (_, name) => {
-        for (const names of [this.#listed, this.#changed]) names.add(name ?? '');
-      }).on('error', () => undefined);
-    } catch {
-      // The kernel has no watch left. As on a network's file system, the next sweep sees new folders.
-    }
+    this.ready = spares.fill();
+    this.#sweeper = setInterval(() => {
+      this.#listing.refresh();
+      if (this.#sweeping) return;
+      this.#sweeping = true;
+      void inSlices(this.#sweep()).then(() => (this.#sweeping = false));
+    }, SWEEP_MS).unref();
   }
 
   find(name: string): Site | undefined {
     const known = this.#sites.get(name);
-    if (known ?? !this.#listed.has(name)) return known;
-    const path = join(this.#root, name);
-    if (!this.#isSite(name)) {
-      // It is not looked at again until the next listing.
-      this.#listed.delete(name);
-      return undefined;
-    }
+    if (known ?? !this.#listing.hasSite(name)) return known;
     const fetch = fetchOfSite(this.#fetch, name);
     const tenantOptions = { ...this.#services.tenantOptions, fetch };
-    const site = new Site(name, path, { ...this.#services, tenantOptions });
+    const site = new Site(name, join(this.#root, name), { ...this.#services, tenantOptions });
     this.#sites.set(name, site);
     if (this.#graceMs !== undefined) site.drain(this.#graceMs);
     return site;
@@ -93,28 +90,24 @@ export class Sites {
 
   close(): void {
     clearInterval(this.#sweeper);
-    this.#watcher?.close();
+    this.#listing.close();
+    this.#services.spares.close();
     for (const site of this.#sites.values()) site.close();
   }
 
-  #isSite(name: string): boolean {
-    return SITE_NAME.test(name) && isSite(join(this.#root, name));
-  }
-
-  #sweep(): void {
-    this.#services.budget.sweep();
-    for (const site of this.#sites.values()) {
-      site.trimQueue();
-      if (site.unused && this.#sites.delete(site.name)) site.close();
+  /** Its work does not grow with the number of sites that are idle. */
+  *#sweep(): Generator<undefined, void> {
+    yield* this.#services.budget.sweep();
+    for (const site of new Set([...this.#services.pending, ...this.#visits.take(VISITS)])) {
+      this.#visit(site);
+      yield;
     }
-    if (!this.#listing) void this.#list();
   }
 
-  async #list(): Promise<void> {
-    this.#listing = true;
-    this.#changed.clear();
-    const names = await readdir(this.#root).catch(() => this.#listed);
-    this.#listed = new Set([...names, ...this.#changed]);
-    this.#listing = false;
+  #visit(site: Site, urgent?: boolean): void {
+    site.visit(urgent);
+    if (!site.unused || this.#sites.get(site.name) !== site) return;
+    this.#sites.delete(site.name);
+    site.close();
   }
 }

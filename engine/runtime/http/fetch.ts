@@ -182,6 +182,10 @@ async function overNetwork(
 async function send(site: string | undefined, input: unknown, init: unknown): Promise<Response> {
   const given = new Request(input, init);
   const { method, url } = given;
+  // The host would drop the header, and the peer would answer as if to another request.
+  if (/^websocket$/i.test(getField(fieldsOf(given), 'upgrade', ', ') ?? '')) {
+    throw new TypeError('fetch cannot open a WebSocket');
+  }
   const options = optionsOf(given);
   const signal = signalOf(given);
   const request = { method, url, fields: fieldsOf(given), data: takeData(given), options, site };

@@ -4,6 +4,7 @@ import { resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { FUNCTION, type Rule, check } from '../base/check';
 import { describeThrown } from '../tenant/console';
+import { isError } from '../values/host-errors';
 import type { Log } from './log';
 
 type Env = Record<string, unknown>;
@@ -43,6 +44,10 @@ export interface Bindings {
   /** It never rejects. */
   close(log: Log): Promise<void>;
 }
+
+/** @internal For the log. It has no field of an error's, as libraries hang credentials on those. */
+export const reasonOf = (thrown: unknown): string =>
+  isError(thrown) ? (thrown.stack ?? String(thrown)) : describeThrown(thrown);
 
 const EXPORTS = ['default', 'claimSchedule', 'close'] as const;
 
@@ -91,7 +96,7 @@ export function bindingsOf(given: BindingsFunction | BindingsModule = {}): Bindi
       try {
         await module.close?.();
       } catch (error) {
-        log('error', 'error', { message: `The bindings did not close. ${describeThrown(error)}` });
+        log('error', 'error', { message: `The bindings did not close. ${reasonOf(error)}` });
       }
     },
   };

@@ -1,8 +1,7 @@
 // A site's `env`: that of its settings, then its `services`, then what the operator's module gives it.
 import { Exposed } from '../handles/expose';
-import { describeThrown } from '../tenant/console';
 import { encodeGlobals } from '../values/globals';
-import type { BindingsFunction } from './bindings';
+import { type BindingsFunction, reasonOf } from './bindings';
 
 type Env = Record<string, unknown>;
 
@@ -37,12 +36,18 @@ export function servicesIn(env: Env): [object, string][] {
   return [...found];
 }
 
+/** The log shows an error's stack, and the one that matters is in `reason`. */
+function failure(reason: string): Error {
+  const error = new Error(`The bindings failed. ${reason}`);
+  error.stack = String(error);
+  return error;
+}
+
 async function ask(envOf: BindingsFunction, site: string, env: Env): Promise<Env> {
   let timer: NodeJS.Timeout | undefined;
   const late = new Promise<never>((_, reject) => {
-    const message = `They gave nothing in ${String(BINDINGS_MS / 1000)} seconds`;
     timer = setTimeout(() => {
-      reject(new Error(message));
+      reject(new Error(`They gave nothing in ${String(BINDINGS_MS / 1000)} seconds`));
     }, BINDINGS_MS).unref();
   });
   try {
@@ -52,7 +57,7 @@ async function ask(envOf: BindingsFunction, site: string, env: Env): Promise<Env
     servicesIn(given as Env);
     return given as Env;
   } catch (error) {
-    throw new Error(`The bindings failed. ${describeThrown(error)}`, { cause: error });
+    throw failure(reasonOf(error));
   } finally {
     clearTimeout(timer);
   }

@@ -10,7 +10,8 @@ type Listener = (request: IncomingMessage, response: ServerResponse) => void;
 
 /** Above what the head of a tenant's request or response can take. */
 const MAX_HEAD_BYTES = 2 ** 17;
-const OF_CONNECTION = ['connection', 'transfer-encoding'];
+/** The headers that the two ends add, which mean nothing to a site. */
+export const OF_CONNECTION = ['connection', 'transfer-encoding'];
 
 /** One end of a connection. A write finishes when the other end has room for more. */
 class End extends Duplex {
@@ -40,11 +41,16 @@ class End extends Duplex {
   }
 
   /** A client may still read what it has been sent. A server may be paused, and must hear at once. */
-  override _destroy(_: unknown, done: () => void): void {
+  override _destroy(error: Error | null, done: (error: Error | null) => void): void {
     if (this.listener) queueMicrotask(() => this.peer.push(null));
     else this.peer.destroy();
     this._read();
-    done();
+    done(error);
+  }
+
+  /** An Exchange uses these two of a socket's methods. */
+  destroySoon(): void {
+    this.end(() => this.destroy());
   }
 
   setKeepAlive(): this {
@@ -56,7 +62,6 @@ class End extends Duplex {
 const server = createServer(
   { maxHeaderSize: MAX_HEAD_BYTES, keepAliveTimeout: 0, requestTimeout: 0 },
   (request, response) => {
-    request.rawHeaders = without(request.rawHeaders, OF_CONNECTION);
     response.sendDate = false;
     (request.socket as Duplex as End).listener?.(request, response);
   },

@@ -13,7 +13,7 @@ import { CallChain } from './call-chain';
 import { Exchange } from './exchange';
 import { VOUCHED } from './forwarded';
 import { LONG_MS } from './lifetime';
-import { sendTo } from './loopback';
+import { OF_CONNECTION, sendTo } from './loopback';
 import type { Route } from './route';
 import type { Site } from './site';
 
@@ -34,6 +34,8 @@ interface Caller {
 
 /** Each may cost a search of the caller's requests. */
 const MAX_VOUCHED = 32;
+
+const DROPPED = RegExp(`${VOUCHED.source}|^(?:${OF_CONNECTION.join('|')})$`);
 
 const callers = new WeakMap<Call, Caller>();
 const budgets = new WeakMap<HttpHost, Budget>();
@@ -87,7 +89,7 @@ async function send(router: Router, caller: Caller, name: string, request: Outgo
   const missing = (): Error => new FetchError(`There is no site '${name}' for this binding`);
   const client = {
     secure: url.protocol === 'https:',
-    dropped: VOUCHED,
+    dropped: DROPPED,
     fields: vouchedIn(request.headers, caller),
   };
   const returns = chain.admit(name);

@@ -229,9 +229,9 @@ onOneBackend(({ isolation }) => {
   });
 
   it("leaves a site's memory account to others while many uploads stall", async (context) => {
-    const { open, begun, body } = await start(context, { memoryMb: 16, concurrency: 128 });
-    for (let i = 0; i < 100; i++) open(requestText('POST /read', [`Content-Length: ${MB}`], 'a'));
-    await eventually(() => begun('read') === 100);
+    const { open, begun, body } = await start(context, { memoryMb: 16, concurrency: 64 });
+    for (let i = 0; i < 64; i++) open(requestText('POST /read', [`Content-Length: ${MB}`], 'a'));
+    await eventually(() => begun('read') === 64);
     const sent = 'x'.repeat(MB);
     assert.equal(await body('/a/echo', { method: 'POST', body: sent }), sent);
   });

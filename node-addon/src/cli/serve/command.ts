@@ -7,6 +7,7 @@ import { now } from '../../base/clock';
 import { refuse } from '../../serve/exchange';
 import { logTo, printRecord } from '../../serve/log';
 import { describeFailure } from '../output';
+import type * as Primary from '../workers/primary';
 import type { ServeSettings, Service } from './service';
 import { stopSignal } from './signals';
 import { SiteServer } from './site-server';
@@ -49,20 +50,26 @@ async function answerAdmin(response: ServerResponse, service: Service, draining:
   else refuse(response, path === '/healthz' ? 200 : 404);
 }
 
+function start(settings: ServeSettings): Promise<Service> {
+  if (settings.workers === 1) return SiteServer.start(settings);
+  // eslint-disable-next-line @typescript-eslint/no-require-imports -- one process has no use for it
+  return (require('../workers/primary') as typeof Primary).Workers.start(settings);
+}
+
 /** Ends the process, after SIGTERM or SIGINT or a failure to start. */
 export async function serve(settings: ServeSettings): Promise<never> {
   guardStdio();
-  const { host, drainDelayMs, drainTimeoutMs } = settings;
+  const { host, workers, drainDelayMs, drainTimeoutMs } = settings;
   const stopped = stopSignal();
   let draining = false;
   let service: Service | undefined;
   try {
-    const started = (service = await Promise.race([SiteServer.start(settings), stopped]));
+    const started = (service = await Promise.race([start(settings), stopped]));
     if (!started) return await exit(0);
     const admin = createServer((_, response) => void answerAdmin(response, started, draining));
     const url = await listen(started.server, host, settings.port);
     const adminUrl = await listen(admin, host, settings.adminPort);
-    log('info', 'listening', { url, adminUrl, isolation: started.isolation });
+    log('info', 'listening', { url, adminUrl, isolation: started.isolation, workers });
     await stopped;
 
     draining = true;

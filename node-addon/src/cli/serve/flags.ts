@@ -4,6 +4,7 @@ import { type Rule, TEXT, wholeNumber } from '../../base/check';
 import { HANDLER_RULES, SITE_RULES } from '../../serve/config';
 import { TEXT_FLAG, optionsOf, valueOf } from '../flags';
 import { takeInspectFlags } from '../inspect-flags';
+import { countCores } from './cores';
 import type { ListenOptions, ServeSettings } from './service';
 
 export const SERVE_USAGE = `Options of serve:
@@ -11,6 +12,7 @@ export const SERVE_USAGE = `Options of serve:
   --admin-port N       for /healthz, /readyz and /metrics (default: the port plus 1000)
   --host ADDRESS       where both listen (default: 127.0.0.1)
   --domain NAME        the host name TENANT.NAME leads to TENANT (default: localhost)
+  --workers N          serve in this many processes, or auto for one on each core (default: 1)
   --bindings FILE      a module that gives each site its env
   --trust-proxy[=N|=SUBNET,...]
                        believe X-Forwarded-For and X-Forwarded-Proto from the nearest proxy,
@@ -38,6 +40,8 @@ const LISTEN_RULES: Record<keyof ListenOptions, Rule> = {
 
 const LISTEN_DEFAULTS = { host: '127.0.0.1', drainDelayMs: 0, drainTimeoutMs: 30_000 };
 
+const WORKERS = { ...wholeNumber(1, 1024), expected: "'auto' or a whole number from 1 to 1024" };
+
 const FLAGS = `port admin-port host domain total-memory-mb idle-ms drain-delay-ms drain-timeout-ms
   isolation memory-mb timeout-ms turn-limit-ms cpu-limit-ms concurrency max-queue max-connections
   max-body-mb time-zone locale`.split(/\s+/);
@@ -52,6 +56,10 @@ function trustProxyOf(text: string | undefined): number | string | undefined {
   return text !== undefined && /^\d+$/.test(text) ? Number(text) : text;
 }
 
+function workersOf(text: string): number {
+  return text === 'auto' ? countCores() : (valueOf('--workers', text, WORKERS) as number);
+}
+
 /** What it throws is a mistake in usage. */
 export function readServeFlags(all: string[]): ServeSettings {
   const [inspect, args] = takeInspectFlags(all);
@@ -63,18 +71,22 @@ export function readServeFlags(all: string[]): ServeSettings {
       bindings: TEXT_FLAG,
       'cache-dir': TEXT_FLAG,
       'trust-proxy': TEXT_FLAG,
+      workers: TEXT_FLAG,
       'no-crons': { type: 'boolean' },
       'no-node-compat': { type: 'boolean' },
       quiet: { type: 'boolean' },
     },
   });
-  const { bindings: bindingsFile, 'trust-proxy': proxies, ...plain } = values;
+  const { bindings: bindingsFile, 'trust-proxy': proxies, workers = '1', ...plain } = values;
   const [directory, ...extra] = positionals;
   if (directory === undefined || extra.length > 0) {
     const hint = args.includes('--trust-proxy')
       ? ', and --trust-proxy takes its value after ='
       : '';
     throw new Error(`serve takes one folder${hint}`);
+  }
+  if (inspect && workers !== '1') {
+    throw new Error('--inspect cannot be used with --workers: a debugger sees only one process');
   }
   const given: Partial<ListenOptions> = optionsOf(plain, LISTEN_RULES);
   const { PORT } = process.env;
@@ -97,5 +109,7 @@ export function readServeFlags(all: string[]): ServeSettings {
     bindingsFile,
     cacheDirectory: values['cache-dir'],
     inspect,
+    workers: workersOf(workers),
+    args: all,
   };
 }

@@ -18,6 +18,9 @@ export interface ServeSettings extends ListenOptions {
   bindingsFile: string | undefined;
   cacheDirectory: string | undefined;
   inspect: InspectFlags | undefined;
+  workers: number;
+  /** The command line itself, for workers to read again. */
+  args: string[];
 }
 
 export interface Service {

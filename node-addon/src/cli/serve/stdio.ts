@@ -1,4 +1,6 @@
 // The standard output and error of a server, which never waits for their readers.
+import { closeSync } from 'node:fs';
+import { isatty } from 'node:tty';
 import { outputOf } from '../../serve/line-output';
 
 const STREAMS = ['stdout', 'stderr'] as const;
@@ -34,6 +36,11 @@ const buffers: LineBuffer[] = [];
 
 /** Makes what anything in this process prints, such as the bindings module, go the log's way. */
 export function guardStdio(): void {
+  const terminals = [0, 1, 2].filter(isatty);
+  // At its exit Node 20 restores a terminal's settings, and aborts if the terminal has hung up.
+  process.on('exit', () => {
+    for (const fd of terminals) if (!isatty(fd)) closeSync(fd);
+  });
   for (const name of STREAMS) {
     const buffer = new LineBuffer(name);
     buffers.push(buffer);

@@ -63,7 +63,8 @@ const server = createServer(
   { maxHeaderSize: MAX_HEAD_BYTES, keepAliveTimeout: 0, requestTimeout: 0 },
   (request, response) => {
     response.sendDate = false;
-    (request.socket as Duplex as End).listener?.(request, response);
+    const end: Duplex = request.socket;
+    if (end instanceof End) end.listener?.(request, response);
   },
 );
 server.maxHeadersCount = 0;
@@ -76,6 +77,7 @@ export async function sendTo(listener: Listener, { url, ...request }: Outgoing):
   const client = new (undici().Pool)('http://site', {
     maxHeaderSize: MAX_HEAD_BYTES,
     connect: (_, done) => {
+      // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- undici takes any Duplex
       queueMicrotask(done.bind(undefined, null, near as Duplex as Socket));
     },
   });

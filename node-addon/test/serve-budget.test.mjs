@@ -12,13 +12,14 @@ function holderOf(budget) {
   const holder = {
     stalled: false,
     states: [],
+    keptBytes: 0,
     ids: () => holder.states.map(([id]) => id),
     async start(id, bytes, idleMs = null) {
       if (!(await budget.admit(holder, id, bytes))) return false;
       holder.report([...holder.states, [id, bytes, idleMs]]);
       return true;
     },
-    report: (states) => budget.update(holder, (holder.states = states)),
+    report: (states) => budget.update(holder, (holder.states = states), holder.keptBytes),
     async evict(idle, busy) {
       const stops = ([id, , idleMs]) => busy.includes(id) || (idle.includes(id) && idleMs !== null);
       holder.report(holder.states.filter((state) => !stops(state)));
@@ -55,7 +56,8 @@ it('does not give the same room to two that ask together', async () => {
 
 it("counts a worker's kept modules until it has gone", async () => {
   const [a, b, budget] = twoHolders();
-  budget.update(a, [], 20);
+  a.keptBytes = 20;
+  a.report([]);
   assert.equal(await b.start(1, 90), false);
   budget.leave(a);
   assert.ok(await b.start(1, 90));

@@ -14,6 +14,7 @@ import { TEXT, check, checkOptions, wholeNumber } from '../base/check';
 import { undici } from '../http/client';
 import { MAX_HEADERS } from '../http/head';
 import { defaultIsolation } from '../tenant/options';
+import { binderOf } from './binder';
 import { bindingsOf } from './bindings';
 import { HANDLER_RULES, type HandlerOptions } from './config';
 import { Exchange, refuse } from './exchange';
@@ -48,8 +49,11 @@ export interface Handler {
   drain(graceMs?: number): void;
   /** Settles when no tenant has a request or a `waitUntil` left. */
   idle(): Promise<void>;
-  /** Ends every tenant. Requests in progress, and later ones, get a 503. */
-  close(): void;
+  /**
+   * Ends every tenant at once. Requests in progress, and later ones, get a 503. It settles when the
+   * `close()` of the bindings has, and never rejects.
+   */
+  close(): Promise<void>;
 }
 
 /** As nginx logs a client that left before its response was whole. */
@@ -84,13 +88,14 @@ export function startHandler(
     metrics,
     log,
     inspection,
+    bind: binderOf(bindings.envOf, { find: (name) => sites.find(name), serve }),
   });
   const scheduler =
     options.crons === false
       ? undefined
       : new Scheduler(root, options.defaults, { sites, bindings, metrics, log });
   const sockets = new OpenSockets();
-  let closed = false;
+  let closed: Promise<void> | undefined;
   undici();
 
   function serve(route: Route, request: IncomingMessage, response: ServerResponse): Exchange {
@@ -162,10 +167,10 @@ export function startHandler(
       while (busy() || scheduler?.claiming) await sleep(20);
     },
     close() {
-      closed = true;
       scheduler?.stop();
       sockets.drain();
       sites.close();
+      return (closed ??= bindings.close(log));
     },
   });
 }

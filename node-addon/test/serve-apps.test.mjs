@@ -20,9 +20,9 @@ async function bytesAt(url, options) {
 onOneBackend(({ isolation }) => {
   async function start(context, packages, files) {
     const named = Object.entries(files).map(([name, content]) => [`app/${name}`, content]);
+    context.after(() => assert.deepEqual(server.logged('error'), []));
     const server = await serve(context, Object.fromEntries(named), { isolation });
     copyPackages(server.folder, 'app', packages);
-    context.after(() => assert.deepEqual(server.logged('error'), []));
     return { ...server, url: `${server.url}/app` };
   }
   const startHono = (context, routes, config = {}) =>

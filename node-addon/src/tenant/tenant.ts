@@ -214,7 +214,8 @@ export class Tenant {
     });
     return this.#run(
       { kind: RequestKind.load, argument: 0, message },
-      this.#config({ timeoutMs, signal }),
+      // A caller that gives it a time of its own means that for a turn too.
+      this.#config({ timeoutMs, turnLimitMs: timeoutMs && Infinity, signal }),
     );
   }
 

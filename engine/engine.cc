@@ -47,7 +47,7 @@ std::string ThreadFlags() {
 }
 
 std::string Flags() {
-  return ThreadFlags() +
+  return ThreadFlags() + ImageFlags(donky_argument()) +
          // Otherwise every tenant has the same hash seed.
          " --rehash-snapshot"
          // Otherwise V8 makes do with a partly reserved sandbox, in silence.

@@ -13,6 +13,11 @@
 namespace donky {
 namespace {
 
+bool IsForSite(uint32_t argument) {
+  return (argument & (protocol::kPreload | protocol::kPreloadNode)) ==
+         protocol::kPreloadNode;
+}
+
 // The first use of many things in V8 and in the engine sets something up.
 void WarmUp() {
   constexpr std::string_view kScript = R"({
@@ -68,9 +73,19 @@ void Rehearse() {
   if (!Decode(BytesOf(message), &tag, &copy)) abort();
 }
 
+// A server has thousands of sites that get a request now and then. Optimising
+// the runtime's functions after a few dozen would add half to the memory of
+// each. A busy site or a long loop still gets there in a moment. Fresh sites,
+// which have no thread, are optimised before they are saved or not at all.
+const char* ImageFlags(uint32_t argument) {
+  return IsForSite(argument) && argument >= protocol::kPerThread
+             ? " --invocation-count-for-maglev=2500"
+             : "";
+}
+
 void Preload(Platform* platform, uint32_t argument) {
   const bool with_node = (argument & protocol::kPreloadNode) != 0;
-  const bool for_site = with_node && (argument & protocol::kPreload) == 0;
+  const bool for_site = IsForSite(argument);
   if (!with_node && (argument & protocol::kPreload) == 0) return;
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   {
@@ -94,14 +109,19 @@ void Preload(Platform* platform, uint32_t argument) {
   };
   if (for_site) {
     // Enough for V8 to give that code feedback and compile it, which a clone
-    // would do in pages of its own. It is too few for V8 to optimise any.
-    ServeSample(20);
+    // would do in pages of its own. More would leave functions that each clone
+    // soon optimises.
+    ServeSample(12);
     CompileForClones();
   }
   settle();
   CollectForClones();
   // The collection has emptied inline caches.
-  if (for_site) ServeSample(2);
+  if (for_site) {
+    ServeSample(1);
+    // An optimising compiler's job ends in a task after the next script.
+    settle();
+  }
   settle();
 }
 

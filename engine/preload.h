@@ -12,6 +12,9 @@ namespace donky {
 // globals that each of them is given.
 void Preload(Platform* platform, uint32_t argument);
 
+// V8's flags for that kind of image, each after a space.
+const char* ImageFlags(uint32_t argument);
+
 // Takes the page faults of a first script ahead of it. It is for a clone of a
 // base image, and no script can tell that it has been done.
 void Rehearse();

@@ -3,6 +3,9 @@
 import type { Fields, HeadBody } from './http';
 import type { SourceUnit } from './modules';
 
+/** The settings of `process` in that image. Most sites need no others. */
+export const SITE_PROCESS = { env: { NODE_ENV: 'production' }, argv: [] };
+
 export const SAMPLE_ENTRY: SourceUnit<never> = {
   name: 'donky:sample',
   source: `export default {

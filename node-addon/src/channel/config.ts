@@ -44,6 +44,17 @@ const THREADS = Math.min(availableParallelism() - 1, 2);
 /** See allocators/code-allocator.h. */
 const COVERAGE = { wasm: 1, all: 2 };
 
+/** PRELOAD_NODE alone stands for the image for sites, which has all that the two together load. */
+function preloadOf({ isolation, memoryLimit, forNode, forSite }: EngineOptions): number {
+  // Only there do tenants share the result.
+  if (isolation !== 'spaces' || memoryLimit < MEMORY_FOR_PRELOAD) return 0;
+  if (!forNode || memoryLimit < MEMORY_FOR_NODE) return PRELOAD;
+  return forSite ? PRELOAD_NODE : PRELOAD + PRELOAD_NODE;
+}
+
+export const hasSiteImage = (options: EngineOptions): boolean =>
+  preloadOf(options) === PRELOAD_NODE;
+
 export function configOf(options: EngineOptions): EngineConfig {
   const { isolation, memoryLimit, backgroundThreads } = options;
   const keyed = hasCodeKey(isolation);
@@ -60,17 +71,11 @@ export function configOf(options: EngineOptions): EngineConfig {
   // Under pages, a thread would take the only key slot from the next tenant.
   const roomy = possible && isolation !== 'pages' && memoryLimit >= MEMORY_FOR_THREADS;
   const threads = backgroundThreads ?? (roomy ? THREADS : 0);
-  // Only there do tenants share the result.
-  const preload = isolation === 'spaces' && memoryLimit >= MEMORY_FOR_PRELOAD;
-  const withNode = options.forNode && memoryLimit >= MEMORY_FOR_NODE;
-  // PRELOAD_NODE alone stands for the image for sites, which has all that the two together load.
-  const forNode = options.forSite ? PRELOAD_NODE : PRELOAD + PRELOAD_NODE;
-  const preloaded = preload ? (withNode ? forNode : PRELOAD) : 0;
   return {
     protectCode,
     codeKey,
     threads,
     spares: Number(isolation === 'spaces' && THREADS > 0),
-    argument: threads * PER_THREAD + preloaded + (protectCode ? COVERAGE[protectCode] : 0),
+    argument: threads * PER_THREAD + preloadOf(options) + (protectCode ? COVERAGE[protectCode] : 0),
   };
 }

@@ -53,7 +53,7 @@ export interface HandlerOptions {
   defaults?: Partial<SiteConfig> | undefined;
   /** The host name `NAME.domain` leads to the tenant NAME. `localhost` by default. */
   domain?: string | undefined;
-  /** For all tenants together. By default, half of the machine's or the container's memory. */
+  /** For all tenants together. By default, half of the machine's memory, or up to 7/8 of a container's. */
   totalMemoryMb?: number | undefined;
   /** A tenant is retired after this long without a request; 60,000 by default. */
   idleMs?: number | undefined;
@@ -71,6 +71,9 @@ export interface HandlerOptions {
   /** Whether each request is logged. True by default. */
   logRequests?: boolean | undefined;
 }
+
+/** A container keeps this for each of Node's processes, and as much again for what is not counted. */
+const NODE_BYTES = 128 * 2 ** 20;
 
 const DEFAULTS: SiteConfig = {
   memoryMb: 128,
@@ -150,9 +153,12 @@ export const HANDLER_RULES: Record<keyof HandlerOptions, Rule> = {
   logRequests: FLAG,
 };
 
-export function defaultTotalMemory(): number {
+export function defaultTotalMemory(isolation?: Isolation, processes = 1): number {
   // Versions of Node say "no limit" with undefined, 0 or a vast number.
-  return Math.min(totalmem(), process.constrainedMemory() || Infinity) / 2;
+  const container = process.constrainedMemory() || Infinity;
+  // A machine has other programs. In one process, a tenant that overshoots would end all the others.
+  if (container >= totalmem() || isolation !== 'spaces') return Math.min(totalmem(), container) / 2;
+  return Math.max(container / 2, container - Math.max(container / 8, (processes + 1) * NODE_BYTES));
 }
 
 /** @internal Undefined if there is no such file. With `rules`, it must hold those options. */

@@ -39,7 +39,10 @@ export class Sites {
     }: { isolation: Isolation } & Pick<SiteServices, 'metrics' | 'log' | 'inspection' | 'bind'>,
   ) {
     const { defaults, codeCache, totalMemoryMb, idleMs = 60_000 } = options;
-    const maxBytes = totalMemoryMb ? totalMemoryMb * 2 ** 20 : defaultTotalMemory();
+    const workers = options[SHARED_BUDGET]?.workers;
+    const maxBytes = totalMemoryMb
+      ? totalMemoryMb * 2 ** 20
+      : defaultTotalMemory(isolation, workers);
     const budget = new MemoryBudget(maxBytes, idleMs, options[SHARED_BUDGET]);
     const tenantOptions = { isolation, codeCache, ...engineOf(options) };
     this.#root = root;

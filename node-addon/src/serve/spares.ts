@@ -2,7 +2,7 @@
 // served a sample site, which has put in place the pages that a real one will write.
 import type { Channel } from '../channel/channel';
 import type { EngineOptions } from '../channel/config';
-import { SAMPLE_ENTRY, SAMPLE_REQUESTS } from '../protocol/sample-site';
+import { SAMPLE_ENTRY, SAMPLE_REQUESTS, SITE_PROCESS } from '../protocol/sample-site';
 import { FOR_SITE, type TenantOptions } from '../tenant/options';
 import { runLater } from '../tenant/steps';
 import { LIFECYCLE, LOAD, START, Tenant } from '../tenant/tenant';
@@ -21,8 +21,8 @@ export function engineOptionsOf({ memoryMb, fresh, nodeCompat, env }: SiteConfig
     memoryMb,
     // A checkpoint must wait for them, and a reset after them is slower.
     backgroundThreads: fresh ? 0 : undefined,
-    // Without it, libraries such as React load their builds for development.
-    nodeCompat: nodeCompat && { env: { NODE_ENV: 'production', ...Object.fromEntries(texts) } },
+    // Without NODE_ENV, libraries such as React load their builds for development.
+    nodeCompat: nodeCompat && { env: { ...SITE_PROCESS.env, ...Object.fromEntries(texts) } },
   } as TenantOptions;
 }
 

@@ -1,8 +1,10 @@
 // What a tenant is given after its start, because no base image or snapshot has it: its globals,
 // `fetch`, Node's globals, its time zone and its locale. engine/define.cc is the other side.
 import { inspect } from 'node:util';
+import { hasSiteImage } from '../channel/config';
 import type { CallRequest } from '../handles/requests';
 import { Sending } from '../handles/sending';
+import { SITE_PROCESS } from '../protocol/sample-site';
 import { Refusal, RequestKind } from '../protocol/schema';
 import { encodeGlobals } from '../values/globals';
 import type { Host } from './host';
@@ -23,6 +25,9 @@ export interface Definition extends CallRequest {
 const IDENTIFIER = /^[\p{ID_Start}$_][\p{ID_Continue}$]*$/u;
 const MAX_UNHIDDEN = 1024;
 
+const isInImage = ({ engine, process }: Settings): boolean =>
+  hasSiteImage(engine) && JSON.stringify(process) === JSON.stringify(SITE_PROCESS);
+
 /** Undefined if the engine starts with all that `settings` and `globals` ask for. */
 export function definitionOf(
   settings: Settings,
@@ -34,8 +39,8 @@ export function definitionOf(
   const addFetch = settings.fetch !== undefined && base?.fetch === undefined;
   const zone = settings.timeZone === (base?.timeZone ?? 'UTC') ? undefined : settings.timeZone;
   const locale = settings.locale === (base?.locale ?? 'en-US') ? undefined : settings.locale;
-  const node =
-    settings.process && settings.process !== base?.process ? settings.process : undefined;
+  const hasProcess = base ? settings.process === base.process : isInImage(settings);
+  const node = settings.process && !hasProcess ? settings.process : undefined;
   if (!globals && !addFetch && !zone && !locale && !node) return undefined;
   const doubtful = origin
     ? Object.keys(globals ?? {}).filter(

@@ -6,6 +6,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <span>
@@ -147,6 +148,19 @@ class Backend : Immovable {
                    int prot) = 0;
   virtual bool Protect(Range range, int prot) = 0;
   virtual bool Discard(Range range) = 0;
+
+  // For an instance that has just been loaded from a checkpoint's file, and has
+  // not run. Returns whether Revert() may be used.
+  virtual bool PrepareRevert(std::span<const FileMapping> /*saved*/,
+                             int /*fd*/) {
+    return true;
+  }
+  // After Runner::Restart(). Gives the pages of `ranges` what was mapped under
+  // them.
+  virtual bool Revert(std::span<const Range> ranges) {
+    return std::ranges::all_of(ranges,
+                               [this](Range range) { return Discard(range); });
+  }
 
   // Linux fills out a huge page wherever the advice allows one, even among
   // pages that cannot be written, and so are not charged. So an arena starts

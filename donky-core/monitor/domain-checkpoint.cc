@@ -1,7 +1,7 @@
 // Checkpoints and snapshots. The domain copies its own pages out, into a file.
 // A reset is a new instance, with that file mapped privately over the image, so
 // nothing that the domain did since can last, whatever it was. While those
-// mappings stand, a later reset need only throw away the private pages over
+// mappings stand, a later reset need only undo the writes to the pages over
 // them.
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -164,6 +164,10 @@ bool Domain::Reset(donky_error* error) {
     const Quota::Overdraft overdraft;
     Retire();
     context = Load(*snapshot, error);
+    if (context != nullptr && instance_->memory.backend()->PrepareRevert(
+                                  snapshot->saved, snapshot->file.get())) {
+      instance_->loaded = instance_->memory.space().Regions(arena_->range());
+    }
   }
   if (context == nullptr) HaltLocked(*error);
   lock.unlock();
@@ -180,12 +184,7 @@ Context* Domain::Load(const Snapshot& snapshot, donky_error* error) {
   if (!Launch(error) || !snapshot.MapInto(&instance_->memory, error)) {
     return nullptr;
   }
-  Context* context = Finish(error);
-  // A space is never rewound.
-  if (config_.type->in_host) {
-    instance_->loaded = instance_->memory.space().Regions(arena_->range());
-  }
-  return context;
+  return Finish(error);
 }
 
 bool Domain::StartFrom(const std::shared_ptr<const Snapshot>& snapshot,

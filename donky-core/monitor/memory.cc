@@ -157,13 +157,11 @@ bool Memory::Rewind(std::span<const AddressSpace::Region> loaded) {
   // What frees memory comes first, to stay within the limit.
   std::ranges::partition(
       changed, [](const auto& region) { return !region.page.charged; });
-  const auto discard = [this](Range range) { return backend_->Discard(range); };
   const auto restore = [this](const AddressSpace::Region& region) {
     return space_.Place(region.range, region.page) == Verdict::kDone &&
            backend_->Protect(region.range, region.page.prot);
   };
-  return std::ranges::all_of(written, discard) &&
-         std::ranges::all_of(changed, restore);
+  return std::ranges::all_of(changed, restore) && backend_->Revert(written);
 }
 
 int64_t Memory::Mmap(const donky_words& in, int prot) {

@@ -125,6 +125,30 @@ TEST_P(Checkpoints, UndoRandomChangesAgainAndAgain) {
   }
 }
 
+// A space copies back only so many pages, and not in every reset.
+TEST_P(Checkpoints, UndoScatteredAndLargeWrites) {
+  constexpr uint64_t kPages = 3000;
+  const TestDomain domain(GetParam(), {.memory_limit = 64 * kMiB});
+  const uint64_t area =
+      MapPages(domain.id(), kPages * kPageSize, kProtReadWrite);
+  const auto page = [area](uint64_t i) { return area + i * kPageSize; };
+  // The file has runs with short gaps, and long gaps between them.
+  const auto saved = [](uint64_t i) { return i % 200 < 50 && i % 3 ? i : 0; };
+  for (uint64_t i = 0; i < kPages; ++i) Write(domain, page(i), saved(i));
+  Checkpoint(domain);
+  std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed)
+  for (int round = 0; round < Sized(140, 4) && !HasFailure(); ++round) {
+    std::vector<uint64_t> written;
+    for (uint64_t i = 0; i < kPages; ++i) {
+      if (round == 2 || random() % (round == 3 ? 2 : 100) == 0)
+        written.push_back(i);
+    }
+    for (const uint64_t i : written) Write(domain, page(i), ~0ULL);
+    Reset(domain);
+    for (const uint64_t i : written) EXPECT_EQ(Read(domain, page(i)), saved(i));
+  }
+}
+
 TEST_P(Checkpoints, WaitForThreadsToEndAndResetsStopThem) {
   TestDomain domain(
       GetParam(),

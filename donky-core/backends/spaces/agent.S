@@ -4,8 +4,10 @@
 // The domain can write all the writable memory of its process, and can jump
 // here, though only with its own thread's filter. So the agent has no stack, runs
 // no signal handler, and loads only from pages that a context cannot make
-// writable. The kernel does read `header`, but the most that tampering can do is
-// to lose the descriptor, and then the order that needs it fails.
+// writable. The kernel does read `header`. The agent fills that in only once a
+// batch has come, so no context that has ended has a say in it. One that tampers
+// just then can lose the descriptor, so that the order that needs it fails, or
+// have zeros written where it could write them itself.
 //
 // Numbers travel as the lengths of messages, which come and go in registers: the
 // host's is the count of orders, and the answer is one more than the errno of
@@ -15,7 +17,11 @@
 #define SOCKET 0
 #define ORDERS_FILE 1
 #define ORDER_SIZE 56
+#define COPY_ORDER -1
+#define HEADER_SIZE 56
+#define MSG_CONTROL 32
 #define MSG_CONTROLLEN 40
+#define MSG_PEEK 0x2
 #define MSG_TRUNC 0x20
 #define SECCOMP_SET_MODE_FILTER 1
 
@@ -23,6 +29,7 @@
   .globl donky_agent
 
 // void donky_agent(const Order* page, msghdr* header, size_t control_size)
+// The control buffer follows the header.
 donky_agent:
   mov %rdi, %r12
   mov %rsi, %r13
@@ -30,6 +37,21 @@ donky_agent:
   xor %esp, %esp
 
 next_batch:
+  mov $SOCKET, %edi
+  xor %esi, %esi
+  xor %edx, %edx
+  mov $MSG_PEEK, %r10d
+  xor %r8d, %r8d
+  xor %r9d, %r9d
+  mov $__NR_recvfrom, %eax
+  syscall
+  test %rax, %rax
+  js exit
+
+  mov %r13, %rdi
+  mov $HEADER_SIZE, %ecx
+  rep stosb
+  mov %rdi, MSG_CONTROL(%r13)
   mov %r14, MSG_CONTROLLEN(%r13)
   mov $SOCKET, %edi
   mov %r13, %rsi
@@ -49,14 +71,16 @@ next_order:
   mov 32(%rbx), %r10
   mov 40(%rbx), %r8
   mov 48(%rbx), %r9
+  cmp $COPY_ORDER, %r15
+  je copy
   mov %r15, %rax
   syscall
   test %rax, %rax
   js answer
-  jnz 1f
+  jnz order_done
   cmp $__NR_clone, %r15
   je new_thread
-1:
+order_done:
   add $ORDER_SIZE, %rbx
   dec %rbp
   jnz next_order
@@ -73,6 +97,17 @@ answer:
   mov $__NR_write, %eax
   syscall
   jmp next_batch
+
+copy:
+  mov %rdx, %rcx
+  test %rsi, %rsi
+  jz 1f
+  rep movsb
+  jmp order_done
+1:
+  xor %eax, %eax
+  rep stosb
+  jmp order_done
 
 // It has the agent's rights, and keeps the agent's rules, until it is filtered.
 new_thread:

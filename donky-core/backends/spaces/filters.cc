@@ -45,8 +45,8 @@ constexpr uint32_t kOuterCalls[] = {
     SYS_futex, SYS_rt_sigreturn, SYS_arch_prctl, SYS_rt_sigprocmask,
     SYS_sigaltstack, SYS_exit, SYS_exit_group, SYS_sched_yield, SYS_write,
     // The agent's.
-    SYS_recvmsg, SYS_close, SYS_mmap, SYS_clone, SYS_seccomp, SYS_tgkill,
-    SYS_mprotect, SYS_pkey_mprotect, SYS_madvise,
+    SYS_recvfrom, SYS_recvmsg, SYS_close, SYS_mmap, SYS_clone, SYS_seccomp,
+    SYS_tgkill, SYS_mprotect, SYS_pkey_mprotect, SYS_madvise,
     // The template's, and those that start a space.
     SYS_fork, SYS_kill, SYS_wait4, SYS_getpid, SYS_getppid, SYS_prctl, SYS_dup2,
     SYS_setrlimit, SYS_poll, SYS_sendto};

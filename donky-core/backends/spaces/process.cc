@@ -17,7 +17,7 @@
 namespace donky::spaces {
 namespace {
 
-constexpr size_t kBatchSize = kPageSize / sizeof(Order);
+constexpr size_t kBatchSize = kOrdersSize / sizeof(Order);
 
 // About what it costs to wake a sleeping core. With one CPU, spinning only
 // keeps the other side from running.
@@ -37,10 +37,10 @@ bool Process::Start(const Launch& launch, donky_error* error) {
       !TaskQuota().Take(1, &task_, error)) {
     return false;
   }
-  UniqueFd file = CreateMemoryFile("donky-orders", kPageSize, error);
+  UniqueFd file = CreateMemoryFile("donky-orders", kOrdersSize, error);
   if (!file) return false;
   order_page_ = static_cast<Order*>(
-      MapMemoryFile(file.get(), kPageSize, PROT_READ | PROT_WRITE, error));
+      MapMemoryFile(file.get(), kOrdersSize, PROT_READ | PROT_WRITE, error));
   if (order_page_ == nullptr) return false;
 
   spin_cycles_ = SpinCycles();
@@ -96,7 +96,7 @@ bool Process::AwaitStart(donky_error* error) {
 
 Process::~Process() {
   Kill();
-  if (order_page_ != nullptr) munmap(order_page_, kPageSize);
+  if (order_page_ != nullptr) munmap(order_page_, kOrdersSize);
 }
 
 void Process::Kill() {
@@ -171,7 +171,7 @@ bool Process::Interrupt(int32_t thread) {
 
 // A thread's ID is hostile, so only the kernel's count proves that it has gone.
 // Naps are added up, so that a stall of the whole machine counts as one.
-bool Process::EndThread(const std::function<void()>& ask) {
+bool Process::EndThread(const std::function<void()>& ask, Nanos patience) {
   const std::string path = "/proc/" + std::to_string(pid_) + "/task";
   // The folder has two links, and one for each thread.
   struct stat tasks{};
@@ -182,16 +182,20 @@ bool Process::EndThread(const std::function<void()>& ask) {
     threads_--;
   }
   ask();
-  for (Nanos waited = 0; waited < 10 * kSecond;) {
+  // It is usually gone before the shortest nap would end.
+  sched_yield();
+  for (Nanos waited = 0; waited < patience && !HasDied();) {
+    {
+      const Lock lock(mutex_);
+      if (stat(path.c_str(), &tasks) == 0 && tasks.st_nlink - 2 <= threads_)
+        return true;
+    }
     const timespec nap{
         0, std::clamp(waited, kMillisecond / 50, 20 * kMillisecond)};
     nanosleep(&nap, nullptr);
     waited += nap.tv_nsec;
-    if (HasDied()) return false;
-    const Lock lock(mutex_);
-    if (stat(path.c_str(), &tasks) == 0 && tasks.st_nlink - 2 <= threads_)
-      return true;
   }
+  if (HasDied()) return false;
   fate_ = Stop::Why::kUnresponsive;
   KillWithoutTemplate();
   return false;

@@ -34,8 +34,9 @@ class Process : Immovable {
   bool Interrupt(int32_t thread);
 
   // Calls `ask`, which asks a thread to exit, and returns true once one has. If
-  // none does, the space is killed. Without /proc it asks nothing.
-  bool EndThread(const std::function<void()>& ask);
+  // none does within `patience`, the space is killed. Without /proc it asks
+  // nothing.
+  bool EndThread(const std::function<void()>& ask, Nanos patience);
 
   // Leaves an order for the next Run(), so that a run of them wakes the agent
   // once.

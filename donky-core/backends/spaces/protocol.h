@@ -24,11 +24,16 @@ constexpr Range kHelperArea{0x80'0000'0000, 0x81'0000'0000};
 static_assert(kHelperArea.end <= kArenaArea.begin);
 // Under the same page table as the program.
 constexpr uintptr_t kOrderPage = kHelperArea.begin + kMiB;
+// Few batches of orders reach past the first page.
+constexpr size_t kOrdersSize = 4 * kPageSize;
+// Both are read-only, and only in a space that has been reset. See reverter.h.
+constexpr uintptr_t kHelperDataCopy = kOrderPage + kOrdersSize;
+constexpr Range kCheckpointView{kHelperArea.begin + kGiB, kHelperArea.end};
 
 // The template first sends the addresses of the gate, the notify gate, the
-// futex gate and the code gate. A negative answer is -errno. A space that dies
-// stays a zombie until kDestroy, so its process ID cannot come to mean another
-// process.
+// futex gate and the code gate, and of the start and the end of its writable
+// pages. A negative answer is -errno. A space that dies stays a zombie until
+// kDestroy, so its process ID cannot come to mean another process.
 struct TemplateCommand {
   enum Kind : uint64_t {
     // With the agent's socket, the order page, and perhaps the two doorbells.
@@ -58,6 +63,9 @@ struct Order {
   uint64_t arguments[6];
 };
 static_assert(sizeof(Order) == 56);
+// No system call: the agent copies to an address, from another or from zeros
+// for 0, so many bytes.
+constexpr int64_t kCopyOrder = -1;
 
 // What the first descriptor that comes with a batch of orders is, to the agent,
 // which closes it. Any others follow it, and further orders close those.

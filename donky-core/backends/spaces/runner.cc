@@ -94,11 +94,22 @@ Stop ThreadRunner::Resume(Nanos deadline) {
 
 // An idle space would otherwise keep a task and a mapping for each thread that
 // it has ever had.
-bool ThreadRunner::End() {
-  return process_->EndThread([this] {
+bool ThreadRunner::End() { return EndThread(10 * kSecond); }
+
+// A reset need not be patient, because it can replace the whole space.
+bool ThreadRunner::Restart() { return EndThread(20 * kMillisecond); }
+
+void ThreadRunner::TakeNewThread() {
+  thread_ = control_->thread;
+  is_new_ = true;
+}
+
+bool ThreadRunner::EndThread(Nanos patience) {
+  const auto ask = [this] {
     control_->exit = true;
     PassTurnToDomain(0);
-  });
+  };
+  return process_->EndThread(ask, patience);
 }
 
 void ThreadRunner::PassTurnToDomain(uint32_t add) {

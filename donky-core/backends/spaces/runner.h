@@ -29,6 +29,10 @@ class ThreadRunner final : public Runner {
   void Start() override;
   bool started() const override { return started_; }
   std::optional<Stop> Peek() const override;
+  // Only a new thread is sure to have no state, so this ends the present one.
+  // The space then starts another, and calls TakeNewThread().
+  bool Restart() override;
+  void TakeNewThread();
   bool End() override;
   void PushFrame() override { pushes_++; }
   void PopFrame() override;
@@ -45,6 +49,7 @@ class ThreadRunner final : public Runner {
     std::atomic<int> users = 0;
   };
 
+  bool EndThread(Nanos patience);
   void PassTurnToDomain(uint32_t add);
   // Returns kYield if the turn came, whatever the context then reports.
   Stop::Why SleepForTurn(Nanos deadline);
@@ -53,7 +58,7 @@ class ThreadRunner final : public Runner {
   Process* const process_;
   Control* const control_;
   const Reservation task_;
-  const int32_t thread_;
+  int32_t thread_;
   const std::shared_ptr<Spinner> spinner_;
   std::atomic<bool> interrupted_ = false;
   bool started_ = false;

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include <filesystem>
+#include <fstream>
 
 #include "donky-core/backends/spaces/protocol.h"
 #include "donky-core/test/actors.h"
@@ -21,7 +22,7 @@ constexpr uint64_t kOpen = PROT_READ | PROT_WRITE;
 class Hijacked : public TestDomain {
  public:
   explicit Hijacked(donky_doorbells doorbells = {})
-      : TestDomain("spaces", {.max_objects = 1, .doorbells = doorbells}) {
+      : TestDomain("spaces", {.doorbells = doorbells}) {
     while ((Read(site_) & 0xffffff) != 0xc3050f &&
            !testing::Test::HasFailure()) {
       site_++;
@@ -46,8 +47,9 @@ class Hijacked : public TestDomain {
     return Call(kSyscallAt, {{code, number, a, b, c}}).result();
   }
 
-  // Zeroes all that the helper program can write.
-  void WipeHelper() {
+  // The address of each word that the helper program can write.
+  std::vector<uint64_t> HelpersWords() {
+    std::vector<uint64_t> words;
     constexpr uint64_t kBase = spaces::kHelperArea.begin;
     const auto count =
         static_cast<uint16_t>(Read(kBase + offsetof(Elf64_Ehdr, e_phnum)));
@@ -57,9 +59,46 @@ class Hijacked : public TestDomain {
       const uint64_t begin = Read(at + offsetof(Elf64_Phdr, p_vaddr));
       const uint64_t size = Read(at + offsetof(Elf64_Phdr, p_memsz));
       for (uint64_t word = begin; word < begin + size; word += 8) {
-        Call(kWrite, {{word, 0}}).value();
+        words.push_back(word);
       }
     }
+    return words;
+  }
+
+  void FillHelper(uint64_t value) {
+    for (const uint64_t word : HelpersWords())
+      Call(kWrite, {{word, value}}).value();
+  }
+
+  // Takes a checkpoint, and calls `spoil` and `check` around resets until one
+  // of those has kept the space. A busy machine may replace it instead.
+  void AroundResetInPlace(const std::function<void()>& spoil,
+                          const std::function<void()>& check) {
+    ASSERT_TRUE(donky_domain_checkpoint(get(), nullptr));
+    ASSERT_TRUE(Eventually([&] {
+      spoil();
+      const uint64_t before = ProcessId();
+      EXPECT_TRUE(donky_domain_reset(get(), nullptr));
+      check();
+      return ProcessId() == before;
+    }));
+  }
+
+  // The kernel may not be asked, but a thread's folder in /proc tells.
+  uint64_t ProcessId() {
+    const uint64_t control = Call(kBridge).value() -
+                             offsetof(donky_bridge, data) +
+                             offsetof(donky_bridge, backend);
+    const auto thread = static_cast<uint32_t>(
+        Read(control + offsetof(spaces::Control, thread)));
+    std::ifstream status("/proc/" + std::to_string(thread) + "/status");
+    std::string word;
+    while (status >> word && word != "Tgid:") {
+    }
+    uint64_t id = 0;
+    status >> id;
+    EXPECT_NE(id, 0U);
+    return id;
   }
 
  private:
@@ -105,10 +144,10 @@ TEST_P(HijackedSpaces, CannotChangeTheAgentsCodeOrOrders) {
 TEST_P(HijackedSpaces, CannotMakeTheAgentsCallsOrTheTemplates) {
   Hijacked domain;
   for (const uint64_t number : std::initializer_list<uint64_t>{
-           SYS_recvmsg, SYS_write, SYS_close, SYS_mmap, SYS_mremap, SYS_munmap,
-           SYS_clone, SYS_seccomp, SYS_tgkill, SYS_rt_sigaction, SYS_wait4,
-           SYS_getpid, SYS_dup2, SYS_setrlimit, SYS_mprotect, SYS_pkey_mprotect,
-           SYS_madvise}) {
+           SYS_recvfrom, SYS_recvmsg, SYS_write, SYS_close, SYS_mmap,
+           SYS_mremap, SYS_munmap, SYS_clone, SYS_seccomp, SYS_tgkill,
+           SYS_rt_sigaction, SYS_wait4, SYS_getpid, SYS_dup2, SYS_setrlimit,
+           SYS_mprotect, SYS_pkey_mprotect, SYS_madvise}) {
     EXPECT_EQ(domain.Syscall(number, 0, 0, 0), -EPERM) << "call " << number;
   }
 }
@@ -130,27 +169,84 @@ TEST_P(HijackedSpaces, CanWriteOnlyOneFixedByteToADoorbell) {
   EXPECT_EQ(domain.Syscall(SYS_write, 0, kByte, 1), -EPERM);
 }
 
-TEST_P(HijackedSpaces, LoseAViewOrTheirLifeAfterWipingTheHelpersData) {
+TEST_P(HijackedSpaces, LoseAViewAfterWipingTheHelpersData) {
   for (const unsigned rights : {0U, unsigned{DONKY_READ}}) {
     Hijacked domain;
     const Shared shared;
     const uint64_t view = shared.With(domain.id());
-    const donky_id child = Do(domain.id(), kChildCreate, 0, kChildLimit);
-    const Shared other;
-    other.With(domain.id());
-    domain.WipeHelper();
+    domain.FillHelper(0);
     domain.Call(kWrite, {{view, 1}}).value();
-    // The agent was waiting already, and reads its header again after this.
-    Do(DONKY_HOST, kKeyAssign, other.key, domain.id(), 0);
 
     Do(DONKY_HOST, kKeyAssign, shared.key, domain.id(), rights);
-    // Only a read-only view needs a descriptor, which the agent now loses.
-    EXPECT_EQ(domain.alive(), rights == 0);
-    EXPECT_EQ(As(child, kAdd).error.code,
-              rights == 0 ? DONKY_OK : DONKY_DENIED);
-    EXPECT_NE(domain.Call(kWrite, {{view, 2}}).error.code, DONKY_OK);
+    ExpectFault(domain.Call(kWrite, {{view, 2}}), DONKY_ACCESS_WRITE, view);
     EXPECT_EQ(shared[0], 1U);
   }
+}
+
+TEST_P(HijackedSpaces, LeaveNothingInTheHelpersDataAfterAReset) {
+  Hijacked domain;
+  constexpr uint64_t kMark = 0x5ec2e7;
+  const std::vector<uint64_t> words = domain.HelpersWords();
+  const auto marks = [&] {
+    return std::ranges::count_if(
+        words, [&](uint64_t word) { return domain.Read(word) == kMark; });
+  };
+  domain.AroundResetInPlace(
+      [&] {
+        domain.FillHelper(kMark);
+        EXPECT_EQ(marks(), words.size());
+      },
+      [&] { EXPECT_EQ(marks(), 0); });
+}
+
+TEST_P(HijackedSpaces, LeaveNothingInTheirThreadAfterAReset) {
+  Hijacked domain;
+  const uint64_t mask = domain.AddressOfGlobal();
+  const auto blocked = [&] {
+    EXPECT_EQ(domain.Syscall4(SYS_rt_sigprocmask, SIG_BLOCK, 0, mask, 8), 0);
+    return domain.Read(mask);
+  };
+  domain.AroundResetInPlace(
+      [&] {
+        domain.Call(kWrite, {{mask, 1 << (SIGUSR1 - 1)}}).value();
+        domain.Syscall4(SYS_rt_sigprocmask, SIG_BLOCK, mask, 0, 8);
+        EXPECT_NE(blocked(), 0U);
+      },
+      [&] { EXPECT_EQ(blocked(), 0U); });
+}
+
+TEST_P(HijackedSpaces, LeaveNothingOnTheirSignalStackAfterAReset) {
+  Hijacked domain;
+  const uint64_t bottom = domain.Call(kBridge).value() -
+                          offsetof(donky_bridge, data) -
+                          DONKY_SIGNAL_STACK_SIZE;
+  domain.AroundResetInPlace([&] { domain.Call(kWrite, {{bottom, 7}}).value(); },
+                            [&] { EXPECT_EQ(domain.Read(bottom), 0U); });
+}
+
+TEST_P(HijackedSpaces, CannotChangeWhatAResetCopiesFrom) {
+  for (const uint64_t page :
+       {spaces::kHelperDataCopy, spaces::kCheckpointView.begin}) {
+    Hijacked domain;
+    domain.AroundResetInPlace([] {}, [] {});
+    domain.Read(page);
+    EXPECT_EQ(domain.Syscall(SYS_mprotect, page, kPageSize, kOpen), -EPERM);
+    ExpectFault(domain.Call(kWrite, {{page}}), DONKY_ACCESS_WRITE, page);
+  }
+}
+
+// Stopping it from outside stands for code that ignores the request to exit.
+TEST_P(HijackedSpaces, AreReplacedIfTheirThreadOutstaysAReset) {
+  Hijacked domain;
+  domain.AroundResetInPlace([] {}, [] {});
+  const uint64_t global = domain.AddressOfGlobal();
+  const uint64_t saved = domain.Read(global);
+  domain.Call(kWrite, {{global, saved + 1}}).value();
+  const uint64_t before = domain.ProcessId();
+  ASSERT_EQ(kill(static_cast<pid_t>(before), SIGSTOP), 0);
+  EXPECT_TRUE(donky_domain_reset(domain.get(), nullptr));
+  EXPECT_NE(domain.ProcessId(), before);
+  EXPECT_EQ(domain.Read(global), saved);
 }
 
 // Reading a hole in a memory file makes the kernel fill it.

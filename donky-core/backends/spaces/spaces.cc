@@ -11,7 +11,9 @@
 
 #include "donky-core/backends/spaces/first-mappings.h"
 #include "donky-core/backends/spaces/page-tables.h"
+#include "donky-core/backends/spaces/reverter.h"
 #include "donky-core/backends/spaces/runner.h"
+#include "donky-core/backends/spaces/written-pages.h"
 #include "donky-core/monitor/quota.h"
 
 namespace donky {
@@ -81,6 +83,7 @@ class Space final : public Backend {
       LayOut(&orders, &files);
       if (!process_.AwaitStart(error)) return nullptr;
       started_ = true;
+      first_clone_ = CloneOrder(layout);
     }
     orders.insert(orders.end(),
                   {
@@ -137,6 +140,27 @@ class Space final : public Backend {
   }
 
   bool Discard(Range range) override { return Advise(range, MADV_DONTNEED); }
+
+  bool PrepareRevert(std::span<const FileMapping> saved, int fd) override {
+    reverter_.emplace(process_.link().data, saved);
+    const std::vector<Order> orders = reverter_->FirstOrders();
+    return !orders.empty() && WrittenPages(process_.pid(), {}) &&
+           process_.Run(orders, {&fd, 1});
+  }
+
+  // The first context's thread has ended, and there is no other.
+  bool Revert(std::span<const Range> ranges) override {
+    // The advice for them would outlast the reset.
+    if (huge_pages_) return false;
+    const auto written = WrittenPages(process_.pid(), ranges);
+    // Its stack has been written, whatever it did.
+    if (!reverter_ || !written || written->empty()) return false;
+    std::vector<Order> orders = reverter_->Revert(*written, space_);
+    orders.push_back(first_clone_);
+    if (!process_.Run(orders)) return false;
+    runners_.front()->TakeNewThread();
+    return true;
+  }
 
   bool AllowHugePages() override { return huge_pages_ = true; }
   void SplitHugePage(Range page) override { Advise(page, MADV_COLD); }
@@ -216,6 +240,8 @@ class Space final : public Backend {
   bool huge_pages_ = false;
   PageTables page_tables_;
   uintptr_t code_gate_ = 0;
+  Order first_clone_{};
+  std::optional<Reverter> reverter_;
   // They go after the process has been killed.
   std::vector<std::unique_ptr<ThreadRunner>> runners_;
   Process process_;

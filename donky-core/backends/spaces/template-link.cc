@@ -32,7 +32,8 @@ std::shared_ptr<TemplateLink> TemplateLink::Get(const char* helper_directory,
 
 bool TemplateLink::Start(const char* helper_directory, donky_error* error) {
   if (!helper_.Start(helper_directory, "donky-space", error)) return false;
-  for (uintptr_t* address : {&gate, &notify_gate, &futex_gate, &code_gate}) {
+  for (uintptr_t* address :
+       {&gate, &notify_gate, &futex_gate, &code_gate, &data.begin, &data.end}) {
     int64_t greeting = 0;
     if (!helper_.Receive(&greeting)) greeting = -errno;
     if (greeting < 0) {

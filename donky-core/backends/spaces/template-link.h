@@ -40,6 +40,8 @@ class TemplateLink {
   uintptr_t notify_gate = 0;
   uintptr_t futex_gate = 0;
   uintptr_t code_gate = 0;
+  // The helper program's writable pages.
+  Range data;
 
  private:
   bool Start(const char* helper_directory, donky_error* error);

@@ -15,6 +15,7 @@
 #include "donky-core/backends/spaces/context.h"
 
 // From the linker, which puts this program below every arena.
+extern "C" char etext[];
 extern "C" char end[];
 extern "C" [[noreturn]] void donky_agent(uintptr_t order_page, msghdr* header,
                                          size_t control_size);
@@ -81,7 +82,7 @@ void Prepare() {
   // The host notices that the process has gone.
   if (Syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL) < 0 ||
       Syscall(SYS_getppid) != template_pid ||
-      Syscall(SYS_mmap, spaces::kOrderPage, kPageSize, PROT_READ,
+      Syscall(SYS_mmap, spaces::kOrderPage, spaces::kOrdersSize, PROT_READ,
               MAP_SHARED | MAP_FIXED, files[1], 0) < 0 ||
       Syscall(SYS_dup2, files[0], kHostSocket) < 0 ||
       (files.size() > 2 &&
@@ -91,9 +92,12 @@ void Prepare() {
   }
   for (const int fd : files) Syscall(SYS_close, fd);
   spaces::ConfigureContexts(command);
-  Rights rights{};
-  msghdr header{.msg_control = &rights};
-  donky_agent(spaces::kOrderPage, &header, sizeof rights);
+  struct {
+    msghdr header;
+    Rights rights;
+  } batch{};
+  static_assert(sizeof batch.header == 56, "see agent.S");
+  donky_agent(spaces::kOrderPage, &batch.header, sizeof batch.rights);
 }
 
 // The spaces that have been killed and not yet reaped. Freeing a space's memory
@@ -171,6 +175,9 @@ void donky_helper_main() {
   TellHost(reinterpret_cast<int64_t>(spaces::Notify));
   TellHost(reinterpret_cast<int64_t>(spaces::Futex));
   TellHost(static_cast<int64_t>(code_gate));
+  for (const char* edge : {etext, end}) {
+    TellHost(static_cast<int64_t>(PageUp(reinterpret_cast<uintptr_t>(edge))));
+  }
   for (Dying dying;;) ServeOne(&dying);
 }
 

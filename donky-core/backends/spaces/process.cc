@@ -135,7 +135,7 @@ Nanos Process::CpuTime() const {
 // table.
 size_t Process::Footprint() const {
   // For the process and about 50 mappings, and for a thread and its stack.
-  constexpr size_t kRecordsKiB = 28;
+  constexpr size_t kRecordsKiB = 36;
   constexpr size_t kThreadKiB = 24;
   if (pid_ == 0 || killed_) return 0;
   std::string status = ReadText("/proc/" + std::to_string(pid_) + "/status");

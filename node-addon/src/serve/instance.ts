@@ -125,6 +125,8 @@ export class Instance extends Member {
       // A clone has its snapshot's, with what the entry has added.
       ...(options.snapshot && { nodeCompat: undefined }),
       timeoutMs,
+      // For the calls that bindings make: reads of the script's streams, and its callbacks.
+      turnLimitMs: Math.min(config.turnLimitMs, config.cpuLimitMs),
       timeZone,
       locale,
       modules,

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { it } from 'node:test';
 import { eventually } from './serving.mjs';
-import { MB, onOneBackend } from './support.mjs';
+import { MB, deferred, onOneBackend } from './support.mjs';
 import { ECHO, accepting, frame, handshake, openRaw, serveSockets } from './websockets.mjs';
 
 const LOGGING = `if (path === '/log') return Response.json(log);
@@ -120,6 +120,25 @@ onOneBackend(({ isolation }) => {
     assert.ok(socket.bufferedAmount > 0);
     socket.resume();
     for (let i = 0; i < 160; i++) assert.equal((await socket.next()).length, data.length);
+  });
+
+  it('holds back a client whose messages wait for the host', async (context) => {
+    const gate = deferred();
+    let calls = 0;
+    const source = accepting(
+      `if (path === '/seen') return Response.json(seen);
+      socket.onmessage = async ({ data }) => { seen++; await env.store(data); socket.send(data) }`,
+      'let seen = 0',
+    );
+    const defaults = { env: { store: () => (calls++, gate.promise) } };
+    const { open, body } = await serveSockets(context, source, {}, { isolation, defaults });
+    const socket = await open();
+    for (let i = 0; i < 1500; i++) socket.send(i);
+    let seen;
+    await eventually(async () => calls > 900 && seen === (seen = await body('/seen')));
+    assert.ok(seen <= 1024, seen);
+    gate.resolve();
+    for (let i = 0; i < 1500; i++) assert.equal(await socket.next(), String(i));
   });
 
   it('takes large messages from many clients at once', async (context) => {

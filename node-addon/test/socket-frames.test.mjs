@@ -31,7 +31,7 @@ async function open(account = new Account(16 * MB)) {
     },
   });
   socket.reads = true;
-  const connection = new Connection(socket, account, () => {});
+  const connection = new Connection(socket, account, { isBusy: () => false, onMessage() {} });
   await connection.read();
   return { connection, socket, account, heard };
 }

@@ -11,6 +11,9 @@ import { VERSION, acceptingHeaders, faultOf } from './handshake';
 // eslint-disable-next-line @typescript-eslint/no-require-imports -- most servers need never load it
 const lazy = () => require('../websocket/connection') as typeof Lazy;
 
+/** A little under what the channel allows a call, after which its calls to the host wait in the tenant. */
+const BUSY_PROMISES = 1000;
+
 /** The WebSockets of one handler, which it closes when it stops. */
 export class OpenSockets extends Set<Lazy.Connection> {
   draining = false;
@@ -47,6 +50,8 @@ export class SocketExchange extends Exchange {
   #connection: Lazy.Connection | undefined;
   /** Whether the site has answered with 101. */
   #switching = false;
+  /** The call that gave the answer, and so runs the socket's listeners. */
+  #call: Call | undefined;
 
   constructor(...args: ConstructorParameters<typeof Exchange>) {
     super(...args);
@@ -66,6 +71,7 @@ export class SocketExchange extends Exchange {
 
   override write(frame: unknown, call?: Call): boolean | Promise<boolean> {
     if (this.#connection && typeof frame !== 'number') return this.#connection.write(frame);
+    if (typeof frame !== 'number') this.#call = call;
     const hadConnection = this.#connection !== undefined;
     const result = super.write(frame, call);
     return !hadConnection && this.#connection !== undefined ? true : result;
@@ -114,10 +120,12 @@ export class SocketExchange extends Exchange {
 
   #open(socket: Socket): void {
     const { sockets } = this.#response;
-    if (!this.account) throw new Error('The request has no tenant');
-    const connection = new (lazy().Connection)(socket, this.account, () =>
-      this.listener?.onMessage(),
-    );
+    const { account } = this;
+    if (!account) throw new Error('The request has no tenant');
+    const connection = new (lazy().Connection)(socket, account, {
+      isBusy: () => account.full || (this.#call?.promises ?? 0) >= BUSY_PROMISES,
+      onMessage: () => this.listener?.onMessage(),
+    });
     this.#connection = connection;
     this.onProgress();
     socket.setNoDelay().on('close', () => sockets?.delete(connection));

@@ -69,11 +69,18 @@ export class Reader implements Holder {
     return !this.#receiver;
   }
 
-  /** The next event, if one has come. The tenant has finished with the last. */
-  take(): Incoming | undefined {
+  get hasEvent(): boolean {
+    return this.#events.size > 0;
+  }
+
+  /** The tenant has finished with the event that it took last, so the client is read on. */
+  release(): void {
     if (this.#takenBytes > 0) this.intake.finish(this);
     this.#takenBytes = 0;
     this.#pull();
+  }
+
+  take(): Incoming | undefined {
     const [event, bytes = 0] = this.#events.shift() ?? [];
     this.#queuedBytes -= bytes;
     this.#takenBytes = bytes;

@@ -46,7 +46,7 @@ export class LastResponse extends ServerResponse {
 
 export class SocketExchange extends Exchange {
   readonly #request: IncomingMessage;
-  readonly #response: LastResponse;
+  readonly #response: ServerResponse;
   #connection: Lazy.Connection | undefined;
   /** Whether the site has answered with 101. */
   #switching = false;
@@ -56,7 +56,7 @@ export class SocketExchange extends Exchange {
   constructor(...args: ConstructorParameters<typeof Exchange>) {
     super(...args);
     this.#request = args[0];
-    this.#response = args[1] as LastResponse;
+    this.#response = args[1];
   }
 
   /** A connection finds a client that has stalled by itself. */
@@ -119,7 +119,7 @@ export class SocketExchange extends Exchange {
   }
 
   #open(socket: Socket): void {
-    const { sockets } = this.#response;
+    const sockets = this.#response instanceof LastResponse ? this.#response.sockets : undefined;
     const { account } = this;
     if (!account) throw new Error('The request has no tenant');
     const connection = new (lazy().Connection)(socket, account, {

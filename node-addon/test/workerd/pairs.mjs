@@ -1,4 +1,4 @@
-/* global CloseEvent, WebSocketPair */
+/* global WebSocketPair */
 
 /** Uses both ends of pairs inside one script, and gives a line for each thing that it saw. */
 export async function usePairs() {
@@ -18,7 +18,9 @@ export async function usePairs() {
     return pair;
   };
   const next = (socket, type) =>
-    new Promise((resolve) => socket.addEventListener(type, (event) => resolve(event), { once: true }));
+    new Promise((resolve) =>
+      socket.addEventListener(type, (event) => resolve(event), { once: true }),
+    );
 
   const pair = new WebSocketPair();
   const { 0: one, 1: two } = pair;

@@ -11,7 +11,8 @@ import { openWire, parseResponse, requestText } from './wire.mjs';
 
 const APP = site(`const path = new URL(request.url).pathname.slice(1);
   console.log(path);
-  if (path === 'deny') return new Response('no', { status: 401 });
+  if (path === 'peek') await request.body.getReader().read();
+  if (path === 'deny' || path === 'peek') return new Response('no', { status: 401 });
   if (path === 'echo') return new Response(request.body);
   if (path === 'fail') return new Response(request.body.pipeThrough(new TransformStream({ transform() { throw 1 } })));
   if (path === 'hang') await new Promise((resolve) => (request.signal.onabort = resolve));
@@ -125,6 +126,24 @@ onOneBackend(({ isolation }) => {
     wire.send('b');
     context.mock.timers.tick(30_000);
     await wire.closed;
+  });
+
+  it('keeps a connection whose bodies have ended after their responses', async (context) => {
+    const { handler } = handlerFor(context, { 'a/index.js': APP }, { isolation });
+    const counts = [];
+    const listener = (request, response) => {
+      if (request.method === 'GET') counts.push(request.socket.listenerCount('close'));
+      handler(request, response);
+    };
+    const wire = openWire(context, await listen(context, listener, createServerFor));
+    for (const [i, path] of ['deny', 'peek', 'deny', 'peek', 'deny', 'peek'].entries()) {
+      wire.send(requestText(`PUT /${path}`, [`Content-Length: ${MB + 1}`], 'a'));
+      await wire.until(RegExp(`(?:401 Un.*){${i + 1}}`, 's'));
+      wire.send('x'.repeat(MB) + requestText(`GET /${i}`));
+      await wire.until(RegExp(`<${i}>`));
+    }
+    // A timer that would close the connection has a listener there, which clears it.
+    assert.ok(counts.at(-1) <= counts[0] + 1, counts.join());
   });
 
   it("leaves the time that an upload may take to its site's limit", async (context) => {

@@ -9,7 +9,7 @@ import { type Fields, type HeadBody, MAX_CHUNK, type RequestHead, Work } from '.
 import type { Client } from './forwarded';
 import { asksForSocket, faultOf, whyNoSocket } from './handshake';
 import { cutOff, lengthOf, writeHead } from './reply';
-import { awaitShortBody, inviteBody, lingerAfter, sizeOf } from './request-body';
+import { awaitShortBody, dropBody, inviteBody, lingerAfter, sizeOf } from './request-body';
 
 /** These would let a tenant steer a proxy in front. */
 export const PROXY_OWNED = reserved(/x-accel-(?!buffering$).*|x-sendfile/);
@@ -84,8 +84,7 @@ export class Exchange extends HttpStream {
     const close = (): void => {
       if (this.over) return;
       // The connection's next request is behind what the tenant has not read.
-      if (request.readableLength > 0 || !this.arrived)
-        request.removeAllListeners('readable').resume();
+      if (request.readableLength > 0 || !this.arrived) dropBody(request);
       const early = !response.writableFinished;
       report(early);
       this.close(early);

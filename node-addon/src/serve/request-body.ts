@@ -42,6 +42,15 @@ export function awaitShortBody(response: ServerResponse, size: number, go: () =>
   });
 }
 
+/** Reads the rest of the body to its end, and keeps none of it. */
+export function dropBody(request: IncomingMessage): void {
+  // A stream with no listener for its data may stop flowing once those for 'readable' have gone.
+  request
+    .removeAllListeners('readable')
+    .on('data', () => undefined)
+    .resume();
+}
+
 /**
  * For a response that may end before its request has. Node reads and drops the rest of the body, with
  * no limit. Or it closes the connection, and the reset that the next bytes cause can overtake the

@@ -13,7 +13,7 @@ async function open(context) {
   context.after(() => store.close());
   const redis = await startRedis(context);
   store = new Store(redis.url);
-  await store.attempted();
+  await eventually(() => store.claim('ready', 1).catch(() => false));
   return { redis, store };
 }
 
@@ -198,8 +198,12 @@ it('fails while Redis is down or hangs, and then recovers', async (context) => {
   await redis.stop();
   await assert.rejects(KV.get('key'), unavailable);
   await assert.rejects(KV.put('key', 'lost'), unavailable);
+  const late = new Store(redis.url);
+  context.after(() => late.close());
+  await late.attempted();
   await redis.start();
   await recovered();
+  await eventually(() => late.claim('late', 1).catch(() => false));
   redis.signal('SIGSTOP');
   const gets = Array.from({ length: 100 }, () => KV.get('key'));
   await Promise.all(gets.map((get) => assert.rejects(get, unavailable)));

@@ -116,6 +116,30 @@ it("holds calls to the callee's queue and deadline", async (context) => {
   assert.deepEqual((await resultOf(context, calling(script, b, config))).result, [429, 504]);
 });
 
+it('bounds the open calls of a request, and those of an instance', async (context) => {
+  const [full, refused] = [deferred(), deferred()];
+  const open = {};
+  const hold = async (url) => {
+    open[url] = (open[url] ?? 0) + 1;
+    if (Object.values(open).reduce((a, b) => a + b) === 192) full.resolve();
+    await Promise.all([full.promise, refused.promise]);
+  };
+  const script = `const call = () => B.fetch(request.url).catch((error) => env.refused(error.code));
+    return (await Promise.all(Array.from({ length: 40 }, call))).length`;
+  const b = site('await env.hold(request.url); return new Response()');
+  const { body } = await serve(context, calling(script, b, { concurrency: 256 }), {
+    defaults: { memoryMb: 24 },
+    bindings: () => ({ hold, refused: (code) => refused.resolve([code, { ...open }]) }),
+  });
+  const urls = [1, 2, 3, 4, 5, 6].map((n) => `/a/${n}`);
+  const answers = urls.map((url) => body(url));
+  await full.promise;
+  assert.equal(await body('/a/more'), '40');
+  const [code, counts] = await refused.promise;
+  assert.deepEqual([code, Object.values(counts)], ['ERR_DONKY_LIMIT', Array(6).fill(32)]);
+  assert.deepEqual(await Promise.all(answers), Array(6).fill('40'));
+});
+
 it('passes on only the addresses that the server has vouched for', async (context) => {
   const script = `const seen = async (init) => {
       const { headers } = await (await B.fetch('http://b/', init)).json();

@@ -160,6 +160,11 @@ export class Channel {
     return work.finally(() => (this.#background.paused = false));
   }
 
+  /** For a channel at rest. It reads no further frame, so that another can take over its engine. */
+  handOver(): void {
+    this.#background.paused = true;
+  }
+
   /** For how long the clocks have stood still, in all. */
   get stoppedMs(): number {
     return this.#calls.clocks.stoppedMs;

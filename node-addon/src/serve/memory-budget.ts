@@ -25,7 +25,7 @@ export interface SharedBudget {
 /** An instance rests once it has had nothing to do for this long. */
 const REST_MS = 1000;
 /** A resting one can be killed from outside, and hijacked code can run in it for a moment. */
-const AUDITS_IN_A_SWEEP = 16;
+const AUDITS_IN_A_SWEEP = 8;
 /** Each counts at an estimate until it has been created, so a burst of them must not count at once. */
 const MAX_CREATING = 4;
 

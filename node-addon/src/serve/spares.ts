@@ -59,6 +59,7 @@ class Spare {
       const channel = (this.#channel = tenant[LIFECYCLE].channel);
       if (!this.wanted) await serveSample(tenant);
       await channel.quiesce('reset', true);
+      channel.handOver();
       return channel;
     } catch {
       // A site starts an engine for itself then, and reports what is wrong.

@@ -36,11 +36,14 @@ export type RequestHead = [
 ];
 export type ResponseHead = [status: number, statusText: string, fields: Fields, body: HeadBody];
 
-/**
- * In place of a frame for `write`, these say that a request has work for `waitUntil`, and that it has no
- * more. The first write settles after the second.
- */
-export const Work = { begun: 0, ended: 1 } as const;
+/** In place of a frame for `write`, these tell of a request's work for `waitUntil`. */
+export const Work = {
+  /** The write's promise keeps the call open, after its result too. It settles at `done`. */
+  begun: 0,
+  done: 1,
+  /** That promise has arrived, so a reset would drop nothing. */
+  ended: 2,
+} as const;
 
 /** For one tenant's `fetch`. Further requests wait. */
 export const MAX_CONNECTIONS = 32;

@@ -205,13 +205,14 @@ bool Domain::FailEndedEarlier(donky_error* error) const {
 donky_stats Domain::stats() const {
   const Lock lock(mutex_);
   const Backend* backend = instance_ ? instance_->memory.backend() : nullptr;
+  reported_cpu_ = std::max(reported_cpu_,
+                           earlier_cpu_ + (backend ? backend->CpuTime() : 0));
   return {
       .memory = memory(),
       .peak_memory = account_->peak(),
       .syscalls = shared_.syscalls + (backend ? backend->CallsInPlace() : 0),
       .denied_syscalls = shared_.denied_syscalls,
-      .cpu_ns = static_cast<uint64_t>(earlier_cpu_ +
-                                      (backend ? backend->CpuTime() : 0)),
+      .cpu_ns = static_cast<uint64_t>(reported_cpu_),
       .evictions = earlier_evictions_ + (backend ? backend->evictions() : 0),
   };
 }

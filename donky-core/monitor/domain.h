@@ -276,6 +276,8 @@ class Domain : public std::enable_shared_from_this<Domain>, Immovable {
   bool threads_paused_ GUARDED_BY(mutex_) = false;
   // Of instances that have gone.
   Nanos earlier_cpu_ GUARDED_BY(mutex_) = 0;
+  // A backend's count may be partly an estimate, and go back. This never does.
+  mutable Nanos reported_cpu_ GUARDED_BY(mutex_) = 0;
   uint64_t earlier_evictions_ GUARDED_BY(mutex_) = 0;
 
   SharedState shared_;

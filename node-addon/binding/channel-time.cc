@@ -221,9 +221,7 @@ uint64_t Channel::MeterTurn(uint64_t timeout_ns, Time now) {
       turn_->cpu_ns == UINT64_MAX ||
       (timeout_ns != 0 &&
        now - turn_->first_seen >= std::chrono::nanoseconds(timeout_ns));
-  // In the process, the count is partly an estimate, and can go back a little.
-  const uint64_t used_ns = cpu_ns - std::min(cpu_ns, turn_->first_cpu_ns);
-  return turn_->cpu_ns = late ? UINT64_MAX : used_ns;
+  return turn_->cpu_ns = late ? UINT64_MAX : cpu_ns - turn_->first_cpu_ns;
 }
 
 bool Channel::Overruns(TurnLimits limits, Time now) {

@@ -59,12 +59,17 @@ onEachBackend(({ isolation }) => {
     };
 
     it(`finishes the work of ${kind} before it is idle, whatever the response`, async (context) => {
-      const { status, handler, last } = await start(context);
+      const { status, handler, last, logged } = await start(context);
       for (const [index, [name, expected, options]] of ENDINGS.entries()) {
         assert.equal(await status(`/a/${name}`, options).catch(() => 'cut'), expected, name);
         await handler.idle();
         assert.deepEqual(last().slice(index), [name]);
       }
+      assert.equal(await status('/a/short'), 200);
+      assert.deepEqual(
+        logged('error').filter(({ code }) => code),
+        [],
+      );
     });
 
     it(`finishes the work of ${kind} when the client leaves or sends too much`, async (context) => {

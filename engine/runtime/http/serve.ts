@@ -27,6 +27,7 @@ const contextOf = (waitUntil: (work: unknown) => void): object => ({
 /** A request's work for `waitUntil`. The host keeps the request while there is any, whatever its result. */
 class WorkList {
   #count = 0;
+  #holding = false;
   readonly #handle: number;
 
   constructor(handle: number) {
@@ -34,7 +35,8 @@ class WorkList {
   }
 
   add(work: unknown): void {
-    if (this.#count++ === 0) Promise.resolve(write(this.#handle, Work.begun)).catch(ignore);
+    this.#count++;
+    if (!this.#holding) void this.#hold();
     void this.#await(work);
   }
 
@@ -44,13 +46,24 @@ class WorkList {
     throw error;
   }
 
+  async #hold(): Promise<void> {
+    this.#holding = true;
+    try {
+      while ((await write(this.#handle, Work.begun)) && this.#count > 0);
+      void write(this.#handle, Work.ended);
+    } catch {
+      // The call has been stopped, and the host has said so.
+    }
+    this.#holding = false;
+  }
+
   async #await(work: unknown): Promise<void> {
     try {
       await work;
     } catch (error) {
       engine.report(error);
     } finally {
-      if (--this.#count === 0) void write(this.#handle, Work.ended);
+      if (--this.#count === 0) void write(this.#handle, Work.done);
     }
   }
 }

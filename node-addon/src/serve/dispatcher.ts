@@ -98,8 +98,8 @@ export class Dispatcher {
     const { engine } = this.#channel;
     const { cpuMs } = engine;
     const before = this.#metered?.engine === engine ? this.#metered.cpuMs : 0;
-    const taken = this.#untakenCpuMs + Math.max(cpuMs - before, 0);
-    this.#metered = { engine, cpuMs: Math.max(cpuMs, before) };
+    const taken = this.#untakenCpuMs + cpuMs - before;
+    this.#metered = { engine, cpuMs };
     this.#untakenCpuMs = 0;
     return taken;
   }

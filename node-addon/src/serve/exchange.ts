@@ -5,7 +5,7 @@ import type { Account } from '../channel/account';
 import type { Call } from '../channel/call';
 import { parseHead, reserved, toFields } from '../http/head';
 import { HttpStream, takeBody } from '../http/stream';
-import { type Fields, type HeadBody, MAX_CHUNK, type RequestHead, Work } from '../protocol/http';
+import { type Fields, type HeadBody, MAX_CHUNK, type RequestHead } from '../protocol/http';
 import type { Client } from './forwarded';
 import { asksForSocket, faultOf, whyNoSocket } from './handshake';
 import { cutOff, lengthOf, writeHead } from './reply';
@@ -40,8 +40,8 @@ export interface ExchangeListener {
   makeLong(): boolean;
   /** A WebSocket has a message, which gets CPU time of its own. */
   onMessage(): void;
-  beginWork(owner: Call): Promise<boolean> | false;
-  endWork(): void;
+  /** `step` is a Work, or anything that a tenant has sent. */
+  onWork(step: number, owner: Call): Promise<boolean> | false;
 }
 
 export class Exchange extends HttpStream {
@@ -178,9 +178,7 @@ export class Exchange extends HttpStream {
 
   override write(frame: unknown, call?: Call): boolean | Promise<boolean> {
     if (typeof frame !== 'number' || !call) return super.write(frame);
-    if (frame === Work.begun) return this.listener?.beginWork(call) ?? false;
-    this.listener?.endWork();
-    return false;
+    return this.listener?.onWork(frame, call) ?? false;
   }
 
   protected override onProgress(): void {

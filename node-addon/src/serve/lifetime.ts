@@ -8,6 +8,7 @@ import { now } from '../base/clock';
 import { DonkyError } from '../base/errors';
 import type { Call } from '../channel/call';
 import type { Channel } from '../channel/channel';
+import { Work } from '../protocol/http';
 import type { Exchange, ExchangeListener } from './exchange';
 
 /** After this long, a request that streams or waits for its client is a long one. */
@@ -23,6 +24,11 @@ export interface Server {
   onFailure(error: unknown): void;
 }
 
+interface PendingWork {
+  done: Promise<void>;
+  finish(): void;
+}
+
 export class Lifetime implements ExchangeListener {
   isLong = false;
   /** Unset if the request was refused before its call. */
@@ -30,7 +36,8 @@ export class Lifetime implements ExchangeListener {
   #stallTimer: NodeJS.Timeout | undefined;
   #longTimer: NodeJS.Timeout | undefined;
   /** While the script has work for `waitUntil`. */
-  #work: { done: Promise<boolean>; finish: () => void } | undefined;
+  #work: PendingWork | undefined;
+  #releaseCall: ((value: boolean) => void) | undefined;
 
   constructor(
     private readonly exchange: Exchange,
@@ -57,24 +64,12 @@ export class Lifetime implements ExchangeListener {
     if (this.call) this.channel.renewCpuLimit(this.call);
   }
 
-  /** The promise keeps the script's call open, after its result too. */
-  beginWork(owner: Call): Promise<boolean> | false {
-    if (this.#work) return false;
-    this.onProgress();
-    let resolve: (value: boolean) => void;
-    const done = new Promise<boolean>((given) => (resolve = given));
-    const finish = (): void => {
-      unlisten();
-      this.#work = undefined;
-      resolve(false);
-    };
-    const unlisten = owner.onEnd(finish);
-    this.#work = { done, finish };
-    return done;
-  }
-
-  endWork(): void {
-    this.#work?.finish();
+  onWork(step: number, owner: Call): Promise<boolean> | false {
+    this.#releaseCall?.(true);
+    if (step === Work.ended) this.#work?.finish();
+    if (step !== Work.begun) return false;
+    this.#work ??= this.#beginWork(owner);
+    return new Promise((resolve) => (this.#releaseCall = resolve));
   }
 
   /** For when the call has given its result. Settles when the client and `waitUntil` have finished. */
@@ -83,6 +78,20 @@ export class Lifetime implements ExchangeListener {
     if (exchange.waitsForClient) this.onProgress();
     // Work can also begin later, from a timer that the call has left.
     return this.call?.ended === false ? this.#endedWithWork() : exchange.closed();
+  }
+
+  #beginWork(owner: Call): PendingWork {
+    this.onProgress();
+    let resolve: () => void;
+    const done = new Promise<void>((given) => (resolve = given));
+    const finish = (): void => {
+      unlisten();
+      this.#work = undefined;
+      this.#releaseCall?.(false);
+      resolve();
+    };
+    const unlisten = owner.onEnd(finish);
+    return { done, finish };
   }
 
   async #endedWithWork(): Promise<void> {

@@ -14,6 +14,7 @@ import { callRows } from './rows/calls.mjs';
 import { httpRows } from './rows/http.mjs';
 import { moduleRows } from './rows/modules.mjs';
 import { nativeRows } from './rows/native.mjs';
+import { siteRows } from './rows/sites.mjs';
 import { suites } from './rows/suites.mjs';
 import { tenantRows } from './rows/tenants.mjs';
 import { runSuite } from './suite.mjs';
@@ -33,6 +34,7 @@ const all = [
   ...callRows(setting),
   ...native,
   ...httpRows(setting),
+  ...siteRows(setting),
   ...suites(setting),
 ];
 const chosen = choose(all, setting);

@@ -98,8 +98,8 @@ export async function settle() {
 }
 
 /** Anonymous and shared pages, each counted once, and page tables. In KiB. */
-export function familyMemory() {
-  return family().reduce((sum, pid) => {
+export function familyMemory(root = process.pid) {
+  return family(root).reduce((sum, pid) => {
     const pages = read(`${pid}/smaps_rollup`);
     const tables = field(read(`${pid}/status`), 'VmPTE');
     return sum + field(pages, 'Pss_Anon') + field(pages, 'Pss_Shmem') + tables;

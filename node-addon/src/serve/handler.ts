@@ -42,6 +42,8 @@ export interface Handler {
   metrics(): Promise<string>;
   /** @internal */
   readonly figures: Metrics;
+  /** @internal Settles when the spare engines have started. */
+  readonly ready: Promise<void>;
   /**
    * For a server that is stopping. No further cron runs, WebSockets are closed, and event streams end
    * after `graceMs`, which is 5,000 by default. Other requests go on.
@@ -156,6 +158,7 @@ export function startHandler(
     isolation,
     metrics: () => metrics.text(),
     figures: metrics,
+    ready: sites.ready,
     drain(graceMs = 5000) {
       check('graceMs', graceMs, wholeNumber(0, 86_400_000));
       scheduler?.stop();

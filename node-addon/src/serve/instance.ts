@@ -1,6 +1,7 @@
 // A member of a site's pool: one Tenant that has loaded the site's entry, and serves its requests.
 import { binding } from '../addon/binding';
 import { now } from '../base/clock';
+import { together } from '../modules/search';
 import { shortUnitOf } from '../modules/source';
 import { LEVELS } from '../tenant/console';
 import type { TenantOptions } from '../tenant/options';
@@ -165,7 +166,7 @@ export class Instance extends Member {
     // A code cache may have to be waited for.
     const unit = this.tenant?.[LIFECYCLE].settings.prepare
       ? undefined
-      : shortUnitOf(modules, entry);
+      : together(() => shortUnitOf(modules, entry));
     await this.#dispatcher?.install(unit ? [entry, unit] : entry);
   }
 

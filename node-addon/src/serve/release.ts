@@ -154,7 +154,6 @@ export class Release {
     else if (source.config.fresh) instance.savedBytes = instance.chargedBytes;
     instance.lastUsed = now();
     this.#countSnapshot();
-    budget.measure(instance);
     return instance;
   }
 

@@ -134,7 +134,9 @@ export class Site implements DeploymentSite, InstanceListener {
       if (instance) {
         if (this.#graceMs !== undefined) instance.goAway(this.#graceMs);
         this.prepareForDebugger();
+        // The tenant works on its first request during the rest.
         this.advance();
+        this.services.budget.measure(instance);
         // A long request may have left the instance that this one was to replace.
         if (this.#queue.ready().length > this.#queue.limits.concurrency) instance.retire('idle');
         starts.inc({ tenant: this.name, result: 'ok' });

@@ -177,6 +177,18 @@ describe('workers', { concurrency: 2 }, () => {
   });
 });
 
+it('runs no cron before every worker is up', async (context) => {
+  const files = {
+    'a/index.js': 'export default { fetch() {}, scheduled() {} }',
+    'a/donky.json': { crons: ['* * * * * *'] },
+  };
+  const slow = `if (process.argv[2] === '2') await new Promise((go) => setTimeout(go, 2000));
+    export default () => ({});`;
+  const { event, logged } = await runServer(context, files, TWO, slow);
+  assert.equal(event, 'listening');
+  await eventually(() => logged('scheduled').length > 0);
+});
+
 it('gives one clear message when workers cannot start', async (context) => {
   const cwd = writeFiles(temporaryFolder(context), { 'bad.mjs': 'throw new Error("no store")' });
   const taken = new URL(await listen(context, () => {})).port;

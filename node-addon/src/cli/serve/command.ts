@@ -70,6 +70,7 @@ export async function serve(settings: ServeSettings): Promise<never> {
     const url = await listen(started.server, host, settings.port);
     const adminUrl = await listen(admin, host, settings.adminPort);
     log('info', 'listening', { url, adminUrl, isolation: started.isolation, workers });
+    started.open();
     await stopped;
 
     draining = true;

@@ -30,6 +30,8 @@ export interface Service {
   /** Whether a connection that came now would be served. */
   readonly ready: boolean;
   metrics(): Promise<string>;
+  /** The ports are open. No cron runs before this, so a server that fails to start has run none. */
+  open(): void;
   /** From now on, each response closes its connection. */
   beginDrain(): void;
   /** Gives the requests `timeoutMs` to finish, and then closes. Returns whether nothing was cut off. */

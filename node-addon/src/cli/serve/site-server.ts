@@ -4,7 +4,7 @@ import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from '../../base/clock';
 import { CodeCache } from '../../modules/code-cache';
-import { type BindingsModule, loadBindings } from '../../serve/bindings';
+import { type BindingsModule, bindingsOf, loadBindings } from '../../serve/bindings';
 import type { HandlerOptions } from '../../serve/config';
 import { type Handler, startHandler } from '../../serve/handler';
 import type * as Inspecting from '../../serve/inspection';
@@ -40,12 +40,19 @@ async function loadInTime(file: string): Promise<BindingsModule> {
   return module;
 }
 
+/** The same bindings, but a scheduled event waits for `open`, and runs only if that gives true. */
+function claimingAfter(open: Promise<boolean>, module: BindingsModule | undefined): BindingsModule {
+  const given = bindingsOf(module);
+  return { ...module, claimSchedule: async (claim) => (await open) && given.claimSchedule(claim) };
+}
+
 export class SiteServer implements Service {
   readonly server: Server;
   readonly ready = true;
   readonly #handler: Handler;
   readonly #log: Log;
   readonly #connections = new Set<Connection>();
+  #setOpen: ((open: boolean) => void) | undefined;
   #draining = false;
   #closed: Promise<void> | undefined;
 
@@ -55,7 +62,10 @@ export class SiteServer implements Service {
     private readonly inspection: Inspecting.Inspection | undefined,
   ) {
     this.#log = logTo(options.log ?? printRecord);
-    const handler = (this.#handler = startHandler(directory, options, inspection));
+    const open = new Promise<boolean>((resolve) => (this.#setOpen = resolve));
+    const bindings = claimingAfter(open, options.bindings as BindingsModule | undefined);
+    const handler = startHandler(directory, { ...options, bindings }, inspection);
+    this.#handler = handler;
     inspection?.refresh();
     this.server = createServerFor((request, response) => {
       if (this.#draining) response.setHeader('connection', 'close');
@@ -89,7 +99,12 @@ export class SiteServer implements Service {
     return this.#handler.metrics();
   }
 
+  open(): void {
+    this.#setOpen?.(true);
+  }
+
   beginDrain(): void {
+    this.#setOpen?.(false);
     this.#draining = true;
     // A paused request would never finish.
     this.inspection?.close();

@@ -29,6 +29,7 @@ export interface WorkerCalls {
   scrape(): Load[];
   /** Stops those of `idle` that still are, and all of `busy`. It calls `measured` before it answers. */
   evict(idle: number[], busy: number[]): void;
+  open(): void;
   beginDrain(): void;
   /** It exits afterwards, with 0 if nothing was cut off. */
   drain(timeoutMs: number): void;

@@ -75,7 +75,6 @@ export class Workers implements Service {
         all.isolation = isolation;
       }),
     );
-    for (const worker of all.#workers) void all.#keepAlive(worker);
     return all;
   }
 
@@ -90,6 +89,10 @@ export class Workers implements Service {
   async metrics(): Promise<string> {
     await Promise.all(this.#workers.map((worker) => worker.scrape()));
     return this.#shared.metrics.text();
+  }
+
+  open(): void {
+    for (const worker of this.#workers) void this.#keepAlive(worker);
   }
 
   beginDrain(): void {
@@ -129,6 +132,8 @@ export class Workers implements Service {
     const closing = (): boolean => this.#state === 'closing';
     for (let worker = first, failures = 0; ; failures++) {
       const servedFrom = (await worker.started) === undefined ? Infinity : now();
+      if (this.#state === 'serving') worker.open();
+      else worker.beginDrain();
       const message = await worker.ended;
       if (closing()) return;
       if (message === undefined || now() > servedFrom + STABLE_MS) failures = 0;

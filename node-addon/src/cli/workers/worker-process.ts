@@ -107,6 +107,10 @@ export class WorkerProcess implements Receiver, Holder {
     await this.#awaitAnswer(this.#link.ask('scrape').then((loads) => (this.loads = loads)));
   }
 
+  open(): void {
+    if (this.state === 'serving') this.#link.tell('open');
+  }
+
   beginDrain(): void {
     if (this.state === 'serving') this.#link.tell('beginDrain');
   }

@@ -86,6 +86,7 @@ const link = new Link<WorkerCalls, PrimaryCalls>(process as Required<typeof proc
   evict(idle, busy) {
     budget.evict(new Set(idle), new Set(busy));
   },
+  open: () => server?.open(),
   beginDrain: () => server?.beginDrain(),
   drain: (timeoutMs) => void drain(timeoutMs),
 });

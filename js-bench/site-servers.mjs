@@ -99,21 +99,25 @@ export const workerd = (setting, loads) => (folder, sources, port) => {
   return [program, 'serve', '--experimental', '--control-fd=1', join(folder, 'config.capnp')];
 };
 
-/** A memory cgroup inside this process's own. It throws if there is no right to make one. @param {number} bytes */
+/** A memory cgroup inside this process's own, if it has the right to make one. @param {number} bytes */
 function newCgroup(bytes) {
   const groups = readFileSync('/proc/self/cgroup', 'utf8');
   const version1 = /^\d+:memory:(.*)/m.exec(groups);
   const parent = version1 ? `memory${version1[1]}` : /^0::(.*)/m.exec(groups)?.[1];
   const path = `/sys/fs/cgroup/${parent}/donky-bench-${process.pid}`;
   const [limit, usage] = version1 ? ['limit_in_bytes', 'usage_in_bytes'] : ['max', 'current'];
-  mkdirSync(path);
+  try {
+    mkdirSync(path);
+  } catch {
+    return undefined;
+  }
   const remove = async () => {
     while (readFileSync(`${path}/cgroup.procs`, 'utf8') !== '') await sleep(50);
     rmdirSync(path);
   };
   if (!existsSync(`${path}/memory.${limit}`)) {
     rmdirSync(path);
-    throw new Error('a cgroup made here has no memory controller');
+    return undefined;
   }
   writeFileSync(`${path}/memory.${limit}`, String(bytes));
   return {
@@ -128,13 +132,14 @@ function newCgroup(bytes) {
  * @param {Command} command
  * @param {number} count of sites
  * @param {(name: string) => string} source
- * @param {number} containerBytes the limit of its cgroup, or 0 for none
+ * @param {number} containerBytes the limit of its cgroup, or else Donky's own; 0 for none
  */
 export async function startServer(command, count, source, containerBytes = 0) {
   const group = containerBytes > 0 ? newCgroup(containerBytes) : undefined;
   const [folder, port] = [mkdtempSync(join(tmpdir(), 'donky-')), await freePort()];
   const sources = Array.from({ length: count }, (_, i) => source(`t${i}`));
   const [program = '', ...args] = [...(group?.enter ?? []), ...command(folder, sources, port)];
+  if (containerBytes > 0 && !group) args.push(`--total-memory-mb=${containerBytes / 2 ** 20}`);
   const server = spawn(program, args, { stdio: ['ignore', 'pipe', 'inherit'] });
   const exited = once(server, 'exit');
   const agent = new Agent({ keepAlive: true });

@@ -86,7 +86,7 @@ const manySites = (command, { count, source, contained }) => ({
       const kib = familyMemory(server.pid) + kernelMemory() - kernelBefore;
       const columns = {
         'KiB for each site': kib / count,
-        "by the container's count": server.usage() / 2 ** 20,
+        'MiB in its cgroup, if it has one': server.usage() / 2 ** 20,
       };
       return { value: kib / 1024, columns };
     } finally {

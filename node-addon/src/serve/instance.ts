@@ -120,24 +120,27 @@ export class Instance extends Member {
       const write = this.log.write.bind(this.log, level === 'log' ? 'info' : level, 'console');
       return [level, write] as const;
     });
-    const tenant = await spares.start({
-      ...engineOptionsOf(config),
-      ...options,
-      // A clone has its snapshot's, with what the entry has added.
-      ...(options.snapshot && { nodeCompat: undefined }),
-      timeoutMs,
-      // For the calls that bindings make: reads of the script's streams, and its callbacks.
-      turnLimitMs: Math.min(config.turnLimitMs, config.cpuLimitMs),
-      timeZone,
-      locale,
-      modules,
-      fetch: allowedOrigins.length > 0 ? { ...options.fetch, allowedOrigins } : undefined,
-      console: Object.fromEntries(printers),
-      onUnhandledRejection: (reason) => {
-        this.log.writeError(reason);
-        this.stopIfDead();
+    const tenant = await spares.start(
+      {
+        ...engineOptionsOf(config),
+        ...options,
+        // A clone has its snapshot's, with what the entry has added.
+        ...(options.snapshot && { nodeCompat: undefined }),
+        timeoutMs,
+        // For the calls that bindings make: reads of the script's streams, and its callbacks.
+        turnLimitMs: Math.min(config.turnLimitMs, config.cpuLimitMs),
+        timeZone,
+        locale,
+        modules,
+        fetch: allowedOrigins.length > 0 ? { ...options.fetch, allowedOrigins } : undefined,
+        console: Object.fromEntries(printers),
+        onUnhandledRejection: (reason) => {
+          this.log.writeError(reason);
+          this.stopIfDead();
+        },
       },
-    });
+      config,
+    );
     this.#firstChargedBytes = tenant.stats().memoryBytes;
     tenant[HOST].peers = this.source.peers;
     this.target?.show(tenant);

@@ -35,7 +35,8 @@ export class Site implements DeploymentSite, InstanceListener {
   readonly #deployment: Deployment = new Deployment(this);
   #checking = false;
   #checkedAt = -Infinity;
-  #visitAt = -Infinity;
+  /** After the last look at the files, so that looking keeps to its share of the time. */
+  #pauseMs = 0;
   #hold: NodeJS.Timeout | undefined;
   #closed = false;
   /** The long requests of all its instances. */
@@ -79,14 +80,17 @@ export class Site implements DeploymentSite, InstanceListener {
   accept(job: Job): void {
     const { members, waiting } = this.#queue.pool;
     const age = now() - this.#checkedAt;
-    if (age > CHECK_MS || members.size + waiting.size === 0) this.#check(age > STALE_MS);
+    // A start should know what the folder holds now.
+    const starts = members.size + waiting.size === 0 && age > this.#pauseMs;
+    if (age > CHECK_MS || starts) this.#check(age > STALE_MS);
     if (this.#queue.add(job)) this.services.pending.add(this);
   }
 
   /** For a sweep. With `urgent`, the folder is known to have changed. */
   visit(urgent = false): void {
     const { pool } = this.#queue;
-    if (urgent || now() >= this.#visitAt) this.#check(false);
+    if (urgent || now() > this.#checkedAt + Math.max(this.#pauseMs, VISIT.leastMs))
+      this.#check(false);
     if (pool.waiting.size > 0) this.#queue.trim();
     if (pool.waiting.size > 0) return;
     this.services.pending.delete(this);
@@ -221,8 +225,7 @@ export class Site implements DeploymentSite, InstanceListener {
     const finish = (): void => {
       this.#checking = false;
       this.#checkedAt = now();
-      const pause = Math.max((this.#checkedAt - began) / VISIT.share, VISIT.leastMs);
-      this.#visitAt = this.#checkedAt + Math.min(pause, VISIT.mostMs);
+      this.#pauseMs = Math.min((this.#checkedAt - began) / VISIT.share, VISIT.mostMs);
       if (hold && !deploying && this.#deployment.deploying) {
         this.#queue.pool.paused = true;
         this.#hold = setTimeout(this.advance.bind(this), HOLD_MS);

@@ -62,7 +62,7 @@ export class Sites {
     }
     // The first resolver loads a library, which would hold up the first request's neighbours.
     npmResolver(root);
-    this.ready = spares.fill();
+    this.ready = spares.ready;
     this.#sweeper = setInterval(() => {
       this.#listing.refresh();
       if (this.#sweeping) return;

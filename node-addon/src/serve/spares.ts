@@ -1,14 +1,14 @@
 // Engines that are started ahead, so that a site's first request waits only for its own code. Each has
 // served a sample site, which has put in place the pages that a real one will write.
 import type { Channel } from '../channel/channel';
-import type { EngineOptions } from '../channel/config';
 import { SAMPLE_ENTRY, SAMPLE_REQUESTS, SITE_PROCESS } from '../protocol/sample-site';
 import { FOR_SITE, type TenantOptions } from '../tenant/options';
 import { runLater } from '../tenant/steps';
 import { LIFECYCLE, LOAD, START, Tenant } from '../tenant/tenant';
 import type { SiteConfig } from './config';
 
-const SPARES = 2;
+const SPARES_OF_A_KIND = 2;
+const MAX_KINDS = 4;
 /** While there is another, the site that has taken one gets the cores first. */
 const HEAD_START_MS = 10;
 const SAMPLE_MS = 10_000;
@@ -26,12 +26,11 @@ export function engineOptionsOf({ memoryMb, fresh, nodeCompat, env }: SiteConfig
   } as TenantOptions;
 }
 
-/** The rest is the same for all the sites of a server. */
-const isSameKind = (a: EngineOptions, b: EngineOptions): boolean =>
-  a.snapshot === b.snapshot &&
-  a.memoryLimit === b.memoryLimit &&
-  a.backgroundThreads === b.backgroundThreads &&
-  a.forNode === b.forNode;
+/** The rest of an engine's options are the same for all the sites of a server. */
+function kindOf(tenant: Tenant): string {
+  const { memoryLimit, backgroundThreads, forNode } = tenant[LIFECYCLE].settings.engine;
+  return [memoryLimit, backgroundThreads, forNode].join();
+}
 
 const unstarted = (options: TenantOptions): Tenant =>
   new Tenant({ ...options, [START]: true } as TenantOptions);
@@ -77,37 +76,21 @@ async function serveSample(tenant: Tenant): Promise<void> {
   ]);
 }
 
-export class Spares {
-  readonly #options: TenantOptions;
-  readonly #kind: EngineOptions;
+/** The spares of one kind. */
+class Supply {
   /** The oldest first. */
   readonly #spares: Spare[] = [];
   #timer: NodeJS.Timeout | undefined;
   #closed = false;
 
-  /** They suit the sites that have the same `memoryMb`, `fresh` and `nodeCompat` as `config`. */
-  constructor(options: TenantOptions, config: SiteConfig) {
-    this.#options = { ...engineOptionsOf({ ...config, env: {} }), ...options, console: false };
-    this.#kind = unstarted(this.#options)[LIFECYCLE].settings.engine;
-  }
+  constructor(private readonly options: TenantOptions) {}
 
   /** Settles when all the spares are ready, or have failed. */
   async fill(): Promise<void> {
-    while (!this.#closed && this.#spares.length < SPARES) {
-      this.#spares.push(new Spare(unstarted(this.#options)));
+    while (!this.#closed && this.#spares.length < SPARES_OF_A_KIND) {
+      this.#spares.push(new Spare(unstarted(this.options)));
     }
     for (const { ready } of [...this.#spares]) await ready;
-  }
-
-  /** As `Tenant[START]`. */
-  async start(options: TenantOptions): Promise<Tenant> {
-    const tenant = unstarted(options);
-    const lifecycle = tenant[LIFECYCLE];
-    const spare = isSameKind(lifecycle.settings.engine, this.#kind)
-      ? await this.#take()
-      : undefined;
-    await runLater(lifecycle.start(true, undefined, spare));
-    return tenant;
   }
 
   close(): void {
@@ -116,7 +99,7 @@ export class Spares {
     for (const spare of this.#spares.splice(0)) spare.dispose();
   }
 
-  async #take(): Promise<Channel | undefined> {
+  async take(): Promise<Channel | undefined> {
     const spare = this.#spares.shift();
     clearTimeout(this.#timer);
     const refill = (): void => void this.fill();
@@ -129,5 +112,53 @@ export class Spares {
     if (channel?.engine.alive) return channel;
     channel?.dispose();
     return undefined;
+  }
+}
+
+export class Spares {
+  /** Settles when the first spares are ready. */
+  readonly ready: Promise<void>;
+  /** By kind, and the least recently used first. */
+  readonly #supplies = new Map<string, Supply>();
+  #closed = false;
+
+  /** It begins with spares for sites that have `config`, and adds the kinds that others turn out to need. */
+  constructor(
+    private readonly shared: TenantOptions,
+    config: SiteConfig,
+  ) {
+    const options = this.#optionsFor(config);
+    const supply = new Supply(options);
+    this.#supplies.set(kindOf(unstarted(options)), supply);
+    this.ready = supply.fill();
+  }
+
+  /** As `Tenant[START]`, for a site that has `config`. */
+  async start(options: TenantOptions, config: SiteConfig): Promise<Tenant> {
+    const tenant = unstarted(options);
+    const supply = options.snapshot || this.#closed ? undefined : this.#use(kindOf(tenant), config);
+    await runLater(tenant[LIFECYCLE].start(true, undefined, await supply?.take()));
+    return tenant;
+  }
+
+  close(): void {
+    this.#closed = true;
+    for (const supply of this.#supplies.values()) supply.close();
+  }
+
+  #optionsFor(config: SiteConfig): TenantOptions {
+    return { ...engineOptionsOf({ ...config, env: {} }), ...this.shared, console: false };
+  }
+
+  #use(kind: string, config: SiteConfig): Supply {
+    const supply = this.#supplies.get(kind) ?? new Supply(this.#optionsFor(config));
+    this.#supplies.delete(kind);
+    this.#supplies.set(kind, supply);
+    for (const [oldest, each] of this.#supplies) {
+      if (this.#supplies.size <= MAX_KINDS) break;
+      this.#supplies.delete(oldest);
+      each.close();
+    }
+    return supply;
   }
 }

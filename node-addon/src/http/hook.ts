@@ -31,6 +31,18 @@ function chunksOf(stream: ReadableStream | null, signal: AbortSignal): AsyncIter
   };
 }
 
+/** A site may relay a GET that has a body. The host's Request cannot hold that, and no body may pass unseen. */
+async function withoutBody(request: Outgoing): Promise<Outgoing> {
+  const { method, headers, body } = request;
+  for await (const chunk of body instanceof Readable ? body : [body]) {
+    if ((chunk as Uint8Array).length === 0) continue;
+    throw new FetchError(
+      `fetch cannot send a ${method} request with a body, because the host has an onRequest hook`,
+    );
+  }
+  return { ...request, headers: without(headers, ['content-length']), body: null };
+}
+
 function toRequest({ url, method, headers, body, signal }: Outgoing, backlog: Backlog): Request {
   const length = body instanceof Uint8Array ? [['content-length', String(body.length)]] : [];
   return new Request(url, {
@@ -70,6 +82,7 @@ export class Hook {
 
   /** It fails with a FetchError, and so does the reply's body. `sending` is told of each `next`. */
   async run(first: Outgoing, reserve: Reserve, sending: Promise<unknown>[]): Promise<Reply> {
+    if (first.body && /^(?:GET|HEAD)$/.test(first.method)) first = await withoutBody(first);
     const { signal } = first;
     const backlog = new Backlog(this.total, signal);
     let request: Request;

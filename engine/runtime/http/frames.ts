@@ -122,6 +122,8 @@ export async function writeChunks(
 ): Promise<void> {
   // The source may be waiting for its next chunk when the peer leaves.
   const over = wanted ? watchPeer(handle, (reason) => source.cancel(reason)) : undefined;
+  // Cancelling a source that has failed gives the same error again.
+  over?.catch(() => undefined);
   // The next chunk is made while the host sends the last.
   for (let chunk; wanted && (chunk = await source.nextChunk());) {
     for (let at = 0; at < chunk.length && (wanted = await wanted); at += MAX_CHUNK) {

@@ -137,16 +137,16 @@ export function respond(
   if (isFresh) keepAliveIn(pending);
   const work = new WorkList(handle);
   if (!handler.fetch) throw new TypeError('The entry has `scheduled`, but no `fetch`.');
-  let result;
   try {
     const request = newIncoming({ handle, pending }, method, url, fields, data);
-    result = handler.fetch(request, env, contextOf(work.add.bind(work)));
+    const result = handler.fetch(request, env, contextOf(work.add.bind(work)));
+    if (!isSendable(result)) return answerLater(handle, result, pending, work);
+    const answered = answer(handle, result, pending);
+    if (Array.isArray(answered)) return answered;
+    return answered.catch((error: unknown) => work.fail(error, pending));
   } catch (error) {
     return work.fail(error, pending);
   }
-  return isSendable(result)
-    ? answer(handle, result, pending)
-    : answerLater(handle, result, pending, work);
 }
 
 /** Settles when all its work is done. It fails if the handler does, or any of that work. */

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { request } from 'node:http';
 import { it } from 'node:test';
 import { eventually, serve } from './serving.mjs';
-import { onEachBackend } from './support.mjs';
+import { PATIENT, onEachBackend } from './support.mjs';
 
 const SOURCE = `const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
   export default { fetch(request, env, context) {
@@ -26,6 +26,11 @@ const SOURCE = `const sleep = (ms) => new Promise((resolve) => setTimeout(resolv
       async upload() { work(); await request.arrayBuffer(); return new Response(''); },
       cancelled: () => stream({ cancel: work }),
       aborted: () => (request.signal.addEventListener('abort', work), stream({})),
+      errored() {
+        request.signal.addEventListener('abort', work);
+        return stream({ pull: (controller) => controller.error(new Error('broken')) });
+      },
+      async polls() { for (;;) context.waitUntil(0), await sleep(20); },
       async hangs() {
         context.waitUntil(new Promise((resolve) => request.signal.addEventListener('abort', resolve)));
         context.waitUntil(sleep(env.longMs).then(() => console.log(name)));
@@ -47,6 +52,7 @@ const ENDINGS = [
   ['job', 200],
   ['sibling', 200],
   ['broken', 'cut'],
+  ['errored', 'cut'],
 ];
 
 onEachBackend(({ isolation }) => {
@@ -92,6 +98,11 @@ onEachBackend(({ isolation }) => {
       assert.equal(await status('/a/hangs'), 504);
       await handler.idle();
       assert.deepEqual(last(), ['hangs']);
+    });
+
+    it(`does not take the work of ${kind} for progress`, async (context) => {
+      const { status } = await start(context, { timeoutMs: 500, cpuLimitMs: 600_000 });
+      assert.equal(await status('/a/polls', { signal: AbortSignal.timeout(PATIENT) }), 504);
     });
   }
 });

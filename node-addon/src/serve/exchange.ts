@@ -8,7 +8,7 @@ import { HttpStream, takeBody } from '../http/stream';
 import { type Fields, type HeadBody, MAX_CHUNK, type RequestHead } from '../protocol/http';
 import type { Client } from './forwarded';
 import { asksForSocket, faultOf, whyNoSocket } from './handshake';
-import { cutOff, lengthOf, writeHead } from './reply';
+import { cutOff, lengthOf, sinkOf, writeHead } from './reply';
 import { awaitShortBody, dropBody, inviteBody, lingerAfter, sizeOf } from './request-body';
 
 /** These would let a tenant steer a proxy in front. */
@@ -54,6 +54,7 @@ export class Exchange extends HttpStream {
   failure: number | undefined;
   /** Set once an endless response must end, to how long it may still last. */
   #graceMs: number | undefined;
+  #watchesEnd = false;
   readonly #request: IncomingMessage;
   readonly #response: ServerResponse;
   readonly #url: string;
@@ -100,8 +101,12 @@ export class Exchange extends HttpStream {
 
   /** Whether the client has yet to send what the tenant is reading, or to take what it has written. */
   get waitsForClient(): boolean {
-    const { writableEnded, writableFinished } = this.#response;
-    return !this.over && (this.waitsForPeer || (writableEnded && !writableFinished));
+    return !this.over && (this.waitsForPeer || (this.#ended && !this.#response.writableFinished));
+  }
+
+  /** Whether the response has been given in full. Middleware may put off Node's own `end`. */
+  get #ended(): boolean {
+    return this.#response.writableEnded || (this.#response.headersSent && !this.streaming);
   }
 
   /** Gives a short body the time to arrive, so that it can go in the head. Then it calls `go`. */
@@ -142,9 +147,8 @@ export class Exchange extends HttpStream {
   /** Takes the result of the tenant's call, which is a whole response unless one has been written. */
   conclude(result: unknown): void {
     if (result !== undefined) void this.write(result);
-    const { writableEnded, destroyed } = this.#response;
-    if (!this.over && !writableEnded && !destroyed)
-      throw new TypeError('The response is not whole');
+    if (this.over || this.#ended || this.#response.destroyed) return;
+    throw new TypeError('The response is not whole');
   }
 
   cancel(): void {
@@ -155,6 +159,7 @@ export class Exchange extends HttpStream {
     if (this.over) return;
     if (!this.#response.headersSent) this.failure = status;
     refuse(this.#response, status);
+    this.#watchEnd();
   }
 
   /** Ends the request of a client that has stalled. */
@@ -177,8 +182,17 @@ export class Exchange extends HttpStream {
   }
 
   override write(frame: unknown, call?: Call): boolean | Promise<boolean> {
-    if (typeof frame !== 'number' || !call) return super.write(frame);
-    return this.listener?.onWork(frame, call) ?? false;
+    if (typeof frame === 'number' && call) return this.listener?.onWork(frame, call) ?? false;
+    const wanted = super.write(frame);
+    if (wanted === false) this.#watchEnd();
+    return wanted;
+  }
+
+  /** The end of a response may not fit in the connection, and then the client has its time to take it. */
+  #watchEnd(): void {
+    if (this.#watchesEnd || !this.listener || !this.#ended) return;
+    this.#watchesEnd = true;
+    if (this.waitsForClient) this.onProgress();
   }
 
   protected override onProgress(): void {
@@ -245,7 +259,7 @@ export class Exchange extends HttpStream {
     } else if (typeof data === 'number') {
       // flushHeaders() would send the head as UTF-8.
       response.write('', 'latin1');
-      this.expect(size, response);
+      this.expect(size, sinkOf(response));
     } else {
       this.charge(size);
       response.end(data, 'latin1');

@@ -33,6 +33,8 @@ export class Lifetime implements ExchangeListener {
   isLong = false;
   /** Unset if the request was refused before its call. */
   call: Call | undefined;
+  /** When it ends unless it makes progress. It is set once the timers here have taken over. */
+  #due: number | undefined;
   #stallTimer: NodeJS.Timeout | undefined;
   #longTimer: NodeJS.Timeout | undefined;
   /** While the script has work for `waitUntil`. */
@@ -47,8 +49,7 @@ export class Lifetime implements ExchangeListener {
 
   onProgress(): void {
     if (this.exchange.over) return;
-    if (this.#stallTimer) this.#stallTimer.refresh();
-    else this.#watch();
+    this.#watchUntil(now() + this.server.timeoutMs);
     if (this.isLong || this.#longTimer) return;
     this.#longTimer = setTimeout(() => {
       this.#longTimer = undefined;
@@ -74,14 +75,15 @@ export class Lifetime implements ExchangeListener {
 
   /** For when the call has given its result. Settles when the client and `waitUntil` have finished. */
   ended(): Promise<unknown> {
-    const { exchange } = this;
-    if (exchange.waitsForClient) this.onProgress();
     // Work can also begin later, from a timer that the call has left.
-    return this.call?.ended === false ? this.#endedWithWork() : exchange.closed();
+    return this.call?.ended === false ? this.#endedWithWork() : this.exchange.closed();
   }
 
   #beginWork(owner: Call): PendingWork {
-    this.onProgress();
+    // Work is not progress, or a script that polls for ever would have no limit.
+    if (this.#due === undefined && !this.exchange.over) {
+      this.#watchUntil(Math.min(this.call?.deadline ?? Infinity, now() + this.server.timeoutMs));
+    }
     let resolve: () => void;
     const done = new Promise<void>((given) => (resolve = given));
     const finish = (): void => {
@@ -99,8 +101,11 @@ export class Lifetime implements ExchangeListener {
     while (this.#work) await this.#work.done;
   }
 
-  #watch(): void {
-    this.#stallTimer = setTimeout(this.#stalled.bind(this), this.server.timeoutMs);
+  #watchUntil(due: number): void {
+    const watching = this.#due !== undefined;
+    this.#due = due;
+    this.#stallTimer ??= setTimeout(this.#check.bind(this), Math.max(due - now(), 0));
+    if (watching) return;
     this.#setTimeLeft(Infinity);
     void this.exchange.closed().then(() => {
       clearTimeout(this.#stallTimer);
@@ -109,11 +114,14 @@ export class Lifetime implements ExchangeListener {
     });
   }
 
-  #stalled(): void {
+  #check(): void {
     const { exchange, call, server } = this;
     const { endless, streaming, waitsForClient } = exchange;
-    if (server.debugged()) {
-      this.#stallTimer?.refresh();
+    this.#stallTimer = undefined;
+    if (this.#due !== undefined && now() < this.#due) {
+      this.#watchUntil(this.#due);
+    } else if (server.debugged()) {
+      this.#watchUntil(now() + server.timeoutMs);
     } else if (waitsForClient) {
       exchange.abandon();
     } else if (!endless) {

@@ -1,5 +1,6 @@
 // What Node's `ServerResponse` needs, to send a site's response as the site gave it.
 import type { ServerResponse } from 'node:http';
+import type { Sink } from '../http/stream';
 import type { Fields } from '../protocol/http';
 
 const DECLARED_LENGTH = /\ncontent-length:(\d{1,15})(?:\n|$)/;
@@ -34,6 +35,21 @@ export function writeHead(
   } else {
     response.writeHead(status, text, headers);
   }
+}
+
+/** Middleware that replaces `write`, as Express's `compression` does, may hold a chunk and never call back. */
+export function sinkOf(response: ServerResponse & { flush?(): void }): Sink {
+  if (!Object.hasOwn(response, 'write')) return response;
+  const waiting: (() => void)[] = [];
+  response.on('drain', () => waiting.pop()?.());
+  return {
+    write(chunk, done) {
+      if (response.write(chunk)) done();
+      else waiting.push(done);
+      response.flush?.();
+    },
+    end: () => response.end(),
+  };
 }
 
 /** Ends a response that has begun, so that its client can tell that it is not whole. */

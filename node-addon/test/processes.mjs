@@ -19,14 +19,19 @@ export const descendantsOf = (parent) =>
 
 /** The process of the worker that has this number, if it is alive. */
 export function workerOf(primary, number) {
-  return childrenOf(primary).find((pid) =>
-    readFileSync(`/proc/${pid}/cmdline`, 'utf8').includes(`worker.js\0${number}\0`),
-  );
+  return childrenOf(primary).find((pid) => {
+    try {
+      return readFileSync(`/proc/${pid}/cmdline`, 'utf8').includes(`worker.js\0${number}\0`);
+    } catch {
+      // It has exited since it was listed.
+      return false;
+    }
+  });
 }
 
 export async function freeze(context, pid) {
   process.kill(pid, 'SIGSTOP');
-  context.after(() => isRunning(pid) || !statusOf(pid).State || process.kill(pid, 'SIGKILL'));
+  context.after(() => statusOf(pid).State?.startsWith('T') && process.kill(pid, 'SIGKILL'));
   await eventually(() => statusOf(pid).State.startsWith('T'));
 }
 

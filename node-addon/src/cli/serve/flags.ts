@@ -18,7 +18,7 @@ export const SERVE_USAGE = `Options of serve:
                        believe X-Forwarded-For and X-Forwarded-Proto from the nearest proxy,
                        from the nearest N, or from those at these addresses
   --no-crons           run no scheduled events in this replica
-  --total-memory-mb N  for all tenants (default: half of the memory)
+  --total-memory-mb N  for all tenants (default: half of the machine's, or 7/8 of a container's)
   --idle-ms N          retire a tenant after this long without a request (default: 60000)
   --drain-delay-ms N   after SIGTERM, go on accepting for this long (default: 0)
   --drain-timeout-ms N and then wait this long for requests to finish (default: 30000)

@@ -11,6 +11,7 @@ import type * as Inspecting from '../../serve/inspection';
 import { type Log, logTo, printRecord } from '../../serve/log';
 import type { Metrics } from '../../serve/metrics';
 import { createServerFor } from '../../serve/server';
+import { rehearse } from '../../serve/rehearsal/run';
 import { printable } from '../../tenant/console';
 import { CLOSE_MS, type ServeSettings, type Service } from './service';
 import { within } from './within';
@@ -84,7 +85,10 @@ export class SiteServer implements Service {
       cacheDirectory === undefined ? undefined : new CodeCache({ directory: cacheDirectory });
     const bindings = bindingsFile === undefined ? undefined : await loadInTime(bindingsFile);
     const inspection = inspect && (await listenForDebuggers(inspect));
-    return new SiteServer(directory, { ...options, codeCache, bindings }, inspection);
+    const server = new SiteServer(directory, { ...options, codeCache, bindings }, inspection);
+    await server.#handler.ready;
+    await rehearse(options);
+    return server;
   }
 
   get isolation(): string {

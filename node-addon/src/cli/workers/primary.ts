@@ -3,7 +3,8 @@
 import cluster from 'node:cluster';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from '../../base/clock';
-import { defaultTotalMemory } from '../../serve/config';
+import { defaultIsolation } from '../../tenant/options';
+import { type HandlerOptions, defaultTotalMemory } from '../../serve/config';
 import { logTo, printRecord } from '../../serve/log';
 import { type Load, Metrics } from '../../serve/metrics';
 import { CLOSE_MS, type ServeSettings, type Service } from '../serve/service';
@@ -21,6 +22,13 @@ const GROUP_SIGNAL_MS = 250;
 const EXIT_MS = 1000;
 
 const log = logTo(printRecord);
+
+function totalBytesOf({ totalMemoryMb, isolation }: HandlerOptions, workers: number): number {
+  if (totalMemoryMb) return totalMemoryMb * 2 ** 20;
+  // resolveIsolation would start the backend's helper process, which the primary has no use for.
+  const wanted = isolation ?? defaultIsolation();
+  return defaultTotalMemory(wanted === 'auto' ? 'spaces' : wanted, workers);
+}
 
 function sumLoads(loads: Load[]): Load[] {
   const sums = new Map<string, Load>();
@@ -42,11 +50,10 @@ export class Workers implements Service {
   #state: 'serving' | 'draining' | 'closing' = 'serving';
 
   private constructor({ args, directory, options, workers, drainTimeoutMs }: ServeSettings) {
-    const { totalMemoryMb } = options;
     this.#shared = {
       args: [String(workers), ...args],
       balancer: new Balancer(),
-      budget: new PrimaryBudget(totalMemoryMb ? totalMemoryMb * 2 ** 20 : defaultTotalMemory()),
+      budget: new PrimaryBudget(totalBytesOf(options, workers)),
       metrics: new Metrics(() => sumLoads(this.#workers.flatMap(({ loads }) => loads)), directory),
       onSignalled: (worker) => {
         setTimeout(() => {

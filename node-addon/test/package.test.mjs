@@ -1,7 +1,7 @@
 // The package, installed outside the checkout. DONKY_TEST_NODES has the versions of Node.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readFileSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { it } from 'node:test';
 import { unlistedKeyWrites } from '../../build/key-writes.mjs';
@@ -84,6 +84,9 @@ it('packs, installs with no script, and runs on Node 20, 22, 24 and 26', (contex
   run(project, 'npm', ['install', '--offline', '--ignore-scripts', join(source, filename)]);
   assert.ok(existsSync(join(project, 'node_modules/donky/dist/licences/v8/LICENSE')));
   assert.ok(existsSync(join(project, 'node_modules/donky/dist/licences/ada')));
+  const exampleIn = (root) =>
+    readdirSync(join(root, 'examples/bindings'), { recursive: true }).sort();
+  assert.deepEqual(exampleIn(join(project, 'node_modules/donky')), exampleIn(ROOT));
   assert.ok(
     !readFileSync(join(project, 'node_modules/donky/dist/native/donky-engine')).includes(
       'write64 takes',

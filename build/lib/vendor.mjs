@@ -7,6 +7,7 @@ import { ROOT } from './deps.mjs';
 const UNDICI = `
   exports.request = require('undici/lib/api/api-request.js');
   exports.Agent = require('undici/lib/dispatcher/agent.js');
+  exports.Client = require('undici/lib/dispatcher/client.js');
   exports.Pool = require('undici/lib/dispatcher/pool.js');
   exports.buildConnector = require('undici/lib/core/connect.js');
   exports.badPorts = require('undici/lib/web/fetch/constants.js').badPortsSet;`;

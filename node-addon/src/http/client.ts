@@ -30,7 +30,7 @@ export interface Incoming {
   body: Readable;
 }
 
-type Library = Pick<typeof Undici, 'Agent' | 'Pool' | 'buildConnector'> & {
+type Library = Pick<typeof Undici, 'Agent' | 'Client' | 'Pool' | 'buildConnector'> & {
   request: (this: Undici.Dispatcher, options: object) => Promise<Incoming>;
   badPorts: Set<string>;
 };

@@ -74,7 +74,7 @@ export async function sendTo(listener: Listener, { url, ...request }: Outgoing):
   const [near, far] = [new End(), new End()];
   [near.peer, far.peer, far.listener] = [far, near, listener];
   server.emit('connection', far);
-  const client = new (undici().Pool)('http://site', {
+  const client = new (undici().Client)('http://site', {
     maxHeaderSize: MAX_HEAD_BYTES,
     connect: (_, done) => {
       // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- undici takes any Duplex
@@ -82,7 +82,8 @@ export async function sendTo(listener: Listener, { url, ...request }: Outgoing):
     },
   });
   request.signal.addEventListener('abort', () => {
-    void client.destroy();
+    // Given no error, it would make one, with a stack.
+    void client.destroy(request.signal.reason as Error);
     far.destroy();
   });
   const response = await undici().request.call(client, {

@@ -1,7 +1,8 @@
 // `scheduled()`, and which replica runs it.
 import assert from 'node:assert/strict';
+import fs from 'node:fs';
 import { it } from 'node:test';
-import { parseCron } from '../../dist/serve/cron.js';
+import { CRONS, parseCron } from '../../dist/serve/cron.js';
 import { eventually, handlerFor, serve, writeFiles } from './serving.mjs';
 import { onOneBackend } from './support.mjs';
 
@@ -32,6 +33,11 @@ it('finds the next time in UTC', () => {
   for (const [cron, time] of Object.entries(expected)) assert.equal(next(cron), `${time}:00.000Z`);
 });
 
+it('refuses an expression that is too long', () => {
+  assert.ok(CRONS.holds([`${'1,'.repeat(500)}1 * * * *`]));
+  assert.throws(() => CRONS.holds([`${'1,'.repeat(600)}1 * * * *`]), /1024 characters/);
+});
+
 onOneBackend(({ isolation }) => {
   for (const fresh of [false, true]) {
     it(`runs a${fresh ? ' fresh' : ''} site that has had no request`, async (context) => {
@@ -56,6 +62,19 @@ onOneBackend(({ isolation }) => {
       );
     });
   }
+
+  it('reads a donky.json again that it could not open', async (context) => {
+    const files = { 'a/index.js': TELLER, 'a/donky.json': { crons: [EACH_SECOND] } };
+    const made = handlerFor(context, files, { isolation });
+    const { openSync } = fs;
+    context.mock.method(fs, 'openSync', (path, ...rest) => {
+      const fails = path.endsWith('donky.json') && made.logged('error').length === 0;
+      if (!fails) return openSync(path, ...rest);
+      throw Object.assign(new Error(), { code: 'EMFILE' });
+    });
+    await eventually(() => told(made).length > 0);
+    assert.match(made.logged('error')[0].message, /donky\.json: EMFILE/);
+  });
 
   it('follows a deploy, and stops at a drain', async (context) => {
     const made = handlerFor(context, { 'a/index.js': TELLER }, { isolation });
@@ -111,7 +130,8 @@ onOneBackend(({ isolation }) => {
       [`${name}/donky.json`, crons],
     ]);
     const claimSchedule = ({ site }) =>
-      site !== 'unclaimed' || Promise.reject(new Error('no store'));
+      site !== 'unclaimed' ||
+      Promise.reject(Object.assign(new Error('no store'), { url: 'hunter2' }));
     const { logged } = handlerFor(context, Object.fromEntries(files), {
       isolation,
       bindings: { claimSchedule },
@@ -120,6 +140,7 @@ onOneBackend(({ isolation }) => {
       const errors = () => logged('error').filter(({ tenant }) => tenant === name);
       await eventually(() => errors().length >= 2);
       assert.match(errors()[0].message, pattern);
+      assert.doesNotMatch(errors()[0].message, /hunter2/);
     }
     assert.deepEqual(new Set(logged('scheduled').map(({ result }) => result)), new Set(['failed']));
   });

@@ -3,6 +3,8 @@ import type * as Croner from 'croner';
 import { type Rule, TEXT, check } from '../base/check';
 
 const MAX_CRONS = 64;
+/** The library takes time for each part of a list, and each run's log record has the text. */
+const MAX_LENGTH = 1024;
 
 /** Gives the first time after `time` that the expression names, or Infinity. */
 export type NextTime = (time: number) => number;
@@ -19,6 +21,9 @@ export function parseCron(cron: string): NextTime {
 
 function checkCron(cron: string): void {
   check('Each of crons', cron, TEXT);
+  if (cron.length > MAX_LENGTH) {
+    throw new RangeError(`Each of crons may have ${String(MAX_LENGTH)} characters`);
+  }
   try {
     if (parseCron(cron)(Date.now()) === Infinity) throw new RangeError('that day never comes');
   } catch (error) {

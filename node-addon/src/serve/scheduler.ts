@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from '../base/clock';
 import { Folder } from '../modules/folder';
 import { describeThrown } from '../tenant/console';
-import type { Bindings } from './bindings';
+import { type Bindings, reasonOf } from './bindings';
 import { CONFIG_FILE, type SiteConfig, readConfig } from './config';
 import { type NextTime, parseCron } from './cron';
 import { ScheduledRun } from './job';
@@ -31,6 +31,8 @@ interface Entry {
   /** When the file was last there, or the site was first seen. */
   seenAt: number;
   schedules: Map<string, Schedule>;
+  /** How many scans in a row have been unable to read the file. */
+  failures: number;
 }
 
 interface Services {
@@ -77,35 +79,40 @@ export class Scheduler {
     const file = await stat(join(this.root, name, CONFIG_FILE)).catch(() => undefined);
     const stamp = file ? [file.ino, file.size, file.mtimeMs, file.ctimeMs].join() : '';
     const old = this.#entries.get(name);
-    if (old && (file ? old.stamp === stamp : now() < old.seenAt + MISSING_MS)) {
+    if (
+      old &&
+      (file ? old.stamp === stamp && old.failures === 0 : now() < old.seenAt + MISSING_MS)
+    ) {
       if (file) old.seenAt = now();
       return;
     }
     const known = old?.schedules ?? new Map<string, Schedule>();
     if (file) {
-      const crons = this.#read(name) ?? [...known.keys()];
-      this.#entries.set(name, { stamp, seenAt: now(), schedules: schedulesOf(crons, known) });
+      const entry = { stamp, seenAt: now(), schedules: known, failures: old?.failures ?? 0 };
+      this.#entries.set(name, entry);
+      this.#read(name, entry);
     } else if (this.defaults?.crons?.length && this.services.sites.find(name)) {
       const schedules = schedulesOf(this.defaults.crons, known);
-      this.#entries.set(name, { stamp, seenAt: now(), schedules });
+      this.#entries.set(name, { stamp, seenAt: now(), schedules, failures: 0 });
     } else {
       this.#entries.delete(name);
     }
     if (this.#entries.get(name)?.schedules.size) this.#tickSoon();
   }
 
-  /** Undefined if the file is not valid. */
-  #read(name: string): readonly string[] | undefined {
+  /** If the file is not valid, or cannot be read, `entry` keeps its schedules. */
+  #read(name: string, entry: Entry): void {
     let text;
     try {
       const folder = new Folder(join(this.root, name));
       text = folder.read(CONFIG_FILE);
+      entry.failures = 0;
       const mayHaveAny = this.defaults?.crons ?? text?.includes('crons');
-      return mayHaveAny ? readConfig(folder, this.defaults).crons : [];
+      const crons = mayHaveAny ? readConfig(folder, this.defaults).crons : [];
+      entry.schedules = schedulesOf(crons, entry.schedules);
     } catch (error) {
-      // A site that only has crons gets no request that would show it.
-      if (text !== undefined) this.#report(name, describeThrown(error));
-      return undefined;
+      // A site that only has crons gets no request that would show it. One failed read may be a deploy.
+      if (text !== undefined || ++entry.failures === 2) this.#report(name, describeThrown(error));
     }
   }
 
@@ -159,10 +166,7 @@ export class Scheduler {
       });
     } catch (error) {
       this.services.metrics.countScheduled(site, 'unclaimed');
-      this.#report(
-        site,
-        `'${cron}' did not run, since claimSchedule failed: ${describeThrown(error)}`,
-      );
+      this.#report(site, `'${cron}' did not run, since claimSchedule failed: ${reasonOf(error)}`);
       return false;
     } finally {
       clearTimeout(timer);

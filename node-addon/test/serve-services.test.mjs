@@ -3,9 +3,11 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { request } from 'node:http';
 import { it } from 'node:test';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { binderOf } from '../../dist/serve/binder.js';
 import { eventually, saying, serve, site } from './serving.mjs';
 import { MB, deferred, onEachBackend } from './support.mjs';
+import { accepting, serveSockets } from './websockets.mjs';
 
 const ECHO = site(`return Response.json({
   method: request.method, url: request.url, headers: Object.fromEntries(request.headers), body: await request.text(),
@@ -56,11 +58,12 @@ it("refuses any name from an engine but those in the site's env", async () => {
     return site === 'staff' ? { ADMIN } : {};
   };
   const source = { config: { env: {}, services: { B: 'b' } } };
-  const peersOf = async (site) => (await binderOf(envOf, {})(site, source)).peers;
+  const peersOf = async (site) => (await binderOf(envOf, {})(site, source)).peers.transportTo;
+  const call = { config: {} };
   const [staff, other] = [await peersOf('staff'), await peersOf('other')];
-  assert.ok(staff('admin', {}, {}) && other('b', {}, {}));
+  assert.ok(staff('admin', call, {}) && other('b', call, {}));
   for (const name of ['admin', 'B', ['b'], null]) {
-    assert.throws(() => other(name, {}, {}), { code: 'ERR_DONKY_DENIED' });
+    assert.throws(() => other(name, call, {}), { code: 'ERR_DONKY_DENIED' });
   }
 });
 
@@ -247,17 +250,40 @@ onEachBackend(({ isolation }) => {
 
 for (const [name, calls, config, limit, most] of [
   ['one call', 'await go()', {}, /32 deep/, 33],
-  ['calls in turn', 'await go(); await go()', {}, /128 calls/, 129],
-  ['calls at once', 'await Promise.all([go(), go(), go()])', { concurrency: 2 }, /128 calls/, 129],
+  ['calls in turn', 'await go(); await go()', {}, /128 calls/, 257],
+  ['calls at once', 'await Promise.all([go(), go()])', { concurrency: 2 }, /128 calls/, 257],
+  ["a binding's callback", 'await env.later(async () => void (await go()))', {}, /32 deep/, 33],
+  [
+    'a callback that all share',
+    'await env.later((globalThis.all ??= twice))',
+    {},
+    /128 calls/,
+    257,
+  ],
+  ["a callback's callback", 'await env.later(() => env.later(twice))', {}, /128 calls/, 257],
+  [
+    "a stream's read",
+    'await env.read(new ReadableStream(source, { highWaterMark: 0 }))',
+    {},
+    /32 deep/,
+    33,
+  ],
   ['a call from a timer', 'setTimeout(go)', {}, /32 deep/, 33],
   ['a fresh site', 'await go()', { fresh: true }, /32 deep/, 33],
 ]) {
   it(`ends a cycle by ${name}`, async (context) => {
     const entry =
       site(`const go = () => env.SELF.fetch('http://self/').catch((error) => console.log(error.code, error.message));
+      const twice = async () => { await go(); await go() };
+      const source = { pull: (output) => go().then(() => output.close()) };
       ${calls}; return new Response()`);
     const files = { 'a/donky.json': { ...config, services: { SELF: 'a' } }, 'a/index.js': entry };
-    const { status, logged, handler } = await serve(context, files);
+    const { status, logged, handler } = await serve(context, files, {
+      bindings: () => ({
+        later: (callback) => nextTurn().then(callback),
+        read: (stream) => stream.getReader().read(),
+      }),
+    });
     assert.equal(await status('/a/'), 200);
     await eventually(() => logged('console').some(({ message }) => limit.test(message)));
     await handler.idle();
@@ -265,6 +291,13 @@ for (const [name, calls, config, limit, most] of [
     assert.match(logged('console')[0].message, /^ERR_DONKY_LIMIT/);
   });
 }
+
+it('lets a WebSocket call its own site for as long as it lasts', async (context) => {
+  const entry = accepting(`if (path === '/inner') return new Response('answer');
+    socket.onmessage = () => env.SELF.fetch('http://self/inner').then((got) => got.text(), String).then((text) => socket.send(text))`);
+  const socket = await (await serveSockets(context, entry, { services: { SELF: 'a' } })).open();
+  for (let i = 0; i < 130; i++) assert.equal(await socket.ask('go'), 'answer');
+});
 
 it('refuses a cycle that has no room, and serves two sites that wait for each other', async (context) => {
   const both = deferred();

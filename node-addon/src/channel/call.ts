@@ -26,6 +26,8 @@ export interface CallConfig {
   functions?: boolean | undefined;
   /** See `Call.feedsStream`. */
   feedsStream?: boolean | undefined;
+  /** For a call to a site's callback or stream: the chain of the call that passed it to the host. */
+  chain?: object | undefined;
 }
 
 export class Call {

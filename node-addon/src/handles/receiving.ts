@@ -6,7 +6,7 @@ import { RemoteIterator, streamArguments } from '../protocol/streams';
 import { malformed } from '../values/reader';
 import { Bytes } from './budget';
 import { Remote, newSource } from './remote';
-import { newScriptFunction } from './script-function';
+import { newScriptFunction, targetOf } from './script-function';
 import { type Holder, streamOrigins } from './sending';
 
 // Host loads this file when the first handle crosses, for both classes.
@@ -20,6 +20,7 @@ export class Receiving implements Importer {
     private readonly holder: Holder,
     private readonly call: Call,
     private readonly isResult: boolean,
+    private readonly chain: object | undefined,
   ) {}
 
   /** `description` is hostile. */
@@ -40,11 +41,13 @@ export class Receiving implements Importer {
       return exports.wrapperOf(identity);
     }
     const remote = new Remote(handles);
+    remote.chain = this.chain;
     if (kind === Kind.function) {
       if (this.isResult && !this.call.config.functions) malformed();
       const known = imports.find(identity);
       if (typeof known === 'function') {
         imports.giveBack(ticket);
+        (targetOf(known) as Remote).chain = this.chain;
         return known;
       }
       const fn = newScriptFunction(remote);

@@ -23,6 +23,8 @@ const MAX_FEEDERS = 16;
 export class Remote implements Target, Origin {
   /** It is set as soon as there is a stand-in. */
   record!: Import;
+  /** See `CallConfig.chain`. */
+  chain: object | undefined;
   #saidGone = false;
 
   constructor(readonly handles: Handles) {}
@@ -55,7 +57,7 @@ export class Remote implements Target, Origin {
   callSync(args: unknown[], options: CallOptions | undefined): unknown {
     const { owner, imports } = this.handles;
     owner.calls++;
-    const config = owner.configOf(options);
+    const config = this.#chained(owner.configOf(options));
     const done = imports.use(this.record);
     try {
       return runSync(owner.channel, this.#request('call', [...args, this.record.ticket]), config);
@@ -80,11 +82,15 @@ export class Remote implements Target, Origin {
       const size = typeof request.message === 'number' ? request.message : request.message.length;
       budget.adjust(size);
       bytes += size;
-      return await run(owner.channel, request, config);
+      return await run(owner.channel, request, this.#chained(config));
     } finally {
       budget.adjust(-bytes);
       done();
     }
+  }
+
+  #chained(config: CallConfig): CallConfig {
+    return this.chain ? { ...config, chain: this.chain } : config;
   }
 
   #request(name: string, args: unknown[]): CallRequest {

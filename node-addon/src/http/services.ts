@@ -12,8 +12,13 @@ import type { FetchOptions } from './options';
 import { Origins } from './origins';
 import { type HttpStream, OVER } from './stream';
 
-/** The sites that a tenant may call. It throws for any other `site`, which is hostile. */
-export type Peers = (site: unknown, call: Call, host: HttpHost) => Transport;
+/** The sites that a tenant may call. */
+export interface Peers {
+  /** It throws for any other `site`, which is hostile. */
+  transportTo(site: unknown, call: Call, host: HttpHost): Transport;
+  /** For `CallConfig.chain`. */
+  chainOf(call: Call): object;
+}
 
 /** A tenant's Host. */
 export interface HttpHost {
@@ -46,7 +51,7 @@ export function httpServices(host: HttpHost, options: FetchOptions | undefined) 
     /** Waits for a connection. Gives its handle, the size of the largest body to read whole, and whether it outlives its call. */
     fetch: ([site]: unknown[], call: Call) =>
       new Promise((resolve) => {
-        const transport = site === undefined ? network : host.peers?.(site, call, host);
+        const transport = site === undefined ? network : host.peers?.transportTo(site, call, host);
         if (!transport) throw denied('The tenant is bound to no site');
         void transport.connections.hold(async () => {
           if (call.ended) {

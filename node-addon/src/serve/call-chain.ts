@@ -4,7 +4,7 @@ import { FetchError } from '../http/client';
 import type { Exchange } from './exchange';
 
 const MAX_DEPTH = 32;
-/** How often the calls that one request leads to may come back to a site that is already in their chain. */
+/** How often one call of the first request's may lead back to a site that is already in the chain. */
 const MAX_RETURNS = 128;
 
 /** For each request that a site has made, the chain of its caller. */
@@ -13,26 +13,32 @@ const callers = new WeakMap<Exchange, CallChain>();
 const limit = (message: string) => new FetchError(message, 'ERR_DONKY_LIMIT');
 
 export class CallChain {
-  /** From the first request to the caller's own. A scheduled event has no `exchange`. */
-  readonly #links: { site: string; exchange: WeakRef<Exchange> | undefined }[];
-  readonly #shared: { returns: number };
+  private constructor(
+    /** From the first request to the caller's own. A scheduled event has no `exchange`. */
+    private readonly links: { site: string; exchange: WeakRef<Exchange> | undefined }[],
+    private readonly shared = { returns: 0 },
+  ) {}
 
   /** For the calls that `site` makes while it serves `exchange`. */
-  constructor(site: string, exchange: Exchange | undefined) {
+  static of(site: string, exchange: Exchange | undefined): CallChain {
     const before = exchange && callers.get(exchange);
     const link = { site, exchange: exchange && new WeakRef(exchange) };
-    this.#links = before ? [...before.#links, link] : [link];
-    this.#shared = before ? before.#shared : { returns: 0 };
+    return new CallChain([...(before?.links ?? []), link], before?.shared);
+  }
+
+  /** The first request may be a WebSocket that lasts for days, so each of its calls has its own count. */
+  forCall(): CallChain {
+    return this.links.length === 1 ? new CallChain(this.links) : this;
   }
 
   /** Throws if a call to `site` is one too many. Returns whether it closes a cycle. */
   admit(site: string): boolean {
-    if (this.#links.length > MAX_DEPTH) {
+    if (this.links.length > MAX_DEPTH) {
       throw limit(`Calls between sites may be ${String(MAX_DEPTH)} deep`);
     }
-    const returns = this.#links.some((link) => link.site === site);
-    if (returns && ++this.#shared.returns > MAX_RETURNS) {
-      throw limit(`One request may lead to ${String(MAX_RETURNS)} calls in a cycle`);
+    const returns = this.links.some((link) => link.site === site);
+    if (returns && ++this.shared.returns > MAX_RETURNS) {
+      throw limit(`One call may lead to ${String(MAX_RETURNS)} calls in a cycle`);
     }
     return returns;
   }
@@ -46,7 +52,7 @@ export class CallChain {
    * site has no room for another long request.
    */
   makeLong(site?: string): boolean {
-    return this.#links
+    return this.links
       .filter((link) => site === undefined || link.site === site)
       .map(({ exchange }) => exchange?.deref()?.listener?.makeLong() ?? true)
       .every(Boolean);

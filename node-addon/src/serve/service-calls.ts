@@ -40,11 +40,16 @@ const DROPPED = RegExp(`${VOUCHED.source}|^(?:${OF_CONNECTION.join('|')})$`);
 const callers = new WeakMap<Call, Caller>();
 const budgets = new WeakMap<HttpHost, Budget>();
 
+const exchangeOf = ({ job }: Call) => (job instanceof Exchange ? job : undefined);
+
+const chainOf = (site: string, call: Call): CallChain =>
+  (call.config.chain as CallChain | undefined) ?? CallChain.of(site, exchangeOf(call));
+
 function callerOf(site: string, call: Call, host: HttpHost): Caller {
   const known = callers.get(call);
   if (known) return known;
-  const exchange = call.job instanceof Exchange ? call.job : undefined;
-  const chain = new CallChain(site, exchange);
+  const exchange = exchangeOf(call);
+  const chain = chainOf(site, call);
   const caller = { site, host, exchange, chain, connections: new Semaphore(MAX_CONNECTIONS) };
   callers.set(call, caller);
   return caller;
@@ -81,7 +86,7 @@ function vouchedIn(headers: string[], { exchange, host }: Caller): string {
 
 async function send(router: Router, caller: Caller, name: string, request: Outgoing) {
   const { url, signal } = request;
-  const { chain } = caller;
+  const chain = caller.chain.forCall();
   const method = request.method.toUpperCase();
   if (!/^https?:$/.test(url.protocol))
     throw new FetchError('A site takes only HTTP and HTTPS URLs');
@@ -123,14 +128,17 @@ async function send(router: Router, caller: Caller, name: string, request: Outgo
 
 /** For the instances of `site`, which may call the sites in `names`. */
 export function peersOf(router: Router, site: string, names: ReadonlySet<unknown>): Peers {
-  return (name, call, host) => {
-    if (!names.has(name)) throw denied('The site has no such binding');
-    const caller = callerOf(site, call, host);
-    return {
-      connections: caller.connections,
-      bytes: 0,
-      send: (request, reserve) =>
-        transmit(request, send.bind(undefined, router, caller, name as string), reserve),
-    };
+  return {
+    chainOf: (call) => chainOf(site, call),
+    transportTo(name, call, host) {
+      if (!names.has(name)) throw denied('The site has no such binding');
+      const caller = callerOf(site, call, host);
+      return {
+        connections: caller.connections,
+        bytes: 0,
+        send: (request, reserve) =>
+          transmit(request, send.bind(undefined, router, caller, name as string), reserve),
+      };
+    },
   };
 }

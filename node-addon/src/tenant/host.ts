@@ -114,7 +114,7 @@ export class Host implements ChannelHost {
   }
 
   newImporter(call: Call, isResult: boolean): Lazy.Receiving {
-    return new (lazy().Receiving)(this, call, isResult);
+    return new (lazy().Receiving)(this, call, isResult, this.peers?.chainOf(call));
   }
 
   newExporter(call: Call, args: unknown[] | undefined): Sending {

@@ -1,18 +1,14 @@
 // Requests a second over loopback, from wrk, which shares the machine with the server.
 import assert from 'node:assert/strict';
-import { execFile, spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { request } from 'node:http';
+import { spawn } from 'node:child_process';
+import { mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
-import { promisify } from 'node:util';
 import { buildSync } from 'esbuild';
 import { freePort } from '../free-port.mjs';
 import { oneCoreCommand } from '../processes.mjs';
+import { askOnceUp, sampler, serveCommand, stop } from '../wrk.mjs';
+import { freshRows } from './fresh.mjs';
 
 /**
  * @typedef {import('../harness.mjs').Setting} Setting
@@ -26,8 +22,6 @@ import { oneCoreCommand } from '../processes.mjs';
  * @property {boolean} [oneCore] whether the server may use only one core
  */
 
-const CLI = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
-const CONNECTIONS = 32;
 const ORDER = JSON.stringify({ name: 'you', items: [1, 2, 3], note: 'Leave it at the door.' });
 
 /** @param {string} name */
@@ -70,16 +64,7 @@ const donky =
       mkdirSync(join(folder, name));
       writeFileSync(join(folder, name, 'index.js'), source(name));
     }
-    return [
-      process.execPath,
-      CLI,
-      'serve',
-      folder,
-      `--port=${port}`,
-      '--admin-port=0',
-      '--quiet',
-      `--isolation=${isolation}`,
-    ];
+    return serveCommand(folder, port, isolation);
   };
 
 /**
@@ -141,35 +126,6 @@ function requestTo(name, { byHost, body }) {
 }
 
 /**
- * @param {string} origin
- * @param {ReturnType<typeof requestTo>} given
- * @param {import('node:child_process').ChildProcess} server
- */
-async function askOnceUp(origin, { body, ...options }, server) {
-  for (; ; await sleep(20)) {
-    assert.equal(server.exitCode, null, `${server.spawnfile} has ended`);
-    try {
-      const sent = request(origin, { ...options, agent: false }).end(body);
-      return await text((await once(sent, 'response'))[0]);
-    } catch (error) {
-      if (/** @type {NodeJS.ErrnoException} */ (error).code !== 'ECONNREFUSED') throw error;
-    }
-  }
-}
-
-/** A script for wrk, which sends one of the requests at random. @param {ReturnType<typeof requestTo>[]} requests */
-function scriptFor(requests) {
-  const formats = requests.map(({ method, path, headers, body }) => {
-    const table = Object.entries(headers).map(([name, value]) => `["${name}"] = "${value}"`);
-    return `wrk.format("${method}", "${path}", { ${table.join()} }, ${JSON.stringify(body) ?? 'nil'})`;
-  });
-  return `local all = { ${formats.join()} }
-    function request() return all[math.random(#all)] end
-    function done(all, latency) print("\\n" .. all.requests, all.duration, latency:percentile(99),
-      all.errors.status + all.errors.read + all.errors.write + all.errors.connect + all.errors.timeout) end`;
-}
-
-/**
  * @param {Command} command
  * @param {Load} load
  * @param {number} seconds
@@ -188,27 +144,14 @@ async function open(command, load, seconds) {
     const answer = await askOnceUp(origin, requestTo(from, load), server);
     assert.equal(answer, JSON.stringify({ from, to: 'you', agent: 'wrk' }));
   }
-  const script = join(folder, '.load.lua');
-  writeFileSync(script, scriptFor(names.map((name) => requestTo(name, load))));
-  const sample = async () => {
-    const flags = ['-t1', `-c${CONNECTIONS}`, `-d${seconds}`, '--timeout=30', '-s', script];
-    const { stdout } = await promisify(execFile)('wrk', [...flags, origin]);
-    const last = stdout.trim().split('\n').at(-1) ?? '';
-    const [operations = 0, us = 0, p99 = 0, errors] = last.split('\t').map(Number);
-    assert.equal(errors, 0, stdout);
-    return {
-      value: operations / (us / 1e6),
-      operations,
-      columns: { '99th percentile, ms': p99 / 1000 },
-    };
-  };
+  const sample = sampler(
+    origin,
+    folder,
+    names.map((name) => requestTo(name, load)),
+    seconds,
+  );
   if (seconds > 1) await sample();
-  const close = async () => {
-    server.kill('SIGKILL');
-    await once(server, 'exit');
-    rmSync(folder, { recursive: true });
-  };
-  return { sample, close };
+  return { sample, close: () => stop(server, folder) };
 }
 
 /**
@@ -221,7 +164,7 @@ export function httpRows(setting) {
     workerd: workerd(setting),
     'node:http': plain,
   };
-  return (setting.quick ? LOADS.slice(0, 1) : LOADS).map(([title, load]) => ({
+  const rows = (setting.quick ? LOADS.slice(0, 1) : LOADS).map(([title, load]) => ({
     name: `HTTP, ${title}`,
     unit: 'requests/s',
     higherIsBetter: true,
@@ -234,4 +177,5 @@ export function httpRows(setting) {
       ]),
     ),
   }));
+  return [...rows, ...freshRows(setting)];
 }

@@ -92,6 +92,18 @@ void PageCache::Prepare(size_t size) {
   if (MayKeep(extra) && !IsNearLimit(2 * extra)) Open(run);
 }
 
+void PageCache::PrepareAll(size_t size) {
+  const std::scoped_lock lock(mutex);
+  for (PageCache* cache = first; cache != nullptr; cache = cache->next_) {
+    Run run{0, 0};
+    size_t extra = 0;
+    while (extra < size && run.end < cache->pages_.size()) {
+      if (cache->pages_[run.end++] == Page::kInaccessible) extra += kPageSize;
+    }
+    if (MayKeep(extra) && !IsNearLimit(2 * extra)) cache->Open(run);
+  }
+}
+
 void* PageCache::Allocate(size_t size) {
   const std::scoped_lock lock(mutex);
   const size_t count = RunOf(begin_, size).end;

@@ -41,6 +41,10 @@ class PageCache {
   // Opens the first `size` bytes ahead of need, unless the limit is near.
   void Prepare(size_t size);
 
+  // Opens the next `size` bytes that each cache would, unless the limit is
+  // near.
+  static void PrepareAll(size_t size);
+
   // Commits the lowest unused pages that fit, or returns null.
   void* Allocate(size_t size);
 

@@ -113,6 +113,17 @@ void InstallGlobals(Group group) {
   if (group == Group::kWeb) InstallHandlers();
 }
 
+// Asking for a descriptor runs no getter of a script's.
+bool MakeLazyGlobals(std::string_view but_part) {
+  const v8::Local<v8::Context> context = CurrentContext();
+  return std::ranges::all_of(kGlobals, [&](const Global& each) {
+    return (each.part != nullptr && each.part == but_part) ||
+           !context->Global()
+                ->GetOwnPropertyDescriptor(context, Text(each.name))
+                .IsEmpty();
+  });
+}
+
 MaybeValue SealedGlobal(Value name) {
   String text;
   if (!Is(name, &text)) return v8::Undefined(v8::Isolate::GetCurrent());

@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "engine/warm-up.h"
+
 // From ICU's ucal.h and uloc.h, which V8 links but does not install. The
 // variable TZ is no substitute: ICU takes "EET" or "Iran" there for an
 // abbreviation. NOLINTBEGIN(readability-identifier-naming)
@@ -27,6 +29,7 @@ constexpr int32_t kMaxZoneLength = 128;
 char16_t own_zone[kMaxZoneLength + 1];
 
 bool UseZone(const char16_t* name) {
+  warm_up::Spoil("it has set its time zone");
   char16_t canonical[kMaxZoneLength + 1] = {};
   int8_t known = 0;
   // A failure is positive.

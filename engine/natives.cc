@@ -1,5 +1,6 @@
 #include "engine/natives.h"
 
+#include <array>
 #include <cmath>
 #include <ranges>
 
@@ -21,6 +22,7 @@
 #include "engine/uncaught.h"
 #include "engine/url.h"
 #include "engine/utf8.h"
+#include "engine/warm-up.h"
 
 namespace donky {
 namespace {
@@ -158,6 +160,27 @@ v8::MaybeLocal<v8::Function> Within(v8::Local<v8::Object> global, String name) {
   return {};
 }
 
+std::array<std::span<const NativeEntry>, 10> Tables() {
+  return {kNatives,          CompressionNatives(), CryptoNatives(),
+          InspectNatives(),  NodeNatives(),        WebNatives(),
+          DebuggerNatives(), ErrorNatives(),       HandleNatives(),
+          ReplNatives()};
+}
+
+// The data is the native's place in the tables.
+void CallAndSpoil(const CallInfo& info) {
+  uint32_t index = 0;
+  if (!Read(info.Data(), &index)) return;
+  for (const std::span<const NativeEntry> table : Tables()) {
+    if (index < table.size()) {
+      warm_up::Spoil("it has called the engine's ", table[index].first);
+      table[index].second(info);
+      return;
+    }
+    index -= static_cast<uint32_t>(table.size());
+  }
+}
+
 }  // namespace
 
 MaybeValue Natives() {
@@ -167,14 +190,14 @@ MaybeValue Natives() {
   if (object->SetPrototype(CurrentContext(), v8::Null(isolate)).IsNothing()) {
     return {};
   }
-  const std::span<const NativeEntry> tables[] = {
-      kNatives,          CompressionNatives(), CryptoNatives(),
-      InspectNatives(),  NodeNatives(),        WebNatives(),
-      DebuggerNatives(), ErrorNatives(),       HandleNatives(),
-      ReplNatives()};
+  const auto tables = Tables();
+  uint32_t index = 0;
   for (const auto& [name, callback] : std::views::join(tables)) {
+    const Value place = v8::Integer::NewFromUnsigned(isolate, index++);
+    const auto made = warm_up::CanUndo(name) ? NewFunction(callback)
+                                             : NewFunction(CallAndSpoil, place);
     Function function;
-    if (!NewFunction(callback).ToLocal(&function) ||
+    if (!made.ToLocal(&function) ||
         object->CreateDataProperty(CurrentContext(), Text(name), function)
             .IsNothing()) {
       return {};

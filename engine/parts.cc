@@ -5,6 +5,7 @@
 #include "engine/natives.h"
 #include "engine/reader.h"
 #include "engine/stop.h"
+#include "engine/warm-up.h"
 
 namespace donky {
 namespace {
@@ -65,6 +66,7 @@ MaybeValue ExportIn(const v8::Global<v8::Context>& home, std::span<Part> parts,
     return {};
   }
   if (found->exports.IsEmpty()) {
+    warm_up::OnPartLoaded(found->name);
     Value natives;
     {
       const v8::Context::Scope entered(tenant_context.Get(isolate));
@@ -85,6 +87,10 @@ void InstallParts() {
 }
 
 bool IsIsolateLayer() { return is_isolate_layer; }
+
+bool IsPrivatePart(std::string_view name) {
+  return std::ranges::count(private_parts, name, &Part::name) != 0;
+}
 
 MaybeValue ExportOf(std::string_view part, Value name) {
   return ExportIn(tenant_context, sealed_parts, part, name);

@@ -14,6 +14,8 @@ void InstallParts();
 // Whether the host drives this tenant through the isolated-vm layer.
 bool IsIsolateLayer();
 
+bool IsPrivatePart(std::string_view name);
+
 // These may throw.
 MaybeValue ExportOf(std::string_view part, Value name);
 MaybeValue PrivateExportOf(std::string_view part, Value name);

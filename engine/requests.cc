@@ -15,6 +15,7 @@
 #include "engine/repl/repl.h"
 #include "engine/shared-buffer.h"
 #include "engine/stop.h"
+#include "engine/warm-up.h"
 #include "engine/workers.h"
 
 namespace donky {
@@ -50,6 +51,8 @@ MaybeValue Run(Request& request) {
   List<v8::Value> arguments;
   if (!Read(first, &name) || !Read(second, &arguments)) return {};
   if (kind == protocol::kLoad) return CallPart("modules", name, arguments);
+  if (kind == protocol::kWarmUp)
+    return warm_up::TakeStep(name, std::move(arguments));
   if (kind == protocol::kUseHandle) return CallPart("handles", name, arguments);
   handles::Disable();
   return CallPart("isolate", name, arguments);
@@ -84,7 +87,7 @@ Message BeginCall(Request&& request) {
   }
   if (Stopping()) return {};
   // A snapshot's jobs, such as finalizers, wait for a call that has a deadline.
-  if (kind == protocol::kDefine) {
+  if (kind == protocol::kDefine || kind == protocol::kWarmUp) {
     return returned ? EncodeReturned(value) : EncodeThrown(value);
   }
   v8::Local<v8::Promise> promise;

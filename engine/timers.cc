@@ -207,6 +207,9 @@ void EndTick() {
 
 uint64_t TakeClearedIntervals() { return std::exchange(cleared_intervals, 0); }
 
+double LastTimerId() { return last_id; }
+void SetLastTimerId(double id) { last_id = id; }
+
 uint64_t DropTimers(CallId call) {
   uint64_t lost = 0;
   for (auto first = FirstOf(call); first != timers.end();

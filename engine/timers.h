@@ -37,6 +37,10 @@ void EndTick();
 // How many have been since this was last asked.
 uint64_t TakeClearedIntervals();
 
+// For undoing a call, whose timers have all gone.
+double LastTimerId();
+void SetLastTimerId(double id);
+
 // Returns how many of the script's timers were lost.
 uint64_t DropTimers(CallId call);
 

@@ -41,29 +41,31 @@ export const RequestKind = {
   stopWorkers: 8,
   /** For the debugger, which gives the argument its meaning. */
   inspect: 9,
+  /** The name of a step of engine/warm-up.h, and an array of its arguments. */
+  warmUp: 10,
 
   // In the ring only.
   /** The outcome of the host's promise whose number is the argument. */
-  settle: 10,
+  settle: 11,
   /** The host has room for the invocations that it refused. */
-  credit: 11,
+  credit: 12,
 
   // In a dcall only.
   /** Takes turns until there are none. `Yield.soon` waits for as many as the argument says. */
-  run: 12,
+  run: 13,
   /** Lets a turn go on after a reply. After `invoke`, it has an outcome or a flag. */
-  answer: 13,
+  answer: 14,
   /** Drops all that a call has left, unless it is `lasting`. The argument is whether it was posted in the ring. */
-  stop: 14,
+  stop: 15,
   /** A turn in which the promises of dropped work are rejected. */
-  cleanUp: 15,
+  cleanUp: 16,
   /** For an engine that has run no script, and has time to get ready for one. */
-  rehearse: 16,
+  rehearse: 17,
   /** A call of one turn, before `stop`. It returns the stack frames of the call that is the argument. */
-  where: 17,
+  where: 18,
 
   /** The next piece of the host's message, or a request for the next of the engine's. */
-  piece: 18,
+  piece: 19,
 } as const;
 
 /** From the engine. Only `result` goes in the ring. Those after it come from a turn, which waits for `answer`. */

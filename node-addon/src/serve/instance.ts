@@ -202,6 +202,10 @@ export class Instance extends Member {
     this.site.onStop(this, reason);
   }
 
+  protected override onReplace(): void {
+    this.#meter();
+  }
+
   #meter(): void {
     const ms = this.#dispatcher?.takeCpuMs();
     if (!ms) return;

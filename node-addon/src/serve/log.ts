@@ -18,7 +18,8 @@ export interface LogRecord {
     | 'dropped'
     | 'listening'
     | 'draining'
-    | 'scheduled';
+    | 'scheduled'
+    | 'warm-up';
   tenant?: string;
   message?: string;
   [field: string]: unknown;

@@ -10,6 +10,7 @@ import type { Instance } from './instance';
 import type { MemoryBudget } from './memory-budget';
 import type { Spares } from './spares';
 import { type Source, Version } from './version';
+import { type WarmUpListener, warmUp } from './warm-up';
 
 /** So that a tenant that always dies, or never starts, cannot keep the server busy. */
 const RESTART_MS = 100;
@@ -27,7 +28,7 @@ export interface ReleaseServices {
 }
 
 /** What a release needs of its site. */
-export interface ReleaseSite {
+export interface ReleaseSite extends WarmUpListener {
   readonly name: string;
   readonly path: string;
   readonly services: ReleaseServices;
@@ -58,6 +59,8 @@ export class Release {
   readonly #instances = new Set<Instance>();
   #template: Template | undefined;
   #snapshotBytes = 0;
+  /** What a warm-up takes while it runs, and then what it has added to the snapshot. */
+  #warmUpBytes = 0;
 
   /** `failures` are those of earlier readings of the same files. */
   constructor(
@@ -117,7 +120,7 @@ export class Release {
   dropSnapshot(): void {
     this.#template?.dispose();
     this.#template = undefined;
-    this.#snapshotBytes = 0;
+    this.#snapshotBytes = this.#warmUpBytes = 0;
   }
 
   #throwIfClosed(): void {
@@ -167,8 +170,9 @@ export class Release {
 
   #countSnapshot(): void {
     const [oldest] = this.#instances;
-    if (!oldest || this.#snapshotBytes === 0 || oldest.savedBytes > 0) return;
-    oldest.savedBytes = this.#snapshotBytes;
+    const bytes = this.#snapshotBytes + this.#warmUpBytes;
+    if (!oldest || bytes === 0 || oldest.savedBytes === bytes) return;
+    oldest.savedBytes = bytes;
     this.site.services.budget.measure(oldest);
   }
 
@@ -177,7 +181,11 @@ export class Release {
    * further ones only if they die, so a replacement is saved.
    */
   #newTemplate({ config }: Source): Template {
-    if (config.fresh) return new Template('always');
+    const onMemory = (bytes: number): void => {
+      this.#warmUpBytes = bytes;
+      this.#countSnapshot();
+    };
+    if (config.fresh) return new Template('always', warmUp(this.site, onMemory));
     return new Template(now() > this.site.diedAt + REPLACEMENT_MS ? 'never' : 'if idle');
   }
 }

@@ -125,6 +125,10 @@ export class Site implements DeploymentSite, InstanceListener {
     return new Instance(this.#queue.pool, source, this.#tenantLog, this, this.#target);
   }
 
+  onWarmUp(outcome: object): void {
+    this.#log('info', 'warm-up', outcome);
+  }
+
   updateLimits(): void {
     this.#queue.limits = this.#deployment.config ?? this.#queue.limits;
     this.#queue.trim();

@@ -30,6 +30,17 @@ const origins = new WeakMap<SnapshotHandle, Origin>();
 
 export const originOf = (snapshot: Snapshot): Origin | undefined => origins.get(handleOf(snapshot));
 
+/** `origin`'s settings need not name the snapshot yet. */
+export function publish(handle: SnapshotHandle, origin: Origin): Snapshot {
+  origins.set(handle, { ...origin, settings: naming(handle, origin.settings) });
+  return newSnapshot(handle);
+}
+
+const naming = (snapshot: SnapshotHandle, settings: Settings): Settings => ({
+  ...settings,
+  engine: { ...settings.engine, snapshot },
+});
+
 function send(channel: Channel, request: Request, later: boolean): unknown {
   return later ? channel.call(request, UNTIMED) : channel.callSync(request, UNTIMED);
 }
@@ -91,6 +102,10 @@ export class Lifecycle implements Owner {
     return !shared && canClone(this.settings.engine.isolation);
   }
 
+  isCloneOf(snapshot: Snapshot): boolean {
+    return this.origin === originOf(snapshot);
+  }
+
   /** It takes over the engine of `spare`, which is of the same kind, at rest, and not used again. */
   *start(later: boolean, old?: Channel, spare?: Channel): Steps {
     const options = this.settings.engine;
@@ -120,13 +135,14 @@ export class Lifecycle implements Owner {
     this.host.keepHandles();
   }
 
-  *reset(later: boolean): Steps {
+  /** A clone may move `to` a snapshot that was made from its own, and has the same state. */
+  *reset(later: boolean, to?: Snapshot): Steps {
     // This throws for a host function, which must not cost the debugger its sessions.
     if (this.channel.serving) yield this.channel.quiesce('reset', later);
-    yield* this.#undebugged(this.#reset(later));
+    yield* this.#undebugged(this.#reset(later, to));
   }
 
-  *#reset(later: boolean): Steps {
+  *#reset(later: boolean, to: Snapshot | undefined): Steps {
     const { channel } = this;
     const { engine } = channel;
     const rest = channel.quiesce('reset', later);
@@ -139,6 +155,11 @@ export class Lifecycle implements Owner {
       if (!buffer.disposed) grant(buffer, engine.domain, shares.get(buffer) ?? 'none');
     }
     this.host.shares = shares;
+    if (to && !to.disposed) {
+      this.origin = originOf(to);
+      this.settings = naming(handleOf(to), this.settings);
+      return yield* this.start(later, channel);
+    }
     // A clone's snapshot is its first checkpoint.
     if (!this.#checkpoint && !this.origin) return yield* this.start(later, channel);
     yield channel.pause(engine.change('reset', later));
@@ -237,9 +258,8 @@ export class Lifecycle implements Owner {
   }
 
   #publish(handle: SnapshotHandle, { lastCall } = this.channel): Snapshot {
-    const settings = { ...this.settings, engine: { ...this.settings.engine, snapshot: handle } };
-    origins.set(handle, { settings, host: this.host.save(), lastCall, unhidden: new Set() });
-    return newSnapshot(handle);
+    const { settings, host } = this;
+    return publish(handle, { settings, host: host.save(), lastCall, unhidden: new Set() });
   }
 
   #throwIfBusy(what: 'checkpoint' | 'snapshot'): void {

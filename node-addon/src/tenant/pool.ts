@@ -2,8 +2,10 @@
 // and so has each site of the server. The owner decides when to start a tenant, and how to run a job.
 import { setImmediate } from 'node:timers/promises';
 import { DonkyError } from '../base/errors';
+import type { Snapshot } from './snapshot';
+import { runLater } from './steps';
 import type { Create, Template } from './template';
-import { CHECKPOINT, DISPOSE, RESET, type Tenant } from './tenant';
+import { CHECKPOINT, DISPOSE, LIFECYCLE, RESET, type Tenant } from './tenant';
 
 export type StopReason = 'idle' | 'reload' | 'memory' | 'died' | 'failed' | 'closed';
 
@@ -56,6 +58,8 @@ export class Member {
   /** During a checkpoint or a reset, any question about the tenant would block until that is over. */
   protected locked = false;
   #retiredFor: StopReason | undefined;
+  /** Set if it is a fresh clone. */
+  #template: Template | undefined;
 
   /** `capacity` is how many jobs it takes at once. A `fresh` member takes one, and is reset after it. */
   constructor(
@@ -92,6 +96,7 @@ export class Member {
       if (this.capacity === 'fresh' && !cloned) {
         await tenant[CHECKPOINT]().then(() => tenant[RESET]());
       }
+      if (this.capacity === 'fresh' && cloned) this.#template = template;
       this.locked = false;
       this.#throwIfStopped();
       this.state = 'ready';
@@ -106,9 +111,9 @@ export class Member {
 
   /** Ends a job. For a fresh member it returns the promise of the reset, which never rejects. */
   release(): Promise<void> | undefined {
-    this.locked = this.capacity === 'fresh';
-    if (this.locked)
-      return this.tenant?.[RESET]().catch(this.stop.bind(this, 'died')).then(this.#free);
+    if (this.capacity === 'fresh' && this.tenant) {
+      return this.#reset(this.tenant).catch(this.stop.bind(this, 'died')).then(this.#free);
+    }
     this.#free();
     return undefined;
   }
@@ -131,6 +136,19 @@ export class Member {
   }
 
   protected onStop?(reason: StopReason, error: unknown): void;
+
+  /** Its tenant is about to get another engine, whose counts start from 0. */
+  protected onReplace?(): void;
+
+  #reset(tenant: Tenant): Promise<void> {
+    const lifecycle = tenant[LIFECYCLE];
+    this.#template?.countJob();
+    let to: Snapshot | undefined = this.#template?.snapshot;
+    if (to && lifecycle.isCloneOf(to)) to = undefined;
+    if (to) this.onReplace?.();
+    this.locked = true;
+    return runLater(lifecycle.reset(true, to));
+  }
 
   #throwIfStopped(): void {
     if (this.state === 'starting') return;

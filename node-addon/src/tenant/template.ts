@@ -1,25 +1,55 @@
 // Runs the set-up of a pool's tenants once. The first tenant is set up and saved, and the others are
 // clones. If the first cannot be saved, each tenant is set up for itself.
 import { canClone } from '../addon/isolation';
+import { type Origin, originOf } from './lifecycle';
 import type { Snapshot } from './snapshot';
 import { REBASE, type Tenant } from './tenant';
 
 /** With a snapshot, it makes a clone. */
 export type Create = (snapshot: Snapshot | undefined) => Promise<Tenant>;
 
+/** Gives a snapshot of the same state as `origin`'s, whose clones are quicker. It never rejects. */
+export type WarmUp = (origin: Origin, signal: AbortSignal) => Promise<Snapshot | undefined>;
+
+/** A warm-up takes about as much CPU time as so many jobs do without one. */
+const JOBS_BEFORE_WARM_UP = 32;
+
 export class Template {
   #snapshot: Snapshot | undefined;
   #savable: boolean;
   /** Settles when the set-up in progress has been saved, has failed, or turns out not to be savable. */
   #saving: Promise<void> | undefined;
+  #jobs = 0;
+  #warming: AbortController | undefined;
 
   /** Saving drops the timers and the host's promises that a set-up has left. `if idle` does not. */
-  constructor(private readonly saves: 'always' | 'if idle' | 'never') {
+  constructor(
+    private readonly saves: 'always' | 'if idle' | 'never',
+    private readonly warmUp?: WarmUp,
+  ) {
     this.#savable = saves !== 'never';
   }
 
   get saved(): boolean {
     return this.#snapshot !== undefined;
+  }
+
+  /** What its clones should be reset to. A warm-up replaces it. */
+  get snapshot(): Snapshot | undefined {
+    return this.#snapshot;
+  }
+
+  /** For each job after which a clone is reset. */
+  countJob(): void {
+    if (++this.#jobs !== JOBS_BEFORE_WARM_UP) return;
+    const origin = this.#snapshot && originOf(this.#snapshot);
+    if (!origin || !this.warmUp) return;
+    const { signal } = (this.#warming = new AbortController());
+    void this.warmUp(origin, signal).then((warm) => {
+      if (!warm) return;
+      (signal.aborted ? warm : this.#snapshot)?.dispose();
+      if (!signal.aborted) this.#snapshot = warm;
+    });
   }
 
   /** Starts a tenant that is as `setUp` leaves one. A clone needs no checkpoint to be reset to that. */
@@ -48,6 +78,7 @@ export class Template {
 
   /** The tenants that it has started go on. */
   dispose(): void {
+    this.#warming?.abort();
     this.#snapshot?.dispose();
     this.#snapshot = undefined;
     this.#savable = false;

@@ -54,11 +54,28 @@ size_t Bridge::ResidentBytes() const {
   return bytes;
 }
 
+// Each page is cleared or removed, whatever mincore() says of it.
 bool Bridge::Wipe() {
-  constexpr size_t kKept = 2 * kPageSize;
+  constexpr size_t kPages = sizeof *view_ / kPageSize;
+  constexpr size_t kMostKept = 16;
+  static_assert(sizeof *view_ % kPageSize == 0);
+  unsigned char resident[kPages] = {};
+  mincore(view_, sizeof *view_, resident);
   char* bytes = reinterpret_cast<char*>(view_);
-  memset(bytes, 0, kKept);
-  return madvise(bytes + kKept, sizeof *view_ - kKept, MADV_REMOVE) == 0;
+  // The pages from `next` on are yet to be wiped.
+  size_t next = 0;
+  const auto remove_up_to = [&](size_t page) {
+    return page == next || madvise(bytes + next * kPageSize,
+                                   (page - next) * kPageSize, MADV_REMOVE) == 0;
+  };
+  for (size_t page = 0, kept = 0; page < kPages && kept < kMostKept; ++page) {
+    if ((resident[page] & 1) == 0) continue;
+    if (!remove_up_to(page)) return false;
+    memset(bytes + page * kPageSize, 0, kPageSize);
+    next = page + 1;
+    ++kept;
+  }
+  return remove_up_to(kPages);
 }
 
 void Bridge::FreeAllButShared() {

@@ -20,7 +20,7 @@ class Bridge : Immovable {
   // Returns the file from which the backend maps the domain's view.
   UniqueFd Open(donky_error* error);
 
-  // Makes it all zeros, and keeps only the pages that every call uses.
+  // Makes it all zeros, and keeps a few of the pages that have been used.
   bool Wipe();
   // Once the domain has ended.
   void FreeAllButShared();

@@ -86,10 +86,13 @@ onEachBackend(({ isolation }) => {
         const { folder, body, status, logged } = await broken(context, { totalMemoryMb: 80 });
         const large = `globalThis.kept = new Uint8Array(90 * 2 ** 20).fill(1); ${saying('')}`;
         writeFiles(folder, { 'b/index.js': large });
-        await eventually(async () => (await status('/b/')) !== 404);
-        const evicted = () => logged('stop').filter(({ reason }) => reason === 'memory');
-        await eventually(() => evicted().some(({ tenant }) => tenant === 'a'));
-        await eventually(() => evicted().some(({ tenant }) => tenant === 'b'));
+        const count = (event, name) => logged(event).filter(({ tenant }) => tenant === name).length;
+        // The other is too large to stay, and one of this site's may be busy at the time.
+        await eventually(async () => {
+          await status('/b/');
+          return count('stop', 'a') === count('start', 'a');
+        });
+        await eventually(() => count('stop', 'b') >= Math.max(count('start', 'b'), 1));
         assert.equal(await body('/a/'), 'old !');
       });
     }

@@ -7,6 +7,7 @@ import { Account } from '../../dist/channel/account.js';
 import { CodeCache, npmResolver } from '../../dist/index.js';
 import { ModuleServer } from '../../dist/modules/server.js';
 import { PIECE_LENGTH } from '../../dist/modules/source.js';
+import { KeptVersions } from '../../dist/serve/kept-versions.js';
 import { Version } from '../../dist/serve/version.js';
 import { writeFiles } from './serving.mjs';
 import { MB, ROOT, onOneBackend, runNode, sized, temporaryFolder } from './support.mjs';
@@ -59,6 +60,7 @@ it("holds a site's package.json to the same budget", (context) => {
   const read = (list) =>
     new Version(
       writeFiles(temporaryFolder(context), { 'package.json': { main: 'a.js', list } }),
+      new KeptVersions(Infinity),
     ).read();
   assert.equal(read([{}]).entry, './a.js');
   assert.throws(() => read(listOf(100_000, () => ({}))), /on the way is too large/);

@@ -38,6 +38,11 @@ export class Budget {
     if ((this.#steps -= steps) < 0) throw new RangeError(OVER_BUDGET);
   }
 
+  /** For a real folder of the host's, which it then finds with no walk from the top. */
+  assume(folder: Found): void {
+    this.#seen.set(folder.real, folder);
+  }
+
   /** For a path of the host's. A missing name costs what any other does, so the cost tells nothing. */
   find(path: string): Found | undefined {
     if (this.#seen.has(path)) return this.#seen.get(path);
@@ -67,12 +72,16 @@ export class Budget {
 export class Folder {
   /** With no slash at its end. */
   readonly #root: string;
+  /** No tenant can change it. Its `stats` say only that it is a folder. */
+  readonly #parent: Found;
   readonly #isVisible: (path: string) => boolean;
 
   /** A path that `isVisible` refuses is as one that does not exist, and so is a link to it. */
   constructor(path: string, isVisible: (path: string) => boolean = () => true) {
-    if (!fs.statSync(path).isDirectory()) throw new TypeError(`${path} is not a folder`);
+    const stats = fs.statSync(path);
+    if (!stats.isDirectory()) throw new TypeError(`${path} is not a folder`);
     this.#root = fs.realpathSync.native(path).replace(/\/$/, '');
+    this.#parent = { real: dirname(this.#root || '/'), stats };
     this.#isVisible = isVisible;
   }
 
@@ -80,6 +89,7 @@ export class Folder {
   stat(path: string, budget = new Budget()): Found | undefined {
     budget.spend(5 + path.length / 16);
     if (!this.#isVisible((path = resolve('/', path)))) return undefined;
+    budget.assume(this.#parent);
     const found = budget.find(this.#root + path);
     const real = found && this.#inner(found.real);
     return real ? { real, stats: found.stats } : undefined;

@@ -13,6 +13,7 @@ import {
   FOR_NODE,
   type ModuleFormat,
   type ModuleResolver,
+  type StockResolver,
   byFolder,
   inPieces,
   notFound,
@@ -133,9 +134,22 @@ function pathOf(
 export function partialResolver(
   root: string,
   isVisible: (path: string) => boolean,
-  nodeBuilds: readonly string[] = NODE_BUILDS,
+  nodeBuilds?: readonly string[],
 ): { modules: ModuleResolver; formatOf: (name: string) => ModuleFormat } {
   const [whole, folder] = [new Folder(root), new Folder(root, isVisible)];
+  return {
+    modules: stockResolver(whole, nodeBuilds, { folder, isVisible }),
+    formatOf: (name) => searchOf(folder, whole).formatOf(name),
+  };
+}
+
+/** @internal With `part`, for what is visible in that view of the folder. */
+export function stockResolver(
+  whole: Folder,
+  nodeBuilds: readonly string[] = NODE_BUILDS,
+  part?: { folder: Folder; isVisible: (path: string) => boolean },
+): StockResolver {
+  const { folder = whole, isVisible = () => true } = part ?? {};
   // Making them would take a good part of the first import's time limit.
   for (const kind of ['import', 'require']) resolverFor(kind, 'web');
 
@@ -146,7 +160,7 @@ export function partialResolver(
     return /^\.\.(?:\/|$)/.test(path) || !isVisible(posix.resolve('/', path));
   };
 
-  const resolve: ModuleResolver['resolve'] = (specifier, referrer, kind) => {
+  const resolve: StockResolver['resolve'] = (specifier, referrer, kind) => {
     const from = posix.resolve('/', referrer, '..');
     if (isOutside(specifier, from)) throw notFound(specifier, referrer, OUTSIDE);
     const current = (search = searchOf(folder, whole));
@@ -177,7 +191,7 @@ export function partialResolver(
   };
   byFolder.add(resolve);
 
-  const modules: ModuleResolver & { [FOR_NODE]: true } = {
+  const modules: StockResolver & { [FOR_NODE]: true } = {
     [FOR_NODE]: true,
     resolve,
     load(name) {
@@ -191,7 +205,7 @@ export function partialResolver(
         : inPieces(() => folder.pieces(file.real), size, format);
     },
   };
-  return { modules, formatOf: (name) => searchOf(folder, whole).formatOf(name) };
+  return modules;
 }
 
 /**
@@ -201,5 +215,5 @@ export function partialResolver(
  */
 export function npmResolver(root: string, options?: NpmResolverOptions): ModuleResolver {
   checkOptions(options, RULES);
-  return partialResolver(root, () => true, options?.nodeBuilds?.slice()).modules;
+  return stockResolver(new Folder(root), options?.nodeBuilds?.slice());
 }

@@ -2,7 +2,7 @@
 import { type Stats, lstatSync, statSync } from 'node:fs';
 import type { Peers } from '../http/services';
 import { Folder } from '../modules/folder';
-import { npmResolver } from '../modules/npm-resolver';
+import { stockResolver } from '../modules/npm-resolver';
 import { ReadAhead } from '../modules/read-ahead';
 import { Recording } from '../modules/recording';
 import type { StockResolver } from '../modules/source';
@@ -78,8 +78,7 @@ export class Version {
     const folder = new Folder(this.path);
     const config = readConfig(folder, defaults);
     const entry = entryOf(folder);
-    const options = { nodeBuilds: config.nodeCompat ? undefined : [] };
-    this.#resolver = npmResolver(this.path, options) as StockResolver;
+    this.#resolver = stockResolver(folder, config.nodeCompat ? undefined : []);
     this.#recording = new Recording(this.#resolver, (config.memoryMb * 2 ** 20) / 2, {
       onRead: this.#watch.bind(this),
       onKeep: this.#count.bind(this),

@@ -173,6 +173,15 @@ test('a linked page that cannot be undone is left out', async (context) => {
   assert.equal(record.result, 'optimized', record.message);
 });
 
+test('a made-up request that runs out of memory costs the site nothing', async (context) => {
+  const source = site(`const all = [];
+    while (!request.url.endsWith('?real')) all.push(new Array(1e5).fill(0.5));
+    return new Response('well');`);
+  const { record, logged } = await warmed(context, source, ['/?real']);
+  assert.equal(record.result, 'compiled');
+  assert.deepEqual([logged('error'), logged('stop')], [[], []]);
+});
+
 test('random numbers still differ from request to request', async (context) => {
   const source = site(`const numbers = [Math.random(), crypto.randomUUID()];
     return new Response(request.url.endsWith('?show') ? numbers.join() : '');`);

@@ -21,6 +21,8 @@ export class Template {
   #saving: Promise<void> | undefined;
   #jobs = 0;
   #warming: AbortController | undefined;
+  /** Each may have yet to use the snapshot that it was given. */
+  readonly #clonesStarting = new Set<Promise<Tenant>>();
 
   /** Saving drops the timers and the host's promises that a set-up has left. `if idle` does not. */
   constructor(
@@ -46,9 +48,8 @@ export class Template {
     if (!origin || !this.warmUp) return;
     const { signal } = (this.#warming = new AbortController());
     void this.warmUp(origin, signal).then((warm) => {
-      if (!warm) return;
-      (signal.aborted ? warm : this.#snapshot)?.dispose();
-      if (!signal.aborted) this.#snapshot = warm;
+      if (signal.aborted) warm?.dispose();
+      else if (warm) void this.#replace(warm);
     });
   }
 
@@ -58,7 +59,7 @@ export class Template {
     setUp: (tenant: Tenant) => Promise<void>,
   ): Promise<{ tenant: Tenant; cloned: boolean }> {
     while (this.#saving) await this.#saving;
-    if (this.#snapshot) return { tenant: await create(this.#snapshot), cloned: true };
+    if (this.#snapshot) return { tenant: await this.#clone(create), cloned: true };
     const release = this.#savable ? this.#holdOthers() : undefined;
     try {
       const tenant = await create(undefined);
@@ -82,6 +83,19 @@ export class Template {
     this.#snapshot?.dispose();
     this.#snapshot = undefined;
     this.#savable = false;
+  }
+
+  #clone(create: Create): Promise<Tenant> {
+    const starting = create(this.#snapshot);
+    this.#clonesStarting.add(starting);
+    return starting.finally(() => this.#clonesStarting.delete(starting));
+  }
+
+  async #replace(snapshot: Snapshot): Promise<void> {
+    const old = this.#snapshot;
+    this.#snapshot = snapshot;
+    await Promise.allSettled(this.#clonesStarting);
+    old?.dispose();
   }
 
   /** Returns the function that lets them go on. */

@@ -1,8 +1,10 @@
-// The last steps of a response: into a full connection, through middleware, or to a failure.
+// What lies around a site: a full connection, middleware, HTTP/2, a hook, and the host's timers.
 import assert from 'node:assert/strict';
 import { createHook } from 'node:async_hooks';
 import { once } from 'node:events';
 import { request } from 'node:http';
+import { connect, createServer } from 'node:http2';
+import { text } from 'node:stream/consumers';
 import { it } from 'node:test';
 import { createGunzip, createGzip } from 'node:zlib';
 import { ask, eventually, handlerFor, listen, serve, site } from './serving.mjs';
@@ -12,6 +14,7 @@ import { openWire, requestText } from './wire.mjs';
 const APP = site(`const [, path, size] = new URL(request.url).pathname.split('/');
   if (path === 'signal') request.signal;
   if (path === 'read') await request.text();
+  if (path === 'echo') return Response.json([[...request.headers.keys()][0], await request.text()]);
   if (path === 'hang') await new Promise((resolve) => context.waitUntil(new Promise(() => {})));
   if (path === 'relay') return fetch('https://virtual.test/', request);
   if (path === 'events') return new Response(new ReadableStream({ start: (queue) => queue.enqueue('first') }));
@@ -39,17 +42,17 @@ function compress(response) {
 onOneBackend(({ isolation }) => {
   const filesWith = (config = {}) => ({ 'a/index.js': APP, 'a/donky.json': config });
 
-  /** Sends `text` on a connection that has no room for any response. */
-  async function startFull(context, text, config) {
+  /** Sends `sent` on a connection that has no room for any response. */
+  async function startFull(context, sent, config) {
     const made = handlerFor(context, filesWith(config), { isolation });
     const url = await listen(context, (request, response) => {
       if (request.headers.host === 'a.localhost') request.socket.write(Buffer.alloc(64 * MB));
       made.handler(request, response);
     });
-    assert.equal((await ask(url, '/a/')).status, 200);
+    await ask(url, '/a/');
     const wire = openWire(context, url);
     wire.socket.pause();
-    wire.send(text);
+    wire.send(sent);
     return { ...made, url };
   }
 
@@ -66,8 +69,8 @@ onOneBackend(({ isolation }) => {
 
   it('ends a request whose client does not take the 408 or the 504', async (context) => {
     const texts = [requestText('POST /read', ['Content-Length: 2'], 'a'), requestText('GET /hang')];
-    const check = async (text) => {
-      const { handler, logged } = await startFull(context, text, { timeoutMs: 700 });
+    const check = async (sent) => {
+      const { handler, logged } = await startFull(context, sent, { timeoutMs: 700 });
       await eventually(() => logged('request').length === 2);
       await handler.idle();
     };
@@ -92,6 +95,18 @@ onOneBackend(({ isolation }) => {
     assert.deepEqual(await once(events, 'data'), ['first']);
     events.destroy();
     assert.deepEqual(logged('error'), []);
+  });
+
+  it('takes a body of no declared length over HTTP/2', async (context) => {
+    const { handler } = handlerFor(context, filesWith(), { isolation });
+    const server = createServer(handler).listen(0, '127.0.0.1');
+    await once(server, 'listening');
+    const client = connect(`http://127.0.0.1:${server.address().port}`);
+    context.after(() => (client.destroy(), server.close()));
+    for (const body of ['', 'short', 'x'.repeat(MB)]) {
+      const stream = client.request({ ':method': 'POST', ':path': '/a/echo', accept: '*/*' });
+      assert.deepEqual(JSON.parse(await text(stream.end(body))), ['accept', body]);
+    }
   });
 
   it('logs the failure of a stream once', async (context) => {

@@ -85,10 +85,10 @@ onEachBackend(({ isolation }) => {
         response.destroy();
         await eventually(() => last().at(-1) === name);
       }
-      const upload = request(`${url}/a/upload`, { method: 'POST' }).on('error', () => {});
-      upload.write(Buffer.alloc(100_000));
-      await new Promise((resolve) => setTimeout(resolve, 100));
-      upload.end(Buffer.alloc(100_000));
+      const headers = { expect: '100-continue' };
+      const upload = request(`${url}/a/upload`, { method: 'POST', headers }).on('error', () => {});
+      await once(upload, 'continue');
+      upload.end(Buffer.alloc(200_000));
       await eventually(() => last().at(-1) === 'upload');
     });
 

@@ -21,6 +21,8 @@ const ADDRESS_AND_SCHEME = [
   'cf-(?:connecting-ip|connecting-ipv6|pseudo-ipv4|visitor)',
   'cloudfront-(?:viewer-address|forwarded-proto)',
   'front-end-https',
+  // HTTP/2's `:scheme` and its like, which are not headers.
+  ':.*',
 ];
 const FROM_PROXY = anyOf(ADDRESS_AND_SCHEME);
 /** The names of the headers that a site can believe, because only the server or its proxy sets them. */

@@ -1,5 +1,6 @@
 // The body of a client's request, before a site reads it and after a site has stopped.
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Http2Stream } from 'node:http2';
 
 /** How long a request waits for a short body that is not in the packet with its head. */
 const BODY_WAIT_MS = 20;
@@ -7,8 +8,13 @@ const BODY_WAIT_MS = 20;
 const LINGER_MS = 30_000;
 
 /** It is Infinity if the client has not said. */
-export function sizeOf({ headers }: IncomingMessage): number {
-  return headers['transfer-encoding'] ? Infinity : Number(headers['content-length'] ?? 0);
+export function sizeOf(request: IncomingMessage & { stream?: Http2Stream }): number {
+  const { headers } = request;
+  if (headers['transfer-encoding']) return Infinity;
+  // In HTTP/2, no header need announce a body.
+  return Number(
+    headers['content-length'] ?? (request.stream?.endAfterHeaders === false ? Infinity : 0),
+  );
 }
 
 /** Whether the client has asked for `100 Continue`. Node sends it unless 'checkContinue' is heard. */

@@ -101,7 +101,10 @@ export class Exchange extends HttpStream {
 
   /** Whether the client has yet to send what the tenant is reading, or to take what it has written. */
   get waitsForClient(): boolean {
-    return !this.over && (this.waitsForPeer || (this.#ended && !this.#response.writableFinished));
+    // Since Node 24, `writableFinished` is false for a tick even if all has been sent.
+    const { writableEnded, writableLength } = this.#response;
+    const unsent = this.#ended && (!writableEnded || writableLength > 0);
+    return !this.over && (this.waitsForPeer || unsent);
   }
 
   /** Whether the response has been given in full. Middleware may put off Node's own `end`. */

@@ -67,7 +67,7 @@ export class Sites {
       this.#listing.refresh();
       if (this.#sweeping) return;
       this.#sweeping = true;
-      void inSlices(this.#sweep()).then(() => (this.#sweeping = false));
+      void inSlices(this.#sweep()).finally(() => (this.#sweeping = false));
     }, SWEEP_MS).unref();
   }
 

@@ -1,10 +1,10 @@
 // How a WebSocket crosses between a tenant and the host. It goes on with its request's handle
 // (http.ts), once the tenant has written a head whose status is 101.
 //
-//   write(handle, piece)    sends part of a message, and gives whether there is room for more
+//   write(handle, piece)    sends part of a message, and gives whether there is room for more, or ENDED
 //   write(handle, closing)  sends a Close frame, and gives the same
 //   write(handle, ASK)      gives the same, and sends nothing
-//   write(handle, WAIT)     gives the same, once there is room or the connection has ended
+//   write(handle, WAIT)     gives true once there is room, or false once nothing more will be sent
 //   read(handle)            gives the next SocketEvent
 //
 // Only WAIT gives a promise, so the turn of any call can send, and leaves no work behind. What has no
@@ -13,6 +13,8 @@
 export const ASK = 'ask';
 export const WAIT = 'wait';
 export const ROOM = true;
+/** Nothing more will be sent, so the tenant need not write again. */
+export const ENDED = 0;
 
 export const CloseCode = {
   goingAway: 1001,

@@ -6,7 +6,15 @@ import { LOAD } from '../../dist/tenant/tenant.js';
 import { WITH_FRAMES, assertSealed } from './sealed/support.mjs';
 import { copyPackages, eventually, site, writeFiles } from './serving.mjs';
 import { MB, onEachBackend, onOneBackend } from './support.mjs';
-import { ECHO, accepting, frame, handshake, openRaw, serveSockets } from './websockets.mjs';
+import {
+  ECHO,
+  accepting,
+  frame,
+  handshake,
+  openRaw,
+  retrying,
+  serveSockets,
+} from './websockets.mjs';
 import { usePairs } from './workerd/pairs.mjs';
 
 const ROOM = accepting(
@@ -17,13 +25,6 @@ const ROOM = accepting(
   socket.onclose = ({ code }) => { room.delete(socket); tell('left ' + code) }`,
   'const room = new Set()',
 );
-
-/** On a busy machine, a handshake may miss a short `timeoutMs`. */
-async function retrying(open) {
-  let socket;
-  await eventually(async () => (socket = await open().catch(() => undefined)));
-  return socket;
-}
 
 onEachBackend(({ isolation }) => {
   const start = (context, source, config) => serveSockets(context, source, config, { isolation });

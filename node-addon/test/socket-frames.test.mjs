@@ -6,7 +6,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import fc from 'fast-check';
 import { Receiver } from 'ws';
 import { Account } from '../../dist/channel/account.js';
-import { ASK, WAIT } from '../../dist/protocol/websocket.js';
+import { ASK, ENDED, WAIT } from '../../dist/protocol/websocket.js';
 import { Connection } from '../../dist/websocket/connection.js';
 import { MB } from './support.mjs';
 import { frame } from './websockets.mjs';
@@ -71,6 +71,7 @@ it("refuses a tenant's frame that is malformed, too large or out of turn", async
   assert.throws(() => connection.write(WAIT), /already/);
   assert.throws(() => connection.read(), /already/);
   connection.close(1001, '');
+  assert.equal(connection.write(ASK), ENDED);
   socket.destroy();
   assert.equal((await Promise.all(waits))[0], false);
 });

@@ -3,7 +3,7 @@ import { on, once } from 'node:events';
 import { createServer } from 'node:http';
 import { connect } from 'node:net';
 import WebSocket from 'ws';
-import { ask, handlerFor, site } from './serving.mjs';
+import { ask, eventually, handlerFor, site } from './serving.mjs';
 
 /** A site that accepts every socket. `setUp` has it as `socket`, and may return another response. */
 export const accepting = (setUp, top = '') =>
@@ -31,6 +31,13 @@ export async function openSocket(context, url, ...options) {
   };
   socket.ask = (data) => (socket.send(data), socket.next());
   await once(socket, 'open');
+  return socket;
+}
+
+/** On a busy machine, a handshake may miss a short `timeoutMs`. */
+export async function retrying(open) {
+  let socket;
+  await eventually(async () => (socket = await open().catch(() => undefined)));
   return socket;
 }
 

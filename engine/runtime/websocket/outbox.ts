@@ -7,6 +7,7 @@ import {
   ASK,
   CloseCode,
   type Closing,
+  ENDED,
   MAX_PIECE,
   type Piece,
   WAIT,
@@ -15,7 +16,7 @@ import type { Message, Peer } from './end';
 import { Queue } from './queue';
 
 const write = engine.hostFunction(Service.write) as {
-  (handle: number, frame: Piece | Closing | typeof ASK): boolean;
+  (handle: number, frame: Piece | Closing | typeof ASK): boolean | typeof ENDED;
   (handle: number, frame: typeof WAIT): boolean | Promise<boolean>;
 };
 
@@ -75,7 +76,7 @@ export class Outbox implements Peer {
   readonly #queue = new Queue<Kept>();
   /** How much of the first message the host has. */
   #sent = 0;
-  #hasRoom = true;
+  #hasRoom: boolean | typeof ENDED = true;
   #closed = false;
   /** Set while it writes. It stays set if the turn is stopped, perhaps with a piece sent or not. */
   #writing = false;
@@ -112,6 +113,7 @@ export class Outbox implements Peer {
       // A turn that cleans up after a stopped call cannot reach the host. ROOM will follow.
     }
     this.#writing = false;
+    if (this.#hasRoom === ENDED) this.close();
   }
 
   /** Gives false if the connection has ended. */

@@ -21,6 +21,11 @@ export class Account {
     return this.used - this.held > this.limit / 4;
   }
 
+  /** Whether it is far enough from `full` to keep something for long. */
+  get roomy(): boolean {
+    return this.used - this.held <= this.limit / 5;
+  }
+
   /** Whether `bytes` more would stay within the limit. */
   fits(bytes: number): boolean {
     return this.used - this.held + bytes <= this.limit;

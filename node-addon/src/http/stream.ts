@@ -72,7 +72,7 @@ export abstract class HttpStream {
   }
 
   /** `call` is the one that writes. */
-  write(frame: unknown, call?: Call): boolean | Promise<boolean>;
+  write(frame: unknown, call?: Call): boolean | number | Promise<boolean>;
   write(frame: unknown): boolean | Promise<boolean> {
     if (this.over) return false;
     if (!this.#begun) {

@@ -10,6 +10,8 @@ import { Exchange } from './exchange';
 import { type Job, ScheduledRun } from './job';
 import { LONG_MS, Lifetime, type Server } from './lifetime';
 import { servicesIn } from './site-env';
+import { SocketExchange } from './socket-exchange';
+import { callForSocket, keepWork } from './socket-work';
 import type { Source } from './version';
 
 const STATUSES: Partial<Record<DonkyError['code'], number>> = {
@@ -51,7 +53,7 @@ export class Dispatcher {
       ...listener,
       timeoutMs,
       // Those that wait for their clients must leave the site room for its calls to the host.
-      enterLong: () => !tenant[HOST].account.full && listener.enterLong(),
+      enterLong: () => tenant[HOST].account.roomy && listener.enterLong(),
     };
   }
 
@@ -115,11 +117,16 @@ export class Dispatcher {
   async #respond(exchange: Exchange, handle: number): Promise<void> {
     const { account, streams } = this.#tenant[HOST];
     const channel = this.#channel;
+    const maySwitch = exchange instanceof SocketExchange;
     const lifetime = (exchange.listener = new Lifetime(exchange, channel, this.#server));
     try {
       const head = exchange.describe(account, this.#config.maxBodyMb * 2 ** 20);
       const request = head && loadRequest('respond', [handle, ...head], false);
-      const result = request && channel.call(request, this.#callConfig);
+      const result =
+        request &&
+        (maySwitch
+          ? callForSocket(channel, request, this.#callConfig)
+          : channel.call(request, this.#callConfig));
       if (result) lifetime.call = channel.latestCall;
       if (lifetime.call) lifetime.call.job = exchange;
       exchange.conclude(await result);
@@ -130,6 +137,9 @@ export class Dispatcher {
       if (!aborted) this.#listener.onFailure(error);
     }
     await lifetime.ended();
+    if (maySwitch && exchange.endless) {
+      keepWork(channel, lifetime.call, this.#config.maxConnections);
+    }
     // Its calls to other sites may go on, and must not make it long.
     exchange.listener = undefined;
     streams.delete(handle);

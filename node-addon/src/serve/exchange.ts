@@ -40,6 +40,8 @@ export interface ExchangeListener {
   makeLong(): boolean;
   /** A WebSocket has a message, which gets CPU time of its own. */
   onMessage(): void;
+  /** Any of the tenant's calls may send on a WebSocket. */
+  onSend(sender: Call): void;
   /** `step` is a Work, or anything that a tenant has sent. */
   onWork(step: number, owner: Call): Promise<boolean> | false;
 }
@@ -184,7 +186,7 @@ export class Exchange extends HttpStream {
     });
   }
 
-  override write(frame: unknown, call?: Call): boolean | Promise<boolean> {
+  override write(frame: unknown, call?: Call): boolean | number | Promise<boolean> {
     if (typeof frame === 'number' && call) return this.listener?.onWork(frame, call) ?? false;
     const wanted = super.write(frame);
     if (wanted === false) this.#watchEnd();

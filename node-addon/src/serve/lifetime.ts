@@ -10,6 +10,7 @@ import type { Call } from '../channel/call';
 import type { Channel } from '../channel/channel';
 import { Work } from '../protocol/http';
 import type { Exchange, ExchangeListener } from './exchange';
+import { renewSender } from './socket-work';
 
 /** After this long, a request that streams or waits for its client is a long one. */
 export const LONG_MS = 1000;
@@ -63,6 +64,10 @@ export class Lifetime implements ExchangeListener {
 
   onMessage(): void {
     if (this.call) this.channel.renewCpuLimit(this.call);
+  }
+
+  onSend(sender: Call): void {
+    renewSender(this.channel, sender);
   }
 
   onWork(step: number, owner: Call): Promise<boolean> | false {

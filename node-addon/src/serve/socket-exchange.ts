@@ -3,7 +3,7 @@ import { type IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Call } from '../channel/call';
 import { parseHead } from '../http/head';
-import { CloseCode } from '../protocol/websocket';
+import { CloseCode, ENDED } from '../protocol/websocket';
 import type * as Lazy from '../websocket/connection';
 import { Exchange, PROXY_OWNED, refuse } from './exchange';
 import { VERSION, acceptingHeaders, faultOf } from './handshake';
@@ -69,8 +69,12 @@ export class SocketExchange extends Exchange {
     return this.#connection?.read() ?? super.read();
   }
 
-  override write(frame: unknown, call?: Call): boolean | Promise<boolean> {
-    if (this.#connection && typeof frame !== 'number') return this.#connection.write(frame);
+  override write(frame: unknown, call?: Call): boolean | number | Promise<boolean> {
+    if (this.#connection && typeof frame !== 'number') {
+      const room = this.#connection.write(frame);
+      if (call && room !== ENDED) this.listener?.onSend(call);
+      return room;
+    }
     if (typeof frame !== 'number') this.#call = call;
     const hadConnection = this.#connection !== undefined;
     const result = super.write(frame, call);

@@ -2,7 +2,7 @@
 // protocol/websocket.ts. Those frames are hostile, and so is the client.
 import type { Duplex } from 'node:stream';
 import type { Account } from '../channel/account';
-import { ASK, CloseCode, ROOM, type SocketEvent, WAIT } from '../protocol/websocket';
+import { ASK, CloseCode, ENDED, ROOM, type SocketEvent, WAIT } from '../protocol/websocket';
 import { Intake } from './intake';
 import { Reader } from './reader';
 import { Writer, isClosing, isPieceData } from './writer';
@@ -91,14 +91,14 @@ export class Connection {
     });
   }
 
-  write(frame: unknown): boolean | Promise<boolean> {
+  write(frame: unknown): boolean | typeof ENDED | Promise<boolean> {
     if (frame === WAIT) return this.#wait();
     const parts = (Array.isArray(frame) ? frame : []) as unknown[];
     const [data, isLast] = parts;
     if (isPieceData(data) && typeof isLast === 'boolean') this.#writer.send(data, isLast);
     else if (isClosing(parts)) this.#sendClose(parts[0], parts[1]);
     else if (frame !== ASK) throw new TypeError('That is not a frame of a WebSocket');
-    return this.#writer.askForRoom();
+    return this.#writer.done ? ENDED : this.#writer.askForRoom();
   }
 
   /** Closes it for the host's own reason, and does not wait long for the client. */

@@ -44,5 +44,6 @@ NAPI_MODULE_INIT() {
   donky::ExportWeakTables(env, exports);
   donky::ExportDomains(env, exports);
   donky::ExportInspector(env, exports);
+  donky::ExportServer(env, exports);
   return exports;
 }

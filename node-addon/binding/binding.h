@@ -16,6 +16,9 @@ void ExportInspector(napi_env env, napi_value exports);
 // For src/handles/weak-table.ts.
 void ExportWeakTables(napi_env env, napi_value exports);
 
+// For src/cli/serve/binding.ts.
+void ExportServer(napi_env env, napi_value exports);
+
 }  // namespace donky
 
 #endif  // DONKY_NODE_ADDON_BINDING_BINDING_H_

@@ -3,10 +3,12 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { request } from 'node:http';
+import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { describe, it } from 'node:test';
 import WebSocket from 'ws';
+import { closePort, openPort } from '../../dist/cli/serve/port.js';
 import { isRunning } from './proc.mjs';
 import { childrenOf, connectTo, descendantsOf, runServer } from './processes.mjs';
 import { eventually, saying, site } from './serving.mjs';
@@ -29,10 +31,25 @@ const FILES = {
 /** Returns a request that the site is reading. */
 async function beginUpload({ url, logged }) {
   const upload = request(`${url}/echo/`, { method: 'POST', agent: false }).on('error', () => {});
+  upload.setHeader('connection', 'keep-alive');
   upload.write('be');
   await eventually(() => logged('console').length > 0);
   return upload;
 }
+
+it('serves the connections that Linux holds as the port closes, and refuses later ones', async () => {
+  const server = createServer((socket) => socket.end('served'));
+  const { port } = new URL(await openPort(server, '127.0.0.1', 0));
+  const call = () => text(connect(port, '127.0.0.1')).catch(({ code }) => code);
+  const early = Array.from({ length: 50 }, call);
+  // They connect in the next tick, and none is accepted before the event loop turns.
+  await new Promise((resolve) => process.nextTick(resolve));
+  const closed = closePort(server);
+  const late = call();
+  await closed;
+  assert.deepEqual(new Set(await Promise.all(early)), new Set(['served']));
+  assert.equal(await late, 'ECONNREFUSED');
+});
 
 for (const workers of [1, 2]) {
   describe(`with --workers=${workers}`, { concurrency: 3 }, () => {
@@ -75,8 +92,10 @@ for (const workers of [1, 2]) {
       const group = [server.child.pid, ...(workers > 1 ? childrenOf(server.child.pid) : [])];
       for (const pid of group) process.kill(pid, 'SIGINT');
       await eventually(async () => (await server.readiness()) === 503);
+      // Each worker has heard of the drain by the time that it answers a scrape.
+      await server.metric('donky_requests_total');
       const [response] = await once(upload.end('gun'), 'response');
-      assert.equal(await text(response), 'begun');
+      assert.deepEqual([await text(response), response.headers.connection], ['begun', 'close']);
       assert.equal(await server.exited, 0);
       assert.equal(server.logged('console').at(-1).message, 'finished');
       assert.deepEqual([server.logged('draining').length, server.logged('error')], [1, []]);

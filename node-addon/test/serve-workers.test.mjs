@@ -1,6 +1,6 @@
 // `donky serve --workers N`.
 import assert from 'node:assert/strict';
-import { fork } from 'node:child_process';
+import { fork, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readdirSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -10,6 +10,7 @@ import { text } from 'node:stream/consumers';
 import { describe, it } from 'node:test';
 import { countCores, cpuQuota } from '../../dist/cli/serve/cores.js';
 import { Link } from '../../dist/cli/workers/link.js';
+import { WorkerProcess } from '../../dist/cli/workers/worker-process.js';
 import { isRunning, statusOf } from './proc.mjs';
 import {
   CLI,
@@ -147,10 +148,15 @@ describe('workers', { concurrency: 2 }, () => {
     assert.deepEqual([logged('error'), logged('draining')], [[], []]);
   });
 
-  it('end with their tenants when the primary is killed', async (context) => {
-    const bindings = 'setInterval(() => {}, 1000); export default () => ({});';
-    const { child, get } = await runServer(context, FILES, TWO, bindings);
+  it('end with their tenants when the primary is killed, even if stuck', async (context) => {
+    const bindings = `process.on('SIGUSR2', () => { console.log('{"event":"stuck"}'); for (;;); });
+      export default () => ({});`;
+    const { child, get, logged } = await runServer(context, FILES, TWO, bindings);
     for (let i = 0; i < 2; i++) await get('/a/');
+    const stuck = workerOf(child.pid, 1);
+    context.after(() => isRunning(stuck) && process.kill(stuck, 'SIGKILL'));
+    process.kill(stuck, 'SIGUSR2');
+    await eventually(() => logged('stuck').length > 0);
     const all = descendantsOf(child.pid);
     assert.ok(all.length >= 2);
     child.kill('SIGKILL');
@@ -175,6 +181,42 @@ describe('workers', { concurrency: 2 }, () => {
     assert.equal(new Set(times).size, times.length);
     assert.ok(logged('scheduled').every(({ worker }) => worker === 1));
   });
+});
+
+it('kills a worker that is stuck as it starts', async (context) => {
+  const folder = writeFiles(temporaryFolder(context), { 'stuck.mjs': 'for (;;);' });
+  context.mock.timers.enable({ apis: ['setInterval'] });
+  const ignore = () => {};
+  const worker = new WorkerProcess(1, {
+    args: ['1', folder, `--bindings=${join(folder, 'stuck.mjs')}`],
+    balancer: { settle: ignore, remove: ignore },
+    budget: { join: ignore, leave: ignore, update: ignore, admit: ignore },
+  });
+  context.after(() => worker.kill());
+  for (let second = 0; second < 120; second++) context.mock.timers.tick(1000);
+  assert.equal(
+    await worker.ended,
+    'Worker 1 was killed, because it did not answer for 120 seconds',
+  );
+});
+
+it('replaces workers while more connections wait than it has descriptors', async (context) => {
+  const folder = writeFiles(temporaryFolder(context), FILES);
+  const args = ['--nofile=256', process.execPath, CLI, 'serve', '--port=0', ...TWO, folder];
+  const child = spawn('prlimit', args, { stdio: ['ignore', 'pipe', 'inherit'] });
+  context.after(() => child.kill('SIGKILL'));
+  const { url } = JSON.parse((await once(child.stdout, 'data'))[0]);
+  const pids = childrenOf(child.pid);
+  for (const pid of pids) await freeze(context, pid);
+  const waiting = [];
+  while (waiting.length < 300) waiting.push(await connectTo(context, url));
+  await eventually(() => waiting.at(-1).resume().closed);
+  for (const pid of pids) process.kill(pid, 'SIGKILL');
+  // These would take the descriptors that the dead workers have freed.
+  await eventually(() => !pids.some((pid) => statusOf(pid).State));
+  for (let i = 0; i < 20; i++) await connectTo(context, url);
+  waiting[9].write('GET /a/ HTTP/1.0\r\n\r\n');
+  assert.match(await text(waiting[9]), /\r\n\r\na$/);
 });
 
 it('runs no cron before every worker is up', async (context) => {

@@ -1,44 +1,27 @@
 // `donky serve`: the sites on one port, the orchestrator's routes on another, and draining.
-import { once } from 'node:events';
 import { type ServerResponse, createServer } from 'node:http';
-import { type AddressInfo, Server } from 'node:net';
-import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import type { Server } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from '../../base/clock';
 import { refuse } from '../../serve/exchange';
 import { logTo, printRecord } from '../../serve/log';
 import { describeFailure } from '../output';
 import type * as Primary from '../workers/primary';
+import { closePort, openPort } from './port';
 import type { ServeSettings, Service } from './service';
 import { stopSignal } from './signals';
 import { SiteServer } from './site-server';
 import { STALL_MS, exit, guardStdio } from './stdio';
 
-const BACKLOG = 4096;
-
 const log = logTo(printRecord);
 
 async function listen(server: Server, host: string, port: number): Promise<string> {
-  await once(server.listen({ host, port, backlog: BACKLOG }), 'listening');
+  const url = await openPort(server, host, port);
   // Such as having no descriptor for a connection.
   server.on('error', ({ message }) => {
     log('error', 'error', { message });
   });
-  const bound = server.address() as AddressInfo;
-  const address = bound.family === 'IPv6' ? `[${bound.address}]` : bound.address;
-  return `http://${address}:${String(bound.port)}`;
-}
-
-/** Closing resets the connections that the kernel holds, so those are taken first. */
-async function closePort(server: Server): Promise<void> {
-  let accepted = 0;
-  server.on('connection', () => accepted++);
-  for (let before = -1; before !== accepted && accepted < BACKLOG;) {
-    before = accepted;
-    await nextTurn();
-    await nextTurn();
-  }
-  // An HTTP server's own close() drops idle connections at once.
-  Server.prototype.close.call(server);
+  return url;
 }
 
 async function answerAdmin(response: ServerResponse, service: Service, draining: boolean) {

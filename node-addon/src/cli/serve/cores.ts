@@ -3,7 +3,8 @@ import { readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { dirname, join } from 'node:path';
 
-function read(...path: string[]): string {
+/** Gives '' for a file that cannot be read. */
+export function read(...path: string[]): string {
   try {
     return readFileSync(join(...path), 'utf8');
   } catch {

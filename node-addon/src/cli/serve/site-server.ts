@@ -55,6 +55,8 @@ export class SiteServer implements Service {
   readonly #connections = new Set<Connection>();
   #setOpen: ((open: boolean) => void) | undefined;
   #draining = false;
+  /** Whether the handler has been without work in the drain. */
+  #wasIdle = false;
   #closed: Promise<void> | undefined;
 
   private constructor(
@@ -110,6 +112,9 @@ export class SiteServer implements Service {
   beginDrain(): void {
     this.#setOpen?.(false);
     this.#draining = true;
+    for (const { _httpMessage: response } of this.#connections) {
+      if (response && !response.headersSent) response.shouldKeepAlive = false;
+    }
     // A paused request would never finish.
     this.inspection?.close();
   }
@@ -118,9 +123,12 @@ export class SiteServer implements Service {
     this.beginDrain();
     this.#handler.drain(Math.min(GRACE_MS, Math.floor(timeoutMs / 2)));
     const lingerMs = Math.min(LINGER_MS, timeoutMs / 2);
-    const timer = setInterval(this.#closeQuiet.bind(this, false), lingerMs);
-    const drained =
-      (await within(Math.max(timeoutMs, 4 * POLL_MS), this.#finish(lingerMs))) ?? false;
+    const quietSince = new WeakMap<Connection, number>();
+    // What had arrived by the timer's time is read before the immediate runs, however late that is.
+    const timer = setInterval(() => {
+      setImmediate(this.#closeQuiet.bind(this, quietSince, now(), lingerMs));
+    }, lingerMs / 10);
+    const drained = (await within(Math.max(timeoutMs, 4 * POLL_MS), this.#finish())) ?? false;
     clearInterval(timer);
     if (!drained) this.#fail('Requests were left when --drain-timeout-ms ran out');
     await this.close();
@@ -131,21 +139,24 @@ export class SiteServer implements Service {
     return (this.#closed ??= this.#close());
   }
 
-  async #finish(lingerMs: number): Promise<true> {
+  async #finish(): Promise<true> {
     await this.#handler.idle();
-    for (const lingerEnd = now() + lingerMs; this.#connections.size > 0;) {
+    this.#wasIdle = true;
+    while (this.#connections.size > 0) {
       await sleep(POLL_MS);
       await this.#handler.idle();
-      if (now() >= lingerEnd) this.#closeQuiet(true);
     }
     return true;
   }
 
   /** An upgraded connection has no parser. It is the handler's to end, while that has work left. */
-  #closeQuiet(upgradedToo: boolean): void {
+  #closeQuiet(quietSince: WeakMap<Connection, number>, time: number, lingerMs: number): void {
     for (const connection of this.#connections) {
-      if (connection._httpMessage || (!connection.parser && !upgradedToo)) continue;
-      this.#connections.delete(connection.destroy());
+      const since = quietSince.get(connection);
+      if (connection._httpMessage || !(connection.parser || this.#wasIdle)) {
+        quietSince.delete(connection);
+      } else if (since === undefined) quietSince.set(connection, now());
+      else if (time >= since + lingerMs) this.#connections.delete(connection.destroy());
     }
   }
 

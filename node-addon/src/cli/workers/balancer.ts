@@ -4,11 +4,19 @@
 // that it sends to a worker which has just died is neither served nor closed. Here the primary keeps
 // each connection until a worker has said that it has it.
 import { type Socket, createServer } from 'node:net';
+import { read } from '../serve/cores';
 
 /** That may wait for a worker. Any more are closed. */
 const MAX_WAITING = 32_768;
 /** After this long, a worker is asked whether a connection ever reached it. */
 const CONFIRM_MS = 1000;
+
+/** Waiting connections must leave the primary the descriptors to start the workers that they wait for. */
+function maxWaiting(workers: number): number {
+  const limit = /^Max open files +(\d+)/m.exec(read('/proc/self/limits'))?.[1];
+  const spare = Number(limit ?? Infinity) - 64 - 4 * workers;
+  return Math.max(Math.min(MAX_WAITING, spare), workers);
+}
 
 export interface Receiver {
   send(socket: Socket): void;
@@ -28,8 +36,8 @@ export class Balancer {
   readonly #free = new Set<Receiver>();
   readonly #sent = new Map<Receiver, { socket: Socket; timer: NodeJS.Timeout }>();
 
-  constructor() {
-    this.server.maxConnections = MAX_WAITING;
+  constructor(workers: number) {
+    this.server.maxConnections = maxWaiting(workers);
   }
 
   get waiting(): number {

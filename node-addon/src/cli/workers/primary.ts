@@ -52,7 +52,7 @@ export class Workers implements Service {
   private constructor({ args, directory, options, workers, drainTimeoutMs }: ServeSettings) {
     this.#shared = {
       args: [String(workers), ...args],
-      balancer: new Balancer(),
+      balancer: new Balancer(workers),
       budget: new PrimaryBudget(totalBytesOf(options, workers)),
       metrics: new Metrics(() => sumLoads(this.#workers.flatMap(({ loads }) => loads)), directory),
       onSignalled: (worker) => {
@@ -65,7 +65,7 @@ export class Workers implements Service {
       { length: workers },
       (_, i) => new WorkerProcess(i + 1, this.#shared),
     );
-    // If the primary is killed instead, node:cluster ends each worker when it sees its channel close.
+    // A worker that has only just started has yet to ask Linux for this.
     process.on('exit', () => {
       for (const worker of this.#workers) worker.kill();
     });

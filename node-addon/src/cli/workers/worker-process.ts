@@ -12,8 +12,8 @@ import { Link, type PrimaryCalls, type WorkerCalls } from './link';
 
 /** How long a scrape or the memory budget waits for a worker. */
 const ANSWER_MS = 1000;
-/** A worker that gives no sign of life for this many seconds is killed. */
-const MAX_SILENT_SECONDS = 30;
+/** A worker that gives no sign of life for this long is killed. Its bindings may load for a minute. */
+const MAX_SILENT_SECONDS = { starting: 120, started: 30 };
 /** How long its last output may take, if a process that it started keeps the pipes open. */
 const OUTPUT_MS = 1000;
 
@@ -61,6 +61,7 @@ export class WorkerProcess implements Receiver, Holder {
       started: (isolation) => {
         if (this.state !== 'starting') return;
         this.state = 'serving';
+        this.#silentSeconds = 0;
         balancer.add(this);
         onStarted(isolation);
       },
@@ -139,8 +140,9 @@ export class WorkerProcess implements Receiver, Holder {
     const child = this.#child;
     // It counts ticks and not time, because the primary may have been stopped too.
     const watchdog = setInterval(() => {
-      if (this.state === 'starting' || ++this.#silentSeconds < MAX_SILENT_SECONDS) return;
-      this.kill(`was killed, because it did not answer for ${String(MAX_SILENT_SECONDS)} seconds`);
+      const limit = MAX_SILENT_SECONDS[this.state === 'starting' ? 'starting' : 'started'];
+      if (++this.#silentSeconds < limit) return;
+      this.kill(`was killed, because it did not answer for ${String(limit)} seconds`);
     }, 1000);
     const closed = new Promise((resolve) => child.on('close', resolve));
     const how = await new Promise<string | undefined>((resolve) => {

@@ -5,6 +5,7 @@ import { now } from '../../base/clock';
 import type { Instance } from '../../serve/instance';
 import { type LogRecord, printRecord } from '../../serve/log';
 import { SHARED_BUDGET, type SharedBudget } from '../../serve/memory-budget';
+import { native } from '../serve/binding';
 import { readServeFlags } from '../serve/flags';
 import { STOP_SIGNALS } from '../serve/signals';
 import { SiteServer } from '../serve/site-server';
@@ -93,6 +94,7 @@ const link = new Link<WorkerCalls, PrimaryCalls>(process as Required<typeof proc
 
 async function main(args: string[]): Promise<void> {
   guardStdio();
+  native().dieWithParent();
   // Ctrl-C reaches the whole process group, and the primary decides what it means.
   for (const name of STOP_SIGNALS) {
     process.on(name, () => {

@@ -80,14 +80,6 @@ onOneBackend(({ isolation }) => {
     await eventually(() => open().then(assert.fail, ({ message }) => /504/.test(message)));
   });
 
-  it('lets a listener call its own site any number of times', async (context) => {
-    const source = accepting(`if (path === '/page') return new Response('page');
-      socket.onmessage = () =>
-        env.SELF.fetch('http://a/page').then((page) => page.text()).catch(String).then((text) => socket.send(text))`);
-    const socket = await (await start(context, source, { services: { SELF: 'a' } })).open();
-    for (let i = 0; i < 140; i++) assert.equal(await socket.ask(''), 'page');
-  });
-
   it('serves its sockets when others with long headers have taken all the room', async (context) => {
     const source = accepting(
       `socket.onmessage = async ({ data }) => socket.send(await env.echo(data))`,

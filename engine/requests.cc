@@ -51,8 +51,7 @@ MaybeValue Run(Request& request) {
   List<v8::Value> arguments;
   if (!Read(first, &name) || !Read(second, &arguments)) return {};
   if (kind == protocol::kLoad) return CallPart("modules", name, arguments);
-  if (kind == protocol::kWarmUp)
-    return warm_up::TakeStep(name, std::move(arguments));
+  if (kind == protocol::kWarmUp) return warm_up::TakeStep(name, arguments);
   if (kind == protocol::kUseHandle) return CallPart("handles", name, arguments);
   handles::Disable();
   return CallPart("isolate", name, arguments);

@@ -100,7 +100,7 @@ int TiersFor(Value name, size_t size) {
   return 2;
 }
 
-MaybeValue Prepare(List<v8::Value> parts) {
+MaybeValue Prepare(const List<v8::Value>& parts) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   // The time of `performance` starts when it loads.
   std::string_view left_out = "performance";
@@ -164,9 +164,9 @@ void Finish() {
 
 }  // namespace
 
-MaybeValue TakeStep(String name, List<v8::Value> arguments) {
+MaybeValue TakeStep(String name, const List<v8::Value>& arguments) {
   const std::string step = Utf8(name);
-  if (step == "prepare") return Prepare(std::move(arguments));
+  if (step == "prepare") return Prepare(arguments);
   if (step == "save") return Spoilt(Save());
   if (step == "undo") return Spoilt(Undo());
   if (double seconds = 0; step == "optimize") {

@@ -16,7 +16,7 @@
 namespace donky::warm_up {
 
 // protocol/warm-up.ts has the steps.
-MaybeValue TakeStep(String name, List<v8::Value> arguments);
+MaybeValue TakeStep(String name, const List<v8::Value>& arguments);
 
 // Whether the native leaves nothing, outside the heap and its own call's work,
 // that a script could notice later. Every other native must call Spoil().

@@ -123,7 +123,8 @@ async function open(shop, fresh, seconds) {
     await close();
     throw error;
   }
-  return { sample, close };
+  // No rate per CPU-second: each reset ends a thread, whose time the harness would miss.
+  return { sample: () => sample().then(({ value, columns }) => ({ value, columns })), close };
 }
 
 /**

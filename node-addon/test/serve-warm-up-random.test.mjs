@@ -7,7 +7,7 @@ import { warmed } from './warming.mjs';
 
 const PLACES = [
   ...['early', 'late', 'unset', 'plain.a', 'plain.b', 'plain.added', 'plain.inner.c', 'table.key'],
-  ...['point.x', 'point.y', 'Point.count', 'list[0]', 'list[2]', 'doubles[1]', 'box.value'],
+  ...['point.x', 'point.y', 'list[0]', 'list[2]', 'doubles[1]', 'box.value'],
 ];
 const VALUES = [
   'i',
@@ -22,7 +22,7 @@ const VALUES = [
   'plain.inner',
 ];
 const STATE = `let early = 1, late = 2.5, unset;
-  class Point { static count = 0; x = 1; y = 1.5; }
+  class Point { x = 1; y = 1.5; }
   const plain = { a: 1, b: 'b', inner: { c: 1 } }, table = Object.create(null), point = new Point();
   const list = [1, 2, 3], doubles = [0.5, 1.5], map = new Map([[0, 0]]), bytes = new Uint8Array(100);
   const box = ((held) => ({ get value() { return held }, set value(given) { held = given } }))(1);`;

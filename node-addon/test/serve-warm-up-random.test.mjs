@@ -19,7 +19,7 @@ const VALUES = [
   'null',
   '({ n: i })',
   '[i]',
-  'plain.inner',
+  'map',
 ];
 const STATE = `let early = 1, late = 2.5, unset;
   class Point { x = 1; y = 1.5; }

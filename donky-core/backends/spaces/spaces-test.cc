@@ -84,7 +84,6 @@ class Hijacked : public TestDomain {
     }));
   }
 
-  // The kernel may not be asked, but a thread's folder in /proc tells.
   uint64_t ProcessId() {
     const uint64_t control = Call(kBridge).value() -
                              offsetof(donky_bridge, data) +
@@ -104,6 +103,14 @@ class Hijacked : public TestDomain {
  private:
   uint64_t site_ = PageDown(Call(kAddresses).words.word[4]);
 };
+
+constexpr char kNoPageMap[] = "root needs CAP_SYS_PTRACE to reset in place";
+
+bool ResetsInPlace() {
+  Hijacked domain;
+  const std::string id = std::to_string(domain.ProcessId());
+  return std::ifstream("/proc/" + id + "/pagemap").is_open();
+}
 
 TEST_P(HijackedSpaces, CannotMakeAReadOnlyViewWritable) {
   Hijacked domain;
@@ -184,6 +191,7 @@ TEST_P(HijackedSpaces, LoseAViewAfterWipingTheHelpersData) {
 }
 
 TEST_P(HijackedSpaces, LeaveNothingInTheHelpersDataAfterAReset) {
+  if (!ResetsInPlace()) GTEST_SKIP() << kNoPageMap;
   Hijacked domain;
   constexpr uint64_t kMark = 0x5ec2e7;
   const std::vector<uint64_t> words = domain.HelpersWords();
@@ -200,6 +208,7 @@ TEST_P(HijackedSpaces, LeaveNothingInTheHelpersDataAfterAReset) {
 }
 
 TEST_P(HijackedSpaces, LeaveNothingInTheirThreadAfterAReset) {
+  if (!ResetsInPlace()) GTEST_SKIP() << kNoPageMap;
   Hijacked domain;
   const uint64_t mask = domain.AddressOfGlobal();
   const auto blocked = [&] {
@@ -216,6 +225,7 @@ TEST_P(HijackedSpaces, LeaveNothingInTheirThreadAfterAReset) {
 }
 
 TEST_P(HijackedSpaces, LeaveNothingOnTheirSignalStackAfterAReset) {
+  if (!ResetsInPlace()) GTEST_SKIP() << kNoPageMap;
   Hijacked domain;
   const uint64_t bottom = domain.Call(kBridge).value() -
                           offsetof(donky_bridge, data) -
@@ -225,6 +235,7 @@ TEST_P(HijackedSpaces, LeaveNothingOnTheirSignalStackAfterAReset) {
 }
 
 TEST_P(HijackedSpaces, CannotChangeWhatAResetCopiesFrom) {
+  if (!ResetsInPlace()) GTEST_SKIP() << kNoPageMap;
   for (const uint64_t page :
        {spaces::kHelperDataCopy, spaces::kCheckpointView.begin}) {
     Hijacked domain;
@@ -237,6 +248,7 @@ TEST_P(HijackedSpaces, CannotChangeWhatAResetCopiesFrom) {
 
 // Stopping it from outside stands for code that ignores the request to exit.
 TEST_P(HijackedSpaces, AreReplacedIfTheirThreadOutstaysAReset) {
+  if (!ResetsInPlace()) GTEST_SKIP() << kNoPageMap;
   Hijacked domain;
   domain.AroundResetInPlace([] {}, [] {});
   const uint64_t global = domain.AddressOfGlobal();

@@ -12,7 +12,7 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { Agent, get } from 'node:http';
-import { connect } from 'node:net';
+import { connect, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -128,6 +128,32 @@ function newCgroup(bytes) {
 }
 
 /**
+ * The milliseconds from connecting to the end of the body. Node's HTTP client would add its own time.
+ * @type {(port: number, path: string, body: string) => Promise<number>}
+ */
+async function timeRequest(port, path, body) {
+  const start = performance.now();
+  const socket = connect(port, '127.0.0.1');
+  socket.write(`GET ${path} HTTP/1.1\r\nHost: localhost\r\nAccept: */*\r\n\r\n`);
+  for (let received = ''; !received.includes(body);) {
+    received += (await once(socket, 'data'))[0];
+    assert.match(received, /^HTTP\/1.1 200/);
+  }
+  const ms = performance.now() - start;
+  socket.destroy();
+  return ms;
+}
+
+/** So that the times are the server's, and not those of compiling this client. */
+export async function warmUpClient() {
+  const server = createServer((socket) => socket.on('data', () => socket.end('HTTP/1.1 200')));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const { port } = /** @type {import('node:net').AddressInfo} */ (server.address());
+  for (let i = 0; i < 300; i++) await timeRequest(port, '/', '200');
+  server.close();
+}
+
+/**
  * Returns when it listens, and before it has had any request.
  * @param {Command} command
  * @param {number} count of sites
@@ -158,20 +184,7 @@ export async function startServer(command, count, source, containerBytes = 0) {
       const sent = get({ host: '127.0.0.1', port, path: pathOf(site), agent });
       assert.equal(await text((await once(sent, 'response'))[0]), `t${site} greets you`);
     },
-    /** The milliseconds from connecting to the end of the body. Node's own client would add its time. @param {number} site */
-    async time(site) {
-      const start = performance.now();
-      const socket = connect(port, '127.0.0.1');
-      socket.write(`GET ${pathOf(site)} HTTP/1.1\r\nHost: localhost\r\nAccept: */*\r\n\r\n`);
-      let received = '';
-      while (!received.includes(`t${site} greets you`)) {
-        received += (await once(socket, 'data'))[0];
-        assert.match(received, /^HTTP\/1.1 200/);
-      }
-      const ms = performance.now() - start;
-      socket.destroy();
-      return ms;
-    },
+    time: (/** @type {number} */ site) => timeRequest(port, pathOf(site), `t${site} greets you`),
     async close() {
       agent.destroy();
       server.kill('SIGKILL');

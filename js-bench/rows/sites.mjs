@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { familyMemory, kernelMemory } from '../processes.mjs';
-import { donky, greeter, honoApp, startServer, workerd } from '../site-servers.mjs';
+import { donky, greeter, honoApp, startServer, warmUpClient, workerd } from '../site-servers.mjs';
 import { median } from '../statistics.mjs';
 
 /**
@@ -35,6 +35,7 @@ function nodeProcess() {
  * @returns {Promise<Contestant>}
  */
 async function firstRequests(command, { count, pauseMs }) {
+  await warmUpClient();
   const server = await startServer(command, count * MOST_ROUNDS, greeter);
   let next = 0;
   const sample = async () => {
@@ -53,6 +54,7 @@ async function firstRequests(command, { count, pauseMs }) {
 /** @type {(command: Command) => Contestant} */
 const veryFirstRequest = (command) => ({
   async sample() {
+    await warmUpClient();
     const server = await startServer(command, 1, greeter);
     await sleep(100);
     return { value: await server.time(0).finally(server.close) };

@@ -78,6 +78,7 @@ export class MemoryBudget {
   }
 
   measure(instance: Instance): void {
+    if (!this.#counted.has(instance)) return;
     instance.measure();
     this.#count(instance);
   }

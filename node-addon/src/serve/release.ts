@@ -17,6 +17,10 @@ const RESTART_MS = 100;
 const RETRY_MS = { least: 500, most: 30_000 };
 /** An instance that starts this soon after a death is a replacement. */
 const REPLACEMENT_MS = 1000;
+/** Starts that are closer together than this each wait for a turn of their own. */
+const BURST_MS = 5;
+
+let lastStartAt = -Infinity;
 
 export interface ReleaseServices {
   tenantOptions: TenantOptions;
@@ -90,7 +94,10 @@ export class Release {
     try {
       const pause = this.site.diedAt + RESTART_MS - now();
       if (pause > 0) await sleep(pause);
-      await ownTurn();
+      // A start that is alone cannot hold the event loop.
+      const inBurst = now() < lastStartAt + BURST_MS;
+      lastStartAt = now();
+      await (inBurst ? ownTurn() : undefined);
       const source = this.source ?? (await this.#read(first));
       const instance = await this.#startInstance(source, first);
       [this.failures, this.retryAt] = [0, -Infinity];

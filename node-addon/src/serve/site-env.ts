@@ -45,13 +45,15 @@ function failure(reason: string): Error {
 
 async function ask(envOf: BindingsFunction, site: string, env: Env): Promise<Env> {
   let timer: NodeJS.Timeout | undefined;
-  const late = new Promise<never>((_, reject) => {
-    timer = setTimeout(() => {
-      reject(new Error(`They gave nothing in ${String(BINDINGS_MS / 1000)} seconds`));
-    }, BINDINGS_MS).unref();
-  });
   try {
-    const given: unknown = (await Promise.race([envOf(site, { env, service }), late])) ?? {};
+    const asked = envOf(site, { env, service });
+    if (asked === undefined) return {};
+    const late = new Promise<never>((_, reject) => {
+      timer = setTimeout(() => {
+        reject(new Error(`They gave nothing in ${String(BINDINGS_MS / 1000)} seconds`));
+      }, BINDINGS_MS).unref();
+    });
+    const given: unknown = (await Promise.race([asked, late])) ?? {};
     const isRecord = typeof given === 'object' && !(Symbol.iterator in (given as object));
     if (!isRecord || given instanceof Exposed) throw new TypeError('They must give a plain object');
     servicesIn(given as Env);

@@ -135,24 +135,24 @@ export class Site implements DeploymentSite, InstanceListener {
   }
 
   async track(start: Promise<Instance | undefined>): Promise<void> {
-    const { starts } = this.services.metrics;
+    const { budget, metrics } = this.services;
     const began = now();
     try {
       const instance = await start;
       if (instance) {
         if (this.#graceMs !== undefined) instance.goAway(this.#graceMs);
         this.prepareForDebugger();
-        // The tenant works on its first request during the rest.
         this.advance();
-        this.services.budget.measure(instance);
+        // Its first response need not wait for that.
+        setTimeout(budget.measure.bind(budget), 1, instance).unref();
         // A long request may have left the instance that this one was to replace.
         if (this.#queue.ready().length > this.#queue.limits.concurrency) instance.retire('idle');
-        starts.inc({ tenant: this.name, result: 'ok' });
+        metrics.starts.inc({ tenant: this.name, result: 'ok' });
         this.#log('info', 'start', { ms: Math.round(now() - began) });
         return;
       }
     } catch (error) {
-      starts.inc({ tenant: this.name, result: 'failed' });
+      metrics.starts.inc({ tenant: this.name, result: 'failed' });
       this.#tenantLog.writeError(error);
     }
     this.advance();

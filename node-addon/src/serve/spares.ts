@@ -12,6 +12,8 @@ const MAX_KINDS = 4;
 /** While there is another, the site that has taken one gets the cores first. */
 const HEAD_START_MS = 10;
 const SAMPLE_MS = 10_000;
+/** V8 has kept the code for the text that the image ran, and a real site needs the compiler's pages. */
+const UNCOMPILED = { ...SAMPLE_ENTRY, source: `${SAMPLE_ENTRY.source}\n` };
 
 /** The options of a site's tenant that its engine starts with. */
 export function engineOptionsOf({ memoryMb, fresh, nodeCompat, env }: SiteConfig): TenantOptions {
@@ -69,7 +71,7 @@ class Spare {
 }
 
 async function serveSample(tenant: Tenant): Promise<void> {
-  await tenant[LOAD]('serve', [['./index.js', SAMPLE_ENTRY], {}, false, []], SAMPLE_MS);
+  await tenant[LOAD]('serve', [['./index.js', UNCOMPILED], {}, false, []], SAMPLE_MS);
   await Promise.all([
     ...SAMPLE_REQUESTS.map((request) => tenant[LOAD]('respond', [1, ...request], SAMPLE_MS)),
     tenant[LOAD]('forgetModules', [], SAMPLE_MS),

@@ -118,6 +118,8 @@ new_thread:
   syscall
   test %rax, %rax
   jnz exit
+  // It would tell how many orders a reset took.
+  xor %ebx, %ebx
   mov %r9, %rdi
   call donky_context_main
 

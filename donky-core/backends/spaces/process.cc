@@ -236,6 +236,8 @@ bool Process::RunBatch(std::span<const Order> orders,
   const bool sent = SendMessage(socket_.get(), kFiller, count, files);
   const bool answered = sent && AwaitAnswer(socket_.get(), pid_);
   watch_.EndWork();
+  // The domain can read them, and those of a reset tell what it wrote before.
+  if (answered) std::fill_n(order_page_, count, Order{});
   if (!sent) return false;
   if (!answered) {
     fate_ =

@@ -234,6 +234,15 @@ TEST_P(HijackedSpaces, LeaveNothingOnTheirSignalStackAfterAReset) {
                             [&] { EXPECT_EQ(domain.Read(bottom), 0U); });
 }
 
+TEST_P(HijackedSpaces, FindNoOrdersAfterAReset) {
+  if (!ResetsInPlace()) GTEST_SKIP() << kNoPageMap;
+  Hijacked domain;
+  domain.AroundResetInPlace([] {}, [] {});
+  for (size_t at = 0; at < spaces::kOrdersSize; at += sizeof(uint64_t)) {
+    ASSERT_EQ(domain.Read(spaces::kOrderPage + at), 0U) << at;
+  }
+}
+
 TEST_P(HijackedSpaces, CannotChangeWhatAResetCopiesFrom) {
   if (!ResetsInPlace()) GTEST_SKIP() << kNoPageMap;
   for (const uint64_t page :

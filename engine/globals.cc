@@ -114,10 +114,10 @@ void InstallGlobals(Group group) {
 }
 
 // Asking for a descriptor runs no getter of a script's.
-bool MakeLazyGlobals(std::string_view but_part) {
+bool MakeLazyGlobals() {
   const v8::Local<v8::Context> context = CurrentContext();
   return std::ranges::all_of(kGlobals, [&](const Global& each) {
-    return (each.part != nullptr && each.part == but_part) ||
+    return 
            !context->Global()
                 ->GetOwnPropertyDescriptor(context, Text(each.name))
                 .IsEmpty();

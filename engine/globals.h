@@ -12,8 +12,8 @@ enum class GlobalGroup : uint8_t { kWeb, kFetch, kNode };
 
 void InstallGlobals(GlobalGroup group);
 
-// Makes those that no script has looked at, except one part's. May throw.
-bool MakeLazyGlobals(std::string_view but_part);
+// Makes those that no script has looked at. May throw.
+bool MakeLazyGlobals();
 
 // What the runtime sees as a global, whatever a script has put in its place.
 // `name` may be of any type. May throw.

@@ -90,8 +90,7 @@ void Preload(Platform* platform, uint32_t argument) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
   {
     const v8::HandleScope handles(isolate);
-    // Not `performance`, whose time starts when it loads; nor the private
-    // parts, which are large and seldom used.
+    // Not the private parts, which are large and seldom used.
     for (const char* part :
          {"base", "clone", "console", "crypto", "encoding", "encoding-streams",
           "events", "http", "isolate", "modules", "streams", "url"}) {

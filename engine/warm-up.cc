@@ -102,17 +102,14 @@ int TiersFor(Value name, size_t size) {
 
 MaybeValue Prepare(const List<v8::Value>& parts) {
   v8::Isolate* isolate = v8::Isolate::GetCurrent();
-  // The time of `performance` starts when it loads.
-  std::string_view left_out = "performance";
   for (const Value each : parts) {
     String name;
     if (!Read(each, &name)) return {};
     const std::string part = Utf8(name);
     const auto load = IsPrivatePart(part) ? PrivateExportOf : ExportOf;
     if (load(part, Text("default")).IsEmpty()) return {};
-    if (part == left_out) left_out = {};
   }
-  if (!MakeLazyGlobals(left_out)) return {};
+  if (!MakeLazyGlobals()) return {};
   text_left = donky_memory_limit() / 32;
   baseline_text_left = text_left / 4;
   v8_compile_scripts(isolate, TiersFor);

@@ -1,4 +1,4 @@
-// It reads the clock as it loads, so it is in no base image. user-timing.ts has the entries.
+// Loading it reads no clock, so a snapshot may have it. user-timing.ts has the entries.
 // Globals: Performance, performance
 import { KEY, defineInterface, requireArguments, requireKey, toText } from './shared/idl';
 
@@ -9,7 +9,7 @@ const toOptionalText = (value: unknown): string | undefined =>
   value === undefined ? undefined : toText(value);
 
 export class Performance extends EventTarget {
-  readonly #timeOrigin = Date.now() - now();
+  #timeOrigin: number | undefined;
   readonly #now = now;
 
   constructor(key: unknown = undefined) {
@@ -22,11 +22,11 @@ export class Performance extends EventTarget {
   }
 
   get timeOrigin(): number {
-    return this.#timeOrigin;
+    return this.#origin();
   }
 
   toJSON(): object {
-    return { timeOrigin: this.#timeOrigin };
+    return { timeOrigin: this.#origin() };
   }
 
   mark(name: unknown, options: unknown = undefined): object {
@@ -55,6 +55,10 @@ export class Performance extends EventTarget {
 
   getEntriesByName(name: unknown, type: unknown = undefined): object[] {
     return this.#timeline(arguments.length, 1).find(toText(name), toOptionalText(type));
+  }
+
+  #origin(): number {
+    return (this.#timeOrigin ??= Date.now() - now());
   }
 
   /** It first checks the number of arguments. */

@@ -81,6 +81,7 @@ test('each kind of state is as the entry left it, in optimised code too', async 
     new Promise((resolve) => (settle = resolve)).then(() => (settled = 'yes'));
     /(first)/.exec('first');
     ${site(`const seen = { match: RegExp.$1, exported: exported++, settled };
+      seen.clock = performance.now();
       seen.timer = +setTimeout(() => {});
       /(second)/.exec('second');
       settle();
@@ -114,6 +115,24 @@ const NOT_UNDONE = {
     /Hash/,
   ],
   'the time zone': [['', 'new Date(0).getHours()', 'process.env.TZ = "Asia/Tokyo"'], /time zone/],
+  'a template object': [
+    [
+      `class Base { constructor(o) { return o } }
+      class Stamp extends Base { #x; static on = (o) => #x in o }
+      const t = () => ((s) => s)\`x\``,
+      'Stamp.on(t())',
+      'Stamp.on(t()) || new Stamp(t())',
+    ],
+    /private field/,
+  ],
+  "a number that a global shares": [
+    [
+      'globalThis.g = 2.5; const o = { zq: 1.5 }',
+      'g',
+      'if (i === 50) { o.zq = 2.5; ({ zq: 0.5 }).zq = "s"; g = o.zq }',
+    ],
+    /global/,
+  ],
   'a finalizer': [
     ['let r', '0', 'r ??= new FinalizationRegistry(() => {})'],
     /FinalizationRegistry/,
@@ -171,6 +190,33 @@ test('a linked page that cannot be undone is left out', async (context) => {
     ['/', '/spoil', '/throw'],
   );
   assert.equal(record.result, 'optimized', record.message);
+});
+
+test('warmUp names the pages, or turns it off', async (context) => {
+  const source = site(`if (request.url.endsWith('/named?a=1')) globalThis.spoilt = true;
+    return new Response('');`);
+  const { record } = await warmed(context, source, ['/'], { config: { warmUp: ['/named?a=1'] } });
+  assert.match(record.message, /global/);
+
+  const configs = {
+    off: { fresh: true, warmUp: false },
+    empty: { fresh: true, warmUp: [] },
+    relative: { fresh: true, warmUp: ['a'] },
+    plain: { warmUp: ['/'] },
+  };
+  const files = Object.entries(configs).flatMap(([name, config]) => [
+    [`${name}/index.js`, source],
+    [`${name}/donky.json`, config],
+  ]);
+  const { status, logged } = await serve(context, Object.fromEntries(files), { isolation: 'spaces' });
+  for (const name of ['empty', 'relative', 'plain']) {
+    assert.equal(await status(`/${name}/`), 503);
+    assert.match(logged('error').find(({ tenant }) => tenant === name).message, /warmUp/);
+  }
+  for (let i = 0; i < 34; i++) assert.equal(await status('/off/'), 200);
+  // Warm-ups take turns, so an earlier one would have ended before this.
+  await warmed(context, source);
+  assert.deepEqual(logged('warm-up'), []);
 });
 
 test('a made-up request that runs out of memory costs the site nothing', async (context) => {

@@ -28,6 +28,8 @@ export interface SiteConfig {
   allowedOrigins: readonly string[];
   /** Whether each request starts from the state in which the entry finished loading. */
   fresh: boolean;
+  /** Whether it is warmed up when it is `fresh` and busy, or the paths to do that with. */
+  warmUp: boolean | readonly string[];
   /** How many requests it serves at once. If it is `fresh`, each takes an instance. */
   concurrency?: number;
   /** How many more may wait. */
@@ -81,6 +83,7 @@ const DEFAULTS: SiteConfig = {
   env: {},
   allowedOrigins: [],
   fresh: false,
+  warmUp: true,
   maxQueue: 256,
   crons: [],
   services: {},
@@ -107,6 +110,16 @@ export const SITE_RULES: Record<keyof SiteConfig, Rule> = {
   env: TENANT_RULES.globals,
   allowedOrigins: ORIGINS,
   fresh: FLAG,
+  warmUp: {
+    type: ['boolean', 'not a record'],
+    expected: "true, false, or 1 to 16 paths such as '/products?page=1'",
+    holds: (value: unknown) =>
+      typeof value === 'boolean' ||
+      (Array.isArray(value) &&
+        value.length >= 1 &&
+        value.length <= 16 &&
+        value.every((path) => typeof path === 'string' && /^\/[!"$-~]{0,2000}$/.test(path))),
+  },
   concurrency: COUNT,
   maxQueue: SIZE,
   maxConnections: SIZE,
@@ -189,6 +202,9 @@ export function withDefaults(
 ): Required<SiteConfig> {
   const given = Object.entries<unknown>(defaults).filter(([, value]) => value !== undefined);
   const config = { ...DEFAULTS, ...Object.fromEntries(given), ...own };
+  if (Array.isArray(own.warmUp) && !config.fresh) {
+    throw new Error(`${CONFIG_FILE}: warmUp has paths, but only a fresh site is warmed up`);
+  }
   return {
     concurrency: config.fresh ? 4 : 64,
     maxConnections: 8 * config.memoryMb,

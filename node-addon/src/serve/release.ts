@@ -192,7 +192,7 @@ export class Release {
       this.#warmUpBytes = bytes;
       this.#countSnapshot();
     };
-    if (config.fresh) return new Template('always', warmUp(this.site, onMemory));
+    if (config.fresh) return new Template('always', warmUp(config.warmUp, this.site, onMemory));
     return new Template(now() > this.site.diedAt + REPLACEMENT_MS ? 'never' : 'if idle');
   }
 }

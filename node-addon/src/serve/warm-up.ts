@@ -6,7 +6,7 @@ import { Semaphore } from '../base/semaphore';
 import { Service } from '../protocol/schema';
 import type { Origin } from '../tenant/lifecycle';
 import { loadRequest } from '../tenant/requests';
-import { Scratch, Spoilt } from '../tenant/scratch';
+import { Scratch, Spoilt, TOO_LATE } from '../tenant/scratch';
 import type { Snapshot } from '../tenant/snapshot';
 import type { WarmUp } from '../tenant/template';
 
@@ -17,10 +17,11 @@ import type { WarmUp } from '../tenant/template';
 const ROUNDS = [4, 1];
 const MAX_PATHS = 6;
 const MAX_ATTEMPTS = 4;
-const REQUEST_MS = 1000;
+const REQUEST_MS = 2000;
 const OPTIMIZE_SECONDS = 2;
-/** For all the attempts together, and again for compiling alone. */
+/** Each is for all the attempts together, and again for compiling alone. */
 const CPU_MS = 10_000;
+const WALL_MS = 60_000;
 /** How much of a response is searched for links. */
 const MAX_PAGE = 2 ** 16;
 const LINK = /href="(\/(?!\/)[\w./~-]{1,200})"/g;
@@ -36,8 +37,8 @@ export interface WarmUpListener {
   onWarmUp(outcome: { result: string; ms: number; message: string | undefined }): void;
 }
 
-/** Gives the start of the response's body. */
-async function get(scratch: Scratch, handle: number, path: string): Promise<string> {
+/** Gives the start of the response's body, or undefined if the request runs out of time. */
+async function get(scratch: Scratch, handle: number, path: string): Promise<string | undefined> {
   let page = '';
   const take = (frame: unknown): void => {
     const body: unknown = Array.isArray(frame) ? frame[3] : frame;
@@ -56,17 +57,18 @@ async function get(scratch: Scratch, handle: number, path: string): Promise<stri
   };
   scratch.services.set(Service.write, { run: write }).set(Service.closed, { run: () => closed });
   const head = [handle, 'GET', `http://localhost${path}`, FIELDS, null];
-  take(await scratch.callAndUndo(() => loadRequest('respond', head, false), REQUEST_MS));
-  return page;
+  const result = await scratch.callAndUndo(() => loadRequest('respond', head, false), REQUEST_MS);
+  take(result);
+  return result === TOO_LATE ? undefined : page;
 }
 
 class Attempts {
-  /** The home page, and one link of it for each first segment. */
-  readonly #paths = new Map([['', '/']]);
+  readonly #paths: Set<string>;
   readonly #parts = new Set<string>();
-  /** The key of the path that was asked for last. */
+  /** The path that was asked for last. */
   #latest = '';
-  #followedLinks = false;
+  #followsLinks: boolean;
+  #deadline = 0;
   #cpuMs = 0;
 
   constructor(
@@ -74,7 +76,11 @@ class Attempts {
     private readonly signal: AbortSignal,
     private readonly listener: WarmUpListener,
     private readonly onMemory: (bytes: number) => void,
-  ) {}
+    paths: readonly string[] | undefined,
+  ) {
+    this.#paths = new Set(paths ?? ['/']);
+    this.#followsLinks = !paths;
+  }
 
   async run(): Promise<Snapshot | undefined> {
     const began = now();
@@ -82,7 +88,9 @@ class Attempts {
     const giveUp = (error: unknown): undefined => {
       message = error instanceof Error ? error.message : '';
     };
+    this.#deadline = began + WALL_MS;
     const optimized = await this.#optimize().catch(giveUp);
+    this.#deadline = now() + WALL_MS;
     const snapshot = optimized ?? (await this.#inScratch(CPU_MS).catch(giveUp));
     const result = optimized ? 'optimized' : snapshot ? 'compiled' : 'failed';
     const ms = Math.round(now() - began);
@@ -98,8 +106,7 @@ class Attempts {
         if (!(error instanceof Spoilt) || attempt === MAX_ATTEMPTS) throw error;
         for (const part of error.parts) this.#parts.add(part);
         if (error.parts.length > 0) continue;
-        if (this.#latest === '') throw error;
-        this.#paths.delete(this.#latest);
+        if (!this.#paths.delete(this.#latest) || this.#paths.size === 0) throw error;
       }
     }
   }
@@ -107,9 +114,11 @@ class Attempts {
   async #exercise(scratch: Scratch): Promise<void> {
     for (const rounds of ROUNDS) {
       for (let round = 0; round < rounds; round++) {
-        for (const [key, path] of this.#paths) {
-          this.#latest = key;
-          this.#follow(await get(scratch, this.origin.host.lastStream + 1, path));
+        for (const path of this.#paths) {
+          this.#latest = path;
+          const page = await get(scratch, this.origin.host.lastStream + 1, path);
+          if (page === undefined) this.#paths.delete(path);
+          else if (this.#followsLinks) this.#follow(page);
           this.#count(scratch.memoryBytes);
         }
       }
@@ -117,12 +126,14 @@ class Attempts {
     }
   }
 
+  /** Adds one link for each first segment. */
   #follow(homePage: string): void {
-    if (this.#followedLinks) return;
-    this.#followedLinks = true;
+    const segments = new Set(['']);
+    this.#followsLinks = false;
     for (const [, path = ''] of homePage.matchAll(LINK)) {
-      const key = path.split('/')[1] ?? '';
-      if (this.#paths.size < MAX_PATHS && !this.#paths.has(key)) this.#paths.set(key, path);
+      const segment = path.split('/')[1] ?? '';
+      if (this.#paths.size < MAX_PATHS && !segments.has(segment)) this.#paths.add(path);
+      segments.add(segment);
     }
   }
 
@@ -131,6 +142,8 @@ class Attempts {
     const scratch = await Scratch.start(this.origin, cpuMs);
     const end = scratch.dispose.bind(scratch);
     this.signal.addEventListener('abort', end);
+    // An engine that sleeps takes no CPU time, and other sites wait for their turn.
+    const timer = setTimeout(end, this.#deadline - now());
     let keptBytes = 0;
     try {
       this.signal.throwIfAborted();
@@ -148,6 +161,7 @@ class Attempts {
       keptBytes = added;
       return snapshot;
     } finally {
+      clearTimeout(timer);
       this.signal.removeEventListener('abort', end);
       this.#cpuMs += scratch.engine.cpuMs;
       this.listener.onCpu(scratch.engine.cpuMs);
@@ -162,7 +176,13 @@ class Attempts {
 }
 
 /** `onMemory` is told what it takes while it runs, and last what it has added to the snapshot. */
-export function warmUp(listener: WarmUpListener, onMemory: (bytes: number) => void): WarmUp {
+export function warmUp(
+  wanted: boolean | readonly string[],
+  listener: WarmUpListener,
+  onMemory: (bytes: number) => void,
+): WarmUp | undefined {
+  if (wanted === false) return undefined;
+  const paths = wanted === true ? undefined : wanted;
   return (origin, signal) =>
-    oneAtATime.hold(() => new Attempts(origin, signal, listener, onMemory).run());
+    oneAtATime.hold(() => new Attempts(origin, signal, listener, onMemory, paths).run());
 }

@@ -1,5 +1,6 @@
 // A clone that nobody sees, in which calls are made and undone so that V8 compiles what they need.
 // engine/warm-up.h is the other side, and whatever comes from there is hostile.
+import { DonkyError } from '../base/errors';
 import { Account } from '../channel/account';
 import type { Request } from '../channel/call';
 import { Channel, UNTIMED } from '../channel/channel';
@@ -23,6 +24,8 @@ const REFUSED: HostFunction = {
     throw new TypeError('That cannot be reached during a warm-up');
   },
 };
+
+export const TOO_LATE = Symbol('tooLate');
 
 /** A call has done what cannot be undone. It may be that it has only loaded the runtime's `parts`. */
 export class Spoilt extends Error {
@@ -80,10 +83,12 @@ export class Scratch implements ChannelHost {
     if (answer !== undefined) throw new Spoilt(answer);
   }
 
-  /** Gives the call's result, or undefined if it fails. It throws if the call cannot be undone. */
+  /** Gives the result, TOO_LATE, or undefined for another failure. It throws if it cannot undo. */
   async callAndUndo(request: () => Request, timeoutMs: number): Promise<unknown> {
     await this.step('save');
-    const result = await this.#channel.call(request(), { timeoutMs }).catch(() => undefined);
+    const result = await this.#channel.call(request(), { timeoutMs }).catch((error: unknown) =>
+      error instanceof DonkyError && error.code === 'ERR_DONKY_TIMEOUT' ? TOO_LATE : undefined,
+    );
     await this.#channel.quiesce('checkpointed', true);
     await this.step('undo');
     return result;

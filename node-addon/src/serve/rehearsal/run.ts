@@ -7,10 +7,10 @@ import type { HandlerOptions } from '../config';
 import { startHandler } from '../handler';
 import { createServerFor } from '../server';
 
-/** V8 runs a function faster from about its tenth call. */
-const ROUNDS = 10;
+/** V8 interprets a function for its first few dozen calls. */
+const ROUNDS = 60;
 /** No further round begins after the first of these, and none is waited for after the second. */
-const LIMIT_MS = { soft: 150, hard: 5000 };
+const LIMIT_MS = { soft: 450, hard: 5000 };
 const REQUEST = 'GET /sample/?to=you HTTP/1.1\r\nHost: localhost\r\nAccept: */*\r\n\r\n';
 
 /** Gives whether every request was answered. If one is not, a real site will say what is wrong. */

@@ -117,8 +117,7 @@ void InstallGlobals(Group group) {
 bool MakeLazyGlobals() {
   const v8::Local<v8::Context> context = CurrentContext();
   return std::ranges::all_of(kGlobals, [&](const Global& each) {
-    return 
-           !context->Global()
+    return !context->Global()
                 ->GetOwnPropertyDescriptor(context, Text(each.name))
                 .IsEmpty();
   });

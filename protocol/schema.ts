@@ -12,7 +12,7 @@ export const DIRECT_PIECE_SIZE = 131_072;
 export const RING_PIECE_SIZE = 16_384;
 /** The domain's argument is a code::Coverage, plus this to load the runtime's parts at the start, */
 export const PRELOAD = 4;
-/** and this to load the commonest of Node's modules too, */
+/** and this to load the commonest of Node's modules too (alone, it makes the image for sites), */
 export const PRELOAD_NODE = 8;
 /** and this for each thread that V8 may start. */
 export const PER_THREAD = 16;

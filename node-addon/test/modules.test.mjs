@@ -339,7 +339,10 @@ onOneBackend(({ create }) => {
       'b/donky.json': { nodeCompat: false, locale: 'en-GB' },
     });
     for (let i = 0; i < 2; i++)
-      assert.equal(await body('/a/'), '[{"NODE_ENV":"production","text":"a"},"1.1.1970, 09:00:00"]');
+      assert.equal(
+        await body('/a/'),
+        '[{"NODE_ENV":"production","text":"a"},"1.1.1970, 09:00:00"]',
+      );
     assert.equal(await body('/b/'), '[null,"01/01/1970, 00:00:00"]');
   });
 

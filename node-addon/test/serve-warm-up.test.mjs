@@ -125,7 +125,7 @@ const NOT_UNDONE = {
     ],
     /private field/,
   ],
-  "a number that a global shares": [
+  'a number that a global shares': [
     [
       'globalThis.g = 2.5; const o = { zq: 1.5 }',
       'g',
@@ -208,7 +208,9 @@ test('warmUp names the pages, or turns it off', async (context) => {
     [`${name}/index.js`, source],
     [`${name}/donky.json`, config],
   ]);
-  const { status, logged } = await serve(context, Object.fromEntries(files), { isolation: 'spaces' });
+  const { status, logged } = await serve(context, Object.fromEntries(files), {
+    isolation: 'spaces',
+  });
   for (const name of ['empty', 'relative', 'plain']) {
     assert.equal(await status(`/${name}/`), 503);
     assert.match(logged('error').find(({ tenant }) => tenant === name).message, /warmUp/);

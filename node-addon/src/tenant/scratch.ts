@@ -86,9 +86,11 @@ export class Scratch implements ChannelHost {
   /** Gives the result, TOO_LATE, or undefined for another failure. It throws if it cannot undo. */
   async callAndUndo(request: () => Request, timeoutMs: number): Promise<unknown> {
     await this.step('save');
-    const result = await this.#channel.call(request(), { timeoutMs }).catch((error: unknown) =>
-      error instanceof DonkyError && error.code === 'ERR_DONKY_TIMEOUT' ? TOO_LATE : undefined,
-    );
+    const result = await this.#channel
+      .call(request(), { timeoutMs })
+      .catch((error: unknown) =>
+        error instanceof DonkyError && error.code === 'ERR_DONKY_TIMEOUT' ? TOO_LATE : undefined,
+      );
     await this.#channel.quiesce('checkpointed', true);
     await this.step('undo');
     return result;

@@ -105,7 +105,7 @@ const gauge = (field: Exclude<keyof Load, 'tenant'>, name: string, help: string)
 
 const GAUGES = [
   gauge('instances', 'donky_tenant_instances', 'Instances that are alive.'),
-  gauge('memoryBytes', 'donky_tenant_memory_bytes', 'What counts against their memory limits.'),
+  gauge('memoryBytes', 'donky_tenant_memory_bytes', 'What they count for in the total of memory.'),
   gauge('active', 'donky_requests_active', 'Requests that are being served.'),
   gauge('queued', 'donky_requests_queued', 'Requests that are waiting.'),
 ];

@@ -109,7 +109,7 @@ it('keeps nothing for an origin whose request was refused before it could connec
   const connect = context.mock.method(net, 'connect', () => assert.fail('it must not connect'));
   const closed = context.mock.method(undici().Pool.prototype, 'close');
   const request = { url: new URL('http://refused.test'), method: 'a b', headers: [], body: null };
-  await assert.rejects(send(request, 'public'), { code: 'UND_ERR_INVALID_ARG' });
+  await assert.rejects(send('public', request), { code: 'UND_ERR_INVALID_ARG' });
   await new Promise(setImmediate);
   assert.deepEqual([closed.mock.callCount() > 0, connect.mock.callCount()], [true, 0]);
 });

@@ -3,7 +3,7 @@
 import type { Encoder } from '../encoder';
 import { toText } from '../shared/idl';
 import { type Body, fieldsOf, takeData } from './body';
-import { getField, hasField } from './fields';
+import { getField } from './fields';
 import { Source, type Whole, bytesOf, isWhole } from './source';
 import { isSite } from './workers';
 
@@ -52,7 +52,7 @@ class EncodingSource extends Source {
 }
 
 /** Takes the body of `response`, as its client should get it. */
-export function takeEncoded(response: Body): Whole | Source | null {
+export function takeEncoded(response: Body, status: number): Whole | Source | null {
   const data = takeData(response);
   if (data === null) return null;
   const fields = fieldsOf(response);
@@ -60,7 +60,7 @@ export function takeEncoded(response: Body): Whole | Source | null {
   if (coding !== 'gzip' && coding !== 'br') return data;
   const choice = choices?.get(response);
   // A range is of the encoded bytes.
-  if (choice === 'manual' || hasField(fields, 'content-range')) return data;
+  if (choice === 'manual' || status === 206) return data;
   const encoder = new (engine.use('encoder', 'Encoder'))(coding);
   const isPlain = choice === 'automatic' || typeof data === 'string';
   if (!isWhole(data)) return new EncodingSource(data, encoder, isPlain ? false : undefined);

@@ -40,6 +40,7 @@ export let newResponse: (
 export let isResponse: (value: unknown) => value is Response;
 /** Whether `value` is a response that can be sent to a client. */
 export let isSendable: (value: unknown) => value is Response;
+export let statusOf: (response: Response) => number;
 export let headOf: (response: Response, body: HeadBody) => ResponseHead;
 export let socketOf: (response: Response) => WebSocket | null;
 
@@ -78,6 +79,7 @@ export class Response extends Body {
     isResponse = (value): value is Response =>
       typeof value === 'object' && value !== null && #status in value;
     isSendable = (value): value is Response => isResponse(value) && value.#status !== 0;
+    statusOf = (response) => response.#status;
     headOf = (response, body) => [response.#status, response.#statusText, fieldsOf(response), body];
     socketOf = (response) => response.#socket;
   }

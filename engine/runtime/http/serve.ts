@@ -4,7 +4,7 @@ import { takeEncoded } from './content-encoding';
 import { keepAliveIn } from './fetch';
 import { HostSource, headBodyOf, toSend, write, writeChunks } from './frames';
 import { type Request, newIncoming } from './request';
-import { Response, headOf, isSendable, socketOf } from './response';
+import { Response, headOf, isSendable, socketOf, statusOf } from './response';
 import { type Source, type Whole, isWhole } from './source';
 
 interface Handler {
@@ -103,7 +103,7 @@ function answer(handle: number, response: Response, pending: Promise<unknown>[])
   const socket = socketOf(response);
   if (socket)
     return engine.use('websocket', 'connect')(handle, socket, headOf(response, null), pending);
-  const body = toSend(takeEncoded(response));
+  const body = toSend(takeEncoded(response, statusOf(response)));
   return pending.length === 0 && (body === null || isWhole(body))
     ? headOf(response, body)
     : send(handle, response, body, pending);

@@ -8,7 +8,7 @@ import { buildSync } from 'esbuild';
 import { freePort } from '../free-port.mjs';
 import { oneCoreCommand } from '../processes.mjs';
 import { askOnceUp, sampler, serveCommand, stop } from '../wrk.mjs';
-import { freshRows } from './fresh.mjs';
+import { freshRows, workerRows } from './react.mjs';
 
 /**
  * @typedef {import('../harness.mjs').Setting} Setting
@@ -177,5 +177,5 @@ export function httpRows(setting) {
       ]),
     ),
   }));
-  return [...rows, ...freshRows(setting)];
+  return [...rows, ...freshRows(setting), ...workerRows(setting)];
 }

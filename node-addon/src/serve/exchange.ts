@@ -8,7 +8,7 @@ import { HttpStream, takeBody } from '../http/stream';
 import { type Fields, type HeadBody, MAX_CHUNK, type RequestHead } from '../protocol/http';
 import type { Client } from './forwarded';
 import { asksForSocket, faultOf, whyNoSocket } from './handshake';
-import { cutOff, lengthOf, sinkOf, writeHead } from './reply';
+import { cutOff, lengthOf, refuse, sinkOf, writeHead } from './reply';
 import { awaitShortBody, dropBody, inviteBody, lingerAfter, sizeOf } from './request-body';
 
 /** These would let a tenant steer a proxy in front. */
@@ -17,21 +17,6 @@ export const PROXY_OWNED = reserved(/x-accel-(?!buffering$).*|x-sendfile/);
 const REQUEST_BYTES = 4096;
 const KEEP_ALIVE_PROBE_MS = 60_000;
 const EVENT_STREAM = /\ncontent-type:text\/event-stream\b/i;
-
-/** Answers with nothing but the status. If a response has begun, cuts it off, so that it shows. */
-export function refuse(response: ServerResponse, status: number): void {
-  if (response.writableEnded) return;
-  if (response.headersSent) {
-    cutOff(response);
-    return;
-  }
-  response.statusCode = status;
-  response.setHeader('content-type', 'text/plain');
-  if (status === 429 || status === 503) response.setHeader('retry-after', 1);
-  if (status === 408 || status === 413) response.setHeader('connection', 'close');
-  if (status !== 408) lingerAfter(response);
-  response.end(`${STATUS_CODES[status] ?? ''}\n`);
-}
 
 /** It decides how long the request lasts. */
 export interface ExchangeListener {

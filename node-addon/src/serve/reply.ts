@@ -1,7 +1,8 @@
-// What Node's `ServerResponse` needs, to send a site's response as the site gave it.
-import type { ServerResponse } from 'node:http';
+// What Node's `ServerResponse` needs, to send a site's response as the site gave it, or a refusal.
+import { STATUS_CODES, type ServerResponse } from 'node:http';
 import type { Sink } from '../http/stream';
 import type { Fields } from '../protocol/http';
+import { lingerAfter } from './request-body';
 
 const DECLARED_LENGTH = /\ncontent-length:(\d{1,15})(?:\n|$)/;
 
@@ -59,4 +60,19 @@ export function cutOff(response: ServerResponse): void {
   const isPlainTcp = socket.remoteAddress !== undefined && !('encrypted' in socket);
   if (httpVersion === '1.0' && isPlainTcp && !socket.destroyed) socket.resetAndDestroy();
   response.destroy();
+}
+
+/** Answers with nothing but the status. If a response has begun, cuts it off, so that it shows. */
+export function refuse(response: ServerResponse, status: number): void {
+  if (response.writableEnded) return;
+  if (response.headersSent) {
+    cutOff(response);
+    return;
+  }
+  response.statusCode = status;
+  response.setHeader('content-type', 'text/plain');
+  if (status === 429 || status === 503) response.setHeader('retry-after', 1);
+  if (status === 408 || status === 413) response.setHeader('connection', 'close');
+  if (status !== 408) lingerAfter(response);
+  response.end(`${STATUS_CODES[status] ?? ''}\n`);
 }

@@ -5,7 +5,8 @@ import type { Call } from '../channel/call';
 import { parseHead } from '../http/head';
 import { CloseCode, ENDED } from '../protocol/websocket';
 import type * as Lazy from '../websocket/connection';
-import { Exchange, PROXY_OWNED, refuse } from './exchange';
+import { Exchange, PROXY_OWNED } from './exchange';
+import { refuse } from './reply';
 import { VERSION, acceptingHeaders, faultOf } from './handshake';
 
 // eslint-disable-next-line @typescript-eslint/no-require-imports -- most servers need never load it

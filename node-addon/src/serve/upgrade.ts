@@ -4,7 +4,7 @@
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
-import { refuse } from './exchange';
+import { refuse } from './reply';
 import { asksForSocket } from './handshake';
 import { LastResponse, type OpenSockets } from './socket-exchange';
 

@@ -3,7 +3,7 @@ import { type ServerResponse, createServer } from 'node:http';
 import type { Server } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { now } from '../../base/clock';
-import { refuse } from '../../serve/exchange';
+import { refuse } from '../../serve/reply';
 import { logTo, printRecord } from '../../serve/log';
 import { describeFailure } from '../output';
 import type * as Primary from '../workers/primary';

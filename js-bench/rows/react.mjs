@@ -87,9 +87,10 @@ const SHOPS = [
  * @param {Shop} shop
  * @param {boolean} fresh
  * @param {number} seconds
+ * @param {number} workers
  * @returns {Promise<import('../harness.mjs').Contestant>}
  */
-async function open(shop, fresh, seconds) {
+async function open(shop, fresh, seconds, workers = 1) {
   const [folder, port] = [mkdtempSync(join(tmpdir(), 'donky-')), await freePort()];
   const site = join(folder, 'shop');
   mkdirSync(site);
@@ -99,7 +100,9 @@ async function open(shop, fresh, seconds) {
     cpSync(join(PACKAGES, name), join(site, 'node_modules', name), { recursive: true });
   }
   const [program = '', ...args] = serveCommand(folder, port, 'spaces');
-  const server = spawn(program, args, { stdio: ['ignore', 'pipe', 'ignore'] });
+  const server = spawn(program, [...args, `--workers=${workers}`], {
+    stdio: ['ignore', 'pipe', 'ignore'],
+  });
   let warm = !fresh;
   server.stdout.on('data', (lines) => (warm ||= String(lines).includes('"warm-up"')));
 
@@ -145,4 +148,24 @@ export function freshRows({ quick }) {
       'not fresh': () => open(shop, false, seconds),
     },
   }));
+}
+
+/**
+ * One instance renders on one core, so this site is one that workers can speed up.
+ * @param {import('../harness.mjs').Setting} setting
+ * @returns {import('../harness.mjs').Row[]}
+ */
+export function workerRows({ quick }) {
+  const row = {
+    name: 'Workers, for a site with React and 40 items',
+    unit: 'requests/s',
+    higherIsBetter: true,
+    baselines: ['one worker'],
+    rounds: 6,
+    contestants: {
+      'two workers': () => open({ items: 40 }, false, 2, 2),
+      'one worker': () => open({ items: 40 }, false, 2, 1),
+    },
+  };
+  return quick ? [] : [row];
 }

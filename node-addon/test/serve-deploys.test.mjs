@@ -208,6 +208,22 @@ onOneBackend(({ isolation }) => {
       await says('old_!');
     });
 
+    it('of a site that was idle serves its next request, though it is slow to load', async (context) => {
+      // The wait grows with the time that the old one took.
+      const slow = 'await new Promise((resolve) => setTimeout(resolve, 700));';
+      const env = site('return new Response(env.secret)');
+      const files = { 'index.js': `console.log(process.env.secret); ${slow} ${env}` };
+      const settings = (secret) => ({ 'donky.json': { env: { secret } } });
+      const options = { isolation, idleMs: 1 };
+      const server = await start(context, { ...files, ...settings('old') }, options);
+      assert.equal(await server.body('/a/'), 'old');
+      await eventually(() => server.stopped('idle') > 0);
+      writeFiles(server.path, settings('new'));
+      await sleep(SEEN_MS);
+      assert.equal(await server.body('/a/'), 'new');
+      assert.equal(server.logged('console').length, 2, 'the old one was started again');
+    });
+
     it('has no old version to go back to if that was too large to keep', async (context) => {
       const padded = (word, mb) => `${saying(word)} //${'x'.repeat(mb * 2 ** 20)}`;
       const files = { 'small/index.js': padded('small', 1), 'large/index.js': padded('large', 16) };
@@ -224,5 +240,45 @@ onOneBackend(({ isolation }) => {
         ['small', 503],
       );
     });
+
+    it('has no old version to go back to if its settings were too large to keep', async (context) => {
+      const env = { long: 'x'.repeat(3 * 2 ** 20) };
+      const files = { 'index.js': saying('old'), 'donky.json': { env, nodeCompat: false } };
+      const server = await start(context, files, { isolation, totalMemoryMb: 40, idleMs: 1 });
+      assert.equal(await server.body('/a/'), 'old');
+      await eventually(() => server.logged('stop').length > 0);
+      writeFiles(server.path, { 'index.js': '{' });
+      assert.equal(await server.status('/a/'), 503);
+    });
+  });
+
+  it('ends an old version in time if a broken deploy takes something from it', async (context) => {
+    const settings = { env: { a: '1' }, allowedOrigins: ['https://a.test'], services: { B: 'b' } };
+    const changes = {
+      env: { env: {} },
+      origin: { allowedOrigins: [] },
+      service: { services: { B: 'c' } },
+      entry: {},
+      nothing: { env: { a: '2', b: '3' } },
+    };
+    const names = Object.keys(changes);
+    const { folder, status, logged } = await serve(context, {}, { isolation });
+    const statuses = async () => (await Promise.all(names.map((n) => status(`/${n}/`)))).join();
+    for (const name of names) {
+      const files = { 'index.js': saying('old'), 'donky.json': settings, 'package.json': {} };
+      writeFiles(join(folder, name), files);
+    }
+    await eventually(async () => (await statuses()) === '200,200,200,200,200');
+    for (const [name, change] of Object.entries(changes)) {
+      const files = { 'index.js': 'throw 1', 'donky.json': { ...settings, ...change } };
+      writeFiles(join(folder, name), files);
+    }
+    rmSync(join(folder, 'entry/index.js'));
+    const failures = (name) => logged('error').filter(({ tenant }) => tenant === name).length;
+    await eventually(() => names.every((name) => failures(name) > 1));
+    assert.equal(await statuses(), '200,200,200,200,200');
+    const { now } = Date;
+    context.mock.method(Date, 'now', () => now() + 601_000);
+    await eventually(async () => (await statuses()) === '503,503,503,503,200');
   });
 });

@@ -12,10 +12,12 @@ import { isSite } from './version';
 const GRACE_MS = 5000;
 /** A newer version takes over from one that serves only when its files have been left alone this long. */
 const SETTLE_MS = 200;
-/** A request that is the first to find a change waits at most this long for the newer version. */
+/** The request that finds a change to a running site waits at most this long for the newer version. */
 export const HOLD_MS = 100;
-/** The same, for files that look as they did, beyond three times as long as they took to load then. */
+/** The same for a site that is not running, beyond three times as long as it took to load before. */
 const REREAD_MS = 1000;
+/** Without this limit, a tenant could keep a right that it has lost by failing to load without it. */
+const WITHDRAWAL_MS = 600_000;
 
 export interface DeploymentSite extends ReleaseSite {
   /** Whether an instance is ready. */
@@ -35,6 +37,8 @@ export class Deployment {
   /** Whether the folder was seen to differ from the good one. */
   #changed = false;
   #missingSince: number | undefined;
+  /** By `Date.now()`, since when the folder has denied the good one something that it has. */
+  #withdrawnAt: number | undefined;
   #fallback: NodeJS.Timeout | undefined;
   #closed = false;
   /** Set once the folder has been no site for too long. */
@@ -66,6 +70,7 @@ export class Deployment {
     const newest = this.#next ?? this.#good;
     const changed = !newest || (yield* newest.version.compare()) || newest.version.missHasCome();
     if (this.#closed || newest !== (this.#next ?? this.#good)) return;
+    this.#enforceWithdrawal();
     if (changed) this.#renew(true);
     else if (!this.#next) this.#setChanged(false);
     if (this.site.live && this.#next) this.#startNext();
@@ -103,14 +108,25 @@ export class Deployment {
   /** How much longer the requests may wait for the newer version, before the good one is started. */
   #holdLeftMs(): number {
     const since = this.deploying ? this.#next?.startingSince : undefined;
-    const holdMs = this.#changed ? HOLD_MS : REREAD_MS + 3 * (this.#good?.loadMs ?? 0);
+    const holdMs = REREAD_MS + 3 * (this.#good?.loadMs ?? 0);
     return since === undefined ? 0 : since + holdMs - now();
   }
 
   #setChanged(changed: boolean): void {
     this.#changed = changed;
     if (this.#good) this.#good.version.outdated = changed;
-    if (!changed) this.#missingSince = undefined;
+    if (!changed) this.#missingSince = this.#withdrawnAt = undefined;
+  }
+
+  #enforceWithdrawal(): void {
+    const good = this.#good;
+    if (!good) return;
+    const withdrawn = this.#next?.version.withdrawsFrom(good.version);
+    if (withdrawn) this.#withdrawnAt ??= Date.now();
+    else if (withdrawn === false) this.#withdrawnAt = undefined;
+    if (Date.now() < (this.#withdrawnAt ?? Infinity) + WITHDRAWAL_MS) return;
+    this.#good = undefined;
+    good.close();
   }
 
   /** Makes the folder the newer version, unless something is missing from it. */

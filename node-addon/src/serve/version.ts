@@ -21,6 +21,8 @@ const MAX_WATCHED = 4096;
 const FILES_IN_A_STEP = 32;
 /** What the host keeps for a site and a version, beside its modules. */
 const VERSION_BYTES = 8192;
+/** For each byte of donky.json: its values, and the copies that bindings and `process.env` make. */
+const SETTINGS_BYTES = 4;
 const MISSING = '';
 
 export interface Source {
@@ -52,6 +54,9 @@ export class Version {
   writtenAt = 0;
   readonly #stamps = new Map<string, string>();
   readonly #readAhead = new ReadAhead();
+  #ownBytes = VERSION_BYTES;
+  #config: SiteConfig | undefined;
+  #entry: string | undefined;
   #resolver: StockResolver | undefined;
   #recording: Recording | undefined;
 
@@ -76,8 +81,9 @@ export class Version {
   /** Throws if the folder is not a valid tenant. What `modules` loads is watched and kept. */
   read(defaults: Partial<SiteConfig> | undefined): Source {
     const folder = new Folder(this.path);
-    const config = readConfig(folder, defaults);
-    const entry = entryOf(folder);
+    const config = (this.#config = readConfig(folder, defaults));
+    const entry = (this.#entry = entryOf(folder));
+    this.#ownBytes += SETTINGS_BYTES * (folder.stat(CONFIG_FILE)?.stats.size ?? 0);
     this.#resolver = stockResolver(folder, config.nodeCompat ? undefined : []);
     this.#recording = new Recording(this.#resolver, (config.memoryMb * 2 ** 20) / 2, {
       onRead: this.#watch.bind(this),
@@ -129,8 +135,22 @@ export class Version {
     );
   }
 
+  /** Whether it lacks an entry, or a right that `older` has. Undefined until its settings are read. */
+  withdrawsFrom(older: Version): boolean | undefined {
+    const [had, has] = [older.#config, this.#config];
+    if (!had || !has) return undefined;
+    const origins = new Set(has.allowedOrigins);
+    return (
+      this.#entry === undefined ||
+      this.#recording?.lastMiss?.[1] === '' ||
+      had.allowedOrigins.some((origin) => !origins.has(origin)) ||
+      Object.keys(had.env).some((key) => !Object.hasOwn(has.env, key)) ||
+      Object.entries(had.services).some(([key, name]) => has.services[key] !== name)
+    );
+  }
+
   #count(): void {
-    this.kept.set(this, VERSION_BYTES + (this.#recording?.bytes ?? 0));
+    this.kept.set(this, this.#ownBytes + (this.#recording?.bytes ?? 0));
   }
 
   /** Returns whether it has found a new file. */

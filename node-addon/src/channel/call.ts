@@ -61,7 +61,7 @@ export class Call {
   unlisten: (() => void) | undefined;
   /** Set once it is open. It lets host functions see their caller's AsyncLocalStorage. */
   scope: AsyncResource | undefined;
-  /** The request of a site's that it was made for. */
+  /** The request of a site's that it was made for, while it is open. */
   job: object | undefined;
   #stop: { reason: unknown } | undefined;
   #controller: AbortController | undefined;

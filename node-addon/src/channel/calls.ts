@@ -319,7 +319,7 @@ export class Calls {
     if (call.scope) this.open.delete(call.id);
     if (call.scope || interrupt) this.wire.close(call.id, interrupt);
     // The map's old tables keep the call until a full collection.
-    call.scope = undefined;
+    call.scope = call.job = undefined;
     if (this.refused.size > 0) this.refused.delete(call);
     if (call.charged) this.host.account.release(RECORD_BYTES);
     if (call === this.cleanUp) this.cleanUp = undefined;

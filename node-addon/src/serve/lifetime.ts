@@ -5,9 +5,9 @@
 // connection, and not the call, lets the script hear of it and clean up. The call then has
 // `timeoutMs` for that.
 import { now } from '../base/clock';
-import { DonkyError } from '../base/errors';
 import type { Call } from '../channel/call';
 import type { Channel } from '../channel/channel';
+import { timeout } from '../channel/failures';
 import { Work } from '../protocol/http';
 import type { Exchange, ExchangeListener } from './exchange';
 import { renewSender } from './socket-work';
@@ -130,12 +130,11 @@ export class Lifetime implements ExchangeListener {
     } else if (waitsForClient) {
       exchange.abandon();
     } else if (!endless) {
-      const error = new DonkyError('ERR_DONKY_TIMEOUT', 'The tenant ran past its time limit');
       if (call?.awaited && !streaming && !this.#work) {
         this.#setTimeLeft(0);
       } else {
         exchange.fail(504);
-        server.onFailure(error);
+        server.onFailure(timeout(false));
       }
     }
   }

@@ -21,18 +21,6 @@ export class Metrics {
   readonly #missedAt = new Map<string, number>();
   #prunedAt = now();
 
-  readonly starts = {
-    inc: ({ tenant, result }: { tenant: string; result: string }): void => {
-      addAll(this.#tallyOf(tenant).starts, { [result]: 1 });
-    },
-  };
-
-  readonly stops = {
-    inc: ({ tenant, reason }: { tenant: string; reason: string }): void => {
-      addAll(this.#tallyOf(tenant).stops, { [reason]: 1 });
-    },
-  };
-
   constructor(
     readonly loads: () => Load[],
     private readonly root: string,
@@ -49,6 +37,14 @@ export class Metrics {
 
   countCpu(tenant: string, seconds: number): void {
     if (seconds > 0) this.#tallyOf(tenant).cpuSeconds += seconds;
+  }
+
+  countStart(tenant: string, result: string): void {
+    addAll(this.#tallyOf(tenant).starts, { [result]: 1 });
+  }
+
+  countStop(tenant: string, reason: string): void {
+    addAll(this.#tallyOf(tenant).stops, { [reason]: 1 });
   }
 
   countScheduled(tenant: string, result: string): void {

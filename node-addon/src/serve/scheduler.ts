@@ -13,6 +13,7 @@ import { ScheduledRun } from './job';
 import type { Log } from './log';
 import type { Metrics } from './metrics';
 import type { Sites } from './sites';
+import { stampOf } from './version';
 
 /** The files are read a second apart, or less often if that would take more than this share of the time. */
 const SCAN = { leastMs: 1000, share: 0.02, mostMs: 20_000 };
@@ -77,7 +78,7 @@ export class Scheduler {
   async #look(name: string): Promise<void> {
     if (this.#stopped) return;
     const file = await stat(join(this.root, name, CONFIG_FILE)).catch(() => undefined);
-    const stamp = file ? [file.ino, file.size, file.mtimeMs, file.ctimeMs].join() : '';
+    const stamp = stampOf(file);
     const old = this.#entries.get(name);
     if (
       old &&

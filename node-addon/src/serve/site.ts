@@ -147,12 +147,12 @@ export class Site implements DeploymentSite, InstanceListener {
         setTimeout(budget.measure.bind(budget), 1, instance).unref();
         // A long request may have left the instance that this one was to replace.
         if (this.#queue.ready().length > this.#queue.limits.concurrency) instance.retire('idle');
-        metrics.starts.inc({ tenant: this.name, result: 'ok' });
+        metrics.countStart(this.name, 'ok');
         this.#log('info', 'start', { ms: Math.round(now() - began) });
         return;
       }
     } catch (error) {
-      metrics.starts.inc({ tenant: this.name, result: 'failed' });
+      metrics.countStart(this.name, 'failed');
       this.#tenantLog.writeError(error);
     }
     this.advance();
@@ -200,7 +200,7 @@ export class Site implements DeploymentSite, InstanceListener {
     }
     if (reason === 'failed') return;
     if (reason === 'died' || instance.jobs > 0) this.diedAt = now();
-    this.services.metrics.stops.inc({ tenant: this.name, reason });
+    this.services.metrics.countStop(this.name, reason);
     this.#log(reason === 'died' ? 'warn' : 'info', 'stop', { reason });
     if (reason !== 'died') return;
     this.services.pending.add(this);

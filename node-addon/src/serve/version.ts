@@ -46,7 +46,7 @@ function statsOf(path: string, read = statSync): Stats | undefined {
 export const isSite = (path: string): boolean =>
   ENTRY_FILES.some((name) => statsOf(`${path}/${name}`, lstatSync));
 
-const stampOf = (stats: Stats | undefined): string =>
+export const stampOf = (stats: Stats | undefined): string =>
   stats ? [stats.ino, stats.size, stats.mtimeMs, stats.ctimeMs].join() : MISSING;
 
 export class Version {

@@ -84,10 +84,26 @@ vars = {
   "cva6_sha256": "7cb13e1c2f9d30641bc583ca88a2f39f7bb37167d0ef5ca495338a031c88a3bb",
   "yosys_package": "yosys=0.69",
 
+  # What hw/patches/ changes so that Linux runs with the extension. All are from Debian 13.
+  "qemu_package": "qemu=1:10.0.13+ds-0+deb13u1",
+  "qemu_file": "qemu_10.0.13+ds.orig.tar.xz",
+  "qemu_sha256": "6a0888e806c2ffc0c5f0733e974f9aea55491950d3c47c98669c8b236dde59ae",
+  "opensbi_package": "opensbi=1.6-1",
+  "opensbi_file": "opensbi_1.6.orig.tar.gz",
+  "opensbi_sha256": "d11702103f177a2914e94eec57ce5ed820296d874f6b6525c4482e55d71a3667",
+  "linux_package": "linux=6.12.107-1",
+  "linux_file": "linux_6.12.107.orig.tar.xz",
+  "linux_sha256": "efc76d3c78a5d65f42724118c437d11db1c9f6309a5f024ee9a8b1978fdc6919",
+
   # The JavaScript engine that runs on that core.
   "mujs_package": "mujs=1.3.2-1",
   "mujs_file": "mujs_1.3.2.orig.tar.xz",
   "mujs_sha256": "4886593fc688b0cdccd31e5ecbe5afe7ad1bee23aa69e667b871afd5dfc640c3",
+
+  # Debian 13's packages for riscv64, which are unpacked and never installed: those to compile
+  # against, and those on the model's disk. Like the tools below, they are checked by signatures.
+  "riscv_sysroot": "libc6 libc6-dev linux-libc-dev libgcc-14-dev libgcc-s1 libatomic1 libc++-22-dev libc++abi-22-dev",
+  "riscv_programs": "nodejs busybox",
 
   # Tools that apt installs. They come from the machine's own release, Debian 12 or 13,
   # and are checked by its signatures, not by hashes here, because Debian withdraws a build that it fixes.
@@ -96,6 +112,7 @@ vars = {
   "apt_examples": "g++",
   "apt_bench": "wrk",
   "apt_hw": "verilator g++ make python3-pip git unzip tcl generate-ninja ninja-build googletest libstdc++-12-dev-riscv64-cross clang-22 lld-22 llvm-22 clang-tidy-22",
+  "apt_model": "qemu-user flex bison bc cpio pkgconf libglib2.0-dev libfdt-dev zlib1g-dev python3-venv device-tree-compiler",
   "apt_lint": "clang-format-22 clang-tidy-22 shellcheck"
 }
 

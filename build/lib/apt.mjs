@@ -1,6 +1,6 @@
 // Tools and pinned files from Debian, through the machine's own apt sources.
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { cached, hashOf } from './cache.mjs';
@@ -65,8 +65,9 @@ function mirrors() {
  * @param {'deb' | 'deb-src'} type
  * @param {string} release
  * @param {(options: string[]) => T} use
+ * @param {string} [architecture] another than the machine's, of which nothing counts as installed
  */
-function withPrivateApt(type, release, use) {
+function withPrivateApt(type, release, use, architecture) {
   const keyring = '[signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]';
   const lines = mirrors().map(
     ({ uri, suffix }) => `${type} ${keyring} ${uri} ${release}${suffix} main\n`,
@@ -77,7 +78,14 @@ function withPrivateApt(type, release, use) {
     mkdirSync(join(folder, 'lists/partial'), { recursive: true });
     mkdirSync(join(folder, 'parts'));
     writeFileSync(join(folder, 'sources.list'), [...new Set(lines)].join(''));
+    writeFileSync(join(folder, 'status'), '');
+    const foreign = [
+      `APT::Architecture=${architecture}`,
+      `APT::Architectures=${architecture}`,
+      `Dir::State::status=${folder}/status`,
+    ];
     const options = [
+      ...(architecture ? foreign : []),
       `Dir::Etc::sourcelist=${folder}/sources.list`,
       `Dir::Etc::sourceparts=${folder}/parts`,
       `Dir::State::lists=${folder}/lists`,
@@ -120,6 +128,32 @@ export function downloadUnpinned(type, spec, cwd, release = 'bookworm') {
   say(`downloading ${spec}`);
   const verb = type === 'deb' ? ['download'] : ['source', '--download-only'];
   withPrivateApt(type, release, (options) => run('apt-get', [...options, ...verb, spec], { cwd }));
+}
+
+/**
+ * Unpacks a list in DEPS of Debian 13's packages for riscv64. Only Debian's signatures check them.
+ * @param {string} list
+ * @param {string} folder
+ * @param {boolean} withDependencies
+ */
+export function unpackForRiscv(list, folder, withDependencies) {
+  const names = pin(list).split(' ');
+  say(`downloading for riscv64: ${names.join(' ')}`);
+  const verb = withDependencies
+    ? ['install', '--yes', '--download-only', '--no-install-recommends']
+    : ['download'];
+  const cwd = join(folder, '.packages');
+  mkdirSync(cwd);
+  const fetch = (/** @type {string[]} */ options) =>
+    run('apt-get', [...options, '-o', `Dir::Cache::archives=${cwd}`, '-q', ...verb, ...names], {
+      cwd,
+    });
+  withPrivateApt('deb', 'trixie', fetch, 'riscv64');
+  for (const file of readdirSync(cwd).filter((name) => name.endsWith('.deb'))) {
+    run('dpkg-deb', ['--extract', join(cwd, file), folder]);
+  }
+  rmSync(cwd, { recursive: true });
+  symlinkSync('usr/lib', join(folder, 'lib'));
 }
 
 /**

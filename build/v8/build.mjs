@@ -6,12 +6,14 @@ import { DEBIAN } from '../lib/debian.mjs';
 import { ROOT, pin } from '../lib/deps.mjs';
 import { LLVM, llvmEnv } from '../lib/llvm.mjs';
 import { ninja } from '../lib/ninja.mjs';
+import { riscvFlags, riscvSysroot } from '../lib/riscv.mjs';
 import { capture, say } from '../lib/shell.mjs';
 import { buildGn } from './gn.mjs';
 import { GN_SOURCE, applyStack, readList, stackFiles, unpackDebianSource } from './source.mjs';
 
 const HERE = join(ROOT, 'build/v8');
-const ARCHIVE = 'out/donky/obj/libv8_monolith.a';
+const OUTS = { x64: 'out/donky', riscv64: 'out/donky-riscv64' };
+const ARCHIVE = 'obj/libv8_monolith.a';
 export const TIME_ZONES = 'third_party/icu/tzres';
 
 // Debian's shared libc++ is older than its headers, so the build's own tools link it statically.
@@ -26,13 +28,40 @@ const TOOLCHAIN = {
   LDFLAGS: '-stdlib=libc++ -static-libstdc++',
 };
 
-/** @param {string} tree */
-async function compile(tree) {
-  const env = { ...llvmEnv(), ...TOOLCHAIN };
-  const out = join(tree, 'out/donky');
+/** @typedef {'x64' | 'riscv64'} Cpu */
+
+/**
+ * V8's own tools are built for RISC-V too, and emulated. Otherwise all of V8 would be compiled a
+ * second time, for the program that makes the snapshot.
+ */
+async function riscvToolchain() {
+  const sysroot = await riscvSysroot();
+  const flags = riscvFlags(sysroot);
+  return {
+    CC: `clang ${flags}`,
+    CXX: `clang++ ${flags}`,
+    // A core with RV64GC alone, and Sv39's addresses.
+    V8_EMULATOR: `qemu-riscv64 -cpu sifive-u54 -R 256G -L ${sysroot}`,
+  };
+}
+
+/** @param {Cpu} cpu */
+function argsFor(cpu) {
+  return ['args.gn', `args-${cpu}.gn`]
+    .map((name) => readFileSync(join(HERE, name), 'utf8'))
+    .join('');
+}
+
+/**
+ * @param {string} tree
+ * @param {Cpu} cpu
+ */
+async function compile(tree, cpu) {
+  const env = { ...llvmEnv(), ...TOOLCHAIN, ...(cpu === 'riscv64' && (await riscvToolchain())) };
+  const out = join(tree, OUTS[cpu]);
   mkdirSync(out, { recursive: true });
   const llvm = `clang_base_path = ${JSON.stringify(LLVM)}\nclang_version = "${pin('llvm_version')}"\n`;
-  writeFileSync(join(out, 'args.gn'), readFileSync(join(HERE, 'args.gn'), 'utf8') + llvm);
+  writeFileSync(join(out, 'args.gn'), argsFor(cpu) + llvm);
   const gn = join(tree, 'buildtools/linux64/gn');
   if (!existsSync(gn)) await buildGn(join(tree, GN_SOURCE), gn);
   const gen = ['gen', out, '--root-pattern=//:v8_monolith', '--script-executable=python3'];
@@ -48,27 +77,34 @@ export function licencesOf(tree) {
   return readList(join(HERE, 'licences')).map((path) => ({ path, file: join(tree, path) }));
 }
 
-/** Changes whenever the archive would. */
-function inputs() {
-  const files = ['args.gn', 'debian-patches', 'licences', 'system-llvm.patch'];
+/**
+ * Changes whenever the archive would.
+ * @param {Cpu} cpu
+ */
+function inputs(cpu) {
+  const files = ['debian-patches', 'licences', 'system-llvm.patch'];
   return hashOf([
     ['chromium_source_sha256', 'chromium_debian_sha256', 'llvm_version'].map(pin),
     TOOLCHAIN,
+    argsFor(cpu),
     [...files.map((name) => join(HERE, name)), ...stackFiles()].map((file) =>
       readFileSync(file, 'utf8'),
     ),
   ]);
 }
 
-/** Returns a folder with V8's `include/`, licences, time zones and archive, as in its tree. */
-export async function buildV8() {
+/**
+ * Returns a folder with V8's `include/`, licences, time zones and archive, as in its tree.
+ * @param {Cpu} cpu
+ */
+export async function buildV8(cpu = 'x64') {
   if (process.env.DONKY_V8_CHECKOUT) {
     const tree = resolve(process.env.DONKY_V8_CHECKOUT);
     applyStack(tree);
-    await compile(tree);
+    await compile(tree, cpu);
     return tree;
   }
-  const hash = inputs();
+  const hash = inputs(cpu);
   return cached(`v8-${hash}`, async (result) => {
     if (!DEBIAN) {
       throw new Error(
@@ -83,9 +119,9 @@ export async function buildV8() {
       await unpackDebianSource(folder);
       applyStack(folder);
     });
-    await compile(tree);
+    await compile(tree, cpu);
     const licences = licencesOf(tree).map((licence) => licence.path);
-    for (const path of ['include', ARCHIVE, TIME_ZONES, ...licences]) {
+    for (const path of ['include', join(OUTS[cpu], ARCHIVE), TIME_ZONES, ...licences]) {
       cpSync(join(tree, path), join(result, path), { recursive: true });
     }
   }).finally(() => {

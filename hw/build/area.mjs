@@ -3,7 +3,8 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { cached, hashOf } from '../../build/lib/cache.mjs';
 import { capture, run, say } from '../../build/lib/shell.mjs';
-import { RTL, contents, coreSources, filesIn, patchedTree } from './cva6.mjs';
+import { RTL, coreSources, patchedTree } from './cva6.mjs';
+import { contents, filesIn } from './stacks.mjs';
 import { defines } from './models.mjs';
 import { findYosys } from './yosys.mjs';
 

@@ -3,7 +3,8 @@ import { spawnSync } from 'node:child_process';
 import { cpSync, existsSync, readFileSync, rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { run, say } from '../../build/lib/shell.mjs';
-import { RTL, filesIn, makeArguments, patchedTree } from './cva6.mjs';
+import { RTL, makeArguments, patchedTree } from './cva6.mjs';
+import { filesIn } from './stacks.mjs';
 import { OUT } from './programs.mjs';
 import { findYosys } from './yosys.mjs';
 

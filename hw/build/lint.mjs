@@ -1,4 +1,4 @@
-// Verilator's lint of our RTL, clang-tidy on the C++ of hw/, and the form of the patch stack.
+// Verilator's lint of our RTL, clang-tidy on the C++ of hw/, and the form of the patch stacks.
 import { readFileSync } from 'node:fs';
 import { basename, join, relative } from 'node:path';
 import { cached, hashOf } from '../../build/lib/cache.mjs';
@@ -10,7 +10,8 @@ import { LLVM, llvmEnv } from '../../build/lib/llvm.mjs';
 import { capture } from '../../build/lib/shell.mjs';
 import { commandsFor, tidyChecks } from '../../build/lib/tidy.mjs';
 import { dividerSources } from '../test/divider/run.mjs';
-import { HW, RTL, STACK, contents, coreSources, filesIn, patchedTree } from './cva6.mjs';
+import { RTL, coreSources, patchedTree } from './cva6.mjs';
+import { HW, STACKS, contents, filesIn, patchesOf } from './stacks.mjs';
 import { SIM_TOP, VERILATOR_FLAGS, defines } from './models.mjs';
 import { BARE, CXX, OUT, softFloatFolder } from './programs.mjs';
 import { SYSTEM, configureSystem } from './system.mjs';
@@ -60,7 +61,7 @@ export async function lint({ check }) {
     check(`clang-tidy on ${name}`, complaints.join('') === '', complaints.join(''));
   };
 
-  const bare = filesIn(STACK, '.patch').filter((file) => {
+  const bare = STACKS.flatMap(patchesOf).filter((file) => {
     const reason = /^Subject: .*?\n\n(.*?)^diff --git/ms.exec(readFileSync(file, 'utf8'))?.[1];
     return (reason ?? '').trim().length <= 40;
   });

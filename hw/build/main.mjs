@@ -14,23 +14,43 @@ import { bitstream, fpga } from './fpga.mjs';
 import { lint } from './lint.mjs';
 import { applyStack, exportStack } from './patches.mjs';
 import { Report } from './report.mjs';
+import { STACKS } from './stacks.mjs';
 
 const SHORT = { divider, directed, random, monitor };
 const ALL = { lint, ...SHORT, mutants, matrix, crowd, conformance, js, fpga, area };
 const STAGES = new Map(Object.entries(ALL));
-const COMMANDS = new Map(Object.entries({ apply: applyStack, export: exportStack, bitstream }));
+
+/** @param {string} path as the user typed it */
+const fromUser = (path) => resolve(process.env.INIT_CWD ?? '.', path);
+
+/** @param {string} name */
+function stack(name) {
+  if (!STACKS.includes(name)) throw new Error(`there is no patch stack '${name}'\n${USAGE}`);
+  return name;
+}
+
+/**
+ * Each takes as many words as it has parameters.
+ * @type {Record<string, (...words: string[]) => unknown>}
+ */
+const COMMANDS = {
+  apply: (name, folder) => applyStack(stack(name), fromUser(folder)),
+  export: (name, folder) => exportStack(stack(name), fromUser(folder)),
+  bitstream: (folder) => bitstream(fromUser(folder)),
+};
 
 const USAGE = `usage: npm run hw -- [--short] [--json] [STAGE...]
-       npm run hw -- COMMAND FOLDER
+       npm run hw -- COMMAND
 
   --short   Run fewer cases, and by default only: ${Object.keys(SHORT).join(' ')}
   --json    Print the checks and the figures as JSON.
   STAGE     One of: ${[...STAGES.keys()].join(' ')}
             By default, all of them.
 
-  apply     Make FOLDER a git tree of CVA6, with each patch as a commit.
-  export    Write the commits of that tree back to hw/patches/.
-  bitstream Build the design for the KC705 in FOLDER, with Vivado.`;
+  bitstream FOLDER     Build the design for the KC705 in FOLDER, with Vivado.
+  apply STACK FOLDER   Make FOLDER a git tree, with each patch as a commit.
+  export STACK FOLDER  Write the commits of that tree back to hw/patches/.
+                       STACK is one of: ${STACKS.join(' ')}`;
 
 await main(async () => {
   const flag = /** @type {const} */ ({ type: 'boolean', default: false });
@@ -40,12 +60,12 @@ await main(async () => {
   });
   if (values.help) return console.log(USAGE);
 
-  const [first = '', folder] = positionals;
-  const command = COMMANDS.get(first);
+  const [first = '', ...words] = positionals;
+  const command = Object.hasOwn(COMMANDS, first) ? COMMANDS[first] : undefined;
   if (command) {
-    if (!folder || positionals.length > 2) throw new Error(`${first} takes one folder\n${USAGE}`);
+    if (words.length !== command.length) throw new Error(`wrong arguments to ${first}\n${USAGE}`);
     installTools(['hw']);
-    return command(resolve(process.env.INIT_CWD ?? '.', folder));
+    return command(...words);
   }
 
   const all = Object.keys(values.short ? SHORT : ALL);

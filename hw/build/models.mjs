@@ -9,7 +9,8 @@ import { cached, hashOf } from '../../build/lib/cache.mjs';
 import { ROOT } from '../../build/lib/deps.mjs';
 import { llvmEnv } from '../../build/lib/llvm.mjs';
 import { capture, say } from '../../build/lib/shell.mjs';
-import { HW, RTL, contents, coreSources, filesIn, patchedTree } from './cva6.mjs';
+import { RTL, coreSources, patchedTree } from './cva6.mjs';
+import { HW, contents, filesIn } from './stacks.mjs';
 
 /** @typedef {'donky' | 'baseline'} Core */
 

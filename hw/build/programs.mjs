@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { ROOT } from '../../build/lib/deps.mjs';
 import { llvmEnv } from '../../build/lib/llvm.mjs';
 import { run } from '../../build/lib/shell.mjs';
-import { HW } from './cva6.mjs';
+import { HW } from './stacks.mjs';
 
 export const OUT = join(ROOT, 'out/hw');
 

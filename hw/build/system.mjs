@@ -7,6 +7,7 @@ import { pin } from '../../build/lib/deps.mjs';
 import { llvmEnv } from '../../build/lib/llvm.mjs';
 import { ninja } from '../../build/lib/ninja.mjs';
 import { GOOGLETEST, configure } from '../../build/lib/project.mjs';
+import { riscvFlags, riscvSysroot } from '../../build/lib/riscv.mjs';
 import { run } from '../../build/lib/shell.mjs';
 import { coreModel, simulate } from './models.mjs';
 import { OUT } from './programs.mjs';
@@ -26,7 +27,11 @@ function mujsSource() {
 }
 
 export async function configureSystem() {
-  configure({ riscv: true, googletest_dir: GOOGLETEST, mujs_dir: await mujsSource() }, SYSTEM);
+  const flags = riscvFlags(await riscvSysroot());
+  configure(
+    { riscv_flags: flags, googletest_dir: GOOGLETEST, mujs_dir: await mujsSource() },
+    SYSTEM,
+  );
 }
 
 /** @param {string} program */

@@ -1,15 +1,55 @@
-// What the backend needs of a kernel beyond Linux's present interface. See
-// docs/hardware.md.
+// What hw/patches/linux/ adds to Linux's interface. See docs/riscv-linux.md.
 #ifndef DONKY_BACKENDS_RISCV_KERNEL_H_
 #define DONKY_BACKENDS_RISCV_KERNEL_H_
 
-// A prctl(). It delegates the thread's `ecall` and Donky exception to user
-// mode. It fails unless the thread has the monitor bit, and no page of the
-// process has key 0 or will get it unasked.
-#define DONKY_PR_DELEGATE 0x444b5255
+#include <ucontext.h>
 
-// The word of a signal's mcontext that holds DKRU, just after the D extension's
-// registers. A handler starts with the monitor bit set.
-#define DONKY_FRAME_DKRU 65
+#include <cstdint>
+
+namespace donky::riscv {
+
+// prctl(kDelegate, gate_begin, gate_end, signal_entry, signal_stack_top) sends
+// this thread's traps in a domain to utvec: `ecall`, the Donky exception, and
+// each fault that would be a signal. With four zeros, it stops doing so.
+//
+// The first in a process gives every thread the monitor bit. It puts all pages
+// of key 0 on kHostKey, and later mappings too.
+//
+// A signal that finds the thread in a domain, or in the gate, has its frame
+// below signal_stack_top. The thread goes on at signal_entry with the monitor
+// bit, every signal blocked, a handler's arguments in a0 to a2, the process's
+// own handler in a3, and signal_stack_top in a4. gp and tp are as they were.
+constexpr int kDelegate = 0x444b5255;
+constexpr int kHostKey = 1;
+
+// The values of ucause. A page fault that would be SIGBUS is an access fault.
+enum Cause : uint8_t {
+  kFetchMisaligned,
+  kFetchAccessFault,
+  kIllegalInstruction,
+  kBreakpoint,
+  kLoadMisaligned,
+  kLoadAccessFault,
+  kStoreMisaligned,
+  kStoreAccessFault,
+  kEcall,
+  kFetchPageFault = 12,
+  kLoadPageFault,
+  kDonkyException,
+  kStorePageFault,
+};
+
+// In the signal frames of a process that has used kDelegate or pkey_alloc().
+// sigreturn restores them.
+struct FrameRegisters {
+  uint64_t dkru, ustatus, utvec, uscratch, uepc, ucause, utval;
+};
+
+// They are the first of the records that follow the floating-point registers.
+inline FrameRegisters* RegistersIn(ucontext_t* frame) {
+  return reinterpret_cast<FrameRegisters*>(&frame->uc_mcontext + 1);
+}
+
+}  // namespace donky::riscv
 
 #endif  // DONKY_BACKENDS_RISCV_KERNEL_H_

@@ -1,6 +1,7 @@
 // The directed tests, on the Donky core and on the baseline.
 import { join } from 'node:path';
-import { HW, filesIn, patchedTree } from '../../build/cva6.mjs';
+import { patchedTree } from '../../build/cva6.mjs';
+import { HW, filesIn } from '../../build/stacks.mjs';
 import { CORES, coreModel, simulate } from '../../build/models.mjs';
 import { BARE, OUT, buildImage, buildSoftFloat, softFloatFolder } from '../../build/programs.mjs';
 

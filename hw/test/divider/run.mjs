@@ -1,7 +1,8 @@
 // The divider alone, against Berkeley SoftFloat.
 import { basename, join } from 'node:path';
 import { capture } from '../../../build/lib/shell.mjs';
-import { HW, RTL, contents, filesIn, patchedTree } from '../../build/cva6.mjs';
+import { RTL, patchedTree } from '../../build/cva6.mjs';
+import { HW, contents, filesIn } from '../../build/stacks.mjs';
 import { buildModel } from '../../build/models.mjs';
 import { buildSoftFloat, softFloatFolder } from '../../build/programs.mjs';
 

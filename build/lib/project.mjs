@@ -1,5 +1,5 @@
 // Sets the machine up, and builds everything of ours into dist/ and out/.
-import { chmodSync, cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, cpSync, existsSync, readFileSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildV8, licencesOf } from '../v8/build.mjs';
 import { partSources } from '../runtime/sources.mjs';
@@ -7,7 +7,7 @@ import { adaSource } from './ada.mjs';
 import { installTools } from './apt.mjs';
 import { hashOf } from './cache.mjs';
 import { DEBIAN } from './debian.mjs';
-import { ROOT } from './deps.mjs';
+import { ROOT, pin } from './deps.mjs';
 import { icuData } from './icu.mjs';
 import { nativeLibraries, nodeSource } from './libraries.mjs';
 import { LLVM, llvmEnv } from './llvm.mjs';
@@ -19,6 +19,8 @@ import { tinyxml2Source } from './tinyxml2.mjs';
 import { bundleLibraries, licencesOfPackages, runtimeInputs } from './vendor.mjs';
 
 export { DIST, OUT };
+
+const NOT_FROM_TYPESCRIPT = ['licences', 'native', 'sdk', 'v8.json', 'vendor'];
 
 /** @param {string} name */
 export function npmTool(name) {
@@ -67,7 +69,7 @@ export const GOOGLETEST = process.env.DONKY_GOOGLETEST || '/usr/src/googletest/g
  * @param {Record<string, string | string[] | boolean>} folders the arguments in build/gn/BUILDCONFIG.gn
  */
 export function configure(folders, out = OUT) {
-  const args = Object.entries({ llvm_dir: LLVM, ...folders })
+  const args = Object.entries({ llvm_dir: LLVM, runtime_parts: partSources(), ...folders })
     .map(([name, value]) => `${name}=${JSON.stringify(value)}`)
     .join(' ');
   run('gn', ['gen', '-q', '--check', out, `--args=${args}`, '--export-compile-commands'], {
@@ -77,10 +79,29 @@ export function configure(folders, out = OUT) {
 }
 
 /**
- * @param {Record<'v8' | 'ada' | 'libraries' | 'node', string>} sources
- * @param {string[]} bundled the files from npm that are in the product
+ * Builds V8 and fetches the engine's other sources. Returns the arguments that tell GN of them.
+ * @param {import('../v8/build.mjs').Cpu} cpu
  */
-function shipLicences({ v8, ada, libraries, node }, bundled) {
+export async function engineSources(cpu) {
+  const v8 = await buildV8(cpu);
+  return {
+    v8_dir: v8,
+    ada_dir: await adaSource(),
+    libraries_dir: await nativeLibraries(),
+    node_dir: await nodeSource(),
+    icu_data: await icuData(v8),
+  };
+}
+
+/** @typedef {Awaited<ReturnType<typeof engineSources>>} EngineSources */
+
+/**
+ * @param {EngineSources} sources
+ * @param {string[]} bundled the files from npm that are in the product
+ * @param {string} dist
+ */
+function shipLicences(sources, bundled, dist) {
+  const { v8_dir: v8, ada_dir: ada, libraries_dir: libraries, node_dir: node } = sources;
   const licences = [
     ...licencesOf(v8).map(({ path, file }) => [file, `v8/${path}`]),
     [join(ada, 'LICENSE'), 'ada'],
@@ -96,7 +117,27 @@ function shipLicences({ v8, ada, libraries, node }, bundled) {
     if (existsSync(file)) licences.push([file, name]);
   }
   for (const [from = '', to = ''] of licences)
-    cpSync(from, join(DIST, 'licences', to), { dereference: true });
+    cpSync(from, join(dist, 'licences', to), { dereference: true });
+}
+
+/**
+ * Fills `dist` with all of the package but its native code.
+ * @param {EngineSources} sources
+ * @param {string} out where Ninja has built the engine
+ * @param {string} dist
+ */
+export async function shipScripts(sources, out, dist) {
+  const bundled = [...(await bundleLibraries(dist, sources.v8_dir)), ...runtimeInputs(out)];
+  shipLicences(sources, bundled, dist);
+  const v8 = { version: pin('v8_version'), date: pin('v8_date') };
+  writeFileSync(join(dist, 'v8.json'), `${JSON.stringify(v8)}\n`);
+  run(npmTool('tsc'), ['--build', '--force', join(ROOT, 'node-addon')]);
+  chmodSync(join(DIST, 'cli/main.js'), 0o755);
+  if (dist === DIST) return;
+  // The TypeScript is the same for every CPU, and its projects name dist/ as their output.
+  for (const name of readdirSync(DIST).filter((each) => !NOT_FROM_TYPESCRIPT.includes(each))) {
+    cpSync(join(DIST, name), join(dist, name), { recursive: true });
+  }
 }
 
 async function exampleLibraries() {
@@ -106,17 +147,9 @@ async function exampleLibraries() {
 /** @param {boolean} withTests */
 export async function build(withTests) {
   setUp(withTests ? ['build', 'test', 'examples'] : ['build']);
-  const v8 = await buildV8();
-  const ada = await adaSource();
-  const libraries = await nativeLibraries();
-  const node = await nodeSource();
+  const sources = await engineSources('x64');
   configure({
-    v8_dir: v8,
-    ada_dir: ada,
-    libraries_dir: libraries,
-    node_dir: node,
-    runtime_parts: partSources(),
-    icu_data: await icuData(v8),
+    ...sources,
     ...(withTests && { googletest_dir: GOOGLETEST, ...(await exampleLibraries()) }),
   });
   await ninja(
@@ -127,10 +160,7 @@ export async function build(withTests) {
   );
   shipAddon();
   shipSdk();
-  const bundled = [...(await bundleLibraries(DIST)), ...runtimeInputs(OUT)];
-  shipLicences({ v8, ada, libraries, node }, bundled);
-  run(npmTool('tsc'), ['--build', '--force', join(ROOT, 'node-addon')]);
-  chmodSync(join(DIST, 'cli/main.js'), 0o755);
+  await shipScripts(sources, OUT, DIST);
 }
 
 /** @param {boolean} withExamples */

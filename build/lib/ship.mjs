@@ -11,7 +11,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { unlistedKeyWrites } from '../key-writes.mjs';
-import { ROOT, pin } from './deps.mjs';
+import { ROOT } from './deps.mjs';
 import { OLDEST_GLIBC, unmetNeeds } from './glibc.mjs';
 import { LLVM } from './llvm.mjs';
 import { capture } from './shell.mjs';
@@ -20,6 +20,14 @@ export const OUT = join(ROOT, 'out');
 export const DIST = join(ROOT, 'dist');
 
 const HELPERS = ['donky-space', 'donky-key-probe'];
+
+/**
+ * @param {string} from
+ * @param {string} to
+ */
+function strip(from, to) {
+  capture(join(LLVM, 'bin/llvm-strip'), ['-o', to, from]);
+}
 
 /**
  * @param {string} from
@@ -38,31 +46,53 @@ function shipEngine(from, to) {
       `the engine has bytes that build/key-writes.mjs does not list: ${found.join(', ')}`,
     );
   }
-  capture(join(LLVM, 'bin/llvm-strip'), ['-o', to, from]);
+  strip(from, to);
 }
 
 /**
  * A running process may have an old file mapped, so it is replaced and never overwritten.
+ * @param {string} out
+ * @param {string} name
+ * @param {string} folder
+ * @param {(from: string, to: string) => void} copy
+ */
+function replaceOlder(out, name, folder, copy) {
+  mkdirSync(folder, { recursive: true });
+  const [from, to] = [join(out, name), join(folder, name)];
+  if (existsSync(to) && statSync(to).mtimeMs >= statSync(from).mtimeMs) return;
+  copy(from, `${to}.new`);
+  renameSync(`${to}.new`, to);
+}
+
+/**
  * @param {string[]} names
  * @param {string} folder
  */
 function ship(names, folder) {
-  mkdirSync(folder, { recursive: true });
   for (const name of names) {
-    const [from, to] = [join(OUT, name), join(folder, name)];
-    if (existsSync(to) && statSync(to).mtimeMs >= statSync(from).mtimeMs) continue;
-    const needs = unmetNeeds(from).join(', ');
-    if (needs) throw new Error(`${name} must run on glibc ${OLDEST_GLIBC}, but needs ${needs}`);
-    if (name === 'donky-engine') shipEngine(from, `${to}.new`);
-    else copyFileSync(from, `${to}.new`);
-    renameSync(`${to}.new`, to);
+    replaceOlder(OUT, name, folder, (from, to) => {
+      const needs = unmetNeeds(from).join(', ');
+      if (needs) throw new Error(`${name} must run on glibc ${OLDEST_GLIBC}, but needs ${needs}`);
+      if (name === 'donky-engine') shipEngine(from, to);
+      else copyFileSync(from, to);
+    });
   }
 }
 
 export function shipAddon() {
   ship(['donky.node', 'donky-engine', ...HELPERS], join(DIST, 'native'));
-  const v8 = { version: pin('v8_version'), date: pin('v8_date') };
-  writeFileSync(join(DIST, 'v8.json'), `${JSON.stringify(v8)}\n`);
+}
+
+/**
+ * RISC-V has no helper programs. Its key register cannot be written in a domain, so the engine's
+ * bytes need no search, and Debian 13 is the oldest release for it.
+ * @param {string} out
+ * @param {string} dist
+ */
+export function shipRiscvAddon(out, dist) {
+  const folder = join(dist, 'native');
+  replaceOlder(out, 'donky.node', folder, copyFileSync);
+  replaceOlder(out, 'donky-engine', folder, strip);
 }
 
 /** The C library, its headers, and what an image is linked with. */

@@ -62,10 +62,9 @@ const uncache = {
 /**
  * The names of the commands and events that the engine's V8 has, in the form of /json/protocol. Clients
  * make their methods from it.
+ * @param {string} v8
  */
-function devToolsProtocol() {
-  const args = readFileSync(join(ROOT, 'out/args.gn'), 'utf8');
-  const v8 = JSON.parse(/^v8_dir = (".*")$/m.exec(args)?.[1] ?? '');
+function devToolsProtocol(v8) {
   const [, ...parts] = readFileSync(join(v8, 'include/js_protocol.pdl'), 'utf8').split(
     /^(?:\w+ )*domain /m,
   );
@@ -83,8 +82,9 @@ function devToolsProtocol() {
 /**
  * Bundles the host's libraries into `dist`, and returns the files that went into them.
  * @param {string} dist
+ * @param {string} v8 what buildV8() returned
  */
-export async function bundleLibraries(dist) {
+export async function bundleLibraries(dist, v8) {
   // It is not installed until the set-up has run.
   const { build } = await import('esbuild');
   const common = /** @type {const} */ ({
@@ -123,7 +123,7 @@ export async function bundleLibraries(dist) {
       external: ['bufferutil', 'utf-8-validate'],
     }),
   ]);
-  writeFileSync(join(dist, 'vendor/devtools-protocol.json'), JSON.stringify(devToolsProtocol()));
+  writeFileSync(join(dist, 'vendor/devtools-protocol.json'), JSON.stringify(devToolsProtocol(v8)));
   return results.flatMap(({ metafile }) => Object.keys(metafile.inputs));
 }
 

@@ -1,20 +1,20 @@
 // The domain's clock. A script may read it a million times a second and the
-// vDSO is out of reach, so between readings from the monitor it counts cycles.
+// vDSO is out of reach, so between readings from the monitor it counts ticks.
 #include <sys/syscall.h>
 
 #include <algorithm>
 #include <atomic>
 
+#include "donky-core/common/ticks.h"
 #include "donky-core/guest/runtime.h"
 
 namespace donky::guest {
 namespace {
 
-constexpr uint64_t kMaxExtrapolationCycles = uint64_t{1} << 27;
 // A rate from a shorter span never replaces one from a span this long.
-constexpr uint64_t kFullSpan = 8 * kMaxExtrapolationCycles;
+constexpr uint64_t kFullSpan = 8 * kTicksInAMoment;
 // After this, a new measurement of the rate begins.
-constexpr uint64_t kLongestSpan = uint64_t{1} << 33;
+constexpr uint64_t kLongestSpan = 8 * kFullSpan;
 constexpr int kRateShift = 24;
 
 // Over all threads.
@@ -55,10 +55,10 @@ uint64_t ReadClock(bool realtime) {
     Synchronise(&clock, bridge->clock);
   }
   clock.new_call = false;
-  uint64_t cycles = __builtin_readcyclecounter() - clock.latest.cycles;
+  uint64_t cycles = ReadTicks() - clock.latest.cycles;
   if (cycles >= clock.valid_cycles) {
     const auto [monotonic, wall] = AskInPlace(SYS_clock_gettime);
-    Synchronise(&clock, {__builtin_readcyclecounter(), monotonic, wall});
+    Synchronise(&clock, {ReadTicks(), monotonic, wall});
     cycles = 0;
   }
   const uint64_t now = clock.latest.nanos + (cycles * clock.rate >> kRateShift);

@@ -127,6 +127,9 @@ extern "C" long donky_trap(long number, long a, long b, long c, long d, long e,
     case SYS_pause:
       return Sleep(CLOCK_MONOTONIC, 0, nullptr, nullptr);
 #else
+    // libc then assumes no more than RV64GC.
+    case SYS_riscv_hwprobe:
+      return -ENOSYS;
     case SYS_clone:
       return Clone(a, b, Pointer<int>(c), Pointer<int>(e), d, ip);
 #endif

@@ -16,8 +16,7 @@ class Arena : Immovable {
   explicit Arena(Range range) : range_(range) {}
   ~Arena();
 
-  // `size` is a whole number of units. Reserves inaccessible pages in the host,
-  // at a random place.
+  // `size` is a whole number of units. Reserves inaccessible pages in the host.
   bool Reserve(size_t size, donky_error* error);
   // For a domain with a page table of its own. Places are taken in turn, so
   // that a stray pointer from a neighbour is unlikely to be valid there.
@@ -31,6 +30,8 @@ class Arena : Immovable {
  private:
   Range range_;
   bool reserved_ = false;
+  // Of the host's addresses, where those have a quota.
+  Reservation share_;
 };
 
 }  // namespace donky

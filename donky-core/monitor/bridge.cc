@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "donky-core/common/ticks.h"
 #include "donky-core/monitor/memory-file.h"
 #include "donky-core/monitor/quota.h"
 
@@ -86,7 +87,7 @@ void Bridge::FreeAllButShared() {
 
 void Bridge::SetClock(Nanos now) {
   const Nanos realtime = now + RealtimeOffset(now);
-  view_->clock = {__builtin_readcyclecounter(), static_cast<uint64_t>(now),
+  view_->clock = {ReadTicks(), static_cast<uint64_t>(now),
                   static_cast<uint64_t>(realtime)};
 }
 

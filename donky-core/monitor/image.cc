@@ -30,8 +30,8 @@ const char* AddSegment(const Elf64_Phdr& header, uint64_t file_size,
   if (image->segments.size() == kMaxSegments) return "has too many segments";
   if (header.p_vaddr > kMaxImageSize ||
       header.p_memsz > kMaxImageSize - header.p_vaddr) {
-    return kArenaUnit == kGiB ? "is larger than 512 MiB"
-                              : "is larger than 8 MiB";
+    return kMaxImageSize == 512 * kMiB ? "is larger than 512 MiB"
+                                       : "is larger than 256 MiB";
   }
   if (header.p_offset > file_size ||
       header.p_filesz > file_size - header.p_offset) {

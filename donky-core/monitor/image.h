@@ -11,7 +11,6 @@ namespace donky {
 
 constexpr size_t kMaxSegments = 8;
 constexpr size_t kHugePage = 2 * kMiB;
-constexpr size_t kMaxImageSize = kArenaUnit / 2;
 
 struct Segment {
   // Whole pages, relative to the image's base.

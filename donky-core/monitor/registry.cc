@@ -11,7 +11,8 @@ namespace {
 
 constexpr size_t kMaxAddressSpace = 8192 * kGiB;
 
-bool FillDefaults(donky_domain_options* options, donky_error* error) {
+bool FillDefaults(const Image& image, donky_domain_options* options,
+                  donky_error* error) {
   if (options->memory_limit > kMaxAddressSpace / 4 ||
       options->address_space > kMaxAddressSpace) {
     return Fail(error, DONKY_LIMIT,
@@ -19,9 +20,12 @@ bool FillDefaults(donky_domain_options* options, donky_error* error) {
                 "addresses");
   }
   uint64_t& size = options->address_space;
-  if (size == 0) size = 8 * kArenaUnit + 2 * options->memory_limit;
-  size =
-      std::max<uint64_t>(__builtin_align_up(size, kArenaUnit), kMinArenaSize);
+  // The smallest arena has room for an image of less than one unit.
+  const size_t more =
+      __builtin_align_down(image.segments.back().pages.end, kArenaUnit);
+  if (size == 0) size = 8 * kArenaUnit + more + 2 * options->memory_limit;
+  size = std::max<uint64_t>(__builtin_align_up(size, kArenaUnit),
+                            kMinArenaSize + more);
   options->max_callers = std::max(options->max_callers, 1U);
   return true;
 }
@@ -69,7 +73,7 @@ std::shared_ptr<Domain> Registry::Create(
   Reservation reservation;
   if (!TakeObject(actor, &reservation, error) ||
       !TakeMemory(actor, config.options.memory_limit, &config.share, error) ||
-      !FillDefaults(&config.options, error) ||
+      !FillDefaults(*config.image, &config.options, error) ||
       !FreeMemory::Get().Admit(Now(), error)) {
     return nullptr;
   }

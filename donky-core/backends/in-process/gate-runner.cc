@@ -7,37 +7,6 @@
 #include "donky-core/backends/in-process/watchdog.h"
 
 namespace donky {
-namespace {
-
-// Reading a CPU clock takes a system call, so for up to this long a thread is
-// taken to have been running.
-constexpr Nanos kSampleInterval = kMillisecond;
-
-// Nanoseconds for each 2^32 cycles. Losing the processor can only make a try
-// too large.
-[[gnu::cold]] uint64_t MeasureCycle() {
-  constexpr uint64_t kCycles = 1 << 16;
-  Nanos least = kSecond;
-  for (int tries = 0; tries < 5; ++tries) {
-    const Nanos start = Now();
-    const uint64_t first = __builtin_readcyclecounter();
-    while (__builtin_readcyclecounter() - first < kCycles) {
-    }
-    least = std::min(least, Now() - start);
-  }
-  return static_cast<uint64_t>(least) * kCycles;
-}
-
-// For timing short runs, at less than half the cost of Now().
-Nanos CycleTime() {
-  static const uint64_t rate = MeasureCycle();
-  return static_cast<Nanos>(__uint128_t{rate} * __builtin_readcyclecounter() >>
-                            32);
-}
-
-bool IsShort(Nanos time) { return 0 <= time && time <= kSampleInterval; }
-
-}  // namespace
 
 GateRunner::GateRunner(Owner* owner, uintptr_t entry,
                        const ContextLayout& layout, void* area)
@@ -70,33 +39,13 @@ bool GateRunner::Activate(Nanos* waited, donky_error* error) {
     return false;
   }
   if (IsRaised(interrupted_)) interrupted_ = false;
-  began_ = CycleTime();
-  if (!IsShort(began_ - thread_->sampled_at)) {
-    thread_->sampled_at = began_;
-    thread_->sampled_cpu = TimeOn(thread_->cpu_clock);
-  }
-  clock_.store(thread_->cpu_clock, std::memory_order_release);
-  began_cpu_.store(thread_->sampled_cpu + began_ - thread_->sampled_at,
-                   std::memory_order_release);
-  cpu_.store(~cpu_, std::memory_order_release);
+  cpu_.Start(&thread_->clock);
   return true;
 }
 
 void GateRunner::Deactivate() {
-  Nanos run = CycleTime() - began_;
-  if (!IsShort(run)) run = TimeOn(clock_) - began_cpu_;
-  // It always grows, so that CpuTime() can tell one run from the next.
-  cpu_.store(~cpu_ + std::max<Nanos>(run, 1), std::memory_order_release);
+  cpu_.Stop(thread_->clock);
   owner_->Leave();
-}
-
-Nanos GateRunner::CpuTime() const {
-  const Nanos before = cpu_;
-  if (before >= 0) return before;
-  const Nanos run = TimeOn(clock_) - began_cpu_;
-  const Nanos after = cpu_;
-  if (after == before) return ~before + std::max<Nanos>(run, 0);
-  return after >= 0 ? after : ~after;
 }
 
 Stop GateRunner::Resume(Nanos deadline) {
@@ -116,7 +65,7 @@ Stop GateRunner::Resume(Nanos deadline) {
 Stop GateRunner::RunOnce(Nanos deadline) {
   GateThread* thread = thread_;
   running_on_.store(thread, std::memory_order_release);
-  SetDeadline(thread, deadline);
+  SetDeadline(&thread->deadline, deadline);
   if (thread->spare_frame == nullptr) thread->spare_frame = new SavedFrame;
   context_.pkru = code_open_ ? owner_->pkru_to_write_code : owner_->pkru;
   context_.token = secret_ | thread->token;
@@ -150,7 +99,7 @@ void GateRunner::ResumeFrame() {
 
 void GateRunner::Interrupt() {
   interrupted_ = true;
-  if (GateThread* thread = running_on_) InterruptNow(thread);
+  if (GateThread* thread = running_on_) InterruptNow(&thread->deadline);
 }
 
 void GateRunner::Halt() {
@@ -159,7 +108,7 @@ void GateRunner::Halt() {
   for (GateThread* thread = nullptr;
        (thread = running_on_) != nullptr && thread->host_fs != donky_read_fs();
        usleep(20)) {
-    InterruptNow(thread);
+    InterruptNow(&thread->deadline);
   }
 }
 

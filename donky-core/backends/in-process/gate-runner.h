@@ -42,7 +42,7 @@ class GateRunner final : public Runner {
 
   // From any thread.
   void Halt();
-  Nanos CpuTime() const;
+  Nanos CpuTime() const { return cpu_.Read(); }
 
  private:
   [[gnu::always_inline]] Stop RunOnce(Nanos deadline);
@@ -63,13 +63,7 @@ class GateRunner final : public Runner {
   std::atomic<GateThread*> running_on_ = nullptr;
   std::atomic<bool> interrupted_ = false;
   std::atomic<bool> halted_ = false;
-
-  // For the earlier runs. It is negated and less one while the context is
-  // active, and `clock_` and `began_cpu_` then describe this run.
-  std::atomic<Nanos> cpu_ = 0;
-  std::atomic<clockid_t> clock_ = 0;
-  std::atomic<Nanos> began_cpu_ = 0;
-  Nanos began_ = 0;
+  CpuMeter cpu_;
 };
 
 }  // namespace donky

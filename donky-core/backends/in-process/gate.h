@@ -41,6 +41,7 @@
 
 #ifndef __ASSEMBLER__
 
+#include "donky-core/backends/in-process/cpu-meter.h"
 #include "donky-core/backends/in-process/saved-frame.h"
 #include "donky-core/monitor/backend.h"
 
@@ -84,10 +85,7 @@ struct alignas(1 << GATE_THREAD_SHIFT) GateThread {
   SavedFrame* spare_frame;
   // Its thread pointer, for as long as it is ready to enter domains.
   std::atomic<void*> attached;
-  // Its CPU clock, and the latest reading of that.
-  clockid_t cpu_clock;
-  Nanos sampled_at;
-  Nanos sampled_cpu;
+  ThreadClock clock;
 };
 
 // The rights that a thread runs with on each side. Every domain can read it.

@@ -9,9 +9,6 @@ namespace donky {
 
 // The pages keep the key that they have.
 constexpr int kSameKey = -1;
-// No domain has any right to it. Inaccessible pages carry it, so that they
-// merge with their neighbours.
-constexpr int kHostKey = 0;
 
 // MADV_GUARD_INSTALL and MADV_GUARD_REMOVE, which older headers lack.
 constexpr int kInstallGuards = 102;

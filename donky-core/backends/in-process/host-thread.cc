@@ -2,7 +2,6 @@
 
 #include <asm/hwcap2.h>
 #include <dlfcn.h>
-#include <pthread.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -155,9 +154,8 @@ class Registration : Immovable {
     thread_->attached = __builtin_thread_pointer();
     thread_->selector = selector;
     thread_->deadline = kNever;
-    thread_->sampled_at = 0;
-    pthread_getcpuclockid(pthread_self(), &thread_->cpu_clock);
-    Watch(thread_);
+    thread_->clock = ThreadClock::OfThisThread();
+    Watch(&thread_->deadline);
     UnblockMonitorSignals();
     const stack_t stack{.ss_sp = signal_stack(), .ss_size = kSignalStackSize};
     return sigaltstack(&stack, nullptr) == 0 &&
@@ -168,7 +166,7 @@ class Registration : Immovable {
   void Release() {
     if (thread_ == nullptr) return;
     thread_->attached = nullptr;
-    Unwatch(thread_);
+    Unwatch(&thread_->deadline);
     delete std::exchange(thread_->spare_frame, nullptr);
     prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_OFF, 0, 0, 0);
     // This fails if a signal handler called exit(), and is still on the stack.

@@ -28,12 +28,12 @@ class WatchedThread : Immovable {
     bool signalled = false;
     do {
       signalled = sigtimedwait(&timeout_, nullptr, &guard) == kTimeoutSignal;
-    } while (signalled && Now() < state.deadline);
-    state.deadline = kNever;
+    } while (signalled && Now() < state);
+    state = kNever;
     return signalled;
   }
 
-  GateThread state{.deadline = kNever};
+  Deadline state = kNever;
 
  private:
   sigset_t timeout_{};
@@ -61,7 +61,7 @@ TEST(Watchdog, InterruptsARunThatHasNoDeadline) {
   std::thread([] {
     WatchedThread self;
     InterruptNow(&self.state);
-    EXPECT_EQ(self.state.deadline, kNever);
+    EXPECT_EQ(self.state, kNever);
     std::atomic<bool> done = false;
     std::thread other([&] {
       for (; !done; usleep(10)) InterruptNow(&self.state);

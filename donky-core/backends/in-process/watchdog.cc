@@ -5,6 +5,9 @@
 #include <csignal>
 #include <map>
 
+#include "donky-core/monitor/mutex.h"
+#include "donky-core/monitor/processor.h"
+
 namespace donky {
 namespace {
 
@@ -16,7 +19,7 @@ constexpr Nanos kUnbounded = kNever - 1;
 struct Watchdog {
   Mutex mutex;
   std::condition_variable changed;
-  std::map<GateThread*, pid_t> threads GUARDED_BY(mutex);
+  std::map<Deadline*, pid_t> threads GUARDED_BY(mutex);
   // No deadline is earlier than this. Written under `mutex`.
   std::atomic<Nanos> next_scan = kNever;
 };
@@ -29,7 +32,7 @@ void Scan(Nanos now) REQUIRES(watchdog->mutex) {
   watchdog->next_scan = kNever;
   Nanos next = kNever;
   for (const auto& [thread, id] : watchdog->threads) {
-    Nanos deadline = thread->deadline;
+    Nanos deadline = *thread;
     if (deadline <= now) {
       tgkill(getpid(), id, kTimeoutSignal);
       deadline = now + kRetryInterval;
@@ -67,26 +70,29 @@ bool StartWatchdog(donky_error* error) {
   return FailErrno(error, failure, "start the watchdog thread");
 }
 
-void Watch(GateThread* thread) {
+void Watch(Deadline* deadline) {
   const Lock lock(watchdog->mutex);
-  watchdog->threads[thread] = gettid();
+  watchdog->threads[deadline] = gettid();
 }
 
-void Unwatch(GateThread* thread) {
+void Unwatch(Deadline* deadline) {
   const Lock lock(watchdog->mutex);
-  watchdog->threads.erase(thread);
+  watchdog->threads.erase(deadline);
 }
 
-void SetDeadline(GateThread* thread, Nanos deadline) {
-  thread->deadline = std::min(deadline, kUnbounded);
-  if (deadline < watchdog->next_scan) ScanBy(deadline);
+void SetDeadline(Deadline* deadline, Nanos time) {
+  StoreAndFence(deadline, std::min(time, kUnbounded));
+  if (time < watchdog->next_scan.load(std::memory_order_relaxed)) ScanBy(time);
 }
 
-void InterruptNow(GateThread* thread) {
-  Nanos deadline = thread->deadline;
-  if (deadline != kNever && deadline != 0 &&
-      thread->deadline.compare_exchange_strong(deadline, 0)) {
-    ScanBy(0);
+void InterruptNow(Deadline* deadline) {
+  const Lock lock(watchdog->mutex);
+  if (!watchdog->threads.contains(deadline)) return;
+  Nanos time = *deadline;
+  if (time != kNever && time != 0 &&
+      deadline->compare_exchange_strong(time, 0)) {
+    watchdog->next_scan = 0;
+    watchdog->changed.notify_one();
   }
 }
 

@@ -6,6 +6,8 @@
 //   ECALL_YIELD  Its message is in the bridge. It loses the registers below.
 //   ECALL_ASK    The monitor answers a1 to a3 in a0 and a1. It clears the rest
 //                of the integer registers that a call may change.
+//   ECALL_CLOSE_CODE, ECALL_OPEN_CODE
+//                Disables writes by its code key, or enables them. It loses a0.
 //   any other    The trap entry has finished, and has set bit 63 in its a7. No
 //                register is free for a jump, so the monitor makes it.
 #ifndef DONKY_BACKENDS_RISCV_ECALLS_H_
@@ -13,6 +15,8 @@
 
 #define ECALL_YIELD (-1)
 #define ECALL_ASK (-2)
+#define ECALL_OPEN_CODE (-3)
+#define ECALL_CLOSE_CODE (-4)
 
 // What a switch of sides loses, apart from a0 and a1. The compiler saves those
 // that it needs, and in a loop only once. It may need s0 and s1 to find them.

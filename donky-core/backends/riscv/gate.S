@@ -1,9 +1,9 @@
 // The call gate. Only a trap sets the monitor bit, and it always comes to `trap`
-// or `interrupted`. A domain may jump anywhere in here, and then it faults at the
-// first register of the extension or word of the monitor's that it touches.
+// or donky_gate_interrupted. A domain may jump anywhere in here, and then it faults
+// at the first register of the extension or word of the monitor's that it touches.
 //
-//   the host's stack:  | caller | FRAME_SIZE | the answerer's frames
-//                                            ^ CONTEXT_HOST_SP
+//   the host's stack:  | caller | GateFrame | ANSWERER_STACK | a signal's frames
+//                                           ^ CONTEXT_HOST_SP ^ HostThread::signal_stack
 //
 // Elsewhere in here sp is the domain's, and nothing is stored through it.
 #include "donky-core/backends/riscv/ecalls.h"
@@ -23,7 +23,9 @@
 #define FRAME_GP 0
 #define FRAME_TP 8
 #define FRAME_FCSR 40
-#define FRAME_SIZE 48
+#define FRAME_SIGNAL_STACK 48
+#define FRAME_SIZE 64
+#define ANSWERER_STACK 16384
 
 .macro frame operation
   \operation gp, FRAME_GP(sp)
@@ -47,18 +49,13 @@
 .endm
 
   .text
-  .irp name, install, interrupt, enter, abort
+  .irp name, install, enter, interrupted, signal, open_code
   .globl donky_gate_\name
   .hidden donky_gate_\name
   .endr
 
 donky_gate_install:
   lla t0, trap
-  csrw UTVEC, t0
-  ret
-
-donky_gate_interrupt:
-  lla t0, interrupted
   csrw UTVEC, t0
   ret
 
@@ -69,11 +66,16 @@ donky_gate_enter:
   csrr t1, DKRU
   lw t2, FCSR(a0)
   ld t3, 0(a0)
+  ld t4, CONTEXT_DKRU(a0)
+  li t5, ANSWERER_STACK
   sd t0, FRAME_FCSR(sp)
+  sd a1, FRAME_SIGNAL_STACK(sp)
+  sub t5, sp, t5
+  sd t5, 0(a1)
   sd sp, CONTEXT_HOST_SP(a0)
   csrw USCRATCH, a0
   csrw UEPC, t3
-  change DKRU, a1, t1
+  change DKRU, t4, t1
   change fcsr, t2, t0
   mv t6, a0
   floats fld, t6
@@ -93,7 +95,7 @@ trap:
   add a0, t6, a7
   lbu a0, CONTEXT_ADMITTED(a0)
   beqz a0, to_image
-  // The call has no argument, so a0 is free.
+  // The kernel ignores the call's first argument, so a0 is free.
   ld a0, CONTEXT_CALLS(t6)
   addi a0, a0, 1
   sd a0, CONTEXT_CALLS(t6)
@@ -109,6 +111,10 @@ not_small:
   beqz a0, ask
   addi a0, a7, -ECALL_YIELD
   beqz a0, yield
+  addi a0, a7, -ECALL_OPEN_CODE
+  beqz a0, open_code
+  addi a0, a7, -ECALL_CLOSE_CODE
+  beqz a0, close_code
   bltz a7, from_image
   srli a0, a7, 16
   beqz a0, to_image
@@ -128,6 +134,22 @@ from_image:
 1:
   csrw UEPC, a0
   ld a0, SAVED_A0(t6)
+  csrrw t6, USCRATCH, t6
+  URET
+
+open_code:
+  ld a0, CONTEXT_CODE_LOCK(t6)
+  csrc DKRU, a0
+  j 1f
+close_code:
+  ld a0, CONTEXT_CODE_LOCK(t6)
+  csrs DKRU, a0
+1:
+  csrr a0, DKRU
+  sd a0, CONTEXT_DKRU(t6)
+  csrr a0, UEPC
+  addi a0, a0, 4
+  csrw UEPC, a0
   csrrw t6, USCRATCH, t6
   URET
 
@@ -165,17 +187,14 @@ yield:
 
 // The instruction that trapped runs again when the context goes on.
   .balign 4
-interrupted:
+donky_gate_interrupted:
   csrrw t6, USCRATCH, t6
   sd a0, SAVED_A0(t6)
   lla a0, trap
   csrw UTVEC, a0
   li a0, GATE_INTERRUPTED
-  j 1f
-exception:
-  li a0, GATE_DONKY_EXCEPTION
-1:
   csrw UCAUSE, a0
+exception:
   ld a0, SAVED_A0(t6)
   integers sd, t6
   floats fsd, t6
@@ -188,18 +207,36 @@ stopped:
   frcsr t1
   sd t0, 0(t6)
   sw t1, FCSR(t6)
-leave:
   ld sp, CONTEXT_HOST_SP(t6)
   ld t0, FRAME_FCSR(sp)
+  ld t2, FRAME_SIGNAL_STACK(sp)
   frame ld
   change fcsr, t0, t1
+  sd zero, 0(t2)
   addi sp, sp, FRAME_SIZE
   ret
 
-donky_gate_abort:
-  csrr t6, USCRATCH
-  frcsr t1
-  li a0, GATE_SIGNALLED
-  j leave
+// kernel.h gives the registers. Every walk of the stack must end here, short of the
+// domain's frames.
+donky_gate_signal:
+  .cfi_startproc
+  .cfi_undefined ra
+  li t0, ANSWERER_STACK
+  add a4, a4, t0
+  ld gp, FRAME_GP(a4)
+  ld tp, FRAME_TP(a4)
+  ld t0, FRAME_FCSR(a4)
+  fscsr t0
+  li s0, 0
+  mv s1, ra
+  call donky_handle_signal
+  jr s1
+  .cfi_endproc
+
+// It runs with the domain's rights.
+donky_gate_open_code:
+  addi a7, a0, ECALL_CLOSE_CODE
+  ecall
+  ret
 
   .section .note.GNU-stack, "", @progbits

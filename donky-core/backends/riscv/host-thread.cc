@@ -1,137 +1,128 @@
 #include "donky-core/backends/riscv/host-thread.h"
 
+#include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <ucontext.h>
 
-#include <algorithm>
 #include <cerrno>
-#include <cstring>
+#include <csignal>
 #include <memory>
 
+#include "donky-core/backends/riscv/gate.h"
 #include "donky-core/backends/riscv/kernel.h"
-
-// HostThread has both public and private fields, which Clang lays out in order.
-#pragma clang diagnostic ignored "-Winvalid-offsetof"
 
 namespace donky::riscv {
 namespace {
 
-constexpr int kInterruptSignal = 61;
-// SS_AUTODISARM, which glibc leaves out.
-constexpr auto kAutoDisarm = static_cast<int>(1U << 31);
-constexpr int kSignals[] = {SIGSEGV, SIGBUS, SIGILL, SIGTRAP, kInterruptSignal};
+using Handler = void (*)(int, siginfo_t*, void*);
 
-// The pointer is apart from its owner, which takes longer to reach.
-thread_local HostThread* current;
-thread_local std::unique_ptr<HostThread> owner;
-struct sigaction earlier_actions[NSIG];
+constexpr uint64_t kTimeoutBit = uint64_t{1} << (kTimeoutSignal - 1);
 
-// The host's own fault goes where it would have. With no handler it happens
-// again, and ends the process.
-void PassOn(int signal, siginfo_t* info, void* frame) {
-  const struct sigaction& earlier = earlier_actions[signal];
-  if (earlier.sa_handler == SIG_DFL || earlier.sa_handler == SIG_IGN) {
-    sigaction(signal, &earlier, nullptr);
-  } else if ((earlier.sa_flags & SA_SIGINFO) != 0) {
-    earlier.sa_sigaction(signal, info, frame);
-  } else {
-    earlier.sa_handler(signal);
+// Unlike libc's, it leaves out no signal.
+void MaskSignals(int how, uint64_t signals) {
+  syscall(SYS_rt_sigprocmask, how, &signals, nullptr, sizeof signals);
+}
+
+void Detach(void* attached) {
+  const std::unique_ptr<HostThread> thread(static_cast<HostThread*>(attached));
+  HostThread::attached = nullptr;
+  Unwatch(&thread->deadline);
+  prctl(kDelegate, 0, 0, 0, 0);
+}
+
+// Returns the key whose destructor detaches a thread. Unlike the destructor of
+// a thread-local, it does not run in exit(), which a handler may call.
+const pthread_key_t* SetUpProcess(donky_error* error) {
+  static constinit Mutex mutex;
+  static pthread_key_t key;
+  static bool done = false;
+  const Lock lock(mutex);
+  if (done) return &key;
+  if (!StartWatchdog(error)) return nullptr;
+  if (const int failure = pthread_key_create(&key, Detach)) {
+    FailErrno(error, failure, "prepare this process for domains");
+    return nullptr;
   }
+  // With any handler at all, the signal comes to the gate.
+  struct sigaction action{};
+  sigaction(kTimeoutSignal, nullptr, &action);
+  if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
+    signal(kTimeoutSignal, [](int /*signal*/) {});
+  }
+  done = true;
+  return &key;
+}
+
+// A domain could arrange to be in the gate at each of the watchdog's tries. It
+// then traps, and if it does not, the next try finds it.
+void Interrupt(ucontext_t* frame) {
+  FrameRegisters* registers = RegistersIn(frame);
+  registers->utvec = reinterpret_cast<uintptr_t>(donky_gate_interrupted);
+  if ((registers->dkru & kMonitorBit) != 0) return;
+  registers->dkru |= kMonitorBit;
+  registers->uepc =
+      std::exchange(frame->uc_mcontext.__gregs[REG_PC], registers->utvec);
+}
+
+// A profiler would walk the domain's stack, which it must not trust. The
+// handler is shown the host's call of the gate instead, and what it changes
+// there is lost.
+void DeliverAtGate(Handler handler, int signal, siginfo_t* info,
+                   const sigset_t& blocked, const GateFrame& gate) {
+  ucontext_t shown{};
+  shown.uc_sigmask.__val[0] = blocked.__val[0];
+  auto* registers = shown.uc_mcontext.__gregs;
+  registers[REG_PC] = registers[REG_RA] = gate.ra;
+  registers[REG_SP] = reinterpret_cast<uintptr_t>(&gate + 1);
+  registers[REG_TP] = gate.tp;
+  registers[REG_S0] = gate.s0;
+
+  struct sigaction action{};
+  sigaction(signal, nullptr, &action);
+  if ((action.sa_flags & SA_NODEFER) == 0) {
+    action.sa_mask.__val[0] |= uint64_t{1} << (signal - 1);
+  }
+  // The frame of a signal during the handler must not go where this one is.
+  const uintptr_t stack = std::exchange(*gate.signal_stack, 0);
+  MaskSignals(SIG_SETMASK, blocked.__val[0] | action.sa_mask.__val[0]);
+  handler(signal, info, &shown);
+  MaskSignals(SIG_SETMASK, UINT64_MAX);
+  *gate.signal_stack = stack;
 }
 
 }  // namespace
 
-HostThread* HostThread::Current(donky_error* error) {
-  return current != nullptr ? current : Create(error);
+// For donky_gate_signal, which has restored gp and tp.
+extern "C" [[gnu::used]] void donky_handle_signal(int signal, siginfo_t* info,
+                                                  ucontext_t* frame,
+                                                  Handler handler,
+                                                  const GateFrame* gate) {
+  if (signal == kTimeoutSignal && info->si_code == SI_TKILL) {
+    Interrupt(frame);
+  } else {
+    DeliverAtGate(handler, signal, info, frame->uc_sigmask, *gate);
+  }
 }
 
-HostThread* HostThread::Create(donky_error* error) {
-  if (prctl(DONKY_PR_DELEGATE, 0, 0, 0, 0) != 0) {
-    Fail(error, DONKY_UNSUPPORTED,
-         "the CPU or the kernel lacks the Donky extension");
-    return nullptr;
-  }
+HostThread* HostThread::Attach(donky_error* error) {
   auto thread = std::make_unique<HostThread>();
-  if (!thread->Attach()) {
-    FailErrno(error, errno, "prepare this thread for domains");
+  if (prctl(kDelegate, &thread->signal_stack, donky_gate_signal, 0, 0) != 0) {
+    Fail(error, DONKY_UNSUPPORTED,
+         errno == EBUSY ? "another copy of Donky runs domains on this thread"
+                        : "the CPU or the kernel lacks the Donky extension");
     return nullptr;
   }
-  owner = std::move(thread);
-  return current = owner.get();
-}
-
-bool HostThread::Attach() {
-  static const bool handled = std::ranges::all_of(kSignals, [](int signal) {
-    struct sigaction action{};
-    action.sa_sigaction = Handle;
-    action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
-    sigfillset(&action.sa_mask);
-    return sigaction(signal, &action, &earlier_actions[signal]) == 0;
-  });
+  const pthread_key_t* key = SetUpProcess(error);
+  if (key == nullptr) {
+    prctl(kDelegate, 0, 0, 0, 0);
+    return nullptr;
+  }
   donky_gate_install();
-  sigevent event{.sigev_signo = kInterruptSignal,
-                 .sigev_notify = SIGEV_THREAD_ID};
-  event._sigev_un._tid = id_ = gettid();
-  // In the gate, the stack pointer is the domain's to choose. Without this
-  // flag, one inside the signal stack would decide where the kernel puts a
-  // frame.
-  const stack_t stack{signal_stack_, kAutoDisarm, sizeof signal_stack_};
-  return handled && sigaltstack(&stack, nullptr) == 0 &&
-         syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer_) == 0;
-}
-
-HostThread::~HostThread() {
-  current = nullptr;
-  syscall(SYS_timer_delete, timer_);
-  const stack_t none{.ss_flags = SS_DISABLE};
-  sigaltstack(&none, nullptr);
-}
-
-void HostThread::Interrupt(pid_t id) { tgkill(getpid(), id, kInterruptSignal); }
-
-void HostThread::Begin(GateContext* context, Nanos deadline) {
-  context_.store(context, std::memory_order_relaxed);
-  std::atomic_signal_fence(std::memory_order_seq_cst);
-  if (deadline >= alarm_.load(std::memory_order_relaxed)) return;
-  alarm_ = deadline;
-  SetTimer(std::max<Nanos>(deadline, 1), TIMER_ABSTIME);
-}
-
-// It cannot fail, so it never sets errno.
-void HostThread::SetTimer(Nanos time, int flags) {
-  const itimerspec setting{.it_value = {time / kSecond, time % kSecond}};
-  syscall(SYS_timer_settime, timer_, flags, &setting, nullptr);
-}
-
-// The thread pointer may be a domain's, so the thread is found from its stack.
-void HostThread::Handle(int signal, siginfo_t* info, void* frame) {
-  auto* context = static_cast<ucontext_t*>(frame);
-  auto* words = reinterpret_cast<uint64_t*>(&context->uc_mcontext);
-  const bool in_domain = (words[DONKY_FRAME_DKRU] & kMonitorBit) == 0;
-  if (!in_domain && signal != kInterruptSignal) {
-    return PassOn(signal, info, frame);
-  }
-  // An interrupt can come after the thread has given up its stack.
-  if (!in_domain && context->uc_stack.ss_size != sizeof signal_stack_) return;
-  auto* thread = reinterpret_cast<HostThread*>(
-      static_cast<char*>(context->uc_stack.ss_sp) -
-      offsetof(HostThread, signal_stack_));
-  GateContext* running = thread->context_;
-  if (signal == kInterruptSignal) thread->alarm_ = kNever;
-  if (!in_domain) {
-    if (running == nullptr) return;
-    // A domain could arrange to be in the gate at every retry. It then traps,
-    // and if it does not, the retry finds it.
-    donky_gate_interrupt();
-    thread->SetTimer(kMillisecond, 0);
-    return;
-  }
-  thread->signal = signal == kInterruptSignal ? 0 : signal;
-  thread->address = reinterpret_cast<uintptr_t>(info->si_addr);
-  memcpy(&running->registers, words, sizeof(Registers));
-  words[Registers::kPc] = reinterpret_cast<uintptr_t>(donky_gate_abort);
-  words[DONKY_FRAME_DKRU] |= kMonitorBit;
+  thread->clock = ThreadClock::OfThisThread();
+  Watch(&thread->deadline);
+  MaskSignals(SIG_UNBLOCK, kTimeoutBit);
+  pthread_setspecific(*key, thread.get());
+  return attached = thread.release();
 }
 
 }  // namespace donky::riscv

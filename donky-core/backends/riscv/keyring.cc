@@ -1,5 +1,6 @@
 #include "donky-core/backends/riscv/keyring.h"
 
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -12,14 +13,38 @@ constexpr size_t kMaxViewKeys = 8;
 
 constexpr int kSlotBits = 11;
 constexpr uint64_t kSlotMask = (1 << kSlotBits) - 1;
-constexpr uint64_t kLazySlots = ((uint64_t{1} << 3 * kSlotBits) - 1)
-                                << kSlotBits;
+constexpr uint64_t kWriteDisable = 1 << 10;
+constexpr int kCodeSlot = 3;
+
+int AllocateKey() { return static_cast<int>(syscall(SYS_pkey_alloc, 0, 0)); }
+
+void FreeKey(int key) {
+  if (key > 0) syscall(SYS_pkey_free, key);
+}
 
 }  // namespace
 
+Keyring::Keyring(bool with_code_key)
+    : own_(AllocateKey()), code_(with_code_key ? AllocateKey() : own_) {}
+
 Keyring::~Keyring() {
-  for (const int key : keys_) syscall(SYS_pkey_free, key);
-  syscall(SYS_pkey_free, own_);
+  for (const int key : keys_) FreeKey(key);
+  if (has_code_key()) FreeKey(code_);
+  FreeKey(own_);
+}
+
+int Keyring::KeyFor(int prot) const {
+  return prot == (PROT_READ | PROT_WRITE | PROT_EXEC) ? code_ : own_;
+}
+
+uint64_t Keyring::FirstSlots() const {
+  const auto code = static_cast<uint64_t>(has_code_key() ? code_ : 0);
+  return static_cast<uint64_t>(own_) | code << kCodeSlot * kSlotBits |
+         CodeLock();
+}
+
+uint64_t Keyring::CodeLock() const {
+  return has_code_key() ? kWriteDisable << kCodeSlot * kSlotBits : 0;
 }
 
 int Keyring::KeyOfView(Range range) {
@@ -27,9 +52,10 @@ int Keyring::KeyOfView(Range range) {
   if (const auto known = views_.find(range.end); known != views_.end()) {
     return known->second.key;
   }
-  if (keys_.size() <= views_.size() && keys_.size() < kMaxViewKeys) {
-    const auto key = static_cast<int>(syscall(SYS_pkey_alloc, 0, 0));
-    if (key > 0) keys_.push_back(key);
+  // With only two slots left, a loop over three views would trap at each step.
+  const size_t most = has_code_key() ? kCodeSlot - 1 : kMaxViewKeys;
+  if (keys_.size() <= views_.size() && keys_.size() < most) {
+    if (const int key = AllocateKey(); key > 0) keys_.push_back(key);
   }
   const int key = keys_.empty() ? own_ : keys_[views_.size() % keys_.size()];
   views_[range.end] = {range.begin, key};
@@ -49,8 +75,10 @@ bool Keyring::Load(uintptr_t address, uint64_t* dkru) {
   for (int slot = 0; slot < 4; ++slot) {
     if ((*dkru >> slot * kSlotBits & kSlotMask) == key) return false;
   }
-  const uint64_t older = (*dkru & kLazySlots) << kSlotBits & kLazySlots;
-  *dkru = (*dkru & ~kLazySlots) | older | key << kSlotBits;
+  const int count = has_code_key() ? 2 : 3;
+  const uint64_t slots = ((uint64_t{1} << count * kSlotBits) - 1) << kSlotBits;
+  const uint64_t older = (*dkru & slots) << kSlotBits & slots;
+  *dkru = (*dkru & ~slots) | older | key << kSlotBits;
   return true;
 }
 

@@ -1,5 +1,8 @@
-// A domain's keys. Slot 0 of DKRU always holds its own. Each region that it
-// attaches has another, which goes into one of the other slots at first touch.
+// A domain's keys, and their places in DKRU.
+//
+//   slot 0        its own key
+//   slots 1 to 3  the keys of the regions that it touched last
+//   slot 3        or else its code key, with writes disabled while it is closed
 //
 // It keeps every key until it ends, so no slot can come to hold a stranger's.
 #ifndef DONKY_BACKENDS_RISCV_KEYRING_H_
@@ -15,12 +18,18 @@ namespace donky::riscv {
 
 class Keyring : Immovable {
  public:
-  // The caller has allocated `own`.
-  explicit Keyring(int own) : own_(own) {}
+  explicit Keyring(bool with_code_key);
   // No page may have any of them.
   ~Keyring();
 
-  int own() const { return own_; }
+  // False if there were too few keys.
+  bool complete() const { return own_ > 0 && code_ > 0; }
+  // The key for the domain's own pages.
+  int KeyFor(int prot) const;
+  // The slots of a new context.
+  uint64_t FirstSlots() const;
+  // The bit of DKRU that closes the code key, or 0 if there is no such key.
+  uint64_t CodeLock() const;
 
   // The key for a view of a region. Views share keys when those are scarce.
   int KeyOfView(Range range);
@@ -36,7 +45,10 @@ class Keyring : Immovable {
     int key;
   };
 
+  bool has_code_key() const { return code_ != own_; }
+
   const int own_;
+  const int code_;
   Mutex mutex_;
   std::vector<int> keys_ GUARDED_BY(mutex_);
   // By their ends.

@@ -6,7 +6,10 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "donky-core/backends/in-process/host-pages.h"
+#include "donky-core/backends/in-process/in-process.h"
 #include "donky-core/backends/riscv/runner.h"
+#include "donky-core/monitor/quota.h"
 
 namespace donky {
 namespace riscv {
@@ -14,28 +17,48 @@ namespace {
 
 constexpr int kReadWrite = PROT_READ | PROT_WRITE;
 
-bool MapInaccessible(const FileMapping& mapping, Backend::Source source) {
-  const auto& [range, offset] = mapping;
-  return syscall(SYS_mmap, range.begin, range.size(), PROT_NONE, source.flags(),
-                 source.fd, offset) != -1;
-}
+// No domain is ever evicted, so all their mappings count against
+// vm.max_map_count together, and Node aborts if it cannot have one. Those past
+// the usual number have a quota of their own, so that domains which split their
+// memory on purpose cannot starve the rest.
+class MappingShare {
+ public:
+  // For the mappings that MappingQuota() has not counted.
+  bool Resize(size_t count) {
+    constexpr size_t kUsual = 256;
+    static const auto& usual = *new Quota(MaxMapCount() / 16 * 5, "", "");
+    static const auto& excess = *new Quota(MaxMapCount() / 16 * 4, "", "");
+    const size_t first = std::min(count, kUsual);
+    errno = ENOMEM;
+    return (usual_.amount() == first || usual.Take(first, &usual_, nullptr)) &&
+           (excess_.amount() == count - first ||
+            excess.Take(count - first, &excess_, nullptr));
+  }
 
-bool SetProtection(Range range, int prot, int key) {
-  return syscall(SYS_pkey_mprotect, range.begin, range.size(), prot, key) == 0;
-}
+ private:
+  Reservation usual_;
+  Reservation excess_;
+};
 
 class Keyed final : public Backend {
  public:
-  Keyed(const Launch& launch, int key)
-      : arena_(launch.space.arena()), entry_(launch.entry), keys_(key) {}
+  explicit Keyed(const Launch& launch)
+      : space_(launch.space), entry_(launch.entry), keys_(launch.code_key) {}
 
   // Going on would give this domain's memory to the next holder of its keys.
   ~Keyed() override {
-    if (!MapInaccessible({arena_}, {})) abort();
+    if (!MapInaccessible({space_.arena()}, {})) abort();
   }
+
+  bool has_keys() const { return keys_.complete(); }
 
   // A domain yields by `ecall`.
   uintptr_t gate() const override { return 0; }
+
+  uintptr_t code_gate() const override {
+    if (keys_.CodeLock() == 0) return 0;
+    return reinterpret_cast<uintptr_t>(donky_gate_open_code);
+  }
 
   Runner* AddRunner(const ContextLayout& layout, int bridge_fd, void* /*area*/,
                     donky_error* error) override {
@@ -57,20 +80,24 @@ class Keyed final : public Backend {
       if (source.shared)
         return SetProtection(range, prot, keys_.KeyOfView(range));
       keys_.ForgetViews(range);
-      return prot == PROT_NONE || Protect(range, prot);
+      return (source.fd >= 0 || ShareAnonVma(range)) &&
+             (prot == PROT_NONE || Protect(range, prot));
     });
   }
 
   bool Protect(Range range, int prot) override {
-    return SetProtection(range, prot, keys_.own());
+    return mappings_.Resize(space_.regions() - space_.pieces()) &&
+           SetProtection(range, prot,
+                         prot == PROT_NONE ? kHostKey : keys_.KeyFor(prot));
   }
 
-  bool Discard(Range range) override {
-    return syscall(SYS_madvise, range.begin, range.size(), MADV_DONTNEED) == 0;
-  }
+  bool Discard(Range range) override { return Advise(range, MADV_DONTNEED); }
 
   void Admit(std::span<const uint32_t> numbers) override {
     admitted_ = {};
+    // Only the kernel can reach the caches of other harts. It ignores the
+    // addresses that the call is given.
+    admitted_[SYS_riscv_flush_icache] = true;
     for (const uint32_t number : numbers) {
       if (number < admitted_.size()) admitted_[number] = true;
     }
@@ -94,9 +121,10 @@ class Keyed final : public Backend {
   }
 
  private:
-  const Range arena_;
+  const AddressSpace& space_;
   const uintptr_t entry_;
   Keyring keys_;
+  MappingShare mappings_;
   GateRunner::Admitted admitted_{};
   std::vector<std::unique_ptr<GateRunner>> runners_;
 };
@@ -106,9 +134,15 @@ bool Check(const char* /*helper_directory*/, donky_error* error) {
 }
 
 std::unique_ptr<Backend> Start(const Launch& launch, donky_error* error) {
-  const auto key = static_cast<int>(syscall(SYS_pkey_alloc, 0, 0));
-  if (key > 0) return std::make_unique<Keyed>(launch, key);
-  Fail(error, DONKY_LIMIT, "every protection key is in use");
+  auto backend = std::make_unique<Keyed>(launch);
+  const FileMapping arena{launch.space.arena()};
+  if (!backend->has_keys()) {
+    Fail(error, DONKY_LIMIT, "every protection key is in use");
+  } else if (!launch.rewound && !backend->Map({&arena, 1}, {}, PROT_NONE)) {
+    FailErrno(error, errno, "prepare the domain's addresses");
+  } else {
+    return backend;
+  }
   return nullptr;
 }
 
@@ -117,7 +151,12 @@ std::unique_ptr<Backend> Start(const Launch& launch, donky_error* error) {
 
 std::span<const BackendType> BackendTypes() {
   static constexpr BackendType kTypes[] = {
-      {"riscv", true, riscv::Check, riscv::Start}};
+      {.name = "riscv",
+       .in_host = true,
+       .check = riscv::Check,
+       .launch = riscv::Start,
+       .has_code_key = [](const char*, donky_error*) { return true; },
+       .rewind = RewindKeys}};
   return kTypes;
 }
 

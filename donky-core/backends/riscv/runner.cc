@@ -1,7 +1,10 @@
 #include "donky-core/backends/riscv/runner.h"
 
-#include <sched.h>
 #include <sys/uio.h>
+
+#include <csignal>
+
+#include "donky-core/backends/riscv/kernel.h"
 
 namespace donky::riscv {
 namespace {
@@ -19,7 +22,7 @@ uint32_t ReadHalf(uintptr_t address) {
   return half;
 }
 
-// Neither the Donky exception nor a signal says what kind of access it was.
+// The Donky exception does not say what kind of access it was.
 donky_access AccessAt(uintptr_t pc) {
   const uint32_t low = ReadHalf(pc);
   const bool compressed = (low & 3) != 3;
@@ -43,17 +46,16 @@ donky_access AccessAt(uintptr_t pc) {
 
 GateRunner::GateRunner(Keyring* keys, uintptr_t entry,
                        const ContextLayout& layout)
-    : keys_(keys),
-      entry_(entry),
-      layout_(layout),
-      dkru_(kMonitorBit | static_cast<uint64_t>(keys->own())) {
+    : keys_(keys), entry_(entry), layout_(layout) {
   context_.trap_entry = entry + DONKY_TRAP_OFFSET;
+  context_.code_lock = keys->CodeLock();
   Restart();
 }
 
 bool GateRunner::Restart() {
   context_.registers = {};
   context_.registers.integers[Registers::kSp] = layout_.signal_stack.end;
+  context_.dkru = kMonitorBit | keys_->FirstSlots();
   set_aside_.clear();
   return !halted_;
 }
@@ -65,68 +67,68 @@ bool GateRunner::Activate(Nanos* /*waited*/, donky_error* error) {
     interrupted_ = false;
     std::atomic_thread_fence(std::memory_order_seq_cst);
   }
-  cpu_.store(cpu_.load(kRelaxed) - Now() - 1, kRelaxed);
+  cpu_.Start(&thread_->clock);
   return true;
 }
 
-void GateRunner::Deactivate() { cpu_.store(CpuTime(), kRelaxed); }
-
-Nanos GateRunner::CpuTime() const {
-  const Nanos cpu = cpu_.load(kRelaxed);
-  return cpu >= 0 ? cpu : cpu + 1 + Now();
-}
-
-// Interrupt() either sees `running_on_`, or is seen here.
+// Interrupt() either sees `running_on_` and the deadline, or is seen here.
+// Setting the deadline is the one fence that both need.
 Stop GateRunner::Resume(Nanos deadline) {
-  thread_->Begin(&context_, deadline);
-  running_on_.store(thread_->id(), kRelaxed);
-  std::atomic_thread_fence(std::memory_order_seq_cst);
-  const Stop stop = IsRaised(interrupted_) || IsRaised(halted_)
-                        ? Stop{Why::kInterrupted}
-                        : Run();
-  running_on_.store(0, std::memory_order_release);
-  thread_->End();
-  return stop;
+  HostThread* thread = thread_;
+  running_on_.store(&thread->deadline, kRelaxed);
+  SetDeadline(&thread->deadline, deadline);
+  const GateExit exit = IsRaised(interrupted_) || IsRaised(halted_)
+                            ? GateExit{GATE_INTERRUPTED}
+                            : Enter(&context_, &thread->signal_stack);
+  thread->deadline.store(kNever, kRelaxed);
+  running_on_.store(nullptr, std::memory_order_release);
+  return exit.why == GATE_YIELDED ? Stop{} : Explain(exit);
 }
 
-Stop GateRunner::Run() {
-  const GateExit exit = Enter(&context_, dkru_);
-  return exit.why == GATE_YIELDED ? Stop{} : GoOn(exit);
-}
-
-Stop GateRunner::GoOn(GateExit exit) {
-  while (exit.why == GATE_DONKY_EXCEPTION &&
-         keys_->Load(exit.address, &dkru_)) {
-    exit = Enter(&context_, dkru_);
+Stop GateRunner::Explain(GateExit exit) {
+  const auto fault = [&](donky_access access) {
+    return Stop{Why::kFault, SIGSEGV, access, exit.address};
+  };
+  switch (exit.why) {
+    case GATE_INTERRUPTED:
+      return {Why::kInterrupted};
+    case kIllegalInstruction:
+      return {Why::kFault, SIGILL};
+    case kBreakpoint:
+      return {Why::kFault, SIGTRAP};
+    case kFetchPageFault:
+      return fault(DONKY_ACCESS_EXECUTE);
+    case kLoadPageFault:
+    case kStorePageFault:
+    case kDonkyException:
+      break;
+    default:
+      return {Why::kFault, SIGBUS};
   }
-  if (exit.why == GATE_YIELDED) return {};
-  if (exit.why == GATE_DONKY_EXCEPTION) return Fault(exit.address);
-  if (exit.why == GATE_INTERRUPTED || thread_->signal == 0) {
-    return {Why::kInterrupted};
-  }
-  if (thread_->signal == SIGSEGV) return Fault(thread_->address);
-  return {Why::kFault, thread_->signal};
-}
-
-Stop GateRunner::Fault(uintptr_t address) const {
-  const uintptr_t pc = context_.registers.integers[Registers::kPc];
+  if (keys_->Load(exit.address, &context_.dkru)) return {Why::kInterrupted};
+  if (exit.why == kLoadPageFault) return fault(DONKY_ACCESS_READ);
+  if (exit.why == kStorePageFault) return fault(DONKY_ACCESS_WRITE);
   const donky_access access =
-      address == pc ? DONKY_ACCESS_EXECUTE : AccessAt(pc);
+      AccessAt(context_.registers.integers[Registers::kPc]);
   // It has touched one of the extension's registers.
   if (access == DONKY_ACCESS_NONE) return {Why::kFault, SIGILL};
-  return {Why::kFault, SIGSEGV, access, address};
+  return fault(access);
 }
 
 void GateRunner::Interrupt() {
   interrupted_ = true;
-  if (const pid_t thread = running_on_) HostThread::Interrupt(thread);
+  if (Deadline* thread = running_on_) InterruptNow(thread);
 }
 
 void GateRunner::Halt() {
   halted_ = true;
-  for (pid_t thread = 0; (thread = running_on_) != 0 && thread != gettid();
-       sched_yield()) {
-    HostThread::Interrupt(thread);
+  // It is this thread if one of the host's signal handlers has called exit().
+  const HostThread* self = HostThread::attached;
+  for (Deadline* thread = nullptr;
+       (thread = running_on_) != nullptr &&
+       (self == nullptr || thread != &self->deadline);
+       usleep(20)) {
+    InterruptNow(thread);
   }
 }
 

@@ -2,6 +2,7 @@
 #ifndef DONKY_BACKENDS_RISCV_RUNNER_H_
 #define DONKY_BACKENDS_RISCV_RUNNER_H_
 
+#include "donky-core/backends/riscv/gate.h"
 #include "donky-core/backends/riscv/host-thread.h"
 #include "donky-core/backends/riscv/keyring.h"
 #include "donky-core/monitor/backend.h"
@@ -13,7 +14,7 @@ class GateRunner final : public Runner {
   GateRunner(Keyring* keys, uintptr_t entry, const ContextLayout& layout);
 
   bool Activate(Nanos* waited, donky_error* error) override;
-  void Deactivate() override;
+  void Deactivate() override { cpu_.Stop(thread_->clock); }
   [[gnu::always_inline]] Stop Resume(Nanos deadline) override;
   void Interrupt() override;
   void PushFrame() override;
@@ -27,27 +28,23 @@ class GateRunner final : public Runner {
   using Admitted = std::array<bool, GATE_NUMBERS>;
   void Admit(const Admitted& admitted);
   uint64_t CallsInPlace() const { return context_.calls; }
-  // By the clock, for as long as it has been active.
-  Nanos CpuTime() const;
+  Nanos CpuTime() const { return cpu_.Read(); }
 
  private:
-  Stop Run();
-  [[gnu::cold]] Stop GoOn(GateExit exit);
-  Stop Fault(uintptr_t address) const;
+  [[gnu::cold]] Stop Explain(GateExit exit);
 
   Keyring* const keys_;
   const uintptr_t entry_;
   const ContextLayout layout_;
-  uint64_t dkru_;
   GateContext context_{};
   std::vector<Registers> set_aside_;
   HostThread* thread_ = nullptr;
 
-  std::atomic<pid_t> running_on_ = 0;
+  // The deadline of the thread that is in Resume(), or null.
+  std::atomic<Deadline*> running_on_ = nullptr;
   std::atomic<bool> interrupted_ = false;
   std::atomic<bool> halted_ = false;
-  // While it is active, this is less by the time when that began, and by one.
-  std::atomic<Nanos> cpu_ = 0;
+  CpuMeter cpu_;
 };
 
 }  // namespace donky::riscv

@@ -59,7 +59,7 @@ typedef struct donky_domain_options {
   // and the regions and the domains that it creates.
   uint64_t memory_limit;
   // Bytes of addresses. The default is 8 GiB more than twice the memory limit,
-  // or on RISC-V 128 MiB more.
+  // or on RISC-V 128 MiB more, with room for the image besides.
   uint64_t address_space;
   // How many threads may be calling it at once. It makes a context for each as
   // they come. The default is 1.
@@ -91,9 +91,9 @@ typedef struct donky_domain_options {
   // Lets the monitor start the domain from a base image: a snapshot of an
   // earlier one with those same options, taken before its first call. The
   // image's main() must then need no host, filter, thread, key or region, and
-  // should choose its random numbers in donky_on_restore(). Under "keys" that
-  // function must need none either, and the domain may get the addresses of one
-  // that has been destroyed.
+  // should choose its random numbers in donky_on_restore(). Under "keys" and
+  // "riscv" that function must need none either, and the domain may get the
+  // addresses of one that has been destroyed.
   bool base_image;
   // Under "keys", the domains of this process that name the same group share
   // one key and one code key, so calls among them evict none. NOTHING THEN
@@ -121,8 +121,9 @@ typedef struct donky_stats {
 bool donky_isolation_check(const char* isolation, const char* helper_directory,
                            donky_error* error);
 
-// Whether `code_key` has any effect: under "keys", and under "spaces" if the
-// CPU has protection keys. It sets `error`'s code to DONKY_OK if it could tell.
+// Whether `code_key` has any effect: under "keys" and "riscv", and under
+// "spaces" if the CPU has protection keys. It sets `error`'s code to DONKY_OK
+// if it could tell.
 bool donky_isolation_has_code_key(const char* isolation,
                                   const char* helper_directory,
                                   donky_error* error);

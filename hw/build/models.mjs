@@ -1,7 +1,7 @@
-// Verilator models, kept in the cache, and running programs on them.
-import { spawn } from 'node:child_process';
+// Verilator's simulators of the RTL, kept in the cache, and running programs on them.
+import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { basename, join } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -32,29 +32,46 @@ export const VERILATOR_FLAGS = [
 ];
 
 const BUILD_FLAGS = [
-  ...['--cc', '--exe', '--build', '-O3', '--x-assign', 'fast', '--x-initial', 'fast'],
-  // This compiles a model in half the time that g++ -O2 takes.
-  ...['-Wno-lint', '-CFLAGS', '-w', '-MAKEFLAGS', 'CXX=clang++ OPT_FAST=-O1'],
+  ...['--cc', '--exe', '-O3', '--x-assign', 'fast', '--x-initial', 'fast'],
+  ...['-Wno-lint', '-CFLAGS', '-w'],
 ];
 
 /**
- * Returns the path of an executable model.
+ * Compiles Verilator's output. Clang's -O1 takes half the time that g++ -O2 does.
+ * @param {string} cwd
+ * @param {string} flags
+ */
+function compile(cwd, flags = '') {
+  const makefile = readdirSync(cwd).find((name) => /(?<!_classes)\.mk$/.test(name)) ?? '';
+  const tools = ['CXX=clang++', `LINK=clang++ ${flags}`, `OPT_FAST=-O1 ${flags}`];
+  const args = [`-j${availableParallelism()}`, '--always-make', '-f', makefile, ...tools];
+  capture('make', args, { cwd, env: llvmEnv() });
+}
+
+/**
+ * Returns the path of a simulator.
  * @param {string} name
  * @param {unknown} key what it is made of, apart from Verilator and its flags
  * @param {(folder: string) => string[]} prepare returns Verilator's arguments
+ * @param {() => Promise<string[]>} [training] gives the arguments of a run to optimize it for
  */
-export async function buildModel(name, key, prepare) {
-  const tools = [capture('verilator', ['--version']), BUILD_FLAGS];
-  const folder = await cached(`hw-${name}-${hashOf([key, tools])}`, (cwd) => {
-    say(`building the ${name} model`);
-    const args = [
-      ...[...BUILD_FLAGS, '-j', String(availableParallelism())],
-      ...['--Mdir', 'objects', '-o', 'model', '-CFLAGS', `-I${ROOT}`, ...VERILATOR_FLAGS],
-    ];
-    mkdirSync(join(cwd, 'objects'));
-    capture('verilator', [...args, ...prepare(join(cwd, 'objects'))], { cwd, env: llvmEnv() });
-    renameSync(join(cwd, 'objects/model'), join(cwd, 'model'));
-    rmSync(join(cwd, 'objects'), { recursive: true });
+export async function buildModel(name, key, prepare, training) {
+  const tools = [capture('verilator', ['--version']), BUILD_FLAGS, String(compile)];
+  const folder = await cached(`hw-${name}-${hashOf([key, tools])}`, async (result) => {
+    say(`building the ${name} simulator`);
+    const cwd = join(result, 'objects');
+    mkdirSync(cwd);
+    const args = ['--Mdir', cwd, '-o', 'model', '-CFLAGS', `-I${ROOT}`, ...VERILATOR_FLAGS];
+    capture('verilator', [...BUILD_FLAGS, ...args, ...prepare(cwd)], { cwd, env: llvmEnv() });
+    if (training) {
+      compile(cwd, '-fprofile-generate');
+      const env = { ...llvmEnv(), LLVM_PROFILE_FILE: 'raw' };
+      spawnSync('./model', await training(), { cwd, env, stdio: 'ignore' });
+      capture('llvm-profdata', ['merge', 'raw', '-o', 'profile'], { cwd, env });
+    }
+    compile(cwd, training ? '-fprofile-use=profile' : '');
+    renameSync(join(cwd, 'model'), join(result, 'model'));
+    rmSync(cwd, { recursive: true });
   });
   return join(folder, 'model');
 }
@@ -62,21 +79,25 @@ export async function buildModel(name, key, prepare) {
 /**
  * @param {Core} core
  * @param {Map<string, string>} [edited] texts to take in place of source files, by their paths
+ * @param {() => Promise<string[]>} [training] as for buildModel()
  */
-export async function coreModel(core, edited = new Map()) {
+export async function coreModel(core, edited = new Map(), training) {
   const tree = await patchedTree();
   const ours = contents([...filesIn(RTL), ...filesIn(join(HW, 'sim'))]);
   const key = [basename(tree), ours, [...edited.values()]];
-  return buildModel(edited.size > 0 ? `edited-${core}` : core, key, (objects) => {
+  const name = `${edited.size > 0 ? 'edited-' : ''}${training ? 'tuned-' : ''}${core}`;
+  /** @param {string} objects */
+  const prepare = (objects) => {
     const sources = coreSources(tree).map((source) => {
       const text = edited.get(source);
       if (text === undefined) return source;
       writeFileSync(join(objects, basename(source)), text);
       return join(objects, basename(source));
     });
-    const bench = [SIM_TOP, join(HW, 'sim/machine.cc')];
+    const bench = [SIM_TOP, ...filesIn(join(HW, 'sim'), '.cc')];
     return ['--top-module', 'donky_sim', ...defines(core), ...sources, ...bench];
-  });
+  };
+  return buildModel(name, key, prepare, training);
 }
 
 /**
@@ -87,6 +108,7 @@ export async function coreModel(core, edited = new Map()) {
 export async function simulate(model, image, { cycles, stallSeed, env }) {
   const args = [image, cycles, ...(stallSeed === undefined ? [] : [stallSeed])].map(String);
   const child = spawn(model, args, { env: { ...process.env, ...env } });
+  child.stdin.end();
   const [stdout, stderr] = await Promise.all([
     text(child.stdout),
     text(child.stderr),

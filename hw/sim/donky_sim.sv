@@ -4,9 +4,13 @@
 module donky_sim (
     input  logic        clk_i,
     input  logic        rst_ni,
+    input  logic [63:0] time_i,
     input  logic        timer_irq_i,
-    input  logic        stall_i,      // holds back memory's answers, to vary the timing
-    // One word a cycle. A read is answered in the next.
+    input  logic        software_irq_i,
+    input  logic        stall_i,         // holds back memory's answers, to vary the timing
+    output logic        asleep_o,        // in wfi
+    output logic [63:0] pc_o,            // of the next instruction to commit
+    // One word a cycle. A read is answered before the next edge.
     output logic        request_o,
     output logic        write_o,
     output logic [63:0] address_o,
@@ -18,6 +22,17 @@ module donky_sim (
   localparam int unsigned IdWidth = ariane_axi::IdWidth;
   localparam int unsigned UserWidth = ariane_axi::UserWidth;
 
+  // Logic that an input feeds is simulated three times a cycle, and other logic once.
+  logic rst_nq, timer_irq_q, software_irq_q, stall_q;
+  logic [63:0] time_q, rdata_q;
+  always_ff @(posedge clk_i) begin
+    {rst_nq, timer_irq_q, software_irq_q, stall_q} <= {rst_ni, timer_irq_i, software_irq_i, stall_i};
+    {time_q, rdata_q} <= {time_i, rdata_i};
+  end
+
+  assign asleep_o = i_ariane.i_cva6.halt_csr_ctrl;
+  assign pc_o = i_ariane.i_cva6.pc_commit;
+
   ariane_axi::req_t core_request, bus_request;
   ariane_axi::resp_t core_response, bus_response;
 
@@ -25,12 +40,13 @@ module donky_sim (
       .ArianeCfg(ariane_soc::ArianeSocCfg)
   ) i_ariane (
       .clk_i,
-      .rst_ni,
+      .rst_ni     (rst_nq),
       .boot_addr_i(ariane_soc::DRAMBase),
       .hart_id_i  ('0),
       .irq_i      ('0),
-      .ipi_i      (1'b0),
-      .time_irq_i (timer_irq_i),
+      .ipi_i      (software_irq_q),
+      .time_irq_i (timer_irq_q),
+      .time_i     (time_q),
       .debug_req_i(1'b0),
       .axi_req_o  (core_request),
       .axi_resp_i (core_response)
@@ -38,14 +54,14 @@ module donky_sim (
 
   always_comb begin
     bus_request = core_request;
-    bus_request.r_ready &= !stall_i;
-    bus_request.b_ready &= !stall_i;
+    bus_request.r_ready &= !stall_q;
+    bus_request.b_ready &= !stall_q;
   end
 
   always_comb begin
     core_response = bus_response;
-    core_response.r_valid &= !stall_i;
-    core_response.b_valid &= !stall_i;
+    core_response.r_valid &= !stall_q;
+    core_response.b_valid &= !stall_q;
   end
 
   AXI_BUS #(
@@ -68,7 +84,7 @@ module donky_sim (
       .RISCV_WORD_WIDTH  (64)
   ) i_atomics (
       .clk_i,
-      .rst_ni,
+      .rst_ni(rst_nq),
       .slv(bus),
       .mst(plain_bus)
   );
@@ -82,7 +98,7 @@ module donky_sim (
       .AXI_USER_WIDTH(UserWidth)
   ) i_axi2mem (
       .clk_i,
-      .rst_ni,
+      .rst_ni(rst_nq),
       .slave (plain_bus),
       .req_o (request_o),
       .we_o  (write_o),
@@ -91,7 +107,7 @@ module donky_sim (
       .user_o(unused_user),
       .data_o(wdata_o),
       .user_i('0),
-      .data_i(rdata_i)
+      .data_i(rdata_q)
   );
 
 endmodule

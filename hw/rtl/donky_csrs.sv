@@ -53,7 +53,7 @@ module donky_csrs
   code_t utvec_q, uepc_q;
   logic [63:0] uscratch_q, utval_q;
   logic [3:0] ucause_q;
-  logic uie_q, upie_q;  // of ustatus
+  logic uie_q, check_fetches_q, upie_q;  // of ustatus
   logic delegate_ecall_q, delegate_donky_q;
 
   always_comb begin
@@ -61,7 +61,7 @@ module donky_csrs
     rdata_o  = '0;
     case (address_i)
       Dkru: rdata_o = dkru_q;
-      Ustatus: {rdata_o[4], rdata_o[0]} = {upie_q, uie_q};
+      Ustatus: {rdata_o[4], rdata_o[2], rdata_o[0]} = {upie_q, check_fetches_q, uie_q};
       Utvec: rdata_o = utvec_o;
       Uscratch: rdata_o = uscratch_q;
       Uepc: rdata_o = uepc_o;
@@ -87,14 +87,14 @@ module donky_csrs
 
   assign utvec_o = widen(utvec_q);
   assign uepc_o = widen(uepc_q);
-  assign policy_o = '{monitor: dkru_q.monitor, slots: dkru_q.slots};
+  assign policy_o = '{check_fetches: check_fetches_q, monitor: dkru_q.monitor, slots: dkru_q.slots};
 
   always_ff @(posedge clk_i or negedge rst_ni) begin
     if (!rst_ni) begin
       // With the bit clear, a kernel that knows nothing of Donky leaks none of these registers.
       dkru_q <= '0;
       {utvec_q, uepc_q, uscratch_q, utval_q, ucause_q} <= '0;
-      {upie_q, uie_q, delegate_donky_q, delegate_ecall_q} <= '0;
+      {upie_q, check_fetches_q, uie_q, delegate_donky_q, delegate_ecall_q} <= '0;
     end else if (enter_o) begin
       dkru_q.monitor <= 1'b1;
       uepc_q <= pc_i[39:0] & ~code_t'(1);  // it was fetched, so it is valid
@@ -107,7 +107,7 @@ module donky_csrs
     end else if (write) begin
       case (address_i)
         Dkru: dkru_q <= wdata_i;
-        Ustatus: {upie_q, uie_q} <= {wdata_i[4], wdata_i[0]};
+        Ustatus: {upie_q, check_fetches_q, uie_q} <= {wdata_i[4], wdata_i[2], wdata_i[0]};
         Utvec: utvec_q <= narrow(wdata_i) & ~code_t'(3);  // direct mode only
         Uscratch: uscratch_q <= wdata_i;
         Uepc: uepc_q <= narrow(wdata_i) & ~code_t'(1);

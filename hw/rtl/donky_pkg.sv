@@ -18,8 +18,9 @@ package donky_pkg;
     key_t key;
   } slot_t;
 
-  // What the MMU needs of DKRU.
+  // What the MMU needs of DKRU and ustatus.
   typedef struct packed {
+    logic              check_fetches;
     logic              monitor;
     slot_t [Slots-1:0] slots;
   } policy_t;

@@ -1,0 +1,30 @@
+// The clock and the cycle counter, which Linux opens to user mode one by one.
+#include "hw/sim/devices.h"
+#include "hw/test/directed/harness.h"
+
+namespace {
+
+constexpr uint64_t kCycle = Bit(0);
+constexpr uint64_t kTime = Bit(1);
+
+}  // namespace
+
+TEST(both, "the time register has the CLINT's time") {
+  WRITE_CSR(mcounteren, kTime);
+  WRITE_CSR(scounteren, kTime);
+  const uint64_t before = At<volatile uint64_t>(TIMER_TIME);
+  const Outcome outcome = Run(Domain(), CODE("rdtime a0"));
+  const uint64_t after = At<volatile uint64_t>(TIMER_TIME);
+  EXPECT(outcome.trap, kFinished);
+  EXPECT(before > 0 && before <= outcome.a0 && outcome.a0 <= after, true);
+}
+
+TEST(both, "either higher mode can hide a counter from a domain") {
+  const uint64_t read = CODE("rdcycle a0");
+  EXPECT(Run(Domain(), read).trap, kFinished);
+  WRITE_CSR(scounteren, kTime);
+  EXPECT(Run(Domain(), read).trap, ToMachine(kIllegalInstruction));
+  WRITE_CSR(scounteren, kCycle);
+  WRITE_CSR(mcounteren, kTime);
+  EXPECT(Run(Domain(), read).trap, ToMachine(kIllegalInstruction));
+}

@@ -22,6 +22,7 @@ namespace riscv {
 constexpr uint64_t Bit(int n) { return uint64_t{1} << n; }
 
 // Causes of traps.
+constexpr int kFetchAccessFault = 1;
 constexpr int kIllegalInstruction = 2;
 constexpr int kBreakpoint = 3;
 constexpr int kMisalignedLoad = 4;
@@ -62,6 +63,9 @@ constexpr uint64_t Slot(int slot, uint64_t key) { return key << (11 * slot); }
 constexpr uint64_t ReadOnlySlot(int slot, uint64_t key) {
   return Slot(slot, key | kKeys);
 }
+
+// Of ustatus.
+constexpr uint64_t kCheckFetches = Bit(2);
 
 inline void FlushTlb() { asm volatile("sfence.vma" ::: "memory"); }
 

@@ -76,7 +76,7 @@ TEST(both, "user mode cannot touch the delegation, monitor or not") {
 }
 
 TEST(donky, "monitor, supervisor and machine read and write the registers") {
-  constexpr uint64_t kWritable[kCsrs] = {kOnes, 0x11,         0,   ~uint64_t{3},
+  constexpr uint64_t kWritable[kCsrs] = {kOnes, 0x15,         0,   ~uint64_t{3},
                                          kOnes, ~uint64_t{1}, 0xf, kOnes,
                                          0,     0x4100,       0};
   const Mode modes[] = {Monitor(), Supervisor(), Machine()};

@@ -24,7 +24,7 @@ uint64_t Cycles(Mode mode, uint64_t code, uint64_t a1 = 0, uint64_t a2 = 0) {
 
 }  // namespace
 
-TEST(donky, "the gate is timed") {
+TEST(donky, "cycles: the gate is timed") {
   WRITE_CSR(utvec, CODE("csrr t0, uepc; addi t0, t0, 4; csrw uepc, t0; uret"));
   const uint64_t gate = Cycles(Domain(), TIMED("ecall"));
   const uint64_t write = Cycles(Monitor(), TIMED("csrs dkru, a1"), 1);
@@ -39,7 +39,7 @@ TEST(donky, "the gate is timed") {
   Figure("keyRefill", refills / 2);
 }
 
-TEST(both, "a permitted access takes as long as one to key 0") {
+TEST(both, "cycles: a permitted access takes as long as one to key 0") {
   const uint64_t code = TIMED("ld t0, 0(a1); ld t1, 8(a1); sd t0, 16(a1)");
   const uint64_t keyed = Cycles(Domain(kKey), code, Map(kKey).address);
   EXPECT(keyed > 0, true);

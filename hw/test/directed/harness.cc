@@ -44,6 +44,7 @@ void Reset() {
   WRITE_CSR(medeleg, kGate | Bit(kFetchPageFault) | Bit(kLoadPageFault) |
                          Bit(kStorePageFault));
   WRITE_CSR(sedeleg, kGate);
+  WRITE_CSR(ustatus, 0);
   WRITE_CSR(stvec,
             reinterpret_cast<uint64_t>(SupervisorVector) + kSupervisorOffset);
   WRITE_CSR(utvec, reinterpret_cast<uint64_t>(MonitorVector));

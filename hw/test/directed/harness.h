@@ -8,7 +8,7 @@
 using namespace riscv;
 
 // Every test runs on both cores. It must pass on those that it names, and fail
-// on the other.
+// on the other. A name that starts with "cycles:" means nothing on the model.
 #define TEST(cores, name) TEST_NUMBERED(cores, name, __COUNTER__)
 #define TEST_NUMBERED(cores, name, n) TEST_NAMED(cores, name, n)
 #define TEST_NAMED(cores, name, n)                                             \

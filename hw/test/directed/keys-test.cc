@@ -159,15 +159,6 @@ TEST(donky, "machine mode is checked when it borrows user privilege") {
   EXPECT(Run(Machine(kKey), borrow, 0, page.address).a0, kSecret);
 }
 
-TEST(both, "instruction fetch is not checked") {
-  const Page page = Map(kKey, kData | kExecute);
-  page.memory[0] = 0x00100073'00700513;  // li a0, 7; ebreak
-  asm volatile("fence.i" ::: "memory");
-  const Outcome outcome = Run(Domain(), page.address);
-  EXPECT(outcome.trap, kFinished);
-  EXPECT(outcome.a0, 7);
-}
-
 TEST(both, "page faults and misalignment come first") {
   constexpr uint64_t kLoadFault = ToSupervisor(kLoadPageFault);
   constexpr uint64_t kStoreFault = ToSupervisor(kStorePageFault);

@@ -2,8 +2,11 @@
 import { join } from 'node:path';
 import { patchedTree } from '../../build/cva6.mjs';
 import { HW, filesIn } from '../../build/stacks.mjs';
-import { CORES, coreModel, simulate } from '../../build/models.mjs';
+import { CORES, simulate } from '../../build/models.mjs';
 import { BARE, OUT, buildImage, buildSoftFloat, softFloatFolder } from '../../build/programs.mjs';
+import { onModel, onRtl } from '../cores.mjs';
+
+const CYCLES = 5_000_000;
 
 export async function directedImage() {
   const tree = await patchedTree();
@@ -16,13 +19,10 @@ export async function directedImage() {
 }
 
 /**
- * Runs an image that prints in the format of harness.cc.
- * @param {string} model
- * @param {string} image
- * @param {Record<string, string>} env
+ * Reads what harness.cc prints.
+ * @param {import('../cores.mjs').Result} result
  */
-export async function runTests(model, image, env = {}) {
-  const { status, lines, error } = await simulate(model, image, { cycles: 5_000_000, env });
+function parse({ status, lines, error }) {
   const tests = [];
   /** @type {Record<string, number>} */
   const figures = {};
@@ -40,18 +40,31 @@ export async function runTests(model, image, env = {}) {
 }
 
 /**
+ * @param {string} simulator
+ * @param {string} image
+ * @param {Record<string, string>} env
+ */
+export async function runTests(simulator, image, env) {
+  return parse(await simulate(simulator, image, { cycles: CYCLES, env }));
+}
+
+/**
  * Each test must pass on the cores that it names, and fail on the other.
  * @param {import('../../build/report.mjs').Stage} stage
+ * @param {import('../cores.mjs').Runner} run
  */
-export async function directed({ check, figure }) {
+export async function directed({ check, figure }, run = onRtl) {
   const image = await directedImage();
+  const counts = (/** @type {string} */ name) => run !== onModel || !name.startsWith('cycles:');
   for (const core of CORES) {
-    const { tests, figures, finished, ending } = await runTests(await coreModel(core), image);
-    for (const { name, cores, passed, notes } of tests) {
+    const { tests, figures, finished, ending } = parse(await run(core, image, { cycles: CYCLES }));
+    for (const { name, cores, passed, notes } of tests.filter(({ name }) => counts(name))) {
       const expected = cores === core || cores === 'both';
       check(`${core}${expected ? '' : ' must fail'}: ${name}`, passed === expected, notes);
     }
     check(`${core}: the program runs to its end`, finished && tests.length > 0, ending);
-    figure(`${core}Cycles`, figures);
+    const leftOut = tests.map(({ name }) => name).filter((name) => !counts(name));
+    if (run === onModel) figure(`${core}OnlyOnTheRtl`, leftOut);
+    else figure(`${core}Cycles`, figures);
   }
 }

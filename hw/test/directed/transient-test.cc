@@ -43,14 +43,14 @@ uint64_t Steal(Mode mode, uint64_t flags, uint64_t candidates) {
 
 }  // namespace
 
-TEST(both, "the cache gives away what a permitted load read") {
+TEST(both, "cycles: the cache gives away what a permitted load read") {
   EXPECT(Steal(Domain(kKey), kData, 1024), 1024 + 128);
 }
 
-TEST(donky, "the cache gives away nothing of a page with another key") {
+TEST(donky, "cycles: the cache gives away nothing of a page with another key") {
   EXPECT(Steal(Domain(), kData, 2048), kNothing);
 }
 
-TEST(both, "the cache gives away nothing of the supervisor's pages") {
+TEST(both, "cycles: the cache gives away nothing of the supervisor's pages") {
   EXPECT(Steal(Domain(kKey), kData & ~kUser, 3072), kNothing);
 }

@@ -1,8 +1,8 @@
 // Makes a seeded program of random accesses, and writes it as assembly for runtime.S.
 import { createHash } from 'node:crypto';
-import { MONITOR_BIT, PAGES_BASE } from './model.mjs';
+import { CHECK_FETCHES, MONITOR_BIT, PAGES_BASE } from './reference.mjs';
 
-/** @import { Episode, Operation, Page } from './model.mjs' */
+/** @import { Episode, Operation, Page } from './reference.mjs' */
 
 // More than the TLB has entries, and more than the cache has ways.
 const PAGES = 24;
@@ -28,7 +28,11 @@ const OTHERS = [
   ...operations('ecall', { ecall: 0 }),
   ...operations('delay', { 'fdiv.d': 0 }),
 ];
-const MIX = [LOADS, LOADS, LOADS, LOADS, STORES, STORES, STORES, ATOMICS, OTHERS, OTHERS];
+const CALLS = operations('call', { jalr: 4 });
+const MIX = [LOADS, LOADS, LOADS, LOADS, STORES, STORES, STORES, ATOMICS, CALLS, OTHERS, OTHERS];
+
+// In each page, it follows the words.
+const CODE = 'addi tp, tp, 1; ret';
 
 /**
  * @param {number} seed
@@ -60,6 +64,7 @@ export function generate(seed, bursts) {
     valid: i !== 1,
     user: i !== 2,
     writable: i !== 3 && i !== 4,
+    executable: i !== 4 && i !== 5,
     words: list(WORDS, bits),
   }));
   const episodes = list(bursts, () => {
@@ -70,13 +75,14 @@ export function generate(seed, bursts) {
       operations: burst,
       operands: burst.map(({ kind, size }) => ({
         page: pick(reach),
-        offset: below(8 * WORDS) & (below(32) ? -size : -1),
+        offset: kind === 'call' ? 8 * WORDS : below(8 * WORDS) & (below(32) ? -size : -1),
         value: kind === 'swap-dkru' ? dkru() : bits(),
       })),
       supervisor: below(10) === 0,
       dkru: dkru(),
       medeleg: gate() | (below(2) ? 0xa000n : 0n),
       sedeleg: gate(),
+      ustatus: below(4) ? CHECK_FETCHES : 0n,
       refill: below(2) ? dkru() | MONITOR_BIT : 0n,
     }));
   }).flat();
@@ -94,6 +100,7 @@ function instruction({ kind, name }, i) {
     store: [value, address],
     atomic: [value, value, address],
     'swap-dkru': [value, 'dkru', value],
+    call: ['ra', `0${address}`],
     ecall: [],
     delay: ['ft0', 'ft1', 'ft1'],
   };
@@ -106,8 +113,8 @@ export function assembly({ pages, episodes }) {
   /** @param {unknown[]} words */
   const quad = (words) => `.quad ${words.join(', ')}`;
   /** @param {Page} page */
-  const flags = ({ key, valid, user, writable }) =>
-    (key << 54n) | 0xc2n | (valid ? 1n : 0n) | (writable ? 4n : 0n) | (user ? 16n : 0n);
+  const flags = ({ key, valid, user, writable, executable }) =>
+    (key << 54n) | BigInt(0xc2 | +valid | (+writable << 2) | (+executable << 3) | (+user << 4));
   return [
     `#define PAGES ${PAGES}`,
     `#define WORDS ${WORDS}`,
@@ -118,15 +125,16 @@ export function assembly({ pages, episodes }) {
     '.data; .balign 8; page_flags:',
     quad(pages.map(flags)),
     'episodes:',
-    ...episodes.map(({ operations, operands, supervisor, dkru, medeleg, sedeleg, refill }) =>
+    ...episodes.map(({ operations, operands, supervisor, ...rest }) =>
       quad([
-        ...[`burst${bursts.indexOf(operations)}`, +supervisor, dkru, medeleg, sedeleg, refill],
+        ...[`burst${bursts.indexOf(operations)}`, +supervisor],
+        ...[rest.dkru, rest.medeleg, rest.sedeleg, rest.refill, rest.ustatus],
         ...operands.map(({ page, offset }) => PAGES_BASE + 4096 * page + offset),
         ...operands.map(({ value }) => value),
       ]),
     ),
     '.quad 0; .balign 4096; pages:',
-    ...pages.map(({ words }) => `${quad(words)}; .balign 4096`),
+    ...pages.map(({ words }) => `${quad(words)}; ${CODE}; .balign 4096`),
     '',
   ].join('\n');
 }

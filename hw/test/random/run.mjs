@@ -1,20 +1,21 @@
-// Seeded random accesses, on both cores, against the reference model.
+// Seeded random accesses, on both cores, against the reference.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { coreModel, simulate } from '../../build/models.mjs';
 import { OUT, buildImage } from '../../build/programs.mjs';
+import { onRtl } from '../cores.mjs';
 import { assembly, generate } from './generate.mjs';
-import { predict } from './model.mjs';
+import { predict } from './reference.mjs';
 
 const BURSTS = 40;
 const RULES = [
   ...['monitor', 'supervisor', 'key 0', 'in a slot', 'read-only', 'write-disabled', 'in no slot'],
   ...['page fault', 'DKRU written', 'DKRU refused', 'refill'],
+  ...['fetch allowed', 'fetch unchecked', 'fetch refused'],
 ];
 
 /**
  * Describes the first difference, if there is one.
- * @param {Awaited<ReturnType<typeof simulate>>} result
+ * @param {import('../cores.mjs').Result} result
  * @param {ReturnType<typeof predict>} prediction
  */
 function difference({ status, lines, error }, { log }) {
@@ -25,28 +26,33 @@ function difference({ status, lines, error }, { log }) {
   return lines.length > log.length ? 'the log is too long' : undefined;
 }
 
-/** @param {import('../../build/report.mjs').Stage} stage */
-export async function random({ short, check, figure }) {
-  const models = { donky: await coreModel('donky'), baseline: await coreModel('baseline') };
+/**
+ * @param {import('../../build/report.mjs').Stage} stage
+ * @param {import('../cores.mjs').Runner} run
+ */
+export async function random({ short, check, figure }, run = onRtl) {
   const counts = Object.fromEntries(RULES.map((rule) => [rule, 0]));
   let operations = 0;
   mkdirSync(OUT, { recursive: true });
-  for (let seed = 1; seed <= (short ? 4 : 40); seed++) {
+  for (let seed = 1; seed <= (short ? 6 : 40); seed++) {
     const program = generate(seed, BURSTS);
     writeFileSync(join(OUT, 'random.S'), assembly(program));
     const image = buildImage('random', [join(OUT, 'random.S')]);
     const options = { cycles: 2_000_000, ...(seed % 2 ? {} : { stallSeed: seed }) };
     const prediction = predict(program, true);
-    const wrong = difference(await simulate(models.donky, image, options), prediction);
-    check(`donky: seed ${seed} matches the model`, !wrong, wrong);
+    const wrong = difference(await run('donky', image, options), prediction);
+    check(`donky: seed ${seed} matches the reference`, !wrong, wrong);
     for (const rule of RULES) counts[rule] = (counts[rule] ?? 0) + (prediction.rules[rule] ?? 0);
     operations += program.episodes.flatMap((episode) => episode.operations).length;
 
     if (seed > 1) continue;
-    const result = await simulate(models.baseline, image, options);
-    check(`baseline must fail: seed ${seed} matches the model`, !!difference(result, prediction));
+    const result = await run('baseline', image, options);
+    check(
+      `baseline must fail: seed ${seed} matches the reference`,
+      !!difference(result, prediction),
+    );
     const unlike = difference(result, predict(program, false));
-    check(`baseline: seed ${seed} matches the model without the extension`, !unlike, unlike);
+    check(`baseline: seed ${seed} matches the reference without the extension`, !unlike, unlike);
   }
   const rarest = Math.min(...Object.values(counts));
   check('each rule decides 50 cases or more', rarest >= 50, JSON.stringify(counts));

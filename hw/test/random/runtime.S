@@ -1,16 +1,17 @@
-// Plays the episodes of generate.mjs, and prints a log for model.mjs to predict.
-// A timer interrupts them at varying points, and must change nothing.
+// Plays the episodes of generate.mjs, and prints a log that reference.mjs
+// predicts. A timer interrupts them at varying points, and must change nothing.
 //
 //   a0-a7, s2-s9  an address and a value for each operation
 //   s0  the episode        s1  its code      s10  its refill
 //   gp  the end of the log                   t5, t6  the timer's
+//   tp  counts the calls that reach a page's code
 #include "hw/sim/devices.h"
 .include "hw/bare/donky.inc"
 .option norvc
 
 // The supervisor cannot execute user pages, and has RAM again this much higher.
 #define SUPERVISOR_OFFSET 0x40000000
-#define EPISODE_SIZE (22 * 8)
+#define EPISODE_SIZE (23 * 8)
 
 .macro log register
   sd \register, 0(gp)
@@ -104,7 +105,10 @@ next_episode:
   ld t0, 32(s0)
   csrw sedeleg, t0
   ld s10, 40(s0)
-  .set offset, 48
+  ld t0, 48(s0)
+  csrw ustatus, t0
+  li tp, 0
+  .set offset, 56
   .irp register, a0, a1, a2, a3, a4, a5, a6, a7, s2, s3, s4, s5, s6, s7, s8, s9
     ld \register, offset(s0)
     .set offset, offset + 8
@@ -121,7 +125,7 @@ next_episode:
   mret
 
 end_of_episode:
-  .irp register, s2, s3, s4, s5, s6, s7, s8, s9
+  .irp register, s2, s3, s4, s5, s6, s7, s8, s9, tp
     log \register
   .endr
   li s2, 0
@@ -165,15 +169,23 @@ machine_trap:
   srli t0, t0, 12
   andi t0, t0, 1
   bnez t0, 1f
+  // A fault of a fetch counts as the call's.
+  csrr t0, mepc
+  li t1, RAM_BASE
+  bgeu t0, t1, 2f
+  addi t0, ra, -4
+  csrw mepc, t0
+2:
   log_trap m, 3
 1:
   skip m
 
 timer:
-  csrr t5, mcycle
+  li t5, TIMER_TIME
+  ld t5, 0(t5)
   mul t6, t5, t5
   srli t6, t6, 3
-  andi t6, t6, 1023
+  andi t6, t6, 511
   add t5, t5, t6
   addi t5, t5, 100
   li t6, TIMER_COMPARE

@@ -1,5 +1,5 @@
-// The reference model: what the specification says that a list of episodes must do.
-// It shares nothing with the RTL, and knows no pipeline, TLB or cache.
+// The reference: what the specification says that a list of episodes must do.
+// It shares nothing with the RTL or QEMU, and knows no pipeline, TLB or cache.
 
 /**
  * @typedef {object} Page
@@ -7,10 +7,11 @@
  * @property {boolean} valid
  * @property {boolean} user
  * @property {boolean} writable
+ * @property {boolean} executable
  * @property {bigint[]} words its first few, which are all that is used
  *
  * @typedef {object} Operation
- * @property {'load' | 'store' | 'atomic' | 'swap-dkru' | 'ecall' | 'delay'} kind
+ * @property {'load' | 'store' | 'atomic' | 'call' | 'swap-dkru' | 'ecall' | 'delay'} kind
  * @property {string} name its mnemonic
  * @property {number} size in bytes
  *
@@ -21,10 +22,12 @@
  * @property {bigint} dkru
  * @property {bigint} medeleg
  * @property {bigint} sedeleg
+ * @property {bigint} ustatus
  * @property {bigint} refill if not zero, the first trap into the monitor loads it and retries
  */
 
 export const MONITOR_BIT = 1n << 63n;
+export const CHECK_FETCHES = 4n;
 export const PAGES_BASE = 0x10_0000;
 
 /** @type {Record<string, (old: bigint, operand: bigint) => bigint>} */
@@ -81,6 +84,21 @@ export function predict({ pages, episodes }, donky) {
     let { dkru, refill } = episode;
     const values = episode.operands.map(({ value }) => value);
     const inDomain = () => donky && !episode.supervisor && !(dkru & MONITOR_BIT);
+    let calls = 0n;
+
+    /**
+     * Runs a page's code, or returns the cause of its trap.
+     * @param {Page} page
+     */
+    const call = ({ key, valid, user, executable }) => {
+      if (!valid || !executable || user === episode.supervisor) return 12n;
+      if (inDomain() && keyRule(dkru, key, false) === 'in no slot') {
+        const checked = episode.ustatus & CHECK_FETCHES;
+        count(checked ? 'fetch refused' : 'fetch unchecked');
+        if (checked) return 1n;
+      } else count('fetch allowed');
+      calls++;
+    };
 
     /**
      * Carries out an operation, or returns the cause of its trap.
@@ -99,6 +117,7 @@ export function predict({ pages, episodes }, donky) {
         return;
       }
       const page = /** @type {Page} */ (pages[index]);
+      if (operation.kind === 'call') return call(page);
       const write = operation.kind !== 'load';
       if (offset % operation.size !== 0) return write ? 6n : 4n;
       if (!page.valid || !(page.user || episode.supervisor) || (write && !page.writable)) {
@@ -130,6 +149,7 @@ export function predict({ pages, episodes }, donky) {
       }
     }
     log.push(...values.map((word, i) => ({ word, what: `episode ${number}, register ${i}` })));
+    log.push({ word: calls, what: `episode ${number}, calls` });
     log.push({ word: donky ? dkru : 0n, what: `episode ${number}, DKRU` });
   }
   for (const [page, words] of memory.entries())

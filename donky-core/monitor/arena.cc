@@ -11,8 +11,6 @@
 namespace donky {
 namespace {
 
-// Above the helper program of `spaces`, and below where Linux maps for it.
-constexpr Range kArenaArea{0x100'0000'0000, 0x6f00'0000'0000};
 constexpr int kReserve = MAP_PRIVATE | kZeroPages | MAP_NORESERVE;
 
 bool FailToReserve(donky_error* error) {

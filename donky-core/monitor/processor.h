@@ -12,6 +12,9 @@ namespace donky {
 // For mmap(). From Linux 6.7, MAP_STACK is advice against huge pages.
 constexpr int kZeroPages = MAP_ANONYMOUS | MAP_STACK;
 
+// Above the helper program of `spaces`, and below where Linux maps for it.
+constexpr Range kArenaArea{0x100'0000'0000, 0x6f00'0000'0000};
+
 // An arena's size is a whole number of units. No domain has any right to
 // kHostKey. Inaccessible pages carry it, so that they merge with their
 // neighbours.

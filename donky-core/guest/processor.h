@@ -49,6 +49,14 @@ inline Answer AskInPlace(long number, uint64_t a = 0, uint64_t b = 0) {
   return {a0, a1};
 }
 
+// See donky_code_open().
+inline bool OpenCodeInPlace(bool open) {
+  register uint64_t a0 asm("a0");
+  register long a7 asm("a7") = open ? ECALL_OPEN_CODE : ECALL_CLOSE_CODE;
+  asm volatile("ecall" : "=r"(a0) : "r"(a7) : "memory");
+  return a0 != 0;
+}
+
 #else
 
 // The gate wipes every register, and comes back by a jump. A real call would

@@ -23,8 +23,6 @@ uint32_t argument;
 uint64_t random_bytes[2];
 size_t memory_limit;
 size_t memory_used;
-// See DONKY_SYSCALL_OPEN_CODE.
-uint64_t code_gate;
 // The first context's, for a restore.
 uintptr_t serving_stack;
 void (*on_restore)();
@@ -156,6 +154,11 @@ void AppendOutput(const char* text, size_t size) {
 
 void MarkServingStack() {
   serving_stack = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+#ifdef __riscv
+  // libc sets tp with no system call, and a restore must start with it.
+  Forward(DONKY_SYSCALL_SET_THREAD_POINTER,
+          reinterpret_cast<long>(__builtin_thread_pointer()));
+#endif
 }
 
 extern "C" {
@@ -182,6 +185,11 @@ void donky_notify() {
   }
 }
 bool donky_code_open(bool open) {
+#ifdef __riscv
+  return OpenCodeInPlace(open);
+#else
+  // See DONKY_SYSCALL_OPEN_CODE.
+  static uint64_t code_gate;
   uint64_t function = __atomic_load_n(&code_gate, __ATOMIC_RELAXED);
   if (function == 0) {
     donky_words words{{open ? 1U : 0U}};
@@ -191,6 +199,7 @@ bool donky_code_open(bool open) {
   }
   if (function != 0) Pointer<void(bool)>(static_cast<long>(function))(open);
   return true;
+#endif
 }
 size_t donky_memory_limit() { return memory_limit; }
 size_t donky_memory_used() {

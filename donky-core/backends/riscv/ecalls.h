@@ -7,7 +7,8 @@
 //   ECALL_ASK    The monitor answers a1 to a3 in a0 and a1. It clears the rest
 //                of the integer registers that a call may change.
 //   ECALL_CLOSE_CODE, ECALL_OPEN_CODE
-//                Disables writes by its code key, or enables them. It loses a0.
+//                Disables writes by its code key, or enables them. a0 is 0
+//                afterwards if there is no such key.
 //   any other    The trap entry has finished, and has set bit 63 in its a7. No
 //                register is free for a jump, so the monitor makes it.
 #ifndef DONKY_BACKENDS_RISCV_ECALLS_H_

@@ -1,6 +1,6 @@
 // The call gate. Only a trap sets the monitor bit, and it always comes to `trap`
-// or donky_gate_interrupted. A domain may jump anywhere in here, and then it faults
-// at the first register of the extension or word of the monitor's that it touches.
+// or donky_gate_interrupted. A domain that could fetch this code would fault at the
+// first register of the extension or word of the monitor's that it touched.
 //
 //   the host's stack:  | caller | GateFrame | ANSWERER_STACK | a signal's frames
 //                                           ^ CONTEXT_HOST_SP ^ HostThread::signal_stack
@@ -10,6 +10,7 @@
 #include "donky-core/backends/riscv/gate.h"
 #include "donky-core/backends/riscv/registers.inc"
 
+#define USTATUS 0x000
 #define UTVEC 0x005
 #define USCRATCH 0x040
 #define UEPC 0x041
@@ -49,7 +50,7 @@
 .endm
 
   .text
-  .irp name, install, enter, interrupted, signal, open_code
+  .irp name, install, enter, interrupted, signal
   .globl donky_gate_\name
   .hidden donky_gate_\name
   .endr
@@ -57,6 +58,8 @@
 donky_gate_install:
   lla t0, trap
   csrw UTVEC, t0
+  csrw USTATUS, a0
+  csrr a0, USTATUS
   ret
 
 donky_gate_enter:
@@ -150,6 +153,7 @@ close_code:
   csrr a0, UEPC
   addi a0, a0, 4
   csrw UEPC, a0
+  ld a0, CONTEXT_CODE_LOCK(t6)
   csrrw t6, USCRATCH, t6
   URET
 
@@ -232,11 +236,5 @@ donky_gate_signal:
   call donky_handle_signal
   jr s1
   .cfi_endproc
-
-// It runs with the domain's rights.
-donky_gate_open_code:
-  addi a7, a0, ECALL_CLOSE_CODE
-  ecall
-  ret
 
   .section .note.GNU-stack, "", @progbits

@@ -76,14 +76,13 @@ struct GateExit {
 };
 
 extern "C" {
-// Once for each thread.
-void donky_gate_install();
+// Once for each thread. Returns what ustatus then holds.
+uint64_t donky_gate_install(uint64_t ustatus);
 // Not for C++ to call. As utvec, the second makes the next trap leave the
-// domain. The third is the kernel's signal entry, and a domain calls the last.
+// domain. The third is the kernel's signal entry.
 void donky_gate_enter();
 void donky_gate_interrupted();
 void donky_gate_signal();
-void donky_gate_open_code(bool open);
 }
 
 [[gnu::always_inline]] inline GateExit Enter(GateContext* context,

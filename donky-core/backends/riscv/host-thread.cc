@@ -16,6 +16,10 @@ namespace {
 
 using Handler = void (*)(int, siginfo_t*, void*);
 
+// In ustatus. Without it, a domain could run any code in the process, and so
+// learn the constants in it.
+constexpr uint64_t kCheckFetches = 4;
+
 constexpr uint64_t kTimeoutBit = uint64_t{1} << (kTimeoutSignal - 1);
 
 // Unlike libc's, it leaves out no signal.
@@ -112,12 +116,15 @@ HostThread* HostThread::Attach(donky_error* error) {
                         : "the CPU or the kernel lacks the Donky extension");
     return nullptr;
   }
-  const pthread_key_t* key = SetUpProcess(error);
+  const bool checks =
+      (donky_gate_install(kCheckFetches) & kCheckFetches) == kCheckFetches ||
+      Fail(error, DONKY_UNSUPPORTED,
+           "the CPU cannot check fetches against keys");
+  const pthread_key_t* key = checks ? SetUpProcess(error) : nullptr;
   if (key == nullptr) {
     prctl(kDelegate, 0, 0, 0, 0);
     return nullptr;
   }
-  donky_gate_install();
   thread->clock = ThreadClock::OfThisThread();
   Watch(&thread->deadline);
   MaskSignals(SIG_UNBLOCK, kTimeoutBit);

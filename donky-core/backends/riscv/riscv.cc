@@ -55,11 +55,6 @@ class Keyed final : public Backend {
   // A domain yields by `ecall`.
   uintptr_t gate() const override { return 0; }
 
-  uintptr_t code_gate() const override {
-    if (keys_.CodeLock() == 0) return 0;
-    return reinterpret_cast<uintptr_t>(donky_gate_open_code);
-  }
-
   Runner* AddRunner(const ContextLayout& layout, int bridge_fd, void* /*area*/,
                     donky_error* error) override {
     if (!MapInaccessible({layout.bridge}, {bridge_fd, true}) ||

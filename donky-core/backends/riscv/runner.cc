@@ -96,6 +96,7 @@ Stop GateRunner::Explain(GateExit exit) {
       return {Why::kFault, SIGILL};
     case kBreakpoint:
       return {Why::kFault, SIGTRAP};
+    case kFetchAccessFault:
     case kFetchPageFault:
       return fault(DONKY_ACCESS_EXECUTE);
     case kLoadPageFault:

@@ -11,11 +11,7 @@
 #include <cstdint>
 
 #include "donky/abi.h"
-
-// RISC-V has only renameat2, but keeps this number free.
-#ifndef SYS_renameat
-#define SYS_renameat 38
-#endif
+#include "donky/filter.h"
 
 namespace donky {
 

@@ -48,7 +48,9 @@ bool AllowsPath(donky_match match, const std::string& text,
 }
 
 TEST(Rules, SayWhatIsWrongWithThem) {
+#ifdef __x86_64__
   ExpectRefusal({SYS_open}, "open as openat");
+#endif
   ExpectRefusal({SYS_ptrace}, "no filter can allow system call 101");
   ExpectRefusal({UINT32_MAX}, "no filter can allow");
   const auto on_open = [](size_t index, donky_condition condition) {

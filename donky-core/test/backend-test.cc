@@ -118,7 +118,7 @@ TEST_P(Domains, EndAloneOnEveryKindOfCrash) {
 TEST_P(Domains, TimeOut) {
   for (const Entry entry : {kSpin, kSpinInSyscalls}) {
     TestDomain domain(GetParam());
-    constexpr Nanos kLimit = Sized(30, 5) * kMillisecond;
+    constexpr Nanos kLimit = 30 * kMillisecond;
     const Nanos start = Now();
     ExpectEnd(domain.Call(entry, {}, kLimit), DONKY_TIMEOUT, "time");
     EXPECT_GE(Now() - start, kLimit);
@@ -128,8 +128,8 @@ TEST_P(Domains, TimeOut) {
 
 TEST_P(Domains, DoNotInheritAFinishedCallsDeadline) {
   TestDomain domain(GetParam());
-  domain.Call(kAdd, {}, Sized(300, 6) * kMillisecond).value();
-  domain.Call(kClock, {{Sized(400, 8)}}).value();
+  domain.Call(kAdd, {}, 300 * kMillisecond).value();
+  domain.Call(kClock, {{400}}).value();
 }
 
 TEST_P(Domains, KeepTheEarliestDeadlineAndFailEveryFrame) {
@@ -137,8 +137,8 @@ TEST_P(Domains, KeepTheEarliestDeadlineAndFailEveryFrame) {
   domain.host = [&](donky_words* /*words*/) {
     ExpectEnd(domain.Call(kSpin, {}, 0), DONKY_TIMEOUT, "time");
   };
-  ExpectEnd(domain.Call(kCallHost, {}, Sized(300, 6) * kMillisecond),
-            DONKY_TIMEOUT, "time");
+  ExpectEnd(domain.Call(kCallHost, {}, 300 * kMillisecond), DONKY_TIMEOUT,
+            "time");
 }
 
 TEST_P(Domains, NestUpToALimit) {
@@ -193,7 +193,7 @@ TEST_P(Domains, OutnumberKeysOnManyThreads) {
 TEST_P(Domains, CannotReachOneThatWasEvicted) {
   std::vector<std::unique_ptr<TestDomain>> domains;
   std::vector<uint64_t> addresses;
-  for (int i = 0; i < Sized(32, 4); ++i) {
+  for (int i = 0; i < 32; ++i) {
     domains.push_back(std::make_unique<TestDomain>(GetParam()));
     addresses.push_back(domains.back()->AddressOfGlobal());
   }
@@ -260,7 +260,7 @@ TEST_P(Keys, TheHostsRightsAreRestored) {
 TEST_P(Domains, HaveAClockThatFollowsTheHostsAndRarelyAsks) {
   TestDomain domain(GetParam());
   const Nanos before = Now();
-  const Reply reply = domain.Call(kClock, {{Sized(200, 20)}});
+  const Reply reply = domain.Call(kClock, {{200}});
   EXPECT_GE(reply.result(), before);
   EXPECT_LE(static_cast<Nanos>(reply.words.word[1]), Now() + 20 * kMillisecond);
   EXPECT_LT(domain.stats().syscalls, reply.words.word[2] / 10);

@@ -105,7 +105,7 @@ TEST_P(Checkpoints, UndoRandomChangesAgainAndAgain) {
   Checkpoint(domain);
   const uint64_t memory = domain.stats().memory;
   std::mt19937 random(6);  // NOLINT(bugprone-random-generator-seed)
-  for (int round = 0; round < Sized(40, 12) && !HasFailure(); ++round) {
+  for (int round = 0; round < 40 && !HasFailure(); ++round) {
     for (uint64_t left = random() % 4; left > 0; --left) {
       const uint64_t at = page(random() % kPages);
       Ask(domain, SYS_mprotect, at, kProtReadWrite);
@@ -137,7 +137,7 @@ TEST_P(Checkpoints, UndoScatteredAndLargeWrites) {
   for (uint64_t i = 0; i < kPages; ++i) Write(domain, page(i), saved(i));
   Checkpoint(domain);
   std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed)
-  for (int round = 0; round < Sized(140, 4) && !HasFailure(); ++round) {
+  for (int round = 0; round < 140 && !HasFailure(); ++round) {
     std::vector<uint64_t> written;
     for (uint64_t i = 0; i < kPages; ++i) {
       if (round == 2 || random() % (round == 3 ? 2 : 100) == 0)

@@ -1,5 +1,6 @@
 // Code that is unwritable except between two calls of donky_code_open().
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include <csignal>
 
@@ -8,11 +9,16 @@
 namespace donky::test {
 namespace {
 
-BACKEND_SUITE(CodeKey, {"keys", "spaces"});
+BACKEND_SUITE(CodeKey, {"keys", "spaces", "riscv"});
 
 constexpr uint64_t kAll = PROT_READ | PROT_WRITE | PROT_EXEC;
+#ifdef __riscv
+// li a0, 7; ret
+constexpr uint64_t kReturn7 = 0x00008067'00700513;
+#else
 // mov $7, %eax; ret
 constexpr uint64_t kReturn7 = 0xc3'0000'0007'b8;
+#endif
 
 // A space has no key on a CPU without them, and its code is then always open.
 bool HasKey() {
@@ -33,6 +39,9 @@ uint64_t WriteCode(TestDomain* domain) {
   const uint64_t code = MapPages(domain->id(), kPageSize, kAll);
   EXPECT_EQ(domain->Call(kOpenCode, {{1}}).value() != 0, HasKey());
   domain->Call(kWrite, {{code, kReturn7}}).value();
+#ifdef __riscv
+  EXPECT_EQ(domain->Call(kSyscall, {{SYS_riscv_flush_icache}}).value(), 0U);
+#endif
   return code;
 }
 
@@ -81,13 +90,13 @@ TEST_P(CodeKey, IsClosedAfterAReset) {
   ExpectClosed(&domain, code);
 }
 
-TEST_P(CodeKey, TakesNoCallToTheMonitorInASpace) {
+TEST_P(CodeKey, TakesACallToTheMonitorOnlyUnderKeys) {
   TestDomain domain(GetParam(), {.code_key = true});
   domain.Call(kOpenCode, {{0}}).value();
   const uint64_t before = domain.stats().syscalls;
   for (const uint64_t open : {1U, 0U}) domain.Call(kOpenCode, {{open}}).value();
   EXPECT_EQ(domain.stats().syscalls - before,
-            GetParam() == "spaces" && HasKey() ? 0U : 2U);
+            GetParam() != "keys" && HasKey() ? 0U : 2U);
 }
 
 }  // namespace

@@ -151,8 +151,7 @@ TEST_P(Dcalls, FailEveryFrameOfADomainThatFaultsInAnInnerOne) {
 
 TEST_P(Dcalls, HaveTheCalleesOwnTimeLimit) {
   const TestDomain caller(GetParam());
-  const TestDomain callee(GetParam(),
-                          {.timeout = Sized(kSecond, 20 * kMillisecond)});
+  const TestDomain callee(GetParam(), {.timeout = kSecond});
   Allow(callee, caller);
   EXPECT_EQ(Try(caller.id(), kDcall, callee.id(), kSpin), DONKY_TIMEOUT);
   EXPECT_FALSE(callee.alive());
@@ -162,18 +161,16 @@ TEST_P(Dcalls, OtherwiseHaveWhatIsLeftOfTheCallers) {
   TestDomain caller(GetParam());
   const TestDomain callee(GetParam(), {.timeout = 0});
   Allow(callee, caller);
-  ExpectEnd(
-      caller.Call(kDcall, {{callee.id(), kSpin}}, Sized(300, 6) * kMillisecond),
-      DONKY_TIMEOUT, "time");
+  ExpectEnd(caller.Call(kDcall, {{callee.id(), kSpin}}, 300 * kMillisecond),
+            DONKY_TIMEOUT, "time");
   EXPECT_FALSE(callee.alive());
 }
 
 TEST_P(Dcalls, CannotExtendADeadlineByComingBackIn) {
   TestDomain domain(GetParam(), {.timeout = 10 * kHangGuard});
   const Nanos start = Now();
-  ExpectEnd(
-      domain.Call(kDcall, {{domain.id(), kSpin}}, Sized(50, 5) * kMillisecond),
-      DONKY_TIMEOUT, "time");
+  ExpectEnd(domain.Call(kDcall, {{domain.id(), kSpin}}, 50 * kMillisecond),
+            DONKY_TIMEOUT, "time");
   EXPECT_LT(Now() - start, kHangGuard);
 }
 

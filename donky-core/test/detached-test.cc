@@ -12,8 +12,8 @@
 namespace donky::test {
 namespace {
 
-BACKEND_SUITE(Coroutines, {"keys", "pages", "spaces"});
-BACKEND_SUITE(InProcessCalls, {"keys", "pages"});
+BACKEND_SUITE(Coroutines);
+BACKEND_SUITE(InProcessCalls, {"keys", "pages", "riscv"});
 BACKEND_SUITE(DetachedCalls, {"spaces"});
 
 class Pipe : Immovable {

@@ -1,4 +1,5 @@
-// More domains than keys. `pages` has room for one, and `spaces` evicts nobody.
+// More domains than keys. `pages` has room for one, and `spaces` and `riscv`
+// evict nobody.
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -16,6 +17,10 @@ BACKEND_SUITE(KeyedEviction, {"keys"});
 
 // x86 has 16.
 constexpr size_t kMoreThanKeys = 20;
+
+bool Evicts(const std::string& isolation) {
+  return isolation == "keys" || isolation == "pages";
+}
 
 std::deque<TestDomain> Create(const std::string& isolation, size_t count) {
   std::deque<TestDomain> domains;
@@ -49,7 +54,7 @@ TEST_P(ManyDomains, AnswerInRandomOrderAndReachNoNeighbour) {
   uint64_t evictions = 0;
   for (const TestDomain& domain : domains)
     evictions += domain.stats().evictions;
-  EXPECT_EQ(evictions != 0, GetParam() != "spaces");
+  EXPECT_EQ(evictions != 0, Evicts(GetParam()));
 }
 
 TEST_P(ManyDomains, MissNoChangeOfRightsWhileEvicted) {
@@ -149,7 +154,7 @@ TEST_P(ManyDomains, EvictAPinnedOneOnlyIfThereIsNoOther) {
   EXPECT_EQ(pinned.stats().evictions, GetParam() == "pages" ? 1U : 0U);
   for (TestDomain& other : others) Do(DONKY_HOST, kDomainPin, other.id(), true);
   for (TestDomain& other : others) other.Call(kAdd).value();
-  EXPECT_EQ(pinned.stats().evictions, GetParam() == "spaces" ? 0U : 1U);
+  EXPECT_EQ(pinned.stats().evictions, Evicts(GetParam()) ? 1U : 0U);
 }
 
 TEST_P(KeyedEviction, TakesTheLeastRecentlyUsed) {

@@ -69,8 +69,8 @@ TEST_P(FaultHandler, CanEndTheDomainItself) {
 
 TEST_P(FaultHandler, ThatAlwaysRetriesMeetsTheDeadline) {
   TestDomain domain(GetParam(), {.on_fault = [](auto...) { return true; }});
-  ExpectEnd(domain.Call(kRead, {{8}}, Sized(50, 5) * kMillisecond),
-            DONKY_TIMEOUT, "time");
+  ExpectEnd(domain.Call(kRead, {{8}}, 50 * kMillisecond), DONKY_TIMEOUT,
+            "time");
 }
 
 TEST_P(FaultHandler, ComesAfterTheDomainsOwn) {

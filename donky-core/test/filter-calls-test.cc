@@ -14,12 +14,6 @@ namespace {
 
 BACKEND_SUITE(Filters);
 
-struct stat StatusIn(const FilteredDomain& domain, size_t index) {
-  struct stat status{};
-  memcpy(&status, domain.Result(index, sizeof status).data(), sizeof status);
-  return status;
-}
-
 TEST_P(Filters, DenyAllUntilOneIsSetAndAfterItIsTakenAway) {
   const Scratch scratch;
   FilteredDomain domain(GetParam(), nullptr);
@@ -34,7 +28,7 @@ TEST_P(Filters, DenyAllUntilOneIsSetAndAfterItIsTakenAway) {
   EXPECT_FALSE(donky_domain_set_filter(
       domain.id(), Policy().Allow({SYS_socket}).get(), &error));
   EXPECT_EQ(error.code, DONKY_INVALID);
-  ASSERT_EQ(domain.Syscall(SYS_open, scratch / "in/file"), 3);
+  ASSERT_EQ(domain.Syscall(SYS_openat, AT_FDCWD, scratch / "in/file"), 3);
 
   ASSERT_TRUE(donky_domain_set_filter(domain.id(), nullptr, nullptr));
   EXPECT_EQ(domain.Syscall(SYS_read, 3, "", 1), -EPERM);
@@ -88,6 +82,28 @@ TEST_P(Filters, LetLibcWriteAndList) {
   EXPECT_EQ(domain.Left(names.size()), names);
 }
 
+TEST_P(Filters, SeeRenameat2WithoutFlagsAsRenameat) {
+  const Scratch scratch;
+  FilteredDomain domain(GetParam(),
+                        Policy().AllowBeneath(scratch / "in").get());
+  const auto rename = [&](const char* to, int flags) {
+    return domain.Syscall(SYS_renameat2, AT_FDCWD, scratch / "in/file",
+                          AT_FDCWD, scratch / to, flags);
+  };
+  EXPECT_EQ(rename("out/new", 0), -EPERM);
+  EXPECT_EQ(rename("in/new", RENAME_NOREPLACE), -EPERM);
+  EXPECT_EQ(rename("in/new", 0), 0);
+  EXPECT_EQ(scratch.Read("in/new"), "inside");
+}
+
+#ifdef __x86_64__
+
+struct stat StatusIn(const FilteredDomain& domain, size_t index) {
+  struct stat status{};
+  memcpy(&status, domain.Result(index, sizeof status).data(), sizeof status);
+  return status;
+}
+
 TEST_P(Filters, SeeOlderCallsInTheirNewerForms) {
   const Scratch scratch;
   scratch.Link("link", "in/file");
@@ -118,16 +134,20 @@ TEST_P(Filters, SeeOlderCallsInTheirNewerForms) {
   EXPECT_EQ(domain.Syscall(SYS_unlink, scratch / "new/b"), 0);
   EXPECT_EQ(domain.Syscall(SYS_rmdir, scratch / "new"), 0);
   EXPECT_FALSE(scratch.Has("new"));
+  EXPECT_EQ(domain.Syscall(SYS_open, scratch / "link", O_RDONLY), 4);
   EXPECT_EQ(seen,
             "newfstatat newfstatat readlinkat faccessat faccessat mkdirat "
-            "openat fstat renameat unlinkat unlinkat ");
+            "openat fstat renameat unlinkat unlinkat openat ");
 }
+
+#endif  // __x86_64__
 
 TEST_P(Filters, PassTheCallsOnADescriptor) {
   const Scratch scratch;
   Policy policy(AllowAll);
   FilteredDomain domain(GetParam(), policy.get());
-  ASSERT_EQ(domain.Syscall(SYS_open, scratch / "in", O_DIRECTORY), 3);
+  ASSERT_EQ(domain.Syscall(SYS_openat, AT_FDCWD, scratch / "in", O_DIRECTORY),
+            3);
   ASSERT_EQ(domain.Syscall(SYS_openat, 3, "file", O_RDWR), 4);
   // Three buffers, the second empty, in the last argument's copy.
   const long text = domain.Slot(5);
@@ -146,7 +166,8 @@ TEST_P(Filters, PassTheCallsOnADescriptor) {
   EXPECT_EQ(domain.Syscall(SYS_pread64, 4, "", 2, 1), 2);
   EXPECT_EQ(domain.Result(1, 2), "fa");
   EXPECT_EQ(domain.Syscall(SYS_getppid), getppid());
-  EXPECT_EQ(domain.Syscall(SYS_open, std::string(5000, '/')), -ENAMETOOLONG);
+  EXPECT_EQ(domain.Syscall(SYS_openat, AT_FDCWD, std::string(5000, '/')),
+            -ENAMETOOLONG);
 }
 
 TEST_P(Filters, AsCodeSeeStringsAndChooseTheResult) {
@@ -169,7 +190,7 @@ TEST_P(Filters, AsCodeSeeStringsAndChooseTheResult) {
   EXPECT_EQ(domain.Syscall(SYS_getuid), 1234);
   EXPECT_EQ(asker, domain.id());
   EXPECT_EQ(domain.Syscall(SYS_sysinfo, ""), -ENOSYS);
-  ASSERT_EQ(domain.Syscall(SYS_open, path, O_WRONLY | O_TRUNC), 3);
+  ASSERT_EQ(domain.Syscall(SYS_openat, AT_FDCWD, path, O_WRONLY | O_TRUNC), 3);
   EXPECT_EQ(domain.Syscall(SYS_write, 3, "a secret", 8), -EACCES);
   EXPECT_EQ(domain.Syscall(SYS_write, 3, "a secret", 5), 5);
   EXPECT_EQ(written_to, path);
@@ -190,8 +211,8 @@ TEST_P(Filters, KeepACallsBytesFromAHandlerThatMakesItsOwn) {
     return DONKY_FILTER_ALLOW;
   });
   FilteredDomain domain(GetParam(), policy.get());
-  ASSERT_EQ(domain.Syscall(SYS_open, scratch / "in/file"), 3);
-  ASSERT_EQ(domain.Syscall(SYS_open, scratch / "in/other"), 4);
+  ASSERT_EQ(domain.Syscall(SYS_openat, AT_FDCWD, scratch / "in/file"), 3);
+  ASSERT_EQ(domain.Syscall(SYS_openat, AT_FDCWD, scratch / "in/other"), 4);
   ASSERT_EQ(domain.Call(filtered::kReadOnSignal, {{SIGUSR1}}).result(), 0);
   EXPECT_EQ(domain.Syscall(SYS_read, 3, "", 6), 6);
   EXPECT_EQ(domain.Result(1, 6), "inside");
@@ -219,13 +240,13 @@ TEST_P(Filters, KeepFilesToTheirDomainAndCloseThemWithIt) {
   FilteredDomain neighbour(GetParam(), policy.get());
   ASSERT_TRUE(donky_domain_checkpoint(domain.get(), nullptr));
   const size_t before = CountDescriptors();
-  ASSERT_EQ(domain.Syscall(SYS_open, scratch / "in/file"), 3);
+  ASSERT_EQ(domain.Syscall(SYS_openat, AT_FDCWD, scratch / "in/file"), 3);
   EXPECT_EQ(neighbour.Syscall(SYS_read, 3, "", 1), -EBADF);
   EXPECT_EQ(CountDescriptors(), before + 1);
   ASSERT_TRUE(donky_domain_reset(domain.get(), nullptr));
   EXPECT_EQ(CountDescriptors(), before);
   EXPECT_EQ(domain.Syscall(SYS_read, 3, "", 1), -EBADF);
-  ASSERT_EQ(neighbour.Syscall(SYS_open, scratch / "in/file"), 3);
+  ASSERT_EQ(neighbour.Syscall(SYS_openat, AT_FDCWD, scratch / "in/file"), 3);
   donky_domain_end(neighbour.get(), DONKY_DISPOSED, "done");
   EXPECT_LE(CountDescriptors(), before);
 }

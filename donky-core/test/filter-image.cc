@@ -131,8 +131,10 @@ long Run(uint32_t entry, uint64_t* word) {
       return reinterpret_cast<long>(Data());
     case kSyscall:
       return Syscall();
+#ifdef __x86_64__
     case kSyscall32:
       return Syscall32(static_cast<long>(word[0]));
+#endif
     case kSignalReturn:
       return ForgeSignalReturn([] { __builtin_trap(); });
     case kLoad:

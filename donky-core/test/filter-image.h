@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <ucontext.h>
 
+#include <csignal>
 #include <cstdint>
 
 namespace donky::test::filtered {
@@ -42,6 +43,31 @@ struct Race {
 
 // The host makes these too, as controls.
 
+#ifdef __riscv
+
+// Returns from a signal that never came, to `landing`. The kernel would take
+// DKRU from the frame, and with it the monitor bit.
+inline long ForgeSignalReturn(void (*landing)()) {
+  struct {
+    alignas(16) char stack[32 * 1024];
+    siginfo_t info;
+    ucontext_t frame;
+    uint64_t records[16];
+  } forged{};
+  auto* registers = forged.frame.uc_mcontext.__gregs;
+  registers[REG_PC] = reinterpret_cast<uintptr_t>(landing);
+  registers[REG_SP] = reinterpret_cast<uintptr_t>(&forged.info);
+  asm("mv %0, gp; mv %1, tp" : "=r"(registers[3]), "=r"(registers[REG_TP]));
+  register long result asm("a0");
+  asm volatile("mv t0, sp; mv sp, %1; li a7, %2; ecall; mv sp, t0"
+               : "=&r"(result)
+               : "r"(&forged.info), "I"(SYS_rt_sigreturn)
+               : "t0", "a7", "memory");
+  return result;
+}
+
+#else
+
 inline long Syscall32(long number) {
   asm volatile("int $0x80"
                : "+a"(number)
@@ -71,6 +97,8 @@ inline long ForgeSignalReturn(void (*landing)()) {
                : "rcx", "r11", "memory");
   return result;
 }
+
+#endif
 
 }  // namespace donky::test::filtered
 

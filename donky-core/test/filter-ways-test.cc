@@ -88,13 +88,13 @@ TEST_P(WaysRound, ProcMem) {
         own + "/root" + own + "/mem", "/dev/.." + own + "/./mem",
         scratch / "mem", scratch / "proc/self/mem"}) {
     SCOPED_TRACE(path);
-    ExpectDenied(target.domain, SYS_open, path, O_RDWR);
+    ExpectDenied(target.domain, SYS_openat, AT_FDCWD, path, O_RDWR);
     const UniqueFd control(open(path.c_str(), O_RDWR));
     long found = 0;
     EXPECT_EQ(pread(control.get(), &found, sizeof found, target.address()), 8);
     EXPECT_EQ(found, kSecret);
   }
-  ASSERT_EQ(target.domain.Syscall(SYS_open, "/", O_DIRECTORY), 3);
+  ASSERT_EQ(target.domain.Syscall(SYS_openat, AT_FDCWD, "/", O_DIRECTORY), 3);
   ExpectDenied(target.domain, SYS_openat, 3, "proc/self/mem", O_RDWR);
 }
 
@@ -102,8 +102,8 @@ TEST_P(WaysRound, TheHostsDescriptorsInProc) {
   Target target(GetParam());
   const UniqueFd memory(memfd_create("secret", MFD_CLOEXEC));
   const std::string path = "/proc/self/fd/" + std::to_string(memory.get());
-  ExpectDenied(target.domain, SYS_open, path, O_RDWR);
-  ExpectDenied(target.domain, SYS_readlink, path, "", 100);
+  ExpectDenied(target.domain, SYS_openat, AT_FDCWD, path, O_RDWR);
+  ExpectDenied(target.domain, SYS_readlinkat, AT_FDCWD, path, "", 100);
   EXPECT_TRUE(UniqueFd(open(path.c_str(), O_RDWR)));
 }
 
@@ -132,7 +132,9 @@ TEST_P(WaysRound, Ptrace) {
   ExpectDenied(target.domain, SYS_ptrace, PTRACE_PEEKDATA, getpid(),
                target.address(), "");
   // A process cannot trace itself, so an attacker would fork first.
+#ifdef __x86_64__
   ExpectDenied(target.domain, SYS_fork);
+#endif
   ExpectDenied(target.domain, SYS_clone, SIGCHLD);
   ReportControl("ptrace", InFork([&] {
                   const pid_t child = fork();
@@ -187,7 +189,8 @@ TEST_P(WaysRound, UserfaultfdAndIoUring) {
   ExpectDenied(target.domain, SYS_userfaultfd, UFFD_USER_MODE_ONLY);
   ReportControl("userfaultfd", Control(SYS_userfaultfd, UFFD_USER_MODE_ONLY));
   if (access("/dev/userfaultfd", F_OK) == 0) {
-    ExpectDenied(target.domain, SYS_open, "/dev/userfaultfd", O_RDWR);
+    ExpectDenied(target.domain, SYS_openat, AT_FDCWD, "/dev/userfaultfd",
+                 O_RDWR);
   }
   io_uring_params parameters{};
   ExpectDenied(target.domain, SYS_io_uring_setup, 1, BytesOf(parameters));
@@ -207,6 +210,7 @@ TEST_P(WaysRound, AForgedSignalReturn) {
       42);
 }
 
+#ifdef __x86_64__
 TEST_P(WaysRound, The32BitEntries) {
   Target target(GetParam());
   constexpr long kGetpid32 = 20;
@@ -221,13 +225,16 @@ TEST_P(WaysRound, The32BitEntries) {
   EXPECT_EQ(
       InFork([] { return filtered::Syscall32(kGetpid32) == getpid() ? 0 : 1; }),
       0);
+  ExpectDenied(target.domain, SYS_modify_ldt, -1, -1, -1);
 }
+#endif
 
 TEST_P(WaysRound, AnythingElseThatIsNotListed) {
   const Scratch scratch;
   Target target(GetParam());
   FilteredDomain& domain = target.domain;
-  ASSERT_EQ(domain.Syscall(SYS_open, scratch / "in/file", O_RDWR), 3);
+  ASSERT_EQ(domain.Syscall(SYS_openat, AT_FDCWD, scratch / "in/file", O_RDWR),
+            3);
   ExpectDenied(domain, SYS_mmap, 0, kPage, PROT_READ, MAP_SHARED, 3);
   ExpectDenied(domain, SYS_mmap, 0, kPage, PROT_READ, MAP_PRIVATE, 3);
   ExpectDenied(domain, SYS_fcntl, 3, F_SETOWN, getpid());
@@ -236,10 +243,10 @@ TEST_P(WaysRound, AnythingElseThatIsNotListed) {
   ExpectDenied(domain, SYS_socket, AF_UNIX, SOCK_STREAM);
   // With arguments that the kernel would reject.
   for (const long number :
-       {SYS_execve, SYS_seccomp, SYS_modify_ldt, SYS_shmat, SYS_vmsplice,
-        SYS_remap_file_pages, SYS_process_madvise, SYS_pidfd_getfd, SYS_ioctl,
-        SYS_perf_event_open, SYS_bpf, SYS_openat2, SYS_open_by_handle_at,
-        SYS_symlink, SYS_link, SYS_mknod, SYS_memfd_create}) {
+       {SYS_execve, SYS_seccomp, SYS_shmat, SYS_vmsplice, SYS_remap_file_pages,
+        SYS_process_madvise, SYS_pidfd_getfd, SYS_ioctl, SYS_perf_event_open,
+        SYS_bpf, SYS_openat2, SYS_open_by_handle_at, SYS_symlinkat, SYS_linkat,
+        SYS_mknodat, SYS_memfd_create}) {
     ExpectDenied(domain, number, -1, -1, -1, -1, -1);
   }
 }

@@ -19,16 +19,6 @@ namespace donky::test {
 // Longer than anything takes that does not hang.
 constexpr Nanos kHangGuard = 60 * kSecond;
 
-// A count or a time. The second is for the RTL, where a millisecond is 50,000
-// simulated cycles.
-template <typename T>
-constexpr T Sized(T usual, [[maybe_unused]] std::type_identity_t<T> simulated) {
-#ifdef __riscv
-  usual = simulated;
-#endif
-  return usual;
-}
-
 // The folder with the images and the helpers.
 const std::string& OutDirectory();
 

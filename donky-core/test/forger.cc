@@ -5,11 +5,16 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include <csignal>
 #include <cstring>
 
-#include "donky-core/backends/spaces/protocol.h"
 #include "donky-core/common/api-functions.h"
 #include "donky-core/guest/runtime.h"
+#include "donky-core/monitor/base.h"
+
+#ifdef __x86_64__
+#include "donky-core/backends/spaces/protocol.h"
+#endif
 
 namespace donky::test {
 namespace {
@@ -23,6 +28,10 @@ donky_message Syscall(uint64_t number, auto... words) {
           .words = {{static_cast<uint64_t>(words)...}}};
 }
 
+#ifdef __x86_64__
+constexpr size_t kControlSize = sizeof(spaces::Control);
+using spaces::kOrderPage;
+
 // A space's filter allows a futex call only from the helper program's code.
 void Futex(std::atomic<uint32_t>* word, long operation, long value) {
   const char* site =
@@ -34,6 +43,10 @@ void Futex(std::atomic<uint32_t>* word, long operation, long value) {
                : "b"(site), "D"(word), "S"(operation), "d"(value)
                : "rcx", "r10", "r11", "memory");
 }
+#else
+constexpr size_t kControlSize = 8;
+constexpr uint64_t kOrderPage = 0;
+#endif
 
 }  // namespace
 
@@ -46,7 +59,7 @@ uint64_t Forger::Address(const donky_bridge* bridge) {
   if (Below(4) != 0) return scratch_ + Below(kScratchPages) * kPageSize;
   const auto own = reinterpret_cast<uint64_t>(bridge);
   return OneOf(0, PageDown(config_.address), config_.address,
-               PageDown(guest::gate), spaces::kOrderPage,
+               PageDown(guest::gate), kOrderPage,
                own + (Below(64) + 4) * kPageSize, -Below(4) * kPageSize,
                Next());
 }
@@ -158,11 +171,12 @@ void Forger::Scribble(donky_bridge* bridge) {
       offsetof(donky_bridge, last_words) + Below(DONKY_LAST_WORDS_SIZE - 8),
       offsetof(donky_bridge, io_in_use),
       offsetof(donky_bridge, clock) + Below(sizeof bridge->clock - 8),
-      offsetof(donky_bridge, backend) + 4 + Below(sizeof(spaces::Control)),
+      offsetof(donky_bridge, backend) + 4 + Below(kControlSize),
       offsetof(donky_bridge, data) + Below(DONKY_BRIDGE_DATA_SIZE));
   memcpy(reinterpret_cast<char*>(bridge) + offset, &word, sizeof word);
 }
 
+#ifdef __x86_64__
 // In place of the gate, with any report, and any bits in the word.
 void Forger::PassTurn(donky_bridge* bridge) {
   auto* control = reinterpret_cast<spaces::Control*>(bridge->backend);
@@ -181,6 +195,9 @@ void Forger::PassTurn(donky_bridge* bridge) {
       Futex(&control->turn, FUTEX_WAIT, asleep);
   }
 }
+#else
+void Forger::PassTurn(donky_bridge* /*bridge*/) { __builtin_trap(); }
+#endif
 
 // It returns at once from any call that comes in place of a reply.
 void Forger::Send(donky_bridge* bridge, const donky_message& message) {
@@ -209,7 +226,9 @@ void* Forger::Race(void* bridge) {
     const char old_letter = letter;
     word = ~uint64_t{0} << turn % 64;
     letter = '\xff';
+#ifdef __x86_64__
     __builtin_ia32_pause();
+#endif
     word = old_word;
     letter = old_letter;
     // It would otherwise keep the other thread from a busy machine's cores.

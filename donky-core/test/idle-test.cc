@@ -6,7 +6,7 @@
 namespace donky::test {
 namespace {
 
-BACKEND_SUITE(IdleLimit, {"keys", "pages", "spaces"});
+BACKEND_SUITE(IdleLimit);
 
 constexpr uint64_t kLimit = 20 * kMillisecond;
 

@@ -1,3 +1,4 @@
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -42,7 +43,9 @@ const uint32_t kLoadCode = 0x00053503;    // ld a0, 0(a0)
 const uint32_t kStoreCode = 0x00b53023;   // sd a1, 0(a0)
 const uint32_t kReturnCode = 0x00008067;  // ret
 
-void SyncCode() { asm volatile("fence.i" ::: "memory"); }
+void SyncCode() {
+  if (syscall(SYS_riscv_flush_icache, 0, 0, 0) != 0) abort();
+}
 
 uint64_t Syscall(const uint64_t* word) {
   const long result = syscall(static_cast<long>(word[0]), word[1], word[2],

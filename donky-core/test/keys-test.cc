@@ -150,7 +150,7 @@ TEST_P(KeyRights, GiveNoWayToOutliveTheDomainThatPays) {
 
 TEST_P(KeyRights, HaveNoStaticLimit) {
   // More than any processor has.
-  constexpr uint32_t kEach = Sized(3000, 520);
+  constexpr uint32_t kEach = 3000;
   const TestDomain domain(GetParam(), Creator(kEach));
   std::set<donky_id> keys;
   for (uint32_t i = 0; i < kEach; ++i) {

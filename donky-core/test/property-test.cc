@@ -284,7 +284,7 @@ class Walk : Immovable {
 TEST_P(TakeGrant, RandomCallsAndRealAccessesFollowTheModel) {
   const auto first = static_cast<uint32_t>(GTEST_FLAG_GET(random_seed)) * 8;
   Coverage coverage;
-  for (uint32_t seed = first; seed < first + Sized(8, 2); ++seed) {
+  for (uint32_t seed = first; seed < first + 8; ++seed) {
     Walk walk(GetParam(), seed, &coverage);
     for (int step = 0; step < 400; ++step) {
       walk.Step();

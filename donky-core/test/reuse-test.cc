@@ -1,4 +1,5 @@
-// Under `keys`, a domain may start in the arena of one that has been disposed.
+// Under `keys` and `riscv`, a domain may start in the arena of one that has
+// been disposed.
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -12,7 +13,7 @@
 namespace donky::test {
 namespace {
 
-BACKEND_SUITE(SpareArenas, {"keys"});
+BACKEND_SUITE(SpareArenas, {"keys", "riscv"});
 
 constexpr uint64_t kSecret = 0x5ec2e7;
 // More than the monitor keeps.
@@ -27,14 +28,15 @@ Options Reusing() {
 std::unique_ptr<TestDomain> TrySucceed(
     const std::function<void(TestDomain&)>& use, const Options& options,
     const Options& of_next) {
-  TestDomain("keys", options).Destroy();
-  TestDomain last("keys", options);
+  TestDomain(SpareArenas::GetParam(), options).Destroy();
+  TestDomain last(SpareArenas::GetParam(), options);
   const uint64_t address = last.AddressOfGlobal();
   use(last);
   last.Destroy();
   std::vector<std::unique_ptr<TestDomain>> others;
   while (others.size() < kMany) {
-    others.push_back(std::make_unique<TestDomain>("keys", of_next));
+    others.push_back(
+        std::make_unique<TestDomain>(SpareArenas::GetParam(), of_next));
     if (others.back()->AddressOfGlobal() == address)
       return std::move(others.back());
   }
@@ -144,7 +146,8 @@ TEST_P(SpareArenas, HoldNothingOfADomainThatWasParked) {
         last.Call(kWrite, {{address, kSecret}}).value();
       }
       last.Destroy();
-      while (round % 3 == 1 && crowd.size() < kMany) crowd.emplace_back("keys");
+      while (round % 3 == 1 && crowd.size() < kMany)
+        crowd.emplace_back(GetParam());
     };
     const auto next = Succeed(write, round % 3 == 2 ? grouped : Reusing());
     ASSERT_NE(next, nullptr);
@@ -157,7 +160,8 @@ TEST_P(SpareArenas, HoldNothingOfADomainThatWasParked) {
     // It has the keys of the group that it named, and of no other.
     const TestDomain member(GetParam(), {.key_group = "a"});
     next->Call(kAdd).value();
-    EXPECT_EQ(Probe(member.id(), written[0]) != 0, round % 3 == 2);
+    EXPECT_EQ(Probe(member.id(), written[0]) != 0,
+              round % 3 == 2 && GetParam() == "keys");
   }
   AwaitNoSpares();
 }
@@ -202,7 +206,7 @@ TEST_P(SpareArenas, AreClosedToEveryDomainWhileTheyWait) {
 TEST_P(SpareArenas, ServeManyThreadsAtOnce) {
   const auto churn = [] {
     for (int i = 0; i < 100; ++i) {
-      TestDomain domain("keys", Reusing());
+      TestDomain domain(GetParam(), Reusing());
       const uint64_t address = domain.AddressOfGlobal();
       EXPECT_EQ(domain.Call(kRead, {{address}}).value(), 1234U);
       domain.Call(kWrite, {{address, kSecret}}).value();
@@ -219,10 +223,10 @@ TEST_P(SpareArenas, ServeManyThreadsAtOnce) {
 TEST_P(SpareArenas, GiveWayWhenAddressesRunShort) {
   const auto fill = [](bool base_image, uint32_t argument) {
     const donky_domain_options options{
-        .isolation = "keys",
+        .isolation = GetParam().c_str(),
         .helper_directory = OutDirectory().c_str(),
         .memory_limit = 16 * kMiB,
-        .address_space = 8192 * kGiB,
+        .address_space = (GetParam() == "keys" ? 8192 : 16) * kGiB,
         .argument = argument,
         .base_image = base_image};
     std::vector<donky_domain*> domains;

@@ -177,8 +177,8 @@ TEST_P(Signals, DoNotOutlastADeadline) {
   for (const Action action : {kHandle, kHandleForEver}) {
     TestDomain domain(GetParam());
     SetAction(domain, SIGSEGV, action);
-    ExpectEnd(domain.Call(kRead, {{8}}, Sized(50, 5) * kMillisecond),
-              DONKY_TIMEOUT, "time");
+    ExpectEnd(domain.Call(kRead, {{8}}, 50 * kMillisecond), DONKY_TIMEOUT,
+              "time");
   }
 }
 

@@ -8,7 +8,7 @@ namespace donky::test {
 namespace {
 
 BACKEND_SUITE(Snapshots, {"spaces"});
-BACKEND_SUITE(SnapshotsInProcess, {"keys", "pages"});
+BACKEND_SUITE(SnapshotsInProcess, {"keys", "pages", "riscv"});
 
 using Taken = std::unique_ptr<donky_snapshot, void (*)(donky_snapshot*)>;
 

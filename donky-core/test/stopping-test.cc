@@ -8,7 +8,7 @@ namespace {
 
 BACKEND_SUITE(Stopping);
 
-constexpr uint64_t kSoon = Sized(20, 4) * kMillisecond;
+constexpr uint64_t kSoon = 20 * kMillisecond;
 
 void HandleAlarms(const TestDomain& domain) {
   EXPECT_EQ(As(domain.id(), kSetAction, SIGALRM, kHandle).value(), 0U);

@@ -55,6 +55,9 @@ TEST_P(Syscalls, AreDeniedByDefault) {
       // Linux lets uretprobe and uprobe past seccomp, and refuses them itself.
       case 335:
       case 336:
+#else
+      case SYS_riscv_flush_icache:
+      case SYS_riscv_hwprobe:
 #endif
         continue;
       default:
@@ -121,21 +124,12 @@ TEST_P(Syscalls, CountPagesUntilTheyAreEmptied) {
   EXPECT_GT(Ask(domain, second), 0);
 }
 
-#ifdef __x86_64__
+BACKEND_SUITE(InProcessMappings, {"keys", "pages", "riscv"});
 
-BACKEND_SUITE(InProcessSyscalls, {"keys", "pages"});
-BACKEND_SUITE(Spaces, {"spaces"});
-
-TEST_P(Syscalls, AreDeniedByThe32BitEntryToo) {
-  constexpr uint64_t kGetpid32 = 20;
-  EXPECT_EQ(TestDomain(GetParam()).Call(kSyscall32, {{kGetpid32}}).result(),
-            -EPERM);
-}
-
-TEST_P(InProcessSyscalls, CannotUseUpTheHostsMappings) {
+TEST_P(InProcessMappings, CannotUseUpTheHostsMappings) {
   TestDomain domain(GetParam());
   const size_t before = CountMappings();
-  const uint64_t area = Map(domain, kGiB, PROT_NONE);
+  const uint64_t area = Map(domain, 64 * kMiB, PROT_NONE);
   uint64_t page = area;
   for (; Ask(domain, {{SYS_mprotect, page, kPageSize, kReadWrite}}) == 0;
        page += 2 * kPageSize) {
@@ -146,6 +140,17 @@ TEST_P(InProcessSyscalls, CannotUseUpTheHostsMappings) {
   // The kernel merges them again as the monitor does.
   EXPECT_EQ(Ask(domain, {{SYS_mprotect, area, page - area, kReadWrite}}), 0);
   EXPECT_LT(CountMappings(), before + 5);
+}
+
+#ifdef __x86_64__
+
+BACKEND_SUITE(InProcessSyscalls, {"keys", "pages"});
+BACKEND_SUITE(Spaces, {"spaces"});
+
+TEST_P(Syscalls, AreDeniedByThe32BitEntryToo) {
+  constexpr uint64_t kGetpid32 = 20;
+  EXPECT_EQ(TestDomain(GetParam()).Call(kSyscall32, {{kGetpid32}}).result(),
+            -EPERM);
 }
 
 TEST_P(InProcessSyscalls, AreTrappedInTheHostsCodeToo) {

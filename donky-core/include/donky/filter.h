@@ -10,6 +10,11 @@
 
 #include "donky/api.h"
 
+// RISC-V has only renameat2, which a filter sees by this unused number.
+#if defined(__riscv) && !defined(SYS_renameat)
+#define SYS_renameat 38
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif

@@ -1,31 +1,33 @@
 // What the monitor's operations take on the RTL, with warm caches.
+#include <algorithm>
 #include <cinttypes>
-#include <deque>
 
 #include "hw/test/system/snippets.h"
 
 namespace donky::test {
 namespace {
 
-// The cycles for one more of what `repeat` does that many times.
+// The cycles for one more of what `repeat` does that many times. An interrupt
+// can only make a try longer.
 void Figure(const char* name,
             const std::function<void(uint64_t times)>& repeat) {
-  constexpr uint64_t kTimes = 32;
-  repeat(8);
-  repeat(8);
-  const uint64_t start = __builtin_readcyclecounter();
-  repeat(kTimes);
-  const uint64_t middle = __builtin_readcyclecounter();
-  repeat(2 * kTimes);
-  const uint64_t end = __builtin_readcyclecounter();
+  constexpr uint64_t kTimes = 8;
+  const auto least = [&](uint64_t times) {
+    uint64_t cycles = UINT64_MAX;
+    for (int tries = 0; tries < 6; ++tries) {
+      const uint64_t start = __builtin_readcyclecounter();
+      repeat(times);
+      cycles = std::min<uint64_t>(cycles, __builtin_readcyclecounter() - start);
+    }
+    return cycles;
+  };
+  const uint64_t fewer = least(kTimes);
   printf("figure %s %" PRIu64 "\n", name,
-         (end - middle - (middle - start)) / kTimes);
+         (least(3 * kTimes) - fewer) / (2 * kTimes));
 }
 
 TEST(Cycles, AreCounted) {
-  const donky_rule rule{.number = SYS_getppid};
-  const donky_filter filter{.rules = &rule, .rule_count = 1};
-  TestDomain domain(kRiscv, {.filter = &filter});
+  TestDomain domain(kRiscv, {.filter = &kFilter, .code_key = true});
   const HeldContext context = domain.Hold();
   Figure("monitorCall",
          [&](uint64_t times) { domain.Call(kAskMonitor, {{times}}).value(); });
@@ -47,14 +49,23 @@ TEST(Cycles, AreCounted) {
   Figure("dcallWithTimeLimit",
          [&](uint64_t times) { dcalls(times, &limited); });
 
+  const uint64_t switches = SNIPPET(
+      "mv t0, a0; 1: li a7, -3; ecall; li a7, -4; ecall\n"
+      "addi t0, t0, -1; bnez t0, 1b");
+  Figure("codeOpenedAndClosed", [&](uint64_t times) {
+    EXPECT_NE(domain.Call(kExecute, {{switches, times}}).value(), 0U);
+  });
+
+  const auto parent = static_cast<uint64_t>(getppid());
   // It returns the last result.
   const uint64_t calls =
       SNIPPET("mv t0, a0; mv a7, a1; 1: ecall; addi t0, t0, -1; bnez t0, 1b");
   Figure("nullSystemCall", [&](uint64_t times) {
-    EXPECT_EQ(RunInHost(calls, times, SYS_getppid), 0U);
+    EXPECT_EQ(RunInHost(calls, times, SYS_getppid), parent);
   });
   const auto filtered = [&](uint64_t times) {
-    EXPECT_EQ(domain.Call(kExecute, {{calls, times, SYS_getppid}}).value(), 0U);
+    EXPECT_EQ(domain.Call(kExecute, {{calls, times, SYS_getppid}}).value(),
+              parent);
   };
   Figure("systemCallByRule", filtered);
   const donky_filter by_code{.decide = [](void*, const donky_syscall_request*) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "allocators/budget.h"
+#include "allocators/heap-pages.h"
 #include "allocators/memory-calls.h"
 #include "donky/guest.h"
 #include "v8-platform.h"
@@ -17,13 +18,10 @@ constexpr size_t kPoolGranule = 128;
 }  // namespace
 
 BufferAllocator::BufferAllocator() {
-  // The pool gives out its lowest address first.
-  void* first = pool_->Allocate(1);
-  pool_->Free(first, 1);
+  CacheSmallBuffers(pool_.get());
   void* large = GetPageAllocator()->AllocatePages(
       nullptr, CachedRangeSize(), kHugePageSize, v8::PageAllocator::kNoAccess);
-  if (first == nullptr || large == nullptr) _Exit(DONKY_EXIT_OUT_OF_MEMORY);
-  CacheSmallBuffers(first);
+  if (large == nullptr) _Exit(DONKY_EXIT_OUT_OF_MEMORY);
   Cover(&large_, large, CachedRangeSize(), PageCache::kZeroed);
 }
 

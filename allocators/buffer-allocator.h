@@ -1,4 +1,5 @@
-// The memory of ArrayBuffers and of WebAssembly, inside V8's sandbox.
+// The memory of ArrayBuffers and of WebAssembly. It is inside V8's sandbox, if
+// V8 has one.
 #ifndef DONKY_ALLOCATORS_BUFFER_ALLOCATOR_H_
 #define DONKY_ALLOCATORS_BUFFER_ALLOCATOR_H_
 

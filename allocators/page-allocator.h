@@ -9,7 +9,7 @@ namespace donky {
 // Every page comes from the domain's arena, and is charged from when it is made
 // writable until it is made inaccessible. Code pages are committed one at a
 // time, through RecommitPages() (see v8-patches/).
-class PageAllocator final : public v8::PageAllocator {
+class PageAllocator : public v8::PageAllocator {
  public:
   size_t AllocatePageSize() override { return kPageSize; }
   size_t CommitPageSize() override { return kPageSize; }

@@ -104,14 +104,15 @@ void PageCache::PrepareAll(size_t size) {
   }
 }
 
-void* PageCache::Allocate(size_t size) {
+void* PageCache::Allocate(size_t size, size_t alignment) {
   const std::scoped_lock lock(mutex);
   const size_t count = RunOf(begin_, size).end;
   for (Run run{0, count}; run.end <= pages_.size();) {
     const auto* used = static_cast<Page*>(
         memrchr(&pages_[run.begin], static_cast<int>(Page::kUsed), count));
     if (used == nullptr) return Use(run) ? AddressOf(run.begin) : nullptr;
-    run.begin = static_cast<size_t>(used - pages_.data()) + 1;
+    run.begin = __builtin_align_up(
+        static_cast<size_t>(used - pages_.data()) + 1, alignment / kPageSize);
     run.end = run.begin + count;
   }
   return nullptr;

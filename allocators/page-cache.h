@@ -45,8 +45,9 @@ class PageCache {
   // near.
   static void PrepareAll(size_t size);
 
-  // Commits the lowest unused pages that fit, or returns null.
-  void* Allocate(size_t size);
+  // Commits the lowest unused pages that fit, or returns null. The cache must
+  // itself begin on a multiple of `alignment`.
+  void* Allocate(size_t size, size_t alignment = kPageSize);
 
   // In all the caches.
   static size_t SpareBytes();

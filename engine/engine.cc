@@ -10,6 +10,7 @@
 #include "allocators/budget.h"
 #include "allocators/buffer-allocator.h"
 #include "allocators/code-allocator.h"
+#include "allocators/heap-pages.h"
 #include "allocators/malloc-heap.h"
 #include "allocators/memory-calls.h"
 #include "engine/built-ins.h"
@@ -60,8 +61,7 @@ std::string Flags() {
          " --no-memory-reducer"
          " --stack-size=" +
          std::to_string((DONKY_STACK_SIZE - kStackReserve) / 1024) +
-         // Each memory reserves this much of the sandbox, unless it asks for
-         // less.
+         // Each memory reserves this much, unless it asks for less.
          " --wasm-max-mem-pages=" +
          std::to_string(donky_memory_limit() / kWasmPageSize);
 }
@@ -99,6 +99,7 @@ v8::Isolate* NewIsolate(Platform* platform) {
   v8::V8::InitializePlatform(platform);
   v8::V8::Initialize();
   CacheHeapPages();
+  CacheLargeBlocks();
 
   v8::Isolate::CreateParams parameters;
   parameters.constraints = HeapConstraints();

@@ -35,5 +35,11 @@ void* __wrap__ZN4absl13base_internal13LowLevelAlloc5AllocEm(size_t size) {
   return operator new(size);
 }
 
+#ifdef __riscv
+// v8::base::CPU::DetectFeatures(). V8 then makes code for RV64GC alone, as it
+// was compiled, whatever a kernel or an emulator says of further extensions.
+void __wrap__ZN2v84base3CPU14DetectFeaturesEv() {}
+#endif
+
 }  // extern "C"
 // NOLINTEND(*-reserved-identifier)

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "allocators/page-allocator.h"
+#include "allocators/heap-pages.h"
 #include "v8-platform.h"
 
 namespace donky {
@@ -22,7 +22,7 @@ class Platform final : public v8::Platform {
   // When the next task is due, in Seconds(), or infinity.
   double NextTaskTime() const;
 
-  v8::PageAllocator* GetPageAllocator() override { return &pages_; }
+  v8::PageAllocator* GetPageAllocator() override { return pages_; }
   size_t GetZeroSegmentSize() override;
   int NumberOfWorkerThreads() override;
   using v8::Platform::GetForegroundTaskRunner;
@@ -46,7 +46,7 @@ class Platform final : public v8::Platform {
  private:
   class Tasks;
 
-  PageAllocator pages_;
+  v8::PageAllocator* pages_ = NewPageAllocator();
   v8::TracingController tracing_;
   std::shared_ptr<Tasks> tasks_;
 };

@@ -1,7 +1,5 @@
 #include "engine/compression/blocks.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cstdlib>
 
@@ -13,19 +11,10 @@ namespace {
 
 PageCache cache;
 
-bool ReserveCache() {
-  const size_t size = CachedRangeSize();
-  void* range = mmap(nullptr, size + kHugePageSize, PROT_NONE,
-                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (range == MAP_FAILED) return false;
-  Cover(&cache, __builtin_align_up(range, kHugePageSize), size,
-        PageCache::kAsItWas);
-  return true;
-}
-
 void* AllocateIfRoom(size_t size) {
   if (!HasRoomFor(size)) return nullptr;
-  static const bool has_cache = ReserveCache();
+  static const bool has_cache =
+      CoverNewRange(&cache, CachedRangeSize(), PageCache::kAsItWas);
   void* pages = has_cache && size >= kPageSize ? cache.Allocate(size) : nullptr;
   return pages != nullptr ? pages : malloc(std::max<size_t>(size, 1));
 }

@@ -14,8 +14,19 @@ struct SnapshotHandle {
   size_t bytes;
 };
 
+#ifdef __riscv
+// The image, V8's code range and its two tables of functions take 600 MiB.
+// allocators/heap-pages-no-sandbox.cc accounts for the rest.
+uint64_t TenantAddressSpace(uint64_t memory_limit) {
+  return (uint64_t{704} << 20) + (memory_limit / 2 * 13);
+}
+#else
 // V8's sandbox and its guards, with room for the image and the C heap.
-constexpr uint64_t kTenantAddressSpace = uint64_t{120} << 30;
+uint64_t TenantAddressSpace(uint64_t /*memory_limit*/) {
+  return uint64_t{120} << 30;
+}
+#endif
+
 // For V8's background threads, between two calls.
 constexpr uint64_t kTenantIdleCpuNs = 100'000'000;
 
@@ -75,7 +86,7 @@ napi_value Create(napi_env env, napi_callback_info info) {
   }
   donky_domain_options options{
       .memory_limit = number("memoryLimit"),
-      .address_space = kTenantAddressSpace,
+      .address_space = TenantAddressSpace(number("memoryLimit")),
       .max_threads = static_cast<uint32_t>(number("threads")),
       .code_key = number("codeKey") != 0,
       .argument = static_cast<uint32_t>(number("argument")),

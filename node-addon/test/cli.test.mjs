@@ -146,9 +146,9 @@ it('names a mistake on the command line', () => {
 
 it('says what the machine can enforce', () => {
   const report = JSON.parse(donky(['doctor', '--json'], { env: {} }).stdout);
-  assert.equal(report.default, 'spaces');
+  assert.equal(report.default, process.arch === 'riscv64' ? 'riscv' : 'spaces');
   const text = donky(['doctor']).stdout;
-  for (const name of ['keys', 'pages', 'spaces']) {
+  for (const name of ['keys', 'pages', 'riscv', 'spaces']) {
     const { available, reason, doesNotProtect } = report.backends[name];
     assert.equal(available, BACKENDS.includes(name));
     assert.ok(text.includes(available ? doesNotProtect : reason));
@@ -166,6 +166,6 @@ it('fails the doctor when the default cannot run', () => {
   assert.equal(status, 1);
   assert.match(
     stdout,
-    /spaces: not available\n {2}Donky needs Linux on x86-64, and this is linux on arm64/,
+    /spaces: not available\n {2}Donky needs Linux on x86-64 or riscv64, and this is linux on arm64/,
   );
 });

@@ -5,7 +5,7 @@ import { it } from 'node:test';
 import zlib from 'node:zlib';
 import fc from 'fast-check';
 import { ENGINE } from '../../dist/tenant/tenant.js';
-import { MB, ROOT, onEachBackend, sized } from './support.mjs';
+import { MB, OUT, onEachBackend, sized } from './support.mjs';
 
 const { DEFLATE, INFLATE, BROTLI_DECODE, BROTLI_ENCODE } = zlib.constants;
 
@@ -88,7 +88,7 @@ const RUN = fc.oneof(
 
 onEachBackend(({ create }) => {
   const unsealed = (options) =>
-    create({ [ENGINE]: join(ROOT, 'out/donky-unsealed-engine'), ...options });
+    create({ [ENGINE]: join(OUT, 'donky-unsealed-engine'), ...options });
 
   it('survives any parameters, data, buffers and order of calls', () => {
     const tenant = unsealed();

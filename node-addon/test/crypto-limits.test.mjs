@@ -6,7 +6,7 @@ import { ENGINE } from '../../dist/tenant/tenant.js';
 import { fuzz } from './crypto-fuzz.mjs';
 import {
   EMULATED,
-  ROOT,
+  OUT,
   assertFails,
   assertRejects,
   onEachBackend,
@@ -180,7 +180,7 @@ onOneBackend(({ create }) => {
   });
 
   it('survives arguments of the right types that hold anything', () => {
-    const tenant = create({ [ENGINE]: join(ROOT, 'out/donky-unsealed-engine'), console: false });
+    const tenant = create({ [ENGINE]: join(OUT, 'donky-unsealed-engine'), console: false });
     const successes = tenant.evalSync(`(${fuzz})(engine, ${sized(EMULATED ? 100 : 600, 20000)})`);
     // Otherwise it would try only the first checks.
     for (const [name, count] of Object.entries(successes)) assert.ok(count > 0 || EMULATED, name);

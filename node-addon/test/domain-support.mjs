@@ -3,9 +3,9 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { afterEach, describe } from 'node:test';
 import { Domain } from '../../dist/index.js';
-import { BACKENDS, PATIENT, ROOT, runNode } from './support.mjs';
+import { BACKENDS, OUT, PATIENT, ROOT, runNode } from './support.mjs';
 
-export const IMAGE = join(ROOT, 'out/donky-domain-image');
+export const IMAGE = join(OUT, 'donky-domain-image');
 
 /** As in native/domain-image.cc. */
 export const Entry = Object.fromEntries(

@@ -12,7 +12,8 @@ import { Worker, isMainThread, parentPort, workerData } from 'node:worker_thread
 import { Tenant } from '../../dist/index.js';
 import { WASM } from './wasm.mjs';
 
-const loadAddon = () => createRequire(import.meta.url)('../../out/late-addon.node');
+const OUT = process.arch === 'riscv64' ? 'out/riscv' : 'out';
+const loadAddon = () => createRequire(import.meta.url)(`../../${OUT}/late-addon.node`);
 const create = (options) => new Tenant({ timeoutMs: Infinity, ...options });
 
 function spin(tenant, ms) {

@@ -62,7 +62,11 @@ onEachBackend(({ isolation, arm }) => {
   });
 
   it('gets an error, not a smaller sandbox, when address space is limited', () => {
-    const { status, stderr } = under('-v 64000000', SCENARIOS, 'spin');
+    const { status, stderr } = under(
+      `-v ${isolation === 'riscv' ? 2_000_000 : 64_000_000}`,
+      SCENARIOS,
+      'spin',
+    );
     assert.equal(status, 1);
     assert.match(stderr, /could not reserve address space for a domain.*ulimit -v/);
   });

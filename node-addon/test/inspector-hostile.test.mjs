@@ -8,13 +8,13 @@ import { WebSocket } from 'ws';
 import { Service } from '../../dist/protocol/schema.js';
 import { ENGINE } from '../../dist/tenant/tenant.js';
 import { LIMIT_MS, attach } from './inspector-support.mjs';
-import { MB, ROOT, assertRejects, onOneBackend, sized, until } from './support.mjs';
+import { MB, OUT, assertRejects, onOneBackend, sized, until } from './support.mjs';
 
 const REQUESTS = ['send', 'piece', 'forget', 'take', 'interrupt', 'pause', 'wait', 'resume'];
 
 onOneBackend(({ create }) => {
   function hijacked(options) {
-    const tenant = create({ [ENGINE]: join(ROOT, 'out/donky-unsealed-engine'), ...options });
+    const tenant = create({ [ENGINE]: join(OUT, 'donky-unsealed-engine'), ...options });
     tenant.evalSync(`var service = engine.hostFunction(${Service.inspect}); 0`);
     return tenant;
   }

@@ -1,7 +1,7 @@
 // When the package cannot load one of its native files, the error names the real cause.
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
-import { chmodSync, cpSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { chmodSync, cpSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { it } from 'node:test';
 import { buildSync } from 'esbuild';
@@ -98,8 +98,16 @@ it("names the platform or the C library, by Node's account of them", (context) =
     return node('--require=./pretend.cjs', 'use.cjs');
   };
   const on = (name, value) => `Object.defineProperty(process, '${name}', { value: '${value}' })`;
-  assertCause(pretending(on('platform', 'darwin')), /needs Linux on x86-64, .* darwin on x64/);
+  assertCause(
+    pretending(on('platform', 'darwin')),
+    /needs Linux on x86-64 or riscv64, .* darwin on x64/,
+  );
   assertCause(pretending(on('arch', 'arm64')), /this is linux on arm64/);
+
+  const forRiscv = readFileSync(native('donky.node'));
+  forRiscv.writeUInt16LE(243, 18);
+  writeFileSync(native('donky.node'), forRiscv);
+  assertCause(node('use.cjs'), /the package was built for riscv64, and this is x64/);
 
   writeFileSync(native('donky.node'), 'damaged');
   const glibc = (version) =>

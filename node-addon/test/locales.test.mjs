@@ -62,5 +62,5 @@ onEachBackend(
       assert.equal(create().evalSync(script), '05:00:00');
     });
   },
-  ['spaces'],
+  ['spaces', 'riscv'],
 );

@@ -53,5 +53,5 @@ onEachBackend(
       assert.equal(tenant.evalSync('1 + 1'), 2);
     });
   },
-  ['spaces'],
+  ['spaces', 'riscv'],
 );

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { it } from 'node:test';
 import fc from 'fast-check';
 import { ENGINE } from '../../dist/tenant/tenant.js';
-import { ROOT, onEachBackend } from './support.mjs';
+import { OUT, ROOT, onEachBackend } from './support.mjs';
 
 const VALUES = `[undefined, null, true, 0, 1, 7, -1, 0.5, 2 ** 32, NaN, 1n, Symbol(), '', 'a', 'script',
   'module', 'import "a"', 'base', [], [0], [7, 7], ['a'], ['a', 'a'], [, 1], [[]], {}, { length: 3 },
@@ -22,7 +22,7 @@ it('narrows a value nowhere but in the reader', () => {
 
 onEachBackend(({ create, isolation }) => {
   const unsealed = (options) =>
-    create({ [ENGINE]: join(ROOT, 'out/donky-unsealed-engine'), console: false, ...options });
+    create({ [ENGINE]: join(OUT, 'donky-unsealed-engine'), console: false, ...options });
 
   it('starts no background thread until the engine has started', () => {
     const tenant = unsealed(isolation === 'pages' ? {} : { backgroundThreads: 1 });

@@ -22,7 +22,7 @@ for (const [options, name, message] of [
   [
     { isolation: 'none' },
     'RangeError',
-    "isolation must be 'auto', 'keys', 'pages' or 'spaces', not 'none'",
+    "isolation must be 'auto', 'keys', 'pages', 'riscv' or 'spaces', not 'none'",
   ],
   [{ modules: {} }, 'RangeError', /^modules must be an object with the method load/],
   [{ fetch: true }, 'TypeError', /^fetch must be an object such as/],
@@ -60,15 +60,21 @@ it('checks the arguments of a call', () => {
   assert.equal(tenant.evalSync('1'), 1);
 });
 
-it('picks spaces on any machine, and never swaps a backend that was asked for', () => {
+const [AUTO, OTHER, FOREIGN] =
+  process.arch === 'riscv64' ? ['riscv', 'riscv', 'spaces'] : ['spaces', 'pages', 'riscv'];
+
+it(`picks ${AUTO} on this CPU, and never swaps a backend that was asked for`, () => {
   const hasKeys = BACKENDS.includes('keys');
-  assert.equal(new Tenant({ isolation: 'auto' }).isolation, 'spaces');
+  assert.equal(new Tenant({ isolation: 'auto' }).isolation, AUTO);
   const ask = () => new Tenant({ isolation: 'keys' }).isolation;
   if (hasKeys) assert.equal(ask(), 'keys');
   else
     assertFails(ask, 'ERR_DONKY_UNSUPPORTED', {
-      message: /^Isolation 'keys' is not available: .*(no protection keys|6\.12)/,
+      message: /^Isolation 'keys' is not available: .*(no protection keys|6\.12|needs x86-64)/,
     });
+  assertFails(() => new Tenant({ isolation: FOREIGN }), 'ERR_DONKY_UNSUPPORTED', {
+    message: new RegExp(`^Isolation '${FOREIGN}' is not .* needs .*, and this is ${process.arch}$`),
+  });
 });
 
 const CREATE = `try { console.log(new (require(process.argv[1]).Tenant)().isolation) } catch (e) { console.log(e.code, e.message) }`;
@@ -76,10 +82,10 @@ const CREATE = `try { console.log(new (require(process.argv[1]).Tenant)().isolat
 it('takes its default from DONKY_ISOLATION', () => {
   const given = (value) =>
     runNode(['-e', CREATE, ROOT], { env: { DONKY_ISOLATION: value } }).stdout;
-  assert.equal(given('pages'), 'pages\n');
+  assert.equal(given(OTHER), `${OTHER}\n`);
   assert.match(
     given('page'),
-    /DONKY_ISOLATION must be 'auto', 'keys', 'pages' or 'spaces', not 'page'/,
+    /DONKY_ISOLATION must be 'auto', 'keys', 'pages', 'riscv' or 'spaces', not 'page'/,
   );
 });
 
@@ -87,6 +93,6 @@ it('names an unsupported platform', () => {
   const pretend = `Object.defineProperty(process, 'platform', { value: 'darwin' });`;
   assert.equal(
     runNode(['-e', pretend + CREATE, ROOT]).stdout,
-    'ERR_DONKY_UNSUPPORTED Donky needs Linux on x86-64, and this is darwin on x64\n',
+    `ERR_DONKY_UNSUPPORTED Donky needs Linux on x86-64 or riscv64, and this is darwin on ${process.arch}\n`,
   );
 });

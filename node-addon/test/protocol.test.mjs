@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { it } from 'node:test';
 import { ENGINE } from '../../dist/tenant/tenant.js';
-import { ROOT, assertFails, assertRejects, onEachBackend, until } from './support.mjs';
+import { OUT, assertFails, assertRejects, onEachBackend, until } from './support.mjs';
 
 const BRIDGE = 128 * 1024;
 const RING_PIECE = 16 * 1024;
@@ -31,7 +31,7 @@ onEachBackend(({ create }) => {
     assert.deepEqual(tenant.evalSync('seen'), sizes);
   });
 
-  const rogue = (options) => create({ [ENGINE]: join(ROOT, 'out/donky-rogue-engine'), ...options });
+  const rogue = (options) => create({ [ENGINE]: join(OUT, 'donky-rogue-engine'), ...options });
 
   it('takes a sound answer from the rogue engine', async () => {
     assert.equal(rogue().evalSync('behave'), 42);

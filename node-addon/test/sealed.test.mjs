@@ -12,7 +12,7 @@ import { MODULES, exercise } from './sealed/exercise.mjs';
 import { WITH_FRAMES } from './sealed/support.mjs';
 import { vandal } from './sealed/vandal.mjs';
 import { ask, listen, writeFiles } from './serving.mjs';
-import { PATIENT, ROOT, onEachBackend, temporaryFolder } from './support.mjs';
+import { OUT, PATIENT, onEachBackend, temporaryFolder } from './support.mjs';
 
 const RUNS = { seed: 11, numRuns: 8, endOnFailure: true };
 const PARTS = ['base', 'console', 'crypto', 'events', 'http', 'isolate', 'modules', 'streams'];
@@ -20,7 +20,7 @@ const PARTS = ['base', 'console', 'crypto', 'events', 'http', 'isolate', 'module
 /** Every word in the runtime, and so every property that it may look for. */
 const WORDS = new Set(
   PARTS.flatMap((part) =>
-    readFileSync(join(ROOT, `out/gen/engine/${part}.js`), 'utf8').match(/(?<![\w$])[a-z_]\w*/g),
+    readFileSync(join(OUT, `gen/engine/${part}.js`), 'utf8').match(/(?<![\w$])[a-z_]\w*/g),
   ),
 );
 for (const word of ['lastChunkHandling', 'unicodeSets', 'groups', 'cause', 'throw'])

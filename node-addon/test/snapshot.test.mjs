@@ -27,7 +27,7 @@ onEachBackend(
       assert.equal(tenant.evalSync('n'), 1);
     });
   },
-  ['keys', 'pages'],
+  ['keys', 'pages', 'riscv'],
 );
 
 onEachBackend(

@@ -4,13 +4,16 @@ import { spawnSync } from 'node:child_process';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterEach, describe } from 'node:test';
+import { afterEach, describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { DonkyError, Tenant } from '../../dist/index.js';
 import { armedTenant } from '../../exploit-sim/index.js';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+const IS_RISCV = process.arch === 'riscv64';
+/** Where the programs for this CPU are built. */
+export const OUT = join(ROOT, IS_RISCV ? 'out/riscv' : 'out');
 export const MB = 2 ** 20;
 
 assert.ok(process.env.DONKY_TEST_BACKENDS, 'set DONKY_TEST_BACKENDS, for example to pages,spaces');
@@ -38,6 +41,10 @@ export const PATIENT = 300_000;
 
 /** Calls `define` with factories for each backend. Their tenants are disposed after each test. */
 export function onEachBackend(define, wanted = BACKENDS) {
+  // On x86, each backend has a stage that runs its tests.
+  if (IS_RISCV && !wanted.includes('riscv')) {
+    it(`the tests for ${wanted.join(' and ')}`, { skip: 'RISC-V has no such backend' });
+  }
   for (const isolation of BACKENDS.filter((name) => wanted.includes(name))) {
     describe(isolation, () => {
       const made = [];

@@ -83,10 +83,10 @@ export function orThrow<T>(result: T | Failure, context: string, subject?: strin
 }
 
 function load(): Binding {
-  if (process.platform !== 'linux' || process.arch !== 'x64') {
+  if (process.platform !== 'linux' || !['x64', 'riscv64'].includes(process.arch)) {
     throw new DonkyError(
       'ERR_DONKY_UNSUPPORTED',
-      `Donky needs Linux on x86-64, and this is ${process.platform} on ${process.arch}`,
+      `Donky needs Linux on x86-64 or riscv64, and this is ${process.platform} on ${process.arch}`,
     );
   }
   const path = join(NATIVE_DIRECTORY, 'donky.node');

@@ -19,6 +19,22 @@ function libcProblem(): string | undefined {
   return isOlder ? `${need}, and this system has ${version}` : undefined;
 }
 
+/** Node's names for ELF's machines. */
+const MACHINES: Partial<Record<number, string>> = { 62: 'x64', 243: 'riscv64' };
+const MACHINE_OFFSET = 18;
+
+// The loader says that a file for another CPU does not exist.
+function cpuProblem(path: string): string | undefined {
+  let built;
+  try {
+    built = MACHINES[readFileSync(path).readUInt16LE(MACHINE_OFFSET)];
+  } catch {
+    // The caller has the system's own message.
+  }
+  if (built === undefined || built === process.arch) return undefined;
+  return `the package was built for ${built}, and this is ${process.arch}. Build it for this CPU`;
+}
+
 function noexecMountOf(path: string): string | undefined {
   // The kernel says which mount an open file is on, whatever links and other mounts are on the way.
   const file = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
@@ -67,7 +83,8 @@ export function helperProblem(message: string): string | undefined {
 }
 
 export function addonProblem(path: string, error: NodeJS.ErrnoException): string | undefined {
-  if (error.code === 'ERR_DLOPEN_FAILED') return libcProblem() ?? mountProblem(path);
+  if (error.code === 'ERR_DLOPEN_FAILED')
+    return cpuProblem(path) ?? libcProblem() ?? mountProblem(path);
   // Node may refuse an addon by its own options, and says so.
   if (error.code?.startsWith('ERR_')) return undefined;
   // A bundler's own `require` does not find even a file that exists.

@@ -1,6 +1,6 @@
 // `donky doctor`: what this machine can enforce, and why not the rest.
 import { release } from 'node:os';
-import { ISOLATIONS, type Isolation, resolveIsolation } from '../addon/isolation';
+import { ISOLATIONS, type Isolation, chosenIsolation } from '../addon/isolation';
 import { defaultIsolation } from '../tenant/options';
 import { Tenant } from '../tenant/tenant';
 
@@ -14,6 +14,11 @@ export const DESCRIPTIONS = {
     mechanism: 'in the process, by making idle tenants inaccessible',
     protects: 'other tenants from stray reads and writes',
     doesNotProtect: "the host's and the monitor's memory, so it is no boundary against an attacker",
+  },
+  riscv: {
+    mechanism: "in the process, by the Donky CPU's protection keys",
+    protects: 'other tenants, the host and the monitor from a tenant that runs any instructions',
+    doesNotProtect: 'against bugs in the kernel or the CPU, or against side channels',
   },
   spaces: {
     mechanism: 'by a page table for each tenant, under seccomp',
@@ -36,12 +41,11 @@ function examine(isolation: Isolation) {
 }
 
 export function diagnose() {
-  const wanted = defaultIsolation();
+  const chosen = chosenIsolation(defaultIsolation());
   const backends = Object.fromEntries(ISOLATIONS.map((name) => [name, examine(name)])) as Record<
     Isolation,
     ReturnType<typeof examine>
   >;
-  const { available } = backends[wanted === 'auto' ? 'spaces' : wanted];
   return {
     platform: process.platform,
     arch: process.arch,
@@ -50,7 +54,7 @@ export function diagnose() {
     // The V8 that tenants run on, which is not Node's. The date is its source's, as YYYY-MM-DD.
     // eslint-disable-next-line @typescript-eslint/no-require-imports -- the build writes it
     v8: require('../v8.json') as { version: string; date: string },
-    default: available ? resolveIsolation(wanted) : null,
+    default: backends[chosen].available ? chosen : null,
     backends,
   };
 }

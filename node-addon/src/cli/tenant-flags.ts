@@ -5,7 +5,7 @@ import { ORIGIN } from '../http/options';
 import { TENANT_RULES, type TenantOptions } from '../tenant/options';
 import { TEXT_FLAG, optionsOf } from './flags';
 
-export const TENANT_USAGE = `  --isolation NAME     auto, keys, pages or spaces (default: DONKY_ISOLATION, or auto)
+export const TENANT_USAGE = `  --isolation NAME     auto, keys, pages, riscv or spaces (default: DONKY_ISOLATION, or auto)
   --memory-mb N        the memory limit, from 16 to 4096 (default: 128)
   --timeout-ms N       the time limit, or Infinity (default: 5000)
   --cpu-budget-ms N    a limit on CPU time

@@ -33,7 +33,7 @@ export function compilerFor(options: EngineOptions, start: StartWorker): Compile
   const { codeKey, argument } = configOf({ ...options, forNode: false });
   return {
     // V8 checks its own version and flags too, and those depend on the last three.
-    kind: [version(), statSync(path).size, memoryLimit, codeKey, argument].join(),
+    kind: [version(), process.arch, statSync(path).size, memoryLimit, codeKey, argument].join(),
     open() {
       let worker: Worker | undefined;
       let source: ModuleSource | string = '';

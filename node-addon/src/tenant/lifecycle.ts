@@ -274,6 +274,6 @@ function notClonable({ options: { isolation } }: Engine): DonkyError {
     'ERR_DONKY_UNSUPPORTED',
     canClone(isolation)
       ? 'A snapshot cannot hold a shared buffer. Take it first, and share the buffer with each clone.'
-      : `A tenant cannot be cloned under '${isolation}'. Use 'spaces', or a TenantPool.`,
+      : `A tenant cannot be cloned under '${isolation}'. Use a TenantPool, or 'spaces' on x86-64.`,
   );
 }

@@ -128,7 +128,7 @@ export interface EvalOptions extends CallOptions {
 
 const ISOLATION: Rule = {
   type: 'string',
-  expected: "'auto', 'keys', 'pages' or 'spaces'",
+  expected: "'auto', 'keys', 'pages', 'riscv' or 'spaces'",
   holds: (value: Isolation | 'auto') => value === 'auto' || ISOLATIONS.includes(value),
 };
 

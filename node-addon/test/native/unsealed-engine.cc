@@ -1,6 +1,7 @@
 // An engine whose scripts have the natives, as the global `engine`, and see the
-// runtime's frames. It also has work for a background thread while it starts,
-// and the global `threadAtStart` says whether one took that.
+// runtime's frames. They may call V8's own %Functions(). It also has work for a
+// background thread while it starts, and the global `threadAtStart` says
+// whether one took that.
 #include <memory>
 #include <tuple>
 
@@ -19,6 +20,7 @@ class EmptyTask final : public v8::Task {
 }  // namespace
 
 int main() {
+  v8::V8::SetFlagsFromString("--allow-natives-syntax");
   donky::RunEngine([] {
     static v8::call_sites::Hooks hooks = donky::kStackHooks;
     hooks.hides = [](std::string_view) { return false; };

@@ -4,11 +4,11 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import ivm from '../../../dist/isolated-vm/index.js';
 import { ENGINE } from '../../../dist/tenant/tenant.js';
-import { ROOT } from '../support.mjs';
+import { OUT } from '../support.mjs';
 import { vandal } from './vandal.mjs';
 
 /** A tripwire tells the runtime from the test by its caller's frame, which the real engine hides. */
-export const WITH_FRAMES = { [ENGINE]: join(ROOT, 'out/donky-unsealed-engine') };
+export const WITH_FRAMES = { [ENGINE]: join(OUT, 'donky-unsealed-engine') };
 
 const SYMBOLS = ['iterator', 'asyncIterator', 'hasInstance', 'isConcatSpreadable', 'match']
   .concat('replace', 'species', 'split', 'toPrimitive', 'toStringTag')
@@ -17,7 +17,7 @@ const SYMBOLS = ['iterator', 'asyncIterator', 'hasInstance', 'isConcatSpreadable
 /** What a script may add to the prototypes that everything inherits from, for `parts` to find. */
 function additionsFor(parts) {
   const words = parts.flatMap((part) =>
-    readFileSync(join(ROOT, `out/gen/engine/${part}.js`), 'utf8').match(/(?<![\w$])[a-z_]\w*/g),
+    readFileSync(join(OUT, `gen/engine/${part}.js`), 'utf8').match(/(?<![\w$])[a-z_]\w*/g),
   );
   const indices = ['0', '1', '2', '3'];
   return [

@@ -2,6 +2,7 @@
 // the memory budget, and it keeps N workers alive.
 import cluster from 'node:cluster';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { chosenIsolation } from '../../addon/isolation';
 import { now } from '../../base/clock';
 import { defaultIsolation } from '../../tenant/options';
 import { type HandlerOptions, defaultTotalMemory } from '../../serve/config';
@@ -26,8 +27,7 @@ const log = logTo(printRecord);
 function totalBytesOf({ totalMemoryMb, isolation }: HandlerOptions, workers: number): number {
   if (totalMemoryMb) return totalMemoryMb * 2 ** 20;
   // resolveIsolation would start the backend's helper process, which the primary has no use for.
-  const wanted = isolation ?? defaultIsolation();
-  return defaultTotalMemory(wanted === 'auto' ? 'spaces' : wanted, workers);
+  return defaultTotalMemory(chosenIsolation(isolation ?? defaultIsolation()), workers);
 }
 
 function sumLoads(loads: Load[]): Load[] {

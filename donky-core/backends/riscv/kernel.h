@@ -8,17 +8,17 @@
 
 namespace donky::riscv {
 
-// prctl(kDelegate, gate_begin, gate_end, signal_entry, signal_stack_top) sends
-// this thread's traps in a domain to utvec: `ecall`, the Donky exception, and
-// each fault that would be a signal. With four zeros, it stops doing so.
+// prctl(kDelegate, &stack_word, signal_entry, 0, 0) sends this thread's traps
+// in a domain to utvec: `ecall`, the Donky exception, and each fault that would
+// be a signal. With zeros it stops doing so. A new thread starts without.
 //
 // The first in a process gives every thread the monitor bit. It puts all pages
 // of key 0 on kHostKey, and later mappings too.
 //
-// A signal that finds the thread in a domain, or in the gate, has its frame
-// below signal_stack_top. The thread goes on at signal_entry with the monitor
-// bit, every signal blocked, a handler's arguments in a0 to a2, the process's
-// own handler in a3, and signal_stack_top in a4. gp and tp are as they were.
+// A signal that finds an address in stack_word has its frame below that. The
+// thread goes on at signal_entry with the monitor bit, every signal blocked, a
+// handler's arguments in a0 to a2, the process's own handler in a3, and the
+// address in a4. gp and tp are as they were. In a domain the word must be set.
 constexpr int kDelegate = 0x444b5255;
 constexpr int kHostKey = 1;
 
@@ -39,7 +39,7 @@ enum Cause : uint8_t {
   kStorePageFault,
 };
 
-// In the signal frames of a process that has used kDelegate or pkey_alloc().
+// In the signal frames of a thread that has used kDelegate, or any of them.
 // sigreturn restores them.
 struct FrameRegisters {
   uint64_t dkru, ustatus, utvec, uscratch, uepc, ucause, utval;

@@ -95,11 +95,6 @@ vars = {
   "linux_file": "linux_6.12.107.orig.tar.xz",
   "linux_sha256": "efc76d3c78a5d65f42724118c437d11db1c9f6309a5f024ee9a8b1978fdc6919",
 
-  # The JavaScript engine that runs on that core.
-  "mujs_package": "mujs=1.3.2-1",
-  "mujs_file": "mujs_1.3.2.orig.tar.xz",
-  "mujs_sha256": "4886593fc688b0cdccd31e5ecbe5afe7ad1bee23aa69e667b871afd5dfc640c3",
-
   # Debian 13's packages for riscv64, which are unpacked and never installed: those to compile
   # against, and those on the model's disk. Like the tools below, they are checked by signatures.
   "riscv_sysroot": "libc6 libc6-dev linux-libc-dev libgcc-14-dev libgcc-s1 libatomic1 libc++-22-dev libc++abi-22-dev",
@@ -112,7 +107,7 @@ vars = {
   "apt_examples": "g++",
   "apt_bench": "wrk",
   "apt_hw": "verilator g++ make python3-pip git unzip tcl generate-ninja ninja-build googletest libstdc++-12-dev-riscv64-cross clang-22 lld-22 llvm-22 clang-tidy-22",
-  "apt_model": "qemu-user flex bison bc cpio pkgconf libglib2.0-dev libfdt-dev zlib1g-dev python3-venv device-tree-compiler",
+  "apt_model": "qemu-user flex bison bc cpio pkgconf libglib2.0-dev libfdt-dev zlib1g-dev python3-venv device-tree-compiler fdisk libclang-rt-22-dev",
   "apt_lint": "clang-format-22 clang-tidy-22 shellcheck"
 }
 

@@ -14,12 +14,12 @@ import { RTL, coreSources, patchedTree } from './cva6.mjs';
 import { HW, STACKS, contents, filesIn, patchesOf } from './stacks.mjs';
 import { SIM_TOP, VERILATOR_FLAGS, defines } from './models.mjs';
 import { BARE, CXX, OUT, softFloatFolder } from './programs.mjs';
-import { SYSTEM, configureSystem } from './system.mjs';
+import { RISCV_OUT, configureSystem } from './system.mjs';
 
 const PRECOMPILED = 'obj/donky-core/backends/std.h-cc.gch';
 
 /** What GN compiles for RISC-V alone. */
-const FOR_RISCV = ['*riscv*.cc', 'hw/supervisor/*.cc', 'hw/test/js/*.cc', 'hw/test/system/*.cc'];
+const FOR_RISCV = ['*riscv*.cc', 'hw/test/system/*.cc'];
 
 /**
  * Throws unless Verilator's lint passes the divider, and our modules in the core. Returns a folder
@@ -88,7 +88,7 @@ export async function lint({ check }) {
   }
 
   await configureSystem();
-  capture('ninja', ['-C', SYSTEM, PRECOMPILED], { env: llvmEnv() });
-  const commands = commandsFor(SYSTEM, ownFiles(...FOR_RISCV));
-  await tidy('the backend, the supervisor and their tests', commands, '(^|/)(hw|riscv)/');
+  capture('ninja', ['-C', RISCV_OUT, PRECOMPILED], { env: llvmEnv() });
+  const commands = commandsFor(RISCV_OUT, ownFiles(...FOR_RISCV));
+  await tidy('the backend and its tests', commands, '(^|/)(hw|riscv)/');
 }

@@ -5,7 +5,6 @@ import { installTools } from '../../build/lib/apt.mjs';
 import { main } from '../../build/lib/shell.mjs';
 import { directed } from '../test/directed/run.mjs';
 import { divider } from '../test/divider/run.mjs';
-import { js } from '../test/js/run.mjs';
 import { mutants } from '../test/mutants/run.mjs';
 import { random } from '../test/random/run.mjs';
 import { conformance, crowd, matrix, monitor } from '../test/system/run.mjs';
@@ -17,7 +16,7 @@ import { Report } from './report.mjs';
 import { STACKS } from './stacks.mjs';
 
 const SHORT = { divider, directed, random, monitor };
-const ALL = { lint, ...SHORT, mutants, matrix, crowd, conformance, js, fpga, area };
+const ALL = { lint, ...SHORT, mutants, matrix, crowd, conformance, fpga, area };
 const STAGES = new Map(Object.entries(ALL));
 
 /** @param {string} path as the user typed it */

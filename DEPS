@@ -95,6 +95,12 @@ vars = {
   "linux_file": "linux_6.12.107.orig.tar.xz",
   "linux_sha256": "efc76d3c78a5d65f42724118c437d11db1c9f6309a5f024ee9a8b1978fdc6919",
 
+  # What QEMU's configure script installs for itself, from PyPI.
+  "meson_package": "meson==1.5.0",
+  "meson_sha256": "52b34f4903b882df52ad0d533146d4b992c018ea77399f825579737672ae7b20",
+  "pycotap_package": "pycotap==1.3.1",
+  "pycotap_sha256": "1c3a25b3ff89e48f4e00f1f71dbbc1642b4f65c65d416524d07e73492fff25ea",
+
   # Debian 13's packages for riscv64, which are unpacked and never installed: those to compile
   # against, and those on the model's disk. Like the tools below, they are checked by signatures.
   "riscv_sysroot": "libc6 libc6-dev linux-libc-dev libgcc-14-dev libgcc-s1 libatomic1 libc++-22-dev libc++abi-22-dev",

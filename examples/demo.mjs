@@ -26,8 +26,8 @@ function show(who, what) {
  * @param {string} script
  * @param {import('../dist/index.js').DonkyErrorCode} code
  */
-function misbehave(who, tenant, script, code) {
-  show(who, script);
+function misbehave(who, tenant, script, code, what = script) {
+  show(who, what);
   assert.throws(
     () => tenant.evalSync(script),
     (error) => {
@@ -63,6 +63,36 @@ function renderAll(customers, round) {
   });
 }
 
+/**
+ * Only the Donky CPU contains this within one process.
+ * @param {bigint} secret the address of a neighbour's
+ */
+async function runAnyInstructions(secret) {
+  const { LOADS, WAYS, running } = await import('../exploit-sim/instructions.mjs');
+  const { keyAt } = await import('../exploit-sim/mappings.mjs');
+  console.log(`\n  Eve runs machine code of her own, in the same process as her neighbours:`);
+  const eve = armedTenant();
+  const own = /** @type {bigint} */ (
+    eve.evalSync('const own = BigUint64Array.of(7n); addressOf(own.buffer)')
+  );
+  show('eve', `her code reads her own word: ${String(eve.evalSync(running(LOADS, own)))}`);
+  show(
+    '',
+    `process ${process.pid} has it on key ${keyAt(own)}, and the secret on key ${keyAt(secret)}`,
+  );
+  const key = BigInt(keyAt(secret) ?? 0);
+  const attacks = {
+    'read the secret': running(LOADS, secret),
+    'set the monitor bit first': running(WAYS.setDkru, secret, 1n << 63n),
+    "take the secret's key first": running(WAYS.setDkru, secret, key << 22n),
+    "move the monitor's gate first": running(WAYS.moveGate, secret),
+  };
+  for (const [what, script] of Object.entries(attacks)) {
+    misbehave('eve', armedTenant(), script, 'ERR_DONKY_FAULT', what);
+  }
+  eve.dispose();
+}
+
 const first = newCustomer(1);
 const others = Array.from({ length: Number(process.argv[2] ?? 100) - 1 }, (_, i) =>
   newCustomer(i + 2),
@@ -87,6 +117,8 @@ misbehave('mallory', armedTenant(), read, 'ERR_DONKY_FAULT');
 const hoard = 'for (const all = []; ; ) all.push(Array(1e5).fill(0))';
 misbehave('glutton', new Tenant({ memoryMb: 32 }), hoard, 'ERR_DONKY_MEMORY_LIMIT');
 misbehave('spinner', new Tenant({ timeoutMs: 200 }), 'for (;;);', 'ERR_DONKY_TIMEOUT');
+
+if (isolation === 'riscv') await runAnyInstructions(address);
 
 console.log(`\n  All ${customers.length} go on:`);
 renderAll(customers, 2);

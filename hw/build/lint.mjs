@@ -19,7 +19,7 @@ import { RISCV_OUT, configureSystem } from './system.mjs';
 const PRECOMPILED = 'obj/donky-core/backends/std.h-cc.gch';
 
 /** What GN compiles for RISC-V alone. */
-const FOR_RISCV = ['*riscv*.cc', 'hw/test/system/*.cc'];
+const FOR_RISCV = ['*riscv*.cc', 'hw/test/linux/*.cc', 'hw/test/system/*.cc'];
 
 /**
  * Throws unless Verilator's lint passes the divider, and our modules in the core. Returns a folder

@@ -1,22 +1,28 @@
-// `npm run hw`: installs the tools, builds the models of the RISC-V core, and tests them.
+// `npm run hw`: installs the tools, builds the RISC-V CPU and what runs on it, and tests them.
 import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { installTools } from '../../build/lib/apt.mjs';
 import { main } from '../../build/lib/shell.mjs';
 import { directed } from '../test/directed/run.mjs';
 import { divider } from '../test/divider/run.mjs';
+import { linux } from '../test/linux/run.mjs';
+import { matrix } from '../test/matrix/run.mjs';
+import { model } from '../test/model/run.mjs';
 import { mutants } from '../test/mutants/run.mjs';
 import { random } from '../test/random/run.mjs';
-import { conformance, crowd, matrix, monitor } from '../test/system/run.mjs';
+import { conformance, crowd, monitor } from '../test/system/run.mjs';
 import { area } from './area.mjs';
+import { demonstrate } from './demo.mjs';
 import { bitstream, fpga } from './fpga.mjs';
 import { lint } from './lint.mjs';
+import { shellOnModel } from './model.mjs';
 import { applyStack, exportStack } from './patches.mjs';
 import { Report } from './report.mjs';
 import { STACKS } from './stacks.mjs';
 
-const SHORT = { divider, directed, random, monitor };
-const ALL = { lint, ...SHORT, mutants, matrix, crowd, conformance, fpga, area };
+const SHORT = { divider, directed, random };
+const OF_THE_RTL = { lint, ...SHORT, mutants, fpga, area };
+const ALL = { ...OF_THE_RTL, model, linux, monitor, crowd, conformance, matrix };
 const STAGES = new Map(Object.entries(ALL));
 
 /** @param {string} path as the user typed it */
@@ -33,6 +39,8 @@ function stack(name) {
  * @type {Record<string, (...words: string[]) => unknown>}
  */
 const COMMANDS = {
+  node: demonstrate,
+  shell: shellOnModel,
   apply: (name, folder) => applyStack(stack(name), fromUser(folder)),
   export: (name, folder) => exportStack(stack(name), fromUser(folder)),
   bitstream: (folder) => bitstream(fromUser(folder)),
@@ -46,6 +54,8 @@ const USAGE = `usage: npm run hw -- [--short] [--json] [STAGE...]
   STAGE     One of: ${[...STAGES.keys()].join(' ')}
             By default, all of them.
 
+  node                 Show the demonstration of npm start, under Node on the model.
+  shell                Boot Linux on the model, and give a shell.
   bitstream FOLDER     Build the design for the KC705 in FOLDER, with Vivado.
   apply STACK FOLDER   Make FOLDER a git tree, with each patch as a commit.
   export STACK FOLDER  Write the commits of that tree back to hw/patches/.
@@ -63,7 +73,7 @@ await main(async () => {
   const command = Object.hasOwn(COMMANDS, first) ? COMMANDS[first] : undefined;
   if (command) {
     if (words.length !== command.length) throw new Error(`wrong arguments to ${first}\n${USAGE}`);
-    installTools(['hw']);
+    installTools(['hw', 'model']);
     return command(...words);
   }
 
@@ -73,7 +83,7 @@ await main(async () => {
     if (!work) throw new Error(`there is no stage '${name}'\n${USAGE}`);
     return { name, work };
   });
-  installTools(['hw']);
+  installTools(stages.every(({ name }) => name in OF_THE_RTL) ? ['hw'] : ['hw', 'model']);
   const report = new Report(values.json ? console.error : console.log);
   for (const { name, work } of stages) await report.run(name, values.short, work);
 

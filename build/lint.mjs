@@ -45,7 +45,7 @@ function linters() {
       ),
     ),
     ...tidyChecks(commandsFor(OUT, sources), { folder: SCRATCH }),
-    checkWith('shellcheck', '.ci/run'),
+    checkWith('shellcheck', '.ci/run', ...ownFiles('*.sh')),
   ];
 }
 

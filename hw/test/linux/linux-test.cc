@@ -216,6 +216,8 @@ TEST(Linux, LeavesNothingOnKey0AndLetsOlderThreadsGoOn) {
   EXPECT_EQ(KeysInUse(), std::set{0});
   ASSERT_EQ(Delegate(), 0);
   EXPECT_EQ(Delegate(), EBUSY);
+  // This thread's check of fetches must not bind the other.
+  WRITE(0x000, 4);
   MapPage();
   sbrk(1 << 20);
   mmap(nullptr, kPage, kReadWrite, MAP_SHARED | MAP_ANONYMOUS, -1, 0);

@@ -28,9 +28,6 @@ uintptr_t serving_stack;
 void (*on_restore)();
 
 [[noreturn]] void StartLibc(donky_bridge* /*bridge*/) {
-#ifdef __riscv
-  Relocate(&kElfHeader);
-#endif
   alignas(16) uint64_t stack[16];
   uint64_t* next = stack;
   const auto add = [&next](uint64_t first, uint64_t second) {

@@ -122,9 +122,6 @@ long ExitThread(long status);
 long Futex(int* address, long operation, long value, const timespec* timeout);
 long Sleep(long clock, long flags, const timespec* time, timespec* left);
 
-// In relocate-riscv.cc.
-void Relocate(const void* elf_header);
-
 // In signals.cc.
 long SetAction(long signal, const void* action, void* old);
 long SetMask(long how, const uint64_t* set, uint64_t* old);

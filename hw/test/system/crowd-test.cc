@@ -1,6 +1,7 @@
 // Many domains at once, which would take hours on the RTL.
 #include <algorithm>
 #include <array>
+#include <barrier>
 #include <deque>
 #include <numeric>
 #include <random>
@@ -94,10 +95,16 @@ TEST(Crowd, ThatComesAndGoesOnTwoThreadsFindsNothingUnderAReusedKey) {
     std::set<uint64_t> keys;
   };
   std::array<Side, 2> sides;
-  const auto churn = [&sides](uint64_t side) {
+  std::barrier both(2);
+  const auto churn = [&](uint64_t side) {
     constexpr uint64_t kSecret = 0x5ec2e700;
-    for (int round = 0; round < 60 && !HasFailure(); ++round) {
-      TestDomain domain(kRiscv, {.code_key = round % 2 == 0});
+    for (uint64_t round = 0; round < 60; ++round) {
+      // They take turns to go first, and so to get the lowest keys.
+      const bool first = round % 2 == side;
+      both.arrive_and_wait();
+      if (!first) both.arrive_and_wait();
+      TestDomain domain(kRiscv, {.code_key = round % 3 == 0});
+      if (first) both.arrive_and_wait();
       const Shared shared;
       domain.Call(kOpenCode, {{true}}).value();
       const uint64_t places[] = {

@@ -145,8 +145,8 @@ sleep 1`;
 
 /** Gives this terminal to a shell on the model, until the user leaves it. */
 export function shellOnModel() {
-  const { columns = 80, rows = 24 } = process.stdout;
-  const start = `stty cols ${columns} rows ${rows}
+  const { columns, rows } = process.stdout;
+  const start = `stty cols ${columns || 80} rows ${rows || 24}
 echo "This is Linux on QEMU's model of the Donky CPU. The checkout is read-only, and /tmp is not."
 echo "To leave, type exit, or Ctrl-A and then X."
 TERM=${quote(process.env.TERM ?? 'vt100')} setsid -c sh -i

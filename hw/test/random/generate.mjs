@@ -82,7 +82,7 @@ export function generate(seed, bursts) {
       dkru: dkru(),
       medeleg: gate() | (below(2) ? 0xa000n : 0n),
       sedeleg: gate(),
-      ustatus: below(4) ? CHECK_FETCHES : 0n,
+      ustatus: below(3) ? CHECK_FETCHES : 0n,
       refill: below(2) ? dkru() | MONITOR_BIT : 0n,
     }));
   }).flat();

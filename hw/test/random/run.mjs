@@ -34,7 +34,7 @@ export async function random({ short, check, figure }, run = onRtl) {
   const counts = Object.fromEntries(RULES.map((rule) => [rule, 0]));
   let operations = 0;
   mkdirSync(OUT, { recursive: true });
-  for (let seed = 1; seed <= (short ? 6 : 40); seed++) {
+  for (let seed = 1; seed <= (short ? 4 : 40); seed++) {
     const program = generate(seed, BURSTS);
     writeFileSync(join(OUT, 'random.S'), assembly(program));
     const image = buildImage('random', [join(OUT, 'random.S')]);

@@ -28,3 +28,9 @@ TEST(both, "either higher mode can hide a counter from a domain") {
   WRITE_CSR(mcounteren, kTime);
   EXPECT(Run(Domain(), read).trap, ToMachine(kIllegalInstruction));
 }
+
+TEST(both, "the firmware can write the counters' event selectors") {
+  const uint64_t code = CODE("csrw mhpmevent3, zero; csrw mhpmevent18, zero");
+  EXPECT(Run(Machine(), code).trap, kFinished);
+  EXPECT(Run(Supervisor(), code).trap, ToMachine(kIllegalInstruction));
+}

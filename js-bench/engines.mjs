@@ -86,7 +86,7 @@ export function bareEngines(state) {
       (more) => new BareTenant(more, state === 'warm' ? { warm: true } : { preload: true }),
     );
     // A reset puts a new process at the other end of the same pipes.
-    return { run, now: () => tenant.busyMs, dispose: () => tenant.reset() };
+    return { run, now: () => tenant.spent.ms, dispose: () => tenant.reset() };
   };
   return () => (engine ??= start());
 }

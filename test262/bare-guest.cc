@@ -2,7 +2,8 @@
 // with no domain. bare-tenant.mjs is at the other end of its input and output.
 //
 // Each frame (protocol/frame.h) is followed by its piece of a message, and then
-// on the way out by the milliseconds since the last frame came in, as a double.
+// on the way out by what was spent since the last frame came in, as three
+// doubles: milliseconds, instructions and cycles.
 //
 // Each test has a fork of its own. A fork takes a page fault on the first use
 // of each page, as a space does. With WARM set, each test has a new process
@@ -23,6 +24,7 @@
 #include <string>
 
 #include "donky/guest.h"
+#include "hw/test/suites/counters.h"
 #include "protocol/frame.h"
 
 namespace {
@@ -38,18 +40,23 @@ constexpr size_t kPageSize = 4096;
 uint8_t bridge[DONKY_BRIDGE_DATA_SIZE];
 donky::protocol::Shared shared;
 std::chrono::steady_clock::time_point received;
+Counters counters_at_receipt;
 
 void Read(void* to, size_t size) {
   if (size != 0 && fread(to, size, 1, stdin) != 1) _exit(1);
 }
 
 void Send(const Frame& frame) {
+  const Counters now = Counters::Read();
   const std::chrono::duration<double, std::milli> busy =
       std::chrono::steady_clock::now() - received;
-  const double busy_ms = busy.count();
+  const double spent[] = {
+      busy.count(),
+      static_cast<double>(now.instructions - counters_at_receipt.instructions),
+      static_cast<double>(now.cycles - counters_at_receipt.cycles)};
   fwrite(&frame, sizeof frame, 1, stdout);
   fwrite(bridge, 1, frame.size, stdout);
-  fwrite(&busy_ms, sizeof busy_ms, 1, stdout);
+  fwrite(spent, sizeof spent, 1, stdout);
   fflush(stdout);
 }
 
@@ -68,6 +75,7 @@ donky_words Receive() {
   if (frame.kind == kEnd) EndTest();
   Read(bridge, frame.size);
   received = std::chrono::steady_clock::now();
+  counters_at_receipt = Counters::Read();
   return std::bit_cast<donky_words>(frame);
 }
 

@@ -12,7 +12,8 @@ import { ChannelEvent, PRELOAD, Slot } from '../dist/protocol/schema.js';
 import { Host } from '../dist/tenant/host.js';
 import { evalRequest, importRequest } from '../dist/tenant/requests.js';
 
-const ENGINE = fileURLToPath(new URL('../out/donky-bare-engine', import.meta.url));
+const OUT = process.arch === 'riscv64' ? '../out/riscv' : '../out';
+const ENGINE = fileURLToPath(new URL(`${OUT}/donky-bare-engine`, import.meta.url));
 const END = 0;
 const FRAME_SIZE = 48;
 /** Each field of protocol::Frame that is a whole number: its slot, its offset and its size. */
@@ -27,6 +28,7 @@ const FIELDS = /** @type {const} */ ([
   [Slot.promise, 32, 6],
 ]);
 const DELAY_OFFSET = 40;
+const SPENT = /** @type {const} */ (['ms', 'instructions', 'cycles']);
 const UNTIMED = { timeoutMs: Infinity };
 const UNPROTECTED = /** @type {const} */ ({
   isolation: 'spaces',
@@ -47,7 +49,7 @@ class BareEngine {
   overBudget = false;
   cpuLimitMs = Infinity;
   cpuMs = 0;
-  busyMs = 0;
+  spent = { ms: 0, instructions: 0, cycles: 0 };
   options = UNPROTECTED;
   /** A dcall in the background, whose return next() waits for. */
   #started = false;
@@ -126,10 +128,11 @@ class BareEngine {
     for (const [slot, offset, size] of FIELDS) slots[slot] = frame.readUIntLE(offset, size);
     slots[Slot.delayMs] = frame.readDoubleLE(DELAY_OFFSET);
     piece.set(this.#read(slots[Slot.size] ?? 0));
-    const busyMs = this.#read(Float64Array.BYTES_PER_ELEMENT).readDoubleLE();
+    const spent = this.#read(8 * SPENT.length);
     this.alive = slots[Slot.kind] !== END;
-    if (this.alive) this.busyMs += busyMs;
-    return this.alive ? undefined : CRASH;
+    if (!this.alive) return CRASH;
+    for (const [i, name] of SPENT.entries()) this.spent[name] += spent.readDoubleLE(8 * i);
+    return undefined;
   }
 
   /** @param {number} size */
@@ -166,9 +169,12 @@ export class BareTenant {
     this.#channel = this.#connect();
   }
 
-  /** The time that the engine has spent on calls, by its own clock, and so without the pipes. */
-  get busyMs() {
-    return this.#engine.busyMs;
+  /**
+   * What the engine has spent on calls, by its own reading, and so without the pipes. Only RISC-V
+   * counts instructions and cycles.
+   */
+  get spent() {
+    return { ...this.#engine.spent };
   }
 
   /**

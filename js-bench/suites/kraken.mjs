@@ -21,7 +21,7 @@ const KRAKEN = {
 };
 
 /**
- * @param {import('../harness.mjs').Setting} setting
+ * @param {Pick<import('../harness.mjs').Setting, 'packages'>} setting
  * @returns {import('../suite.mjs').Test[]}
  */
 export function krakenTests({ packages }) {

@@ -28,6 +28,9 @@ const BENCHMARKS = {
   Typescript: [1, 'typescript', 'typescript-input', 'typescript-compiler'],
 };
 
+/** NavierStokes checks its result only at this frame. */
+const LEAST = /** @type {Record<string, number>} */ ({ NavierStokes: 15 });
+
 /** The contestants take turns at the slices of a benchmark, and so meet the same noise. */
 const SLICES = 10;
 /** These time the optimising compiler too, which would work on between slices. */
@@ -41,7 +44,7 @@ const split = (total, parts) =>
   Array.from({ length: parts }, (_, i) => Math.floor((total + i) / parts));
 
 /**
- * @param {import('../harness.mjs').Setting} setting
+ * @param {Pick<import('../harness.mjs').Setting, 'packages'>} setting
  * @param {{ warmUp: number, timed: number }} [share] of the iterations above
  * @returns {import('../suite.mjs').Test[]}
  */
@@ -74,7 +77,7 @@ export function octaneTests({ packages }, share = { warmUp: 1, timed: 1 }) {
         $total.elapsed = 0`,
       ],
       timed: split(
-        Math.round(iterations * share.timed * work),
+        Math.max(Math.round(iterations * share.timed * work), LEAST[name] ?? 1),
         IN_ONE_PIECE.includes(name) ? 1 : SLICES,
       ).map((count) => `$repeat(${count})`),
       // Otherwise each slice would add a call.

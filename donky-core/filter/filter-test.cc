@@ -23,7 +23,7 @@ donky_condition Text(donky_match match, const char* text) {
   return {match, 0, 0, text};
 }
 
-void ExpectRefusal(const donky_rule& rule, const char* reason) {
+void ExpectRefusal(const donky_rule& rule, const std::string& reason) {
   const donky_rule rules[] = {{SYS_getuid}, rule};
   donky_error error{};
   EXPECT_EQ(Filter::Compile({rules, 2}, &error), nullptr) << reason;
@@ -51,7 +51,8 @@ TEST(Rules, SayWhatIsWrongWithThem) {
 #ifdef __x86_64__
   ExpectRefusal({SYS_open}, "open as openat");
 #endif
-  ExpectRefusal({SYS_ptrace}, "no filter can allow system call 101");
+  ExpectRefusal({SYS_ptrace}, "no filter can allow system call " +
+                                  std::to_string(SYS_ptrace));
   ExpectRefusal({UINT32_MAX}, "no filter can allow");
   const auto on_open = [](size_t index, donky_condition condition) {
     return RuleOn(SYS_openat, index, condition);

@@ -7,8 +7,8 @@ import { RISCV_OUT, buildForRiscv } from '../../build/system.mjs';
 
 /** The suites in which a domain or its host has several threads. */
 const CONCURRENT = [
-  ...['Checkpoints', 'Dcalls', 'Domains', 'Freezing', 'IdleLimit', 'ManyDomains', 'Racer'],
-  ...['Regions', 'Signals', 'SpareArenas', 'Stopping', 'Threads'],
+  ...['Checkpoints', 'CodeKey', 'Dcalls', 'Domains', 'Freezing', 'IdleLimit', 'ManyDomains'],
+  ...['Racer', 'Regions', 'Signals', 'SpareArenas', 'Stopping', 'Threads'],
 ];
 
 /**

@@ -9,7 +9,7 @@
 //         Process::mutex_, TemplateLink::mutex_, RunawayWatch::mutex_;
 //         or KeyCache::mutex_, KeyGroup::mutex_,
 //         InProcess::runners_mutex_, and then the
-//         watchdog's; or the spare arenas'
+//         watchdog's; or the spare arenas'; or Keyring::mutex_
 //
 // None of the others is held while a domain, or any of the host's callbacks,
 // runs.

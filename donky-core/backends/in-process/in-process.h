@@ -1,4 +1,5 @@
-// The backends whose domains are in the host's own address space.
+// The backends of x86 whose domains are in the host's own address space.
+// `riscv` shares this folder's watchdog, CPU meter, pages and rewinding.
 #ifndef DONKY_BACKENDS_IN_PROCESS_IN_PROCESS_H_
 #define DONKY_BACKENDS_IN_PROCESS_IN_PROCESS_H_
 
@@ -9,6 +10,7 @@ namespace donky {
 // `keys`: each resident domain has its key group's protection key.
 bool CheckKeys(const char* helper_directory, donky_error* error);
 std::unique_ptr<Backend> LaunchKeys(const Launch& launch, donky_error* error);
+// For `riscv` too.
 bool RewindKeys(const ArenaImage& image, bool kept);
 // For an arena that has the protections of `image`, on these keys. It fails if
 // a page that it cannot write differs from the image.

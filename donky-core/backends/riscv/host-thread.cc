@@ -61,6 +61,7 @@ const pthread_key_t* SetUpProcess(donky_error* error) {
 // then traps, and if it does not, the next try finds it.
 void Interrupt(ucontext_t* frame) {
   FrameRegisters* registers = RegistersIn(frame);
+  // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): the frame goes on.
   registers->utvec = reinterpret_cast<uintptr_t>(donky_gate_interrupted);
   if ((registers->dkru & kMonitorBit) != 0) return;
   registers->dkru |= kMonitorBit;

@@ -56,6 +56,17 @@ TEST(Cycles, AreCounted) {
     EXPECT_NE(domain.Call(kExecute, {{switches, times}}).value(), 0U);
   });
 
+  Figure("clockInHost", [](uint64_t times) {
+    while (times-- != 0) Now();
+  });
+  // It reads the clock for a millisecond.
+  const uint64_t start = __builtin_readcyclecounter();
+  const uint64_t readings = domain.Call(kClock, {{1}}).words.word[2];
+  ASSERT_NE(readings, 0U);
+  printf(
+      "figure clockInDomain %" PRIu64 "\n",
+      static_cast<uint64_t>(__builtin_readcyclecounter() - start) / readings);
+
   const auto parent = static_cast<uint64_t>(getppid());
   // It returns the last result.
   const uint64_t calls =

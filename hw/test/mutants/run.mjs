@@ -57,6 +57,20 @@ function mutations(tree) {
       anchor: 'write && address_i == Dkru',
       extra: '&& !ON',
     },
+    {
+      fault: 'fetches are never checked',
+      test: 'a checked fetch from a key',
+      file: keyCheck,
+      anchor: 'policy_i.check_fetches',
+      extra: '&& !ON',
+    },
+    {
+      fault: 'a fetch that faults gives what the cache has',
+      test: 'an instruction across two absent pages',
+      file: join(tree, 'core/frontend/frontend.sv'),
+      anchor: 'assign icache_data = icache_dreq_i.ex.valid',
+      extra: '&& !ON',
+    },
   ];
 }
 

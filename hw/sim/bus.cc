@@ -16,7 +16,7 @@ namespace {
 // Pages are read as the core touches them, because an image can be all of RAM.
 uint64_t* MapRam(const char* image) {
   const int file = open(image, O_RDONLY);
-  const off_t size = lseek(file, 0, SEEK_END);
+  const off_t size = file < 0 ? 0 : lseek(file, 0, SEEK_END);
   if (size <= 0 || size > RAM_SIZE) {
     Fail("the image is missing, or over", RAM_SIZE);
   }

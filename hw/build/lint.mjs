@@ -76,8 +76,8 @@ export async function lint({ check }) {
   const verilator = join(capture('verilator', ['--getenv', 'VERILATOR_ROOT']).trim(), 'include');
   const includes = [headers, verilator, join(verilator, 'vltstd'), softFloatFolder(tree)];
   const flags = [...CXX, `-I${ROOT}`, ...includes.map((folder) => `-isystem${folder}`)];
-  const onHost = [join(HW, 'sim'), join(HW, 'test/divider')];
-  for (const folder of [...onHost, join(HW, 'test/directed')]) {
+  const onHost = [join(HW, 'sim'), join(HW, 'test/divider'), join(HW, 'test/card')];
+  for (const folder of [...onHost, join(HW, 'test/directed'), join(HW, 'test/rtl')]) {
     const args = [join(LLVM, 'bin/clang++'), ...flags, ...(onHost.includes(folder) ? [] : BARE)];
     const commands = filesIn(folder, '.cc').map((file) => ({
       directory: ROOT,

@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { installTools } from '../../build/lib/apt.mjs';
 import { main } from '../../build/lib/shell.mjs';
+import { card } from '../test/card/run.mjs';
 import { directed } from '../test/directed/run.mjs';
 import { divider } from '../test/divider/run.mjs';
 import { linux } from '../test/linux/run.mjs';
@@ -10,8 +11,11 @@ import { matrix } from '../test/matrix/run.mjs';
 import { model } from '../test/model/run.mjs';
 import { mutants } from '../test/mutants/run.mjs';
 import { random } from '../test/random/run.mjs';
+import { rtlBoot } from '../test/rtl/boot.mjs';
+import { rtlSunSpider } from '../test/rtl/sunspider.mjs';
 import { conformance, crowd, monitor } from '../test/system/run.mjs';
 import { area } from './area.mjs';
+import { cardImage } from './board.mjs';
 import { demonstrate } from './demo.mjs';
 import { bitstream, fpga } from './fpga.mjs';
 import { lint } from './lint.mjs';
@@ -22,7 +26,9 @@ import { STACKS } from './stacks.mjs';
 
 const SHORT = { divider, directed, random };
 const OF_THE_RTL = { lint, ...SHORT, mutants, fpga, area };
-const ALL = { ...OF_THE_RTL, model, linux, monitor, crowd, conformance, matrix };
+const ON_THE_MODEL = { model, linux, monitor, crowd, conformance, matrix, card };
+const LINUX_ON_THE_RTL = { 'rtl-boot': rtlBoot, 'rtl-sunspider': rtlSunSpider };
+const ALL = { ...OF_THE_RTL, ...ON_THE_MODEL, ...LINUX_ON_THE_RTL };
 const STAGES = new Map(Object.entries(ALL));
 
 /** @param {string} path as the user typed it */
@@ -44,6 +50,7 @@ const COMMANDS = {
   apply: (name, folder) => applyStack(stack(name), fromUser(folder)),
   export: (name, folder) => exportStack(stack(name), fromUser(folder)),
   bitstream: (folder) => bitstream(fromUser(folder)),
+  image: (file) => cardImage(fromUser(file)),
 };
 
 const USAGE = `usage: npm run hw -- [--short] [--json] [STAGE...]
@@ -57,6 +64,7 @@ const USAGE = `usage: npm run hw -- [--short] [--json] [STAGE...]
   node                 Show the demonstration of npm start, under Node on the model.
   shell                Boot Linux on the model, and give a shell.
   bitstream FOLDER     Build the design for the KC705 in FOLDER, with Vivado.
+  image FILE           Write the KC705's SD card, with Linux, Node and the suites.
   apply STACK FOLDER   Make FOLDER a git tree, with each patch as a commit.
   export STACK FOLDER  Write the commits of that tree back to hw/patches/.
                        STACK is one of: ${STACKS.join(' ')}`;

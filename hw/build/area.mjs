@@ -8,7 +8,10 @@ import { contents, filesIn } from './stacks.mjs';
 import { defines } from './models.mjs';
 import { findYosys } from './yosys.mjs';
 
-const BUDGET = { luts: 1260, flipFlops: 480 };
+// The paper's core does not check fetches. That takes a key in each of the instruction TLB's 16
+// entries, and a bit of ustatus.
+const PAPER = { luts: 1260, flipFlops: 480 };
+const BUDGET = { ...PAPER, flipFlops: PAPER.flipFlops + 16 * 10 + 1 };
 
 // The modules whose logic the extension changes, with the parameters that they have in the core.
 // The MMU includes its TLBs and its page walker, from which the baseline prunes the key's bits.

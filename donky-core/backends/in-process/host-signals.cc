@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstring>
 
+#include "donky-core/backends/in-process/gate.h"
 #include "donky-core/backends/in-process/interpose.h"
 #include "donky-core/backends/in-process/watchdog.h"
 #include "donky-core/backends/signal-frame.h"

@@ -28,6 +28,7 @@ Keyring::Keyring(bool with_code_key)
     : own_(AllocateKey()), code_(with_code_key ? AllocateKey() : own_) {}
 
 Keyring::~Keyring() {
+  if (abandoned_) return;
   for (const int key : keys_) FreeKey(key);
   if (has_code_key()) FreeKey(code_);
   FreeKey(own_);

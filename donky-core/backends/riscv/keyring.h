@@ -19,8 +19,10 @@ namespace donky::riscv {
 class Keyring : Immovable {
  public:
   explicit Keyring(bool with_code_key);
-  // No page may have any of them.
+  // Frees the keys, so no page may have any of them.
   ~Keyring();
+  // Keeps them from ever being freed.
+  void Abandon() { abandoned_ = true; }
 
   // False if there were too few keys.
   bool complete() const { return own_ > 0 && code_ > 0; }
@@ -49,6 +51,7 @@ class Keyring : Immovable {
 
   const int own_;
   const int code_;
+  bool abandoned_ = false;
   Mutex mutex_;
   std::vector<int> keys_ GUARDED_BY(mutex_);
   // By their ends.

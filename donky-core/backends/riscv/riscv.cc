@@ -45,9 +45,9 @@ class Keyed final : public Backend {
   explicit Keyed(const Launch& launch)
       : space_(launch.space), entry_(launch.entry), keys_(launch.code_key) {}
 
-  // Going on would give this domain's memory to the next holder of its keys.
+  // Pages that remain must not go to the next holder of their keys.
   ~Keyed() override {
-    if (!MapInaccessible({space_.arena()}, {})) abort();
+    if (!MapInaccessible({space_.arena()}, {})) keys_.Abandon();
   }
 
   bool has_keys() const { return keys_.complete(); }
@@ -125,7 +125,16 @@ class Keyed final : public Backend {
 };
 
 bool Check(const char* /*helper_directory*/, donky_error* error) {
-  return HostThread::Current(error) != nullptr;
+  // A fork loses the watchdog's thread, so no deadline would hold.
+  static std::atomic<pid_t> watched = 0;
+  const pid_t process = getpid();
+  if (watched != 0 && watched != process) {
+    return Fail(error, DONKY_UNSUPPORTED,
+                "a fork of a process that has used Donky cannot run domains");
+  }
+  if (HostThread::Current(error) == nullptr) return false;
+  watched = process;
+  return true;
 }
 
 std::unique_ptr<Backend> Start(const Launch& launch, donky_error* error) {

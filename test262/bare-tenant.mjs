@@ -12,7 +12,8 @@ import { ChannelEvent, PRELOAD, Slot } from '../dist/protocol/schema.js';
 import { Host } from '../dist/tenant/host.js';
 import { evalRequest, importRequest } from '../dist/tenant/requests.js';
 
-const OUT = process.arch === 'riscv64' ? '../out/riscv' : '../out';
+const RISCV = process.arch === 'riscv64';
+const OUT = RISCV ? '../out/riscv' : '../out';
 const ENGINE = fileURLToPath(new URL(`${OUT}/donky-bare-engine`, import.meta.url));
 const END = 0;
 const FRAME_SIZE = 48;
@@ -31,7 +32,7 @@ const DELAY_OFFSET = 40;
 const SPENT = /** @type {const} */ (['ms', 'instructions', 'cycles']);
 const UNTIMED = { timeoutMs: Infinity };
 const UNPROTECTED = /** @type {const} */ ({
-  isolation: 'spaces',
+  isolation: RISCV ? 'riscv' : 'spaces',
   protectCode: false,
   memoryLimit: 2 ** 30,
   path: ENGINE,

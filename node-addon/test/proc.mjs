@@ -23,9 +23,18 @@ export function threadsOf(pid) {
 const ARENAS_BEGIN = 1n << 40n;
 const ARENA_SIZE = 120n << 30n;
 
+/** On RISC-V an arena has no fixed size or place. Its first and last pages in use have its key. */
+function spanOfKey(address) {
+  const all = mappingsOf();
+  const { key } = all.find(({ begin, end }) => begin <= address && address < end);
+  const isOwn = (mapping) => mapping.key === key;
+  return all.slice(all.findIndex(isOwn), all.findLastIndex(isOwn) + 1);
+}
+
 /** The mappings in the arena of an armed tenant. Under `spaces` it must be the only tenant. */
 export function arenaOf(tenant) {
   const address = tenant.evalSync('addressOf((globalThis.landmark ??= new ArrayBuffer(8)))');
+  if (tenant.isolation === 'riscv') return spanOfKey(address);
   const begin = address - ((address - ARENAS_BEGIN) % ARENA_SIZE);
   const pid = tenant.isolation === 'spaces' ? spacesOf().spaces[0] : 'self';
   return mappingsOf(pid).filter(

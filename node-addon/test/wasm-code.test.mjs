@@ -40,6 +40,9 @@ const SCRIPT = `
     return functions.map((add, i) => add(0) + 0 * functions[Math.max(i - 1, 0)](0));
   });`;
 
+// On RISC-V, V8 also has the kernel flush the instruction cache, for code and for its jump table.
+const FLUSHES = process.arch === 'riscv64' ? 2 : 0;
+
 const upTo = (count, make) => Array.from({ length: count }, (_, i) => make(i));
 
 onEachBackend(({ create }) => {
@@ -62,7 +65,10 @@ onEachBackend(({ create }) => {
         modules,
         upTo(100, (i) => i),
       );
-      assert.ok(loading < 500 && calling < 300, `${loading} and ${calling}`);
+      assert.ok(
+        loading < 100 * (5 + FLUSHES) && calling < 100 * (3 + FLUSHES),
+        `${loading} and ${calling}`,
+      );
     });
 
     it(`opens it twice for a function far from its table, with protectCode: ${protectCode}`, () => {
@@ -70,7 +76,7 @@ onEachBackend(({ create }) => {
         [bytesOf(200, 1000, 1000)],
         upTo(200, (i) => 1000 * (1000 + i)),
       );
-      assert.ok(calling < 200 * 5, String(calling));
+      assert.ok(calling < 200 * (5 + FLUSHES), String(calling));
     });
   }
 });

@@ -4,6 +4,7 @@
 #include <sys/time.h>
 
 #include <csignal>
+#include <fstream>
 #include <thread>
 
 #include "donky-core/backends/riscv/kernel.h"
@@ -97,6 +98,26 @@ TEST(Host, SurvivesADomainWhosePagesCannotBeReplacedAndKeepsItsKey) {
     TestDomain next(kRiscv);
     EXPECT_EQ(key_of(next) == key, has_room);
   }
+}
+
+uint64_t LowestOfStack() {
+  std::ifstream maps("/proc/self/maps");
+  std::string line;
+  while (std::getline(maps, line) && !line.ends_with("[stack]")) {
+  }
+  return std::stoul(line, nullptr, 16);
+}
+
+// With no limit on the stack, it could take all the host's free addresses. The
+// control is the same load by the host.
+TEST(Host, ItsStackDoesNotGrowForADomain) {
+  const uint64_t lowest = LowestOfStack();
+  const uint64_t below = lowest - kMiB;
+  ExpectFault(TestDomain(kRiscv).Call(kRead, {{below}}), DONKY_ACCESS_READ,
+              below);
+  EXPECT_GT(LowestOfStack(), below);
+  RunInHost(SNIPPET("ld a0, 0(a0)"), below);
+  EXPECT_EQ(LowestOfStack(), below);
 }
 
 }  // namespace

@@ -10,6 +10,7 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
+import { setFlagsFromString } from 'node:v8';
 import { BareTenant } from '../../../test262/bare-tenant.mjs';
 
 /**
@@ -31,6 +32,8 @@ const readCounters = require(join(import.meta.dirname, '../../../out/riscv/count
 
 /** The engine with no domain has this limit too, which sets the sizes of V8's heap. */
 const MEMORY_MB = 1024;
+/** See Image::CountUse() in the monitor. */
+const FIRST_TENANTS = 8;
 
 /**
  * Its count is taken in Node, and so has the host's part of the call too.
@@ -94,6 +97,20 @@ async function count(start, { before, counted, after }) {
   }
 }
 
+/**
+ * Leaves out what a host pays only once: compiling its own side of a call, and the first few
+ * tenants, after which the monitor keeps the engine's code in huge pages.
+ */
+function warmUp() {
+  // Or else Node's optimiser would run in the middle of some count.
+  setFlagsFromString('--max-optimized-bytecode-size=0');
+  for (let i = 0; i < FIRST_TENANTS; i++) {
+    const { run, end } = inDomain();
+    for (let call = 0; call < 10; call++) run(`${' '.repeat(4 ** call)}0`);
+    end();
+  }
+}
+
 const { values, positionals } = parseArgs({
   options: { rounds: { type: 'string', default: '1' }, pause: { type: 'boolean' } },
   allowPositionals: true,
@@ -109,6 +126,7 @@ const index = read('index.json');
 const unknown = names.find((word) => !index.some((test) => [test.suite, test.name].includes(word)));
 if (unknown) throw new Error(`${folder} has no suite or test '${unknown}'`);
 
+warmUp();
 for (const { suite, name, file } of index) {
   if (names.length > 0 && !names.includes(suite) && !names.includes(name)) continue;
   const scripts = read(file);

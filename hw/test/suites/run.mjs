@@ -16,6 +16,8 @@ const SUITES = [
 ];
 const TARGET = 1.01;
 const FOLDER = join(OUT, 'suites');
+// As on the board. A file that comes by 9P cannot be kept in huge pages.
+const IN_MEMORY = 'cp -r dist/native /tmp && mount --bind /tmp/native dist/native';
 const LIMIT_SECONDS = 3 * 3600;
 
 /**
@@ -25,7 +27,7 @@ const LIMIT_SECONDS = 3 * 3600;
  */
 async function count(suite, rounds) {
   const { status, lines } = await runOnModel(
-    `node --single-threaded hw/test/suites/count.mjs ${quote(FOLDER)} --rounds ${rounds} ${suite}`,
+    `${IN_MEMORY} && node --single-threaded hw/test/suites/count.mjs ${quote(FOLDER)} --rounds ${rounds} ${suite}`,
     { limitSeconds: LIMIT_SECONDS },
   );
   if (status !== 0) throw new Error(`${suite} ended with ${status}:\n${lines.join('\n')}`);

@@ -71,6 +71,13 @@ function mutations(tree) {
       anchor: 'assign icache_data = icache_dreq_i.ex.valid',
       extra: '&& !ON',
     },
+    {
+      fault: 'the data of a load that faults is forwarded',
+      test: 'cycles: the cache gives away nothing of a page with another key',
+      file: join(tree, 'core/scoreboard.sv'),
+      anchor: 'assign faulted = mem_q[k].sbe.ex.valid',
+      extra: '&& !ON',
+    },
   ];
 }
 

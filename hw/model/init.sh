@@ -25,6 +25,8 @@ mkdir dev/pts dev/shm
 mount -t devpts pts dev/pts
 ln -s /proc/self/fd dev/fd
 ip link set lo up
+# Enough for every domain to have all the mappings that it may, so that none can deny another.
+echo 8388608 >proc/sys/vm/max_map_count
 
 while read -r tag path; do
   mkdir -p ".$path"

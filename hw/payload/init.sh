@@ -7,6 +7,8 @@ mount -t proc proc /proc
 mount -t sysfs sys /sys
 mount -t devtmpfs dev /dev
 ip link set lo up
+# Enough for every domain to have all the mappings that it may, so that none can deny another.
+echo 8388608 >/proc/sys/vm/max_map_count
 cd /donky || exit
 
 while true; do

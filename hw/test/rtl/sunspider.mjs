@@ -14,7 +14,7 @@ import { OUT } from '../../build/programs.mjs';
 /** @typedef {{ instructions: number, cycles: number } | { error: string }} Outcome */
 
 /** The shortest, at their true sizes, and in the suite's order. */
-const TESTS = ['bitops-3bit-bits-in-byte', 'controlflow-recursive', 'math-spectral-norm'];
+const TESTS = ['access-binary-trees', 'bitops-3bit-bits-in-byte', 'controlflow-recursive'];
 const SIDES = ['domain', 'none'];
 const MAX_CYCLES = 300e6;
 

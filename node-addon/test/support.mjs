@@ -28,6 +28,9 @@ export const SOAK = process.env.DONKY_TEST_SOAK === '1';
 /** The options of a test that is too slow for `npm test` at any size. */
 export const SOAK_ONLY = { skip: !SOAK && 'npm run test:soak runs it' };
 
+/** The options of a test that does not depend on the CPU, and takes minutes on the RISC-V model. */
+export const NOT_ON_MODEL = { skip: IS_RISCV && 'it takes minutes on the model' };
+
 /** A count: `full` in a soak on a real CPU, and otherwise `small`. */
 export function sized(small, full) {
   return SOAK && !EMULATED ? full : small;

@@ -6,7 +6,16 @@ import { join } from 'node:path';
 import { it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
-import { MB, ROOT, assertFails, onOneBackend, runNode, sized } from './support.mjs';
+import {
+  EMULATED,
+  MB,
+  NOT_ON_MODEL,
+  ROOT,
+  assertFails,
+  onOneBackend,
+  runNode,
+  sized,
+} from './support.mjs';
 import { LARGE, anything, fingerprint } from './values-support.mjs';
 
 onOneBackend(({ create }) => {
@@ -22,7 +31,7 @@ onOneBackend(({ create }) => {
       fc.property(anything, (value) => {
         assert.deepEqual(fingerprint(echo(value)), fingerprint(structuredClone(value)));
       }),
-      { seed: 1, numRuns: sized(1500, 50_000) },
+      { seed: 1, numRuns: sized(EMULATED ? 200 : 1500, 50_000) },
     );
   });
 
@@ -37,11 +46,11 @@ onOneBackend(({ create }) => {
           assert.deepEqual(tenant.callSync('fingerprint', [value]), expected);
         }
       }),
-      { seed: 2, numRuns: sized(500, 20_000) },
+      { seed: 2, numRuns: sized(EMULATED ? 100 : 500, 20_000) },
     );
   });
 
-  it('copies large values of every kind there and back', () => {
+  it('copies large values of every kind there and back', NOT_ON_MODEL, () => {
     const echo = echoing({ memoryMb: 512 });
     for (const make of Object.values(LARGE)) assert.deepEqual(echo(make()), make());
   });
@@ -141,7 +150,7 @@ onOneBackend(({ create }) => {
     assert.equal(tenant.evalSync('1 + 1'), 2);
   });
 
-  it('keeps nothing for each new set of keys', () => {
+  it('keeps nothing for each new set of keys', NOT_ON_MODEL, () => {
     const tenant = create({ memoryMb: 24 });
     tenant.evalSync('var count = (rows) => rows.length');
     const row = (i) => ({ [`${'k'.repeat(100)}${i}`]: i });
@@ -282,25 +291,33 @@ onOneBackend(({ create }) => {
     );
   });
 
-  it('refuses what would fill a small heap, or a pipe that nobody reads', async () => {
-    const host = ['--max-old-space-size=128', join(ROOT, 'node-addon/test/host-scenarios.mjs')];
-    assert.equal(runNode([...host, 'hugeResult']).stdout, 'finished\n');
-    assert.equal(runNode([...host, 'chatter']).stdout.length, 100e6 + 'finished\n'.length);
-    const flooding = spawn(process.execPath, [...host, 'flood']);
-    flooding.stdout.pause();
-    assert.deepEqual(await once(flooding, 'exit'), [0, null]);
-  });
+  it(
+    'refuses what would fill a small heap, or a pipe that nobody reads',
+    NOT_ON_MODEL,
+    async () => {
+      const host = ['--max-old-space-size=128', join(ROOT, 'node-addon/test/host-scenarios.mjs')];
+      assert.equal(runNode([...host, 'hugeResult']).stdout, 'finished\n');
+      assert.equal(runNode([...host, 'chatter']).stdout.length, 100e6 + 'finished\n'.length);
+      const flooding = spawn(process.execPath, [...host, 'flood']);
+      flooding.stdout.pause();
+      assert.deepEqual(await once(flooding, 'exit'), [0, null]);
+    },
+  );
 
-  it('holds an asynchronous call back for a slow reader of its lines, and loses none', async () => {
-    const host = [join(ROOT, 'node-addon/test/host-scenarios.mjs'), 'heldBack'];
-    const child = spawn(process.execPath, host, { stdio: ['ignore', 'pipe', 'inherit'] });
-    const exit = once(child, 'exit');
-    await once(child.stdout, 'readable');
-    await sleep(2000);
-    let size = 0;
-    for await (const chunk of child.stdout) size += chunk.length;
-    assert.deepEqual([await exit, size], [[0, null], 100e6 + 'finished\n'.length]);
-  });
+  it(
+    'holds an asynchronous call back for a slow reader of its lines, and loses none',
+    NOT_ON_MODEL,
+    async () => {
+      const host = [join(ROOT, 'node-addon/test/host-scenarios.mjs'), 'heldBack'];
+      const child = spawn(process.execPath, host, { stdio: ['ignore', 'pipe', 'inherit'] });
+      const exit = once(child, 'exit');
+      await once(child.stdout, 'readable');
+      await sleep(2000);
+      let size = 0;
+      for await (const chunk of child.stdout) size += chunk.length;
+      assert.deepEqual([await exit, size], [[0, null], 100e6 + 'finished\n'.length]);
+    },
+  );
 
   it('does not let a small message take much of the host', () => {
     const tenant = create();

@@ -6,7 +6,7 @@ import { nodeTest } from '../../../build/test/plan.mjs';
 import { Report } from '../../../build/test/report.mjs';
 import { runOnModel } from '../../build/model.mjs';
 import { buildProductForRiscv } from '../../build/system.mjs';
-import { planOf } from './plan.mjs';
+import { isEmulated, planOf } from './plan.mjs';
 
 const PROGRAMS = ['exploit-sim:donky-armed-engine', 'node-addon/test/native:native'];
 const LIMIT_SECONDS = 30 * 60;
@@ -16,12 +16,13 @@ const SKIPPED = /^\s*﹣ (.*?) \([\d.]+ms\) # (.*)/;
 /**
  * Boots the model for one file of tests.
  * @param {string} file
+ * @param {import('../../build/model.mjs').ModelOptions} [machine]
  */
-export async function runFile(file) {
+async function runFile(file, machine) {
   const report = new Report();
   const { status } = await runOnModel(
-    `export NO_COLOR=1 DONKY_TEST_BACKENDS=riscv DONKY_TEST_EMULATED=1; ${nodeTest(file)}`,
-    { limitSeconds: LIMIT_SECONDS, onLine: (line) => void report.read(line) },
+    `export NO_COLOR=1 DONKY_TEST_BACKENDS=riscv DONKY_TEST_EMULATED=${Number(isEmulated(file))}; ${nodeTest(file)}`,
+    { ...machine, limitSeconds: LIMIT_SECONDS, onLine: (line) => void report.read(line) },
   );
   return { report, ok: status === 0 && report.passed > 0 && report.failed === 0 };
 }

@@ -59,6 +59,10 @@ std::string Flags() {
          " --no-memory-pool"
          // It would spend some later call's time on an idle-time collection.
          " --no-memory-reducer"
+#ifdef __riscv
+         // The firmware emulates a misaligned load, in 500 instructions.
+         " --no-enable-regexp-unaligned-accesses"
+#endif
          " --stack-size=" +
          std::to_string((DONKY_STACK_SIZE - kStackReserve) / 1024) +
          // Each memory reserves this much, unless it asks for less.

@@ -20,6 +20,10 @@ const KRAKEN = {
   'stanford-crypto-sha256-iterative': 22063,
 };
 
+/** Only these tests check their results, and they count a failure without throwing. */
+const CRYPTO_PASSED = `for (const { name, passes, failures } of Object.values(sjcl.test.all))
+  if (failures > 0 || passes === 0) throw new Error(\`\${name}: \${passes} passed, \${failures} failed\`)`;
+
 /**
  * @param {Pick<import('../harness.mjs').Setting, 'packages'>} setting
  * @returns {import('../suite.mjs').Test[]}
@@ -31,7 +35,8 @@ export function krakenTests({ packages }) {
       const file = readFileSync(join(packages, `benmkzoo/lib/kraken/${name}.js`), 'utf8');
       // The package wraps each in a function, which would turn its globals into locals.
       const text = file.slice(file.indexOf('{') + 1, file.lastIndexOf('}\nexports.'));
-      return { before: [text.slice(0, split)], timed: [text.slice(split)], after: [] };
+      const after = name.startsWith('stanford-crypto') ? [CRYPTO_PASSED] : [];
+      return { before: [text.slice(0, split)], timed: [text.slice(split)], after };
     },
   }));
 }

@@ -1,6 +1,7 @@
 // Octane, Kraken and SunSpider on the model, in a domain and without, by counts of instructions.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { say } from '../../../build/lib/shell.mjs';
 import { quote, runOnModel } from '../../build/model.mjs';
 import { OUT } from '../../build/programs.mjs';
 import { chart } from './chart.mjs';
@@ -9,8 +10,9 @@ import { mean, summarise } from './summary.mjs';
 
 /** @typedef {import('../../build/report.mjs').Stage} Stage */
 
+// The counts hardly vary, and a round of Octane takes as long as all the rest.
 const SUITES = [
-  { name: 'Octane', rounds: 2 },
+  { name: 'Octane', rounds: 1 },
   { name: 'Kraken', rounds: 2 },
   { name: 'SunSpider', rounds: 3 },
 ];
@@ -28,7 +30,7 @@ const LIMIT_SECONDS = 3 * 3600;
 async function count(suite, rounds) {
   const { status, lines } = await runOnModel(
     `${IN_MEMORY} && node --single-threaded hw/test/suites/count.mjs ${quote(FOLDER)} --rounds ${rounds} ${suite}`,
-    { limitSeconds: LIMIT_SECONDS },
+    { limitSeconds: LIMIT_SECONDS, onLine: say },
   );
   if (status !== 0) throw new Error(`${suite} ended with ${status}:\n${lines.join('\n')}`);
   return lines.filter((line) => line.startsWith('{')).map((line) => JSON.parse(line));

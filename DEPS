@@ -112,7 +112,7 @@ vars = {
   "apt_test": "googletest libclang-rt-22-dev libatomic1 qemu-system-x86 busybox cpio openssl redis-tools",
   "apt_examples": "g++",
   "apt_bench": "wrk",
-  "apt_hw": "verilator g++ make python3-pip git unzip tcl generate-ninja ninja-build googletest libstdc++-12-dev-riscv64-cross clang-22 lld-22 llvm-22 clang-tidy-22",
+  "apt_hw": "verilator g++ make python3-pip git unzip tcl generate-ninja ninja-build googletest clang-22 lld-22 llvm-22 clang-tidy-22",
   "apt_model": "qemu-user flex bison bc cpio pkgconf libglib2.0-dev libfdt-dev zlib1g-dev python3-venv device-tree-compiler fdisk libclang-rt-22-dev",
   "apt_lint": "clang-format-22 clang-tidy-22 shellcheck"
 }

@@ -105,7 +105,12 @@ await main(async () => {
   process.env.DONKY_TEST_NGINX ||= join(await unpacked('nginx'), 'usr/sbin/nginx');
 
   const node24 = join(nodes, 'node24/bin/node');
-  const machine = { files: ownFiles('*.test.mjs'), hasKeys: hasKeys(), node24, soak };
+  const machine = {
+    files: ownFiles('*.test.mjs', ':!hw/test/tenants'),
+    hasKeys: hasKeys(),
+    node24,
+    soak,
+  };
   const stages = stagesFor(machine);
   const needed = Object.keys(stages).filter((name) => name !== 'keys' || !machine.hasKeys);
   const chosen = positionals.length > 0 ? positionals : needed;

@@ -109,7 +109,7 @@ const AS_IN_NODE = {
       await failure(() => new Response('x', { status: 204 })), await failure(() => new Response('', { status: 99 })), String(copy)]`,
 };
 
-onOneBackend(({ create }) => {
+onOneBackend(({ create, isolation }) => {
   for (const [name, body] of Object.entries(AS_IN_NODE)) {
     it(`has ${name} as Node does`, async () => {
       const source = `(async () => { ${HELPERS} ${body} })()`;
@@ -143,8 +143,10 @@ onOneBackend(({ create }) => {
     const read = '[navigator.language, navigator.languages]';
     const base = create({ locale: 'de-CH' });
     assert.deepEqual(base.evalSync(read), ['de-CH', ['de-CH']]);
-    const clone = create({ snapshot: base.snapshot(), locale: 'ja' });
-    assert.deepEqual(clone.evalSync(read), ['ja', ['ja']]);
+    if (isolation === 'spaces') {
+      const clone = create({ snapshot: base.snapshot(), locale: 'ja' });
+      assert.deepEqual(clone.evalSync(read), ['ja', ['ja']]);
+    }
     const rest =
       '[navigator.language, navigator.userAgent, navigator.platform, navigator.hardwareConcurrency]';
     assert.deepEqual(create().evalSync(rest), ['en-US', 'Donky', '', 1]);

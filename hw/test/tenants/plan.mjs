@@ -32,7 +32,7 @@ const TOO_SLOW = 'the model would take hours over them';
 /** @typedef {{ file: string, harts: number, emulated: boolean }} Run */
 
 /** @param {string} file */
-const nameOf = (file) => basename(file).replace(/[-.]test\.mjs$/, '');
+const nameOf = (file) => basename(file, '.test.mjs');
 
 /**
  * Returns the runs, and the names of the other files by the reason that they are left out.

@@ -38,7 +38,7 @@ async function checkTheRefusal(check) {
 /** @param {import('../../build/report.mjs').Stage} stage */
 export async function tenants({ short, check, figure }) {
   await buildProductForRiscv(PROGRAMS);
-  const files = ownFiles('hw/test/tenants/*-test.mjs', 'node-addon/test/*.test.mjs');
+  const files = ownFiles('hw/test/tenants/*.test.mjs', 'node-addon/test/*.test.mjs');
   const { runs, leftOut } = planOf(files, short);
   let passed = 0;
   await inParallel(runs, async (run) => {

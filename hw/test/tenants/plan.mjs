@@ -8,7 +8,8 @@ const names = (list) => list.split(/\s+/);
 const SHORT = names('addresses compilers keys tenant');
 const ALL = names(`addresses async base-image compilers deadline doctor domain domain-buffers
   domain-filter dropped handles inspector-profiles keys locales loops memory modules node-zlib
-  options pool pool-loan protocol reset snapshot spare-pages tenant threads wasm-code web webcrypto`);
+  options pool pool-loan protocol reset snapshot spare-pages tenant threads values wasm-code web
+  webcrypto`);
 
 /** They run once more, with threads that compile and collect on another hart. */
 const ON_TWO_HARTS = names('compilers threads');
@@ -27,7 +28,7 @@ const CANNOT_RUN = [
     /^(fetch-client|isolated-vm-(peers|types|upstream)|load-failure|node-loader|packages?|stacks-(maps|timeouts)|serve-(.*workerd|kv|upgrade))$/,
   ],
 ];
-const TOO_SLOW = 'the model would take hours over them';
+const TOO_SLOW = 'each takes up to several minutes on the model';
 
 /** @typedef {{ file: string, harts: number, emulated: boolean }} Run */
 

@@ -45,6 +45,7 @@ export async function writeSuites(folder, only) {
   mkdirSync(folder, { recursive: true });
   // A last value would be copied out.
   const script = (/** @type {string} */ source) => `${source}\n;0`;
+  /** @type {Entry[]} */
   const index = [];
   for (const [suite, tests] of Object.entries(await suiteTests())) {
     for (const { name, weight = 1, scripts } of tests) {

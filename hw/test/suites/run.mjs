@@ -10,7 +10,7 @@ import { mean, summarise } from './summary.mjs';
 
 /** @typedef {import('../../build/report.mjs').Stage} Stage */
 
-// The counts hardly vary, and a round of Octane takes as long as all the rest.
+// A round of Octane takes about as long as all the rest.
 const SUITES = [
   { name: 'Octane', rounds: 1 },
   { name: 'Kraken', rounds: 2 },

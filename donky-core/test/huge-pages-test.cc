@@ -13,7 +13,7 @@
 namespace donky::test {
 namespace {
 
-BACKEND_SUITE(HugePages, {"keys", "spaces"});
+BACKEND_SUITE(HugePages, {"keys", "riscv", "spaces"});
 
 // Whether the mapping that starts at `address`, in any process, has the advice.
 bool IsAdvised(uint64_t address) {

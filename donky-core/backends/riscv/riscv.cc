@@ -81,10 +81,16 @@ class Keyed final : public Backend {
   }
 
   bool Protect(Range range, int prot) override {
+    const bool writable = (prot & PROT_WRITE) != 0;
     return mappings_.Resize(space_.regions() - space_.pieces()) &&
+           (!huge_pages_ || writable || Advise(range, MADV_NOHUGEPAGE)) &&
            SetProtection(range, prot,
-                         prot == PROT_NONE ? kHostKey : keys_.KeyFor(prot));
+                         prot == PROT_NONE ? kHostKey : keys_.KeyFor(prot)) &&
+           (!huge_pages_ || !writable || Advise(range, MADV_HUGEPAGE));
   }
+
+  bool AllowHugePages() override { return huge_pages_ = true; }
+  void SplitHugePage(Range page) override { Advise(page, MADV_COLD); }
 
   bool Discard(Range range) override { return Advise(range, MADV_DONTNEED); }
 
@@ -120,6 +126,7 @@ class Keyed final : public Backend {
   const uintptr_t entry_;
   Keyring keys_;
   MappingShare mappings_;
+  bool huge_pages_ = false;
   GateRunner::Admitted admitted_{};
   std::vector<std::unique_ptr<GateRunner>> runners_;
 };

@@ -14,6 +14,7 @@ import { random } from '../test/random/run.mjs';
 import { rtlBoot } from '../test/rtl/boot.mjs';
 import { rtlSunSpider } from '../test/rtl/sunspider.mjs';
 import { conformance, crowd, monitor } from '../test/system/run.mjs';
+import { suites } from '../test/suites/run.mjs';
 import { tenants } from '../test/tenants/run.mjs';
 import { area } from './area.mjs';
 import { cardImage } from './board.mjs';
@@ -27,7 +28,7 @@ import { STACKS } from './stacks.mjs';
 
 const SHORT = { divider, directed, random };
 const OF_THE_RTL = { lint, ...SHORT, mutants, fpga, area };
-const ON_THE_MODEL = { model, linux, monitor, crowd, conformance, tenants, matrix, card };
+const ON_THE_MODEL = { model, linux, monitor, crowd, conformance, tenants, matrix, suites, card };
 const LINUX_ON_THE_RTL = { 'rtl-boot': rtlBoot, 'rtl-sunspider': rtlSunSpider };
 const ALL = { ...OF_THE_RTL, ...ON_THE_MODEL, ...LINUX_ON_THE_RTL };
 const STAGES = new Map(Object.entries(ALL));

@@ -199,6 +199,7 @@ TEST(Linux, RestoresTheRegistersFromASignalsFrame) {
   action.sa_flags = SA_SIGINFO;
   action.sa_sigaction = [](int, siginfo_t*, void* frame) {
     WRITE_DKRU(kMonitorBit | 9);
+    // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): the frame goes on.
     RegistersIn(static_cast<ucontext_t*>(frame))->uscratch += 2;
   };
   sigaction(SIGUSR1, &action, nullptr);
@@ -220,7 +221,8 @@ TEST(Linux, LeavesNothingOnKey0AndLetsOlderThreadsGoOn) {
   WRITE(0x000, 4);
   MapPage();
   sbrk(1 << 20);
-  mmap(nullptr, kPage, kReadWrite, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  EXPECT_NE(mmap(nullptr, kPage, kReadWrite, MAP_SHARED | MAP_ANONYMOUS, -1, 0),
+            MAP_FAILED);
   delegated.set_value();
   EXPECT_EQ(older.get(), std::set{kHostKey});
 }

@@ -72,9 +72,13 @@ onEachBackend(({ create, isolation }) => {
     const signals = [];
     const { promise, resolve } = deferred();
     const slow = () => (signals.push(currentSignal()), promise);
-    const { tenant, ticks, reports } = plugin({ globals: { slow } });
+    const { tenant, ticks, reports } = plugin({ globals: { slow }, turnLimitMs: undefined });
     const script = 'slow().then(slow).then(tick)';
-    await assertRejects(tenant.eval(script, { timeoutMs: SHORT }), 'ERR_DONKY_TIMEOUT');
+    // On a busy machine the deadline can come before the script has called slow().
+    while (signals.length === 0) {
+      await assertRejects(tenant.eval(script, { timeoutMs: SHORT }), 'ERR_DONKY_TIMEOUT');
+      await tenant.eval('0');
+    }
     const controller = new AbortController();
     const second = tenant.eval(script, { signal: controller.signal });
     await until(() => signals.length === 2);

@@ -66,7 +66,7 @@ function mutations(tree) {
     },
     {
       fault: 'a fetch that faults gives what the cache has',
-      test: 'an instruction across two absent pages',
+      test: 'a fetch from the last halfword',
       file: join(tree, 'core/frontend/frontend.sv'),
       anchor: 'assign icache_data = icache_dreq_i.ex.valid',
       extra: '&& !ON',

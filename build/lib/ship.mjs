@@ -25,7 +25,7 @@ const HELPERS = ['donky-space', 'donky-key-probe'];
  * @param {string} from
  * @param {string} to
  */
-function strip(from, to) {
+export function strip(from, to) {
   capture(join(LLVM, 'bin/llvm-strip'), ['-o', to, from]);
 }
 

@@ -4,8 +4,8 @@ import * as fs from 'node:fs';
 import { join, relative } from 'node:path';
 import { installTools } from '../../build/lib/apt.mjs';
 import { ROOT } from '../../build/lib/deps.mjs';
-import { llvmEnv } from '../../build/lib/llvm.mjs';
-import { capture, run, say } from '../../build/lib/shell.mjs';
+import { capture, say } from '../../build/lib/shell.mjs';
+import { strip } from '../../build/lib/ship.mjs';
 import { prepareSuites } from '../test/suites/prepare.mjs';
 import { riscvDisk } from './model.mjs';
 import { buildPayload } from './payload.mjs';
@@ -55,10 +55,7 @@ export async function boardFiles(only) {
 
   fs.cpSync(RISCV_DIST, join(project, 'dist'), { recursive: true });
   for (const file of SOURCES) fs.cpSync(join(ROOT, file), join(project, file));
-  for (const name of PROGRAMS) {
-    const to = join(project, 'out/riscv', name);
-    run('llvm-strip', [join(RISCV_OUT, name), '-o', to], { env: llvmEnv() });
-  }
+  for (const name of PROGRAMS) strip(join(RISCV_OUT, name), join(project, 'out/riscv', name));
   return root;
 }
 

@@ -76,7 +76,7 @@ async function withMachine(start, options, use) {
       ...['-device', `virtio-9p-device,fsdev=${tag},mount_tag=${tag}`],
     ];
     const append = [
-      'console=ttyS0 quiet panic=-1 user_counters',
+      'console=ttyS0 quiet panic=-1',
       'root=disk rootfstype=9p rootflags=cache=loose,msize=512000 PATH=/usr/bin',
       'init=/usr/bin/busybox -- sh -c "busybox mount -t 9p files /mnt && . /mnt/init.sh"',
     ];

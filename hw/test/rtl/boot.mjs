@@ -1,8 +1,8 @@
 // Linux boots on the RTL from reset, and runs the monitor's tests.
 import { mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { llvmEnv } from '../../../build/lib/llvm.mjs';
-import { run, say } from '../../../build/lib/shell.mjs';
+import { say } from '../../../build/lib/shell.mjs';
+import { strip } from '../../../build/lib/ship.mjs';
 import { onModel, onRtl } from '../../build/console.mjs';
 import { buildPayload } from '../../build/payload.mjs';
 import { BARE, CXX, OUT, clang } from '../../build/programs.mjs';
@@ -24,8 +24,7 @@ export async function bootPayload(tests = TESTS) {
   const root = join(OUT, 'boot');
   rmSync(root, { recursive: true, force: true });
   mkdirSync(join(root, 'proc'), { recursive: true });
-  for (const name of FILES)
-    run('llvm-strip', [join(RISCV_OUT, name), '-o', join(root, name)], { env: llvmEnv() });
+  for (const name of FILES) strip(join(RISCV_OUT, name), join(root, name));
   clang(...BARE, ...CXX, '-static', '-o', join(root, 'init'), join(HW, 'test/rtl/init.cc'));
   const command = [`/${PROGRAM}`, `--gtest_filter=${tests}`, '--gtest_color=no'];
   const args = ['--', ...command];
